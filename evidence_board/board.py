@@ -1,0 +1,86 @@
+"""A board's entries, and the words in which agents and people read them. No entry holds anything of a hidden case."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from evidence_board.events import Evaluated, Knobs, Verified
+
+Grade = Literal["claimed", "measured", "verified"]
+Kind = Literal["finding", "dead_end", "note", "evaluation", "verdict", "promotion", "move"]
+
+SHORT_ID = 12
+_LINE = 500
+_DIGEST = 4000
+
+
+class Entry(Struct, frozen=True, kw_only=True):
+    id: str
+    seq: int
+    """When it reached this board."""
+    group: int
+    """Where it was made."""
+    author: str
+    grade: Grade
+    kind: Kind
+    text: str = ""
+    """What the system says."""
+    claim: str = ""
+    """What the agent says, which is never more than claimed."""
+    snapshot: str | None = None
+    score: float | None = None
+    """On the dev cases."""
+    knobs: Knobs = {}
+    relayed: bool = False
+
+
+def describe_evaluation(result: Evaluated) -> str:
+    if result.outcome == "valid":
+        return f"dev score {result.score:.8g}"
+    if result.outcome == "error":
+        return "error in the judge or the machine, not in the candidate"
+    return f"invalid: {result.reason}"
+
+
+def describe_verdict(verdict: Verified) -> str:
+    """What an agent may know of a verdict. Builds and checks see no case, so their words are safe."""
+    if verdict.outcome == "invalid":
+        return f"invalid ({verdict.failure})" + (
+            f": {verdict.reason}" if verdict.failure in ("snapshot", "build", "check") else " on a hidden case"
+        )
+    if verdict.outcome == "error":
+        return "error in the judge or the machine, not in the candidate; it may be submitted again"
+    return f"{verdict.outcome} against champion {verdict.against[:SHORT_ID]}"
+
+
+def show(entry: Entry, width: int = _LINE) -> str:
+    """One line, whatever the text holds, so that no agent can forge an entry of a higher grade."""
+    origin = f", relayed from group {entry.group}" if entry.relayed else ""
+    parts = [f"snapshot {entry.snapshot[:SHORT_ID]}" if entry.snapshot else "", entry.text]
+    parts.append(" ".join(f"{name}={value}" for name, value in entry.knobs.items()))
+    parts.append(f"its author says: {entry.claim}" if entry.claim else "")
+    body = " ".join("; ".join(filter(None, parts)).split())
+    body = body if len(body) <= width else body[: width - 1] + "…"
+    return f"[{entry.grade}] {entry.kind} by {entry.author}{origin}: {body}"
+
+
+def digest(entries: Sequence[Entry], size: int = _DIGEST) -> str:
+    """The entries that matter most, newest first among equals, shown in their order and within `size` characters."""
+
+    def weight(entry: Entry) -> int:
+        if entry.kind in ("promotion", "move"):
+            return 2
+        return int(entry.relayed or entry.kind not in ("evaluation", "verdict"))
+
+    chosen: dict[int, str] = {}
+    for index in sorted(range(len(entries)), key=lambda index: (weight(entries[index]), index), reverse=True):
+        line = show(entries[index])
+        size -= len(line) + 1
+        if size < 0:
+            break
+        chosen[index] = line
+    lines = [chosen[index] for index in sorted(chosen)]
+    if more := len(entries) - len(chosen):
+        lines.append(f"({more} more on board://)")
+    return "\n".join(lines)

@@ -1,0 +1,9 @@
+"""What can be wrong with a run's storage."""
+
+
+class BoardError(Exception):
+    """A server or a run folder cannot be used. The message names the cause and the cure."""
+
+
+class Damage(BoardError):
+    """Something stored is not what was written."""

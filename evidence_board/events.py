@@ -1,0 +1,297 @@
+"""The events of the log. These structs are the stored format: add to them, but never rename or reuse a name."""
+
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+FORMAT = 1
+
+Goal = Literal["maximize", "minimize"]
+Outcome = Literal["better", "not_better", "invalid", "error"]
+Failure = Literal[
+    "snapshot", "build", "check", "crash", "timeout", "memory", "processes", "output", "rejected", "limit"
+]
+JobKind = Literal["baseline", "evaluation", "verdict", "sealed"]
+PostKind = Literal["finding", "dead_end", "note"]
+StopReason = Literal["time", "evaluations", "target", "budget", "exhausted", "user", "error"]
+Knobs = dict[str, int | float | str]
+
+
+class Price(Struct, frozen=True):
+    """Dollars per million tokens."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+
+
+class Tokens(Struct, frozen=True):
+    """Four counts that do not overlap."""
+
+    input: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    output: int = 0
+
+    def __add__(self, other: "Tokens") -> "Tokens":
+        pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)
+        return Tokens(*(mine + theirs for mine, theirs in pairs))
+
+
+class Model(Struct, frozen=True):
+    name: str
+    base_url: str | None = None
+    price: Price | None = None
+    """The user's own price. Without one, the published price is looked up."""
+
+
+class FrozenTask(Struct, frozen=True, kw_only=True):
+    """A task by its hashes. `judge` and `secret` are in the private store."""
+
+    name: str
+    metric: str
+    goal: Goal
+    spec: str
+    workspace: str
+    baseline: str
+    judge: str
+    secret: str
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    directions: tuple[str, ...]
+    """One for each group."""
+    group_size: int
+    seed: int
+    time: float
+    max_evaluations: int | None = None
+    target: float | None = None
+    budget: float | None = None
+    model: Model | None = None
+    sandbox: Literal["auto", "none"] = "auto"
+
+
+class Gain(Struct, frozen=True, kw_only=True):
+    """An improvement as a share of the reference's size, with its 95% interval if the scores are noisy."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    """Baseline and champion on one split. A score is None if it could not be had, and `reason` says why."""
+
+    baseline: float | None
+    champion: float | None
+    gain: Gain | None = None
+    runs: int = 1
+    reason: str = ""
+
+
+class Event(Struct, frozen=True, kw_only=True, tag_field="type"):
+    seq: int = 0
+    """The place in the log, from 1. Readers set it."""
+    id: str = ""
+    time: float = 0.0
+    author: str = ""
+
+
+# From the coordinator.
+
+
+class Opened(Event, frozen=True, kw_only=True, tag="opened"):
+    format: int = FORMAT
+    run: str
+    task: FrozenTask
+    plan: Plan
+
+
+class Started(Event, frozen=True, kw_only=True, tag="started"):
+    """The baseline is sound, and the clock runs."""
+
+
+class AgentOrdered(Event, frozen=True, kw_only=True, tag="agent_ordered"):
+    agent: str
+    group: int
+
+
+class JobOrdered(Event, frozen=True, kw_only=True, tag="job_ordered"):
+    kind: JobKind
+    snapshot: str
+    against: str | None = None
+    trial: int = 0
+    """Of a verdict: its number in the run, which sets its share of the run's error rate."""
+
+
+class Promoted(Event, frozen=True, kw_only=True, tag="promoted"):
+    snapshot: str
+    replaces: str
+
+
+class Relayed(Event, frozen=True, kw_only=True, tag="relayed"):
+    origin: str
+    """The id of the board entry."""
+    group: int
+
+
+class Moved(Event, frozen=True, kw_only=True, tag="moved"):
+    """A stalled group takes up the champion as its line of work."""
+
+    group: int
+    snapshot: str
+
+
+class Granted(Event, frozen=True, kw_only=True, tag="granted"):
+    request: str
+
+
+class Stopping(Event, frozen=True, kw_only=True, tag="stopping"):
+    reason: StopReason
+    detail: str = ""
+
+
+class Finished(Event, frozen=True, kw_only=True, tag="finished"):
+    pass
+
+
+# From agents, whose names are the authors.
+
+
+class AgentStarted(Event, frozen=True, kw_only=True, tag="agent_started"):
+    pass
+
+
+class AgentStopped(Event, frozen=True, kw_only=True, tag="agent_stopped"):
+    reason: Literal["done", "gave_up", "fatal"]
+    """`fatal` ends the run: the cause, such as a wrong key, would stop every other agent too."""
+    detail: str = ""
+
+
+class Posted(Event, frozen=True, kw_only=True, tag="posted"):
+    kind: PostKind
+    text: str
+
+
+class EvaluationRequested(Event, frozen=True, kw_only=True, tag="evaluation_requested"):
+    snapshot: str
+    parent: str
+    knobs: Knobs = {}
+
+
+class Submitted(Event, frozen=True, kw_only=True, tag="submitted"):
+    snapshot: str
+    parent: str
+    summary: str
+
+
+class GrantRequested(Event, frozen=True, kw_only=True, tag="grant_requested"):
+    usd: float | None
+    """The worst case of one model request; None if the price is unknown."""
+
+
+class GrantSettled(Event, frozen=True, kw_only=True, tag="grant_settled"):
+    request: str
+    model: str
+    purpose: str = "agent"
+    tokens: Tokens
+    usd: float | None
+    estimated: bool = False
+    error: str = ""
+
+
+# From verifiers.
+
+
+class JobStarted(Event, frozen=True, kw_only=True, tag="job_started"):
+    job: str
+
+
+class Result(Event, frozen=True, kw_only=True):
+    job: str = ""
+    snapshot: str
+    sandbox: str
+    reason: str = ""
+    """Why it is invalid, in error or not better. It may quote a hidden case."""
+    failure: Failure | None = None
+    """Set if the snapshot is invalid."""
+
+
+class Baselined(Result, frozen=True, kw_only=True, tag="baselined"):
+    score: float | None = None
+    """On the hidden cases; None if the task cannot be run."""
+    dev_score: float | None = None
+    dev_inputs: str | None = None
+    noisy: bool = False
+    margin: float = 0.0
+    held_out: bool = False
+    warnings: tuple[str, ...] = ()
+
+
+class Evaluated(Result, frozen=True, kw_only=True, tag="evaluated"):
+    outcome: Literal["valid", "invalid", "error"]
+    score: float | None = None
+    metrics: dict[str, float] = {}
+    feedback: str = ""
+
+
+class Verified(Result, frozen=True, kw_only=True, tag="verified"):
+    against: str
+    outcome: Outcome
+    score: float | None = None
+    reference: float | None = None
+    gain: Gain | None = None
+    runs: int = 0
+
+
+class Sealed(Result, frozen=True, kw_only=True, tag="sealed"):
+    splits: dict[str, Comparison] = {}
+
+
+KNOWN = (
+    Opened | Started | AgentOrdered | JobOrdered | Promoted | Relayed | Moved | Granted | Stopping | Finished
+    | AgentStarted | AgentStopped | Posted | EvaluationRequested | Submitted | GrantRequested | GrantSettled
+    | JobStarted | Baselined | Evaluated | Verified | Sealed
+)  # fmt: skip
+
+
+class Unknown(Event, frozen=True, kw_only=True, tag="unknown"):
+    """Stands in for an event of a type that this version does not know."""
+
+
+class _Header(Struct):
+    type: str
+    id: str
+    time: float
+    author: str
+    seq: int = 0
+
+
+_known: msgspec.json.Decoder[Event] = msgspec.json.Decoder(KNOWN)
+_header = msgspec.json.Decoder(_Header)
+_TYPES = {kind.__struct_config__.tag for kind in KNOWN.__args__}
+
+
+def type_of(event: Event) -> str:
+    return str(event.__struct_config__.tag)
+
+
+def encode(event: Event) -> bytes:
+    return msgspec.json.encode(event)
+
+
+def decode(data: bytes) -> Event:
+    """Raises ValueError for anything that is not an event."""
+    try:
+        return _known.decode(data)
+    except msgspec.ValidationError:
+        header = _header.decode(data)
+        if header.type in _TYPES:
+            raise
+        return Unknown(seq=header.seq, id=header.id, time=header.time, author=header.author)
+
+
+def beats(score: float, reference: float, goal: Goal, margin: float = 0.0) -> bool:
+    return (score - reference if goal == "maximize" else reference - score) > margin * abs(reference)

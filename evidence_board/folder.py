@@ -1,0 +1,169 @@
+"""The run folder: the log as a file, and the objects that it names. It needs no server."""
+
+import fcntl
+import hashlib
+import json
+import logging
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from evidence_board import events as ev
+from evidence_board import snapshots
+from evidence_board.errors import BoardError, Damage
+from evidence_board.snapshots import Files
+
+_CHAIN_KEY = b',"chain":"'
+
+logger = logging.getLogger(__name__)
+
+
+class Seal(msgspec.Struct, frozen=True):
+    """Where the log ends. Without it, events could be cut off the end unnoticed."""
+
+    events: int
+    chain: str
+
+
+def _link(previous: str, event: bytes) -> str:
+    return hashlib.sha256(previous.encode() + event).hexdigest()
+
+
+def _write_whole(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.part")
+    partial.write_bytes(content)
+    partial.replace(path)
+
+
+class Objects:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def path(self, name: str) -> Path:
+        if len(name) != 64 or not name.isalnum():
+            raise Damage(f"{name[:80]!r} is not the name of an object")
+        return self._root / name[:2] / name[2:]
+
+    def names(self) -> list[str]:
+        return sorted(path.parent.name + path.name for path in self._root.glob("*/[!.]*"))
+
+    def get(self, name: str) -> bytes:
+        try:
+            return snapshots.checked(name, self.path(name).read_bytes())
+        except FileNotFoundError:
+            raise Damage(f"object {name} is missing") from None
+
+    def get_files(self, name: str) -> Files:
+        listing = snapshots.listing(name, self.get(name))
+        return {path: (self.get(file.sha256), file.executable) for path, file in listing.items()}
+
+    def put(self, content: bytes) -> str:
+        name = snapshots.name_of(content)
+        if not self.path(name).exists():
+            _write_whole(self.path(name), content)
+        return name
+
+    def put_files(self, files: Files) -> str:
+        name, objects = snapshots.pack(files)
+        for content in objects.values():
+            self.put(content)
+        return name
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.log_file = path / "events.jsonl"
+        self.seal_file = path / "seal.json"
+        self.best = path / "best"
+        self.private = path / "private"
+        self.objects = Objects(path / "objects")
+        self.private_objects = Objects(self.private / "objects")
+
+    def events(self) -> Iterator[ev.Event]:
+        return (event for event, _ in self._lines())
+
+    def chained_events(self) -> Iterator[tuple[ev.Event, str]]:
+        """Each event with its link in the hash chain, having checked that it is the one written in that place."""
+        chain = ""
+        for number, (event, line) in enumerate(self._lines(), start=1):
+            if event.seq != number:
+                raise Damage(f"line {number} holds event {event.seq}: event {number} was removed or moved")
+            body, _, written = line.rpartition(_CHAIN_KEY)
+            chain = _link(chain, body + b"}")
+            if written.rstrip() != chain.encode() + b'"}':
+                raise Damage(f"event {number} ({ev.type_of(event)}) does not match its hash: it is not as written")
+            yield event, chain
+
+    def seal(self) -> Seal | None:
+        try:
+            return msgspec.json.decode(self.seal_file.read_bytes(), type=Seal)
+        except FileNotFoundError:
+            return None
+        except ValueError:
+            raise Damage("seal.json cannot be read") from None
+
+    def is_being_written(self) -> bool:
+        with open(self.log_file, "rb") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
+
+    def _lines(self) -> Iterator[tuple[ev.Event, bytes]]:
+        with open(self.log_file, "rb") as file:
+            for number, line in enumerate(file, start=1):
+                try:
+                    if number == 1:
+                        self._require_known_format(line)
+                    yield ev.decode(line), line
+                except ValueError as problem:
+                    if line.endswith(b"\n"):
+                        raise Damage(f"line {number} of {self.log_file} is not an event ({problem})") from None
+                    if not self.is_being_written():
+                        logger.warning("the last line of %s was cut off, and is passed over", self.log_file)
+
+    def _require_known_format(self, first_line: bytes) -> None:
+        first = json.loads(first_line)
+        if isinstance(first, dict) and isinstance(version := first.get("format"), int) and version > ev.FORMAT:
+            raise BoardError(
+                f"{self.log_file} has format {version}, and this Waggle reads {ev.FORMAT}; upgrade Waggle."
+            )
+
+
+class LogFile:
+    """Appends to events.jsonl. It holds a lock on the file, which tells readers that the run is alive."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder = folder
+        self._file = open(folder.log_file, "xb")  # noqa: SIM115 - `close` does it
+        fcntl.flock(self._file, fcntl.LOCK_EX)
+        self._seal = Seal(0, "")
+
+    def append(self, event: ev.Event) -> None:
+        body = ev.encode(event)
+        self._seal = Seal(event.seq, _link(self._seal.chain, body))
+        self._file.write(body[:-1] + _CHAIN_KEY + self._seal.chain.encode() + b'"}\n')
+        self._file.flush()
+        if isinstance(event, ev.Promoted | ev.Finished):
+            os.fsync(self._file.fileno())
+            _write_whole(self._folder.seal_file, msgspec.json.encode(self._seal) + b"\n")
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def snapshots_named(event: ev.Event) -> list[str]:
+    """The sets of files that must be in the folder before this event is."""
+    match event:
+        case ev.Opened():
+            return [event.task.workspace, event.task.baseline]
+        case ev.EvaluationRequested() | ev.Submitted() | ev.Promoted():
+            return [event.snapshot]
+        case ev.Baselined() if event.dev_inputs:
+            return [event.dev_inputs]
+    return []

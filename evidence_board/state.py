@@ -1,0 +1,112 @@
+"""The state of a run: plain data, made only by the fold."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Literal
+
+from evidence_board import events as ev
+from evidence_board.board import Entry
+
+RECENT_FINDINGS = 64
+
+
+@dataclass
+class Group:
+    line: str
+    """The snapshot that this group's work goes on from."""
+    score: float | None
+    """The line's score on the dev cases."""
+    since_gain: int = 0
+    board: list[Entry] = field(default_factory=list)
+    received: set[str] = field(default_factory=set)
+    """The ids of the entries that were relayed to it."""
+    relay_times: deque[float] = field(default_factory=lambda: deque(maxlen=16))
+
+
+@dataclass
+class Agent:
+    group: int
+    status: Literal["ordered", "working", "stopped"] = "ordered"
+    stopped: ev.AgentStopped | None = None
+    measured: ev.Evaluated | None = None
+    """Its latest valid evaluation."""
+
+
+@dataclass(frozen=True)
+class Champion:
+    snapshot: str
+    score: float | None
+    agent: str | None = None
+    verdict: ev.Verified | None = None
+
+
+@dataclass
+class Ledger:
+    waiting: dict[str, ev.GrantRequested] = field(default_factory=dict)
+    open: dict[str, ev.GrantRequested] = field(default_factory=dict)
+    settled_usd: float = 0.0
+    requests: int = 0
+    tokens: ev.Tokens = field(default_factory=ev.Tokens)
+    estimated: bool = False
+    unpriced: bool = False
+    last_error: ev.GrantSettled | None = None
+
+    @property
+    def committed_usd(self) -> float:
+        """An open grant counts in full."""
+        return self.settled_usd + sum(request.usd or 0.0 for request in self.open.values())
+
+
+@dataclass
+class RunState:
+    opened: ev.Opened
+    champion: Champion
+    seen: set[str] = field(default_factory=set)
+    last_time: float = 0.0
+
+    baseline: ev.Baselined | None = None
+    started: ev.Started | None = None
+    stopping: ev.Stopping | None = None
+    sealed: ev.Sealed | None = None
+    finished: bool = False
+
+    groups: dict[int, Group] = field(default_factory=dict)
+    agents: dict[str, Agent] = field(default_factory=dict)
+    findings: dict[str, Entry] = field(default_factory=dict)
+    """Recent entries that other groups could use."""
+    said: set[str] = field(default_factory=set)
+
+    jobs: dict[str, ev.JobOrdered] = field(default_factory=dict)
+    """Ordered, unanswered and still wanted."""
+    running: set[str] = field(default_factory=set)
+    wanted: dict[str, list[ev.EvaluationRequested]] = field(default_factory=dict)
+    evaluations: dict[str, ev.Evaluated] = field(default_factory=dict)
+    submissions: dict[str, list[ev.Submitted]] = field(default_factory=dict)
+    """Unsettled ones, by snapshot, like the other three."""
+    verdicts: dict[str, ev.Verified] = field(default_factory=dict)
+    last_result_time: float = 0.0
+    last_error: ev.Result | None = None
+
+    evaluations_ordered: int = 0
+    evaluated: int = 0
+    submitted: int = 0
+    trials: int = 0
+    promotions: int = 0
+    errors: int = 0
+    ledger: Ledger = field(default_factory=Ledger)
+
+    @property
+    def plan(self) -> ev.Plan:
+        return self.opened.plan
+
+    @property
+    def task(self) -> ev.FrozenTask:
+        return self.opened.task
+
+    @property
+    def evaluations_left(self) -> float:
+        limit = self.plan.max_evaluations
+        return float("inf") if limit is None else limit - self.evaluations_ordered
+
+    def dev_score(self, snapshot: str) -> float | None:
+        return self.evaluations[snapshot].score if snapshot in self.evaluations else None

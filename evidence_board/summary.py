@@ -1,0 +1,129 @@
+"""The summary of a run, which is what `--json` prints. Keys may be added, but never changed."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from evidence_board import events as ev
+from evidence_board.state import RunState
+
+_CARRIES_OVER = 0.5
+
+
+class Scored(Struct, frozen=True):
+    snapshot: str
+    score: float | None
+
+
+class Crowned(Scored, frozen=True):
+    agent: str | None
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    run: str
+    task: str
+    state: Literal["running", "finished", "failed"]
+    stopped_by: ev.StopReason | None
+    error: str | None
+    metric: str
+    goal: ev.Goal
+    baseline: Scored
+    champion: Crowned
+    sealed: ev.Comparison | None
+    hidden: ev.Comparison | None
+    dev: ev.Comparison | None
+    noisy: bool
+    held_out: bool
+    sandbox: str | None
+    warnings: list[str]
+    agents: int
+    evaluations: int
+    submissions: int
+    promotions: int
+    requests: int
+    tokens: ev.Tokens
+    cost_usd: float | None
+    cost_is_estimate: bool
+    budget_usd: float | None
+    seconds: float
+    events: int
+
+
+def summarize(state: RunState) -> Summary:
+    baseline, ledger = state.baseline, state.ledger
+    failed = state.stopping is not None and state.stopping.reason == "error"
+    splits = state.sealed.splits if state.sealed else {}
+    return Summary(
+        run=state.opened.run,
+        task=state.task.name,
+        state="running" if not state.finished else "failed" if failed else "finished",
+        stopped_by=state.stopping.reason if state.stopping else None,
+        error=state.stopping.detail if state.stopping and failed else None,
+        metric=state.task.metric,
+        goal=state.task.goal,
+        baseline=Scored(state.task.baseline, baseline.score if baseline else None),
+        champion=Crowned(state.champion.snapshot, state.champion.score, state.champion.agent),
+        sealed=splits.get("sealed"),
+        hidden=splits.get("hidden"),
+        dev=splits.get("dev"),
+        noisy=bool(baseline and baseline.noisy),
+        held_out=bool(baseline and baseline.held_out),
+        sandbox=baseline.sandbox if baseline else None,
+        warnings=_warnings(state, splits),
+        agents=len(state.agents),
+        evaluations=state.evaluated,
+        submissions=state.submitted,
+        promotions=state.promotions,
+        requests=ledger.requests,
+        tokens=ledger.tokens,
+        cost_usd=None if ledger.unpriced else ledger.committed_usd,
+        cost_is_estimate=ledger.estimated or bool(ledger.open),
+        budget_usd=state.plan.budget,
+        seconds=round(state.last_time - state.started.time, 3) if state.started else 0.0,
+        events=len(state.seen),
+    )
+
+
+def _warnings(state: RunState, splits: dict[str, ev.Comparison]) -> list[str]:
+    warnings = list(state.baseline.warnings) if state.baseline else []
+    if splits:
+        warnings += filter(None, [_doubt(state, splits)])
+    elif state.finished and state.promotions:
+        cause = state.sealed.reason if state.sealed else "the run ended first"
+        warnings.append(f"the champion has no sealed score, so its gain is not confirmed: {cause}")
+    if state.last_error:
+        warnings.append(
+            f"{state.errors} job(s) ended in an error of the judge or the machine. The last: {state.last_error.reason}"
+        )
+    if quitters := [
+        agent.stopped for agent in state.agents.values() if agent.stopped and agent.stopped.reason == "gave_up"
+    ]:
+        warnings.append(f"{len(quitters)} agent(s) gave up. {quitters[0].author}: {quitters[0].detail}")
+    elif failure := state.ledger.last_error:
+        warnings.append(f"some model requests failed. The last: {failure.error}")
+    if state.finished and state.ledger.open and not state.ledger.unpriced:
+        warnings.append(f"{len(state.ledger.open)} model request(s) got no answer, and count at their worst case")
+    return warnings
+
+
+def _doubt(state: RunState, splits: dict[str, ev.Comparison]) -> str | None:
+    """Why the sealed cases do not bear the champion out."""
+    sealed = splits["sealed"]
+    if sealed.baseline is None or sealed.champion is None:
+        return f"the gain is not confirmed on the sealed cases: {sealed.reason}"
+    if not state.promotions:
+        return None
+    gain = sealed.gain
+    if not ev.beats(sealed.champion, sealed.baseline, state.task.goal) or (
+        gain and gain.low is not None and gain.low <= 0
+    ):
+        return "the gain does not carry over: the sealed cases do not show that the champion beats the baseline"
+    for name in ("dev", "hidden"):
+        other = splits[name].gain if name in splits else None
+        if (
+            gain
+            and other
+            and (gain.high or gain.value) < _CARRIES_OVER * (other.value if other.low is None else other.low)
+        ):
+            return f"the gain does not carry over: on the sealed cases it is less than half of that on the {name} cases"
+    return None

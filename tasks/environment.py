@@ -1,0 +1,93 @@
+"""What a task's commands can see: their variables, their interpreter and the files that they may read."""
+
+import functools
+import glob
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tasks.errors import TaskError
+from tasks.format import Run
+from tasks.sandbox.messages import Confinement
+
+# /usr/src is left out because container images keep their application there, and /proc because it shows every
+# process's command line. Of /etc, only what compilers and runtimes need.
+_SYSTEM = """
+    /bin /sbin /lib /lib32 /lib64 /usr/bin /usr/sbin /usr/lib* /usr/include /usr/share /usr/*-linux-* /nix/store
+    /usr/local/bin /usr/local/sbin /usr/local/lib* /usr/local/include /usr/local/share /usr/local/go
+    /etc/ld.so.* /etc/alternatives /etc/passwd /etc/group /etc/nsswitch.conf /etc/localtime /etc/locale.alias
+    /etc/os-release /etc/mime.types /etc/python3* /etc/perl /etc/java* /etc/fonts /etc/ssl/openssl.cnf
+    /proc/cpuinfo /proc/meminfo /sys/devices/system/cpu /sys/devices/system/node /sys/kernel/mm/transparent_hugepage
+    /dev/random /dev/urandom
+"""
+_DEVICES = ["/dev/null", "/dev/zero", "/dev/full"]
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+
+
+class Interpreter(NamedTuple):
+    program: Path
+    prefixes: tuple[str, ...]
+
+
+@functools.cache
+def interpreter(named: str | None) -> Interpreter:
+    if named is None:
+        return Interpreter(Path(sys.executable), (sys.prefix, sys.base_prefix))
+    ask = "import json, sys; print(json.dumps([sys.prefix, sys.base_prefix]))"
+    try:
+        answer = subprocess.run([named, "-I", "-c", ask], capture_output=True, check=True, timeout=30)
+        return Interpreter(Path(named), tuple(json.loads(answer.stdout)))
+    except (OSError, subprocess.SubprocessError, ValueError):
+        raise TaskError(f"python = {named} does not run; name an interpreter, such as .venv/bin/python.") from None
+
+
+def readable_paths(run: Run) -> list[str]:
+    system = [path for pattern in _SYSTEM.split() for path in glob.glob(pattern)]
+    python = [prefix for prefix in interpreter(run.python).prefixes if prefix not in ("/", "/usr", "/usr/local")]
+    return sorted({os.path.realpath(path) for path in (*system, *python, *run.readable)})
+
+
+def refuse_exposure(run: Run, secrets: Mapping[str, Path]) -> None:
+    """Refuse a task whose commands could read one of these folders, or those of other jobs and agents."""
+    for name in run.readable:
+        if not os.path.exists(name):
+            raise TaskError(f"[run] readable names {name}, which does not exist; correct or remove it.")
+    temporary = "the folder of other jobs and agents"
+    for path in map(Path, readable_paths(run)):
+        for what, secret in {**secrets, temporary: Path(tempfile.gettempdir())}.items():
+            if secret.resolve().is_relative_to(path) or (what != temporary and path.is_relative_to(secret.resolve())):
+                named = any(os.path.realpath(name) == str(path) for name in run.readable)
+                cure = "name something narrower in [run] readable" if named else "move that folder elsewhere"
+                raise TaskError(f"candidates could read {what} ({secret}) through {path}; {cure}.")
+
+
+class Environment:
+    """Gives each command a fresh home, and the rest of what the task names."""
+
+    def __init__(self, run: Run, python: str | None, folder: Path, landlock_abi: int | None) -> None:
+        self._landlock_abi = landlock_abi
+        self._readable = readable_paths(run)
+        program = interpreter(python).program
+        path = f"{program.parent}:{SYSTEM_PATH}"
+        beside = program.parent / "python"
+        if not beside.exists() or beside.resolve() != program.resolve():
+            links = Path(tempfile.mkdtemp(dir=folder))
+            (links / "python").symlink_to(program)
+            path = f"{links}:{path}"
+        passed = {name: os.environ[name] for name in run.pass_env if name in os.environ}
+        self._variables = {"PATH": path, "LANG": "C.UTF-8", **passed, **run.env}
+
+    def variables(self, cwd: Path, home: Path, **folders: Path) -> dict[str, str]:
+        imports = [str(cwd), str(cwd / "src"), *filter(None, [self._variables.get("PYTHONPATH")])]
+        own = {name: str(path) for name, path in folders.items()}
+        return {"HOME": str(home), "TMPDIR": str(home), **self._variables, "PYTHONPATH": ":".join(imports), **own}
+
+    def confinement(self, writable: Iterable[Path], readable: Sequence[Path] = ()) -> Confinement | None:
+        if self._landlock_abi is None:
+            return None
+        return Confinement([*self._readable, *map(str, readable)], [*_DEVICES, *map(str, writable)], self._landlock_abi)

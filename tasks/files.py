@@ -1,0 +1,125 @@
+"""Moves files between folders and memory, without trusting what a folder holds."""
+
+import os
+import shutil
+import stat
+import subprocess
+import tempfile
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from tasks.errors import RefusedFile
+from tasks.units import show_size
+
+Files = Mapping[str, tuple[bytes, bool]]
+"""Relative path: (content, executable)."""
+
+NOT_SOURCE = frozenset({".git", ".venv", ".waggle", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"})
+MAX_ENTRIES = 100_000
+
+
+def walk(root: Path, skip: Collection[str] = (), folders: bool = False) -> Iterator[tuple[str, os.stat_result]]:
+    """Every entry under root, parents first. No link is followed."""
+    pending, seen = [""], 0
+    while pending:
+        prefix = pending.pop()
+        try:
+            with os.scandir(root / prefix) as listing:
+                entries = sorted((entry.name, entry.stat(follow_symlinks=False)) for entry in listing)
+        except OSError as problem:
+            raise RefusedFile(f"{prefix[:200] or './'} cannot be listed ({problem.strerror})") from None
+        seen += len(entries)
+        if seen > MAX_ENTRIES:
+            raise RefusedFile(f"there are more than {MAX_ENTRIES:,} files")
+        for name, status in entries:
+            if name in skip:
+                continue
+            if stat.S_ISDIR(status.st_mode):
+                pending.append(f"{prefix}{name}/")
+            if folders or not stat.S_ISDIR(status.st_mode):
+                yield prefix + name, status
+
+
+def require_regular(name: str, status: os.stat_result) -> None:
+    if not stat.S_ISREG(status.st_mode):
+        kind = {stat.S_IFLNK: "a symbolic link", stat.S_IFDIR: "a folder", stat.S_IFIFO: "a FIFO"}
+        raise RefusedFile(f"{name!r} is {kind.get(stat.S_IFMT(status.st_mode), 'special')}, not a regular file")
+
+
+def read_regular(path: Path, name: str, limit: int) -> tuple[bytes, bool]:
+    if not name.isprintable():
+        raise RefusedFile(f"the name {name!r} is not printable UTF-8")
+    try:
+        status = path.lstat()
+        require_regular(name, status)
+        if status.st_size > limit:
+            raise RefusedFile(f"{name!r} is {show_size(status.st_size)}, past the limit of {show_size(limit)}")
+        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            return file.read(limit), bool(status.st_mode & stat.S_IXUSR)
+    except OSError as problem:
+        raise RefusedFile(f"{name!r} cannot be read ({problem.strerror})") from None
+
+
+def read_folder(root: Path, limit: int) -> Files:
+    """An author's folder. A link to a file inside it is read as that file."""
+    root = root.resolve()
+    entries = list(walk(root, NOT_SOURCE))
+    if sum(status.st_size for _, status in entries) > limit:
+        raise RefusedFile(f"the files add up to more than {show_size(limit)}")
+    files = {}
+    for name, _ in entries:
+        path = Path(os.path.realpath(root / name))
+        if not path.is_relative_to(root) or not path.is_file():
+            require_regular(name, (root / name).lstat())
+        files[name] = read_regular(path, name, limit)
+    return files
+
+
+def write_files(root: Path, files: Files) -> None:
+    """Write the files as new, so that their dates are newer than anything built from their old versions."""
+    root.mkdir(parents=True, exist_ok=True)
+    for name, (content, executable) in files.items():
+        path = root / name
+        for parent in reversed(Path(name).parents[:-1]):
+            if (root / parent).is_symlink() or (root / parent).is_file():
+                (root / parent).unlink()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        remove(path)
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o755 if executable else 0o644), "wb") as file:
+            file.write(content)
+
+
+def copy_folder(source: Path, target: Path) -> None:
+    """Copy with dates and modes. Links stay links; FIFOs and sockets are left behind."""
+    target.mkdir()
+    for name, status in walk(source, folders=True):
+        try:
+            if stat.S_ISDIR(status.st_mode):
+                (target / name).mkdir()
+            elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
+                shutil.copy2(source / name, target / name, follow_symlinks=False)
+        except PermissionError:
+            raise RefusedFile(f"{name!r} cannot be read") from None
+
+
+def remove(path: Path) -> None:
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except (OSError, RecursionError):
+        # A command locked a folder or nested it very deeply. These two cope, and follow no link inside it.
+        subprocess.run(["chmod", "-R", "u+rwX", "--", path], stderr=subprocess.DEVNULL)
+        subprocess.run(["rm", "-rf", "--", path], stderr=subprocess.DEVNULL)
+
+
+@contextmanager
+def scratch(parent: Path | None = None) -> Iterator[Path]:
+    """A private folder with a name that tells nothing, removed afterwards."""
+    folder = Path(tempfile.mkdtemp(prefix="waggle-", dir=parent)).resolve()
+    try:
+        yield folder
+    finally:
+        remove(folder)

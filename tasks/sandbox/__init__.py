@@ -1,0 +1,1 @@
+"""Runs one shell line confined, within limits, and leaves no process behind."""

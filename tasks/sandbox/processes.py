@@ -1,0 +1,104 @@
+"""The processes under the launcher. It is their subreaper, so an orphan or a daemon is still among them."""
+
+import contextlib
+import os
+import signal
+import time
+from collections.abc import Iterable
+
+_PAGE = os.sysconf("SC_PAGE_SIZE")
+_KERNEL_LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
+
+
+def descendants() -> list[int]:
+    found = [os.getpid()]
+    parents = {} if _KERNEL_LISTS_CHILDREN else {pid: _parent(pid) for pid in _numbered("/proc")}
+    for pid in found:
+        found += [child for child, parent in parents.items() if parent == pid] if parents else _children(pid)
+    return found[1:]
+
+
+def is_descendant(pid: int) -> bool:
+    while pid > 1:
+        pid = _parent(pid)
+        if pid == os.getpid():
+            return True
+    return False
+
+
+def on_this_machine() -> int:
+    """Processes and threads, of every user."""
+    load = _text("/proc/loadavg").split()
+    return int(load[3].partition("/")[2]) if load else 0
+
+
+def resident_bytes(pids: list[int], limit: int | None) -> int:
+    sizes = {pid: int(fields[1]) * _PAGE for pid in pids if (fields := _text(f"/proc/{pid}/statm").split())}
+    if limit is not None and len(sizes) > 1 and sum(sizes.values()) > limit:
+        # Forks share most of their pages. Counting each page once is slow, so it is done only when it matters.
+        for pid in sizes:
+            if share := _text(f"/proc/{pid}/smaps_rollup").partition("\nPss:")[2].split():
+                sizes[pid] = int(share[0]) * 1024
+    return sum(sizes.values())
+
+
+def send(pids: Iterable[int], number: signal.Signals) -> None:
+    """Signal these processes, by group: a group cannot fork its way out of a signal."""
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            group = os.getpgid(pid)
+            os.kill(pid if group == os.getpgrp() else -group, number)
+
+
+class Reaper:
+    """Waits for processes, and adds up what they used."""
+
+    def __init__(self) -> None:
+        self.statuses: dict[int, int] = {}
+        self.cpu_time = 0.0
+        self.peak_memory = 0
+
+    def reap(self) -> bool:
+        """Collect those that have ended. False if no process is left."""
+        while True:
+            try:
+                pid, status, usage = os.wait4(-1, os.WNOHANG)
+            except ChildProcessError:
+                return False
+            if pid == 0:
+                return True
+            self.statuses.setdefault(pid, os.waitstatus_to_exitcode(status))
+            self.cpu_time += usage.ru_utime + usage.ru_stime
+            self.peak_memory = max(self.peak_memory, usage.ru_maxrss * 1024)
+
+    def end_all(self, leader: int) -> None:
+        while self.reap():
+            if leader not in self.statuses:
+                send([leader], signal.SIGKILL)
+            send(descendants(), signal.SIGKILL)
+            time.sleep(0.001)
+
+
+def _children(pid: int) -> list[int]:
+    threads = _numbered(f"/proc/{pid}/task")
+    return [int(child) for thread in threads for child in _text(f"/proc/{pid}/task/{thread}/children").split()]
+
+
+def _parent(pid: int) -> int:
+    fields = _text(f"/proc/{pid}/stat").rpartition(")")[2].split()
+    return int(fields[1]) if fields else 0
+
+
+def _numbered(folder: str) -> list[int]:
+    try:
+        return [int(name) for name in os.listdir(folder) if name.isdigit()]
+    except OSError:
+        return []
+
+
+def _text(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            return file.read().decode(errors="replace")
+    except OSError:
+        return ""  # The process has just ended.
