@@ -1,0 +1,1 @@
+"""Measurements of Waggle, each beside what it is compared with. `docs/measurements.md` has the figures."""

@@ -1,0 +1,1 @@
+"""Spawns groups, relays findings, grants budget, promotes and stops."""

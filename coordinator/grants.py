@@ -1,0 +1,26 @@
+"""The budget: a model request is granted only while settled + open + its own worst case fits."""
+
+from collections.abc import Iterator
+
+from evidence_board import events as ev
+from evidence_board.state import RunState
+
+
+def grant(state: RunState) -> Iterator[ev.Granted]:
+    ledger, budget = state.ledger, state.plan.budget
+    committed, busy = ledger.committed_usd, bool(ledger.open)
+    for request in ledger.waiting.values():
+        if budget is None or (request.usd is not None and committed + request.usd <= budget):
+            committed, busy = committed + (request.usd or 0.0), True
+            yield ev.Granted(id=f"granted:{request.id}", request=request.id)
+        elif busy and request.usd is not None and ledger.settled_usd + request.usd <= budget:
+            return  # It may fit once the open grants settle. Smaller ones must not overtake it for ever.
+
+
+def out_of_money(state: RunState) -> bool:
+    """No grant is open, none fits, and no agent is still at work on what it has paid for."""
+    ledger = state.ledger
+    if not ledger.waiting or ledger.open or next(grant(state), None):
+        return False
+    asking = {request.author for request in ledger.waiting.values()}
+    return all(name in asking or agent.status == "stopped" for name, agent in state.agents.items())

@@ -1,0 +1,1 @@
+"""Rebuilds a snapshot, runs it, has it judged, and applies the statistics."""

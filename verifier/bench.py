@@ -1,0 +1,50 @@
+"""A task laid out on this machine, with what its jobs share: the judge, the cases and the baseline's results."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
+from contextlib import asynccontextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar, cast
+
+import anyio
+from anyio import to_thread
+
+from tasks.environment import Environment
+from tasks.files import scratch, write_files
+from tasks.load import Task
+
+T = TypeVar("T")
+
+
+class Bench:
+    def __init__(self, task: Task, secret: bytes, folder: Path, landlock_abi: int | None) -> None:
+        self.task, self.spec, self.secret, self.folder = task, task.spec, secret, folder
+        self.judge_folder = folder / "judge"
+        self.sandbox = "none" if landlock_abi is None else "landlock"
+        self._landlock_abi = landlock_abi
+        self._made: dict[Hashable, object] = {}
+        self._making: defaultdict[Hashable, anyio.Lock] = defaultdict(anyio.Lock)
+
+    @cached_property
+    def for_candidates(self) -> Environment:
+        return Environment(self.spec.run, self.spec.run.python, self.folder, self._landlock_abi)
+
+    @cached_property
+    def for_the_judge(self) -> Environment:
+        return Environment(self.spec.run, self.spec.judge.python, self.folder, None)
+
+    async def once(self, key: Hashable, make: Callable[[], Awaitable[T]]) -> T:
+        """What `make` returned for this key, to this job or to an earlier one. A failure is not kept."""
+        async with self._making[key]:
+            if key not in self._made:
+                self._made[key] = await make()
+            return cast(T, self._made[key])
+
+
+@asynccontextmanager
+async def open_bench(task: Task, secret: bytes, landlock_abi: int | None) -> AsyncIterator[Bench]:
+    with scratch() as folder:
+        bench = Bench(task, secret, folder, landlock_abi)
+        await to_thread.run_sync(write_files, bench.judge_folder, task.judge)
+        yield bench

@@ -1,0 +1,195 @@
+"""Runs a task's commands for one job: the candidate's in the sandbox, the judge's outside it."""
+
+import hashlib
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from anyio import to_thread
+
+from evidence_board.events import Failure
+from tasks.editable import check_snapshot
+from tasks.errors import RefusedFile
+from tasks.files import Files, copy_folder, remove, require_regular, scratch, walk, write_files
+from tasks.sandbox.client import Sandbox, describe_failure, open_sandbox, tail
+from tasks.sandbox.messages import Exit, Launch
+from tasks.units import show_size
+from verifier.bench import Bench
+from verifier.cases import Case, files_of
+from verifier.faults import Invalid, Unjudged
+from verifier.judgement import Judgement, read_judgement
+
+MAX_OUTPUT = 256 * 2**20
+BUILD_MEMORY = 8 * 2**30
+JUDGE_ATTEMPTS = 3
+
+
+@dataclass(frozen=True)
+class Product:
+    """What one run of the command left. Nothing that could change it is still alive."""
+
+    output: Path
+    stdout: Path
+    end: Exit
+    digest: str
+
+
+class Runner:
+    def __init__(self, bench: Bench, sandbox: Sandbox, folder: Path) -> None:
+        self.bench, self.folder, self._sandbox = bench, folder, sandbox
+        self.noisy = bench.spec.metric.source != "judge" or bool(bench.spec.metric.noisy)
+        """Whether the load of the machine could change a score."""
+
+    async def build(self, snapshot: Files, parent: Path | None = None) -> Path:
+        """The workspace with these editable files, built."""
+        task, run = self.bench.task, self.bench.spec.run
+        try:
+            check_snapshot(snapshot, task.spec.editable)
+        except RefusedFile as problem:
+            raise Invalid("snapshot", str(problem)) from None
+        work = await self._fresh_copy(await self.bench.once("setup", self._set_up), parent or self.folder)
+        for path in task.baseline.keys() - snapshot.keys():
+            remove(work / path)
+        await to_thread.run_sync(write_files, work, snapshot)
+        if run.build:
+            await self._confined("build", run.build, work, "build")
+        return work
+
+    async def check(self, built: Path) -> None:
+        if command := self.bench.spec.run.check:
+            with scratch(self.folder) as folder:
+                await self._confined("check", command, await self._fresh_copy(built, folder), "check")
+
+    async def produce(self, built: Path, case: Case, folder: Path) -> Product:
+        """Run the command on a case, in a fresh copy of the built workspace and of the case's input."""
+        work = await self._fresh_copy(built, folder)
+        given, output = work.parent / "input", work.parent / "output"
+        await to_thread.run_sync(copy_folder, await self.input_of(case), given)
+        output.mkdir()
+        end = await self._confined("command", self.bench.spec.run.command, work, None, given, output)
+        stdout = work.parent / "command.out"
+        try:
+            return Product(output, stdout, end, await to_thread.run_sync(_inspect, output, stdout))
+        except RefusedFile as problem:
+            raise Invalid("output", f"in its output, {problem}") from None
+
+    async def judge(self, case: Case, product: Product, baseline: Product) -> Judgement:
+        spec = self.bench.spec
+        if spec.judge.command is None:
+            if product.digest != baseline.digest:
+                raise Invalid("rejected", "it does not print and write what the baseline does")
+            return Judgement()
+        paths = {
+            "WAGGLE_INPUT": await self.input_of(case),
+            "WAGGLE_OUTPUT": product.output,
+            "WAGGLE_STDOUT": product.stdout,
+            "WAGGLE_BASELINE_OUTPUT": baseline.output,
+        }
+        gives_score = spec.metric.source == "judge"
+        for attempts_left in reversed(range(JUDGE_ATTEMPTS)):
+            output = ""
+            try:
+                printed, output = await self._trusted(
+                    "the judge", spec.judge.command, case, paths, self.noisy and gives_score
+                )
+                return read_judgement(printed, gives_score)
+            except Unjudged as problem:
+                if not attempts_left:
+                    raise Unjudged(f"{problem}{output}") from None
+        raise AssertionError
+
+    async def input_of(self, case: Case) -> Path:
+        """The original, which no candidate can reach."""
+
+        async def make() -> Path:
+            folder = Path(tempfile.mkdtemp(dir=self.bench.folder))
+            if case.source:
+                await to_thread.run_sync(write_files, folder, files_of(self.bench.task, case.source))
+            elif command := self.bench.spec.judge.cases:
+                await self._trusted("[judge] cases", command, case, {"WAGGLE_INPUT": folder}, alone=False)
+            return folder
+
+        return await self.bench.once(("input", case), make)
+
+    async def _set_up(self) -> Path:
+        work = Path(tempfile.mkdtemp(dir=self.bench.folder)) / "workspace"
+        await to_thread.run_sync(write_files, work, self.bench.task.workspace)
+        if command := self.bench.spec.run.setup:
+            try:
+                await self._confined("setup", command, work, "build")
+            except Invalid as problem:
+                raise Unjudged(str(problem)) from None
+        return work
+
+    async def _fresh_copy(self, source: Path, parent: Path) -> Path:
+        work = Path(tempfile.mkdtemp(dir=parent)) / "workspace"
+        try:
+            await to_thread.run_sync(copy_folder, source, work)
+        except RefusedFile as problem:
+            raise Invalid("build", f"after the build, {problem}") from None
+        return work
+
+    async def _confined(self, key: str, command: str, work: Path, failure: Failure | None, *case_folders: Path) -> Exit:
+        """Run one of the commands of [run]. With a case's input and output folders, it is the measured one."""
+        run, environment, home = self.bench.spec.run, self.bench.for_candidates, work.parent / f"{key}-home"
+        home.mkdir()
+        folders = dict(zip(("WAGGLE_INPUT", "WAGGLE_OUTPUT"), case_folders, strict=False))
+        measured = bool(case_folders)
+        launch = Launch(
+            command,
+            str(work),
+            environment.variables(work, home, **folders),
+            stdout=str(work.parent / f"{key}.out"),
+            stderr=str(work.parent / f"{key}.err"),
+            timeout=run.timeout if measured else run.build_timeout,
+            memory=run.memory if measured else max(run.memory, BUILD_MEMORY),
+            confinement=environment.confinement([work, home, *case_folders[1:]], case_folders[:1]),
+            alone=measured and self.noisy,
+            count_cpu=measured and self.bench.spec.metric.source == "cpu_time",
+        )
+        end = await self._sandbox.run(launch)
+        if problem := describe_failure(launch, end):
+            raise Invalid(failure or end.limit or "crash", f"[run] {key} {problem}{_output(launch)}")
+        return end
+
+    async def _trusted(
+        self, name: str, command: str, case: Case, paths: dict[str, Path], alone: bool
+    ) -> tuple[str, str]:
+        """Returns what it printed, and its output as it is shown with an error."""
+        cwd = self.bench.judge_folder
+        with scratch(self.folder) as home:
+            env = self.bench.for_the_judge.variables(cwd, home, **paths) | case.variables
+            timeout = self.bench.spec.judge.timeout
+            launch = Launch(command, str(cwd), env, str(home / ".out"), str(home / ".err"), timeout, alone=alone)
+            if problem := describe_failure(launch, await self._sandbox.run(launch)):
+                raise Unjudged(f"{name} {problem}{_output(launch)}")
+            return tail(launch.stdout, 2**20), _output(launch)
+
+
+def _output(launch: Launch) -> str:
+    text = "\n".join(filter(None, [tail(launch.stdout, 1500), tail(launch.stderr, 1500)]))
+    return f". Its output ends:\n{text}" if text else ""
+
+
+def _inspect(output: Path, stdout: Path) -> str:
+    """Refuse an output that a judge could follow elsewhere, block on or drown in. Returns its hash."""
+    entries = list(walk(output))
+    if sum(status.st_size for _, status in entries) > MAX_OUTPUT:
+        raise RefusedFile(f"the files add up to more than {show_size(MAX_OUTPUT)}")
+    digest = hashlib.sha256(hashlib.sha256(stdout.read_bytes()).digest())
+    for name, status in entries:
+        require_regular(name, status)
+        if not status.st_mode & 0o400:
+            raise RefusedFile(f"{name!r} cannot be read")
+        with open(output / name, "rb") as file:
+            digest.update(ascii(name).encode() + hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+@asynccontextmanager
+async def open_runner(bench: Bench) -> AsyncIterator[Runner]:
+    with scratch(bench.folder) as folder:
+        async with open_sandbox() as sandbox:
+            yield Runner(bench, sandbox, folder)

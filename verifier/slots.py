@@ -1,0 +1,37 @@
+"""Chooses which of the waiting jobs a verifier runs next."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import anyio
+
+
+class Slots:
+    """Verdicts go before evaluations, but never twice in a row, so that neither kind can starve the other."""
+
+    def __init__(self, count: int) -> None:
+        self._free = count
+        self._waiting: dict[bool, list[anyio.Event]] = {True: [], False: []}
+        self._last_was_urgent = False
+
+    @asynccontextmanager
+    async def hold(self, urgent: bool) -> AsyncIterator[None]:
+        turn = anyio.Event()
+        self._waiting[urgent].append(turn)
+        self._hand_out()
+        try:
+            await turn.wait()
+            yield
+        finally:
+            if turn.is_set():
+                self._free += 1
+                self._hand_out()
+            else:
+                self._waiting[urgent].remove(turn)
+
+    def _hand_out(self) -> None:
+        while self._free and (self._waiting[True] or self._waiting[False]):
+            urgent = bool(self._waiting[True]) and not (self._last_was_urgent and self._waiting[False])
+            self._free -= 1
+            self._last_was_urgent = urgent
+            self._waiting[urgent].pop(0).set()

@@ -1,0 +1,186 @@
+"""The commands and their flags. Each imports its code only when it is called, so that --help is quick."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from evidence_board.errors import BoardError, Damage
+from tasks.errors import TaskError
+from waggle import __version__
+from waggle.errors import BadInput, RunBroke
+from waggle.monitor.terminal import complain
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _flag(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False)
+
+
+Text = str | None
+TaskName = Annotated[str, typer.Argument(metavar="TASK", help="A task's folder, or the name of a bundled task.")]
+RunName = Annotated[Text, typer.Argument(metavar="[RUN]", help="A run's folder or id. Default: the latest run here.")]
+Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
+Nats = Annotated[Text, _flag("URL", "Use this NATS server.")]
+Sandbox = Annotated[Text, _flag("auto|none", "With none, commands run unconfined. Default: auto.")]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"waggle {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def waggle(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Set a swarm of agents on code with a measurable goal, and get back an improvement that was proved.
+
+    Try: waggle run circles --time 60s
+    """
+
+
+@app.command()
+def run(
+    task: TaskName,
+    out: Annotated[Path | None, _flag("DIR", "The run's folder. Default: .waggle/runs/ID.")] = None,
+    groups: Annotated[Text, _flag("N", "Groups of agents. Default: 5.")] = None,
+    group_size: Annotated[Text, _flag("N", "Agents in each group. Default: 4.")] = None,
+    seed: Annotated[Text, _flag("N", "Seeds the tuners, never the cases. Default: random.")] = None,
+    time: Annotated[Text, _flag("DURATION", "Stop after this long. Default: 10m.")] = None,
+    max_evaluations: Annotated[Text, _flag("N", "Stop after so many evaluations.")] = None,
+    target: Annotated[Text, _flag("SCORE", "Stop when the champion has this score.")] = None,
+    model: Annotated[Text, _flag("PROVIDER:NAME", "The agents' model. Without one they are tuners, and free.")] = None,
+    base_url: Annotated[Text, _flag("URL", "The model's server, such as http://localhost:11434/v1.")] = None,
+    price: Annotated[
+        list[str] | None, _flag("IN,OUT[,READ,WRITE]", "Dollars per million tokens, and per million cached.")
+    ] = None,
+    budget: Annotated[Text, _flag("DOLLARS", "Never spend more. Default: 5, if the price is known.")] = None,
+    sandbox: Sandbox = None,
+    nats: Annotated[Text, _flag("URL", "Start no server, host or verifier; use those at this URL.")] = None,
+    json: Json = False,
+) -> None:
+    """Set a swarm on a task."""
+    flags = {name: value for name, value in locals().items() if name not in ("task", "out", "json")}
+    from waggle.commands.run import run
+    from waggle.settings import read_settings
+
+    raise typer.Exit(run(task, out, read_settings(**flags), json))
+
+
+@app.command()
+def verify(
+    task: TaskName,
+    candidate: Annotated[Path | None, _flag("DIR", "A copy of the workspace, to compare with the baseline.")] = None,
+    sandbox: Sandbox = None,
+    json: Json = False,
+) -> None:
+    """Verify a task's baseline, or a candidate against it, on fresh cases."""
+    from waggle.commands.verify import verify
+    from waggle.settings import read_settings
+
+    raise typer.Exit(verify(task, candidate, read_settings(sandbox=sandbox), json))
+
+
+@app.command()
+def status(run: RunName = None, nats: Nats = None, json: Json = False) -> None:
+    """Print the summary of a run."""
+    from waggle.commands.status import status
+
+    status(run, nats, json)
+
+
+@app.command()
+def board(
+    run: RunName = None,
+    group: Annotated[int | None, _flag("N", "Only this group's board.")] = None,
+    at: Annotated[int | None, _flag("SEQ", "The boards as they were after this event.")] = None,
+    nats: Nats = None,
+    json: Json = False,
+) -> None:
+    """Print the boards of a run."""
+    from waggle.commands.board import board
+
+    board(run, group, at, nats, json)
+
+
+@app.command()
+def audit(
+    run: RunName = None,
+    rerun: Annotated[bool, typer.Option("--rerun", help="Also verify the champion again. This runs its code.")] = False,
+    sandbox: Sandbox = None,
+    json: Json = False,
+) -> None:
+    """Check a run folder's invariants and hashes."""
+    from waggle.commands.audit import audit
+    from waggle.settings import read_settings
+
+    raise typer.Exit(audit(run, rerun, read_settings(sandbox=sandbox), json))
+
+
+@app.command()
+def tasks(json: Json = False) -> None:
+    """List the bundled tasks."""
+    from waggle.commands.tasks import tasks
+
+    tasks(json)
+
+
+@app.command()
+def doctor(json: Json = False) -> None:
+    """Show what this machine offers, and what it lacks."""
+    from waggle.commands.doctor import doctor
+    from waggle.settings import read_settings
+
+    raise typer.Exit(doctor(read_settings(), json))
+
+
+@app.command()
+def serve(role: Literal["worker", "verifier"], nats: Nats = None) -> None:
+    """Serve every run on a NATS server, as a host of agents or as a verifier."""
+    from waggle.commands.serve import serve
+    from waggle.settings import read_settings
+
+    serve(role, read_settings(nats=nats))
+
+
+def main() -> None:
+    """The boundary of a command: a known fault becomes one message and an exit status."""
+    logging.basicConfig(format="waggle: %(message)s")
+    try:
+        app(prog_name="waggle")
+    except (Exception, KeyboardInterrupt) as problem:
+        cause = next(_leaves(problem))
+        if isinstance(cause, KeyboardInterrupt):
+            sys.exit(130)
+        if isinstance(cause, BrokenPipeError):
+            os._exit(141)
+        if isinstance(cause, OSError) and cause.strerror:
+            complain(f"{cause.filename}: {cause.strerror}." if cause.filename else f"{cause.strerror}.")
+        elif isinstance(cause, BadInput | TaskError | BoardError | RunBroke):
+            complain(str(cause) + ("; `waggle audit` checks the whole run." if isinstance(cause, Damage) else ""))
+        else:
+            raise
+        sys.exit(1 if isinstance(cause, RunBroke) else 2)
+
+
+def _leaves(problem: BaseException) -> Iterator[BaseException]:
+    if isinstance(problem, BaseExceptionGroup):
+        for inner in problem.exceptions:
+            yield from _leaves(inner)
+    else:
+        yield problem

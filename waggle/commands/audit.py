@@ -1,0 +1,67 @@
+"""`waggle audit`: is a run folder what a sound run wrote?"""
+
+import anyio
+from msgspec import Struct
+from msgspec.structs import replace
+
+from evidence_board.audit import audit as audit_folder
+from evidence_board.errors import Damage
+from evidence_board.folder import RunFolder
+from evidence_board.state import RunState
+from tasks.environment import refuse_exposure
+from tasks.format import Spec
+from tasks.load import Task
+from waggle import preflight, runs
+from waggle.commands.verify import Verdict, show_verdict, verdict_on
+from waggle.errors import BadInput
+from waggle.monitor.terminal import show, show_json
+from waggle.settings import Settings
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    """What `--json` prints. Keys may be added, but never changed."""
+
+    ok: bool
+    problem: str | None = None
+    events: int | None = None
+    objects: int | None = None
+    chain: str | None = None
+    rerun: Verdict | None = None
+
+
+def audit(name: str | None, rerun: bool, settings: Settings, json: bool) -> int:
+    folder = runs.find_folder(name)
+    lines = []
+    try:
+        found = audit_folder(folder)
+        report = Report(ok=True, events=found.events, objects=found.objects, chain=found.chain)
+        lines.append(f"{found.events:,} events and {found.objects:,} objects are as written, and the invariants hold.")
+        lines.append(f"The log's hash is {found.chain}.")
+        lines += [] if found.state.finished else ["The run has not finished, so the end of its log is not sealed."]
+        if rerun:
+            verdict = _rerun(folder, found.state, settings)
+            lines.append(
+                f"Run again here: {show_verdict(verdict, found.state.task.metric, not found.state.promotions)}"
+            )
+            holds = verdict.outcome == ("better" if found.state.promotions else "not_better")
+            problem = None if holds else f"run again here, the champion is {verdict.outcome} against the baseline"
+            report = replace(report, ok=holds, problem=problem, rerun=verdict)
+    except Damage as damage:
+        report = Report(ok=False, problem=str(damage))
+    if json:
+        show_json(report)
+    else:
+        show("\n".join([*lines, "The audit passed." if report.ok else f"The audit failed: {report.problem}."]))
+    return 0 if report.ok else 2 if report.rerun and report.rerun.outcome == "error" else 1
+
+
+def _rerun(folder: RunFolder, state: RunState, settings: Settings) -> Verdict:
+    if not folder.private.is_dir():
+        raise BadInput(f"--rerun needs the judge, which is in {folder.private}; copy that folder too.")
+    frozen, objects = state.task, folder.objects
+    spec = Spec.model_validate_json(objects.get(frozen.spec))
+    task = Task(spec, objects.get_files(frozen.workspace), folder.private_objects.get_files(frozen.judge))
+    refuse_exposure(spec.run, {"the run folder": folder.path})
+    abi = preflight.choose_sandbox(settings, untrusted=state.plan.model is not None)
+    champion = objects.get_files(state.champion.snapshot) if state.promotions else None
+    return anyio.run(verdict_on, task, champion, folder.private_objects.get(frozen.secret), abi)

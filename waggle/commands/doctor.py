@@ -1,0 +1,50 @@
+"""`waggle doctor`: what this machine offers, and the cure for what it lacks."""
+
+import os
+import platform
+import shutil
+import sys
+from typing import NamedTuple
+
+import anyio
+
+from tasks.environment import SYSTEM_PATH
+from tasks.sandbox.client import probe
+from waggle import __version__, nats_program
+from waggle.errors import BadInput
+from waggle.monitor.terminal import show, show_json
+from waggle.settings import Settings
+from worker.providers import KEYS
+
+
+class Finding(NamedTuple):
+    ok: bool
+    detail: str
+
+
+def doctor(settings: Settings, json: bool) -> int:
+    """Exits 2 only if no run could start."""
+    offer, compiler = anyio.run(probe), shutil.which("cc", path=SYSTEM_PATH)
+    keys = [variable for variables in KEYS.values() for variable in variables if os.environ.get(variable)]
+    findings = {
+        "python": Finding(True, f"{platform.python_version()} at {sys.executable}, with Waggle {__version__}"),
+        "nats-server": _server(settings),
+        "sandbox": Finding(True, offer.detail)
+        if offer.landlock_abi
+        else Finding(False, f"none: {offer.detail}. Tuners run unconfined, and models need --sandbox none"),
+        "compiler": Finding(bool(compiler), compiler or "no cc; install a C compiler for the matmul task"),
+        "keys": Finding(bool(keys), ", ".join(keys) or "none in the environment; tuners and local models need none"),
+    }
+    if json:
+        show_json({name: finding._asdict() for name, finding in findings.items()})
+    else:
+        show("\n".join(f"{'ok' if ok else '--':<4}{name:<13}{detail}" for name, (ok, detail) in findings.items()))
+    return 0 if findings["nats-server"].ok else 2
+
+
+def _server(settings: Settings) -> Finding:
+    try:
+        program = nats_program.find_or_fetch(settings.nats_server)
+    except BadInput as problem:
+        return Finding(False, str(problem))
+    return Finding(True, f"{'.'.join(map(str, nats_program.version_of(program)))} at {program}")

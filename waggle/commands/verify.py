@@ -1,0 +1,124 @@
+"""`waggle verify`: a verdict without a run or a server."""
+
+import os
+import secrets
+from pathlib import Path
+
+import anyio
+from msgspec import Struct
+
+from evidence_board import events as ev
+from evidence_board.board import SHORT_ID
+from tasks.editable import capture
+from tasks.errors import RefusedFile
+from tasks.files import Files
+from tasks.load import Task, find_task, load_task
+from verifier import jobs
+from verifier.baseline import verify_baseline
+from verifier.bench import open_bench
+from verifier.faults import MACHINE_ERRORS
+from verifier.runner import open_runner
+from waggle import preflight
+from waggle.errors import BadInput
+from waggle.monitor.terminal import complain, show, show_json, warn
+from waggle.monitor.wording import show_gain, show_score
+from waggle.settings import Settings
+
+EXIT_STATUS = {"better": 0, "not_better": 0, "invalid": 1, "error": 2}
+
+
+class Verdict(Struct, frozen=True, kw_only=True):
+    """What `--json` prints. Keys may be added, but never changed."""
+
+    outcome: ev.Outcome
+    score: float | None = None
+    reference: float | None = None
+    reason: str = ""
+    snapshot: str | None = None
+    runs: int = 0
+    sandbox: str
+    gain: ev.Gain | None = None
+    failure: ev.Failure | None = None
+
+
+def verify(name: str, candidate: Path | None, settings: Settings, json: bool) -> int:
+    source = find_task(name)
+    task = load_task(source)
+    preflight.check_task(task, source)
+    abi = preflight.choose_sandbox(settings, untrusted=False)
+    try:
+        files = _candidate(task, candidate) if candidate else None
+    except RefusedFile as problem:
+        verdict = Verdict(
+            outcome="invalid", failure="snapshot", reason=str(problem), sandbox="landlock" if abi else "none"
+        )
+    else:
+        verdict = anyio.run(verdict_on, task, files, secrets.token_bytes(32), abi)
+    if json:
+        show_json(verdict)
+    if verdict.outcome == "error":
+        complain(verdict.reason)
+    elif not json:
+        show(show_verdict(verdict, task.spec.metric.name, of_baseline=candidate is None))
+    return EXIT_STATUS[verdict.outcome]
+
+
+async def verdict_on(task: Task, candidate: Files | None, secret: bytes, landlock_abi: int | None) -> Verdict:
+    async with open_bench(task, secret, landlock_abi) as bench, open_runner(bench) as runner:
+        try:
+            baseline = await verify_baseline(runner)
+            for warning in baseline.warnings:
+                warn(warning)
+            if baseline.score is None:
+                # A broken baseline is not the fault of a candidate.
+                outcome: ev.Outcome = "invalid" if baseline.failure and candidate is None else "error"
+                return Verdict(
+                    outcome=outcome,
+                    reason=baseline.reason,
+                    failure=baseline.failure,
+                    snapshot=baseline.snapshot,
+                    sandbox=bench.sandbox,
+                )
+            if candidate is None or candidate == task.baseline:
+                reason = "" if candidate is None else "its editable files are the baseline's"
+                return Verdict(
+                    outcome="not_better",
+                    score=baseline.score,
+                    reference=baseline.score,
+                    reason=reason,
+                    snapshot=baseline.snapshot,
+                    runs=1,
+                    sandbox=bench.sandbox,
+                )
+            runner.noisy = baseline.noisy
+            result = await jobs.verify(runner, candidate, task.baseline, trial=1)
+        except MACHINE_ERRORS as problem:
+            return Verdict(outcome="error", reason=str(problem), sandbox=bench.sandbox)
+    return Verdict(**{name: getattr(result, name) for name in Verdict.__struct_fields__})
+
+
+def show_verdict(verdict: Verdict, metric: str, of_baseline: bool = False) -> str:
+    if verdict.outcome in ("invalid", "error"):
+        return f"{verdict.outcome}: {verdict.reason}"
+    noisy = verdict.runs > 1
+    score = f"{metric} {show_score(verdict.score, noisy)}"
+    detail = f"Snapshot {(verdict.snapshot or '')[:SHORT_ID]}, sandbox: {verdict.sandbox}."
+    if of_baseline:
+        return f"The baseline is valid: {score}.\n{detail}"
+    gain = f", gain {show_gain(verdict.gain)}" if verdict.gain else ""
+    reason = f"; {verdict.reason}" if verdict.reason else f"; {verdict.runs} pairs of runs" if noisy else ""
+    reference = show_score(verdict.reference, noisy)
+    return f"{verdict.outcome}: {score} against the baseline's {reference}{gain}{reason}.\n{detail}"
+
+
+def _candidate(task: Task, folder: Path) -> Files:
+    if not folder.is_dir():
+        raise BadInput(f"--candidate {folder} is not a folder; name a copy of the workspace, such as a run's best/.")
+    captured = capture(folder, task.spec.editable, task.workspace)
+    if not captured.files:
+        raise BadInput(
+            f"{folder} has no file that matches {', '.join(task.spec.editable)}; name a copy of the workspace."
+        )
+    if changed := [name for name in captured.left_out if os.path.lexists(folder / name)]:
+        warn(f"left out, because they are not editable: {', '.join(changed[:10])}{', …' if changed[10:] else ''}")
+    return captured.files

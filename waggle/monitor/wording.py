@@ -1,0 +1,105 @@
+"""Scores, gains and the summary of a run, in words."""
+
+from pathlib import Path
+
+from evidence_board.board import SHORT_ID
+from evidence_board.events import Comparison, Gain, Goal
+from evidence_board.summary import Summary
+from tasks.units import show_duration
+
+_STOPS = {
+    "time": "its time was up",
+    "evaluations": "its evaluations were used up",
+    "target": "the target was reached",
+    "budget": "no further request fits the budget",
+    "exhausted": "the agents have nothing left to try",
+    "user": "you stopped it",
+    "error": "of an error",
+}
+
+
+def show_stop(reason: str) -> str:
+    return _STOPS[reason]
+
+
+def show_score(score: float | None, noisy: bool = False) -> str:
+    return "none" if score is None else f"{score:.{4 if noisy else 7}g}"
+
+
+def show_gain(gain: Gain | None) -> str:
+    if gain is None:
+        return ""
+    digits = 1 if abs(gain.value) >= 0.01 else 3
+    interval = f" (95% interval {gain.low:+.{digits}%} to {gain.high:+.{digits}%})" if gain.low is not None else ""
+    return f"{gain.value:+.{digits}%}{interval}"
+
+
+def show_cost(summary: Summary) -> str:
+    if not summary.requests:
+        return "$0 (no model was asked)"
+    tokens = summary.tokens
+    sent = tokens.input + tokens.cache_read + tokens.cache_write
+    usage = f"{summary.requests:,} requests, {sent:,} tokens in, {tokens.output:,} out"
+    if summary.cost_usd is None:
+        return f"unknown, because the model has no price; {usage}"
+    about = "about " if summary.cost_is_estimate else ""
+    budget = f" of ${summary.budget_usd:g}" if summary.budget_usd else ""
+    each = f", {_dollars(summary.cost_usd / summary.promotions)} for each promotion" if summary.promotions else ""
+    return f"{about}{_dollars(summary.cost_usd)}{budget}{each}; {usage}"
+
+
+def show_summary(summary: Summary, folder: Path | None) -> str:
+    because = f", because {show_stop(summary.stopped_by)}" if summary.stopped_by else ""
+    verb = {
+        "running": "is stopping after" if because else "has run for",
+        "finished": "finished after",
+        "failed": "failed after",
+    }
+    lines = [f"Run {summary.run} {verb[summary.state]} {show_duration(summary.seconds)}{because}."]
+    lines += [f"Error: {summary.error}"] if summary.error else []
+    lines += ["", *_scores(summary), ""]
+    champion = f"{summary.champion.snapshot[:SHORT_ID]}, by {summary.champion.agent}"
+    facts = {
+        "Champion": champion if summary.promotions else "still the baseline: nothing was proved better",
+        "Work": f"{summary.agents} agents, {summary.evaluations:,} evaluations, {summary.submissions:,} submissions, "
+        f"{summary.promotions:,} promotions",
+        "Cost": show_cost(summary),
+        "Sandbox": summary.sandbox,
+        "Result": folder and folder / "best",
+    }
+    lines += [f"{name:<10}{fact}" for name, fact in facts.items() if fact]
+    lines += [f"Warning: {warning}" for warning in summary.warnings]
+    return "\n".join(lines)
+
+
+def _scores(summary: Summary) -> list[str]:
+    title = f"{summary.metric} ({'higher' if summary.goal == 'maximize' else 'lower'} is better)"
+    splits = {"dev": summary.dev, "hidden": summary.hidden, "sealed": summary.sealed}
+    if summary.sealed is None:
+        splits["hidden"] = Comparison(baseline=summary.baseline.score, champion=summary.champion.score)
+    rows = [("cases", "baseline", "champion", "gain" if summary.sealed and summary.promotions else "")]
+    for name, split in splits.items():
+        if split:
+            noisy = summary.noisy or split.runs > 1
+            gain = show_gain(split.gain) + _factor(split, summary.goal)
+            rows.append((name, show_score(split.baseline, noisy), show_score(split.champion, noisy), gain))
+    lines = [
+        title,
+        *(f"  {name:<8}{baseline:>13}{champion:>13}   {gain}".rstrip() for name, baseline, champion, gain in rows),
+    ]
+    if summary.sealed and summary.held_out:
+        lines.append("  The sealed row is the result: nothing saw those cases before the end.")
+    elif summary.sealed:
+        lines.append("  Nothing was held out: this task has no cases, so agents worked on what was scored.")
+    return lines
+
+
+def _factor(split: Comparison, goal: Goal) -> str:
+    if not split.baseline or not split.champion or min(split.baseline, split.champion) < 0:
+        return ""
+    factor = split.champion / split.baseline if goal == "maximize" else split.baseline / split.champion
+    return f", {factor:.1f}× better" if factor >= 1.5 else ""
+
+
+def _dollars(amount: float) -> str:
+    return f"${amount:.2f}" if amount >= 0.1 else f"${amount:.4f}"

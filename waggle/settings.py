@@ -1,0 +1,94 @@
+"""Settings: from flags, then WAGGLE_* variables, then waggle.toml."""
+
+import math
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from evidence_board.events import Price
+from tasks.units import AnyCase, Duration, Strings
+from tasks.written import explain, nearest, read_toml
+from waggle.errors import BadInput
+from worker.providers import split_name
+
+FILE = Path("waggle.toml")
+
+
+def parse_price(text: str) -> tuple[str | None, Price]:
+    """`[MODEL=]IN,OUT[,CACHE_READ,CACHE_WRITE]`. Without the last two, cached tokens cost as much as others."""
+    model, _, numbers = text.rpartition("=")
+    try:
+        values = [float(number.strip().lstrip("$")) for number in numbers.split(",")]
+    except ValueError:
+        values = []
+    if len(values) not in (2, 4) or not all(0 <= value < math.inf for value in values):
+        raise ValueError("write dollars per million tokens as IN,OUT or IN,OUT,CACHE_READ,CACHE_WRITE, such as 3,15")
+    return _model(model) if model else None, Price(*[*values, values[0], values[0]][:4])
+
+
+def _prices(texts: tuple[str, ...]) -> tuple[str, ...]:
+    for text in texts:
+        parse_price(text)
+    return texts
+
+
+def _model(name: str) -> str:
+    return ":".join(split_name(name))
+
+
+def _url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("write a whole URL, such as http://localhost:11434/v1")
+    if parts.password:
+        raise ValueError("the URL goes into the run's log, so put the key in the provider's variable instead")
+    return url
+
+
+def _dollars(value: object) -> object:
+    return value.strip().lstrip("$") if isinstance(value, str) else value
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    groups: Annotated[int, Field(ge=1, le=100)] = 5
+    group_size: Annotated[int, Field(ge=1, le=100)] = 4
+    seed: Annotated[int, Field(ge=0, lt=2**53)] | None = None
+    time: Duration = 600.0
+    max_evaluations: Annotated[int, Field(ge=1, lt=2**53)] | None = None
+    target: float | None = None
+    model: Annotated[str, AfterValidator(_model)] | None = None
+    base_url: Annotated[str, AfterValidator(_url)] | None = None
+    price: Annotated[Strings, AfterValidator(_prices)] = ()
+    budget: Annotated[float, Field(gt=0), BeforeValidator(_dollars)] | None = None
+    sandbox: Annotated[Literal["auto", "none"], AnyCase] = "auto"
+    nats: str | None = None
+    nats_server: str | None = None
+
+
+def _variable(key: str) -> str:
+    """WAGGLE_SEED belongs to a case, so the run's seed has another name."""
+    return "WAGGLE_RUN_SEED" if key == "seed" else f"WAGGLE_{key.upper()}"
+
+
+def read_settings(**flags: object) -> Settings:
+    given: dict[str, tuple[object, str]] = {}
+    for key, value in (read_toml(FILE) if FILE.is_file() else {}).items():
+        given[key.replace("-", "_")] = value, f"{FILE}: {key}"
+    for key in Settings.model_fields:
+        if value := os.environ.get(_variable(key)):
+            given[key] = value, _variable(key)
+        if flags.get(key) is not None:
+            given[key] = flags[key], f"--{key.replace('_', '-')}"
+    try:
+        return Settings.model_validate({key: value for key, (value, _) in given.items()})
+    except ValidationError as problem:
+        error = problem.errors()[0]
+        key = str(error["loc"][0])
+        if error["type"] == "extra_forbidden":
+            raise BadInput(f"{given[key][1]} is not a known key; {nearest(key, Settings.model_fields)}") from None
+        raise BadInput(explain(error, given[key][1])) from None

@@ -1,0 +1,1 @@
+"""The host, its agents and their tools."""

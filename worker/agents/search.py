@@ -1,0 +1,145 @@
+"""One group's search of the knobs: what it knows, and which point to try next."""
+
+import heapq
+import itertools
+import math
+import random
+from collections.abc import Collection, Iterator, Sequence
+
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.trial import TrialState
+
+from evidence_board.events import Goal, Knobs
+from tasks.knobs import Knob, Range, Value
+from worker.agents import directions
+
+_RANDOM_START = 4
+_DRAWS = 30
+_ELITE = 6
+
+Key = tuple[Value, ...]
+
+optuna.logging.set_verbosity(optuna.logging.ERROR)
+
+
+class Search:
+    def __init__(self, knobs: Sequence[Knob], goal: Goal, direction: str, seed: str) -> None:
+        self._knobs, self._direction = knobs, direction
+        self._sign = 1 if goal == "maximize" else -1
+        self._random = random.Random(seed)
+        self._scores: dict[Key, float | None] = {}
+        self._space = {knob.name: _distribution(knob) for knob in knobs}
+        sampler = optuna.samplers.TPESampler(seed=self._random.getrandbits(32), n_startup_trials=_RANDOM_START)
+        self._study = optuna.create_study(direction=goal, sampler=sampler)
+
+    def key(self, point: Knobs) -> Key:
+        return tuple(point[knob.name] for knob in self._knobs)
+
+    def learn(self, point: Knobs, score: float | None) -> None:
+        if point.keys() != self._space.keys() or self.key(point) in self._scores:
+            return
+        self._scores[self.key(point)] = score
+        if self._direction == directions.MODEL_THE_SPACE:
+            # A pruned trial counts as the worst; a failed one would teach the sampler nothing.
+            state = TrialState.PRUNED if score is None else TrialState.COMPLETE
+            self._study.add_trial(
+                optuna.create_trial(state=state, value=score, params=point, distributions=self._space)
+            )
+
+    def propose(self, best: Knobs, pending: Collection[Key]) -> Knobs | None:
+        """A point that is neither known nor pending, or None if there is none left."""
+        starting = len(self._scores) + len(pending) <= _RANDOM_START
+        guided = (self._step(self.key(best)) for _ in range(0 if starting else 3))
+        nearby = (self._nudge(self.key(best), 0.3, 0.5) for _ in range(0 if starting else _DRAWS))
+        anywhere = (tuple(map(self._any, self._knobs)) for _ in range(_DRAWS))
+        for key in itertools.chain(guided, nearby, anywhere, _every_point(self._knobs)):
+            if key not in self._scores and key not in pending:
+                return dict(zip(self._space, key, strict=True))
+        return None
+
+    def _step(self, best: Key) -> Key:
+        # Steps of many sizes: the same search must first cross the space, and later polish a point.
+        shrink = 10 ** -self._random.uniform(0, 1.5)
+        match self._direction:
+            case directions.MODEL_THE_SPACE:
+                trial = self._study.ask(self._space)
+                self._study.tell(trial, state=TrialState.FAIL)  # The result comes back through `learn`.
+                return tuple(_tidy(knob, trial.params[knob.name]) for knob in self._knobs)
+            case directions.ONE_KNOB:
+                return self._nudge(best, 0.7 * shrink, 0)
+            case directions.COMBINE:
+                valid = [(self._sign * score, key) for key, score in self._scores.items() if score is not None]
+                elite = [key for _, key in heapq.nlargest(_ELITE, valid, key=lambda scored: scored[0])] or [best]
+                parents = zip(self._random.choice(elite[:2]), self._random.choice(elite), strict=True)
+                return self._nudge(tuple(map(self._random.choice, parents)), 0.2 * shrink, 0)
+            case directions.LEAP:
+                return self._nudge(best, 0.5, 0.6)
+        return self._nudge(best, 0.25 * shrink, 0.4)
+
+    def _nudge(self, key: Key, size: float, share: float) -> Key:
+        """Move one knob, and this share of the others, by about `size` of their ranges."""
+        chosen = self._random.randrange(len(key))
+        return tuple(
+            self._near(knob, value, size) if index == chosen or self._random.random() < share else value
+            for index, (knob, value) in enumerate(zip(self._knobs, key, strict=True))
+        )
+
+    def _near(self, knob: Knob, value: Value, size: float) -> Value:
+        domain = knob.domain
+        if not isinstance(domain, Range):
+            return self._any(knob)
+        step = self._random.gauss(0, size)
+        start = float(value)
+        moved = start * (domain.high / domain.low) ** step if domain.log else start + step * (domain.high - domain.low)
+        if domain.whole and round(moved) == start:
+            moved = start + math.copysign(1, step)
+        return _tidy(knob, moved)
+
+    def _any(self, knob: Knob) -> Value:
+        domain = knob.domain
+        if not isinstance(domain, Range):
+            return self._random.choice(domain)
+        if domain.log:
+            return _tidy(knob, domain.low * (domain.high / domain.low) ** self._random.random())
+        edge = 0.5 * domain.whole
+        return _tidy(knob, self._random.uniform(domain.low - edge, domain.high + edge))
+
+
+def _tidy(knob: Knob, value: Value) -> Value:
+    """Within the range, and with no more digits than the range calls for: people will read it in their code."""
+    domain = knob.domain
+    if not isinstance(domain, Range):
+        return value
+    number = float(value)
+    if domain.whole:
+        return int(min(max(round(number), domain.low), domain.high))
+    span = domain.high - domain.low
+    scale = min(span, number) if domain.log and number > 0 else span
+    return min(max(round(number, 4 - math.floor(math.log10(scale))), domain.low), domain.high)
+
+
+def _distribution(knob: Knob) -> BaseDistribution:
+    domain = knob.domain
+    if not isinstance(domain, Range):
+        return CategoricalDistribution(domain)
+    if domain.whole:
+        return IntDistribution(int(domain.low), int(domain.high), log=domain.log)
+    return FloatDistribution(domain.low, domain.high, log=domain.log)
+
+
+def _every_point(knobs: Sequence[Knob]) -> Iterator[Key]:
+    """Lazily, since a range can be huge. A real-valued knob has no end, and random draws serve it."""
+    if not knobs:
+        yield ()
+        return
+    domain = knobs[0].domain
+    if isinstance(domain, Range) and not domain.whole:
+        return
+    for value in range(int(domain.low), int(domain.high) + 1) if isinstance(domain, Range) else domain:
+        found = False
+        for rest in _every_point(knobs[1:]):
+            found = True
+            yield (value, *rest)
+        if not found:
+            return

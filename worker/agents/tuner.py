@@ -1,0 +1,96 @@
+"""The tuner: an agent that needs no model. It searches the task's knobs, and learns from its board."""
+
+from dataclasses import dataclass
+
+import anyio
+from anyio import to_thread
+
+from evidence_board import events as ev
+from evidence_board.state import RunState
+from tasks.files import Files
+from tasks.knobs import find_knobs, set_knobs
+from worker.agents.search import Search
+from worker.seat import Seat
+from worker.site import Site
+
+_QUEUED = 2
+"""A point is chosen only when fewer evaluations than this are waiting, so that it rests on the latest results."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    snapshot: str
+    parent: str
+    point: ev.Knobs
+    files: Files
+
+
+class Tuners:
+    """The tuners of one run on one host."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._knobs = find_knobs(site.task.baseline)
+        self._searches: dict[int, Search] = {}
+        self._turn = anyio.Lock()
+
+    async def work(self, seat: Seat) -> None:
+        best: Attempt | None = None
+        while (attempt := await self._request(seat)) and (result := await seat.evaluation(attempt.snapshot)):
+            record = seat.state.dev_score(best.snapshot) if best else None
+            if result.score is not None and (record is None or ev.beats(result.score, record, seat.state.task.goal)):
+                best = attempt
+            if best and _worth_submitting(seat.state, best.snapshot):
+                await self._submit(seat, best)
+                best = None
+        # Its last good point may have been held back for a rival that then lost.
+        await self._site.log.until(lambda state: not state.submissions)
+        if best and _worth_submitting(seat.state, best.snapshot):
+            await self._submit(seat, best)
+
+    async def _request(self, seat: Seat) -> Attempt | None:
+        async with self._turn:
+            await self._site.log.until(lambda state: _waiting(state) < _QUEUED or state.evaluations_left <= 0)
+            if seat.state.evaluations_left <= 0:
+                return None
+            parent, search = seat.group.line, self._search(seat)
+            best = {knob.name: knob.value for knob in find_knobs(await self._site.store.get_files(parent))}
+            search.learn(best, seat.state.dev_score(parent))
+            for entry in seat.news():
+                search.learn(entry.knobs, entry.score)
+            pending = {search.key(request.knobs) for requests in seat.state.wanted.values() for request in requests}
+            point = await to_thread.run_sync(search.propose, best, pending)
+            if point is None:
+                return None
+            files = set_knobs(self._site.task.baseline, self._knobs, point)
+            return Attempt(await seat.request_evaluation(files, parent, point), parent, point, files)
+
+    def _search(self, seat: Seat) -> Search:
+        state, number = seat.state, seat.group_number
+        if number not in self._searches:
+            self._searches[number] = Search(
+                self._knobs, state.task.goal, seat.direction, f"{state.plan.seed}/{seat.name}"
+            )
+            self._searches[number].learn(
+                {knob.name: knob.value for knob in self._knobs}, state.dev_score(state.task.baseline)
+            )
+        return self._searches[number]
+
+    async def _submit(self, seat: Seat, attempt: Attempt) -> None:
+        changes = [
+            f"{knob.name}={attempt.point[knob.name]}" for knob in self._knobs if attempt.point[knob.name] != knob.value
+        ]
+        await seat.submit(attempt.files, attempt.parent, " ".join(changes)[:2000])
+
+
+def _waiting(state: RunState) -> int:
+    return len(state.wanted) - sum(state.jobs[job].kind == "evaluation" for job in state.running)
+
+
+def _worth_submitting(state: RunState, snapshot: str) -> bool:
+    """A verdict costs several evaluations, so only a point that beats the champion and its challengers gets one."""
+    score, margin = state.dev_score(snapshot), state.baseline.margin if state.baseline else 0.0
+    if score is None or snapshot in state.verdicts:
+        return False
+    rivals = map(state.dev_score, (state.champion.snapshot, *state.submissions))
+    return all(rival is None or ev.beats(score, rival, state.task.goal, margin) for rival in rivals)

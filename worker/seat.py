@@ -1,0 +1,65 @@
+"""An agent's seat in a run: its board, and its way to the verifiers. Every kind of agent acts through one."""
+
+from evidence_board import events as ev
+from evidence_board.board import Entry
+from evidence_board.state import Group, RunState
+from tasks.files import Files
+from worker.site import Site
+
+
+class GiveUp(Exception):
+    """This agent cannot go on."""
+
+
+class Fatal(Exception):
+    """No agent of the run can go on."""
+
+
+class Seat:
+    def __init__(self, site: Site, name: str) -> None:
+        self.site, self.name = site, name
+        self.group_number = site.log.state.agents[name].group
+        self._read = 0
+
+    @property
+    def state(self) -> RunState:
+        return self.site.log.state
+
+    @property
+    def group(self) -> Group:
+        return self.state.groups[self.group_number]
+
+    @property
+    def direction(self) -> str:
+        return self.state.plan.directions[self.group_number - 1]
+
+    def news(self) -> list[Entry]:
+        """The entries that have reached the board since the last call."""
+        entries, self._read = self.group.board[self._read :], len(self.group.board)
+        return entries
+
+    async def post(self, kind: ev.PostKind, text: str) -> None:
+        await self.site.log.append(ev.Posted(kind=kind, text=text), self.name)
+
+    async def request_evaluation(self, files: Files, parent: str, knobs: ev.Knobs) -> str:
+        snapshot = await self.site.store.put_files(files)
+        await self.site.log.append(ev.EvaluationRequested(snapshot=snapshot, parent=parent, knobs=knobs), self.name)
+        return snapshot
+
+    async def evaluation(self, snapshot: str) -> ev.Evaluated | None:
+        """Wait for the result of a request. None if the run has no evaluation left for it."""
+
+        def refused(state: RunState) -> bool:
+            return state.evaluations_left <= 0 and all(
+                job.snapshot != snapshot or job.kind != "evaluation" for job in state.jobs.values()
+            )
+
+        await self.site.log.until(lambda state: snapshot not in state.wanted or refused(state))
+        return None if snapshot in self.state.wanted else self.state.evaluations.get(snapshot)
+
+    async def submit(self, files: Files, parent: str, summary: str) -> tuple[str, ev.Verified | None]:
+        """Wait until the submission is settled. The baseline gets no verdict."""
+        snapshot = await self.site.store.put_files(files)
+        await self.site.log.append(ev.Submitted(snapshot=snapshot, parent=parent, summary=summary), self.name)
+        await self.site.log.until(lambda state: snapshot not in state.submissions)
+        return snapshot, self.state.verdicts.get(snapshot)

@@ -1,0 +1,1 @@
+"""The toolbox that every kind of agent works with."""

@@ -1,0 +1,77 @@
+"""The tools that change files: write and edit."""
+
+import itertools
+import os
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import Field
+
+from tasks.editable import MAX_FILE_SIZE, is_editable
+from worker.tools.desk import Desk, ToolError
+from worker.tools.tool import Arguments, Tool
+
+
+class Write(Tool):
+    """Create a file, or replace its whole content."""
+
+    path: str
+    content: Annotated[str, Field(max_length=MAX_FILE_SIZE)]
+
+    async def run(self, desk: Desk) -> str:
+        executable = os.path.lexists(desk.locate(self.path)) and desk.read(self.path)[1]
+        desk.write(self.path, self.content.encode(), executable)
+        return f"Wrote {self.path}.{_reminder(desk, self.path)}"
+
+
+class Replacement(Arguments):
+    old: str
+    new: str
+
+
+class Edit(Tool):
+    """Replace text in a file. Each `old` must occur exactly once. The edits apply together or not at all."""
+
+    path: str
+    edits: Annotated[list[Replacement], Field(min_length=1)]
+
+    async def run(self, desk: Desk) -> str:
+        before, executable = desk.read(self.path)
+        after = replace_all(before, self.edits)
+        if after == before:
+            raise ToolError("these edits change nothing")
+        desk.write(self.path, after, executable)
+        return f"Edited {self.path}.{_reminder(desk, self.path)}"
+
+
+def replace_all(content: bytes, edits: Sequence[Replacement]) -> bytes:
+    """Works on bytes, so that everything outside the replaced text stays exactly as it was."""
+    crlf = 0 < content.count(b"\r\n") == content.count(b"\n")
+
+    def as_in_file(text: str) -> bytes:
+        return (text.replace("\r\n", "\n").replace("\n", "\r\n") if crlf else text).encode()
+
+    spans = []
+    for number, edit in enumerate(edits, start=1):
+        old = as_in_file(edit.old)
+        start = content.find(old)
+        if start < 0 or not old:
+            raise ToolError(f"edit {number}: `old` is not in the file; read the file again. Nothing was changed")
+        if content.find(old, start + 1) >= 0:
+            raise ToolError(f"edit {number}: `old` occurs more than once; add text around it. Nothing was changed")
+        spans.append((start, start + len(old), as_in_file(edit.new)))
+    spans.sort()
+    if any(later[0] < earlier[1] for earlier, later in itertools.pairwise(spans)):
+        raise ToolError("two edits overlap; make them one. Nothing was changed")
+    for start, end, new in reversed(spans):
+        content = content[:start] + new + content[end:]
+    return content
+
+
+def _reminder(desk: Desk, path: str) -> str:
+    name = str(desk.locate(path).relative_to(desk.work))
+    return (
+        ""
+        if is_editable(name, desk.seat.site.task.spec.editable)
+        else " It is not editable, so no snapshot will hold it."
+    )

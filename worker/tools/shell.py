@@ -1,0 +1,57 @@
+"""The tool that runs a command, in the sandbox."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from tasks.files import scratch
+from tasks.sandbox.client import describe_failure, open_sandbox, tail
+from tasks.sandbox.messages import Launch
+from worker.tools.desk import Desk, ToolError
+from worker.tools.tool import Tool
+
+SHOWN = 12_000
+_SHORTEST_TIMEOUT = 120
+
+
+class Bash(Tool):
+    """Run a shell command in your folder. It has no network, and whatever it starts ends with it."""
+
+    command: Annotated[str, Field(max_length=30_000)]
+
+    async def run(self, desk: Desk) -> str:
+        if "\0" in self.command:
+            raise ToolError("a command cannot hold a NUL character")
+        site, home, output = desk.seat.site, desk.folder / "home", desk.folder / "output"
+        run, inputs = site.task.spec.run, site.dev_inputs
+        first = min(inputs.iterdir(), default=inputs)
+        env = site.environment.variables(
+            desk.work, home, WAGGLE_DEV_INPUTS=inputs, WAGGLE_INPUT=first, WAGGLE_OUTPUT=output
+        )
+        with scratch(desk.folder) as folder:
+            launch = Launch(
+                'exec "$(command -v bash || echo sh)" -c "$WAGGLE_COMMAND" 2>&1',
+                str(desk.work),
+                env | {"WAGGLE_COMMAND": self.command},
+                stdout=str(folder / "printed"),
+                stderr=os.devnull,
+                timeout=max(
+                    _SHORTEST_TIMEOUT, run.timeout, run.build_timeout if run.setup or run.build or run.check else 0
+                ),
+                memory=run.memory,
+                confinement=site.environment.confinement([desk.work, home, output], [inputs]),
+            )
+            async with open_sandbox() as sandbox:
+                problem = describe_failure(launch, await sandbox.run(launch))
+            printed = _both_ends(folder / "printed")
+        return "\n".join(filter(None, [printed, problem and f"[the command {problem}]"])) or "(no output)"
+
+
+def _both_ends(path: Path) -> str:
+    if (size := path.stat().st_size) <= SHOWN:
+        return tail(path, SHOWN)
+    with open(path, "rb") as file:
+        start = file.read(SHOWN // 3).decode(errors="replace")
+    return f"{start}\n[{size - SHOWN} bytes left out]\n{tail(path, SHOWN - SHOWN // 3)}"

@@ -1,0 +1,102 @@
+"""The tools that reach the rest of the swarm: evaluate, submit, post, checkout and plan."""
+
+from typing import Annotated
+
+from anyio import to_thread
+from pydantic import Field, StringConstraints
+
+from evidence_board.board import SHORT_ID, describe_evaluation, describe_verdict
+from evidence_board.events import PostKind
+from evidence_board.state import RunState
+from tasks.editable import Capture
+from worker.tools.desk import Desk, ToolError
+from worker.tools.tool import Tool
+
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+
+
+class Evaluate(Tool):
+    """Score your editable files on the dev cases. The result goes on the board."""
+
+    async def run(self, desk: Desk) -> str:
+        seat, captured = desk.seat, await desk.capture()
+        known = len(seat.state.seen)
+        desk.parent = snapshot = await seat.request_evaluation(captured.files, desk.parent, {})
+        result = await seat.evaluation(snapshot)
+        if result is None:
+            raise ToolError("the run has no evaluations left")
+        lines = [f"Snapshot {snapshot[:SHORT_ID]}: {describe_evaluation(result)}"]
+        if result.seq <= known:
+            lines.append("These very files were evaluated before; this is that result.")
+        if (champion := seat.state.dev_score(seat.state.champion.snapshot)) is not None:
+            lines.append(f"The champion's dev score is {champion:.8g}.")
+        lines += [" ".join(f"{name}={value:.8g}" for name, value in result.metrics.items()), result.feedback]
+        return "\n".join(filter(None, [*lines, _left_out(captured)]))
+
+
+class Submit(Tool):
+    """Offer your editable files for promotion, and wait for the verdict. `summary` says what you changed."""
+
+    summary: Words
+
+    async def run(self, desk: Desk) -> str:
+        seat, captured = desk.seat, await desk.capture()
+        known = len(seat.state.seen)
+        desk.parent, verdict = await seat.submit(captured.files, desk.parent, self.summary)
+        if verdict is None:
+            answer = "not_better: these files are the baseline"
+        elif verdict.seq <= known:
+            answer = f"these very files were submitted before, and the verdict stands: {describe_verdict(verdict)}"
+        else:
+            answer = describe_verdict(verdict) + (", and promoted" if verdict.outcome == "better" else "")
+        return "\n".join(filter(None, [f"Snapshot {desk.parent[:SHORT_ID]}: {answer}", _left_out(captured)]))
+
+
+class Post(Tool):
+    """Tell your group something, in a few sentences."""
+
+    kind: PostKind
+    text: Words
+
+    async def run(self, desk: Desk) -> str:
+        await desk.seat.post(self.kind, self.text)
+        if self.kind == "finding" and desk.seat.state.agents[desk.seat.name].measured is None:
+            return "Posted, to your group alone: a finding is relayed only after its author has a valid evaluation."
+        return "Posted."
+
+
+class Checkout(Tool):
+    """Replace your editable files with those of a snapshot: its id, `champion` or `baseline`."""
+
+    snapshot: str
+
+    async def run(self, desk: Desk) -> str:
+        snapshot = find_snapshot(desk.seat.state, self.snapshot)
+        await to_thread.run_sync(desk.replace_editable, await desk.seat.site.store.get_files(snapshot))
+        desk.parent = snapshot
+        return f"Your editable files are now snapshot {snapshot[:SHORT_ID]}."
+
+
+class Plan(Tool):
+    """Keep the steps that you have yet to take. They outlast this conversation."""
+
+    steps: Annotated[list[Annotated[str, Field(max_length=300)]], Field(max_length=20)]
+
+    async def run(self, desk: Desk) -> str:
+        desk.plan = self.steps
+        return "Kept."
+
+
+def find_snapshot(state: RunState, name: str) -> str:
+    if named := {"champion": state.champion.snapshot, "baseline": state.task.baseline}.get(name):
+        return named
+    found = {snapshot for snapshot in (*state.evaluations, *state.verdicts) if snapshot.startswith(name)}
+    if len(found) != 1 or len(name) < 4:
+        raise ToolError(f"{name[:80]!r} names no single snapshot; use an id from the board, `champion` or `baseline`")
+    return found.pop()
+
+
+def _left_out(captured: Capture) -> str:
+    names = captured.left_out
+    more = f", and {len(names) - 10} more" if len(names) > 10 else ""
+    return f"Left out, because they are not editable: {', '.join(names[:10])}{more}" if names else ""
