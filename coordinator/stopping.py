@@ -42,7 +42,11 @@ def reason_to_stop(state: RunState, now: float) -> ev.Stopping | None:
     if state.jobs or state.submissions:
         return None
     everyone_stopped = len(stops) == len(plan.directions) * plan.group_size
-    if everyone_stopped and all(event.reason == "gave_up" for event in stops):
+    if (
+        everyone_stopped
+        and not (state.evaluated or state.submitted)
+        and all(event.reason == "gave_up" for event in stops)
+    ):
         return stop("error", f"every agent gave up. {stops[0].author}: {stops[0].detail}")
     if state.evaluations_left <= 0 and (everyone_stopped or now - state.last_result_time >= LAST_SUBMISSIONS):
         return stop("evaluations")

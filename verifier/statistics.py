@@ -14,12 +14,12 @@ from typing import Literal, NamedTuple
 from evidence_board.events import Gain, Goal, beats
 
 RUN_ERROR_RATE = 0.01
-MAX_PAIRS = 400
+MAX_PAIRS = 600
 
 _EXPECTED_TRIALS = 100
-_BETS = (0.2, 0.35, 0.5, 0.75, 0.95)
+_BETS = (0.25, 0.4, 0.7, 0.95)
 """The stake is split evenly over these shares to risk on each pair: timid for a small gain, bold for a large one."""
-_GIVE_UP_BET, _GIVE_UP_AT = 0.35, 0.03
+_GIVE_UP_BET, _GIVE_UP_AT = 0.3, 0.05
 
 
 class Pair(NamedTuple):

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: demo test lint wheel-check
+
+demo: $(INSTALLED)
+	$(BIN)/waggle run circles --time 60s
+
+test: $(INSTALLED)
+	$(BIN)/waggle doctor
+	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	for folder in $$(dirname tasks/bundled/*/*/*.py | uniq); do $(BIN)/mypy $$folder/*.py || exit 1; done
+	$(BIN)/lint-imports --no-cache
+
+# Installs the built wheel into a new environment, and runs it from a folder that has a tasks.py of its own.
+wheel-check: $(INSTALLED)
+	set -e; place=$$(mktemp -d); trap 'rm -rf "$$place"' EXIT; \
+	$(BIN)/python -m build --wheel --no-isolation --outdir "$$place" . >/dev/null; \
+	$(PYTHON) -m venv "$$place/venv"; \
+	"$$place/venv/bin/pip" install --quiet -c constraints.txt "$$place"/*.whl; \
+	cd "$$place"; echo 'raise SystemExit("the wrong tasks.py")' > tasks.py; \
+	for task in kernel matmul tsp; do venv/bin/waggle verify $$task; done; \
+	venv/bin/waggle run circles --target 2.5 --time 2m; \
+	venv/bin/waggle audit --rerun
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Waggle needs Python 3.11 or later; try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	touch $@

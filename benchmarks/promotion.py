@@ -1,0 +1,113 @@
+"""How often the promotion test is wrong, beside "keep it if it ran faster".
+
+python -m benchmarks.promotion            records timings, and resamples them (about 5 minutes)
+python -m benchmarks.promotion --live     three runs of real verdicts (about 30 minutes)
+"""
+
+import random
+import sys
+from collections.abc import Iterator, Sequence
+from statistics import fmean, median, stdev
+
+import anyio
+
+from benchmarks.timings import LOOPS, machine, program, record, timed_task
+from verifier import jobs, statistics
+from verifier.statistics import Pair
+
+RECORDED = 1500
+BLOCK = 50
+RUNS = 1000
+SUBMISSIONS = 100
+GAINS = 2000
+MARGIN = 0.01
+
+
+def in_blocks(timings: Sequence[float], rng: random.Random) -> Iterator[float]:
+    """Whole stretches of the recording, which keep its drifts and bursts."""
+    while True:
+        start = rng.randrange(len(timings) - BLOCK)
+        yield from timings[start : start + BLOCK]
+
+
+def draw_pair(clock: Iterator[float], share: float, rng: random.Random) -> Pair:
+    """The candidate takes this share of the time that the champion would have taken in its place."""
+    first, second = next(clock), next(clock)
+    return Pair(first * share, second) if rng.getrandbits(1) else Pair(second * share, first)
+
+
+def verdict(clock: Iterator[float], share: float, trial: int, rng: random.Random) -> tuple[bool, int]:
+    pairs = []
+    while True:
+        pairs.append(draw_pair(clock, share, rng))
+        if outcome := statistics.decide(pairs, "minimize", MARGIN, statistics.error_rate(trial)):
+            return outcome == "better", len(pairs)
+
+
+def ran_faster(clock: Iterator[float], share: float, rng: random.Random) -> bool:
+    pair = draw_pair(clock, share, rng)
+    return pair.candidate < pair.champion
+
+
+def resample(timings: Sequence[float]) -> None:
+    rng = random.Random(0)
+    clock, trials = in_blocks(timings, rng), range(1, SUBMISSIONS + 1)
+    print(f"  median {median(timings) * 1000:.1f} ms, standard deviation {stdev(timings) / fmean(timings):.0%}")
+
+    runs = [[verdict(clock, 1, trial, rng) for trial in trials] for _ in range(RUNS)]
+    naive = sum(any(ran_faster(clock, 1, rng) for _ in trials) for _ in range(RUNS))
+    print(
+        f"  runs of {SUBMISSIONS} unchanged submissions with a false promotion: "
+        f"{sum(any(won for won, _ in run) for run in runs)} of {RUNS} (ran faster: {naive}); "
+        f"median {median(pairs for run in runs for _, pairs in run):.0f} pairs"
+    )
+    for name, share in (("10% less time", 0.9), ("twice as fast", 0.5)):
+        # Each is the last submission of such a run, where the bar is highest.
+        results = [verdict(clock, share, SUBMISSIONS, rng) for _ in range(GAINS)]
+        lengths = sorted(pairs for _, pairs in results)
+        print(
+            f"  {name}: promoted {fmean(won for won, _ in results):.1%} "
+            f"(ran faster: {fmean(ran_faster(clock, share, rng) for _ in results):.1%}); "
+            f"median {median(lengths):.0f} pairs, {fmean(pairs <= 30 for pairs in lengths):.1%} within 30, "
+            f"at most {lengths[-1]}"
+        )
+    gains = [statistics.gain([draw_pair(clock, 0.9, rng) for _ in range(30)], "minimize") for _ in range(GAINS)]
+    covered = fmean(gain is not None and (gain.low or 0) <= 0.1 <= (gain.high or 0) for gain in gains)
+    print(f"  the 95% interval of 30 pairs holds the true gain {covered:.1%} of the time")
+
+
+async def recorded() -> None:
+    for busy in (False, True):
+        with machine(busy):
+            async with timed_task() as runner:
+                timings = await record(runner, LOOPS, RECORDED)
+        print("busy" if busy else "quiet")
+        resample(timings)
+
+
+async def live() -> None:
+    async with timed_task() as runner:
+        whole, start_up = median(await record(runner, LOOPS, 200)), median(await record(runner, 0, 200))
+    for busy in (False, False, True):
+        print("busy" if busy else "quiet")
+        for name, share, count in (
+            ("unchanged", 1, SUBMISSIONS),
+            ("10% less time", 0.9, 20),
+            ("twice as fast", 0.5, 10),
+        ):
+            loops = round(LOOPS * (share * whole - start_up) / (whole - start_up))
+            trials = range(1, count + 1) if share == 1 else [SUBMISSIONS] * count
+            with machine(busy):
+                async with timed_task() as runner:
+                    champion = program(LOOPS)
+                    results = [await jobs.verify(runner, program(loops, str(n)), champion, n) for n in trials]
+            print(
+                f"  {name}: {sum(result.outcome == 'better' for result in results)} of {count} promoted; "
+                f"measured gain {fmean(result.gain.value for result in results if result.gain):.1%}; "
+                f"median {median(result.runs for result in results):.0f} pairs, "
+                f"at most {max(result.runs for result in results)}"
+            )
+
+
+if __name__ == "__main__":
+    anyio.run(live if "--live" in sys.argv else recorded)

@@ -1,0 +1,94 @@
+"""Runs the `waggle` command as a user does."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+PROGRAM = Path(sys.executable).with_name("waggle")
+
+
+class Waggle:
+    def __init__(self, cwd, nats_server):
+        self.cwd = cwd
+        inherited = {
+            k: v
+            for k, v in os.environ.items()
+            if not k.startswith("WAGGLE_") and not k.endswith(("_API_KEY", "_BASE_URL"))
+        }
+        self.env = {**inherited, "WAGGLE_NATS_SERVER": str(nats_server), "NO_PROXY": "127.0.0.1"}
+        self._started = []
+
+    def start(self, *arguments, env=None, **options):
+        process = subprocess.Popen(
+            [PROGRAM, *map(str, arguments)],
+            cwd=self.cwd,
+            env={**self.env, **(env or {})},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            **options,
+        )
+        self._started.append(process)
+        return process
+
+    def __call__(self, *arguments, status=0, **options):
+        return finish(self.start(*arguments, **options), status)
+
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, "--json", **options).stdout)
+
+    def refuses(self, *arguments, **options):
+        """The message of a call that exits 2."""
+        result = self(*arguments, status=2, **options)
+        assert result.stdout == ""
+        return result.stderr
+
+    def events(self, folder="run", *types):
+        log = self.cwd / folder / "events.jsonl"
+        lines = log.read_text().split("\n")[:-1] if log.exists() else []
+        return [event for event in map(json.loads, lines) if not types or event["type"] in types]
+
+    def end_all(self):
+        for process in self._started:
+            if process.poll() is None:
+                process.kill()
+                process.communicate()
+
+
+def finish(process, status=0):
+    stdout, stderr = process.communicate(timeout=200)
+    assert process.returncode == status, stdout + stderr
+    assert "Traceback" not in stderr, stderr
+    return subprocess.CompletedProcess(process.args, status, stdout, stderr)
+
+
+def eventually(condition, within=60):
+    deadline = time.monotonic() + within
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return found
+
+
+def descendants(pid):
+    parents = {}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        try:
+            parents[int(stat.parent.name)] = int(stat.read_text().rpartition(")")[2].split()[1])
+        except OSError:
+            continue
+    found = [pid]
+    for parent in found:
+        found += [child for child, its_parent in parents.items() if its_parent == parent]
+    return found[1:]
+
+
+def command_line(pid):
+    """Empty once the process has ended."""
+    try:
+        return Path(f"/proc/{pid}/cmdline").read_text().replace("\0", " ")
+    except OSError:
+        return ""

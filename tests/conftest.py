@@ -1,0 +1,72 @@
+"""Fixtures that every room's tests share."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import anyio
+import pytest
+from hypothesis import HealthCheck, settings
+
+from evidence_board.audit import audit
+from evidence_board.folder import RunFolder
+from tasks.sandbox.client import probe
+from tests.command import Waggle
+from tests.scripted_model import ScriptedModel
+from waggle import nats_program
+from waggle.local import private_server
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(autouse=True)
+def own_temporary_folder(tmp_path_factory, monkeypatch):
+    """Whatever a test's cheat can find in the temporary folder is that test's own."""
+    folder = tmp_path_factory.mktemp("tmp")
+    monkeypatch.setenv("TMPDIR", str(folder))
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def landlock_abi():
+    offer = anyio.run(probe)
+    if offer.landlock_abi is None:
+        assert not os.environ.get("CI"), offer.detail
+        pytest.skip(f"no sandbox: {offer.detail}")
+    return offer.landlock_abi
+
+
+@pytest.fixture(scope="session")
+def nats_server():
+    return nats_program.find_or_fetch(os.environ.get("WAGGLE_NATS_SERVER"))
+
+
+@pytest.fixture
+def nats_url(nats_server, tmp_path_factory):
+    with private_server(nats_server, tmp_path_factory.mktemp("server") / "nats") as (url, _):
+        yield url
+
+
+@pytest.fixture
+def waggle(tmp_path: Path, nats_server):
+    """The command, in an empty folder. Every run that it made is audited afterwards."""
+    command = Waggle(tmp_path, nats_server)
+    yield command
+    command.end_all()
+    for log in tmp_path.rglob("events.jsonl"):
+        audit(RunFolder(log.parent))
+
+
+@pytest.fixture
+def model(landlock_abi):
+    with ScriptedModel() as server:
+        yield server

@@ -1,0 +1,115 @@
+"""The rules and the fold under events that are late, reordered and repeated, and a coordinator that stops half-way."""
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from msgspec.structs import replace
+
+from coordinator.stopping import stop
+from evidence_board import events as ev
+from evidence_board.fold import fold
+from tests.story import Story, only
+
+WORTH = {"base": 0, "a": -1, "b": 1, "c": 2, "d": 2, "e": 3}
+agents = st.sampled_from(["g1-a1", "g1-a2", "g2-a1", "g2-a2"])
+snapshots = st.sampled_from(list(WORTH))
+places = st.integers(0, 50)
+
+
+class AnyOrder(RuleBasedStateMachine):
+    """`Story` checks the log's invariants at every event."""
+
+    def __init__(self):
+        super().__init__()
+        self.story = Story(budget=1.0, max_evaluations=3, time=100)
+        self.in_flight = []
+
+    @rule(agent=agents, snapshot=snapshots)
+    def submit(self, agent, snapshot):
+        self.story.submit(agent, snapshot)
+
+    @rule(agent=agents, snapshot=snapshots, usd=st.sampled_from([0.1, 0.4, 0.7]), kind=st.integers(0, 3))
+    def ask(self, agent, snapshot, usd, kind):
+        events = [
+            ev.Submitted(snapshot=snapshot, parent="base", summary="s"),
+            ev.EvaluationRequested(snapshot=snapshot, parent="base"),
+            ev.GrantRequested(usd=usd),
+            ev.Posted(kind="dead_end", text=snapshot),
+        ]
+        self.story.add(events[kind], agent)
+
+    @rule(done=st.integers(1, 4))
+    def coordinate_and_crash(self, done):
+        for event in self.story.decide()[:done]:
+            self.story.add(event)
+
+    @rule(fails=st.sampled_from([False, False, True]))
+    def work(self, fails):
+        state = self.story.state
+        self.in_flight += [result_of(job, fails) for job in state.jobs.values()]
+        for request in state.ledger.open.values():
+            settled = ev.GrantSettled(
+                id=f"settled:{request.id}", request=request.id, model="m", tokens=ev.Tokens(1), usd=request.usd / 2
+            )
+            self.in_flight.append(settled)
+
+    @precondition(lambda self: self.in_flight)
+    @rule(chosen=st.lists(places, min_size=1, max_size=4))
+    def deliver_in_any_order(self, chosen):
+        for place in chosen:
+            self.story.add(self.in_flight[place % len(self.in_flight)], "verifier")
+
+    @rule(place=places)
+    def repeat(self, place):
+        before = fold(self.story.log)
+        self.story.add(self.story.log[-1 - place % len(self.story.log)])
+        assert self.story.state == before
+
+    @rule(seconds=st.sampled_from([1, 3, 40]))
+    def wait(self, seconds):
+        self.story.now += seconds
+
+    @invariant()
+    def champions_only_get_better(self):
+        worths = [0, *(WORTH[event.snapshot] for event in only(ev.Promoted, self.story.log))]
+        assert worths == sorted(set(worths))
+        assert WORTH[self.story.state.champion.snapshot] == worths[-1]
+        assert self.story.state.evaluations_ordered <= 3
+
+    def teardown(self):
+        """However it went, nothing is lost: the best submission wins, and the run can end."""
+        story = self.story
+        self.drain()
+        if not story.state.stopping:
+            failed = {event.snapshot for event in only(ev.Verified, story.log) if event.outcome == "error"}
+            offered = {event.snapshot for event in only(ev.Submitted, story.log)} - failed
+            assert WORTH[story.state.champion.snapshot] >= max(map(WORTH.get, offered), default=0)
+        story.add(stop("user"))
+        story.now += 100
+        self.drain()
+        story.now += 100
+        story.settle()
+        assert story.state.finished
+        assert story.state.sealed.snapshot == story.state.champion.snapshot
+        assert fold(story.log) == story.state
+
+    def drain(self):
+        while self.story.settle() or self.story.state.jobs:
+            for job in list(self.story.state.jobs.values()):
+                self.story.add(result_of(job, fails=False), "verifier")
+
+
+def result_of(job, fails):
+    common, score = {"snapshot": job.snapshot, "sandbox": "none"}, WORTH[job.snapshot]
+    if job.kind == "evaluation":
+        result = ev.Evaluated(**common, outcome="error" if fails else "valid", score=None if fails else score)
+    elif job.kind == "verdict":
+        outcome = "error" if fails else "better" if score > WORTH[job.against] else "not_better"
+        result = ev.Verified(**common, against=job.against, outcome=outcome, score=score, reference=WORTH[job.against])
+    else:
+        result = ev.Sealed(**common)
+    return replace(result, id=f"result:{job.id}", job=job.id)
+
+
+TestAnyOrder = AnyOrder.TestCase
+TestAnyOrder.settings = settings(max_examples=200, stateful_step_count=50)

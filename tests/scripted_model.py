@@ -1,0 +1,300 @@
+"""A scripted model: an HTTP server on loopback that speaks the providers' wire formats.
+
+A script is a function from a `Request` to a `Reply`. Like the real services, the server rejects a tool call that has no
+result, a fifth cache breakpoint and an overlong context.
+"""
+
+import json
+import re
+import threading
+import uuid
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Reply:
+    calls: list = field(default_factory=list)
+    """(name, arguments); arguments as a string go on the wire as they are."""
+    text: str = ""
+    usage: bool = True
+    cached: int = 0
+    status: int = 200
+    error: dict | None = None
+    headers: dict = field(default_factory=dict)
+    drop: bool = False
+
+
+def use(name, **arguments):
+    return Reply([(name, arguments)])
+
+
+@dataclass
+class Request:
+    api: str
+    body: dict
+    headers: dict
+    items: list
+    """(kind, id, text), where kind is system, user, assistant, call or result."""
+
+    @property
+    def agent(self):
+        found = re.search(r"You are (g\d+-a\d+)", self.text)
+        return found and found[1]
+
+    @property
+    def text(self):
+        return "\n".join(text for _, _, text in self.items)
+
+    @property
+    def results(self):
+        return [text for kind, _, text in self.items if kind == "result"]
+
+    @property
+    def turn(self):
+        """The number of tool results so far."""
+        return len(self.results)
+
+    @property
+    def tokens(self):
+        return len(json.dumps(self.body)) // 4
+
+
+def steps(*replies):
+    """A script that goes through these replies, and then only talks, until its agent gives up."""
+    return lambda request: replies[request.turn] if request.turn < len(replies) else Reply(text="I am done.")
+
+
+class ScriptedModel:
+    def __init__(self):
+        self.script = steps()
+        self.window = 10**9
+        self.requests = []
+        self.rejected = []
+        self.billed = []
+        """(input, cached, output) tokens of each answered request."""
+        self.closing = threading.Event()
+        model = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                reply, answer = model._answer(self.path, body, {k.lower(): v for k, v in self.headers.items()})
+                if reply.drop:
+                    return
+                content = json.dumps(answer).encode()
+                self.send_response(reply.status)
+                for name, value in {
+                    "Content-Type": "application/json",
+                    "Content-Length": len(content),
+                    **reply.headers,
+                }.items():
+                    self.send_header(name, str(value))
+                self.end_headers()
+                self.wfile.write(content)
+
+            def log_message(self, *_):
+                pass
+
+        class Server(ThreadingHTTPServer):
+            request_queue_size = 128
+
+        self._server = Server(("127.0.0.1", 0), Handler)
+        self.origin = f"http://127.0.0.1:{self._server.server_port}"
+        self.flags = ("--model", "openai:scripted", "--base-url", f"{self.origin}/v1")
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.closing.set()
+        self._server.shutdown()
+        self._server.server_close()
+
+    def last(self, agent="g1-a1"):
+        return [request for request in self.requests if request.agent == agent][-1]
+
+    def _answer(self, path, body, headers):
+        api = next(name for name in _APIS if name in path)
+        read, write = _APIS[api]
+        request = Request(api, body, headers, list(read(body)))
+        reply = self._rejection(request)
+        if reply:
+            self.rejected.append(reply.error["message"])
+        else:
+            self.requests.append(request)
+            reply = self.script(request)
+        if reply.status != 200 or reply.drop:
+            return reply, {
+                "type": "error",
+                "error": {"type": "invalid_request_error", "message": "refused", **(reply.error or {})},
+            }
+        calls = [(f"call_{uuid.uuid4().hex[:12]}", name, arguments) for name, arguments in reply.calls]
+        usage = (request.tokens, reply.cached, len(json.dumps([reply.calls, reply.text])) // 4 + 1)
+        self.billed.append(usage)
+        return reply, write(body, reply.text, calls, *(usage if reply.usage else (0, 0, 0)))
+
+    def _rejection(self, request):
+        def bad(message, code=None):
+            return Reply(status=400, error={"message": message, "code": code})
+
+        waiting, previous = set(), None
+        for kind, call, _ in [*request.items, ("user", None, "")]:
+            if kind == "result" and call not in waiting:
+                return bad("a tool result answers no call")
+            if waiting and kind != "result" and (kind != "call" or previous != "call"):
+                return bad("a tool call has no result")
+            waiting = waiting | {call} if kind == "call" else waiting - {call}
+            previous = kind
+        if json.dumps(request.body).count('"cache_control": {') > 4:
+            return bad("A maximum of 4 blocks with cache_control may be provided.")
+        if request.tokens > self.window:
+            if request.api == "/messages":
+                return bad(f"prompt is too long: {request.tokens} tokens > {self.window} maximum")
+            return bad(f"This model's maximum context length is {self.window} tokens.", "context_length_exceeded")
+        return None
+
+
+def _text(content):
+    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content or [])
+
+
+def _as_json(arguments):
+    return arguments if isinstance(arguments, str) else json.dumps(arguments)
+
+
+def _read_chat(body):
+    for message in body["messages"]:
+        if message["role"] == "tool":
+            yield "result", message["tool_call_id"], _text(message["content"])
+            continue
+        yield message["role"], None, _text(message.get("content"))
+        for call in message.get("tool_calls", []):
+            yield "call", call["id"], call["function"]["arguments"]
+
+
+def _write_chat(body, text, calls, sent, cached, answered):
+    message = {"role": "assistant", "content": text or None}
+    if calls:
+        message["tool_calls"] = [
+            {"id": id, "type": "function", "function": {"name": name, "arguments": _as_json(arguments)}}
+            for id, name, arguments in calls
+        ]
+    usage = {
+        "prompt_tokens": sent,
+        "completion_tokens": answered,
+        "total_tokens": sent + answered,
+        "prompt_tokens_details": {"cached_tokens": cached},
+    }
+    choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if calls else "stop"}
+    return {
+        "id": "chat",
+        "object": "chat.completion",
+        "created": 1,
+        "model": body["model"],
+        "provider": "scripted",
+        "choices": [choice],
+        "usage": usage if sent else None,
+    }
+
+
+def _read_responses(body):
+    yield "system", None, body.get("instructions") or ""
+    for item in body["input"]:
+        if item.get("type") == "function_call":
+            yield "call", item["call_id"], item["arguments"]
+        elif item.get("type") == "function_call_output":
+            yield "result", item["call_id"], _text(item["output"])
+        else:
+            yield item["role"], None, _text(item["content"])
+
+
+def _write_responses(body, text, calls, sent, cached, answered):
+    said = [{"type": "output_text", "text": text, "annotations": []}]
+    output = (
+        [{"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "content": said}]
+        if text
+        else []
+    )
+    output += [
+        {"type": "function_call", "id": f"fc_{id}", "call_id": id, "name": name, "arguments": _as_json(arguments)}
+        for id, name, arguments in calls
+    ]
+    usage = {
+        "input_tokens": sent,
+        "output_tokens": answered,
+        "total_tokens": sent + answered,
+        "input_tokens_details": {"cached_tokens": cached},
+        "output_tokens_details": {"reasoning_tokens": 0},
+    }
+    return {
+        "id": "resp_1",
+        "object": "response",
+        "created_at": 1,
+        "model": body["model"],
+        "status": "completed",
+        "output": output,
+        "usage": usage,
+        "parallel_tool_calls": True,
+        "tool_choice": "auto",
+        "tools": [],
+    }
+
+
+def _read_messages(body):
+    yield "system", None, _text(body.get("system"))
+    for message in body["messages"]:
+        content = message["content"]
+        for block in [{"type": "text", "text": content}] if isinstance(content, str) else content:
+            if block["type"] == "tool_use":
+                yield "call", block["id"], json.dumps(block["input"])
+            elif block["type"] == "tool_result":
+                yield "result", block["tool_use_id"], _text(block["content"])
+            else:
+                yield message["role"], None, block.get("text", "")
+
+
+def _write_messages(body, text, calls, sent, cached, answered):
+    content = [{"type": "text", "text": text}] if text else []
+    content += [{"type": "tool_use", "id": id, "name": name, "input": arguments} for id, name, arguments in calls]
+    usage = {"input_tokens": sent - cached, "cache_read_input_tokens": cached, "output_tokens": answered}
+    return {
+        "id": "msg_1",
+        "type": "message",
+        "role": "assistant",
+        "model": body["model"],
+        "content": content,
+        "stop_reason": "tool_use" if calls else "end_turn",
+        "usage": usage,
+    }
+
+
+def _read_gemini(body):
+    yield "system", None, _text(body["systemInstruction"]["parts"])
+    for content in body["contents"]:
+        for part in content["parts"]:
+            if call := part.get("functionCall"):
+                yield "call", call["id"], json.dumps(call.get("args"))
+            elif result := part.get("functionResponse"):
+                yield "result", result["id"], "".join(map(str, result["response"].values()))
+            else:
+                yield "user" if content["role"] == "user" else "assistant", None, part["text"]
+
+
+def _write_gemini(body, text, calls, sent, cached, answered):
+    parts = [{"text": text}] if text else []
+    parts += [{"functionCall": {"id": id, "name": name, "args": arguments}} for id, name, arguments in calls]
+    usage = {"promptTokenCount": sent, "cachedContentTokenCount": cached, "candidatesTokenCount": answered}
+    return {
+        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
+        "usageMetadata": usage,
+    }
+
+
+_APIS = {
+    "/chat/completions": (_read_chat, _write_chat),
+    "/responses": (_read_responses, _write_responses),
+    "/messages": (_read_messages, _write_messages),
+    ":generateContent": (_read_gemini, _write_gemini),
+}
