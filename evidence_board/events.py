@@ -35,9 +35,49 @@ class Tokens(Struct, frozen=True):
     cache_write: int = 0
     output: int = 0
 
+    @property
+    def sent(self) -> int:
+        return self.input + self.cache_read + self.cache_write
+
+    @property
+    def total(self) -> int:
+        return self.sent + self.output
+
     def __add__(self, other: "Tokens") -> "Tokens":
         pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)
         return Tokens(*(mine + theirs for mine, theirs in pairs))
+
+
+class Saving(Struct, frozen=True):
+    """What a mechanism of the harness saved; below zero, what it cost."""
+
+    tokens: int
+    usd: float | None
+
+    def __add__(self, other: "Saving") -> "Saving":
+        return Saving(
+            self.tokens + other.tokens, None if self.usd is None or other.usd is None else self.usd + other.usd
+        )
+
+
+class Harness(Struct, frozen=True, kw_only=True):
+    """A profile: which mechanisms are on, and their thresholds."""
+
+    action_fusion: bool
+    hashline: bool
+    observation_pack: bool
+    evidence_preserving_reducer: bool
+    online_context_compact: bool
+    pack_above: int
+    pack_after: int
+    pack_arguments: bool
+    pack_superseded: bool
+    pack_in_batches: bool
+    reduce_above: int
+    compact_keep: int
+    horizon: int
+    cache_write_read_ratio: float | None = None
+    context_window: int | None = None
 
 
 class Model(Struct, frozen=True):
@@ -70,6 +110,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     target: float | None = None
     budget: float | None = None
     model: Model | None = None
+    reducer_model: Model | None = None
+    harness: Harness | None = None
     sandbox: Literal["auto", "none"] = "auto"
 
 
@@ -200,6 +242,10 @@ class GrantSettled(Event, frozen=True, kw_only=True, tag="grant_settled"):
     usd: float | None
     estimated: bool = False
     error: str = ""
+    transcript: str | None = None
+    """Of a request that was answered."""
+    saved: dict[str, Saving] = {}
+    """Estimated, by mechanism, since the agent's previous request."""
 
 
 # From verifiers.

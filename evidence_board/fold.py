@@ -250,4 +250,6 @@ def _account(ledger: Ledger, event: ev.Granted | ev.GrantRequested | ev.GrantSet
             ledger.settled_usd += event.usd or 0.0
             ledger.tokens += event.tokens
             ledger.estimated |= event.estimated
-            ledger.last_error = event if event.error else ledger.last_error
+            for mechanism, saving in event.saved.items():
+                ledger.saved[mechanism] = ledger.saved.get(mechanism, ev.Saving(0, 0.0)) + saving
+            ledger.last_error = event if event.error else None

@@ -164,6 +164,8 @@ def snapshots_named(event: ev.Event) -> list[str]:
             return [event.task.workspace, event.task.baseline]
         case ev.EvaluationRequested() | ev.Submitted() | ev.Promoted():
             return [event.snapshot]
+        case ev.GrantSettled() if event.transcript:
+            return [event.transcript]
         case ev.Baselined() if event.dev_inputs:
             return [event.dev_inputs]
     return []

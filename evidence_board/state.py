@@ -47,6 +47,7 @@ class Ledger:
     settled_usd: float = 0.0
     requests: int = 0
     tokens: ev.Tokens = field(default_factory=ev.Tokens)
+    saved: dict[str, ev.Saving] = field(default_factory=dict)
     estimated: bool = False
     unpriced: bool = False
     last_error: ev.GrantSettled | None = None

@@ -44,7 +44,9 @@ class Summary(Struct, frozen=True, kw_only=True):
     tokens: ev.Tokens
     cost_usd: float | None
     cost_is_estimate: bool
+    cost_per_promotion_usd: float | None
     budget_usd: float | None
+    saved: dict[str, ev.Saving]
     seconds: float
     events: int
 
@@ -53,6 +55,7 @@ def summarize(state: RunState) -> Summary:
     baseline, ledger = state.baseline, state.ledger
     failed = state.stopping is not None and state.stopping.reason == "error"
     splits = state.sealed.splits if state.sealed else {}
+    cost = None if ledger.unpriced else ledger.committed_usd
     return Summary(
         run=state.opened.run,
         task=state.task.name,
@@ -76,9 +79,11 @@ def summarize(state: RunState) -> Summary:
         promotions=state.promotions,
         requests=ledger.requests,
         tokens=ledger.tokens,
-        cost_usd=None if ledger.unpriced else ledger.committed_usd,
+        cost_usd=cost,
         cost_is_estimate=ledger.estimated or bool(ledger.open),
+        cost_per_promotion_usd=cost / state.promotions if cost is not None and state.promotions else None,
         budget_usd=state.plan.budget,
+        saved=ledger.saved,
         seconds=round(state.last_time - state.started.time, 3) if state.started else 0.0,
         events=len(state.seen),
     )
@@ -100,7 +105,7 @@ def _warnings(state: RunState, splits: dict[str, ev.Comparison]) -> list[str]:
     ]:
         warnings.append(f"{len(quitters)} agent(s) gave up. {quitters[0].author}: {quitters[0].detail}")
     elif failure := state.ledger.last_error:
-        warnings.append(f"some model requests failed. The last: {failure.error}")
+        warnings.append(f"the last model request failed: {failure.error}")
     if state.finished and state.ledger.open and not state.ledger.unpriced:
         warnings.append(f"{len(state.ledger.open)} model request(s) got no answer, and count at their worst case")
     return warnings

@@ -11,11 +11,16 @@ from pydantic_core import ErrorDetails
 from tasks.errors import TaskError
 
 
-def read_toml(path: Path) -> dict[str, object]:
+def read_text(path: Path) -> str:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise TaskError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
+
+
+def read_toml(path: Path) -> dict[str, object]:
+    try:
+        return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as problem:
         raise TaskError(f"{path} is not valid TOML: {problem}. Correct that line.") from None
 

@@ -4,6 +4,7 @@ A script is a function from a `Request` to a `Reply`. Like the real services, th
 result, a fifth cache breakpoint and an overlong context.
 """
 
+import itertools
 import json
 import re
 import threading
@@ -69,6 +70,8 @@ class ScriptedModel:
     def __init__(self):
         self.script = steps()
         self.window = 10**9
+        self.counts_at_most = 10**9
+        """Like a server that silently truncates."""
         self.requests = []
         self.rejected = []
         self.billed = []
@@ -112,8 +115,10 @@ class ScriptedModel:
         self._server.shutdown()
         self._server.server_close()
 
-    def last(self, agent="g1-a1"):
-        return [request for request in self.requests if request.agent == agent][-1]
+    def longest(self, agent):
+        """The last request of the agent's first conversation."""
+        requests = [request for request in self.requests if request.agent == agent]
+        return next((one for one, two in itertools.pairwise(requests) if two.turn < one.turn), requests[-1])
 
     def _answer(self, path, body, headers):
         api = next(name for name in _APIS if name in path)
@@ -131,7 +136,11 @@ class ScriptedModel:
                 "error": {"type": "invalid_request_error", "message": "refused", **(reply.error or {})},
             }
         calls = [(f"call_{uuid.uuid4().hex[:12]}", name, arguments) for name, arguments in reply.calls]
-        usage = (request.tokens, reply.cached, len(json.dumps([reply.calls, reply.text])) // 4 + 1)
+        usage = (
+            min(request.tokens, self.counts_at_most),
+            reply.cached,
+            len(json.dumps([reply.calls, reply.text])) // 4 + 1,
+        )
         self.billed.append(usage)
         return reply, write(body, reply.text, calls, *(usage if reply.usage else (0, 0, 0)))
 

@@ -65,9 +65,11 @@ def run(
     max_evaluations: Annotated[Text, _flag("N", "Stop after so many evaluations.")] = None,
     target: Annotated[Text, _flag("SCORE", "Stop when the champion has this score.")] = None,
     model: Annotated[Text, _flag("PROVIDER:NAME", "The agents' model. Without one they are tuners, and free.")] = None,
+    reducer_model: Annotated[Text, _flag("PROVIDER:NAME", "A cheap model that shortens long logs.")] = None,
+    harness: Annotated[Text, _flag("PROFILE|FILE", "efficiency (the default), performance, plain, or a file.")] = None,
     base_url: Annotated[Text, _flag("URL", "The model's server, such as http://localhost:11434/v1.")] = None,
     price: Annotated[
-        list[str] | None, _flag("IN,OUT[,READ,WRITE]", "Dollars per million tokens, and per million cached.")
+        list[str] | None, _flag("[MODEL=]IN,OUT[,READ,WRITE]", "Dollars per million tokens, and per million cached.")
     ] = None,
     budget: Annotated[Text, _flag("DOLLARS", "Never spend more. Default: 5, if the price is known.")] = None,
     sandbox: Sandbox = None,
@@ -130,6 +132,23 @@ def audit(
     from waggle.settings import read_settings
 
     raise typer.Exit(audit(run, rerun, read_settings(sandbox=sandbox), json))
+
+
+@app.command()
+def savings(
+    traces: Annotated[
+        list[Path], typer.Argument(metavar="TRACE...", help="Run folders, or Pi or mini-swe-agent traces.")
+    ],
+    harness: Annotated[
+        list[str] | None, _flag("PROFILE|FILE", "Compare this with plain. Default: the named profiles.")
+    ] = None,
+    price: Annotated[Text, _flag("IN,OUT,READ,WRITE", "Dollars per million tokens. Default: 3,15,0.3,3.75.")] = None,
+    json: Json = False,
+) -> None:
+    """Replay recorded runs through the harness, and print what each profile would cost."""
+    from waggle.commands.savings import savings
+
+    savings(traces, harness or [], price, json)
 
 
 @app.command()

@@ -10,21 +10,26 @@ from tasks.environment import refuse_exposure
 from tasks.knobs import find_knobs
 from tasks.load import BUNDLED, Task
 from tasks.sandbox.client import probe
+from tasks.written import nearest
 from verifier.cases import deal
 from waggle.errors import BadInput
 from waggle.monitor.terminal import warn
 from waggle.settings import Settings, parse_price
 from worker.agents.directions import hand_out
-from worker.providers import key_for
+from worker.harness.profiles import load_profile
+from worker.providers import key_for, split_name
 
 DEFAULT_BUDGET = 5.0
 MAX_AGENTS = 2000
+_FIRST_REQUEST = 8000
+"""Bytes, with the shortest of tasks."""
 
 
 def make_plan(task: Task, settings: Settings) -> Plan:
     if settings.groups * settings.group_size > MAX_AGENTS:
         raise BadInput(f"a run has at most {MAX_AGENTS:,} agents; lower --groups or --group-size.")
-    model = _model(settings)
+    model, reducer = _models(settings)
+    harness = load_profile(settings.harness)
     if model is None and not find_knobs(task.baseline):
         raise BadInput(
             "the task has no knobs and the run has no model, so no agent could change anything; give --model "
@@ -37,8 +42,10 @@ def make_plan(task: Task, settings: Settings) -> Plan:
         time=settings.time,
         max_evaluations=settings.max_evaluations,
         target=settings.target,
-        budget=_budget(model, settings.budget) if model else None,
+        budget=_budget(list(filter(None, [model, reducer])), settings.budget) if model else None,
         model=model,
+        reducer_model=reducer,
+        harness=harness if model else None,
         sandbox=settings.sandbox,
     )
 
@@ -69,33 +76,43 @@ def choose_sandbox(settings: Settings, untrusted: bool) -> int | None:
     return offer.landlock_abi
 
 
-def _model(settings: Settings) -> Model | None:
+def _models(settings: Settings) -> tuple[Model | None, Model | None]:
     if settings.model is None:
-        if settings.base_url:
-            raise BadInput("--base-url needs a model; add --model openai:NAME, with the name that the server uses.")
-        return None
-    prices = dict(map(parse_price, settings.price))
-    model = Model(settings.model, settings.base_url, prices.get(settings.model) or prices.get(None))
-    if settings.nats is None:  # Otherwise the keys are with the hosts.
+        if settings.base_url or settings.reducer_model:
+            flag = "--base-url" if settings.base_url else "--reducer-model"
+            raise BadInput(f"{flag} needs a model for the agents; add --model PROVIDER:NAME.")
+        return None, None
+    names = list(filter(None, [settings.model, settings.reducer_model]))
+    prices = {name or settings.model: price for name, price in map(parse_price, settings.price)}
+    if strangers := sorted(prices.keys() - set(names)):
+        raise BadInput(f"--price names {strangers[0]}, which this run does not use; {nearest(strangers[0], names)}")
+    providers = [split_name(name)[0] for name in names]
+    served = "openai" if "openai" in providers else providers[0]
+    models = [
+        Model(name, settings.base_url if provider == served else None, prices.get(name))
+        for name, provider in zip(names, providers, strict=True)
+    ]
+    for model in models if settings.nats is None else ():  # Otherwise the keys are with the hosts.
         try:
             key_for(model)
         except LookupError as problem:
             raise BadInput(str(problem)) from None
-    return model
+    return models[0], models[1] if settings.reducer_model else None
 
 
-def _budget(model: Model, budget: float | None) -> float | None:
-    from worker.prices import MAX_OUTPUT_TOKENS, worst_case
+def _budget(models: list[Model], budget: float | None) -> float | None:
+    from worker.prices import FEWEST_OUTPUT_TOKENS, worst_case
 
-    smallest = worst_case(model, 10_000, MAX_OUTPUT_TOKENS)
-    if smallest is None:
-        if budget is not None:
-            raise BadInput(f"--budget needs the price of {model.name}, which is not known; add --price IN,OUT.")
-        warn(f"the price of {model.name} is not known, so there is no budget; --price IN,OUT gives it one")
+    smallest = {model.name: worst_case(model, _FIRST_REQUEST, FEWEST_OUTPUT_TOKENS) for model in models}
+    if unpriced := [name for name, usd in smallest.items() if usd is None]:
+        cure = f"add --price {unpriced[0]}=IN,OUT (0,0 if it is free)"
+        if budget is not None or len(unpriced) < len(smallest):
+            raise BadInput(f"a budget needs the price of {unpriced[0]}, which is not known; {cure}.")
+        warn(f"the price of {unpriced[0]} is not known, so there is no budget; for one, {cure}")
         return None
     if budget is None:
         warn(f"no --budget was given, so the run spends at most ${DEFAULT_BUDGET:g}")
         budget = DEFAULT_BUDGET
-    if smallest > budget:
-        raise BadInput(f"one request to {model.name} can cost ${smallest:.2f}, more than the budget; raise --budget.")
+    if (usd := smallest[models[0].name] or 0.0) > budget:
+        raise BadInput(f"one request to {models[0].name} can cost ${usd:.2f}, more than the budget; raise --budget.")
     return budget

@@ -62,6 +62,8 @@ class Settings(BaseModel):
     max_evaluations: Annotated[int, Field(ge=1, lt=2**53)] | None = None
     target: float | None = None
     model: Annotated[str, AfterValidator(_model)] | None = None
+    reducer_model: Annotated[str, AfterValidator(_model)] | None = None
+    harness: str = "efficiency"
     base_url: Annotated[str, AfterValidator(_url)] | None = None
     price: Annotated[Strings, AfterValidator(_prices)] = ()
     budget: Annotated[float, Field(gt=0), BeforeValidator(_dollars)] | None = None

@@ -1,30 +1,33 @@
 """Asks a model: under a grant, with the cost logged, and with one back-off for the whole host."""
 
-import json
 import random
+import re
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import dataclass
+from functools import partial
 
 import anyio
 from pydantic_ai import exceptions as errors
-from pydantic_ai import models
 from pydantic_ai.direct import model_request
 from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter, ModelResponse
-from pydantic_ai.settings import ModelSettings
+from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
 from evidence_board import events as ev
-from worker import prices
-from worker.prices import MAX_OUTPUT_TOKENS
+from worker import backends, prices
+from worker.harness.context import CHARACTERS_PER_TOKEN
 from worker.providers import KEYS, key_for, split_name
 from worker.seat import Fatal, GiveUp, Seat
 
 _FRAMING_TOKENS = 1000
-_BYTES_PER_TOKEN = 3.2
-_TIMEOUT = 600
 _LONGEST_BACK_OFF = 60
 _ATTEMPTS = 12
 _ATTEMPTS_TO_REACH = 3
+_SHORTEST_KEY = 8
+
+# pydantic-ai knows the large providers' words for an overflow. These are those of local servers.
+_OVERFLOW = re.compile(r"context (?:size|length|window)|too many tokens|(?:prompt|input) is too long", re.IGNORECASE)
+_OUTPUT_LIMIT = re.compile(r"max_?(?:completion_|output_?)?tokens", re.IGNORECASE)
 
 
 class ContextFull(Exception):
@@ -35,127 +38,144 @@ class BadReply(Exception):
     """The provider answered, with nothing that can be used."""
 
 
+@dataclass(frozen=True)
+class Answer:
+    response: ModelResponse
+    bill: ev.GrantSettled
+    """For the caller to append, with the transcript."""
+    size: int
+    """Of the request, in bytes."""
+
+
 class ModelClient:
-    def __init__(self, model: ev.Model, tools: Sequence[ToolDefinition]) -> None:
+    def __init__(self, model: ev.Model, run: str, budget: float | None) -> None:
         try:
             self._key = key_for(model)
         except LookupError as problem:
             raise Fatal(str(problem)) from None
-        self._model, self._backend = model, _backend(model, self._key)
-        self._parameters = models.ModelRequestParameters(function_tools=list(tools))
-        self._fixed_bytes = len(json.dumps([asdict(tool) for tool in tools], default=str))
-        # The SDKs' own retries would send requests that no grant covers.
-        self._settings = ModelSettings(max_tokens=MAX_OUTPUT_TOKENS, max_retries=0, timeout=_TIMEOUT)
-        if not (model.base_url and split_name(model.name)[0] == "openai"):
-            self._settings["cache"] = True
+        self.model, self.takes_cache_points = model, split_name(model.name)[0] == "anthropic"
+        self._backend, self._settings = backends.connect(model, self._key), backends.settings(model, run)
+        self._output_limit = prices.output_limit(model, budget)
         self._quiet_until = 0.0
         self._reached = False
 
-    async def ask(self, seat: Seat, messages: Sequence[ModelMessage]) -> ModelResponse:
-        for attempt in range(1, _ATTEMPTS + 1):
+    def ask_for_less(self, than: int | None = None) -> bool:
+        """Leave less room for the reply, for a model with a small limit. False if there is no less."""
+        than = than or self._output_limit
+        self._output_limit = min(self._output_limit, max(than // 2, prices.FEWEST_OUTPUT_TOKENS))
+        return self._output_limit < than
+
+    def without_key(self, text: bytes) -> bytes:
+        return text.replace(self._key.encode(), b"[key]") if len(self._key) >= _SHORTEST_KEY else text
+
+    async def ask(
+        self,
+        seat: Seat,
+        purpose: str,
+        messages: Sequence[ModelMessage],
+        tools: Sequence[ToolDefinition] = (),
+        extends: Answer | None = None,
+        patient: bool = True,
+    ) -> Answer:
+        """`extends` is the answer to a request that this one begins with. Only a patient request is tried again."""
+        for attempt in range(1, (_ATTEMPTS if patient else 1) + 1):
             while (wait := self._quiet_until - anyio.current_time()) > 0:
+                if not patient:
+                    raise GiveUp("the model has asked for a pause")
                 await anyio.sleep(wait * random.uniform(1, 1.25))
+            limit = self._output_limit
             try:
-                return await self._ask_once(seat, messages)
+                return await self._ask_once(seat, purpose, messages, tools, extends, limit)
             except errors.UnexpectedModelBehavior as problem:
                 raise BadReply(self._safe(problem)) from None
             except errors.ModelAPIError as problem:
+                last = self._safe(problem)
+                if (
+                    _status(problem) == 400
+                    and _OUTPUT_LIMIT.search(last)
+                    and not _OVERFLOW.search(last)
+                    and self.ask_for_less(limit)
+                ):
+                    continue
                 self._raise_unless_passing(problem, attempt)
                 delay = (
-                    problem.retry_after
-                    if problem.retry_after is not None
-                    else min(2 ** (attempt - 1), _LONGEST_BACK_OFF)
+                    min(2 ** (attempt - 1), _LONGEST_BACK_OFF) if problem.retry_after is None else problem.retry_after
                 )
                 self._quiet_until = max(self._quiet_until, anyio.current_time() + delay)
-                last = self._safe(problem)
-        raise GiveUp(f"{_ATTEMPTS} requests in a row failed. The last: {last}")
+        raise GiveUp(f"{attempt} requests in a row failed. The last: {last}")
 
-    async def _ask_once(self, seat: Seat, messages: Sequence[ModelMessage]) -> ModelResponse:
-        log, model = seat.site.log, self._model
-        # No token is shorter than a byte.
-        size = self._fixed_bytes + len(ModelMessagesTypeAdapter.dump_json(list(messages)))
-        worst = prices.worst_case(model, size + _FRAMING_TOKENS, MAX_OUTPUT_TOKENS)
-        request = await log.append(ev.GrantRequested(usd=worst), seat.name)
-        await log.until(lambda state: request in state.ledger.open)
-        if request not in log.state.ledger.open:
-            raise GiveUp("the run is over")
+    async def _ask_once(
+        self,
+        seat: Seat,
+        purpose: str,
+        messages: Sequence[ModelMessage],
+        tools: Sequence[ToolDefinition],
+        extends: Answer | None,
+        limit: int,
+    ) -> Answer:
+        log, model = seat.site.log, self.model
+        size = len(ModelMessagesTypeAdapter.dump_json(list(messages)))
+        size += sum(len(f"{tool.name}{tool.description}{tool.parameters_json_schema}") for tool in tools)
+        # No token is shorter than a byte, and what was counted once will be counted the same again.
+        most = size
+        if extends and not extends.bill.estimated and size >= extends.size:
+            most = extends.bill.tokens.total + size - extends.size
+        worst = prices.worst_case(model, most + _FRAMING_TOKENS, limit)
+        request = await seat.obtain_grant(worst)
 
-        async def settle(tokens: ev.Tokens, usd: float | None, estimated: bool, error: str = "") -> None:
-            event = ev.GrantSettled(
-                request=request, model=model.name, tokens=tokens, usd=usd, estimated=estimated, error=error
-            )
-            await log.append(event, seat.name)
-
+        bill = partial(ev.GrantSettled, request=request, model=model.name, purpose=purpose)
         try:
-            reply = await model_request(
-                self._backend, messages, model_settings=self._settings, model_request_parameters=self._parameters
+            response = await model_request(
+                self._backend,
+                messages,
+                model_settings={**self._settings, "max_tokens": limit},
+                model_request_parameters=ModelRequestParameters(function_tools=list(tools)),
             )
         except Exception as problem:
             # A refusal is not billed. After any other failure the provider may have done the work.
             free = isinstance(problem, errors.ModelHTTPError | errors.UserError) or _never_sent(problem)
-            await settle(ev.Tokens(), 0.0 if free else worst, not free, self._safe(problem))
+            failed = bill(tokens=ev.Tokens(), usd=0.0 if free else worst, estimated=not free, error=self._safe(problem))
+            await log.append(failed, seat.name)
             raise
         self._reached = True
-        usage, estimated = reply.usage, not (reply.usage.input_tokens and reply.usage.output_tokens)
-        sent = usage.input_tokens or round(size / _BYTES_PER_TOKEN)
-        answered = usage.output_tokens or min(round(len(str(reply.parts)) / _BYTES_PER_TOKEN), MAX_OUTPUT_TOKENS)
+        usage = response.usage
+        sent = usage.input_tokens or min(round(size / CHARACTERS_PER_TOKEN), most)
+        answered = usage.output_tokens or min(round(len(str(response.parts)) / CHARACTERS_PER_TOKEN), limit)
         cached = usage.cache_read_tokens, usage.cache_write_tokens
         tokens = ev.Tokens(max(sent - sum(cached), 0), *cached, answered)
-        await settle(tokens, prices.cost(model, tokens), estimated)
-        return reply
+        estimated = not (usage.input_tokens and usage.output_tokens)
+        return Answer(response, bill(tokens=tokens, usd=prices.cost(model, tokens), estimated=estimated), size)
 
     def _raise_unless_passing(self, problem: errors.ModelAPIError, attempt: int) -> None:
-        name, said = self._model.name, self._safe(problem)
-        status = problem.status_code if isinstance(problem, errors.ModelHTTPError) else None
+        name, said, status = self.model.name, self._safe(problem), _status(problem)
         self._reached |= status is not None
-        if isinstance(problem, errors.ModelContextWindowExceededError) or status == 413:
+        if (
+            isinstance(problem, errors.ModelContextWindowExceededError)
+            or status == 413
+            or (status in (400, 500) and _OVERFLOW.search(said))
+        ):
             raise ContextFull from None
         if isinstance(problem, errors.ModelQuotaExceededError) or status == 402:
-            raise Fatal(f"the account for {name} is out of credit; add some, or choose another --model. ({said})")
+            raise Fatal(f"the account for {name} is out of credit; add some, or choose another model. ({said})")
         if status in (401, 403):
             raise Fatal(f"the key for {name} was refused; check {KEYS[split_name(name)[0]][0]}. ({said})")
         if status == 404 or isinstance(problem, errors.ModelNotFoundError):
             raise Fatal(
-                f"{name} was not found; check --model{' and --base-url' if self._model.base_url else ''}. ({said})"
+                f"{name} was not found; check --model{' and --base-url' if self.model.base_url else ''}. ({said})"
             )
         if not self._reached and attempt >= _ATTEMPTS_TO_REACH:
-            raise Fatal(
-                f"{self._model.base_url or name} cannot be reached; check the address and the network. ({said})"
-            )
+            raise Fatal(f"{self.model.base_url or name} cannot be reached; check the address and the network. ({said})")
         if status is not None and status < 500 and status not in (408, 409, 429):
             raise BadReply(said) from None
 
     def _safe(self, problem: Exception) -> str:
         """Some providers quote the key in their error."""
-        return str(problem).replace(self._key, "[key]").encode(errors="replace").decode()[:1000]
+        return self.without_key(str(problem).encode(errors="replace")).decode()[:1000]
+
+
+def _status(problem: Exception) -> int | None:
+    return problem.status_code if isinstance(problem, errors.ModelHTTPError) else None
 
 
 def _never_sent(problem: Exception) -> bool:
     return isinstance(problem, errors.ModelConnectionError) and problem.phase in ("pool", "connect")
-
-
-def _backend(model: ev.Model, key: str) -> models.Model:
-    """Each provider's library takes a second or so to import."""
-    provider, name = split_name(model.name)
-    if provider == "anthropic":
-        from pydantic_ai.models.anthropic import AnthropicModel
-        from pydantic_ai.providers.anthropic import AnthropicProvider
-
-        return AnthropicModel(name, provider=AnthropicProvider(api_key=key, base_url=model.base_url))
-    if provider == "google":
-        from pydantic_ai.models.google import GoogleModel
-        from pydantic_ai.providers.google import GoogleProvider
-
-        return GoogleModel(name, provider=GoogleProvider(api_key=key, base_url=model.base_url))
-    if provider == "openrouter":
-        from openai import AsyncOpenAI
-        from pydantic_ai.models.openrouter import OpenRouterModel
-        from pydantic_ai.providers.openrouter import OpenRouterProvider
-
-        client = AsyncOpenAI(api_key=key, base_url=model.base_url or "https://openrouter.ai/api/v1")
-        return OpenRouterModel(name, provider=OpenRouterProvider(openai_client=client))
-    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
-    from pydantic_ai.providers.openai import OpenAIProvider
-
-    kind = OpenAIChatModel if model.base_url else OpenAIResponsesModel
-    return kind(name, provider=OpenAIProvider(api_key=key, base_url=model.base_url))

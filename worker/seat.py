@@ -19,6 +19,8 @@ class Seat:
     def __init__(self, site: Site, name: str) -> None:
         self.site, self.name = site, name
         self.group_number = site.log.state.agents[name].group
+        self.tried: set[str] = set()
+        """The snapshots that it has had evaluated or has submitted."""
         self._read = 0
 
     @property
@@ -41,8 +43,17 @@ class Seat:
     async def post(self, kind: ev.PostKind, text: str) -> None:
         await self.site.log.append(ev.Posted(kind=kind, text=text), self.name)
 
+    async def obtain_grant(self, usd: float | None) -> str:
+        """Wait until the budget has room for this worst case. Returns the id to settle."""
+        request = await self.site.log.append(ev.GrantRequested(usd=usd), self.name)
+        await self.site.log.until(lambda state: request in state.ledger.open)
+        if self.state.finished:
+            raise GiveUp("the run is over")
+        return request
+
     async def request_evaluation(self, files: Files, parent: str, knobs: ev.Knobs) -> str:
         snapshot = await self.site.store.put_files(files)
+        self.tried.add(snapshot)
         await self.site.log.append(ev.EvaluationRequested(snapshot=snapshot, parent=parent, knobs=knobs), self.name)
         return snapshot
 
@@ -60,6 +71,7 @@ class Seat:
     async def submit(self, files: Files, parent: str, summary: str) -> tuple[str, ev.Verified | None]:
         """Wait until the submission is settled. The baseline gets no verdict."""
         snapshot = await self.site.store.put_files(files)
+        self.tried.add(snapshot)
         await self.site.log.append(ev.Submitted(snapshot=snapshot, parent=parent, summary=summary), self.name)
         await self.site.log.until(lambda state: snapshot not in state.submissions)
         return snapshot, self.state.verdicts.get(snapshot)

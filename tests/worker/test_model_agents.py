@@ -39,10 +39,12 @@ def test_a_real_gain_is_promoted_a_false_claim_is_not_and_a_finding_reaches_anot
         return Reply(text="I see.") if "X is seven" in request.text else use("bash", command="sleep 0.2")
 
     model.script = script
-    summary = waggle.json("run", task, *model.flags, "--groups", 2, "--group-size", 1, "--out", "run", "--price", "1,2")
+    summary = waggle.json(
+        "run", task, *model.flags, "--groups", 2, "--group-size", 1, "--harness", "plain", "--price", "1,2"
+    )
 
     assert (summary["promotions"], summary["champion"]["agent"], summary["sealed"]["champion"]) == (1, "g1-a1", -9)
-    first, second = model.last("g1-a1"), model.last("g2-a1")
+    first, second = model.longest("g1-a1"), model.longest("g2-a1")
     assert "X=1" in first.results[0] and "dev score -9" in first.results[2] and "and promoted" in first.results[4]
     assert "not_better" in second.results[1]
     assert re.search(r"\[claimed\] finding by g1-a1, relayed from group 1: .*X should be seven", second.text)
@@ -93,7 +95,7 @@ def test_an_agent_that_stops_early_or_calls_wrongly_is_told_and_goes_on(waggle, 
 def test_a_model_that_never_uses_a_tool_fails_the_run_after_a_few_turns(waggle, model, task):
     summary = waggle.json("run", task, *model.flags, *ALONE, status=1)
     assert (summary["state"], summary["requests"]) == ("failed", 6)
-    assert "may not support tools" in summary["error"]
+    assert "no working tool call" in summary["error"]
 
 
 @pytest.mark.parametrize(

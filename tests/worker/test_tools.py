@@ -10,11 +10,11 @@ from tests.toy import at, make_task, write
 def answers(waggle, model, tmp_path):
     """Has one agent make these calls, and returns what each one answered."""
 
-    def run(*calls, files=None, **keys):
+    def run(*calls, files=None, harness="plain", **keys):
         replies = iter([Reply(list(calls))])
         model.script = lambda request: next(replies, Reply(text="Done."))
         task = make_task(tmp_path / "task", files, **keys)
-        flags = ("--groups", 1, "--group-size", 1, "--out", "run")
+        flags = ("--groups", 1, "--group-size", 1, "--out", "run", "--harness", harness)
         waggle.start("run", task, *model.flags, *flags, env={"OPENAI_API_KEY": "decoy-key"}).communicate()
         return model.requests[1].results
 
@@ -99,7 +99,7 @@ def test_searching_and_reading_are_bounded(answers):
         ("post", {"kind": "note", "text": "x" * 2001}),
         files=files,
     )
-    assert results[:2] == ["src/long.txt", "src/long.txt:9000:line 9000"]
+    assert results[:2] == ["src/long.txt", "src/long.txt\n9000:line 9000"]
     assert "only the first 200" in results[2] and "not a regular expression" in results[3] and "too large" in results[4]
     assert "go on with line=" in results[5] and results[6].strip() == "line 9000" and "binary" in results[7]
     assert "at most 2000" in results[8]

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from evidence_board.board import SHORT_ID
-from evidence_board.events import Comparison, Gain, Goal
+from evidence_board.events import Comparison, Gain, Goal, Saving
 from evidence_board.summary import Summary
 from tasks.units import show_duration
 
@@ -38,13 +38,12 @@ def show_cost(summary: Summary) -> str:
     if not summary.requests:
         return "$0 (no model was asked)"
     tokens = summary.tokens
-    sent = tokens.input + tokens.cache_read + tokens.cache_write
-    usage = f"{summary.requests:,} requests, {sent:,} tokens in, {tokens.output:,} out"
+    usage = f"{summary.requests:,} requests, {tokens.sent:,} tokens in, {tokens.output:,} out"
     if summary.cost_usd is None:
         return f"unknown, because the model has no price; {usage}"
     about = "about " if summary.cost_is_estimate else ""
     budget = f" of ${summary.budget_usd:g}" if summary.budget_usd else ""
-    each = f", {_dollars(summary.cost_usd / summary.promotions)} for each promotion" if summary.promotions else ""
+    each = f", {_dollars(usd)} for each promotion" if (usd := summary.cost_per_promotion_usd) is not None else ""
     return f"{about}{_dollars(summary.cost_usd)}{budget}{each}; {usage}"
 
 
@@ -64,6 +63,7 @@ def show_summary(summary: Summary, folder: Path | None) -> str:
         "Work": f"{summary.agents} agents, {summary.evaluations:,} evaluations, {summary.submissions:,} submissions, "
         f"{summary.promotions:,} promotions",
         "Cost": show_cost(summary),
+        "Saved": f"\n{'':<10}".join(_show_saving(*each) for each in summary.saved.items() if each[1].tokens),
         "Sandbox": summary.sandbox,
         "Result": folder and folder / "best",
     }
@@ -101,5 +101,11 @@ def _factor(split: Comparison, goal: Goal) -> str:
     return f", {factor:.1f}× better" if factor >= 1.5 else ""
 
 
+def _show_saving(mechanism: str, saving: Saving) -> str:
+    return (
+        f"about {saving.tokens:,} tokens{'' if saving.usd is None else f' and {_dollars(saving.usd)}'} by {mechanism}"
+    )
+
+
 def _dollars(amount: float) -> str:
-    return f"${amount:.2f}" if amount >= 0.1 else f"${amount:.4f}"
+    return f"{'-' * (amount < 0)}${abs(amount):.{2 if abs(amount) >= 0.1 else 4}f}"

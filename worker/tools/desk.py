@@ -10,6 +10,7 @@ from anyio import to_thread
 
 from tasks.editable import Capture, capture, is_editable
 from tasks.files import NOT_SOURCE, Files, read_regular, remove, scratch, walk, write_files
+from worker.archive import Archive, split_lines
 from worker.seat import Seat
 
 MAX_READ = 16 * 2**20
@@ -19,13 +20,21 @@ class ToolError(Exception):
     """The call cannot be done, and nothing was changed. The message is for the agent."""
 
 
+def lines_of(content: bytes) -> list[str]:
+    """Without a byte order mark. Bytes that are not UTF-8 can be encoded back as they were."""
+    return split_lines(content.decode("utf-8-sig", errors="surrogateescape"))
+
+
 @dataclass
 class Desk:
     seat: Seat
     folder: Path
+    archive: Archive
     parent: str
     """The snapshot that the files last were."""
     plan: list[str] = field(default_factory=list)
+    shown: dict[Path, dict[int, str]] = field(default_factory=dict)
+    """The lines of each file as the agent last saw them, for tools that edit by line."""
     used: bool = False
 
     @property
@@ -70,7 +79,7 @@ class Desk:
 async def open_desk(seat: Seat) -> AsyncIterator[Desk]:
     site = seat.site
     with scratch(site.folder) as folder:
-        desk = Desk(seat, folder, seat.group.line)
+        desk = Desk(seat, folder, Archive(folder / "archive"), seat.group.line)
         files = site.task.with_snapshot(await site.store.get_files(desk.parent))
         await to_thread.run_sync(write_files, desk.work, files)
         for name in ("home", "output"):

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from tasks.editable import MAX_FILE_SIZE, is_editable
 from worker.tools.desk import Desk, ToolError
-from worker.tools.tool import Arguments, Tool
+from worker.tools.tool import Arguments, Output, Tool
 
 
 class Write(Tool):
@@ -18,10 +18,10 @@ class Write(Tool):
     path: str
     content: Annotated[str, Field(max_length=MAX_FILE_SIZE)]
 
-    async def run(self, desk: Desk) -> str:
+    async def run(self, desk: Desk) -> Output:
         executable = os.path.lexists(desk.locate(self.path)) and desk.read(self.path)[1]
         desk.write(self.path, self.content.encode(), executable)
-        return f"Wrote {self.path}.{_reminder(desk, self.path)}"
+        return Output(f"Wrote {self.path}.{reminder(desk, self.path)}")
 
 
 class Replacement(Arguments):
@@ -35,13 +35,13 @@ class Edit(Tool):
     path: str
     edits: Annotated[list[Replacement], Field(min_length=1)]
 
-    async def run(self, desk: Desk) -> str:
+    async def run(self, desk: Desk) -> Output:
         before, executable = desk.read(self.path)
         after = replace_all(before, self.edits)
         if after == before:
             raise ToolError("these edits change nothing")
         desk.write(self.path, after, executable)
-        return f"Edited {self.path}.{_reminder(desk, self.path)}"
+        return Output(f"Edited {self.path}.{reminder(desk, self.path)}")
 
 
 def replace_all(content: bytes, edits: Sequence[Replacement]) -> bytes:
@@ -68,7 +68,7 @@ def replace_all(content: bytes, edits: Sequence[Replacement]) -> bytes:
     return content
 
 
-def _reminder(desk: Desk, path: str) -> str:
+def reminder(desk: Desk, path: str) -> str:
     name = str(desk.locate(path).relative_to(desk.work))
     return (
         ""

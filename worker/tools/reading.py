@@ -1,7 +1,7 @@
 """The tools that look: read, grep and glob. They run in the host's process."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 import regex
@@ -12,11 +12,11 @@ from evidence_board.board import show
 from tasks.editable import matches
 from tasks.errors import RefusedFile
 from tasks.files import NOT_SOURCE, walk
-from worker.tools.desk import Desk, ToolError
+from worker.archive import PAGE, archived_lines, page
+from worker.tools.desk import Desk, ToolError, lines_of
 from worker.tools.swarm import find_snapshot
-from worker.tools.tool import Tool
+from worker.tools.tool import Output, Tool
 
-PAGE = 24_000
 MAX_MATCHES = 200
 _SEARCH_SECONDS = 5
 
@@ -24,41 +24,48 @@ Glob = Annotated[str, Field(max_length=200)]
 
 
 class Read(Tool):
-    """Read a file of your folder, `board://`, or `snapshot://ID/PATH` (without PATH, its list of files).
-    `line` is the first line to show."""
+    """Read a file of your folder, `obs://ID`, `board://`, or `snapshot://ID/PATH` (without PATH, its list of files).
+    It shows `count` lines from `line`, or as many as fit."""
 
     path: str
     line: Annotated[int, Field(ge=1)] = 1
+    count: Annotated[int, Field(ge=1)] | None = None
 
-    async def run(self, desk: Desk) -> str:
-        lines = (await self._text(desk)).splitlines(keepends=True)
+    async def run(self, desk: Desk) -> Output:
+        is_file = "://" not in self.path
+        lines = self._lines(desk.read(self.path)[0]) if is_file else await self._elsewhere(desk)
         if self.line > max(len(lines), 1):
             raise ToolError(f"{self.path} has only {len(lines)} lines")
-        page: list[str] = []
-        size = 0
-        for number, line in enumerate(lines[self.line - 1 :], start=self.line):
-            size += len(line)
-            if size > PAGE and page:
-                return "".join(page) + f"[{len(lines)} lines in all; go on with line={number}]"
-            page.append(line if len(line) <= PAGE else f"{line[:PAGE]}[line cut; use bash for the rest]\n")
-        return "".join(page) or "(empty)"
+        shown, more = page(lines, self.line, self.count)
+        labels = (self.label(desk, lines, index) if is_file else "" for index in shown)
+        texts = (
+            line if len(line) <= PAGE else f"{line[:PAGE]}[line cut; use bash]\n"
+            for line in lines[shown.start : shown.stop]
+        )
+        return Output("".join(map(str.__add__, labels, texts)) + more or "(empty)")
 
-    async def _text(self, desk: Desk) -> str:
-        if self.path.startswith("board://"):
-            return "\n".join(show(entry, width=2500) for entry in reversed(desk.seat.group.board))
-        if self.path.startswith("snapshot://"):
-            prefix, _, path = self.path.removeprefix("snapshot://").partition("/")
-            files = await desk.seat.site.store.get_files(find_snapshot(desk.seat.state, prefix))
-            if not path:
-                return "\n".join(files)
-            if path not in files:
-                raise ToolError(f"that snapshot has no {path}; it has {', '.join(files)[:500]}")
-            content = files[path][0]
-        else:
-            content = desk.read(self.path)[0]
+    def label(self, desk: Desk, lines: Sequence[str], index: int) -> str:
+        """What a file's line is shown behind."""
+        return ""
+
+    async def _elsewhere(self, desk: Desk) -> list[str]:
+        scheme, _, rest = self.path.partition("://")
+        if scheme == "board":
+            return [show(entry, width=2500) + "\n" for entry in reversed(desk.seat.group.board)]
+        if scheme == "obs" and (text := desk.archive.get(self.path)) is not None:
+            return archived_lines(text)
+        if scheme != "snapshot":
+            raise ToolError(f"there is no {self.path[:80]}; copy the handle exactly")
+        prefix, _, path = rest.partition("/")
+        files = await desk.seat.site.store.get_files(find_snapshot(desk.seat.state, prefix))
+        if path and path not in files:
+            raise ToolError(f"that snapshot has no {path}; it has {', '.join(files)[:500]}")
+        return self._lines(files[path][0]) if path else [f"{name}\n" for name in files]
+
+    def _lines(self, content: bytes) -> list[str]:
         if b"\0" in content:
             raise ToolError(f"{self.path} is binary ({len(content)} bytes); use bash to look at it")
-        return content.decode("utf-8-sig", errors="replace")
+        return lines_of(content)
 
 
 class Grep(Tool):
@@ -67,7 +74,7 @@ class Grep(Tool):
     pattern: Annotated[str, Field(max_length=1000)]
     glob: Glob = "**"
 
-    async def run(self, desk: Desk) -> str:
+    async def run(self, desk: Desk) -> Output:
         try:
             return await to_thread.run_sync(lambda: _listed(self._lines(desk)))
         except regex.error as problem:
@@ -88,11 +95,16 @@ class Grep(Tool):
                 content = desk.read(name)[0]
             except (RefusedFile, ToolError):
                 continue
-            for number, line in enumerate([] if b"\0" in content else content.decode(errors="replace").splitlines(), 1):
+            lines, title = [] if b"\0" in content else lines_of(content), f"{name}\n"
+            for index, line in enumerate(line.rstrip("\r\n") for line in lines):
                 if (left := deadline - time.monotonic()) <= 0:
                     raise TimeoutError
                 if pattern.search(line, timeout=left, concurrent=True):
-                    yield f"{name}:{number}:{line[:300]}"
+                    yield f"{title}{self.label(desk, name, lines, index)}{line[:300]}"
+                    title = ""
+
+    def label(self, desk: Desk, path: str, lines: Sequence[str], index: int) -> str:
+        return f"{index + 1}:"
 
 
 class FindFiles(Tool):
@@ -100,7 +112,7 @@ class FindFiles(Tool):
 
     pattern: Glob
 
-    async def run(self, desk: Desk) -> str:
+    async def run(self, desk: Desk) -> Output:
         return await to_thread.run_sync(lambda: _listed(_names(desk, self.pattern)))
 
 
@@ -109,8 +121,8 @@ def _names(desk: Desk, pattern: str) -> Iterator[str]:
     return (name for name, _ in walk(desk.work, NOT_SOURCE) if pattern in ("", ".") or matches(pattern, name))
 
 
-def _listed(found: Iterator[str]) -> str:
+def _listed(found: Iterator[str]) -> Output:
     lines = [line for line, _ in zip(found, range(MAX_MATCHES + 1), strict=False)]
     if len(lines) > MAX_MATCHES:
         lines[-1] = f"[only the first {MAX_MATCHES} are shown]"
-    return "\n".join(lines) or "Nothing matches."
+    return Output("\n".join(lines) or "Nothing matches.")

@@ -1,27 +1,29 @@
 """The tool that runs a command, in the sandbox."""
 
 import os
-from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
 
 from tasks.files import scratch
-from tasks.sandbox.client import describe_failure, open_sandbox, tail
+from tasks.sandbox.client import describe_failure, open_sandbox
 from tasks.sandbox.messages import Launch
 from worker.tools.desk import Desk, ToolError
-from worker.tools.tool import Tool
+from worker.tools.tool import Log, Output, Tool
 
 SHOWN = 12_000
+KEPT = 1_000_000
 _SHORTEST_TIMEOUT = 120
+
+Command = Annotated[str, Field(max_length=30_000)]
 
 
 class Bash(Tool):
     """Run a shell command in your folder. It has no network, and whatever it starts ends with it."""
 
-    command: Annotated[str, Field(max_length=30_000)]
+    command: Command
 
-    async def run(self, desk: Desk) -> str:
+    async def run(self, desk: Desk) -> Output:
         if "\0" in self.command:
             raise ToolError("a command cannot hold a NUL character")
         site, home, output = desk.seat.site, desk.folder / "home", desk.folder / "output"
@@ -45,13 +47,12 @@ class Bash(Tool):
             )
             async with open_sandbox() as sandbox:
                 problem = describe_failure(launch, await sandbox.run(launch))
-            printed = _both_ends(folder / "printed")
-        return "\n".join(filter(None, [printed, problem and f"[the command {problem}]"])) or "(no output)"
+            printed = _both_ends((folder / "printed").read_bytes().decode(errors="replace"), KEPT)
+        text = "\n".join(filter(None, [_both_ends(printed.strip(), SHOWN), problem and f"[the command {problem}]"]))
+        return Output(text or "(no output)", log=Log(self.command, printed, problem))
 
 
-def _both_ends(path: Path) -> str:
-    if (size := path.stat().st_size) <= SHOWN:
-        return tail(path, SHOWN)
-    with open(path, "rb") as file:
-        start = file.read(SHOWN // 3).decode(errors="replace")
-    return f"{start}\n[{size - SHOWN} bytes left out]\n{tail(path, SHOWN - SHOWN // 3)}"
+def _both_ends(text: str, size: int) -> str:
+    if len(text) <= size:
+        return text
+    return f"{text[: size // 3]}\n[{len(text) - size} characters left out]\n{text[size // 3 - size :]}"

@@ -10,7 +10,7 @@ from evidence_board.events import PostKind
 from evidence_board.state import RunState
 from tasks.editable import Capture
 from worker.tools.desk import Desk, ToolError
-from worker.tools.tool import Tool
+from worker.tools.tool import Output, Tool
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 
@@ -18,7 +18,7 @@ Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, ma
 class Evaluate(Tool):
     """Score your editable files on the dev cases. The result goes on the board."""
 
-    async def run(self, desk: Desk) -> str:
+    async def run(self, desk: Desk) -> Output:
         seat, captured = desk.seat, await desk.capture()
         known = len(seat.state.seen)
         desk.parent = snapshot = await seat.request_evaluation(captured.files, desk.parent, {})
@@ -31,7 +31,7 @@ class Evaluate(Tool):
         if (champion := seat.state.dev_score(seat.state.champion.snapshot)) is not None:
             lines.append(f"The champion's dev score is {champion:.8g}.")
         lines += [" ".join(f"{name}={value:.8g}" for name, value in result.metrics.items()), result.feedback]
-        return "\n".join(filter(None, [*lines, _left_out(captured)]))
+        return Output("\n".join(filter(None, [*lines, _left_out(captured)])))
 
 
 class Submit(Tool):
@@ -39,7 +39,7 @@ class Submit(Tool):
 
     summary: Words
 
-    async def run(self, desk: Desk) -> str:
+    async def run(self, desk: Desk) -> Output:
         seat, captured = desk.seat, await desk.capture()
         known = len(seat.state.seen)
         desk.parent, verdict = await seat.submit(captured.files, desk.parent, self.summary)
@@ -49,7 +49,10 @@ class Submit(Tool):
             answer = f"these very files were submitted before, and the verdict stands: {describe_verdict(verdict)}"
         else:
             answer = describe_verdict(verdict) + (", and promoted" if verdict.outcome == "better" else "")
-        return "\n".join(filter(None, [f"Snapshot {desk.parent[:SHORT_ID]}: {answer}", _left_out(captured)]))
+        return Output(
+            "\n".join(filter(None, [f"Snapshot {desk.parent[:SHORT_ID]}: {answer}", _left_out(captured)])),
+            ends_a_step=True,
+        )
 
 
 class Post(Tool):
@@ -58,11 +61,13 @@ class Post(Tool):
     kind: PostKind
     text: Words
 
-    async def run(self, desk: Desk) -> str:
+    async def run(self, desk: Desk) -> Output:
         await desk.seat.post(self.kind, self.text)
         if self.kind == "finding" and desk.seat.state.agents[desk.seat.name].measured is None:
-            return "Posted, to your group alone: a finding is relayed only after its author has a valid evaluation."
-        return "Posted."
+            return Output(
+                "Posted, to your group alone: a finding is relayed only after its author has a valid evaluation."
+            )
+        return Output("Posted.")
 
 
 class Checkout(Tool):
@@ -70,21 +75,22 @@ class Checkout(Tool):
 
     snapshot: str
 
-    async def run(self, desk: Desk) -> str:
+    async def run(self, desk: Desk) -> Output:
         snapshot = find_snapshot(desk.seat.state, self.snapshot)
         await to_thread.run_sync(desk.replace_editable, await desk.seat.site.store.get_files(snapshot))
         desk.parent = snapshot
-        return f"Your editable files are now snapshot {snapshot[:SHORT_ID]}."
+        return Output(f"Your editable files are now snapshot {snapshot[:SHORT_ID]}.")
 
 
 class Plan(Tool):
-    """Keep the steps that you have yet to take. They outlast this conversation."""
+    """Keep the steps that you have yet to take; call it again when one is done. They outlast this conversation."""
 
     steps: Annotated[list[Annotated[str, Field(max_length=300)]], Field(max_length=20)]
 
-    async def run(self, desk: Desk) -> str:
+    async def run(self, desk: Desk) -> Output:
+        finished = bool(desk.plan) and desk.plan[0] not in self.steps
         desk.plan = self.steps
-        return "Kept."
+        return Output("Kept.", ends_a_step=finished)
 
 
 def find_snapshot(state: RunState, name: str) -> str:

@@ -2,28 +2,61 @@
 
 import inspect
 from abc import abstractmethod
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
-from pydantic.json_schema import GenerateJsonSchema
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core.core_schema import NullableSchema, WithDefaultSchema
 
 from worker.tools.desk import Desk
+
+
+@dataclass(frozen=True)
+class Log:
+    """All that a command printed, of which a result may show only the two ends."""
+
+    command: str
+    text: str
+    failure: str | None
+
+
+@dataclass(frozen=True)
+class Output:
+    text: str
+    worked: bool = True
+    log: Log | None = None
+    """What `text` was made from."""
+    preface: str = ""
+    ends_a_step: bool = False
+    untyped: int = 0
+    """Characters that an edit replaced without the model's retyping them."""
+
+    @property
+    def whole(self) -> str:
+        return self.preface + self.text
 
 
 class Arguments(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class _WithoutTitles(GenerateJsonSchema):
+class _Terse(GenerateJsonSchema):
     """Every request pays for the schema."""
 
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
 
+    def nullable_schema(self, schema: NullableSchema) -> JsonSchemaValue:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: WithDefaultSchema) -> JsonSchemaValue:
+        return self.generate_inner(schema["schema"])
+
 
 class Tool(Arguments):
     @abstractmethod
-    async def run(self, desk: Desk) -> str: ...
+    async def run(self, desk: Desk) -> Output: ...
 
     @classmethod
     def description(cls) -> str:
@@ -31,5 +64,5 @@ class Tool(Arguments):
 
     @classmethod
     def parameters(cls) -> dict[str, Any]:
-        schema = cls.model_json_schema(schema_generator=_WithoutTitles)
+        schema = cls.model_json_schema(schema_generator=_Terse)
         return {key: value for key, value in schema.items() if key not in ("title", "description")}

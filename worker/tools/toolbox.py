@@ -1,11 +1,11 @@
 """Runs a tool call as a model wrote it. Whatever is wrong with it goes back to the model as text."""
 
-import json
 from collections.abc import Mapping
-from typing import NamedTuple
+from dataclasses import replace
 
 from pydantic import ValidationError
 
+from evidence_board.transcripts import Call
 from tasks.errors import RefusedFile
 from tasks.sandbox.client import SandboxError
 from worker.tools.desk import Desk, ToolError
@@ -13,9 +13,9 @@ from worker.tools.editing import Edit, Write
 from worker.tools.reading import FindFiles, Grep, Read
 from worker.tools.shell import Bash
 from worker.tools.swarm import Checkout, Evaluate, Plan, Post, Submit
-from worker.tools.tool import Tool
+from worker.tools.tool import Output, Tool
 
-TOOLS: dict[str, type[Tool]] = {
+TOOLS: Mapping[str, type[Tool]] = {
     "read": Read,
     "write": Write,
     "edit": Edit,
@@ -30,23 +30,20 @@ TOOLS: dict[str, type[Tool]] = {
 }
 
 
-class Answer(NamedTuple):
-    text: str
-    worked: bool
+async def run_tool(tools: Mapping[str, type[Tool]], desk: Desk, call: Call) -> Output:
+    output = await _run(tools, desk, call)
+    return replace(output, text=_printable(output.text), preface=_printable(output.preface))
 
 
-async def call(desk: Desk, name: str, arguments: str | Mapping[str, object] | None) -> Answer:
-    if name not in TOOLS:
-        return _failed(f"there is no tool called {name[:80]!r}; the tools are {', '.join(TOOLS)}")
+async def _run(tools: Mapping[str, type[Tool]], desk: Desk, call: Call) -> Output:
+    if call.name not in tools:
+        return _failed(f"there is no tool called {call.name[:80]!r}; the tools are {', '.join(tools)}")
     desk.used = True
     try:
-        tool = TOOLS[name].model_validate_json(
-            arguments if arguments and isinstance(arguments, str) else json.dumps(arguments or {})
-        )
-        return Answer(_printable(await tool.run(desk)), worked=True)
+        return await tools[call.name].model_validate_json(call.arguments).run(desk)
     except ValidationError as problem:
         faults = (
-            f"{'.'.join(map(str, error['loc'])) or 'arguments'}: {error['msg']}" for error in problem.errors()[:5]
+            f"{'.'.join(map(str, error['loc']))[:80] or 'arguments'}: {error['msg']}" for error in problem.errors()[:5]
         )
         return _failed(f"{'; '.join(faults)}. If the call was cut off, make a shorter one")
     except (ToolError, RefusedFile, SandboxError) as problem:
@@ -55,10 +52,10 @@ async def call(desk: Desk, name: str, arguments: str | Mapping[str, object] | No
         return _failed(problem.strerror or str(problem))
 
 
-def _failed(why: str) -> Answer:
-    return Answer(_printable(f"Error: {why}."), worked=False)
+def _failed(why: str) -> Output:
+    return Output(f"Error: {why}.", worked=False)
 
 
 def _printable(text: str) -> str:
-    """A file's name may hold bytes that are not UTF-8."""
+    """A file or its name may hold bytes that are not UTF-8."""
     return text.encode(errors="replace").decode()

@@ -1,0 +1,96 @@
+"""`waggle savings`: what each harness profile would have cost on recorded runs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import anyio
+from msgspec import Struct
+from msgspec.structs import replace
+
+from evidence_board.events import Harness, Model, Price, Saving, Tokens
+from waggle.errors import BadInput
+from waggle.experiments.replay import replay
+from waggle.experiments.traces import Conversation, read_trace
+from waggle.monitor.terminal import show, show_json
+from waggle.settings import parse_price
+from worker.harness.context import USUAL_PRICE
+from worker.harness.pipeline import MECHANISMS
+from worker.harness.profiles import PLAIN, PROFILES, load_profile
+from worker.prices import cost
+
+CAVEAT = (
+    "A replay holds the actions fixed, so it cannot show the effect on quality. For the same reason Action Fusion and "
+    "Hashline get no credit; Hashline's anchors are charged."
+)
+
+
+class Replayed(Struct, frozen=True, kw_only=True):
+    """One entry of what `--json` prints. Keys may be added, but never changed."""
+
+    requests: int
+    tokens: Tokens
+    cost_usd: float
+    summaries: int
+    recalls: int
+    mechanisms: dict[str, Saving]
+    """What the profile would cost more without each."""
+
+
+def savings(paths: Sequence[Path], harnesses: Sequence[str], price_text: str | None, json: bool) -> None:
+    try:
+        price = parse_price(price_text)[1] if price_text else USUAL_PRICE
+    except ValueError as problem:
+        raise BadInput(f'--price is "{price_text}"; {problem}.') from None
+    profiles = {"plain": PLAIN} | {name: load_profile(name) for name in harnesses or PROFILES}
+    conversations = [conversation for path in paths for conversation in read_trace(path)]
+    results = {name: anyio.run(_measure, conversations, profile, price) for name, profile in profiles.items()}
+    billed = sum(step.billed_input for conversation in conversations for step in conversation.steps)
+    if json:
+        show_json({"profiles": results, "price": price, "billed_input": billed, "note": CAVEAT})
+    else:
+        show(_table(results, price, billed))
+
+
+async def _measure(conversations: Sequence[Conversation], profile: Harness, price: Price) -> Replayed:
+    def dollars(tokens: Tokens) -> float:
+        return cost(Model("", price=price), tokens) or 0.0
+
+    bill, mechanisms = await replay(conversations, profile, price), {}
+    for name in (mechanism.name for mechanism in MECHANISMS if getattr(profile, mechanism.name)):
+        without = (await replay(conversations, replace(profile, **{name: False}), price)).tokens
+        mechanisms[name] = Saving(without.total - bill.tokens.total, dollars(without) - dollars(bill.tokens))
+    return Replayed(
+        requests=bill.requests,
+        tokens=bill.tokens,
+        cost_usd=dollars(bill.tokens),
+        summaries=bill.summaries,
+        recalls=bill.recalls,
+        mechanisms=mechanisms,
+    )
+
+
+def _table(results: dict[str, Replayed], price: Price, billed: int) -> str:
+    plain, width = results["plain"], max(map(len, results)) + 2
+    lines = [f"{'profile':<{width}}requests  summaries  recalls       tokens   saved      cost   saved"]
+    for name, each in results.items():
+        tokens_saved = 1 - each.tokens.total / plain.tokens.total
+        cost_saved = 1 - each.cost_usd / plain.cost_usd if plain.cost_usd else 0
+        lines.append(
+            f"{name:<{width}}{each.requests:>8,}{each.summaries:>11,}{each.recalls:>9,}{each.tokens.total:>13,}"
+            f"{tokens_saved:>8.1%}{f'${each.cost_usd:.2f}':>10}{cost_saved:>8.1%}"
+        )
+    for name, each in results.items():
+        lines += [f"\nWhat each mechanism saves in {name}, given the others:"] if each.mechanisms else []
+        lines += [
+            f"  {part:<29}{saved.tokens:>13,} tokens{saved.usd:>9.2f} dollars"
+            for part, saved in each.mechanisms.items()
+        ]
+    lines.append(
+        f"\nPer million tokens: ${price.cache_read:g} to read the cache, ${price.cache_write:g} to write it, "
+        f"${price.output:g} for output."
+    )
+    if billed:
+        lines.append(
+            f"The traces were billed {billed:,} input tokens; plain comes to {plain.tokens.sent / billed:.1%} of that."
+        )
+    return "\n".join([*lines, "A recall is an extra request, for dropped text that a later action used.", CAVEAT])

@@ -1,0 +1,1 @@
+"""Measurements that compare set-ups."""

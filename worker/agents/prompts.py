@@ -1,0 +1,60 @@
+"""What a model agent is told. The words are in the text files beside this one."""
+
+from pathlib import Path
+from string import Template
+
+from evidence_board.board import SHORT_ID, digest
+from tasks.format import Spec
+from worker.tools.desk import Desk
+
+CARRY_ON = "The run is not over. Use the tools: look for the next gain, evaluate it, and submit it."
+NO_EVALUATIONS = "The run has no evaluations left. If you have a gain that is not submitted, submit it now."
+
+_FILES_NAMED = 50
+
+
+def _template(file: str) -> Template:
+    return Template(Path(__file__).with_name(file).read_text(encoding="utf-8"))
+
+
+def system(spec: Spec) -> str:
+    """The same bytes for every agent of the run, so that they share the provider's cache."""
+    run = spec.run
+    steps = {"Set up by": run.setup, "Built by": run.build, "Run by": run.command, "A submission must pass": run.check}
+    rules = [f"{step}: `{command}`" for step, command in steps.items() if command]
+    rules += [f"Limit: {name} {bound}" for name, bound in spec.limits.items()]
+    return _template("system.md").substitute(
+        name=spec.name,
+        description=spec.description,
+        goal=spec.metric.goal,
+        metric=spec.metric.name,
+        editable=", ".join(spec.editable),
+        commands="\n".join([*rules, f"It may take {run.timeout:g} s for each case."]),
+    )
+
+
+def opening(desk: Desk) -> str:
+    seat, files = desk.seat, sorted(desk.seat.site.task.workspace)
+    seat.news()
+    return _template("opening.md").substitute(
+        agent=seat.name,
+        group=seat.group_number,
+        direction=seat.direction,
+        files=", ".join(files[:_FILES_NAMED]) + (", and more" if files[_FILES_NAMED:] else ""),
+        facts=facts(desk),
+        board=digest(seat.group.board[-500:]) or "(empty)",
+    )
+
+
+def facts(desk: Desk) -> str:
+    state = desk.seat.state
+
+    def scored(snapshot: str) -> str:
+        score = state.dev_score(snapshot)
+        return f"{snapshot[:SHORT_ID]} ({'not evaluated' if score is None else f'dev score {score:.8g}'})"
+
+    lines = [
+        f"Your folder holds snapshot {scored(desk.parent)}{', and your edits since' if desk.used else ''}.",
+        f"Your group's best is {scored(desk.seat.group.line)}. The champion is {scored(state.champion.snapshot)}.",
+    ]
+    return "\n".join(lines + [f"Your plan, step {number}: {step}" for number, step in enumerate(desk.plan, start=1)])

@@ -1,0 +1,48 @@
+"""Connects to a provider, with its cache controls set."""
+
+from typing import cast
+
+from pydantic_ai.models import Model
+from pydantic_ai.settings import ModelSettings
+
+from evidence_board import events as ev
+from worker.providers import split_name
+
+_TIMEOUT = 600
+
+
+def settings(model: ev.Model, run: str) -> ModelSettings:
+    # The SDKs' own retries would send requests that no grant covers.
+    common = ModelSettings(max_retries=0, timeout=_TIMEOUT)
+    if split_name(model.name)[0] != "openai":
+        return {**common, "cache": True}
+    if model.base_url:
+        return common  # A local server may refuse a field that it does not know.
+    return cast(ModelSettings, {**common, "cache": True, "openai_prompt_cache_key": run})
+
+
+def connect(model: ev.Model, key: str) -> Model:
+    """Each provider's library takes a second or so to import."""
+    provider, name = split_name(model.name)
+    if provider == "anthropic":
+        from pydantic_ai.models.anthropic import AnthropicModel
+        from pydantic_ai.providers.anthropic import AnthropicProvider
+
+        return AnthropicModel(name, provider=AnthropicProvider(api_key=key, base_url=model.base_url))
+    if provider == "google":
+        from pydantic_ai.models.google import GoogleModel
+        from pydantic_ai.providers.google import GoogleProvider
+
+        return GoogleModel(name, provider=GoogleProvider(api_key=key, base_url=model.base_url))
+    if provider == "openrouter":
+        from openai import AsyncOpenAI
+        from pydantic_ai.models.openrouter import OpenRouterModel
+        from pydantic_ai.providers.openrouter import OpenRouterProvider
+
+        client = AsyncOpenAI(api_key=key, base_url=model.base_url or "https://openrouter.ai/api/v1")
+        return OpenRouterModel(name, provider=OpenRouterProvider(openai_client=client))
+    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    kind = OpenAIChatModel if model.base_url else OpenAIResponsesModel
+    return kind(name, provider=OpenAIProvider(api_key=key, base_url=model.base_url))

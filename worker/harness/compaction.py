@@ -1,0 +1,41 @@
+"""Online Context Compact: old turns give way to a summary, at a good moment, and only if that will pay."""
+
+from pathlib import Path
+
+from evidence_board.transcripts import Reply
+from worker.harness.context import CHARACTERS_PER_TOKEN, HEAD, Context, tokens_in
+from worker.harness.cutting import start_of_tail, without_middle
+from worker.harness.mechanism import Mechanism, Services
+
+SUMMARY_TOKENS = 1500
+
+_PRESSURE, _FULL = 0.5, 0.8
+"""Shares of the window: from the first it is considered at any moment, and from the second it is due."""
+_RECALLS = 3
+"""Requests that an agent is expected to spend on fetching what the summary left out."""
+
+
+class Compaction(Mechanism):
+    name = "online_context_compact"
+
+    async def before_request(self, context: Context, services: Services) -> None:
+        size = context.tokens
+        if not context.step_finished and size < _PRESSURE * context.window:
+            return
+        # The latest turn has not been sent yet, so it always stays.
+        latest = max((place for place, item in enumerate(context.items) if isinstance(item, Reply)), default=HEAD)
+        tail = min(start_of_tail(context, min(self.profile.compact_keep, context.window / 8)), latest)
+        saving = tokens_in(*context.items[HEAD:tail]) - SUMMARY_TOKENS
+        if saving <= 0 or not (size >= _FULL * context.window or self._pays(context, services, saving, tail)):
+            return
+        summary = await services.ask_own_model(self.name, Path(__file__).with_suffix(".md").read_text(encoding="utf-8"))
+        longest = round(min(2 * SUMMARY_TOKENS, context.window / 8) * CHARACTERS_PER_TOKEN)
+        if summary or size >= _PRESSURE * context.window:
+            context.rewrite(self.name, without_middle(context, services, tail, (summary or "")[:longest]))
+
+    def _pays(self, context: Context, services: Services, saving: int, tail: int) -> bool:
+        """All in the price of reading one cached token."""
+        writing = SUMMARY_TOKENS * context.price.output / context.price.cache_read
+        caching = (self.write_read_ratio(context) - 1) * (SUMMARY_TOKENS + tokens_in(*context.items[tail:]))
+        reading = context.tokens + _RECALLS * (context.tokens - saving)
+        return saving * self.horizon(context, services) > reading + writing + caching

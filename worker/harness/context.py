@@ -1,0 +1,99 @@
+"""What an agent's next request holds, and the account of what each mechanism has done to it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from evidence_board.events import Price, Saving
+from evidence_board.transcripts import Item, Reply, Result
+from worker.archive import Archive
+
+CHARACTERS_PER_TOKEN = 3.2
+TOKENS_PER_BLOCK = 25
+USUAL_WINDOW = 200_000
+USUAL_PRICE = Price(input=3, output=15, cache_read=0.3, cache_write=3.75)
+"""Stands in for a price that is not known. Only its proportions steer the harness."""
+HEAD = 2
+"""The system prompt and the opening message, which nothing may change."""
+
+
+def tokens_in(*items: Item) -> int:
+    """An estimate, which matches what Anthropic bills for code within a few percent."""
+    total = 0
+    for item in items:
+        blocks = [item.text] if item.text else []
+        if isinstance(item, Reply):
+            blocks += [call.name + call.arguments for call in item.calls]
+        total += round(sum(map(len, blocks)) / CHARACTERS_PER_TOKEN) + TOKENS_PER_BLOCK * len(blocks)
+    return total
+
+
+@dataclass
+class Context:
+    items: list[Item]
+    archive: Archive
+    price: Price = USUAL_PRICE
+    window: int = USUAL_WINDOW
+    tool_tokens: int = 0
+    requests: int = 0
+    step_finished: bool = False
+    sent: list[Item] = field(default_factory=list)
+    """The items of the last request."""
+
+    _absent: Counter[str] = field(default_factory=Counter)
+    _saved: dict[str, Saving] = field(default_factory=dict)
+
+    @property
+    def tokens(self) -> int:
+        return self.tool_tokens + tokens_in(*self.items)
+
+    @property
+    def kept(self) -> int:
+        """How many items the next request begins with that the last one began with."""
+        pairs = enumerate(zip(self.items, self.sent, strict=False))
+        return next((index for index, (now, then) in pairs if now is not then), min(len(self.items), len(self.sent)))
+
+    def cached_before(self, index: int) -> int:
+        """How many items stay cached if this one changes. A provider keeps prefixes that were whole requests."""
+        if index >= len(self.sent):
+            return len(self.sent)
+        return next((place for place in range(index, 0, -1) if isinstance(self.sent[place], Reply)), 0)
+
+    def rewrite(self, mechanism: str, items: Sequence[Item]) -> None:
+        cached, before = self.cached_before(self.kept), self.tokens
+        uncached = tokens_in(*self.items[cached:])
+        self.items = list(items)
+        self.spare(mechanism, before - self.tokens)
+        voided = tokens_in(*self.items[self.cached_before(self.kept) :]) - uncached
+        self.credit(mechanism, 0, -voided * (self.price.cache_write - self.price.cache_read) / 1e6)
+
+    def spare(self, mechanism: str, tokens: float) -> None:
+        """From now on, every request is so much shorter than without the mechanism."""
+        self._absent[mechanism] += round(tokens)
+
+    def credit(self, mechanism: str, tokens: float, usd: float) -> None:
+        so_far = self._saved.get(mechanism, Saving(0, 0.0))
+        self._saved[mechanism] = so_far + Saving(round(tokens), usd)
+
+    def credit_reading(self, mechanism: str, tokens: float) -> None:
+        self.credit(mechanism, tokens, tokens * self.price.cache_read / 1e6)
+
+    def note_request(self) -> None:
+        # Without the harness the context could not have grown past the window either.
+        share = min(max(self.window - self.tokens, 0) / max(self._absent.total(), 1), 1)
+        for mechanism, tokens in self._absent.items():
+            self.credit_reading(mechanism, tokens * share)
+        self.sent, self.requests, self.step_finished = list(self.items), self.requests + 1, False
+
+    def take_savings(self) -> dict[str, Saving]:
+        saved, self._saved = self._saved, {}
+        return saved
+
+
+def as_text(items: Sequence[Item]) -> str:
+    parts = []
+    for item in items:
+        title = f"result of {item.call.name}" if isinstance(item, Result) else type(item).__name__.lower()
+        calls = [f"{call.name}({call.arguments})" for call in item.calls] if isinstance(item, Reply) else []
+        parts.append("\n".join(filter(None, [f"## {title}", item.text, *calls])))
+    return "\n".join(parts)

@@ -1,0 +1,191 @@
+"""Hashline: lines are shown with a short anchor, and an edit points at anchors instead of retyping the old text.
+
+An anchor is the line's number and a hash of the line with its two neighbours, so that one `}` cannot stand for another.
+"""
+
+import itertools
+import re
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import Field
+
+from evidence_board.transcripts import Call
+from worker.archive import split_lines
+from worker.harness.context import CHARACTERS_PER_TOKEN, Context
+from worker.harness.mechanism import Mechanism, Services, Tools, arguments_of
+from worker.tools.desk import Desk, ToolError, lines_of
+from worker.tools.editing import Write, reminder
+from worker.tools.reading import Grep, Read
+from worker.tools.tool import Arguments, Output, Tool
+
+ANCHOR = re.compile(r"^\d+:[a-z]{4}\|", re.MULTILINE)
+
+_BOM = b"\xef\xbb\xbf"
+_AROUND = 2
+_SHOWN_AT_EACH_END = 15
+
+
+def anchor(lines: Sequence[str], index: int) -> str:
+    near = "\n".join(line.rstrip("\r\n") for line in lines[max(index - 1, 0) : index + 2])
+    number = zlib.crc32(near.encode(errors="surrogateescape"))
+    return f"{index + 1}:" + "".join(chr(ord("a") + number // 26**place % 26) for place in range(4))
+
+
+class LineEdit(Arguments):
+    start: str
+    end: str | None = None
+    text: str
+    where: Literal["replace", "before", "after"] = "replace"
+
+
+class Stale(ToolError):
+    def __init__(self, message: str, indexes: list[int]) -> None:
+        super().__init__(message)
+        self.indexes = indexes
+
+
+class Edited(NamedTuple):
+    content: bytes
+    changed: list[range]
+    """The new lines of each edit."""
+    removed: int
+    """Characters."""
+
+
+def apply_edits(content: bytes, edits: Sequence[LineEdit], shown: Mapping[int, str]) -> Edited:
+    """`shown` holds the lines as the agent last saw them, which guards the inside of a range."""
+    lines = lines_of(content)
+    spans = sorted(((*_span(lines, edit, shown), edit.text) for edit in edits), key=lambda span: span[:2])
+    if any(later[0] < earlier[1] for earlier, later in itertools.pairwise(spans)):
+        raise ToolError("two edits overlap; make them one. Nothing was changed")
+    usual = "\r\n" if 2 * content.count(b"\r\n") > content.count(b"\n") else "\n"
+    open_end = not lines[-1].endswith("\n")
+    ended = [*lines[:-1], lines[-1] + usual] if open_end else lines
+    result: list[str] = []
+    changed, done = [], 0
+    for start, end, text in spans:
+        _refuse_anchors(text)
+        result += ended[done:start]
+        new = [line.removesuffix("\n").removesuffix("\r") + usual for line in split_lines(text)]
+        changed.append(range(len(result), len(result) + len(new)))
+        result += new
+        done = end
+    text = "".join(result + ended[done:])
+    text = text.removesuffix(usual if text.endswith(usual) else "\n") if open_end else text
+    removed = sum(len(line) for start, end, _ in spans for line in lines[start:end])
+    return Edited((_BOM if content.startswith(_BOM) else b"") + text.encode(errors="surrogateescape"), changed, removed)
+
+
+def _span(lines: Sequence[str], edit: LineEdit, shown: Mapping[int, str]) -> tuple[int, int]:
+    anchors = [text.partition("|")[0].strip() for text in (edit.start, edit.end or edit.start)]
+    if not all(re.fullmatch(r"[1-9]\d{0,8}:[a-z]{4}", text) for text in anchors):
+        raise ToolError("`start` and `end` are anchors as `read` shows them, such as 12:abcd. Nothing was changed")
+    first, last = (int(text.partition(":")[0]) - 1 for text in anchors)
+    if last < first:
+        raise ToolError("`end` comes before `start`. Nothing was changed")
+    stale = [
+        index
+        for index, text in zip((first, last), anchors, strict=True)
+        if index >= len(lines) or anchor(lines, index) != text
+    ]
+    stale = stale or [index for index in range(first + 1, last) if shown.get(index, lines[index]) != lines[index]]
+    if stale:
+        raise Stale(f"line {stale[0] + 1} is not as you saw it. Nothing was changed", stale)
+    return {"replace": (first, last + 1), "before": (first, first), "after": (last + 1, last + 1)}[edit.where]
+
+
+def _refuse_anchors(text: str) -> None:
+    if ANCHOR.search(text):
+        raise ToolError("the new text has anchors in it; give the lines without them. Nothing was changed")
+
+
+def _anchored(desk: Desk, path: str, lines: Sequence[str], index: int) -> str:
+    desk.shown.setdefault(desk.locate(path), {})[index] = lines[index]
+    return f"{anchor(lines, index)}|"
+
+
+def _excerpt(desk: Desk, path: str, lines: Sequence[str], places: Sequence[range]) -> str:
+    wanted: set[int] = set()
+    for place in places:
+        near = range(max(min(place.start, len(lines)) - _AROUND, 0), min(place.stop + _AROUND, len(lines)))
+        wanted |= {*near[:_SHOWN_AT_EACH_END], *near[-_SHOWN_AT_EACH_END:]}
+    return "\n".join(
+        _anchored(desk, path, lines, index) + lines[index].rstrip("\r\n")[:200] for index in sorted(wanted)
+    )
+
+
+class AnchoredRead(Read):
+    __doc__ = f"{Read.description()} A file's lines begin with an anchor for `edit`, as in `12:abcd|`."
+
+    def label(self, desk: Desk, lines: Sequence[str], index: int) -> str:
+        return _anchored(desk, self.path, lines, index)
+
+
+class AnchoredGrep(Grep):
+    __doc__ = Grep.__doc__
+
+    def label(self, desk: Desk, path: str, lines: Sequence[str], index: int) -> str:
+        return _anchored(desk, path, lines, index)
+
+
+class CheckedWrite(Write):
+    __doc__ = Write.__doc__
+
+    async def run(self, desk: Desk) -> Output:
+        _refuse_anchors(self.content)
+        desk.shown.pop(desk.locate(self.path), None)
+        return await super().run(desk)
+
+
+class AnchoredEdit(Tool):
+    """Replace the lines from anchor `start` to anchor `end` with `text` (empty deletes them), or insert it `before` or
+    `after` them. Anchors refer to the file as you last saw it. The edits apply together or not at all."""
+
+    path: str
+    edits: Annotated[list[LineEdit], Field(min_length=1)]
+
+    async def run(self, desk: Desk) -> Output:
+        before, executable = desk.read(self.path)
+        if not lines_of(before):
+            raise ToolError(f"{self.path} is empty; use `write`")
+        shown = desk.shown.setdefault(desk.locate(self.path), {})
+        try:
+            edited = apply_edits(before, self.edits, shown)
+        except Stale as stale:
+            now = _excerpt(
+                desk, self.path, lines_of(before), [range(index - 1, index + 2) for index in stale.indexes[:10]]
+            )
+            raise ToolError(f"{stale}. There, the file is now:\n{now}\nUse these anchors, or read it again") from None
+        if edited.content == before:
+            raise ToolError("these edits change nothing")
+        desk.write(self.path, edited.content, executable)
+        # What the agent knew of the other lines still holds, at their new places.
+        old, new = lines_of(before), lines_of(edited.content)
+        if all(index < len(old) and old[index] == line for index, line in shown.items()):
+            shown.update(enumerate(new))
+            for index in range(len(new), len(old)):
+                shown.pop(index, None)
+        excerpt = _excerpt(desk, self.path, new, edited.changed)
+        return Output(f"Edited {self.path}.{reminder(desk, self.path)}\n{excerpt}", untyped=edited.removed)
+
+
+class Hashline(Mechanism):
+    name = "hashline"
+
+    def offer(self, tools: Tools) -> Tools:
+        return {**tools, "read": AnchoredRead, "grep": AnchoredGrep, "write": CheckedWrite, "edit": AnchoredEdit}
+
+    def as_if_offered(self, call: Call, text: str) -> str:
+        if call.name != "read" or "://" in str(arguments_of(call).get("path")):
+            return text
+        lines = split_lines(text)
+        return "".join(f"{anchor(lines, index)}|{line}" for index, line in enumerate(lines))
+
+    async def after_tool(self, context: Context, services: Services, call: Call, output: Output) -> Output:
+        untyped = output.untyped / CHARACTERS_PER_TOKEN
+        context.credit(self.name, untyped, untyped * context.price.output / 1e6)
+        if anchors := sum(map(len, ANCHOR.findall(output.whole))):
+            context.spare(self.name, untyped - anchors / CHARACTERS_PER_TOKEN)
+        return output

@@ -1,0 +1,105 @@
+"""Harness profiles: the three that have names, and those in files."""
+
+import json
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec.structs import asdict, replace
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from evidence_board.events import Harness
+from tasks.errors import TaskError
+from tasks.units import Size
+from tasks.written import explain, nearest, read_text, read_toml
+
+PLAIN = Harness(
+    action_fusion=False,
+    hashline=False,
+    observation_pack=False,
+    evidence_preserving_reducer=False,
+    online_context_compact=False,
+    pack_above=600,
+    pack_after=4,
+    pack_arguments=True,
+    pack_superseded=True,
+    pack_in_batches=True,
+    reduce_above=4000,
+    compact_keep=4000,
+    horizon=20,
+)
+EFFICIENCY = replace(
+    PLAIN,
+    action_fusion=True,
+    hashline=True,
+    observation_pack=True,
+    evidence_preserving_reducer=True,
+    online_context_compact=True,
+)
+PERFORMANCE = replace(
+    PLAIN,
+    action_fusion=True,
+    hashline=True,
+    observation_pack=True,
+    pack_above=4096,
+    pack_after=12,
+    pack_arguments=False,
+)
+PROFILES = {"efficiency": EFFICIENCY, "performance": PERFORMANCE, "plain": PLAIN}
+
+# A sol-pi.json switches on what it names, and packs as SoL-Pi does.
+_SOL_PI = replace(
+    PLAIN, pack_above=10 * 1024, pack_after=2, pack_arguments=False, pack_superseded=False, pack_in_batches=False
+)
+
+
+class _File(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    format: Literal[1] = 1
+    version: Literal[1] = 1
+    action_fusion: bool
+    hashline: bool
+    observation_pack: bool
+    evidence_preserving_reducer: bool
+    online_context_compact: bool
+    pack_above: Size
+    pack_after: Annotated[int, Field(ge=1, le=10**6)]
+    pack_arguments: bool
+    pack_superseded: bool
+    pack_in_batches: bool
+    reduce_above: Size
+    compact_keep: Annotated[int, Field(ge=0, le=10**9)]
+    horizon: Annotated[int, Field(ge=1, le=10**6)]
+    cache_write_read_ratio: Annotated[float, Field(gt=0)] | None
+    context_window: Annotated[int, Field(ge=1000, le=10**9)] | None
+
+
+def load_profile(name: str) -> Harness:
+    if name.strip().lower() in PROFILES:
+        return PROFILES[name.strip().lower()]
+    path = Path(name).expanduser()
+    if not path.is_file():
+        raise TaskError(f'the harness "{name}" is neither a file nor a profile; {nearest(name, PROFILES)}')
+    written = _read_json(path) if path.suffix.lower() == ".json" else read_toml(path)
+    spelt = {re.sub("(?<=[a-z])(?=[A-Z])|-", "_", key).lower(): key for key in written}
+    base = _SOL_PI if "version" in spelt else EFFICIENCY
+    try:
+        file = _File.model_validate(asdict(base) | {key: written[original] for key, original in spelt.items()})
+    except ValidationError as problem:
+        error = problem.errors()[0]
+        key = str(error["loc"][0])
+        if error["type"] == "extra_forbidden":
+            raise TaskError(f"{path}: {spelt[key]} is not a known key; {nearest(key, _File.model_fields)}") from None
+        raise TaskError(f"{path}: {explain(error, spelt[key])}") from None
+    return Harness(**file.model_dump(exclude={"format", "version"}))
+
+
+def _read_json(path: Path) -> dict[str, object]:
+    try:
+        written = json.loads(read_text(path))
+    except ValueError as problem:
+        raise TaskError(f"{path} is not valid JSON: {problem}. Correct that line.") from None
+    if not isinstance(written, dict):
+        raise TaskError(f'{path} must hold one object, such as {{"version": 1, "observationPack": true}}.')
+    return written

@@ -1,0 +1,166 @@
+"""One conversation of one agent: its requests go through the harness, and each is written to the transcript."""
+
+import json
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import msgspec
+from msgspec.structs import replace
+from pydantic_ai.messages import ModelResponse
+
+from evidence_board import events as ev
+from evidence_board.transcripts import TURN_FILE, Call, Item, Reply, Result, System, Turn, User
+from worker import prices, wire
+from worker.harness.context import CHARACTERS_PER_TOKEN, USUAL_PRICE, USUAL_WINDOW, Context
+from worker.harness.cutting import make_room
+from worker.harness.pipeline import Pipeline
+from worker.models import Answer, BadReply, ContextFull, ModelClient
+from worker.seat import GiveUp
+from worker.tools.desk import Desk
+from worker.tools.toolbox import run_tool
+
+_SMALLEST_WINDOW = 2000
+
+
+@dataclass(frozen=True)
+class Equipment:
+    """What all the model agents of a run share."""
+
+    profile: ev.Harness
+    pipeline: Pipeline
+    client: ModelClient
+    reducer: ModelClient | None
+
+
+class Session:
+    def __init__(self, equipment: Equipment, desk: Desk, head: Sequence[Item], facts: Callable[[], str]) -> None:
+        self.facts, self.has_reducer = facts, equipment.reducer is not None
+        self._equipment, self._desk, self._seat = equipment, desk, desk.seat
+        self._tools = wire.definitions(equipment.pipeline.tools)
+        self._tools_json = json.dumps(
+            [[tool.name, tool.description, tool.parameters_json_schema] for tool in self._tools]
+        )
+        model = equipment.client.model
+        price = prices.rates(model)
+        self._priced = price is not None and price.cache_read > 0
+        window = equipment.profile.context_window or prices.context_window(model) or USUAL_WINDOW
+        tool_tokens = round(len(self._tools_json) / CHARACTERS_PER_TOKEN)
+        self.context = Context(
+            list(head), desk.archive, price if price and self._priced else USUAL_PRICE, window, tool_tokens
+        )
+        self._arose = list(head)
+        self._originals: dict[int, ModelResponse] = {}
+        self._last: Answer | None = None
+        self._usage_has_grown = False
+        self._began = time.time()
+
+    def tell(self, text: str) -> None:
+        self._arose.append(User(text))
+        self.context.items.append(self._arose[-1])
+
+    async def use(self, call: Call) -> bool:
+        """Run a tool call, and add its result. False if the call did not work."""
+        output = await run_tool(self._equipment.pipeline.tools, self._desk, call)
+        self._arose.append(Result(call, output.whole))
+        await self._equipment.pipeline.after_tool(self.context, self, call, output)
+        return output.worked
+
+    async def ask(self) -> Reply:
+        context, client = self.context, self._equipment.client
+        await self._equipment.pipeline.before_request(context, self)
+        while True:
+            try:
+                answer = await self._request("agent", context.items)
+                break
+            except ContextFull:
+                if not make_room(context, self) and not client.ask_for_less():
+                    raise GiveUp("the task's prompt does not fit the model's context; choose a larger one") from None
+        reply, original = wire.from_response(answer.response)
+        kept, edited = context.kept, context.kept < len(context.sent)
+        turn = Turn(
+            purpose="agent",
+            kept=kept,
+            sent=tuple(context.items[kept:]),
+            reply=reply,
+            tokens=answer.bill.tokens,
+            tools="" if context.requests else self._tools_json,
+            arose=tuple(self._arose),
+            step_finished=context.step_finished,
+        )
+        context.note_request()
+        self._arose = []
+        await self._record(turn, answer)
+        if not edited and self._was_truncated(answer):
+            make_room(context, self)
+            context.window = min(context.window, answer.bill.tokens.sent)
+            original = None
+        self._last = answer
+        if reply.text or reply.calls:
+            self._originals |= {len(context.items): original} if original else {}
+            context.items.append(reply)
+        return reply
+
+    async def ask_own_model(self, mechanism: str, instruction: str) -> str | None:
+        items, kept = [*self.context.items, User(instruction)], self.context.kept
+        try:
+            answer = await self._request("compaction", items)
+        except (ContextFull, BadReply):
+            return None
+        return await self._record_aside(mechanism, "compaction", kept, items[kept:], answer)
+
+    async def ask_reducer(self, mechanism: str, instruction: str, text: str) -> str | None:
+        assert self._equipment.reducer
+        items: list[Item] = [System(instruction), User(text)]
+        try:
+            answer = await self._equipment.reducer.ask(
+                self._seat, "reducer", wire.to_messages(items, {}, None), patient=False
+            )
+        except (ContextFull, BadReply, GiveUp):
+            return None
+        return await self._record_aside(mechanism, "reducer", 0, items, answer)
+
+    def requests_left(self) -> float:
+        state, now = self._seat.state, time.time()
+        seconds = state.plan.time - (now - state.started.time if state.started else 0)
+        return max(seconds, 0) * self.context.requests / max(now - self._began, 1e-3)
+
+    async def _request(self, purpose: str, items: Sequence[Item]) -> Answer:
+        context, client = self.context, self._equipment.client
+        edited = context.kept < len(context.sent)
+        if edited:
+            # Signed thinking is valid only after the very history that it followed.
+            self._originals = {place: response for place, response in self._originals.items() if place < context.kept}
+        cache_point = context.cached_before(context.kept) if edited and client.takes_cache_points else None
+        messages = wire.to_messages(items, self._originals, cache_point)
+        return await client.ask(self._seat, purpose, messages, self._tools, extends=None if edited else self._last)
+
+    def _was_truncated(self, answer: Answer) -> bool:
+        """Some servers silently drop the start of a long prompt. Then their count, which grew before, stands still."""
+        if self._last is None or answer.bill.estimated:
+            return False
+        billed, grew = answer.bill.tokens.sent, answer.bill.tokens.sent > self._last.bill.tokens.sent
+        self._usage_has_grown |= grew
+        return self._usage_has_grown and not grew and _SMALLEST_WINDOW <= billed < 0.8 * self.context.tokens
+
+    async def _record_aside(self, mechanism: str, purpose: str, kept: int, sent: Sequence[Item], answer: Answer) -> str:
+        reply = wire.from_response(answer.response)[0]
+        self.context.credit(mechanism, -answer.bill.tokens.total, -(answer.bill.usd or 0.0))
+        await self._record(
+            Turn(purpose=purpose, kept=kept, sent=tuple(sent), reply=reply, tokens=answer.bill.tokens), answer
+        )
+        return reply.text
+
+    async def _record(self, turn: Turn, answer: Answer) -> None:
+        site, client = self._seat.site, self._equipment.client
+        texts = {TURN_FILE: msgspec.json.encode(turn)} | {
+            f"obs/{name}": text for name, text in self._desk.archive.take_new().items()
+        }
+        transcript = await site.store.put_files(
+            {name: (client.without_key(text), False) for name, text in texts.items()}
+        )
+        saved = {
+            name: ev.Saving(each.tokens, each.usd if self._priced else None)
+            for name, each in self.context.take_savings().items()
+        }
+        await site.log.append(replace(answer.bill, transcript=transcript, saved=saved), self._seat.name)
