@@ -1,7 +1,7 @@
 """How often the promotion test is wrong, beside "keep it if it ran faster".
 
-python -m benchmarks.promotion            records timings, and resamples them (about 5 minutes)
-python -m benchmarks.promotion --live     three runs of real verdicts (about 30 minutes)
+python -m benchmarks.promotion               records timings, and resamples them (about 5 minutes)
+python -m benchmarks.promotion quiet busy    a run of real verdicts for each word (about 10 minutes each)
 """
 
 import random
@@ -85,11 +85,11 @@ async def recorded() -> None:
         resample(timings)
 
 
-async def live() -> None:
+async def live(loads: Sequence[str]) -> None:
     async with timed_task() as runner:
         whole, start_up = median(await record(runner, LOOPS, 200)), median(await record(runner, 0, 200))
-    for busy in (False, False, True):
-        print("busy" if busy else "quiet")
+    for load in loads:
+        print(load)
         for name, share, count in (
             ("unchanged", 1, SUBMISSIONS),
             ("10% less time", 0.9, 20),
@@ -97,7 +97,7 @@ async def live() -> None:
         ):
             loops = round(LOOPS * (share * whole - start_up) / (whole - start_up))
             trials = range(1, count + 1) if share == 1 else [SUBMISSIONS] * count
-            with machine(busy):
+            with machine(load == "busy"):
                 async with timed_task() as runner:
                     champion = program(LOOPS)
                     results = [await jobs.verify(runner, program(loops, str(n)), champion, n) for n in trials]
@@ -110,4 +110,6 @@ async def live() -> None:
 
 
 if __name__ == "__main__":
-    anyio.run(live if "--live" in sys.argv else recorded)
+    if set(sys.argv[1:]) - {"quiet", "busy"}:
+        raise SystemExit(__doc__)
+    anyio.run(live, sys.argv[1:]) if sys.argv[1:] else anyio.run(recorded)

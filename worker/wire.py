@@ -46,9 +46,11 @@ def from_response(response: ai.ModelResponse) -> tuple[Reply, ai.ModelResponse |
         arguments = part.args if isinstance(part.args, str) else json.dumps(part.args or {}, ensure_ascii=False)
         call_id = part.tool_call_id if part.tool_call_id not in calls else uuid.uuid4().hex
         calls[call_id] = Call(call_id, _text(part.tool_name), _text(arguments or "{}"))
-    reply = Reply(_text(response.text or "").strip(), tuple(calls.values()), _text(response.thinking or ""))
+    text = response.text or ""
+    # Anthropic refuses a history with a block of nothing but white space.
+    reply = Reply(_text(text) if text.strip() else "", tuple(calls.values()), _text(response.thinking or ""))
     intact = list(calls) == [part.tool_call_id for part in response.tool_calls] and all(map(_is_sound, reply.calls))
-    return reply, response if intact and reply.text == (response.text or "").strip() else None
+    return reply, response if intact and reply.text == text else None
 
 
 def _rebuilt(reply: Reply) -> ai.ModelResponse:

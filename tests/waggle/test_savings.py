@@ -55,7 +55,7 @@ def test_plain_pays_for_each_token_once_as_a_write_and_then_as_reads(waggle, tmp
 
 
 def test_a_long_trace_is_cheaper_with_the_harness_and_the_limits_of_a_replay_are_stated(waggle, tmp_path):
-    trace = write(tmp_path, {"pi.jsonl": pi(70)}) / "pi.jsonl"
+    trace = write(tmp_path, {"pi.jsonl": pi(90)}) / "pi.jsonl"
     profiles = waggle.json("savings", trace)["profiles"]
     assert profiles["efficiency"]["cost_usd"] < profiles["performance"]["cost_usd"] < profiles["plain"]["cost_usd"]
     saved = profiles["efficiency"]["mechanisms"]

@@ -5,7 +5,7 @@ from pathlib import Path
 from evidence_board.transcripts import Reply
 from worker.harness.context import CHARACTERS_PER_TOKEN, HEAD, Context, tokens_in
 from worker.harness.cutting import start_of_tail, without_middle
-from worker.harness.mechanism import Mechanism, Services
+from worker.harness.mechanism import Mechanism, Services, worth
 
 SUMMARY_TOKENS = 1500
 
@@ -38,4 +38,8 @@ class Compaction(Mechanism):
         writing = SUMMARY_TOKENS * context.price.output / context.price.cache_read
         caching = (self.write_read_ratio(context) - 1) * (SUMMARY_TOKENS + tokens_in(*context.items[tail:]))
         reading = context.tokens + _RECALLS * (context.tokens - saving)
-        return saving * self.horizon(context, services) > reading + writing + caching
+        wasted, held = 0, -SUMMARY_TOKENS
+        for item in context.items[HEAD:tail]:
+            held += tokens_in(item)
+            wasted += max(held, 0) if isinstance(item, Reply) else 0
+        return worth(saving, self.horizon(context, services), wasted) > reading + writing + caching

@@ -57,6 +57,15 @@ class Mechanism:
         return min(context.requests, self.profile.horizon, services.requests_left())
 
 
+def worth(saving: int, horizon: float, wasted: int) -> float:
+    """The most that dropping so many tokens now may cost, in cached reads; `wasted` is what they have cost so far.
+
+    The future must repay it. But acting as soon as it would pays the fixed cost too often: as with restocking a shelf,
+    the cheapest rhythm is to wait until the waiting has cost as much as the act.
+    """
+    return min(saving * horizon, wasted)
+
+
 def arguments_of(call: Call) -> dict[str, object]:
     try:
         arguments = json.loads(call.arguments)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from evidence_board.transcripts import Call, Item, Reply, Result
 from worker.archive import Archive, archived_lines
 from worker.harness.context import HEAD, Context, tokens_in
-from worker.harness.mechanism import Mechanism, Services, arguments_of
+from worker.harness.mechanism import Mechanism, Services, arguments_of, worth
 from worker.tools.tool import Output
 
 _PACKED = "[packed: "
@@ -25,6 +25,8 @@ class Packing(NamedTuple):
     packed: Item
     texts: list[str]
     saving: int
+    overdue: int
+    """Requests that have held it since it could have been packed, with the next."""
 
 
 class ObservationPack(Mechanism):
@@ -57,8 +59,9 @@ class ObservationPack(Mechanism):
         for place in range(len(context.items) - 1, HEAD - 1, -1):
             item, texts = context.items[place], []
             packed: Item | None = None
+            overdue = sends - profile.pack_after + 1
             if isinstance(item, Reply):
-                if profile.pack_arguments and sends >= profile.pack_after:
+                if profile.pack_arguments and overdue > 0:
                     calls = tuple(self._pack_call(call) for call in item.calls)
                     texts = [old.arguments for old, new in zip(item.calls, calls, strict=True) if old is not new]
                     packed = replace(item, calls=calls) if texts else None
@@ -69,15 +72,15 @@ class ObservationPack(Mechanism):
                 superseded = (
                     profile.pack_superseded and is_read and (item.call.arguments in read_later or path in written_later)
                 )
-                due = sends >= (1 if superseded else profile.pack_after)
-                if due and len(item.text) > profile.pack_above and not item.text.startswith(_PACKED):
+                overdue = sends if superseded else overdue
+                if overdue > 0 and len(item.text) > profile.pack_above and not item.text.startswith(_PACKED):
                     packed, texts = replace(item, text=_stub(item.text, excerpt=not superseded)), [item.text]
                 if is_read and not item.text.startswith(_PACKED):
                     read_later.add(item.call.arguments)
                 elif item.call.name == "write":
                     written_later.add(path)
             if packed and (saving := tokens_in(item) - tokens_in(packed)) > 0:
-                yield Packing(place, packed, texts, saving)
+                yield Packing(place, packed, texts, saving, overdue)
 
     def _pack_call(self, call: Call) -> Call:
         if len(call.arguments) <= self.profile.pack_above or "packed" in (arguments := arguments_of(call)):
@@ -87,18 +90,19 @@ class ObservationPack(Mechanism):
         return replace(call, arguments=json.dumps({**short, "packed": Archive.handle(call.arguments)}))
 
     def _most_profitable(self, context: Context, candidates: list[Packing], horizon: float) -> list[Packing]:
-        """The candidates from some place on, whose saving over the horizon most exceeds the voided cache."""
+        """The candidates from some place on, whose worth most exceeds the voided cache."""
         surcharge = self.write_read_ratio(context) - 1
         cached = context.cached_before(context.kept)
         after = [0] * (len(context.items) + 1)
         for place in reversed(range(len(context.items))):
             after[place] = after[place + 1] + tokens_in(context.items[place])
-        best, best_profit, saving = 0, 0.0, 0
+        best, best_profit, saving, wasted = 0, 0.0, 0, 0
         for count, packing in enumerate(candidates, start=1):
             saving += packing.saving
+            wasted += packing.saving * packing.overdue
             voided = after[min(context.cached_before(packing.place), cached)] - after[cached] - saving
             # A recall may follow, and it costs a whole request.
-            profit = saving * horizon - surcharge * max(voided, 0) - after[0]
+            profit = worth(saving, horizon, wasted) - surcharge * max(voided, 0) - after[0]
             if profit > best_profit:
                 best, best_profit = count, profit
         return candidates[:best]

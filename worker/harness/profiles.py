@@ -19,14 +19,14 @@ PLAIN = Harness(
     observation_pack=False,
     evidence_preserving_reducer=False,
     online_context_compact=False,
-    pack_above=600,
-    pack_after=4,
+    pack_above=450,
+    pack_after=2,
     pack_arguments=True,
     pack_superseded=True,
     pack_in_batches=True,
     reduce_above=4000,
     compact_keep=4000,
-    horizon=20,
+    horizon=50,
 )
 EFFICIENCY = replace(
     PLAIN,
