@@ -8,14 +8,15 @@ from msgspec import Struct
 from evidence_board.events import Evaluated, Knobs, Verified
 
 Grade = Literal["claimed", "measured", "verified"]
-Kind = Literal["finding", "dead_end", "note", "evaluation", "verdict", "promotion", "move"]
+Kind = Literal["finding", "dead_end", "note", "evaluation", "verdict", "promotion", "move", "hint"]
 
 SHORT_ID = 12
+LONGEST_HINT = 1000
 _LINE = 500
 _DIGEST = 4000
 
 
-class Entry(Struct, frozen=True, kw_only=True):
+class Entry(Struct, frozen=True, kw_only=True, gc=False):
     id: str
     seq: int
     """When it reached this board."""
@@ -27,7 +28,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     text: str = ""
     """What the system says."""
     claim: str = ""
-    """What the agent says, which is never more than claimed."""
+    """What its author says, which is never more than claimed."""
     snapshot: str | None = None
     score: float | None = None
     """On the dev cases."""
@@ -54,11 +55,16 @@ def describe_verdict(verdict: Verified) -> str:
     return f"{verdict.outcome} against champion {verdict.against[:SHORT_ID]}"
 
 
+def show_knobs(knobs: Knobs) -> str:
+    return " ".join([f"{name}={value}" for name, value in knobs.items()])
+
+
 def show(entry: Entry, width: int = _LINE) -> str:
     """One line, whatever the text holds, so that no agent can forge an entry of a higher grade."""
+    width += LONGEST_HINT if entry.kind == "hint" else 0
     origin = f", relayed from group {entry.group}" if entry.relayed else ""
     parts = [f"snapshot {entry.snapshot[:SHORT_ID]}" if entry.snapshot else "", entry.text]
-    parts.append(" ".join(f"{name}={value}" for name, value in entry.knobs.items()))
+    parts.append(show_knobs(entry.knobs))
     parts.append(f"its author says: {entry.claim}" if entry.claim else "")
     body = " ".join("; ".join(filter(None, parts)).split())
     body = body if len(body) <= width else body[: width - 1] + "…"
@@ -69,8 +75,8 @@ def digest(entries: Sequence[Entry], size: int = _DIGEST) -> str:
     """The entries that matter most, newest first among equals, shown in their order and within `size` characters."""
 
     def weight(entry: Entry) -> int:
-        if entry.kind in ("promotion", "move"):
-            return 2
+        if entry.kind in ("hint", "promotion", "move"):
+            return 3 if entry.kind == "hint" else 2
         return int(entry.relayed or entry.kind not in ("evaluation", "verdict"))
 
     chosen: dict[int, str] = {}

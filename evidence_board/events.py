@@ -44,8 +44,12 @@ class Tokens(Struct, frozen=True):
         return self.sent + self.output
 
     def __add__(self, other: "Tokens") -> "Tokens":
-        pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)
-        return Tokens(*(mine + theirs for mine, theirs in pairs))
+        return Tokens(
+            self.input + other.input,
+            self.cache_read + other.cache_read,
+            self.cache_write + other.cache_write,
+            self.output + other.output,
+        )
 
 
 class Saving(Struct, frozen=True):
@@ -133,7 +137,9 @@ class Comparison(Struct, frozen=True, kw_only=True):
     reason: str = ""
 
 
-class Event(Struct, frozen=True, kw_only=True, tag_field="type"):
+class Event(Struct, frozen=True, kw_only=True, tag_field="type", gc=False):
+    """Events form no cycles, and a long run keeps too many of them for the garbage collector to walk."""
+
     seq: int = 0
     """The place in the log, from 1. Readers set it."""
     id: str = ""
@@ -199,6 +205,15 @@ class Finished(Event, frozen=True, kw_only=True, tag="finished"):
     pass
 
 
+# From people, who may also write `Stopping`.
+
+
+class Hinted(Event, frozen=True, kw_only=True, tag="hinted"):
+    text: str
+    group: int | None = None
+    """None for every group."""
+
+
 # From agents, whose names are the authors.
 
 
@@ -244,6 +259,8 @@ class GrantSettled(Event, frozen=True, kw_only=True, tag="grant_settled"):
     error: str = ""
     transcript: str | None = None
     """Of a request that was answered."""
+    calls: tuple[str, ...] = ()
+    """The first few tools that the reply called."""
     saved: dict[str, Saving] = {}
     """Estimated, by mechanism, since the agent's previous request."""
 
@@ -299,7 +316,7 @@ class Sealed(Result, frozen=True, kw_only=True, tag="sealed"):
 KNOWN = (
     Opened | Started | AgentOrdered | JobOrdered | Promoted | Relayed | Moved | Granted | Stopping | Finished
     | AgentStarted | AgentStopped | Posted | EvaluationRequested | Submitted | GrantRequested | GrantSettled
-    | JobStarted | Baselined | Evaluated | Verified | Sealed
+    | JobStarted | Baselined | Evaluated | Verified | Sealed | Hinted
 )  # fmt: skip
 
 

@@ -6,6 +6,7 @@ import json
 import logging
 import os
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 
 import msgspec
@@ -16,6 +17,7 @@ from evidence_board.errors import BoardError, Damage
 from evidence_board.snapshots import Files
 
 _CHAIN_KEY = b',"chain":"'
+_LINE_FEED = ord("\n")
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +33,15 @@ def _link(previous: str, event: bytes) -> str:
     return hashlib.sha256(previous.encode() + event).hexdigest()
 
 
-def _write_whole(path: Path, content: bytes) -> None:
+def _is_json(line: bytes) -> bool:
+    try:
+        json.loads(line)
+    except ValueError:
+        return False
+    return True
+
+
+def write_whole(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.part")
     partial.write_bytes(content)
@@ -63,7 +73,7 @@ class Objects:
     def put(self, content: bytes) -> str:
         name = snapshots.name_of(content)
         if not self.path(name).exists():
-            _write_whole(self.path(name), content)
+            write_whole(self.path(name), content)
         return name
 
     def put_files(self, files: Files) -> str:
@@ -79,17 +89,41 @@ class RunFolder:
         self.log_file = path / "events.jsonl"
         self.seal_file = path / "seal.json"
         self.best = path / "best"
+        self.report = path / "report.html"
         self.private = path / "private"
+        self.address = self.private / "address"
+        """While the run lasts, the URL of its NATS server."""
         self.objects = Objects(path / "objects")
         self.private_objects = Objects(self.private / "objects")
 
     def events(self) -> Iterator[ev.Event]:
-        return (event for event, _ in self._lines())
+        """Those that have been written so far."""
+        for event in self.follow():
+            if event is None:
+                return
+            yield event
+
+    def follow(self) -> Iterator[ev.Event | None]:
+        """Every event, for as long as the log has a writer. None whenever there is nothing new yet."""
+        number, in_order = 0, True
+        for line in self._lines():
+            if not line:
+                yield None
+                continue
+            number += 1
+            event = self._decode(number, line)
+            if event.seq != number and in_order:
+                logger.warning(
+                    "line %d of %s holds event %d: the log is damaged there", number, self.log_file, event.seq
+                )
+                in_order = False
+            yield event
 
     def chained_events(self) -> Iterator[tuple[ev.Event, str]]:
         """Each event with its link in the hash chain, having checked that it is the one written in that place."""
         chain = ""
-        for number, (event, line) in enumerate(self._lines(), start=1):
+        for number, line in enumerate(takewhile(bool, self._lines()), start=1):
+            event = self._decode(number, line)
             if event.seq != number:
                 raise Damage(f"line {number} holds event {event.seq}: event {number} was removed or moved")
             body, _, written = line.rpartition(_CHAIN_KEY)
@@ -107,25 +141,39 @@ class RunFolder:
             raise Damage("seal.json cannot be read") from None
 
     def is_being_written(self) -> bool:
-        with open(self.log_file, "rb") as file:
-            try:
+        try:
+            with open(self.log_file, "rb") as file:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return True
+        except BlockingIOError:
+            return True
+        except FileNotFoundError:
+            pass  # A run that never started takes its log away.
         return False
 
-    def _lines(self) -> Iterator[tuple[ev.Event, bytes]]:
+    def _lines(self) -> Iterator[bytes]:
+        """An empty one means that the reader has caught up with the writer."""
         with open(self.log_file, "rb") as file:
-            for number, line in enumerate(file, start=1):
-                try:
-                    if number == 1:
-                        self._require_known_format(line)
-                    yield ev.decode(line), line
-                except ValueError as problem:
-                    if line.endswith(b"\n"):
-                        raise Damage(f"line {number} of {self.log_file} is not an event ({problem})") from None
-                    if not self.is_being_written():
+            while True:
+                alive = self.is_being_written()
+                for line in file:
+                    if line[-1] == _LINE_FEED or (not alive and _is_json(line)):
+                        yield line
+                    elif alive:
+                        file.seek(-len(line), os.SEEK_CUR)
+                        break
+                    else:
                         logger.warning("the last line of %s was cut off, and is passed over", self.log_file)
+                if not alive:
+                    return
+                yield b""
+
+    def _decode(self, number: int, line: bytes) -> ev.Event:
+        try:
+            if number == 1:
+                self._require_known_format(line)
+            return ev.decode(line)
+        except ValueError as problem:
+            raise Damage(f"line {number} of {self.log_file} is not an event ({problem})") from None
 
     def _require_known_format(self, first_line: bytes) -> None:
         first = json.loads(first_line)
@@ -151,7 +199,7 @@ class LogFile:
         self._file.flush()
         if isinstance(event, ev.Promoted | ev.Finished):
             os.fsync(self._file.fileno())
-            _write_whole(self._folder.seal_file, msgspec.json.encode(self._seal) + b"\n")
+            write_whole(self._folder.seal_file, msgspec.json.encode(self._seal) + b"\n")
 
     def close(self) -> None:
         self._file.close()

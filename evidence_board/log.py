@@ -56,7 +56,7 @@ class Log:
 
     async def send(self, event: ev.Event, author: str) -> str:
         """Like `append`, but `state` may not show the event yet."""
-        return await _publish(self._connection, self.run, event, author, {})
+        return await publish(self._connection, self.run, event, author, {})
 
     async def promote(self, event: ev.Promoted, author: str) -> None:
         """Append only if no other promotion has come since the last one that `state` shows."""
@@ -64,7 +64,7 @@ class Log:
         if event.replaces != self.state.champion.snapshot:
             return
         try:
-            await _publish(
+            await publish(
                 self._connection, self.run, event, author, {"Nats-Expected-Last-Subject-Sequence": str(expected)}
             )
         except nats.js.errors.APIError as problem:
@@ -161,7 +161,7 @@ class Log:
         self._changed = anyio.Event()
 
 
-async def _publish(connection: Connection, run: str, event: ev.Event, author: str, headers: dict[str, str]) -> str:
+async def publish(connection: Connection, run: str, event: ev.Event, author: str, headers: dict[str, str]) -> str:
     event = replace(event, id=event.id or uuid.uuid4().hex, time=time.time(), author=author)
     subject = log_subject(run, ev.type_of(event))
     await persist(
@@ -173,7 +173,7 @@ async def _publish(connection: Connection, run: str, event: ev.Event, author: st
 async def create_log(connection: Connection, opened: ev.Opened, author: str) -> None:
     stream, subjects = log_stream(opened.run), [log_subject(opened.run, "*")]
     await persist(partial(connection.js.add_stream, name=stream, subjects=subjects, deny_delete=True, deny_purge=True))
-    await _publish(connection, opened.run, opened, author, {})
+    await publish(connection, opened.run, opened, author, {})
 
 
 @asynccontextmanager

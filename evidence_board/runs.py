@@ -8,7 +8,7 @@ import anyio
 from anyio.abc import TaskGroup, TaskStatus
 
 from evidence_board.connection import Connection
-from evidence_board.log import Log, NoSuchRun, open_log
+from evidence_board.log import Listener, Log, NoSuchRun, open_log
 
 T = TypeVar("T")
 
@@ -17,9 +17,13 @@ class Runs(Generic[T]):
     """`equip` makes what the process needs for one run. That is kept until the run has ended and nobody uses it."""
 
     def __init__(
-        self, connection: Connection, tasks: TaskGroup, equip: Callable[[Log], AbstractAsyncContextManager[T]]
+        self,
+        connection: Connection,
+        tasks: TaskGroup,
+        equip: Callable[[Log], AbstractAsyncContextManager[T]],
+        listener: Listener | None,
     ) -> None:
-        self._connection, self._tasks, self._equip = connection, tasks, equip
+        self._connection, self._tasks, self._equip, self._listener = connection, tasks, equip, listener
         self._followed: dict[str, tuple[Log, T, set[anyio.Event]]] = {}
         self._lock = anyio.Lock()
 
@@ -44,7 +48,7 @@ class Runs(Generic[T]):
 
     async def _follow(self, run: str, task_status: TaskStatus[None]) -> None:
         try:
-            async with open_log(self._connection, run) as log:
+            async with open_log(self._connection, run, self._listener) as log:
                 if log.state.finished:
                     task_status.started()
                     return

@@ -1,6 +1,6 @@
 """The state of a run: plain data, made only by the fold."""
 
-from collections import deque
+from collections import Counter, deque
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -8,9 +8,14 @@ from evidence_board import events as ev
 from evidence_board.board import Entry
 
 RECENT_FINDINGS = 64
+JOB_SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000)
+"""The upper ends of the buckets in which the jobs' durations are counted."""
+
+Activity = Literal["host", "work", "budget", "model", "tools", "evaluation", "verdict"]
+"""What an agent waits for, or is busy with."""
 
 
-@dataclass
+@dataclass(slots=True)
 class Group:
     line: str
     """The snapshot that this group's work goes on from."""
@@ -21,11 +26,15 @@ class Group:
     received: set[str] = field(default_factory=set)
     """The ids of the entries that were relayed to it."""
     relay_times: deque[float] = field(default_factory=lambda: deque(maxlen=16))
+    hints: deque[Entry] = field(default_factory=lambda: deque(maxlen=3))
 
 
-@dataclass
+@dataclass(slots=True)
 class Agent:
     group: int
+    since: float
+    doing: Activity = "host"
+    calls: tuple[str, ...] = ()
     status: Literal["ordered", "working", "stopped"] = "ordered"
     stopped: ev.AgentStopped | None = None
     measured: ev.Evaluated | None = None
@@ -38,15 +47,33 @@ class Champion:
     score: float | None
     agent: str | None = None
     verdict: ev.Verified | None = None
+    time: float = 0.0
+    evaluated: int = 0
+    """The run's count of evaluations at its promotion."""
 
 
-@dataclass
+@dataclass(slots=True)
+class Durations:
+    counts: list[int] = field(default_factory=lambda: [0] * (len(JOB_SECONDS) + 1))
+    seconds: float = 0.0
+
+
+@dataclass(slots=True)
+class Spending:
+    requests: int = 0
+    tokens: ev.Tokens = field(default_factory=ev.Tokens)
+    usd: float = 0.0
+
+
+@dataclass(slots=True)
 class Ledger:
     waiting: dict[str, ev.GrantRequested] = field(default_factory=dict)
     open: dict[str, ev.GrantRequested] = field(default_factory=dict)
     settled_usd: float = 0.0
     requests: int = 0
     tokens: ev.Tokens = field(default_factory=ev.Tokens)
+    spending: dict[tuple[int, str], Spending] = field(default_factory=dict)
+    """Settled, by group and purpose."""
     saved: dict[str, ev.Saving] = field(default_factory=dict)
     estimated: bool = False
     unpriced: bool = False
@@ -58,10 +85,11 @@ class Ledger:
         return self.settled_usd + sum(request.usd or 0.0 for request in self.open.values())
 
 
-@dataclass
+@dataclass(slots=True)
 class RunState:
     opened: ev.Opened
     champion: Champion
+    former_champions: list[Champion] = field(default_factory=list)
     seen: set[str] = field(default_factory=set)
     last_time: float = 0.0
 
@@ -79,7 +107,7 @@ class RunState:
 
     jobs: dict[str, ev.JobOrdered] = field(default_factory=dict)
     """Ordered, unanswered and still wanted."""
-    running: set[str] = field(default_factory=set)
+    running: dict[str, ev.JobStarted] = field(default_factory=dict)
     wanted: dict[str, list[ev.EvaluationRequested]] = field(default_factory=dict)
     evaluations: dict[str, ev.Evaluated] = field(default_factory=dict)
     submissions: dict[str, list[ev.Submitted]] = field(default_factory=dict)
@@ -92,8 +120,9 @@ class RunState:
     evaluated: int = 0
     submitted: int = 0
     trials: int = 0
-    promotions: int = 0
-    errors: int = 0
+    evaluation_outcomes: Counter[str] = field(default_factory=Counter)
+    verdict_outcomes: Counter[str] = field(default_factory=Counter)
+    durations: dict[ev.JobKind, Durations] = field(default_factory=dict)
     ledger: Ledger = field(default_factory=Ledger)
 
     @property
@@ -103,6 +132,14 @@ class RunState:
     @property
     def task(self) -> ev.FrozenTask:
         return self.opened.task
+
+    @property
+    def promotions(self) -> int:
+        return len(self.former_champions)
+
+    @property
+    def errors(self) -> int:
+        return self.evaluation_outcomes["error"] + self.verdict_outcomes["error"]
 
     @property
     def evaluations_left(self) -> float:

@@ -2,10 +2,15 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
+import urllib.error
+import urllib.request
 from pathlib import Path
+
+import pytest
 
 PROGRAM = Path(sys.executable).with_name("waggle")
 
@@ -63,6 +68,33 @@ def finish(process, status=0):
     assert process.returncode == status, stdout + stderr
     assert "Traceback" not in stderr, stderr
     return subprocess.CompletedProcess(process.args, status, stdout, stderr)
+
+
+def announced(process, label):
+    """The URL that a running command prints after this label."""
+    line = next(line for line in process.stderr if line.startswith(f"{label}: "))
+    return line.split()[1]
+
+
+def fetch(url, **headers):
+    """The status and the text of a page on loopback."""
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with opener.open(urllib.request.Request(url, headers=headers), timeout=60) as response:
+            return response.status, response.read().decode()
+    except urllib.error.HTTPError as refusal:
+        with refusal:
+            return refusal.code, refusal.read().decode()
+
+
+def tool(*names):
+    """The path of a program that the tests can do without, except in CI."""
+    path = f"{PROGRAM.parent}:{os.environ['PATH']}"
+    found = next(filter(None, (shutil.which(name, path=path) for name in names)), None)
+    if found is None:
+        assert not os.environ.get("CI"), f"{names[0]} is not installed"
+        pytest.skip(f"{names[0]} is not installed")
+    return found
 
 
 def eventually(condition, within=60):

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from evidence_board import events as ev
 from evidence_board.connection import Connection
 from evidence_board.errors import BoardError
-from evidence_board.log import Log
+from evidence_board.log import Listener, Log
 from evidence_board.queues import Queue, QueueName, open_queue
 from evidence_board.runs import Runs
 from evidence_board.store import Store, open_store
@@ -40,7 +40,7 @@ class Served:
     """Or why the task could not be laid out."""
 
 
-async def serve(connection: Connection, name: str, offer: Offer) -> None:
+async def serve(connection: Connection, name: str, offer: Offer, listener: Listener | None) -> None:
     public, private = await open_store(connection, "public"), await open_store(connection, "private")
 
     @asynccontextmanager
@@ -59,7 +59,7 @@ async def serve(connection: Connection, name: str, offer: Offer) -> None:
             yield Served(log, bench)
 
     async with anyio.create_task_group() as tasks:
-        verifier = _Verifier(name, public, Runs(connection, tasks, equip))
+        verifier = _Verifier(name, public, Runs(connection, tasks, equip, listener))
 
         async def pull(queue_name: QueueName) -> None:
             # One job of each queue is fetched ahead, so the choice between them is made here, and at once.

@@ -1,5 +1,6 @@
 """The commands and their flags. Each imports its code only when it is called, so that --help is quick."""
 
+import io
 import logging
 import os
 import sys
@@ -34,6 +35,10 @@ RunName = Annotated[Text, typer.Argument(metavar="[RUN]", help="A run's folder o
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 Nats = Annotated[Text, _flag("URL", "Use this NATS server.")]
 Sandbox = Annotated[Text, _flag("auto|none", "With none, commands run unconfined. Default: auto.")]
+At = Annotated[int | None, _flag("SEQ", "As it was after this event.")]
+Bind = Annotated[Text, _flag("HOST", "The address to listen on. Default: 127.0.0.1.")]
+Port = Annotated[Text, _flag("N", "The port to listen on. Default: a free one.")]
+NoWeb = Annotated[bool | None, typer.Option("--no-web", help="Listen on no port.")]
 
 
 def _show_version(asked: bool) -> None:
@@ -74,6 +79,9 @@ def run(
     budget: Annotated[Text, _flag("DOLLARS", "Never spend more. Default: 5, if the price is known.")] = None,
     sandbox: Sandbox = None,
     nats: Annotated[Text, _flag("URL", "Start no server, host or verifier; use those at this URL.")] = None,
+    bind: Bind = None,
+    port: Port = None,
+    no_web: NoWeb = None,
     json: Json = False,
 ) -> None:
     """Set a swarm on a task."""
@@ -107,10 +115,38 @@ def status(run: RunName = None, nats: Nats = None, json: Json = False) -> None:
 
 
 @app.command()
+def watch(run: RunName = None, nats: Nats = None) -> None:
+    """Follow a run in the terminal, until it ends."""
+    from waggle.commands.watch import watch
+
+    watch(run, nats)
+
+
+@app.command()
+def say(
+    words: Annotated[list[str], typer.Argument(metavar="[RUN] TEXT", help="The hint, in quotes, after the run.")],
+    group: Annotated[int | None, _flag("N", "Only on this group's board.")] = None,
+    nats: Nats = None,
+) -> None:
+    """Put a hint on the boards, for the agents' next turn."""
+    from waggle.commands.steer import say
+
+    say(words, group, nats)
+
+
+@app.command()
+def stop(run: RunName = None, nats: Nats = None, json: Json = False) -> None:
+    """End a run: its champion is kept and sealed."""
+    from waggle.commands.steer import stop
+
+    stop(run, nats, json)
+
+
+@app.command()
 def board(
     run: RunName = None,
     group: Annotated[int | None, _flag("N", "Only this group's board.")] = None,
-    at: Annotated[int | None, _flag("SEQ", "The boards as they were after this event.")] = None,
+    at: At = None,
     nats: Nats = None,
     json: Json = False,
 ) -> None:
@@ -118,6 +154,40 @@ def board(
     from waggle.commands.board import board
 
     board(run, group, at, nats, json)
+
+
+@app.command()
+def replay(
+    run: RunName = None,
+    at: At = None,
+    agent: Annotated[Text, _flag("ID", "What this agent was sent and answered, turn by turn.")] = None,
+    web: Annotated[bool, typer.Option("--web", help="Serve the dashboard on the run's folder.")] = False,
+    bind: Bind = None,
+    port: Port = None,
+    json: Json = False,
+) -> None:
+    """Replay a run from its folder."""
+    from waggle.commands import replay
+
+    if web and (agent or json):
+        raise BadInput(f"--web serves a page, which {'--agent' if agent else '--json'} cannot change; give only one.")
+    if web:
+        replay.on_the_web(run, at, bind, port)
+    elif agent:
+        replay.agent(run, at, agent, json)
+    else:
+        replay.story(run, at, json)
+
+
+@app.command()
+def report(
+    run: RunName = None,
+    no_transcripts: Annotated[bool, typer.Option("--no-transcripts", help="Leave out the conversations.")] = False,
+) -> None:
+    """Make a run's report.html again."""
+    from waggle.commands.report import report
+
+    report(run, not no_transcripts)
 
 
 @app.command()
@@ -169,17 +239,21 @@ def doctor(json: Json = False) -> None:
 
 
 @app.command()
-def serve(role: Literal["worker", "verifier"], nats: Nats = None) -> None:
+def serve(
+    role: Literal["worker", "verifier"], nats: Nats = None, bind: Bind = None, port: Port = None, no_web: NoWeb = None
+) -> None:
     """Serve every run on a NATS server, as a host of agents or as a verifier."""
     from waggle.commands.serve import serve
     from waggle.settings import read_settings
 
-    serve(role, read_settings(nats=nats))
+    serve(role, read_settings(nats=nats, bind=bind, port=port, no_web=no_web))
 
 
 def main() -> None:
     """The boundary of a command: a known fault becomes one message and an exit status."""
     logging.basicConfig(format="waggle: %(message)s")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="waggle")
     except (Exception, KeyboardInterrupt) as problem:

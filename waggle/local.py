@@ -1,4 +1,4 @@
-"""The processes of a run on one machine: a private NATS server, a host and a verifier."""
+"""The processes of a run on one machine: a private NATS server, a host, a verifier and the dashboard."""
 
 import json
 import os
@@ -12,9 +12,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from evidence_board.folder import RunFolder
 from tasks.sandbox import kernel
 from tasks.sandbox.client import tail
 from waggle.errors import BadInput
+from waggle.web.listening import TOKEN_VARIABLE, Port
 
 _START_WITHIN = 20
 _STOP_WITHIN = 10
@@ -35,7 +37,9 @@ class Child:
 
 
 @contextmanager
-def _child(name: str, command: Sequence[str | Path], folder: Path, env: Mapping[str, str]) -> Iterator[Child]:
+def _child(
+    name: str, command: Sequence[str | Path], folder: Path, env: Mapping[str, str], pass_fds: Sequence[int] = ()
+) -> Iterator[Child]:
     """Call it from the main thread, before any other exists: the kernel ties the child to the thread that forks."""
     parent = os.getpid()
 
@@ -53,6 +57,7 @@ def _child(name: str, command: Sequence[str | Path], folder: Path, env: Mapping[
             stdout=file,
             stderr=file,
             env=env,
+            pass_fds=pass_fds,
             start_new_session=True,
             preexec_fn=end_with_parent,
         )
@@ -112,7 +117,18 @@ def local_swarm(program: Path, folder: Path) -> Iterator[tuple[str, list[Child]]
         # The URL holds the password, so it goes in the environment, which other users cannot read.
         env = {**os.environ, "WAGGLE_NATS": url}
         roles = [
-            held.enter_context(_child(role, [sys.executable, "-P", "-m", "waggle", "serve", role], folder, env))
+            held.enter_context(
+                _child(role, [sys.executable, "-P", "-m", "waggle", "serve", role, "--no-web"], folder, env)
+            )
             for role in ("verifier", "worker")
         ]
         yield url, [server, *roles]
+
+
+@contextmanager
+def local_dashboard(folder: RunFolder, port: Port) -> Iterator[Child]:
+    inherited = port.socket.fileno()
+    command = [sys.executable, "-P", "-m", "waggle.web.dashboard", str(folder.path.absolute()), str(inherited)]
+    with _child("dashboard", command, folder.private, {**os.environ, TOKEN_VARIABLE: port.token}, [inherited]) as child:
+        port.socket.close()
+        yield child

@@ -1,15 +1,20 @@
 """Finds the run that a command means, and claims the folder of a new one."""
 
+import os
 import re
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from evidence_board.events import Event, Started
 from evidence_board.folder import RunFolder
+from evidence_board.state import RunState
 from tasks.files import remove
 from waggle.errors import BadInput
+from waggle.monitor.terminal import warn
 
 RUNS = Path(".waggle/runs")
 
@@ -63,25 +68,58 @@ def find_folder(name: str | None) -> RunFolder:
     raise BadInput(f"{name} is not a run's folder (it has no events.jsonl); name one, such as {RUNS}/ID.")
 
 
-def read_run(name: str | None, nats: str | None) -> tuple[Iterable[Event], RunFolder | None]:
-    """A run's events, from its folder or, by its id, from a server."""
-    if name and not any((path / "events.jsonl").is_file() for path in (Path(name), RUNS / name)):
+@dataclass(frozen=True)
+class Remote:
+    """A run on a server."""
+
+    url: str
+    run: str
+
+
+def locate(name: str | None, nats: str | None) -> RunFolder | Remote:
+    """A folder if there is one, and otherwise an id on the server that the settings name."""
+    if name and not is_run(name):
         from waggle.settings import read_settings
 
         if url := read_settings(nats=nats).nats:
-            import anyio
+            if not re.fullmatch("[a-z0-9-]+", name):
+                raise BadInput(f"{name} is neither a run's folder nor its id; give the id that `waggle run` printed.")
+            return Remote(url, name)
+    return find_folder(name)
 
-            return anyio.run(_from_server, url, name), None
-    folder = find_folder(name)
-    return folder.events(), folder
+
+def is_run(name: str) -> bool:
+    return any(os.path.isfile(path / "events.jsonl") for path in (Path(name), RUNS / name))
 
 
-async def _from_server(url: str, run: str) -> list[Event]:
+def read_events(place: RunFolder | Remote, at: int | None = None) -> Iterator[Event]:
+    """Those so far, or the first `at`."""
+    if at is not None and not 1 <= at < 2**63:
+        raise BadInput(f"--at is {at}; give the number of an event, from 1.")
+    if isinstance(place, RunFolder):
+        return islice(place.events(), at)
+    import anyio
+
+    return islice(anyio.run(_from_server, place), at)
+
+
+async def _from_server(remote: Remote) -> list[Event]:
     from evidence_board.connection import connect
     from evidence_board.log import open_log
 
-    if not re.fullmatch("[a-z0-9-]+", run):
-        raise BadInput(f"{run} is neither a run's folder nor its id; give the id that `waggle run` printed.")
     events: list[Event] = []
-    async with connect(url) as connection, open_log(connection, run, lambda _, event: events.append(event)):
+    async with (
+        connect(remote.url) as connection,
+        open_log(connection, remote.run, lambda _, event: events.append(event)),
+    ):
         return list(events)
+
+
+def require_group(state: RunState, group: int | None) -> None:
+    if group is not None and group not in state.groups:
+        raise BadInput(f"--group is {group}, and this run has groups 1 to {len(state.groups)}; give one of those.")
+
+
+def warn_if_past_the_end(state: RunState, at: int | None) -> None:
+    if at is not None and at > len(state.seen):
+        warn(f"--at is {at}, and the log has only {len(state.seen):,} events, so this is its end")

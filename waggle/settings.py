@@ -68,6 +68,9 @@ class Settings(BaseModel):
     price: Annotated[Strings, AfterValidator(_prices)] = ()
     budget: Annotated[float, Field(gt=0), BeforeValidator(_dollars)] | None = None
     sandbox: Annotated[Literal["auto", "none"], AnyCase] = "auto"
+    bind: Annotated[str, Field(min_length=1)] = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65535)] = 0
+    no_web: bool = False
     nats: str | None = None
     nats_server: str | None = None
 

@@ -11,7 +11,7 @@ from anyio.abc import TaskStatus
 from evidence_board import events as ev
 from evidence_board.connection import Connection
 from evidence_board.errors import BoardError
-from evidence_board.log import Log
+from evidence_board.log import Listener, Log
 from evidence_board.queues import open_queue
 from evidence_board.runs import Runs
 from evidence_board.state import RunState
@@ -36,7 +36,7 @@ class Hosted:
     """Or why this host cannot serve the run."""
 
 
-async def serve(connection: Connection, offer: Offer) -> None:
+async def serve(connection: Connection, offer: Offer, listener: Listener | None) -> None:
     store, queue = await open_store(connection, "public"), await open_queue(connection, "agents")
 
     @asynccontextmanager
@@ -62,7 +62,7 @@ async def serve(connection: Connection, offer: Offer) -> None:
                 await _host(hosted, delivery.order.removeprefix("agent:"))
 
     async with anyio.create_task_group() as tasks:
-        runs = Runs(connection, tasks, equip)
+        runs = Runs(connection, tasks, equip, listener)
         while True:
             await tasks.start(take)
 

@@ -21,6 +21,7 @@ from worker.tools.desk import Desk
 from worker.tools.toolbox import run_tool
 
 _SMALLEST_WINDOW = 2000
+_CALLS_LOGGED = 5
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,10 @@ class Session:
         self._equipment, self._desk, self._seat = equipment, desk, desk.seat
         self._tools = wire.definitions(equipment.pipeline.tools)
         self._tools_json = json.dumps(
-            [[tool.name, tool.description, tool.parameters_json_schema] for tool in self._tools]
+            [
+                {"name": tool.name, "description": tool.description, "parameters": tool.parameters_json_schema}
+                for tool in self._tools
+            ]
         )
         model = equipment.client.model
         price = prices.rates(model)
@@ -163,4 +167,6 @@ class Session:
             name: ev.Saving(each.tokens, each.usd if self._priced else None)
             for name, each in self.context.take_savings().items()
         }
-        await site.log.append(replace(answer.bill, transcript=transcript, saved=saved), self._seat.name)
+        calls = tuple(call.name for call in turn.reply.calls if call.name in self._equipment.pipeline.tools)
+        bill = replace(answer.bill, transcript=transcript, calls=calls[:_CALLS_LOGGED], saved=saved)
+        await site.log.append(bill, self._seat.name)

@@ -10,7 +10,7 @@ def plain(text: str) -> str:
 
 def show(text: str) -> None:
     """The answer of a command."""
-    print(plain(text).encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding), flush=True)
+    print(plain(text), flush=True)
 
 
 def show_json(value: object) -> None:

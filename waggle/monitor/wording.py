@@ -1,9 +1,8 @@
 """Scores, gains and the summary of a run, in words."""
 
-from pathlib import Path
-
 from evidence_board.board import SHORT_ID
 from evidence_board.events import Comparison, Gain, Goal, Saving
+from evidence_board.folder import RunFolder
 from evidence_board.summary import Summary
 from tasks.units import show_duration
 
@@ -43,11 +42,11 @@ def show_cost(summary: Summary) -> str:
         return f"unknown, because the model has no price; {usage}"
     about = "about " if summary.cost_is_estimate else ""
     budget = f" of ${summary.budget_usd:g}" if summary.budget_usd else ""
-    each = f", {_dollars(usd)} for each promotion" if (usd := summary.cost_per_promotion_usd) is not None else ""
-    return f"{about}{_dollars(summary.cost_usd)}{budget}{each}; {usage}"
+    each = f", {show_dollars(usd)} for each promotion" if (usd := summary.cost_per_promotion_usd) is not None else ""
+    return f"{about}{show_dollars(summary.cost_usd)}{budget}{each}; {usage}"
 
 
-def show_summary(summary: Summary, folder: Path | None) -> str:
+def show_summary(summary: Summary, folder: RunFolder | None) -> str:
     because = f", because {show_stop(summary.stopped_by)}" if summary.stopped_by else ""
     verb = {
         "running": "is stopping after" if because else "has run for",
@@ -65,33 +64,42 @@ def show_summary(summary: Summary, folder: Path | None) -> str:
         "Cost": show_cost(summary),
         "Saved": f"\n{'':<10}".join(_show_saving(*each) for each in summary.saved.items() if each[1].tokens),
         "Sandbox": summary.sandbox,
-        "Result": folder and folder / "best",
+        "Result": folder and folder.best,
+        "Report": folder and folder.report.exists() and folder.report,
     }
     lines += [f"{name:<10}{fact}" for name, fact in facts.items() if fact]
     lines += [f"Warning: {warning}" for warning in summary.warnings]
     return "\n".join(lines)
 
 
-def _scores(summary: Summary) -> list[str]:
-    title = f"{summary.metric} ({'higher' if summary.goal == 'maximize' else 'lower'} is better)"
+def score_rows(summary: Summary) -> list[tuple[str, str, str, str]]:
+    """For each split: its name, the baseline's score, the champion's, and the gain."""
     splits = {"dev": summary.dev, "hidden": summary.hidden, "sealed": summary.sealed}
     if summary.sealed is None:
         splits["hidden"] = Comparison(baseline=summary.baseline.score, champion=summary.champion.score)
-    rows = [("cases", "baseline", "champion", "gain" if summary.sealed and summary.promotions else "")]
+    rows = []
     for name, split in splits.items():
         if split:
             noisy = summary.noisy or split.runs > 1
-            gain = show_gain(split.gain) + _factor(split, summary.goal)
+            gain = show_gain(split.gain) + (_factor(split, summary.goal) if split.gain else "")
             rows.append((name, show_score(split.baseline, noisy), show_score(split.champion, noisy), gain))
+    return rows
+
+
+def show_held_out(summary: Summary) -> str:
+    if summary.held_out:
+        return "The sealed row is the result: nothing saw those cases before the end."
+    return "Nothing was held out: this task has no cases, so agents worked on what was scored."
+
+
+def _scores(summary: Summary) -> list[str]:
+    title = f"{summary.metric} ({'higher' if summary.goal == 'maximize' else 'lower'} is better)"
+    rows = [("cases", "baseline", "champion", "gain" if summary.sealed and summary.promotions else "")]
     lines = [
-        title,
-        *(f"  {name:<8}{baseline:>13}{champion:>13}   {gain}".rstrip() for name, baseline, champion, gain in rows),
+        f"  {name:<8}{baseline:>13}{champion:>13}   {gain}".rstrip()
+        for name, baseline, champion, gain in rows + score_rows(summary)
     ]
-    if summary.sealed and summary.held_out:
-        lines.append("  The sealed row is the result: nothing saw those cases before the end.")
-    elif summary.sealed:
-        lines.append("  Nothing was held out: this task has no cases, so agents worked on what was scored.")
-    return lines
+    return [title, *lines, *([f"  {show_held_out(summary)}"] if summary.sealed else [])]
 
 
 def _factor(split: Comparison, goal: Goal) -> str:
@@ -102,10 +110,9 @@ def _factor(split: Comparison, goal: Goal) -> str:
 
 
 def _show_saving(mechanism: str, saving: Saving) -> str:
-    return (
-        f"about {saving.tokens:,} tokens{'' if saving.usd is None else f' and {_dollars(saving.usd)}'} by {mechanism}"
-    )
+    usd = "" if saving.usd is None else f" and {show_dollars(saving.usd)}"
+    return f"about {saving.tokens:,} tokens{usd} by {mechanism}"
 
 
-def _dollars(amount: float) -> str:
-    return f"{'-' * (amount < 0)}${abs(amount):.{2 if abs(amount) >= 0.1 else 4}f}"
+def show_dollars(amount: float) -> str:
+    return f"{'-' * (amount < 0)}${abs(amount):.{4 if 0 < abs(amount) < 0.1 else 2}f}"

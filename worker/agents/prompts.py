@@ -3,7 +3,7 @@
 from pathlib import Path
 from string import Template
 
-from evidence_board.board import SHORT_ID, digest
+from evidence_board.board import SHORT_ID, digest, show
 from tasks.format import Spec
 from worker.tools.desk import Desk
 
@@ -57,4 +57,5 @@ def facts(desk: Desk) -> str:
         f"Your folder holds snapshot {scored(desk.parent)}{', and your edits since' if desk.used else ''}.",
         f"Your group's best is {scored(desk.seat.group.line)}. The champion is {scored(state.champion.snapshot)}.",
     ]
+    lines += map(show, desk.seat.group.hints)
     return "\n".join(lines + [f"Your plan, step {number}: {step}" for number, step in enumerate(desk.plan, start=1)])

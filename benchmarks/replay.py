@@ -1,0 +1,60 @@
+"""`waggle replay` on 1,000,000 events, beside `json.loads` on each line: `python -m benchmarks.replay`."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import closing
+from itertools import islice
+from multiprocessing import Process
+from pathlib import Path
+from statistics import median
+
+from benchmarks.bundled import WAGGLE
+from benchmarks.long_run import LongRun
+from evidence_board.folder import LogFile, RunFolder
+from tasks.files import scratch
+
+EVENTS = 1_000_000
+PARSE = "import json, sys\nfor line in open(sys.argv[1]): json.loads(line)"
+
+
+def write(folder: RunFolder) -> None:
+    with closing(LogFile(folder)) as file:
+        for event in islice(LongRun().events(), EVENTS):
+            file.append(event)
+
+
+def measure(*command: str | Path) -> tuple[float, float]:
+    """Seconds, and the peak of resident memory in MB."""
+    began = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{command} failed")
+    return time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e6
+
+
+def main(folder: RunFolder) -> None:
+    # In a process of its own, because a child's peak memory starts at its parent's.
+    writer = Process(target=write, args=(folder,))
+    writer.start()
+    writer.join()
+    print(f"{EVENTS:,} events, {folder.log_file.stat().st_size / 1e6:.0f} MB; the median of 3 rounds")
+    commands: dict[str, list[str | Path]] = {
+        "json.loads": [sys.executable, "-c", PARSE, folder.log_file],
+        "replay": [WAGGLE, "replay", folder.path],
+        "replay --json": [WAGGLE, "replay", folder.path, "--json"],
+    }
+    rounds = [{name: measure(*command) for name, command in commands.items()} for _ in range(3)]
+    for name in commands:
+        seconds, memory = (median(each[name][part] for each in rounds) for part in (0, 1))
+        ratio = median(each[name][0] / each["json.loads"][0] for each in rounds)
+        print(f"{name:<14}{seconds:6.2f} s  {ratio:5.2f}×  {memory:4.0f} MB")
+    seconds, memory = measure(WAGGLE, "report", folder.path)
+    print(f"report, once: {seconds:.1f} s, {memory:.0f} MB, for a file of {folder.report.stat().st_size / 1e6:.0f} MB")
+
+
+if __name__ == "__main__":
+    with scratch() as place:
+        main(RunFolder(place))

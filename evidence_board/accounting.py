@@ -1,0 +1,42 @@
+"""The part of the fold that keeps the ledger."""
+
+from evidence_board import events as ev
+from evidence_board.state import RunState, Spending
+
+
+def request(state: RunState, event: ev.GrantRequested) -> None:
+    agent = state.agents[event.author]
+    agent.doing, agent.since = "budget", state.last_time
+    state.ledger.waiting[event.id] = event
+
+
+def grant(state: RunState, event: ev.Granted) -> None:
+    ledger = state.ledger
+    if asked := ledger.waiting.pop(event.request, None):
+        ledger.open[event.request] = asked
+        ledger.requests += 1
+        ledger.unpriced |= asked.usd is None
+        agent = state.agents[asked.author]
+        agent.doing, agent.since = "model", state.last_time
+
+
+def settle(state: RunState, event: ev.GrantSettled) -> None:
+    ledger = state.ledger
+    if not (asked := ledger.open.pop(event.request, None)):
+        return
+    ledger.settled_usd += event.usd or 0.0
+    ledger.tokens += event.tokens
+    ledger.estimated |= event.estimated
+    ledger.last_error = event if event.error else None
+    for mechanism, saving in event.saved.items():
+        ledger.saved[mechanism] = ledger.saved[mechanism] + saving if mechanism in ledger.saved else saving
+
+    agent = state.agents[asked.author]
+    agent.doing = "model" if event.error else "tools" if event.calls else "work"
+    agent.since, agent.calls = state.last_time, event.calls
+    if (agent.group, event.purpose) not in ledger.spending:
+        ledger.spending[agent.group, event.purpose] = Spending()
+    spending = ledger.spending[agent.group, event.purpose]
+    spending.requests += 1
+    spending.tokens += event.tokens
+    spending.usd += event.usd or 0.0

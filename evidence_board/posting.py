@@ -1,0 +1,130 @@
+"""The part of the fold that puts entries on the boards."""
+
+from msgspec.structs import replace
+
+from evidence_board import events as ev
+from evidence_board.board import Entry, describe_evaluation, describe_verdict
+from evidence_board.state import RECENT_FINDINGS, RunState
+
+
+def settle(state: RunState, verdict: ev.Verified, seq: int) -> None:
+    won = verdict.outcome == "better"
+    score = state.dev_score(verdict.snapshot)
+    for index, submission in enumerate(state.submissions.pop(verdict.snapshot, ())):
+        agent = state.agents[submission.author]
+        agent.doing, agent.since, number = "work", state.last_time, agent.group
+        entry = Entry(
+            id=submission.id,
+            seq=seq,
+            group=number,
+            author=submission.author,
+            grade="verified",
+            kind="promotion" if won else "verdict",
+            text=describe_verdict(verdict) + (f"; dev score {score:.8g}" if score is not None else ""),
+            claim=submission.summary,
+            snapshot=verdict.snapshot,
+            score=score,
+        )
+        group = state.groups[number]
+        group.board.append(entry)
+        if won and score is None:
+            group.line, group.since_gain = verdict.snapshot, 0
+        if won and index == 0:
+            _offer(state, entry)
+
+
+def show_evaluation(state: RunState, request: ev.EvaluationRequested, result: ev.Evaluated, seq: int) -> None:
+    agent = state.agents[request.author]
+    agent.doing, agent.since = "work", state.last_time
+    group = state.groups[agent.group]
+    entry = Entry(
+        id=request.id,
+        seq=seq,
+        group=agent.group,
+        author=request.author,
+        grade="measured",
+        kind="evaluation",
+        text=describe_evaluation(result),
+        snapshot=result.snapshot,
+        score=result.score,
+        knobs=request.knobs,
+    )
+    group.board.append(entry)
+    group.since_gain += 1
+    if result.score is None:
+        return
+    agent.measured = result
+    if group.score is None or ev.beats(result.score, group.score, state.task.goal):
+        group.line, group.score, group.since_gain = result.snapshot, result.score, 0
+        _offer(state, entry)
+
+
+def post(state: RunState, event: ev.Posted) -> None:
+    agent = state.agents[event.author]
+    evidence = agent.measured if event.kind == "finding" else None
+    entry = Entry(
+        id=event.id,
+        seq=event.seq,
+        group=agent.group,
+        author=event.author,
+        grade="claimed",
+        kind=event.kind,
+        text=f"its author's latest, {describe_evaluation(evidence)}" if evidence else "",
+        claim=event.text,
+        snapshot=evidence.snapshot if evidence else None,
+        score=evidence.score if evidence else None,
+    )
+    state.groups[agent.group].board.append(entry)
+    words = " ".join(event.text.casefold().split())
+    if (evidence or event.kind == "dead_end") and words not in state.said:
+        state.said.add(words)
+        _offer(state, entry)
+
+
+def _offer(state: RunState, entry: Entry) -> None:
+    state.findings[entry.id] = entry
+    if len(state.findings) > RECENT_FINDINGS:
+        del state.findings[next(iter(state.findings))]
+
+
+def move(state: RunState, event: ev.Moved) -> None:
+    group = state.groups[event.group]
+    score = state.dev_score(event.snapshot)
+    group.line, group.score, group.since_gain = event.snapshot, group.score if score is None else score, 0
+    group.board.append(
+        Entry(
+            id=event.id,
+            seq=event.seq,
+            group=event.group,
+            author=event.author,
+            grade="verified",
+            kind="move",
+            text="this group has stalled, so it goes on from this champion",
+            snapshot=event.snapshot,
+            score=score,
+        )
+    )
+
+
+def relay(state: RunState, event: ev.Relayed) -> None:
+    if event.origin in state.findings:
+        group = state.groups[event.group]
+        group.board.append(replace(state.findings[event.origin], seq=event.seq, relayed=True))
+        group.received.add(event.origin)
+        group.relay_times.append(event.time)
+
+
+def hint(state: RunState, event: ev.Hinted) -> None:
+    for number, group in state.groups.items():
+        if event.group in (None, number):
+            entry = Entry(
+                id=event.id,
+                seq=event.seq,
+                group=number,
+                author=event.author,
+                grade="claimed",
+                kind="hint",
+                claim=event.text,
+            )
+            group.board.append(entry)
+            group.hints.append(entry)

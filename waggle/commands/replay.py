@@ -1,0 +1,61 @@
+"""`waggle replay`: a run at any moment, from its folder alone."""
+
+from evidence_board.board import show as show_entry
+from evidence_board.fold import advance, begin, fold
+from evidence_board.summary import summarize
+from tasks.written import nearest
+from waggle.errors import BadInput
+from waggle.monitor.conversation import as_json, exchanges, show_exchange
+from waggle.monitor.story import line_for
+from waggle.monitor.terminal import note, show, show_json
+from waggle.monitor.wording import show_summary
+from waggle.runs import find_folder, read_events, warn_if_past_the_end
+
+
+def story(name: str | None, at: int | None, json: bool) -> None:
+    folder, state = find_folder(name), None
+    for event in read_events(folder, at):
+        state = advance(state, event)
+        if not json and (line := line_for(state, event)):
+            show(line)
+    state = state or begin(None)
+    warn_if_past_the_end(state, at)
+    summary = summarize(state)
+    # best/ and the report hold the end of the run, not this moment.
+    show_json(summary) if json else show("\n" + show_summary(summary, folder if state.finished else None))
+
+
+def agent(name: str | None, at: int | None, agent: str, json: bool) -> None:
+    folder = find_folder(name)
+    state = fold(read_events(folder, at))
+    warn_if_past_the_end(state, at)
+    if agent not in state.agents:
+        cure = nearest(agent, list(state.agents)[:100]) if state.agents else "give a later --at."
+        raise BadInput(f"{agent} is no agent of this run{' at that event' if at else ''}; {cure}")
+    turns = exchanges(read_events(folder, at), folder.objects, agent)
+    if json:
+        show_json({"run": state.opened.run, "agent": agent, "turns": [as_json(turn) for turn in turns]})
+    elif state.plan.model:
+        number = 0
+        for number, turn in enumerate(turns, start=1):
+            show(show_exchange(number, turn))
+        if not number:
+            show(f"{agent} had no answer from its model.")
+    else:
+        board = state.groups[state.agents[agent].group].board
+        lines = [f"{entry.seq:>7}  {show_entry(entry, width=2500)}" for entry in board if entry.author == agent]
+        show("\n".join([f"{agent} is a tuner, so it asked no model. Its entries on the board:", *lines]))
+
+
+def on_the_web(name: str | None, at: int | None, bind: str | None, port_number: str | None) -> None:
+    import anyio
+
+    from waggle.settings import read_settings
+    from waggle.web.dashboard import serve_dashboard
+    from waggle.web.listening import listen
+
+    folder, settings = find_folder(name), read_settings(bind=bind, port=port_number)
+    begin(next(read_events(folder, at), None))
+    port = listen(settings.bind, settings.port)
+    note(f"Dashboard: {port.url}{f'#at={at}' if at else ''}\nCtrl-C ends it.")
+    anyio.run(serve_dashboard, folder, port)

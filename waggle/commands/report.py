@@ -1,0 +1,11 @@
+"""`waggle report`: makes report.html again, from the run's folder alone."""
+
+from waggle.monitor.terminal import show
+from waggle.runs import find_folder
+from waggle.web.report import write_report
+
+
+def report(name: str | None, transcripts: bool) -> None:
+    folder = find_folder(name)
+    write_report(folder, transcripts)
+    show(str(folder.report))

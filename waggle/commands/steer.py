@@ -1,0 +1,59 @@
+"""`waggle say` and `waggle stop`: a person's two ways to write to a run's log."""
+
+import anyio
+
+from coordinator import stopping
+from evidence_board import events as ev
+from evidence_board.board import LONGEST_HINT
+from evidence_board.connection import connect
+from evidence_board.fold import fold
+from evidence_board.folder import RunFolder
+from evidence_board.log import publish
+from waggle.commands.status import tell_status
+from waggle.errors import BadInput
+from waggle.monitor.following import follow_run
+from waggle.monitor.terminal import note, show, warn
+from waggle.runs import Remote, is_run, locate, read_events, require_group
+
+AUTHOR = "user"
+
+
+def say(words: list[str], group: int | None, nats: str | None) -> None:
+    if len(words) > 2 or (len(words) == 1 and words[0] and is_run(words[0])):
+        raise BadInput('`waggle say` takes a run and one text; write the text in quotes: waggle say RUN "try this".')
+    text = words[-1].encode(errors="replace").decode().strip()
+    if not 0 < len(text) <= LONGEST_HINT:
+        raise BadInput(f"the hint has {len(text):,} characters; write between 1 and {LONGEST_HINT:,}.")
+    place = locate(words[0] if words[1:] else None, nats)
+    state = fold(read_events(place))
+    require_group(state, group)
+    if state.stopping:
+        raise BadInput(f"run {state.opened.run} has stopped, so no agent would read the hint; start another run.")
+    anyio.run(_append, _server_of(place, state.opened.run), ev.Hinted(text=text, group=group))
+    show(f"The hint is on {f'the board of group {group}' if group else 'every board'} of run {state.opened.run}.")
+    if state.plan.model is None:
+        warn("this run's agents are tuners, which cannot read it")
+
+
+def stop(name: str | None, nats: str | None, json: bool) -> None:
+    place = locate(name, nats)
+    state = fold(read_events(place))
+    if not state.stopping:
+        anyio.run(_append, _server_of(place, state.opened.run), stopping.stop("user"))
+    if not state.finished:
+        note(f"Run {state.opened.run} is stopping. Waiting for its sealed score; Ctrl-C leaves it to finish alone.")
+        state = anyio.run(follow_run, place)
+    tell_status(state, place, alive=False, json=json)
+
+
+def _server_of(place: RunFolder | Remote, run: str) -> Remote:
+    if isinstance(place, Remote):
+        return place
+    if not place.is_being_written() or not place.address.exists():
+        raise BadInput(f"no process is writing {place.path}: the run was killed, or this is a copy. Name a live run.")
+    return Remote(place.address.read_text(), run)
+
+
+async def _append(remote: Remote, event: ev.Event) -> None:
+    async with connect(remote.url) as connection:
+        await publish(connection, remote.run, event, AUTHOR, {})

@@ -1,0 +1,25 @@
+"""`waggle watch`: a run's progress from another terminal, and at its end the summary."""
+
+import sys
+
+import anyio
+
+from evidence_board.folder import RunFolder
+from evidence_board.state import RunState
+from waggle.commands.status import tell_status
+from waggle.monitor.following import follow_run
+from waggle.monitor.progress import showing_progress
+from waggle.monitor.terminal import show
+from waggle.runs import Remote, locate
+
+
+def watch(name: str | None, nats: str | None) -> None:
+    place = locate(name, nats)
+    state = anyio.run(_watch, place)
+    show("")
+    tell_status(state, place, alive=False, json=False)
+
+
+async def _watch(place: RunFolder | Remote) -> RunState:
+    async with showing_progress(sys.stdout) as listener:
+        return await follow_run(place, listener)

@@ -1,0 +1,79 @@
+"""How a run stands at a glance: what it has gained, what each agent is doing, and what it is waiting for."""
+
+from evidence_board.events import Gain
+from evidence_board.state import Agent, RunState
+from waggle.monitor.wording import show_gain
+
+QUIET = 15
+"""Seconds without an event, after which a view says what the run is waiting for."""
+
+_DOING = {
+    "host": "waiting for a host",
+    "work": "working",
+    "budget": "waiting for budget",
+    "model": "asking the model",
+    "evaluation": "evaluating",
+    "verdict": "awaiting a verdict",
+}
+_STOPPED = {"done": "done", "gave_up": "gave up", "fatal": "failed"}
+
+
+def gain_so_far(state: RunState) -> Gain | None:
+    """The champion's over the baseline. Timings of different moments cannot be compared, so it chains the verdicts."""
+    start = state.baseline.score if state.baseline else None
+    if not start or state.champion.score is None or not state.promotions:
+        return None
+    sign = 1 if state.task.goal == "maximize" else -1
+    steps = [each.verdict.gain for each in (*state.former_champions, state.champion) if each.verdict]
+    if all(step is None or step.low is None for step in steps):
+        return Gain(value=sign * (state.champion.score - start) / abs(start))
+    ends = [start] * 3
+    for step in steps:
+        if step is None:
+            return None
+        shares = [step.value if share is None else share for share in (step.value, step.low, step.high)]
+        ends = [score + sign * share * abs(score) for score, share in zip(ends, shares, strict=True)]
+    value, low, high = (sign * (score - start) / abs(start) for score in ends)
+    return Gain(value=value, low=low, high=high)
+
+
+def show_gain_so_far(state: RunState) -> str:
+    gain = gain_so_far(state)
+    return f"{show_gain(gain)} over the baseline{'' if gain.low is None else ', until sealed'}" if gain else ""
+
+
+def show_activity(state: RunState, agent: Agent) -> str:
+    if agent.stopped:
+        return _STOPPED[agent.stopped.reason]
+    if state.stopping:
+        return "stopped"
+    if agent.doing == "work" and state.plan.model is None:
+        return "waiting its turn"
+    return f"using {', '.join(dict.fromkeys(agent.calls))}" if agent.doing == "tools" else _DOING[agent.doing]
+
+
+def awaited(state: RunState) -> str:
+    """What the next event would have to come from."""
+    if state.jobs and not state.running:
+        return "waiting for a verifier (`waggle serve verifier`)"
+    if state.started is None:
+        return "still verifying the baseline"
+    if state.running:
+        return "a verifier is still at work"
+    if state.ledger.open:
+        return "the model has not answered yet"
+    if state.ledger.last_error:
+        return "pausing after a failed model request"
+    if all(agent.status == "ordered" for agent in state.agents.values()):
+        return "waiting for a host (`waggle serve worker`)"
+    return "the agents are running their own commands"
+
+
+def live_agents(state: RunState) -> int:
+    return 0 if state.stopping else sum(agent.status == "working" for agent in state.agents.values())
+
+
+def waiting_jobs(state: RunState) -> tuple[int, int]:
+    """Evaluations, and the jobs that go before them."""
+    kinds = [job.kind for job in state.jobs.values() if job.id not in state.running]
+    return kinds.count("evaluation"), len(kinds) - kinds.count("evaluation")

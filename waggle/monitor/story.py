@@ -1,0 +1,55 @@
+"""The story of a run in plain lines: one for each event that a person should hear of."""
+
+from evidence_board import events as ev
+from evidence_board.board import SHORT_ID
+from evidence_board.state import RunState
+from tasks.units import show_duration
+from waggle.monitor.standing import QUIET, awaited
+from waggle.monitor.wording import show_dollars, show_gain, show_score, show_stop
+
+_ERRORS_SHOWN = 3
+
+
+def line_for(state: RunState, event: ev.Event) -> str | None:
+    """Call it once the state shows the event."""
+    text = _tell(state, event)
+    return text and _stamped(state, state.last_time, text)
+
+
+def pulse(state: RunState, now: float) -> str:
+    spent, ledger = "", state.ledger
+    if ledger.requests:
+        spent = f", {ledger.requests:,} requests{'' if ledger.unpriced else f', {show_dollars(ledger.settled_usd)}'}"
+    work = f"{state.evaluated:,} evaluations, {state.submitted:,} submissions, {state.promotions} promotions{spent}"
+    return _stamped(state, now, awaited(state) if state.started is None or now - state.last_time > QUIET else work)
+
+
+def _tell(state: RunState, event: ev.Event) -> str | None:
+    noisy = bool(state.baseline and state.baseline.noisy)
+    match event:
+        case ev.Started():
+            plan = state.plan
+            kind = f"agents on {plan.model.name}" if plan.model else "tuners"
+            swarm = f"{len(plan.directions)} × {plan.group_size} {kind}"
+            return f"baseline {show_score(state.champion.score, noisy)}; starting {swarm}"
+        case ev.Promoted() if verdict := state.champion.verdict:
+            gain = f", {show_gain(verdict.gain)}" if verdict.gain else ""
+            score = show_score(verdict.score, noisy)
+            return f"promoted {event.snapshot[:SHORT_ID]} by {state.champion.agent}: {score}{gain}"
+        case ev.Result() if event is state.last_error and state.errors <= _ERRORS_SHOWN:
+            return f"error, not held against {event.snapshot[:SHORT_ID]}: {event.reason}"
+        case ev.AgentStopped(reason="gave_up"):
+            return f"{event.author} gave up: {event.detail}"
+        case ev.Hinted():
+            return f"hint to {f'group {event.group}' if event.group else 'every group'}: {event.text}"
+        case ev.Stopping() if state.started:
+            return f"stopping, because {show_stop(event.reason)}"
+        case ev.JobOrdered(kind="sealed"):
+            return "scoring the baseline and the champion on the sealed cases"
+    return None
+
+
+def _stamped(state: RunState, moment: float, text: str) -> str:
+    """Later lines are indented, so that no text can pass for a line of the story."""
+    clock = show_duration(max(round(moment - state.started.time), 0)) if state.started else ""
+    return f"{clock:>7}  " + text.rstrip().replace("\n", f"\n{'':>9}| ")

@@ -1,0 +1,152 @@
+"""The dashboard's server. It reads only the run's folder, so a live run and a finished one are the same to it.
+
+`waggle run` starts it as a process of its own, where no browser can hold the run up.
+"""
+
+import logging
+import os
+import secrets
+import signal
+import socket
+import sys
+import tempfile
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from pathlib import Path
+from typing import IO
+
+import anyio
+import msgspec
+from anyio import to_thread
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, Response, StreamingResponse
+from starlette.routing import Route
+
+from evidence_board.errors import BoardError
+from evidence_board.events import Event
+from evidence_board.folder import RunFolder
+from waggle.monitor.following import follow_folder
+from waggle.web.details import details
+from waggle.web.document import document
+from waggle.web.listening import TOKEN_VARIABLE, Port
+from waggle.web.metrics import Metrics
+from waggle.web.serving import serving
+from waggle.web.timeline import Frame, Timeline
+
+_PIECE = 2**18
+_STATUS_EVERY = 5
+_HEADERS = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer", "X-Content-Type-Options": "nosniff"}
+
+Endpoint = Callable[[Request], Awaitable[Response]]
+
+
+class Dashboard:
+    """Frames wait in a file, as server-sent events. All that a browser holds here is its place in that file."""
+
+    def __init__(self, folder: RunFolder, spool: IO[bytes], token: str) -> None:
+        self._folder, self._spool, self._token = folder, spool, token
+        self._timeline, self._metrics = Timeline(), Metrics()
+        self._fresh: list[Frame] = []
+        self._size = 0
+        self._caught_up, self._problem = False, ""
+        self._changed, self.ended, self._closing = anyio.Event(), anyio.Event(), False
+        self.routes = [
+            self._metrics.route,
+            Route("/", self._guarded(self._page)),
+            Route("/frames", self._guarded(self._frames)),
+            Route("/{kind}/{number:int}", self._guarded(self._details)),
+        ]
+
+    async def follow(self) -> None:
+        try:
+            # The run that started this process may not have written its first event yet.
+            while not (self._folder.log_file.exists() and self._folder.log_file.stat().st_size):
+                await anyio.sleep(0.05)
+            await follow_folder(self._folder, self._take, self._publish)
+        except (BoardError, OSError) as problem:
+            self._problem = f"The log cannot be read further: {problem}"
+            logging.getLogger(__name__).warning("%s", problem)
+        self.ended.set()
+        self._publish(caught_up=True)
+        self._wake()
+
+    def close(self) -> None:
+        self._closing = True
+        self._wake()
+
+    def _take(self, event: Event) -> None:
+        self._fresh.append(self._timeline.add(event))
+        assert self._timeline.state
+        self._metrics.listen(self._timeline.state, event)
+
+    def _publish(self, caught_up: bool) -> None:
+        frames, self._fresh = self._fresh, []
+        if frames:
+            first = self._timeline.frames - len(frames) + 1
+            self._size += self._spool.write(b"data: %b\n\n" % msgspec.json.encode([first, frames]))
+            self._spool.flush()
+        if frames or caught_up > self._caught_up:
+            self._caught_up |= caught_up
+            self._wake()
+
+    def _wake(self) -> None:
+        self._changed.set()
+        self._changed = anyio.Event()
+
+    def _guarded(self, endpoint: Endpoint) -> Endpoint:
+        async def guard(request: Request) -> Response:
+            if secrets.compare_digest(request.query_params.get("token", "").encode(), self._token.encode()):
+                response = await endpoint(request)
+            else:
+                response = PlainTextResponse("This needs its token. Open the whole URL that waggle printed.\n", 403)
+            response.headers.update(_HEADERS)
+            return response
+
+        return guard
+
+    async def _page(self, request: Request) -> Response:
+        return HTMLResponse(document())
+
+    async def _details(self, request: Request) -> Response:
+        kind, number = request.path_params["kind"], request.path_params["number"]
+        found = await to_thread.run_sync(details, self._timeline, self._folder.objects, kind, number)
+        return Response(found, media_type="application/json") if found else PlainTextResponse("Not found.\n", 404)
+
+    async def _frames(self, request: Request) -> Response:
+        last = request.headers.get("last-event-id", "")
+        place = int(last) if last.isdecimal() and len(last) < 19 else 0
+        return StreamingResponse(self._stream(min(place, self._size)), media_type="text/event-stream")
+
+    async def _stream(self, place: int) -> AsyncIterator[bytes]:
+        yield b"retry: 1000\n\n"
+        while True:
+            changed, closing, end = self._changed, self._closing, self._size
+            status = {"loaded": self._caught_up, "alive": not self.ended.is_set(), "problem": self._problem}
+            while place < end:
+                piece = os.pread(self._spool.fileno(), min(_PIECE, end - place), place)
+                place += len(piece)
+                yield piece
+            yield b"id: %d\nevent: status\ndata: %b\n\n" % (place, msgspec.json.encode(status | {"now": time.time()}))
+            if closing:
+                return
+            with anyio.move_on_after(_STATUS_EVERY):
+                await changed.wait()
+
+
+async def serve_dashboard(folder: RunFolder, port: Port, last_words: float = 0) -> None:
+    """Until a signal comes. Then it reads on for at most `last_words` seconds, so that browsers see the run's end."""
+    with tempfile.TemporaryFile() as spool, anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+        dashboard = Dashboard(folder, spool, port.token)
+        async with anyio.create_task_group() as tasks:
+            async with serving(port, dashboard.routes):
+                tasks.start_soon(dashboard.follow)
+                await anext(signals)
+                with anyio.move_on_after(last_words):
+                    await dashboard.ended.wait()
+                dashboard.close()
+            tasks.cancel_scope.cancel()
+
+
+if __name__ == "__main__":
+    inherited = Port(socket.socket(fileno=int(sys.argv[2])), os.environ[TOKEN_VARIABLE])
+    anyio.run(serve_dashboard, RunFolder(Path(sys.argv[1])), inherited, 1)

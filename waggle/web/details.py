@@ -1,0 +1,57 @@
+"""What the page asks for only when it is opened: a snapshot's diffs and results, and a turn of a transcript."""
+
+import msgspec
+from msgspec.structs import replace
+
+from evidence_board import events as ev
+from evidence_board.board import SHORT_ID
+from evidence_board.errors import Damage
+from evidence_board.folder import Objects
+from evidence_board.transcripts import read_turn
+from waggle.monitor.wording import show_gain, show_score
+from waggle.web.diffs import diff
+from waggle.web.timeline import Timeline
+
+
+def details(timeline: Timeline, objects: Objects, kind: str, number: int) -> bytes | None:
+    """As JSON, or None if there is no such thing."""
+    try:
+        if kind == "snapshot" and number in timeline.origins:
+            return msgspec.json.encode(_snapshot(timeline, objects, number))
+        if kind == "turn" and number in timeline.turns:
+            return msgspec.json.encode(replace(read_turn(objects.get_files(timeline.turns[number][1])), arose=()))
+    except Damage as damage:
+        return msgspec.json.encode({"problem": f"The run's folder is damaged: {damage}."})
+    return None
+
+
+def _snapshot(timeline: Timeline, objects: Objects, number: int) -> dict[str, object]:
+    origin = timeline.origins[number]
+    others = {"parent": origin.parent, "baseline": 1 if origin.parent not in (None, 1) else None}
+    return {
+        "name": origin.snapshot,
+        "diffs": {
+            name: diff(objects, timeline.origins[other].snapshot, origin.snapshot)
+            for name, other in others.items()
+            if other
+        },
+        "history": [(frame, *_describe(event)) for frame, event in origin.history],
+    }
+
+
+def _describe(event: ev.Evaluated | ev.Submitted | ev.Verified) -> tuple[str, str, str]:
+    """A grade, a title and a text."""
+    if isinstance(event, ev.Submitted):
+        return "claimed", f"Submitted by {event.author}", event.summary
+    outcome = event.outcome.replace("_", " ") + (f" ({event.failure})" if event.failure else "")
+    if isinstance(event, ev.Evaluated):
+        metrics = " ".join(f"{name}={value:.8g}" for name, value in event.metrics.items())
+        title = f"Evaluation: {outcome if event.score is None else f'dev score {event.score:.8g}'}"
+        return "measured", title, "\n".join(filter(None, [event.reason, metrics, event.feedback]))
+    lines = [event.reason]
+    if event.score is not None:
+        score, reference = (show_score(each, event.runs > 1) for each in (event.score, event.reference))
+        pairs = f", over {event.runs} pairs of runs" if event.runs > 1 else ""
+        lines.insert(0, f"{score} against {reference} on the hidden cases{pairs}. {show_gain(event.gain)}")
+    title = f"Verdict: {outcome}, against champion {event.against[:SHORT_ID]}"
+    return "verified", title, "\n".join(filter(None, [*lines, f"Sandbox: {event.sandbox}"]))

@@ -1,0 +1,75 @@
+"""The difference between two snapshots, as rows to show."""
+
+from difflib import SequenceMatcher
+from itertools import takewhile
+from typing import NamedTuple
+
+from evidence_board import snapshots
+from evidence_board.folder import Objects
+from waggle.monitor.terminal import plain
+
+MOST_ROWS = 3000
+LONGEST_ROW = 2000
+_MOST_COMPARED = 6000
+"""Lines between the first and the last change. The comparison is quadratic at worst."""
+_CONTEXT = 3
+
+Row = tuple[str, int | None, int | None, str]
+"""A sign of " ", "-", "+" or "@" for a gap; the line's old and new number; its text."""
+
+
+class FileDiff(NamedTuple):
+    path: str
+    note: str
+    rows: list[Row]
+
+
+def diff(objects: Objects, old: str, new: str) -> list[FileDiff]:
+    before, after = (snapshots.listing(name, objects.get(name)) for name in (old, new))
+    files, room = [], MOST_ROWS
+    for path in sorted(before.keys() | after.keys()):
+        one, two = before.get(path), after.get(path)
+        if one == two:
+            continue
+        notes = ["new"] if one is None else ["deleted"] if two is None else []
+        if two and two.executable != bool(one and one.executable):
+            notes.append("executable" if two.executable else "no longer executable")
+        contents = [objects.get(file.sha256) if file else b"" for file in (one, two)]
+        binary = any(b"\0" in content for content in contents)
+        old_lines, new_lines = (content.splitlines(keepends=True) for content in contents)
+        rows = [] if binary else _rows(old_lines, new_lines, room + 1)
+        notes += ["binary"] * binary + [f"cut off: a diff shows at most {MOST_ROWS:,} lines"] * (len(rows) > room)
+        files.append(FileDiff(plain(path), ", ".join(notes), rows[:room]))
+        room -= len(files[-1].rows)
+    return files
+
+
+def _rows(old: list[bytes], new: list[bytes], most: int) -> list[Row]:
+    head = max(_common(old, new) - _CONTEXT, 0)
+    tail = max(_common(old[head:][::-1], new[head:][::-1]) - 2 * _CONTEXT, 0)
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    hunks: list[list[tuple[str, int, int, int, int]]] = [[("replace", 0, len(old), 0, len(new))]]
+    if len(old) + len(new) <= _MOST_COMPARED:
+        hunks = [list(hunk) for hunk in SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT)]
+    rows: list[Row] = []
+    for hunk in hunks:
+        rows += [("@", None, None, "")] if rows else []
+        for kind, start, end, new_start, new_end in hunk:
+            for index in range(start, end)[: max(most - len(rows), 0)]:
+                twin = head + new_start + index - start + 1 if kind == "equal" else None
+                rows.append((" " if twin else "-", head + index + 1, twin, _text(old[index])))
+            for index in range(new_start, new_end)[: 0 if kind == "equal" else max(most - len(rows), 0)]:
+                rows.append(("+", None, head + index + 1, _text(new[index])))
+    return rows
+
+
+def _common(one: list[bytes], two: list[bytes]) -> int:
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(one, two, strict=False)))
+
+
+def _text(line: bytes) -> str:
+    """Characters that could disguise code, such as those that reverse its direction, are spelt out."""
+    text = line.rstrip(b"\r\n").decode(errors="backslashreplace")
+    return plain(text[:LONGEST_ROW]) + (
+        f" [and {len(text) - LONGEST_ROW:,} more characters]" * (len(text) > LONGEST_ROW)
+    )

@@ -1,0 +1,58 @@
+// Ties the page together. Every part draws from one `view`: the timeline, and the event to show.
+
+import { drawChart } from "waggle/chart.js";
+import { byId } from "waggle/dom.js";
+import { drawFamily } from "waggle/family.js";
+import { drawGroups } from "waggle/groups.js";
+import { drawInspector } from "waggle/inspector.js";
+import { drawNotices, drawTitle } from "waggle/notices.js";
+import { drawOverview } from "waggle/overview.js";
+import { openPlace } from "waggle/place.js";
+import { drawQueue } from "waggle/queue.js";
+import { openSource } from "waggle/source.js";
+import { drawSpending } from "waggle/spending.js";
+import { Timeline } from "waggle/timeline.js";
+import { drawTransport } from "waggle/transport.js";
+
+const PARTS = [drawOverview, drawFamily, drawQueue, drawSpending, drawGroups, drawTransport, drawChart, drawInspector];
+
+let asked = false;
+
+function redraw() {
+  if (!asked) requestAnimationFrame(draw);
+  asked = true;
+}
+
+const timeline = new Timeline();
+const place = openPlace(redraw);
+const source = openSource(timeline, redraw);
+
+function draw() {
+  asked = false;
+  const { status } = source;
+  const at = Math.min(place.at ?? Infinity, timeline.length);
+  const run = timeline.get("run", 1);
+  const ready = Boolean(run) && status.loaded;
+  const ended = ready && timeline.get("standing", timeline.length).state !== "running";
+  const followed = ready && !ended && status.alive && status.connection === "open";
+  const live = followed && !place.at;
+  const now = live ? Math.max(Date.now() / 1000 + status.skew - run.opened, timeline.clock[at]) : timeline.clock[at];
+  const view = { timeline, place, source, redraw, run, at, now, ready, ended, followed, live };
+  view.standing = timeline.get("standing", at);
+
+  byId("views").hidden = byId("transport").hidden = !ready;
+  drawTitle(view);
+  drawNotices(view);
+  if (ready) for (const part of PARTS) part(view);
+}
+
+const dark = matchMedia("(prefers-color-scheme: dark)");
+byId("theme").onclick = () => {
+  const { style } = document.documentElement;
+  style.colorScheme = (style.colorScheme ? style.colorScheme === "dark" : dark.matches) ? "light" : "dark";
+  redraw();
+};
+dark.onchange = redraw;
+addEventListener("resize", redraw);
+setInterval(() => source.status.alive && redraw(), 1000);
+redraw();

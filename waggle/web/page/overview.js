@@ -1,0 +1,79 @@
+// The four tiles, and the result of a finished run.
+
+import { byId, h, setText, show, table } from "waggle/dom.js";
+import * as words from "waggle/words.js";
+
+const tiles = ["champion", "gain", "spent", "time"].map((id) => {
+  const parts = { title: h("h2"), value: h("p.value"), meter: h("progress", { ariaHidden: "true" }), detail: h("p.soft") };
+  byId("tiles").append(h(".card.tile", { id }, Object.values(parts)));
+  return parts;
+});
+
+export function drawOverview(view) {
+  [champion, lastGain, spent, time].forEach((tell, index) => {
+    const { title, value, detail, share } = tell(view);
+    const tile = tiles[index];
+    setText(tile.title, title);
+    setText(tile.value, value);
+    setText(tile.detail, detail);
+    tile.meter.hidden = share == null;
+    tile.meter.value = share || 0;
+  });
+  const { result, held_out, sandbox } = view.standing;
+  byId("result-card").hidden = !result;
+  if (result) {
+    const note = h("p.soft", `${held_out} Sandbox: ${sandbox}.`);
+    show(byId("result"), result, () => h(".result", h(".scrolls", table(["Cases", "Baseline", "Champion", "Gain"], result)), note));
+  }
+}
+
+function champion({ timeline, at, standing }) {
+  const [, score, agent] = timeline.get("champion", at) ?? [];
+  if (score == null) return { title: "Champion", value: "–", detail: "The baseline is being verified" };
+  const unbeaten = !agent && "The baseline: nothing is proved better";
+  const [, baseline, sealed, gain] = standing.result?.at(-1) ?? [];
+  if (sealed) return { title: "Champion, sealed", value: sealed, detail: unbeaten || `${gain} from ${baseline}`.trim() };
+  return { title: "Champion", value: words.score(score, standing.noisy), detail: unbeaten || standing.gain || `by ${agent}` };
+}
+
+function lastGain({ timeline, at, now, standing }) {
+  const [evaluations, , promotions] = timeline.get("counts", at);
+  if (!promotions) return { title: "Last gain", value: "None", detail: `in ${words.plural(evaluations, "evaluation")}` };
+  const since = evaluations - timeline.get("champion", at)[3];
+  const then = timeline.clock[timeline.series("champion").seqs[promotions]];
+  return {
+    title: "Last gain",
+    value: standing.state === "running" ? `${words.duration(now - then)} ago` : `at ${words.duration(then - timeline.start)}`,
+    detail: `${words.plural(promotions, "promotion")}; ${words.plural(since, "evaluation")} since`,
+  };
+}
+
+function spent({ timeline, at, run, standing }) {
+  if (!run.model) return { title: "Spent", value: "$0", detail: "Tuners ask no model" };
+  const [settled, held, requests, estimated] = timeline.get("spent", at) ?? [run.budget ? 0 : null, 0, 0];
+  if (settled == null) return { title: "Spent", value: "Unknown", detail: `The model has no price; ${words.plural(requests, "request")}` };
+  const over = standing.state !== "running";
+  const usd = settled + (over ? held : 0);
+  const promotions = timeline.get("counts", at)[2];
+  const details = [
+    promotions && `${words.dollars(usd / promotions)} a promotion`,
+    held && `${words.dollars(held)} ${over ? "for unanswered requests" : "on hold"}`,
+  ];
+  return {
+    title: run.budget ? `Spent of ${words.dollars(run.budget)}` : "Spent",
+    value: (estimated || (over && held) ? "≈ " : "") + words.dollars(usd),
+    detail: details.filter(Boolean).join("; ") || words.plural(requests, "request"),
+    share: run.budget && usd / run.budget,
+  };
+}
+
+function time({ timeline, at, now, run, standing }) {
+  const elapsed = timeline.get("started", at) ? now - timeline.start : 0;
+  if (standing.because) {
+    const title = standing.state === "running" ? "Stopping after" : "Ran for";
+    return { title, value: words.duration(elapsed), detail: `Stopped because ${standing.because}` };
+  }
+  const left = run.max_evaluations && Math.max(run.max_evaluations - timeline.get("counts", at)[0], 0);
+  const detail = `of ${words.duration(run.time)}${run.max_evaluations ? `, or ${words.plural(left, "more evaluation")}` : ""}`;
+  return { title: "Time left", value: words.duration(run.time - elapsed), detail, share: elapsed / run.time };
+}

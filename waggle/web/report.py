@@ -1,0 +1,76 @@
+"""report.html: the dashboard with a recording of the run inside. It is made to be shared.
+
+The recording is gzipped lines of `KEY JSON`: frames, and the details that the page could ask a server for.
+"""
+
+import gzip
+import io
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import msgspec
+from msgspec.structs import replace
+
+from evidence_board import events as ev
+from evidence_board.fold import begin
+from evidence_board.folder import RunFolder, write_whole
+from waggle.web.details import details
+from waggle.web.document import document
+from waggle.web.timeline import Timeline
+
+MOST_DETAILS = {"snapshot": 2000, "turn": 20_000}
+MOST_BYTES = 50 * 10**6
+"""Of each of the two kinds, before compression."""
+_FRAMES_A_LINE = 2000
+_WITHHELD = "(left out of the report, because it may quote the judge or a held-out case)"
+
+
+def write_report(folder: RunFolder, transcripts: bool = True) -> None:
+    timeline, recording = Timeline(), io.BytesIO()
+    frames = (timeline.add(_shareable(event)) for event in folder.events())
+    with gzip.GzipFile(fileobj=recording, mode="wb", compresslevel=4, mtime=0) as file:
+        while some := list(islice(frames, _FRAMES_A_LINE)):
+            file.write(b"frames %b\n" % msgspec.json.encode(some))
+        snapshots, turns = _by_importance(timeline)
+        file.writelines(_lines(timeline, folder, "snapshot", snapshots))
+        file.writelines(_lines(timeline, folder, "turn", turns if transcripts else ()))
+    write_whole(folder.report, document(recording.getvalue()))
+
+
+def _shareable(event: ev.Event) -> ev.Event:
+    """A judge's traceback quotes its code, and its answer on a hidden case quotes the case."""
+    match event:
+        case ev.Evaluated(outcome="valid" | "invalid") | ev.Verified(outcome="better" | "not_better"):
+            return event
+        case ev.Verified(failure="snapshot" | "build" | "check"):
+            return event
+        case ev.Sealed():
+            splits = {name: replace(split, reason=split.reason and _WITHHELD) for name, split in event.splits.items()}
+            return replace(event, splits=splits, reason=event.reason and _WITHHELD)
+        case ev.Result():
+            return replace(event, reason=event.reason and _WITHHELD)
+    return event
+
+
+def _by_importance(timeline: Timeline) -> tuple[Iterable[int], Iterable[int]]:
+    """The champions and their ancestors come first, then the other submissions, then the latest."""
+    state = timeline.state or begin(None)
+    champions = [timeline.numbers[each.snapshot] for each in (state.champion, *reversed(state.former_champions))]
+    family = dict.fromkeys(champions)
+    for number in champions:
+        while (parent := timeline.origins[number].parent) and parent not in family:
+            family[number := parent] = None
+    submitted = (timeline.numbers[snapshot] for snapshot in state.verdicts if snapshot in timeline.numbers)
+    winners = {timeline.origins[number].agent for number in family}
+    turns = sorted(timeline.turns, key=lambda frame: timeline.turns[frame][0] not in winners)
+    return dict.fromkeys([*family, *submitted, *reversed(timeline.origins)]), turns
+
+
+def _lines(timeline: Timeline, folder: RunFolder, kind: str, numbers: Iterable[int]) -> Iterator[bytes]:
+    room = MOST_BYTES
+    for number in islice(numbers, MOST_DETAILS[kind]):
+        content = details(timeline, folder.objects, kind, number) or b""
+        room -= len(content)
+        if room < 0:
+            return
+        yield b"%b/%d %b\n" % (kind.encode(), number, content)

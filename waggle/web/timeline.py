@@ -1,0 +1,192 @@
+"""Turns the fold into what the page shows, so that the page needs no fold of its own.
+
+Each event gives one frame: `[seconds, key, value, key, value, ...]`, with the values that the event changed. What the
+page shows after event N is the last value of each key up to frame N, or for a list such as a board, all of them.
+A snapshot or a job is referred to by the number of the frame that first names it. This is no stored format.
+"""
+
+from dataclasses import dataclass, field
+from itertools import islice
+
+from evidence_board import events as ev
+from evidence_board.board import SHORT_ID, Entry, show_knobs
+from evidence_board.fold import advance
+from evidence_board.state import RunState
+from evidence_board.summary import summarize
+from waggle.monitor.standing import QUIET, awaited, show_activity, show_gain_so_far, waiting_jobs
+from waggle.monitor.wording import score_rows, show_held_out, show_stop
+
+Frame = list[object]
+
+_JOBS_LISTED = 8
+_CHANGES_THE_STANDING = (ev.Opened, ev.Baselined, ev.Promoted, ev.Stopping, ev.Sealed, ev.Finished, ev.AgentStopped)
+_CHANGES_THE_QUEUE = (ev.JobOrdered, ev.JobStarted, ev.Result, ev.Promoted, ev.Stopping, ev.Finished)
+
+
+@dataclass(slots=True)
+class Origin:
+    """Where a snapshot came from, and what was said of it in which frame."""
+
+    snapshot: str
+    parent: int | None
+    agent: str | None
+    history: list[tuple[int, ev.Evaluated | ev.Submitted | ev.Verified]] = field(default_factory=list)
+
+
+class Timeline:
+    def __init__(self) -> None:
+        self.state: RunState | None = None
+        self.frames = 0
+        self.origins: dict[int, Origin] = {}
+        self.numbers: dict[str, int] = {}
+        self.turns: dict[int, tuple[str, str]] = {}
+        """The agent and the transcript, by frame."""
+        self._jobs: dict[str, int] = {}
+        self._shown: dict[str, object] = {}
+        self._board_sizes: dict[int, int] = {}
+        self._frame: Frame = []
+
+    def add(self, event: ev.Event) -> Frame:
+        known = len(self.state.seen) if self.state else 0
+        self.state = state = advance(self.state, event)
+        self.frames += 1
+        self._frame = [round(state.last_time - state.opened.time, 3)]
+        if len(state.seen) > known:
+            self._snapshots(state, event)
+            self._queue(state, event)
+            self._money(state, event)
+            self._agents(state, event, self._boards(state))
+            self._standing(state, event)
+        return self._frame
+
+    def _append(self, key: str, value: object) -> None:
+        self._frame += (key, value)
+
+    def _set(self, key: str, value: object) -> None:
+        if self._shown.get(key) != value:
+            self._shown[key] = value
+            self._frame += (key, value)
+
+    def _snapshots(self, state: RunState, event: ev.Event) -> None:
+        if event is state.opened:
+            self._name(state.task.baseline, None, None)
+        elif isinstance(event, ev.EvaluationRequested | ev.Submitted) and event.snapshot not in self.numbers:
+            self._name(event.snapshot, self.numbers.get(event.parent, 1), event.author)
+        if not isinstance(event, ev.Evaluated | ev.Submitted | ev.Verified) or event.snapshot not in self.numbers:
+            return
+        number = self.numbers[event.snapshot]
+        if isinstance(event, ev.Submitted):
+            self.origins[number].history.append((self.frames, event))
+        elif event is state.evaluations.get(event.snapshot) or event is state.verdicts.get(event.snapshot):
+            self.origins[number].history.append((self.frames, event))
+            agent = state.agents.get(self.origins[number].agent or "")
+            if agent and event.outcome != "error":
+                self._append("attempt", (number, agent.group, event.score, int(isinstance(event, ev.Verified))))
+
+    def _name(self, snapshot: str, parent: int | None, agent: str | None) -> None:
+        self.numbers[snapshot], self.origins[self.frames] = self.frames, Origin(snapshot, parent, agent)
+        self._append("snapshot", (snapshot[:SHORT_ID], parent, agent))
+
+    def _queue(self, state: RunState, event: ev.Event) -> None:
+        if not isinstance(event, _CHANGES_THE_QUEUE):
+            return
+        if isinstance(event, ev.JobOrdered) and event.id in state.jobs:
+            self._jobs[event.id] = self.frames
+            self._append("job", (event.kind, self.numbers.get(event.snapshot, 1)))
+        elif isinstance(event, ev.Result) and event.job not in state.jobs:
+            self._jobs.pop(event.job, None)
+        running = [self._jobs[job] for job in islice(state.running, _JOBS_LISTED)]
+        waiting = islice(
+            (self._jobs[job] for job in state.jobs if job not in state.running), _JOBS_LISTED - len(running)
+        )
+        self._set("queue", (len(state.running), *waiting_jobs(state), running, list(waiting)))
+
+    def _money(self, state: RunState, event: ev.Event) -> None:
+        ledger = state.ledger
+        if not isinstance(event, ev.Granted | ev.GrantSettled):
+            return
+        held = ledger.committed_usd - ledger.settled_usd
+        usd = (None, None) if ledger.unpriced else (round(ledger.settled_usd, 6), round(held, 6))
+        self._set("spent", (*usd, ledger.requests, ledger.estimated))
+        if isinstance(event, ev.GrantSettled) and (agent := state.agents.get(event.author)):
+            if spending := ledger.spending.get((agent.group, event.purpose)):
+                row = (spending.requests, spending.tokens, round(spending.usd, 6))
+                self._set(f"spending/{agent.group}/{event.purpose}", row)
+            for name in event.saved.keys() & ledger.saved.keys():
+                self._set(f"saved/{name}", (ledger.saved[name].tokens, ledger.saved[name].usd))
+            self._append(f"turn/{event.author}", (event.purpose, event.tokens, event.usd, event.calls, event.error))
+            if event.transcript:
+                self.turns[self.frames] = event.author, event.transcript
+
+    def _boards(self, state: RunState) -> list[str]:
+        """Returns the authors of the new entries."""
+        authors = []
+        for number, group in state.groups.items():
+            if (size := self._board_sizes.get(number, 0)) < len(group.board):
+                self._board_sizes[number] = len(group.board)
+                for entry in group.board[size:]:
+                    self._append(f"board/{number}", self._entry(entry))
+                    authors.append(entry.author)
+                self._set(f"group/{number}", (self.numbers.get(group.line, 1), group.score))
+        return authors
+
+    def _entry(self, entry: Entry) -> tuple[object, ...]:
+        snapshot, origin = self.numbers.get(entry.snapshot or ""), entry.group if entry.relayed else 0
+        return entry.grade, entry.kind, entry.author, origin, snapshot, entry.text, entry.claim, show_knobs(entry.knobs)
+
+    def _agents(self, state: RunState, event: ev.Event, names: list[str]) -> None:
+        if isinstance(event, ev.Stopping):
+            names = list(state.agents)
+        elif isinstance(event, ev.AgentOrdered):
+            names = [event.agent]
+        elif isinstance(event, ev.Granted) and event.request in state.ledger.open:
+            names = [state.ledger.open[event.request].author]
+        for name in (event.author, *names):
+            if agent := state.agents.get(name):
+                since = None if agent.stopped or state.stopping else round(agent.since - state.opened.time, 1)
+                detail = agent.stopped.detail if agent.stopped else ""
+                self._set(f"agent/{name}", (agent.group, show_activity(state, agent), since, detail))
+
+    def _standing(self, state: RunState, event: ev.Event) -> None:
+        if event is state.opened:
+            self._append("run", _describe(state))
+        if event is state.started:
+            self._append("started", True)
+        if isinstance(event, ev.Baselined | ev.Promoted) and state.champion.score is not None:
+            champion = state.champion
+            self._set("champion", (self.numbers[champion.snapshot], champion.score, champion.agent, champion.evaluated))
+        self._set("counts", (state.evaluated, state.submitted, state.promotions))
+        self._set("awaited", awaited(state))
+        if isinstance(event, _CHANGES_THE_STANDING) or event is state.last_error:
+            summary = summarize(state)
+            standing = {
+                "state": summary.state,
+                "because": summary.stopped_by and show_stop(summary.stopped_by),
+                "error": summary.error,
+                "noisy": summary.noisy,
+                "sandbox": summary.sandbox,
+                "baseline_dev": state.dev_score(state.task.baseline),
+                "gain": show_gain_so_far(state),
+                "result": score_rows(summary) if summary.sealed else None,
+                "held_out": show_held_out(summary),
+                "warnings": summary.warnings,
+            }
+            self._set("standing", standing)
+
+
+def _describe(state: RunState) -> dict[str, object]:
+    task, plan = state.task, state.plan
+    return {
+        "id": state.opened.run,
+        "opened": state.opened.time,
+        "task": task.name,
+        "metric": task.metric,
+        "goal": task.goal,
+        "directions": plan.directions,
+        "group_size": plan.group_size,
+        "time": plan.time,
+        "max_evaluations": plan.max_evaluations,
+        "budget": plan.budget,
+        "model": plan.model and plan.model.name,
+        "quiet": QUIET,
+    }
