@@ -142,8 +142,8 @@ def _take_baseline(state: RunState, result: ev.Baselined) -> None:
     if _close_job(state, result):
         state.baseline = result
         state.champion = Champion(result.snapshot, result.score, time=state.last_time)
-        state.evaluations[result.snapshot] = ev.Evaluated(
-            snapshot=result.snapshot, sandbox=result.sandbox, outcome="valid", score=result.dev_score
+        state.evaluations.add(
+            ev.Evaluated(snapshot=result.snapshot, sandbox=result.sandbox, outcome="valid", score=result.dev_score)
         )
         for group in state.groups.values():
             group.score = result.dev_score
@@ -153,7 +153,7 @@ def _take_evaluation(state: RunState, result: ev.Evaluated) -> None:
     if _close_job(state, result):
         state.evaluated += 1
         state.evaluation_outcomes[result.outcome] += 1
-        state.evaluations[result.snapshot] = result
+        state.evaluations.add(result)
         if result.outcome == "error":
             state.last_error = result
         for request in state.wanted.pop(result.snapshot, ()):

@@ -1,8 +1,11 @@
 """The state of a run: plain data, made only by the fold."""
 
 from collections import Counter, deque
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
+
+import msgspec
 
 from evidence_board import events as ev
 from evidence_board.board import Entry
@@ -13,6 +16,27 @@ JOB_SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000)
 
 Activity = Literal["host", "work", "budget", "model", "tools", "evaluation", "verdict"]
 """What an agent waits for, or is busy with."""
+
+
+class Evaluations(Mapping[str, ev.Evaluated]):
+    """The latest result of each snapshot. They are most of a long run's state, so they are kept packed."""
+
+    _decoder = msgspec.msgpack.Decoder(ev.Evaluated)
+
+    def __init__(self) -> None:
+        self._packed: dict[str, bytes] = {}
+
+    def add(self, result: ev.Evaluated) -> None:
+        self._packed[result.snapshot] = msgspec.msgpack.encode(result)
+
+    def __getitem__(self, snapshot: str) -> ev.Evaluated:
+        return self._decoder.decode(self._packed[snapshot])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._packed)
+
+    def __len__(self) -> int:
+        return len(self._packed)
 
 
 @dataclass(slots=True)
@@ -109,7 +133,7 @@ class RunState:
     """Ordered, unanswered and still wanted."""
     running: dict[str, ev.JobStarted] = field(default_factory=dict)
     wanted: dict[str, list[ev.EvaluationRequested]] = field(default_factory=dict)
-    evaluations: dict[str, ev.Evaluated] = field(default_factory=dict)
+    evaluations: Evaluations = field(default_factory=Evaluations)
     submissions: dict[str, list[ev.Submitted]] = field(default_factory=dict)
     """Unsettled ones, by snapshot, like the other three."""
     verdicts: dict[str, ev.Verified] = field(default_factory=dict)
@@ -147,4 +171,5 @@ class RunState:
         return float("inf") if limit is None else limit - self.evaluations_ordered
 
     def dev_score(self, snapshot: str) -> float | None:
-        return self.evaluations[snapshot].score if snapshot in self.evaluations else None
+        result = self.evaluations.get(snapshot)
+        return result.score if result else None

@@ -77,7 +77,7 @@ class Timeline:
         number = self.numbers[event.snapshot]
         if isinstance(event, ev.Submitted):
             self.origins[number].history.append((self.frames, event))
-        elif event is state.evaluations.get(event.snapshot) or event is state.verdicts.get(event.snapshot):
+        elif event is state.verdicts.get(event.snapshot) or event == state.evaluations.get(event.snapshot):
             self.origins[number].history.append((self.frames, event))
             agent = state.agents.get(self.origins[number].agent or "")
             if agent and event.outcome != "error":

@@ -4,7 +4,7 @@ import { byId, dot, h, sync } from "waggle/dom.js";
 import { snapshotLink } from "waggle/links.js";
 import * as words from "waggle/words.js";
 
-const PAGE = 25;
+const PAGE = 12;
 const FILTERS = {
   all: ["All entries", () => true],
   posts: ["Posts and hints", ([grade]) => grade === "claimed"],
@@ -15,6 +15,8 @@ const FILTERS = {
 
 /** For each group: the places of the entries that match, how far the board has been searched, and how many to show. */
 const found = new Map();
+/** For each group: the words of each entry, from the first search on. */
+const texts = {};
 let query;
 
 export function drawBoardControls({ place }) {
@@ -40,7 +42,7 @@ export function drawBoard(view, list, group) {
   sync(list, items, String, (item) => {
     if (typeof item === "number") return entry(view, board.values[item], board.seqs[item]);
     if (item !== "more") return h("li.empty", item);
-    const onclick = () => view.redraw((found.get(group).shown += 4 * PAGE));
+    const onclick = () => view.redraw((found.get(group).shown += 8 * PAGE));
     return h("li.more", h("button", { onclick }, "Show earlier entries"));
   });
 }
@@ -49,12 +51,15 @@ function search(timeline, group, entries) {
   if (!found.has(group)) found.set(group, { places: [], searched: 0, shown: PAGE });
   const result = found.get(group);
   const passes = FILTERS[query[0]][1];
-  const terms = query[1].split(/\s+/).filter(Boolean).map((term) => new RegExp(term.replace(/[^\w]/g, "\\$&"), "i"));
+  const terms = query[1].toLowerCase().split(/\s+/).filter(Boolean);
+  const known = (texts[group] ??= []);
+  for (const each of terms.length ? entries.slice(known.length) : []) {
+    const [grade, kind, author, , snapshot, ...said] = each;
+    known.push([grade, kind.replace("_", " "), author, snapshot && timeline.get("snapshot", snapshot)[0], ...said].join(" ").toLowerCase());
+  }
+  const has = (term) => known[result.searched].includes(term);
   for (; result.searched < entries.length; result.searched++) {
-    const each = entries[result.searched];
-    const has = (term) =>
-      each.some((part) => typeof part === "string" && term.test(part)) || (each[4] && term.test(timeline.get("snapshot", each[4])[0]));
-    if (passes(each) && terms.every(has)) result.places.push(result.searched);
+    if (passes(entries[result.searched]) && terms.every(has)) result.places.push(result.searched);
   }
   return result;
 }

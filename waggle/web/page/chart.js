@@ -15,10 +15,10 @@ const REACH = 14;
 const canvas = byId("chart");
 const pen = canvas.getContext("2d");
 const known = { scores: [], best: null, invalid: false, x: { time: [], evaluations: [], dollars: [] } };
-let drawn;
+let drawn, showing;
 
 export function drawChart(view) {
-  const { timeline, place, run, at, standing } = view;
+  const { timeline, place, run, at } = view;
   const offered = Object.keys(AXES).filter((name) => name !== "dollars" || run.budget);
   const name = offered.includes(place.axis) ? place.axis : "time";
   const make = (each) => h("button", { onclick: () => place.go({ axis: each }) }, words.capital(each));
@@ -27,10 +27,21 @@ export function drawChart(view) {
   setText(byId("work"), `${words.plural(evaluations, "evaluation")}, ${words.plural(submissions, "submission")}`);
   show(byId("legend"), run.directions.length, legend);
 
+  const steps = timeline.count("champion", at);
+  const axis = AXES[name];
+  const here = name === "time" ? Math.max(view.now - timeline.start, 0) : axis.of(timeline, at);
+  const end = Math.max(here, axis.of(timeline, timeline.length)) || 1;
+  const moved = view.live ? name === "time" && Math.floor(here) : [at, timeline.length];
+  const wanted = String([name, steps, timeline.count("attempt", at), moved, name === "time" || end, innerWidth, devicePixelRatio, view.dark]);
+  if (wanted !== showing) plot(view, name, steps, here, end);
+  showing = wanted;
+}
+
+function plot(view, name, steps, here, end) {
+  const { timeline, run, at, standing } = view;
   const ratio = devicePixelRatio;
   [canvas.width, canvas.height] = [canvas.clientWidth * ratio, canvas.clientHeight * ratio];
   pen.scale(ratio, ratio);
-  const steps = timeline.count("champion", at);
   byId("chart-empty").hidden = steps > 0;
   canvas.ariaLabel = `${words.plural(timeline.count("attempt", at), "attempt")}, and ${words.plural(Math.max(steps - 1, 0), "step")} of the champion`;
   drawn = null;
@@ -38,8 +49,6 @@ export function drawChart(view) {
 
   learn(view, name);
   const axis = AXES[name];
-  const here = name === "time" ? Math.max(view.now - timeline.start, 0) : axis.of(timeline, at);
-  const end = Math.max(here, axis.of(timeline, timeline.length)) || 1;
   const champions = timeline.series("champion");
   const [low, high] = scoreRange(champions.values.map((each) => each[1]), known.scores, known.best, run.goal);
   const colours = palette();

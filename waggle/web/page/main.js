@@ -14,7 +14,8 @@ import { drawSpending } from "waggle/spending.js";
 import { Timeline } from "waggle/timeline.js";
 import { drawTransport } from "waggle/transport.js";
 
-const PARTS = [drawOverview, drawFamily, drawQueue, drawSpending, drawGroups, drawTransport, drawChart, drawInspector];
+// The chart measures the page, which is cheapest before the other parts have changed it.
+const PARTS = [drawChart, drawOverview, drawFamily, drawQueue, drawSpending, drawGroups, drawTransport, drawInspector];
 
 let asked = false;
 
@@ -37,7 +38,7 @@ function draw() {
   const followed = ready && !ended && status.alive && status.connection === "open";
   const live = followed && !place.at;
   const now = live ? Math.max(Date.now() / 1000 + status.skew - run.opened, timeline.clock[at]) : timeline.clock[at];
-  const view = { timeline, place, source, redraw, run, at, now, ready, ended, followed, live };
+  const view = { timeline, place, source, redraw, run, at, now, ready, ended, followed, live, dark: isDark() };
   view.standing = timeline.get("standing", at);
 
   byId("views").hidden = byId("transport").hidden = !ready;
@@ -47,9 +48,10 @@ function draw() {
 }
 
 const dark = matchMedia("(prefers-color-scheme: dark)");
+const { style } = document.documentElement;
+const isDark = () => (style.colorScheme ? style.colorScheme === "dark" : dark.matches);
 byId("theme").onclick = () => {
-  const { style } = document.documentElement;
-  style.colorScheme = (style.colorScheme ? style.colorScheme === "dark" : dark.matches) ? "light" : "dark";
+  style.colorScheme = isDark() ? "light" : "dark";
   redraw();
 };
 dark.onchange = redraw;

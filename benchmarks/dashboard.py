@@ -1,0 +1,122 @@
+"""The dashboard in a real Chromium: `python -m benchmarks.dashboard [delay] [size] [stall]`."""
+
+import json
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from bisect import bisect_left
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from itertools import takewhile
+from pathlib import Path
+from statistics import median, quantiles
+from urllib.parse import urlsplit
+
+from playwright.sync_api import Page, sync_playwright
+
+from benchmarks.bundled import WAGGLE
+from benchmarks.long_run import LongRun
+from evidence_board.folder import LogFile, RunFolder
+from tasks.files import scratch
+
+_PAGE_SIDE = Path(__file__).with_name("dashboard.js")
+
+
+@contextmanager
+def waggle(*arguments: str | Path) -> Iterator[tuple[subprocess.Popen[str], str]]:
+    """The running command, and its dashboard's URL."""
+    with subprocess.Popen([WAGGLE, *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stderr
+            lines = () if "--no-web" in arguments else process.stderr
+            yield process, next((line.split()[1] for line in lines if line.startswith("Dashboard: ")), "")
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def browser() -> Iterator[Page]:
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.set_viewport_size({"width": 1280, "height": 1400})
+        page.set_default_timeout(300_000)
+        page.add_init_script(path=_PAGE_SIDE)
+        yield page
+
+
+def delay() -> None:
+    """From the moment that an event's author stamps it, to the first painted frame that includes it."""
+    with scratch() as place, browser() as page:
+        with waggle("run", "kernel", "--time", "40s", "--out", place / "run") as (process, url):
+            page.goto(url)
+            page.locator("#views").wait_for()
+            page.evaluate("recordPaints()")
+            process.communicate()
+        shown, moments = zip(*page.evaluate("paints"), strict=True)
+        events = [event for event in RunFolder(place / "run").events() if shown[0] < event.seq <= shown[-1]]
+    delays = [moments[bisect_left(shown, event.seq)] - event.time * 1000 for event in events]
+    cuts = quantiles(delays, n=100)
+    print(
+        f"{len(delays):,} events of a run that fills every core: on screen after {cuts[49]:.0f} ms (median), "
+        f"{cuts[98]:.0f} ms (99th percentile), {max(delays):.0f} ms (most); "
+        f"{sum(each <= 250 for each in delays) / len(delays):.1%} within 250 ms"
+    )
+
+
+def size() -> None:
+    figures = {}
+    for evaluations in (1000, 100_000):
+        with scratch() as place, browser() as page:
+            _write(RunFolder(place), evaluations)
+            with waggle("replay", place, "--web") as (_, url):
+                began = time.perf_counter()
+                page.goto(url)
+                page.locator("#views").wait_for()
+                print(f"{evaluations:,} evaluations: open after {time.perf_counter() - began:.1f} s")
+                figures[evaluations] = page.evaluate("timeActions()")
+    print("Milliseconds from an action to the painted frame, the median and the most of 30:")
+    for action, small in figures[1000].items():
+        large = figures[100_000][action]
+        print(
+            f"  {action:<8}1,000: {median(small):4.0f} {max(small):4.0f}   "
+            f"100,000: {median(large):4.0f} {max(large):4.0f}   {median(large) / median(small):.1f}×"
+        )
+
+
+def _write(folder: RunFolder, evaluations: int) -> None:
+    run = LongRun()
+    with closing(LogFile(folder)) as file:
+        for event in takewhile(lambda _: run.state.evaluated <= evaluations, run.events()):
+            file.append(event)
+
+
+def stall() -> None:
+    arms = {"--no-web": None, "no browser": 0, "20 stalled browsers": 20}
+    rounds = [{name: _evaluations_a_second(stalled) for name, stalled in arms.items()} for _ in range(5)]
+    for name in arms:
+        ratios = [each[name] / each["--no-web"] for each in rounds]
+        print(
+            f"{name:<20}{median(each[name] for each in rounds):5.2f} evaluations a second, "
+            f"{median(ratios):.2f}× ({min(ratios):.2f} to {max(ratios):.2f} in 5 rounds)"
+        )
+
+
+def _evaluations_a_second(stalled: int | None) -> float:
+    """A stalled browser asks for the stream of events, and reads none of it."""
+    with scratch() as place, ExitStack() as held:
+        flags = ["--json", "--time", "15s", "--seed", "1", *(["--no-web"] if stalled is None else [])]
+        process, url = held.enter_context(waggle("run", "kernel", "--out", place / "run", *flags))
+        for _ in range(stalled or 0):
+            client = held.enter_context(socket.socket())
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
+            client.connect(("127.0.0.1", urlsplit(url).port))
+            client.sendall(f"GET /frames?{urlsplit(url).query} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+        return float(json.loads(process.communicate()[0])["evaluations"] / 15)
+
+
+if __name__ == "__main__":
+    for measure in (delay, size, stall):
+        if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            measure()
