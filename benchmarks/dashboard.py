@@ -19,9 +19,22 @@ from playwright.sync_api import Page, sync_playwright
 from benchmarks.bundled import WAGGLE
 from benchmarks.long_run import LongRun
 from evidence_board.folder import LogFile, RunFolder
-from tasks.files import scratch
+from tasks.files import scratch, write_files
 
 _PAGE_SIDE = Path(__file__).with_name("dashboard.js")
+# Every attempt costs the same, and next to nothing, so the run goes as fast as Waggle itself can.
+_INSTANT_TASK = {
+    "task.toml": """
+        name = "instant"
+        description = "Print a number."
+        editable = ["say.sh"]
+        metric = {name = "number", goal = "minimize"}
+        run = {command = "sh say.sh"}
+        judge = {command = "sh score.sh"}
+    """,
+    "workspace/say.sh": "X=1  # tune: 1..1000000\necho $X\n",
+    "judge/score.sh": 'echo "{\\"score\\": $(cat "$WAGGLE_STDOUT")}"\n',
+}
 
 
 @contextmanager
@@ -47,22 +60,27 @@ def browser() -> Iterator[Page]:
 
 
 def delay() -> None:
-    """From the moment that an event's author stamps it, to the first painted frame that includes it."""
+    for name, flags in {"1 tuner": ["--groups", "1", "--group-size", "1"], "20 tuners, on every core": []}.items():
+        delays = _delays(flags)
+        cuts = quantiles(delays, n=100)
+        print(
+            f"{name}: {len(delays):,} events, on screen after {cuts[49]:.0f} ms (median), "
+            f"{cuts[98]:.0f} ms (99th percentile), {max(delays):.0f} ms (most); "
+            f"{sum(each <= 250 for each in delays) / len(delays):.1%} within 250 ms"
+        )
+
+
+def _delays(flags: list[str]) -> list[float]:
+    """Milliseconds from the moment that an event's author stamps it, to the first painted frame that includes it."""
     with scratch() as place, browser() as page:
-        with waggle("run", "kernel", "--time", "40s", "--out", place / "run") as (process, url):
+        with waggle("run", "kernel", "--time", "60s", "--out", place / "run", *flags) as (process, url):
             page.goto(url)
             page.locator("#views").wait_for()
             page.evaluate("recordPaints()")
             process.communicate()
         shown, moments = zip(*page.evaluate("paints"), strict=True)
         events = [event for event in RunFolder(place / "run").events() if shown[0] < event.seq <= shown[-1]]
-    delays = [moments[bisect_left(shown, event.seq)] - event.time * 1000 for event in events]
-    cuts = quantiles(delays, n=100)
-    print(
-        f"{len(delays):,} events of a run that fills every core: on screen after {cuts[49]:.0f} ms (median), "
-        f"{cuts[98]:.0f} ms (99th percentile), {max(delays):.0f} ms (most); "
-        f"{sum(each <= 250 for each in delays) / len(delays):.1%} within 250 ms"
-    )
+    return [moments[bisect_left(shown, event.seq)] - event.time * 1000 for event in events]
 
 
 def size() -> None:
@@ -106,8 +124,9 @@ def stall() -> None:
 def _evaluations_a_second(stalled: int | None) -> float:
     """A stalled browser asks for the stream of events, and reads none of it."""
     with scratch() as place, ExitStack() as held:
+        write_files(place / "task", {name: (text.encode(), False) for name, text in _INSTANT_TASK.items()})
         flags = ["--json", "--time", "15s", "--seed", "1", *(["--no-web"] if stalled is None else [])]
-        process, url = held.enter_context(waggle("run", "kernel", "--out", place / "run", *flags))
+        process, url = held.enter_context(waggle("run", place / "task", "--out", place / "run", *flags))
         for _ in range(stalled or 0):
             client = held.enter_context(socket.socket())
             client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)

@@ -1,5 +1,7 @@
 """The part of the fold that puts entries on the boards."""
 
+import sys
+
 from msgspec.structs import replace
 
 from evidence_board import events as ev
@@ -41,7 +43,7 @@ def show_evaluation(state: RunState, request: ev.EvaluationRequested, result: ev
         id=request.id,
         seq=seq,
         group=agent.group,
-        author=request.author,
+        author=sys.intern(request.author),
         grade="measured",
         kind="evaluation",
         text=describe_evaluation(result),

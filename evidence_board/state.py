@@ -27,7 +27,8 @@ class Evaluations(Mapping[str, ev.Evaluated]):
         self._packed: dict[str, bytes] = {}
 
     def add(self, result: ev.Evaluated) -> None:
-        self._packed[result.snapshot] = msgspec.msgpack.encode(result)
+        # The encoder's own bytes keep room to spare.
+        self._packed[result.snapshot] = bytes(memoryview(msgspec.msgpack.encode(result)))
 
     def __getitem__(self, snapshot: str) -> ev.Evaluated:
         return self._decoder.decode(self._packed[snapshot])

@@ -128,7 +128,7 @@ def local_swarm(program: Path, folder: Path) -> Iterator[tuple[str, list[Child]]
 @contextmanager
 def local_dashboard(folder: RunFolder, port: Port) -> Iterator[Child]:
     inherited = port.socket.fileno()
-    command = [sys.executable, "-P", "-m", "waggle.web.dashboard", str(folder.path.absolute()), str(inherited)]
+    command = [sys.executable, "-P", "-m", "waggle.web", str(folder.path.absolute()), str(inherited)]
     with _child("dashboard", command, folder.private, {**os.environ, TOKEN_VARIABLE: port.token}, [inherited]) as child:
         port.socket.close()
         yield child

@@ -12,7 +12,7 @@ from evidence_board.log import Listener, open_log
 from evidence_board.state import RunState
 from waggle.runs import Remote
 
-_POLL = 0.03
+_POLL = 0.02
 _AT_A_TIME = 1000
 
 

@@ -7,12 +7,9 @@ import logging
 import os
 import secrets
 import signal
-import socket
-import sys
 import tempfile
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from pathlib import Path
 from typing import IO
 
 import anyio
@@ -28,7 +25,7 @@ from evidence_board.folder import RunFolder
 from waggle.monitor.following import follow_folder
 from waggle.web.details import details
 from waggle.web.document import document
-from waggle.web.listening import TOKEN_VARIABLE, Port
+from waggle.web.listening import Port
 from waggle.web.metrics import Metrics
 from waggle.web.serving import serving
 from waggle.web.timeline import Frame, Timeline
@@ -145,8 +142,3 @@ async def serve_dashboard(folder: RunFolder, port: Port, last_words: float = 0) 
                     await dashboard.ended.wait()
                 dashboard.close()
             tasks.cancel_scope.cancel()
-
-
-if __name__ == "__main__":
-    inherited = Port(socket.socket(fileno=int(sys.argv[2])), os.environ[TOKEN_VARIABLE])
-    anyio.run(serve_dashboard, RunFolder(Path(sys.argv[1])), inherited, 1)

@@ -1,0 +1,27 @@
+"""The dashboard's process, as `waggle run` starts it: with a run's folder, and a port that is already open."""
+
+import os
+import select
+import socket
+import sys
+from pathlib import Path
+
+from waggle.web.listening import TOKEN_VARIABLE, Port
+
+_HEAD_START = 5
+"""Seconds in which the run's own processes have the cores to themselves, unless a browser comes."""
+
+
+def main() -> None:
+    port = Port(socket.socket(fileno=int(sys.argv[2])), os.environ[TOKEN_VARIABLE])
+    select.select([port.socket], [], [], _HEAD_START)
+    import anyio
+
+    from evidence_board.folder import RunFolder
+    from waggle.web.dashboard import serve_dashboard
+
+    anyio.run(serve_dashboard, RunFolder(Path(sys.argv[1])), port, 1)
+
+
+if __name__ == "__main__":
+    main()
