@@ -111,13 +111,13 @@ def _write(folder: RunFolder, evaluations: int) -> None:
 
 
 def stall() -> None:
-    arms = {"--no-web": None, "no browser": 0, "20 stalled browsers": 20}
-    rounds = [{name: _evaluations_a_second(stalled) for name, stalled in arms.items()} for _ in range(5)]
+    arms = {"--no-web": None, "1 stalled browser": 1, "20 stalled browsers": 20}
+    rounds = [{name: _evaluations_a_second(stalled) for name, stalled in arms.items()} for _ in range(9)]
     for name in arms:
         ratios = [each[name] / each["--no-web"] for each in rounds]
         print(
             f"{name:<20}{median(each[name] for each in rounds):5.2f} evaluations a second, "
-            f"{median(ratios):.2f}× ({min(ratios):.2f} to {max(ratios):.2f} in 5 rounds)"
+            f"{median(ratios):.2f}× ({min(ratios):.2f} to {max(ratios):.2f} in 9 rounds)"
         )
 
 

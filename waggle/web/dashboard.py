@@ -119,11 +119,12 @@ class Dashboard:
         while True:
             changed, closing, end = self._changed, self._closing, self._size
             status = {"loaded": self._caught_up, "alive": not self.ended.is_set(), "problem": self._problem}
-            while place < end:
-                piece = os.pread(self._spool.fileno(), min(_PIECE, end - place), place)
-                place += len(piece)
-                yield piece
-            yield b"id: %d\nevent: status\ndata: %b\n\n" % (place, msgspec.json.encode(status | {"now": time.time()}))
+            while end - place > _PIECE:
+                yield os.pread(self._spool.fileno(), _PIECE, place)
+                place += _PIECE
+            rest, place = os.pread(self._spool.fileno(), end - place, place), end
+            told = msgspec.json.encode(status | {"now": time.time()})
+            yield b"%bid: %d\nevent: status\ndata: %b\n\n" % (rest, end, told)
             if closing:
                 return
             with anyio.move_on_after(_STATUS_EVERY):
