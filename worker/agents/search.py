@@ -50,10 +50,12 @@ class Search:
     def propose(self, best: Knobs, pending: Collection[Key]) -> Knobs | None:
         """A point that is neither known nor pending, or None if there is none left."""
         starting = len(self._scores) + len(pending) <= _RANDOM_START
+        # A point near the baseline takes about as long as it does, so the run's first result comes soon.
+        opening = [self._nudge(self.key(best), 0.1, 0)] if len(self._scores) == 1 and not pending else []
         guided = (self._step(self.key(best)) for _ in range(0 if starting else 3))
         nearby = (self._nudge(self.key(best), 0.3, 0.5) for _ in range(0 if starting else _DRAWS))
         anywhere = (tuple(map(self._any, self._knobs)) for _ in range(_DRAWS))
-        for key in itertools.chain(guided, nearby, anywhere, _every_point(self._knobs)):
+        for key in itertools.chain(opening, guided, nearby, anywhere, _every_point(self._knobs)):
             if key not in self._scores and key not in pending:
                 return dict(zip(self._space, key, strict=True))
         return None
