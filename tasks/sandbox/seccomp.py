@@ -63,6 +63,12 @@ def _rules(landlock_abi: int, count_cpu: bool) -> Iterator[Rule]:
     for request in (0x40086602, 0x401C5820, 0x40087602):  # FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR, FS_IOC_SETVERSION
         yield Rule(("ioctl",), _DENY, (Argument(1, request),))
 
+    # Landlock checks truncation after the open. By then FUSE, as under some containers, has emptied the file.
+    yield Rule(("openat2",), _ABSENT)  # Its flags are out of a filter's sight.
+    for name, flags in (("open", 1), ("openat", 2)):
+        for mode in (os.O_RDONLY, os.O_ACCMODE):
+            yield Rule((name,), _DENY, (Argument(flags, mode | os.O_TRUNC, mask=os.O_ACCMODE | os.O_TRUNC),))
+
     # Slowing down the launcher would slow down the champion, which it starts next.
     yield Rule(SCHEDULING_CALLS, _ALLOW, (Argument(0, 0),))
     yield Rule(SCHEDULING_CALLS, _ASK)
@@ -81,10 +87,6 @@ def _rules(landlock_abi: int, count_cpu: bool) -> Iterator[Rule]:
             yield Rule((name,), _DENY, (Argument(1, request),))
     if landlock_abi < landlock.TRUNCATE_SINCE:
         yield Rule(("truncate",), _DENY)
-        yield Rule(("openat2",), _ABSENT)
-        for name, flags in (("open", 1), ("openat", 2)):
-            for mode in (os.O_RDONLY, os.O_ACCMODE):
-                yield Rule((name,), _DENY, (Argument(flags, mode | os.O_TRUNC, mask=os.O_ACCMODE | os.O_TRUNC),))
 
 
 def _instruction(code: int, value: int, if_true: int = 0, if_false: int = 0) -> bytes:

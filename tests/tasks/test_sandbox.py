@@ -88,6 +88,12 @@ async def test_files_outside_its_folder_are_out_of_reach(run, abi, command, tmp_
     assert (await run(command, None))[0].status == 0
 
 
+async def test_a_truncating_open_for_reading_never_reaches_the_file_system(run, abi):
+    """Landlock's own refusal reads "Permission denied", and on FUSE it comes too late."""
+    _, printed = await run(python("os.open('../shown/file', os.O_RDONLY | os.O_TRUNC)"), abi)
+    assert "Operation not permitted" in printed
+
+
 @pytest.mark.parametrize(
     "command",
     [
