@@ -48,7 +48,7 @@ def show_activity(state: RunState, agent: Agent) -> str:
     if state.stopping:
         return "stopped"
     if agent.doing == "work" and state.plan.model is None:
-        return "waiting its turn"
+        return "waiting in line"
     return f"using {', '.join(dict.fromkeys(agent.calls))}" if agent.doing == "tools" else _DOING[agent.doing]
 
 
