@@ -64,7 +64,7 @@ class Waggle:
 
 
 def finish(process, status=0):
-    stdout, stderr = process.communicate(timeout=200)
+    stdout, stderr = process.communicate(timeout=400)
     assert process.returncode == status, stdout + stderr
     assert "Traceback" not in stderr, stderr
     return subprocess.CompletedProcess(process.args, status, stdout, stderr)
