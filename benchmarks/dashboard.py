@@ -8,8 +8,7 @@ import sys
 import time
 from bisect import bisect_left
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from itertools import takewhile
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median, quantiles
 from urllib.parse import urlsplit
@@ -17,8 +16,8 @@ from urllib.parse import urlsplit
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.bundled import WAGGLE
-from benchmarks.long_run import LongRun
-from evidence_board.folder import LogFile, RunFolder
+from benchmarks.long_run import write_log
+from evidence_board.folder import RunFolder
 from tasks.files import scratch, write_files
 
 _PAGE_SIDE = Path(__file__).with_name("dashboard.js")
@@ -104,10 +103,7 @@ def size() -> None:
 
 
 def _write(folder: RunFolder, evaluations: int) -> None:
-    run = LongRun()
-    with closing(LogFile(folder)) as file:
-        for event in takewhile(lambda _: run.state.evaluated <= evaluations, run.events()):
-            file.append(event)
+    write_log(folder, lambda state: state.evaluated <= evaluations)
 
 
 def stall() -> None:

@@ -2,17 +2,28 @@
 
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from itertools import takewhile
 
 from msgspec.structs import replace
 
 from coordinator.rules import decide
 from evidence_board import events as ev
 from evidence_board.fold import apply, begin
+from evidence_board.folder import LogFile, RunFolder
+from evidence_board.state import RunState
 
 _BASELINE = 56352.0
 _METRICS = {"bundles": 259.0, "stall_cycles": 448.0, "peak_memory": 15302656.0}
 _FEEDBACK = "slots in use: scalar 91%, vector 0%, memory 60%, branch 0%"
+
+
+def write_log(folder: RunFolder, goes_on: Callable[[RunState], bool]) -> None:
+    run = LongRun()
+    with closing(LogFile(folder)) as file:
+        for event in takewhile(lambda _: goes_on(run.state), run.events()):
+            file.append(event)
 
 
 class LongRun:

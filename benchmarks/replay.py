@@ -4,15 +4,13 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import closing
-from itertools import islice
 from multiprocessing import Process
 from pathlib import Path
 from statistics import median
 
 from benchmarks.bundled import WAGGLE
-from benchmarks.long_run import LongRun
-from evidence_board.folder import LogFile, RunFolder
+from benchmarks.long_run import write_log
+from evidence_board.folder import RunFolder
 from tasks.files import scratch
 
 EVENTS = 1_000_000
@@ -20,9 +18,7 @@ PARSE = "import json, sys\nfor line in open(sys.argv[1]): json.loads(line)"
 
 
 def write(folder: RunFolder) -> None:
-    with closing(LogFile(folder)) as file:
-        for event in islice(LongRun().events(), EVENTS):
-            file.append(event)
+    write_log(folder, lambda state: len(state.seen) <= EVENTS)
 
 
 def measure(*command: str | Path) -> tuple[float, float]:

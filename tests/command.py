@@ -76,11 +76,11 @@ def announced(process, label):
     return line.split()[1]
 
 
-def fetch(url, **headers):
+def fetch(url):
     """The status and the text of a page on loopback."""
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        with opener.open(urllib.request.Request(url, headers=headers), timeout=60) as response:
+        with opener.open(url, timeout=60) as response:
             return response.status, response.read().decode()
     except urllib.error.HTTPError as refusal:
         with refusal:

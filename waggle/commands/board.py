@@ -1,8 +1,8 @@
 """`waggle board`: what each group could read."""
 
-from evidence_board.board import show as show_entry
 from evidence_board.fold import fold
 from waggle.monitor.terminal import show, show_json
+from waggle.monitor.wording import show_numbered
 from waggle.runs import locate, read_events, require_group, warn_if_past_the_end
 
 
@@ -19,5 +19,5 @@ def board(name: str | None, group: int | None, at: int | None, nats: str | None,
         show_json({"run": state.opened.run, "at": len(state.seen), "boards": listed})
         return
     for number, entries in boards.items():
-        lines = [f"{entry.seq:>7}  {show_entry(entry, width=2500)}" for entry in entries] or ["  (empty)"]
+        lines = [show_numbered(entry) for entry in entries] or ["  (empty)"]
         show("\n".join([f"Group {number}: {directions[number]}", *lines, ""]))

@@ -1,6 +1,5 @@
 """`waggle replay`: a run at any moment, from its folder alone."""
 
-from evidence_board.board import show as show_entry
 from evidence_board.fold import advance, begin, fold
 from evidence_board.summary import summarize
 from tasks.written import nearest
@@ -8,7 +7,7 @@ from waggle.errors import BadInput
 from waggle.monitor.conversation import as_json, exchanges, show_exchange
 from waggle.monitor.story import line_for
 from waggle.monitor.terminal import note, show, show_json
-from waggle.monitor.wording import show_summary
+from waggle.monitor.wording import show_numbered, show_summary
 from waggle.runs import find_folder, read_events, warn_if_past_the_end
 
 
@@ -43,7 +42,7 @@ def agent(name: str | None, at: int | None, agent: str, json: bool) -> None:
             show(f"{agent} had no answer from its model.")
     else:
         board = state.groups[state.agents[agent].group].board
-        lines = [f"{entry.seq:>7}  {show_entry(entry, width=2500)}" for entry in board if entry.author == agent]
+        lines = [show_numbered(entry) for entry in board if entry.author == agent]
         show("\n".join([f"{agent} is a tuner, so it asked no model. Its entries on the board:", *lines]))
 
 

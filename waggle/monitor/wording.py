@@ -1,6 +1,6 @@
-"""Scores, gains and the summary of a run, in words."""
+"""Scores, gains, board entries and the summary of a run, in words."""
 
-from evidence_board.board import SHORT_ID
+from evidence_board.board import SHORT_ID, Entry, show
 from evidence_board.events import Comparison, Gain, Goal, Saving
 from evidence_board.folder import RunFolder
 from evidence_board.summary import Summary
@@ -19,6 +19,10 @@ _STOPS = {
 
 def show_stop(reason: str) -> str:
     return _STOPS[reason]
+
+
+def show_numbered(entry: Entry) -> str:
+    return f"{entry.seq:>7}  {show(entry, width=2500)}"
 
 
 def show_score(score: float | None, noisy: bool = False) -> str:

@@ -2,6 +2,7 @@
 
 import { byId, dot, h, sync } from "waggle/dom.js";
 import { snapshotLink } from "waggle/links.js";
+import { upTo } from "waggle/timeline.js";
 import * as words from "waggle/words.js";
 
 const PAGE = 12;
@@ -35,7 +36,7 @@ export function drawBoard(view, list, group) {
   const board = timeline.series(`board/${group}`);
   const result = search(timeline, group, board.values);
   const last = timeline.count(`board/${group}`, at);
-  const matches = result.places.findLastIndex((place) => place < last) + 1;
+  const matches = upTo(result.places, last - 1);
   const items = result.places.slice(Math.max(matches - result.shown, 0), matches).reverse();
   if (matches > result.shown) items.push("more");
   if (!matches) items.push(last ? "No entry matches." : "Nothing is on this board yet.");

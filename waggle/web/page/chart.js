@@ -88,7 +88,7 @@ function plot(view, name, steps, here, end) {
     pen.lineWidth = 1.5;
     pen.stroke();
     const [number, score] = champions.values[index];
-    marks.unshift([cornerX, cornerY, number, `${index ? "Champion" : "Baseline"}: ${words.score(score, standing.noisy)}`]);
+    marks.unshift([cornerX, cornerY, number, () => `${index ? "Champion" : "Baseline"}: ${words.score(score, standing.noisy)}`]);
   });
   if (at < timeline.length) line(colours.honey, 1, [[x(here), TOP], [x(here), foot]]);
   drawn = { view, marks };
@@ -181,7 +181,7 @@ canvas.onpointermove = (event) => {
   if (!mark) return;
   const [markX, markY, number, text] = mark;
   const { name, agent } = drawn.view.timeline.snapshot(number);
-  tip.replaceChildren(h("strong", typeof text === "string" ? text : text()), h("span.soft", [name.slice(0, 8), agent].filter(Boolean).join(" by ")));
+  tip.replaceChildren(h("strong", text()), h("span.soft", [name.slice(0, 8), agent].filter(Boolean).join(" by ")));
   tip.style.left = `${Math.min(Math.max(markX - tip.offsetWidth / 2, 0), canvas.clientWidth - tip.offsetWidth)}px`;
   tip.style.top = `${markY + 14}px`;
 };
