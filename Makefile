@@ -9,7 +9,7 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/waggle doctor
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -8,6 +8,7 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
+from coordinator.placement import Presence
 from coordinator.rules import decide
 from evidence_board import events as ev
 from evidence_board.fold import apply, begin
@@ -88,7 +89,7 @@ class LongRun:
         return event
 
     def _decide(self) -> Iterator[ev.Event]:
-        while outstanding := decide(self.state, self._now):
+        while outstanding := decide(self.state, self._now, Presence(frozenset({"host"}), verifiers=True)):
             yield from (self._add(event, "coordinator") for event in outstanding)
 
     def _answer(self, result: ev.Result) -> Iterator[ev.Event]:

@@ -1,25 +1,44 @@
-"""Freezes a task: into the run folder, and into the stores through which it travels to hosts and verifiers."""
+"""Freezes a task into the run folder, and sends it from there to the stores, through which it travels."""
 
 import secrets
 
+from evidence_board.connection import Connection
 from evidence_board.events import FrozenTask
 from evidence_board.folder import RunFolder
+from evidence_board.queues import create_queues
 from evidence_board.store import Store
+from tasks.files import write_files
+from tasks.format import Spec
 from tasks.load import Task
 
 
-async def freeze(task: Task, folder: RunFolder, public: Store, private: Store) -> FrozenTask:
-    spec, secret = task.spec.model_dump_json().encode(), secrets.token_bytes(32)
-    folder.objects.put(spec)
-    folder.private_objects.put(secret)
-    folder.private_objects.put_files(task.judge)
+def freeze(task: Task, folder: RunFolder) -> FrozenTask:
+    write_files(folder.best, task.workspace)
     return FrozenTask(
         name=task.spec.name,
         metric=task.spec.metric.name,
         goal=task.spec.metric.goal,
-        spec=await public.put(spec),
-        workspace=await public.put_files(task.workspace),
-        baseline=await public.put_files(task.baseline),
-        judge=await private.put_files(task.judge),
-        secret=await private.put(secret),
+        spec=folder.objects.put(task.spec.model_dump_json().encode()),
+        workspace=folder.objects.put_files(task.workspace),
+        baseline=folder.objects.put_files(task.baseline),
+        judge=folder.private_objects.put_files(task.judge),
+        secret=folder.private_objects.put(secrets.token_bytes(32)),
     )
+
+
+def thaw(frozen: FrozenTask, folder: RunFolder) -> Task:
+    spec = Spec.model_validate_json(folder.objects.get(frozen.spec))
+    return Task(spec, folder.objects.get_files(frozen.workspace), folder.private_objects.get_files(frozen.judge))
+
+
+async def send_task(connection: Connection, frozen: FrozenTask, folder: RunFolder) -> None:
+    """Also makes what all runs share on the server, if this is the first."""
+    public, private = Store(connection, "public"), Store(connection, "private")
+    await public.create()
+    await private.create()
+    await create_queues(connection)
+    await public.put(folder.objects.get(frozen.spec))
+    await private.put(folder.private_objects.get(frozen.secret))
+    for name in (frozen.workspace, frozen.baseline):
+        await public.put_files(folder.objects.get_files(name))
+    await private.put_files(folder.private_objects.get_files(frozen.judge))

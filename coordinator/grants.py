@@ -8,12 +8,14 @@ from evidence_board.state import RunState
 
 def grant(state: RunState) -> Iterator[ev.Granted]:
     ledger, budget = state.ledger, state.plan.budget
+    if not ledger.waiting:
+        return
     committed, busy = ledger.committed_usd, bool(ledger.open)
     for request in ledger.waiting.values():
         if budget is None or (request.usd is not None and committed + request.usd <= budget):
             committed, busy = committed + (request.usd or 0.0), True
             yield ev.Granted(id=f"granted:{request.id}", request=request.id)
-        elif busy and request.usd is not None and ledger.settled_usd + request.usd <= budget:
+        elif busy and request.usd is not None and ledger.spent_usd + request.usd <= budget:
             return  # It may fit once the open grants settle. Smaller ones must not overtake it for ever.
 
 

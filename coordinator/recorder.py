@@ -1,54 +1,91 @@
 """Writes the run folder as the run goes. An event is written only after the files that it names."""
 
-import math
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+import logging
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
 
 import anyio
-from anyio import to_thread
-from anyio.streams.memory import MemoryObjectReceiveStream
 
 from evidence_board import events as ev
-from evidence_board.connection import Connection
+from evidence_board.concurrency import each
 from evidence_board.folder import LogFile, RunFolder, snapshots_named
-from evidence_board.log import Listener, Log, open_log
-from evidence_board.state import RunState
 from evidence_board.store import Store
-from tasks.files import Files, remove, write_files
-from tasks.load import Task
+from tasks.files import remove, write_files
+from tasks.room import blames_the_disk
+
+_BATCH = 256
+_MOST_BEHIND = 4 * _BATCH
+_AT_ONCE = 16
+
+logger = logging.getLogger(__name__)
+
+
+class Recorder:
+    def __init__(self, folder: RunFolder, file: LogFile, store: Store, champion: str) -> None:
+        self._folder, self._file, self._store, self._champion = folder, file, store, champion
+        self._unwritten: deque[ev.Event] = deque()
+        self._stirred = anyio.Event()
+        self._closing = self._disk_is_full = False
+
+    def take(self, event: ev.Event) -> None:
+        if event.seq > self._file.seal.events:
+            self._unwritten.append(event)
+            self._stirred.set()
+
+    def is_behind(self) -> bool:
+        return self._disk_is_full or len(self._unwritten) > _MOST_BEHIND
+
+    async def write(self, events: Sequence[ev.Event]) -> None:
+        await each(self._copy, {name for event in events for name in snapshots_named(event)}, _AT_ONCE)
+        for event in events:
+            await self._with_room(partial(self._file.append, event))
+            if isinstance(event, ev.Promoted | ev.Finished):
+                await self._with_room(self._file.sync)
+            if isinstance(event, ev.Promoted):
+                await self._with_room(partial(replace_best, self._folder, self._champion, event.snapshot))
+                self._champion = event.snapshot
+
+    async def _copy(self, name: str) -> None:
+        if not self._folder.objects.path(name).exists():
+            await self._with_room(partial(self._folder.objects.put_files, await self._store.get_files(name)))
+
+    async def _with_room(self, write: Callable[[], object]) -> None:
+        while True:
+            try:
+                write()
+            except OSError as problem:
+                if not blames_the_disk(problem):
+                    raise
+                if not self._disk_is_full:
+                    logger.warning("the disk of %s is full; the run waits until you make room.", self._folder.path)
+                self._disk_is_full = True
+                await anyio.sleep(0.5)
+            else:
+                return
+
+    async def _keep_writing(self) -> None:
+        while self._unwritten or not self._closing:
+            if not self._unwritten:
+                self._stirred = anyio.Event()
+                await self._stirred.wait()
+            await self.write([self._unwritten.popleft() for _ in range(min(len(self._unwritten), _BATCH))])
+            self._disk_is_full = False
 
 
 @asynccontextmanager
-async def record(
-    connection: Connection, run: str, store: Store, task: Task, folder: RunFolder, on_event: Listener
-) -> AsyncIterator[Log]:
-    """The run's log. When the block ends well, the folder holds all of it."""
-    send, receive = anyio.create_memory_object_stream[ev.Event](math.inf)
-
-    def take(state: RunState, event: ev.Event) -> None:
-        send.send_nowait(event)
-        on_event(state, event)
-
-    with send, receive, closing(LogFile(folder)) as file:
-        await to_thread.run_sync(write_files, folder.best, task.workspace)
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(_write, receive, file, store, task.baseline, folder)
-            async with open_log(connection, run, take) as log:
-                yield log
-            send.close()
+async def recording(recorder: Recorder) -> AsyncIterator[None]:
+    """When the block ends well, the folder holds all that the recorder has taken."""
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(recorder._keep_writing)
+        yield
+        recorder._closing = True
+        recorder._stirred.set()
 
 
-async def _write(
-    events: MemoryObjectReceiveStream[ev.Event], file: LogFile, store: Store, best: Files, folder: RunFolder
-) -> None:
-    async for event in events:
-        for name in snapshots_named(event):
-            if not folder.objects.path(name).exists():
-                folder.objects.put_files(await store.get_files(name))
-        file.append(event)
-        if isinstance(event, ev.Promoted):
-            champion = folder.objects.get_files(event.snapshot)
-            for path in best.keys() - champion.keys():
-                remove(folder.best / path)
-            write_files(folder.best, champion)
-            best = champion
+def replace_best(folder: RunFolder, former: str, champion: str) -> None:
+    files = folder.objects.get_files(champion)
+    for path in folder.objects.get_files(former).keys() - files.keys():
+        remove(folder.best / path)
+    write_files(folder.best, files)

@@ -1,40 +1,46 @@
-"""The coordinator's rules: from the state and the time to the events that are outstanding. No I/O.
+"""The coordinator's rules: from the state, the time and who is present to the events that are outstanding. No I/O.
 
-Every event gets an id that follows from its cause, so appending one twice is harmless.
+Every event gets an id that follows from its cause, so appending one twice is harmless. The events of one decision do
+not depend on each other, so they may reach the log in any order.
 """
 
 from collections.abc import Iterator
 
 from coordinator.grants import grant
+from coordinator.placement import Presence, note_absence, place
 from coordinator.relay import move_stalled_groups, relay
-from coordinator.stopping import SEALED_JOB, reason_to_stop, wind_down
+from coordinator.stopping import reason_to_stop, wind_down
 from evidence_board import events as ev
 from evidence_board.state import RunState
 
-BASELINE_JOB = "job:baseline"
+
+def decide(state: RunState, now: float, presence: Presence) -> list[ev.Ruling]:
+    return [event for event in _outstanding(state, now, presence) if event.id not in state.seen]
 
 
-def decide(state: RunState, now: float) -> list[ev.Event]:
-    return [event for event in _outstanding(state, now) if event.id not in state.seen]
-
-
-def _outstanding(state: RunState, now: float) -> Iterator[ev.Event]:
+def _outstanding(state: RunState, now: float, presence: Presence) -> Iterator[ev.Ruling]:
     if state.finished:
         return
     if promotion := next(promote(state), None):
         # Alone, because whatever else is outstanding may depend on who the champion is.
         yield promotion
-    elif state.stopping:
+        return
+    yield from note_absence(state, presence)
+    if state.stopping:
         if steps := list(wind_down(state, now)):
             yield from steps
-        elif SEALED_JOB not in state.seen:
+        elif not state.sealing:
             yield from order_verdicts(state)
     elif stop := reason_to_stop(state, now):
         yield stop
     elif state.baseline is None:
-        yield ev.JobOrdered(id=BASELINE_JOB, kind="baseline", snapshot=state.task.baseline)
+        yield ev.JobOrdered(id=f"job:baseline:{state.leg}", kind="baseline", snapshot=state.task.baseline)
+    elif state.started is None:
+        yield from [ev.Started(id="started")] if presence.hosts else []
+    elif placements := list(place(state, presence)):
+        # Alone, so that nothing is granted to an agent that is being moved.
+        yield from placements
     else:
-        yield ev.Started(id="started")
         yield from order_agents(state)
         yield from order_verdicts(state)
         yield from order_evaluations(state)
@@ -53,7 +59,7 @@ def order_agents(state: RunState) -> Iterator[ev.AgentOrdered]:
 
 def promote(state: RunState) -> Iterator[ev.Promoted]:
     champion = state.champion.snapshot
-    for snapshot in state.submissions if SEALED_JOB not in state.seen else ():
+    for snapshot in state.submissions if not state.sealing else ():
         verdict = state.verdicts.get(snapshot)
         if verdict and verdict.outcome == "better" and verdict.against == champion:
             yield ev.Promoted(id=f"promoted:{snapshot}", snapshot=snapshot, replaces=champion)
@@ -63,7 +69,7 @@ def order_verdicts(state: RunState) -> Iterator[ev.JobOrdered]:
     """Each unsettled submission meets the current champion, also if it has beaten one that was since replaced."""
     trial = state.trials
     for snapshot, submissions in state.submissions.items():
-        job = f"job:{submissions[0].id}:{state.promotions}"
+        job = f"job:{submissions[0].id}:{state.promotions}:{state.leg}"
         if job not in state.seen:
             trial += 1
             yield ev.JobOrdered(id=job, kind="verdict", snapshot=snapshot, against=state.champion.snapshot, trial=trial)

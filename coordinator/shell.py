@@ -1,48 +1,73 @@
-"""The thin shell around the rules: it appends what they decide, and points the queues at open orders."""
+"""The thin shell around the rules: it appends what they decide, and points the queues at open jobs."""
 
 import time
+import uuid
+from collections.abc import Callable
 
 import anyio
+from msgspec.structs import replace
 
+from coordinator.roll import keeping_roll
 from coordinator.rules import decide
 from evidence_board import events as ev
+from evidence_board.concurrency import each
 from evidence_board.connection import Connection
+from evidence_board.errors import RunLost
 from evidence_board.log import Log
-from evidence_board.queues import Pointer, QueueName, create_queues, enqueue
-from evidence_board.state import RunState
+from evidence_board.queues import ACK_WAIT, Pointer, QueueName, enqueue, is_empty
 
 AUTHOR = "coordinator"
 _TICK = 0.1
+_AT_ONCE = 64
 
 
-async def coordinate(connection: Connection, log: Log) -> None:
-    """Returns when the run has finished."""
-    await create_queues(connection)
-    queued: set[str] = set()
-    while not log.state.finished:
-        known = len(log.state.seen)
-        await _append(log, decide(log.state, time.time()))
-        orders = _open_orders(log.state)
-        for order, queue in orders.items():
-            if order not in queued:
-                await enqueue(connection, queue, Pointer(log.run, order))
-        queued = set(orders)
-        with anyio.move_on_after(_TICK):
-            await log.news(known)
+class Replaced(RunLost):
+    pass
 
 
-async def _append(log: Log, events: list[ev.Event]) -> None:
-    """The rules must not run again before the state shows what they decided last."""
-    for event in events:
-        if isinstance(event, ev.Promoted):
-            await log.promote(event, AUTHOR)
-        else:
-            await (log.append if event is events[-1] else log.send)(event, AUTHOR)
+class Coordinator:
+    def __init__(self, connection: Connection, log: Log, term: int) -> None:
+        self._connection, self.log, self._term = connection, log, term
+        self._queued: set[str] = set()
+        self._series = log.run
 
+    async def coordinate(self, held_up: Callable[[], bool]) -> None:
+        """Returns when the run has finished. While `held_up`, nothing is decided, and so nothing is spent."""
+        await self.log.unless(lambda state: state.term != self._term, self._work, held_up)
+        if self.log.state.term != self._term:
+            raise Replaced(f"another coordinator has resumed run {self.log.run}, so this one has stopped.")
 
-def _open_orders(state: RunState) -> dict[str, QueueName]:
-    waiting = (name for name, agent in state.agents.items() if agent.status == "ordered")
-    orders: dict[str, QueueName] = {f"agent:{name}": "agents" for name in waiting}
-    for job in state.jobs.values():
-        orders[job.id] = "evaluations" if job.kind == "evaluation" else "verdicts"
-    return orders
+    async def rule(self, event: ev.Ruling) -> None:
+        event = replace(event, term=self._term)
+        await (self.log.promote(event, AUTHOR) if isinstance(event, ev.Promoted) else self.log.append(event, AUTHOR))
+
+    async def _work(self, held_up: Callable[[], bool]) -> None:
+        async with keeping_roll(self._connection, self.log.run) as roll, anyio.create_task_group() as tasks:
+            tasks.start_soon(self._notice_lost_pointers)
+            while not self.log.state.finished:
+                known = len(self.log.state.seen)
+                if not held_up():
+                    # The rules must not run again before the state shows what they decided last.
+                    await each(self.rule, decide(self.log.state, time.time(), roll.presence), _AT_ONCE)
+                    await self._point_at_jobs()
+                with anyio.move_on_after(_TICK):
+                    await self.log.news(known)
+
+    async def _point_at_jobs(self) -> None:
+        async def point(job: ev.JobOrdered) -> None:
+            queue: QueueName = "evaluations" if job.kind == "evaluation" else "verdicts"
+            await enqueue(self._connection, queue, Pointer(self.log.run, job.id), self._series)
+
+        jobs = self.log.state.jobs
+        new, self._queued = [job for job in jobs.values() if job.id not in self._queued], set(jobs)
+        await each(point, new, _AT_ONCE)
+
+    async def _notice_lost_pointers(self) -> None:
+        """A server that loses power can lose them. It shows as an open job, and nothing in the queues."""
+        suspects: set[str] = set()
+        while True:
+            await anyio.sleep(ACK_WAIT / 2)
+            if suspects & self.log.state.jobs.keys():
+                self._queued, self._series = set(), uuid.uuid4().hex
+            queued = set(self._queued)
+            suspects = queued if queued and await is_empty(self._connection) else set()

@@ -6,8 +6,6 @@ from coordinator.grants import out_of_money
 from evidence_board import events as ev
 from evidence_board.state import RunState
 
-SEALED_JOB = "job:sealed"
-
 LAST_VERDICTS = 15.0
 """Seconds that submissions made before the time limit get to be decided."""
 LAST_SUBMISSIONS = 60.0
@@ -16,12 +14,12 @@ LAST_REPLIES = 12.0
 """Seconds that model requests in flight get to report what they cost."""
 
 
-def stop(reason: ev.StopReason, detail: str = "") -> ev.Stopping:
-    return ev.Stopping(id="stopping", reason=reason, detail=detail)
+def stop(state: RunState, reason: ev.StopReason, detail: str = "") -> ev.Stopping:
+    return ev.Stopping(id=f"stopping:{state.leg}", reason=reason, detail=detail)
 
 
-def finish() -> ev.Finished:
-    return ev.Finished(id="finished")
+def finish(state: RunState) -> ev.Finished:
+    return ev.Finished(id=f"finished:{state.leg}")
 
 
 def reason_to_stop(state: RunState, now: float) -> ev.Stopping | None:
@@ -29,16 +27,16 @@ def reason_to_stop(state: RunState, now: float) -> ev.Stopping | None:
     if state.baseline is None:
         return None
     if score is None:
-        return stop("error", state.baseline.reason)
+        return stop(state, "error", state.baseline.reason)
     if state.started is None:
         return None
     stops = [agent.stopped for agent in state.agents.values() if agent.stopped]
     if fatal := next((event for event in stops if event.reason == "fatal"), None):
-        return stop("error", fatal.detail)
+        return stop(state, "error", fatal.detail)
     if plan.target is not None and not ev.beats(plan.target, score, state.task.goal):
-        return stop("target")
-    if now - state.started.time >= plan.time:
-        return stop("time")
+        return stop(state, "target")
+    if now - state.clock_began >= plan.time:
+        return stop(state, "time")
     if state.jobs or state.submissions:
         return None
     everyone_stopped = len(stops) == len(plan.directions) * plan.group_size
@@ -47,23 +45,27 @@ def reason_to_stop(state: RunState, now: float) -> ev.Stopping | None:
         and not (state.evaluated or state.submitted)
         and all(event.reason == "gave_up" for event in stops)
     ):
-        return stop("error", f"every agent gave up. {stops[0].author}: {stops[0].detail}")
+        return stop(state, "error", f"every agent gave up. {stops[0].author}: {stops[0].detail}")
     if state.evaluations_left <= 0 and (everyone_stopped or now - state.last_result_time >= LAST_SUBMISSIONS):
-        return stop("evaluations")
+        return stop(state, "evaluations")
     if everyone_stopped:
-        return stop("exhausted")
-    return stop("budget") if out_of_money(state) else None
+        return stop(state, "exhausted")
+    return stop(state, "budget") if out_of_money(state) else None
 
 
-def wind_down(state: RunState, now: float) -> Iterator[ev.Event]:
+def wind_down(state: RunState, now: float) -> Iterator[ev.Ruling]:
     assert state.stopping
     waited = now - state.stopping.time
     # A run that failed with nothing gained has nothing to seal.
     seals = state.started is not None and (state.stopping.reason != "error" or state.promotions > 0)
-    if seals and SEALED_JOB not in state.seen:
+    if seals and not state.sealing:
         if not (state.stopping.reason == "time" and state.submissions and waited < LAST_VERDICTS):
             yield ev.JobOrdered(
-                id=SEALED_JOB, kind="sealed", snapshot=state.champion.snapshot, against=state.task.baseline
+                id=f"job:sealed:{state.leg}",
+                kind="sealed",
+                snapshot=state.champion.snapshot,
+                against=state.task.baseline,
+                trial=state.seals,
             )
     elif (state.sealed or not seals) and (not state.ledger.open or waited >= LAST_REPLIES):
-        yield finish()
+        yield finish(state)

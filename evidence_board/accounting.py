@@ -6,23 +6,37 @@ from evidence_board.state import RunState, Spending
 
 def request(state: RunState, event: ev.GrantRequested) -> None:
     agent = state.agents[event.author]
-    agent.doing, agent.since = "budget", state.last_time
-    state.ledger.waiting[event.id] = event
+    if event.placement == agent.placement:
+        agent.doing, agent.since = "budget", state.last_time
+        state.ledger.waiting[event.id] = event
 
 
 def grant(state: RunState, event: ev.Granted) -> None:
     ledger = state.ledger
     if asked := ledger.waiting.pop(event.request, None):
         ledger.open[event.request] = asked
-        ledger.requests += 1
-        ledger.unpriced |= asked.usd is None
         agent = state.agents[asked.author]
         agent.doing, agent.since = "model", state.last_time
+    elif asked := ledger.withdrawn.pop(event.request, None):
+        ledger.abandoned[event.request] = asked
+    else:
+        return
+    ledger.requests += 1
+    ledger.unpriced |= asked.usd is None
+
+
+def abandon(state: RunState, agent: str) -> None:
+    """Whatever the agent had asked for, it is no longer there to use."""
+    ledger = state.ledger
+    for now, then in ((ledger.waiting, ledger.withdrawn), (ledger.open, ledger.abandoned)):
+        for name in [name for name, asked in now.items() if asked.author == agent]:
+            then[name] = now.pop(name)
 
 
 def settle(state: RunState, event: ev.GrantSettled) -> None:
     ledger = state.ledger
-    if not (asked := ledger.open.pop(event.request, None)):
+    awaited = event.request in ledger.open
+    if not (asked := (ledger.open if awaited else ledger.abandoned).pop(event.request, None)):
         return
     ledger.settled_usd += event.usd or 0.0
     ledger.tokens += event.tokens
@@ -32,8 +46,9 @@ def settle(state: RunState, event: ev.GrantSettled) -> None:
         ledger.saved[mechanism] = ledger.saved[mechanism] + saving if mechanism in ledger.saved else saving
 
     agent = state.agents[asked.author]
-    agent.doing = "model" if event.error else "tools" if event.calls else "work"
-    agent.since, agent.calls = state.last_time, event.calls
+    if awaited:
+        agent.doing = "model" if event.error else "tools" if event.calls else "work"
+        agent.since, agent.calls = state.last_time, event.calls
     if (agent.group, event.purpose) not in ledger.spending:
         ledger.spending[agent.group, event.purpose] = Spending()
     spending = ledger.spending[agent.group, event.purpose]

@@ -1,111 +1,219 @@
-"""A connection to NATS that lasts, and the names of what Waggle keeps there."""
+"""A connection to NATS that lasts.
 
+When the line breaks, a new client is made. The library's own reconnection can give up, or hang on a vanished peer, and
+it sends again what it had buffered, however stale.
+"""
+
+import itertools
+import json
 import logging
+import math
+import random
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
 from typing import TypeVar
-from urllib.parse import urlsplit
 
 import anyio
 import nats.errors
 import nats.js.errors
 from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
 from nats.js import JetStreamContext
+from nats.js.api import StreamConfig
 
+from evidence_board import names
+from evidence_board.access import Access
+from evidence_board.dialling import Dialler, Refused, hang_up
 from evidence_board.errors import BoardError
 
 T = TypeVar("T")
 
-OLDEST_SERVER = (2, 9, 10)
-WORK_STREAM = "waggle-work"
 _CONNECT_WITHIN = 10
-_PATIENCE = 60
+_PING_EVERY, _PONG_WITHIN = 1, 5
+_FIRST_TIMEOUT, _LONGEST_TIMEOUT = 3, 30
+_WARN_AFTER = 10
+_NO_SUITABLE_PEERS = 10005
 
 logger = logging.getLogger(__name__)
 
 
-def log_stream(run: str) -> str:
-    return f"waggle-log-{run}"
-
-
-def log_subject(run: str, event_type: str) -> str:
-    return f"waggle.log.{run}.{event_type}"
-
-
-def work_subject(queue: str) -> str:
-    return f"waggle.work.{queue}"
-
-
-@dataclass(frozen=True)
 class Connection:
     client: Client
     js: JetStreamContext
+    api: str
 
+    def __init__(self, access: Access, patience: float) -> None:
+        self.access, self._dialler, self._patience = access, Dialler(access), patience
+        self.online = False
+        self.dials = 0
+        """How often it has connected. Messages may have been missed between two."""
+        self._changed = anyio.Event()
+        self._requests: set[anyio.CancelScope] = set()
+        self._listeners: dict[Callable[[Msg], Awaitable[None]], tuple[str, Subscription | None]] = {}
+        self._warned = -math.inf
 
-def without_credentials(url: str) -> str:
-    return url.rpartition("@")[2].rpartition("://")[2]
+    async def require_role(self, role: names.Role) -> None:
+        """A user may beat only as its own role. The server says so at once, and otherwise says nothing."""
+        await self.announce(names.beat_subject(role), b"")
+        with suppress(OSError, nats.errors.Error):
+            await self.client.flush(_PONG_WITHIN)
+        if names.beat_subject(role) in str(self.client.last_error):
+            raise BoardError(f"these credentials are not a {role}'s; give {role}.creds to --nats-creds.")
+
+    async def until_online(self) -> None:
+        while not self.online:
+            await self._changed.wait()
+
+    async def persist(self, request: Callable[[], Awaitable[T]], timeout: float = _FIRST_TIMEOUT) -> T:
+        """Repeat a request that is safe to repeat, while the server does not answer or cannot store."""
+        began = anyio.current_time()
+        while True:
+            cause = "no answer"
+            with anyio.move_on_after(timeout) as attempt:
+                try:
+                    await self.until_online()
+                    self._requests.add(attempt)
+                    return await request()
+                except nats.js.errors.ServiceUnavailableError as problem:
+                    cause = problem.description or "JetStream is not available"
+                except (OSError, nats.errors.ConnectionClosedError, nats.errors.NoRespondersError):
+                    pass
+                except nats.js.errors.NoStreamResponseError:
+                    cause = "no stream takes it"
+                finally:
+                    self._requests.discard(attempt)
+            if attempt.cancelled_caught and self.online:
+                timeout = max(timeout, min(2 * timeout, _LONGEST_TIMEOUT))
+            self._note_delay(anyio.current_time() - began, cause)
+            await anyio.sleep(random.uniform(0.1, 0.4))
+
+    async def call(self, name: str, body: object = None) -> bytes:
+        """One try of a call of JetStream's API."""
+        payload = b"" if body is None else json.dumps(body).encode()
+        return (await self.client.request(f"{self.api}.{name}", payload, _LONGEST_TIMEOUT)).data
+
+    async def ensure_stream(self, config: StreamConfig) -> None:
+        """In a cluster, a new stream is kept on three nodes."""
+        with suppress(nats.js.errors.NotFoundError):
+            await self.persist(lambda: self.js.stream_info(config.name or ""))
+            return
+        replicas = 3 if self.client._server_info.get("cluster") else 1
+        try:
+            await self.persist(lambda: self.js.add_stream(config, num_replicas=replicas))
+        except nats.js.errors.APIError as problem:
+            cure = "bring three of its nodes up" if problem.err_code == _NO_SUITABLE_PEERS else "check its limits"
+            raise BoardError(f"NATS at {self.access} cannot make a stream ({problem.description}); {cure}.") from None
+
+    async def announce(self, subject: str, payload: bytes) -> None:
+        """At most once."""
+        with suppress(OSError, nats.errors.ConnectionClosedError):
+            await self.client.publish(subject, payload)
+
+    @asynccontextmanager
+    async def listen(self, subject: str, hear: Callable[[Msg], None]) -> AsyncIterator[None]:
+        async def listener(message: Msg) -> None:
+            hear(message)
+
+        self._listeners[listener] = subject, None
+        try:
+            if self.online:
+                await self._subscribe(listener)
+            yield
+        finally:
+            if subscription := self._listeners.pop(listener)[1]:
+                with anyio.move_on_after(1, shield=True), suppress(OSError, nats.errors.Error):
+                    await subscription.unsubscribe()
+
+    async def _subscribe(self, listener: Callable[[Msg], Awaitable[None]]) -> None:
+        subject = self._listeners[listener][0]
+        with suppress(OSError, nats.errors.ConnectionClosedError):
+            subscription = await self.client.subscribe(subject, cb=listener)
+            if listener in self._listeners:
+                self._listeners[listener] = subject, subscription
+
+    def _note_delay(self, waited: float, cause: str) -> None:
+        trouble = f"NATS at {self.access} has failed for {waited:.0f} s ({cause}); check the server and its disk"
+        if waited > self._patience:
+            raise BoardError(f"{trouble}.")
+        if waited > _WARN_AFTER and anyio.current_time() - self._warned > 6 * _WARN_AFTER:
+            self._warned = anyio.current_time()
+            logger.warning("%s. Still trying.", trouble)
+
+    def _set_online(self, online: bool) -> None:
+        self.online = online
+        self._changed.set()
+        self._changed = anyio.Event()
+        for request in () if online else self._requests:
+            request.cancel()
+
+    async def _dial(self, within: float) -> None:
+        began, urls = anyio.current_time(), self.access.urls
+        for url in itertools.cycle(random.sample(urls, len(urls))):
+            self._broken = anyio.Event()
+            try:
+                self.client = await self._dialler.dial(url, self._broken.set)
+                await self._find_api()
+                break
+            except (OSError, Refused) as problem:
+                if isinstance(problem, Refused) and not self.dials:
+                    raise
+                if anyio.current_time() - began > within:
+                    raise BoardError(
+                        f"cannot connect to NATS at {self.access} ({problem}); check the address, and that it runs."
+                    ) from None
+                self._note_delay(min(anyio.current_time() - began, self._patience), str(problem))
+            await anyio.sleep(random.uniform(0.1, 0.5))
+        self.js = self.client.jetstream(prefix=self.api, timeout=_LONGEST_TIMEOUT)
+        self.dials += 1
+        listeners = list(self._listeners)
+        self._set_online(True)
+        for listener in listeners:
+            if listener in self._listeners:
+                await self._subscribe(listener)
+
+    async def _find_api(self) -> None:
+        if self.dials:
+            return
+        cause = "JetStream does not answer"
+        for api in (names.OWN_API, names.LENT_API):
+            with suppress(nats.errors.Error):
+                answer = json.loads((await self.client.request(f"{api}.INFO", timeout=_FIRST_TIMEOUT)).data)
+                if "error" not in answer:
+                    self.api = api
+                    return
+                cause = answer["error"].get("description", cause)
+        await hang_up(self.client)
+        raise ConnectionError(f"{cause}; a server needs -js, and a cluster most of its nodes")
+
+    async def _keep_up(self) -> None:
+        while True:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(self._ping)
+                await self._broken.wait()
+                tasks.cancel_scope.cancel()
+            self._set_online(False)
+            await hang_up(self.client)
+            await self._dial(math.inf)
+
+    async def _ping(self) -> None:
+        with suppress(OSError, nats.errors.Error):
+            while True:
+                await anyio.sleep(_PING_EVERY)
+                with anyio.fail_after(_PONG_WITHIN + 1):
+                    await self.client.flush(_PONG_WITHIN)
+        self._broken.set()
 
 
 @asynccontextmanager
-async def connect(url: str) -> AsyncIterator[Connection]:
-    client = await _dial(url)
+async def connect(access: Access, patience: float = 30, within: float = _CONNECT_WITHIN) -> AsyncIterator[Connection]:
+    """The server must answer `within` so many seconds. Later, a request that fails is repeated for `patience`."""
+    connection = Connection(access, patience)
+    await connection._dial(within)
     try:
-        version = client.connected_server_version
-        if (version.major, version.minor, version.patch) < OLDEST_SERVER:
-            raise BoardError(f"the NATS server at {without_credentials(url)} is too old; use 2.9.10 or later.")
-        js = client.jetstream(timeout=10)
-        try:
-            await js.account_info()
-        except nats.errors.Error:
-            raise BoardError(
-                f"the NATS server at {without_credentials(url)} has no JetStream; start it with -js."
-            ) from None
-        yield Connection(client, js)
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(connection._keep_up)
+            yield connection
+            tasks.cancel_scope.cancel()
     finally:
-        with anyio.move_on_after(2, shield=True), suppress(OSError, nats.errors.Error):
-            await client.close()
-
-
-async def _dial(url: str) -> Client:
-    try:
-        if not urlsplit(url if "://" in url else f"nats://{url}").port and "://" not in url:
-            url = f"nats://{url}:4222"
-    except ValueError:
-        raise BoardError(f"{without_credentials(url)} is not a NATS address; write nats://HOST:PORT.") from None
-    client = Client()
-    problems: list[Exception] = []
-    with anyio.move_on_after(_CONNECT_WITHIN) as dialling:
-
-        async def note(problem: Exception) -> None:
-            logger.debug("NATS: %r", problem)
-            problems[:] = [problem]
-            if "authorization" in str(problem).lower():
-                dialling.cancel()
-
-        try:
-            await client.connect(url, error_cb=note, max_reconnect_attempts=-1, reconnect_time_wait=1)
-            return client
-        except (OSError, nats.errors.Error) as problem:
-            problems.append(problem)
-    cause = problems[-1] if problems and str(problems[-1]) else "no answer"
-    raise BoardError(
-        f"cannot connect to NATS at {without_credentials(url)} ({cause}); "
-        "check that the server runs, and the user and password in the URL."
-    )
-
-
-async def persist(request: Callable[[], Awaitable[T]]) -> T:
-    """Repeat a request that is safe to repeat, while the server does not answer."""
-    deadline = anyio.current_time() + _PATIENCE
-    while True:
-        try:
-            return await request()
-        except (TimeoutError, nats.errors.NoRespondersError, nats.js.errors.NoStreamResponseError):
-            if anyio.current_time() > deadline:
-                raise BoardError(f"NATS has not answered for {_PATIENCE} s; check that the server runs.") from None
-            await anyio.sleep(0.25)
-        except nats.js.errors.ServiceUnavailableError as problem:
-            if anyio.current_time() > deadline:
-                raise BoardError(f"JetStream is not available ({problem.description}); check its disk.") from None
-            await anyio.sleep(0.25)
+        await hang_up(connection.client)

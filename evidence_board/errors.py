@@ -7,3 +7,7 @@ class BoardError(Exception):
 
 class Damage(BoardError):
     """Something stored is not what was written."""
+
+
+class RunLost(BoardError):
+    """This process can no longer take part in the run."""

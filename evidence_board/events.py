@@ -150,6 +150,11 @@ class Event(Struct, frozen=True, kw_only=True, tag_field="type", gc=False):
 # From the coordinator.
 
 
+class Ruling(Event, frozen=True, kw_only=True):
+    term: int | None = None
+    """How often the run had been resumed when this coordinator took it. After the next time, its word is void."""
+
+
 class Opened(Event, frozen=True, kw_only=True, tag="opened"):
     format: int = FORMAT
     run: str
@@ -157,51 +162,73 @@ class Opened(Event, frozen=True, kw_only=True, tag="opened"):
     plan: Plan
 
 
-class Started(Event, frozen=True, kw_only=True, tag="started"):
+class Resumed(Ruling, frozen=True, kw_only=True, tag="resumed"):
+    """Ends the term that it names, and begins the next."""
+
+    plan: Plan
+    """With the limits that hold from now on."""
+    seconds: float
+    """On the run's clock, which stands still from a stop or a crash until now."""
+
+
+class Waiting(Ruling, frozen=True, kw_only=True, tag="waiting"):
+    roles: tuple[str, ...]
+    """Those of which no process can be heard."""
+
+
+class Started(Ruling, frozen=True, kw_only=True, tag="started"):
     """The baseline is sound, and the clock runs."""
 
 
-class AgentOrdered(Event, frozen=True, kw_only=True, tag="agent_ordered"):
+class AgentOrdered(Ruling, frozen=True, kw_only=True, tag="agent_ordered"):
     agent: str
     group: int
 
 
-class JobOrdered(Event, frozen=True, kw_only=True, tag="job_ordered"):
+class Placed(Ruling, frozen=True, kw_only=True, tag="placed"):
+    agent: str
+    host: str
+    placement: int
+    """Its number among the agent's placements, from 1."""
+
+
+class JobOrdered(Ruling, frozen=True, kw_only=True, tag="job_ordered"):
     kind: JobKind
     snapshot: str
     against: str | None = None
     trial: int = 0
-    """Of a verdict: its number in the run, which sets its share of the run's error rate."""
+    """Of a verdict: its number in the run, which sets its share of the run's error rate.
+    Of a sealed job: how many came before it, each with cases of its own."""
 
 
-class Promoted(Event, frozen=True, kw_only=True, tag="promoted"):
+class Promoted(Ruling, frozen=True, kw_only=True, tag="promoted"):
     snapshot: str
     replaces: str
 
 
-class Relayed(Event, frozen=True, kw_only=True, tag="relayed"):
+class Relayed(Ruling, frozen=True, kw_only=True, tag="relayed"):
     origin: str
     """The id of the board entry."""
     group: int
 
 
-class Moved(Event, frozen=True, kw_only=True, tag="moved"):
+class Moved(Ruling, frozen=True, kw_only=True, tag="moved"):
     """A stalled group takes up the champion as its line of work."""
 
     group: int
     snapshot: str
 
 
-class Granted(Event, frozen=True, kw_only=True, tag="granted"):
+class Granted(Ruling, frozen=True, kw_only=True, tag="granted"):
     request: str
 
 
-class Stopping(Event, frozen=True, kw_only=True, tag="stopping"):
+class Stopping(Ruling, frozen=True, kw_only=True, tag="stopping"):
     reason: StopReason
     detail: str = ""
 
 
-class Finished(Event, frozen=True, kw_only=True, tag="finished"):
+class Finished(Ruling, frozen=True, kw_only=True, tag="finished"):
     pass
 
 
@@ -217,11 +244,20 @@ class Hinted(Event, frozen=True, kw_only=True, tag="hinted"):
 # From agents, whose names are the authors.
 
 
-class AgentStarted(Event, frozen=True, kw_only=True, tag="agent_started"):
+class FromSeat(Event, frozen=True, kw_only=True):
+    placement: int = 0
+    """If the agent has been placed again since, this has no effect."""
+
+
+class AgentStarted(FromSeat, frozen=True, kw_only=True, tag="agent_started"):
     pass
 
 
-class AgentStopped(Event, frozen=True, kw_only=True, tag="agent_stopped"):
+class AgentLeft(FromSeat, frozen=True, kw_only=True, tag="agent_left"):
+    """Its host is shutting down."""
+
+
+class AgentStopped(FromSeat, frozen=True, kw_only=True, tag="agent_stopped"):
     reason: Literal["done", "gave_up", "fatal"]
     """`fatal` ends the run: the cause, such as a wrong key, would stop every other agent too."""
     detail: str = ""
@@ -244,7 +280,7 @@ class Submitted(Event, frozen=True, kw_only=True, tag="submitted"):
     summary: str
 
 
-class GrantRequested(Event, frozen=True, kw_only=True, tag="grant_requested"):
+class GrantRequested(FromSeat, frozen=True, kw_only=True, tag="grant_requested"):
     usd: float | None
     """The worst case of one model request; None if the price is unknown."""
 
@@ -291,6 +327,8 @@ class Baselined(Result, frozen=True, kw_only=True, tag="baselined"):
     margin: float = 0.0
     held_out: bool = False
     warnings: tuple[str, ...] = ()
+    machine: str = ""
+    """If the score is a time, that of any other machine is scaled to this one's."""
 
 
 class Evaluated(Result, frozen=True, kw_only=True, tag="evaluated"):
@@ -311,12 +349,18 @@ class Verified(Result, frozen=True, kw_only=True, tag="verified"):
 
 class Sealed(Result, frozen=True, kw_only=True, tag="sealed"):
     splits: dict[str, Comparison] = {}
+    caveat: str = ""
 
 
+OF_AGENTS = (
+    AgentStarted, AgentLeft, AgentStopped, Posted, EvaluationRequested, Submitted, GrantRequested, GrantSettled
+)  # fmt: skip
+OF_VERIFIERS = (JobStarted, Baselined, Evaluated, Verified, Sealed)
 KNOWN = (
-    Opened | Started | AgentOrdered | JobOrdered | Promoted | Relayed | Moved | Granted | Stopping | Finished
-    | AgentStarted | AgentStopped | Posted | EvaluationRequested | Submitted | GrantRequested | GrantSettled
-    | JobStarted | Baselined | Evaluated | Verified | Sealed | Hinted
+    Opened | Resumed | Waiting | Started | AgentOrdered | Placed | JobOrdered | Promoted | Relayed | Moved | Granted
+    | Stopping | Finished | Hinted
+    | AgentStarted | AgentLeft | AgentStopped | Posted | EvaluationRequested | Submitted | GrantRequested | GrantSettled
+    | JobStarted | Baselined | Evaluated | Verified | Sealed
 )  # fmt: skip
 
 

@@ -4,10 +4,10 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from evidence_board import accounting, posting
+from evidence_board import accounting, posting, staffing
 from evidence_board import events as ev
 from evidence_board.errors import Damage
-from evidence_board.state import JOB_SECONDS, Agent, Champion, Durations, Group, RunState
+from evidence_board.state import JOB_SECONDS, Champion, Durations, Group, RunState
 
 
 def fold(events: Iterable[ev.Event]) -> RunState:
@@ -31,12 +31,19 @@ def begin(event: ev.Event | None) -> RunState:
         raise Damage("the log does not begin with an `opened` event")
     baseline = event.task.baseline
     groups = {number: Group(baseline, None) for number, _ in enumerate(event.plan.directions, start=1)}
-    return RunState(event, Champion(baseline, None), seen={event.id}, last_time=event.time, groups=groups)
+    return RunState(event, event.plan, Champion(baseline, None), seen={event.id}, last_time=event.time, groups=groups)
+
+
+def counts(state: RunState, event: ev.Event) -> bool:
+    """Not if it is repeated, comes after the end, or is the word of a coordinator that has been replaced."""
+    if event.id in state.seen or (state.finished and not isinstance(event, ev.Resumed)):
+        return False
+    return not isinstance(event, ev.Ruling) or event.term in (None, state.term)
 
 
 def apply(state: RunState, event: ev.Event) -> None:
-    """Advance the state in place. An event that is repeated, or that comes too late to matter, changes nothing."""
-    if event.id in state.seen or state.finished:
+    """Advance the state in place."""
+    if not counts(state, event):
         return
     state.seen.add(event.id)
     if event.time > state.last_time:
@@ -50,7 +57,27 @@ def apply(state: RunState, event: ev.Event) -> None:
 
 
 def _start(state: RunState, event: ev.Started) -> None:
-    state.started = event
+    state.started, state.clock_began = event, event.time
+
+
+def _resume(state: RunState, event: ev.Resumed) -> None:
+    state.term, state.plan, state.clock_began = state.term + 1, event.plan, event.time - event.seconds
+    state.last_time = state.last_result_time = event.time
+    state.absent = ()
+    had_stopped = state.stopping is not None or state.finished
+    for name, agent in state.agents.items():
+        if had_stopped or agent.stopped:
+            staffing.unseat(state, name)
+    if had_stopped:
+        state.leg += 1
+        state.stopping, state.sealing, state.sealed, state.finished = None, False, None, False
+        _drop_jobs(state, "baseline", "evaluation", "verdict", "sealed")
+        state.wanted.clear()
+        state.evaluations_ordered = state.evaluated
+
+
+def _wait(state: RunState, event: ev.Waiting) -> None:
+    state.absent = event.roles
 
 
 def _stop(state: RunState, event: ev.Stopping) -> None:
@@ -65,21 +92,8 @@ def _finish(state: RunState, event: ev.Finished) -> None:
     state.running.clear()
 
 
-def _order_agent(state: RunState, event: ev.AgentOrdered) -> None:
-    state.agents[event.agent] = Agent(event.group, state.last_time)
-
-
-def _start_agent(state: RunState, event: ev.AgentStarted) -> None:
-    agent = state.agents[event.author]
-    agent.status, agent.stopped, agent.doing, agent.since = "working", None, "work", state.last_time
-
-
-def _stop_agent(state: RunState, event: ev.AgentStopped) -> None:
-    agent = state.agents[event.author]
-    agent.status, agent.stopped, agent.since = "stopped", event, state.last_time
-
-
 def _request_evaluation(state: RunState, event: ev.EvaluationRequested) -> None:
+    state.agents[event.author].snapshot = event.snapshot
     earlier = state.evaluations.get(event.snapshot)
     if earlier and earlier.outcome != "error":
         posting.show_evaluation(state, event, earlier, event.seq)
@@ -91,6 +105,7 @@ def _request_evaluation(state: RunState, event: ev.EvaluationRequested) -> None:
 
 def _submit(state: RunState, event: ev.Submitted) -> None:
     state.submitted += 1
+    state.agents[event.author].snapshot = event.snapshot
     verdict = state.verdicts.get(event.snapshot)
     # A snapshot that lost, or that was champion once, gets no second throw of the dice.
     unanswered = verdict is None or verdict.outcome == "error" or event.snapshot in state.submissions
@@ -109,13 +124,14 @@ def _order_job(state: RunState, job: ev.JobOrdered) -> None:
             return
     elif job.kind == "sealed":
         _drop_jobs(state, "verdict")
-        state.submissions.clear()
+        state.sealing, state.seals = True, state.seals + 1
     state.jobs[job.id] = job
 
 
 def _start_job(state: RunState, event: ev.JobStarted) -> None:
     if event.job in state.jobs:
         state.running[event.job] = event
+        state.starts[event.job] += 1
 
 
 def _drop_jobs(state: RunState, *kinds: ev.JobKind) -> None:
@@ -128,7 +144,7 @@ def _close_job(state: RunState, result: ev.Result) -> bool:
     job = state.jobs.get(result.job)
     if job is None or job.snapshot != result.snapshot:
         return False
-    del state.jobs[job.id]
+    del state.jobs[job.id], state.starts[job.id]
     state.last_result_time = result.time
     if started := state.running.pop(job.id, None):
         durations = state.durations.get(job.kind) or state.durations.setdefault(job.kind, Durations())
@@ -196,7 +212,10 @@ _STEPS: _Steps = {
     ev.Started: _start,
     ev.Stopping: _stop,
     ev.Finished: _finish,
-    ev.AgentOrdered: _order_agent,
+    ev.Resumed: _resume,
+    ev.Waiting: _wait,
+    ev.AgentOrdered: staffing.order,
+    ev.Placed: staffing.place,
     ev.JobOrdered: _order_job,
     ev.JobStarted: _start_job,
     ev.Baselined: _take_baseline,
@@ -211,8 +230,9 @@ _STEPS: _Steps = {
     ev.GrantSettled: accounting.settle,
 }
 _ACTS: _Steps = {
-    ev.AgentStarted: _start_agent,
-    ev.AgentStopped: _stop_agent,
+    ev.AgentStarted: staffing.start,
+    ev.AgentLeft: staffing.leave,
+    ev.AgentStopped: staffing.stop,
     ev.Posted: posting.post,
     ev.EvaluationRequested: _request_evaluation,
     ev.Submitted: _submit,

@@ -5,7 +5,9 @@ import hashlib
 import json
 import logging
 import os
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
@@ -18,6 +20,7 @@ from evidence_board.snapshots import Files
 
 _CHAIN_KEY = b',"chain":"'
 _LINE_FEED = ord("\n")
+_LONGEST_LINE = 2**21
 
 logger = logging.getLogger(__name__)
 
@@ -92,7 +95,9 @@ class RunFolder:
         self.report = path / "report.html"
         self.private = path / "private"
         self.address = self.private / "address"
-        """While the run lasts, the URL of its NATS server."""
+        """The way to the run's NATS server, for as long as that may know more of the run than the folder does."""
+        self.origin = self.private / "origin"
+        """The path of the task's folder."""
         self.objects = Objects(path / "objects")
         self.private_objects = Objects(self.private / "objects")
 
@@ -184,22 +189,50 @@ class RunFolder:
 
 
 class LogFile:
-    """Appends to events.jsonl. It holds a lock on the file, which tells readers that the run is alive."""
+    """Appends to events.jsonl. Its lock keeps other writers out, and tells readers that the run is alive."""
 
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
-        self._file = open(folder.log_file, "xb")  # noqa: SIM115 - `close` does it
-        fcntl.flock(self._file, fcntl.LOCK_EX)
-        self._seal = Seal(0, "")
+        self._file = open(folder.log_file, "a+b", buffering=0)  # noqa: SIM115 - `close` does it
+        self.seal = Seal(0, "")
+        for attempts_left in reversed(range(50)):  # A reader holds the lock for a moment, to see whether it is free.
+            with suppress(BlockingIOError):
+                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            if not attempts_left:
+                self.close()
+                raise BoardError(f"the run in {folder.path} is still going; end it with `waggle stop` first.")
+            time.sleep(0.02)
+
+    def read_back(self) -> Iterator[ev.Event]:
+        """The events that are there, checked. New ones then go after them, and after no line that was cut off."""
+        size, seal = os.fstat(self._file.fileno()).st_size, self._folder.seal()
+        if torn := os.pread(self._file.fileno(), _LONGEST_LINE, max(size - _LONGEST_LINE, 0)).rpartition(b"\n")[2]:
+            self._file.write(b"\n") if _is_json(torn) else self._file.truncate(size - len(torn))
+        for event, chain in self._folder.chained_events():
+            self.seal = Seal(event.seq, chain)
+            if seal and seal.events == event.seq and seal != self.seal:
+                raise Damage(f"events 1 to {event.seq} do not match seal.json: the log was rewritten")
+            yield event
+        if seal and seal.events > self.seal.events:
+            raise Damage(f"event {self.seal.events + 1} is missing: seal.json counts {seal.events} events")
 
     def append(self, event: ev.Event) -> None:
+        """All or nothing, so after an OSError it can be called again."""
         body = ev.encode(event)
-        self._seal = Seal(event.seq, _link(self._seal.chain, body))
-        self._file.write(body[:-1] + _CHAIN_KEY + self._seal.chain.encode() + b'"}\n')
-        self._file.flush()
-        if isinstance(event, ev.Promoted | ev.Finished):
-            os.fsync(self._file.fileno())
-            write_whole(self._folder.seal_file, msgspec.json.encode(self._seal) + b"\n")
+        seal = Seal(event.seq, _link(self.seal.chain, body))
+        line, written = body[:-1] + _CHAIN_KEY + seal.chain.encode() + b'"}\n', 0
+        try:
+            while written < len(line):
+                written += self._file.write(line[written:])
+        except OSError:
+            self._file.truncate(os.fstat(self._file.fileno()).st_size - written)
+            raise
+        self.seal = seal
+
+    def sync(self) -> None:
+        os.fsync(self._file.fileno())
+        write_whole(self._folder.seal_file, msgspec.json.encode(self.seal) + b"\n")
 
     def close(self) -> None:
         self._file.close()

@@ -11,12 +11,16 @@ class Invariants:
 
     def __init__(self) -> None:
         self._opened: ev.Opened | None = None
-        self._finished = False
+        self._budget: float | None = None
+        self._term = 0
+        self._stopped = self._finished = False
         self._ids: set[str] = set()
         self._champion = ""
         self._submitted: set[str] = set()
         self._jobs: dict[str, ev.JobOrdered] = {}
         self._verdicts: dict[tuple[str, str], ev.Verified] = {}
+        self._void: set[str] = set()
+        """Jobs whose results come too late to count, or to be shown to an agent."""
         self._sealing = False
         self._asked: dict[str, float] = {}
         self._open: dict[str, float] = {}
@@ -30,15 +34,24 @@ class Invariants:
         if event.id in self._ids:
             return "is in the log twice"
         self._ids.add(event.id)
-        if self._finished:
+        if self._finished and not isinstance(event, ev.Resumed):
             return "comes after the end of the run"
+        if isinstance(event, ev.Ruling) and event.term not in (None, self._term):
+            return "is from a coordinator that had been replaced"
         if isinstance(event, ev.Opened) != (self._opened is None):
             return "is out of place: a log has one `opened` event, its first"
         match event:
             case ev.Opened():
                 self._opened, self._champion = event, event.task.baseline
+                self._budget = event.plan.budget
+            case ev.Stopping():
+                self._stopped = True
             case ev.Finished():
-                self._finished = True
+                self._stopped = self._finished = True
+            case ev.Resumed():
+                self._void |= self._jobs.keys() if self._stopped else set()
+                self._stopped = self._finished = self._sealing = False
+                self._term, self._budget = self._term + 1, event.plan.budget
             case ev.Submitted():
                 self._submitted.add(event.snapshot)
             case ev.JobOrdered():
@@ -58,7 +71,7 @@ class Invariants:
         job = self._jobs.pop(result.job, None)
         if job is None or job.snapshot != result.snapshot:
             return "answers no open job on that snapshot"
-        if not isinstance(result, ev.Verified) or result.outcome == "error":
+        if not isinstance(result, ev.Verified) or result.outcome == "error" or self._sealing or job.id in self._void:
             return None
         if job.against != result.against or result.snapshot not in self._submitted:
             return "is a verdict that nobody asked for"
@@ -75,12 +88,12 @@ class Invariants:
 
     def _promotion(self, event: ev.Promoted) -> str | None:
         verdict = self._verdicts.get((event.snapshot, event.replaces))
+        if self._sealing:
+            return "comes after the sealed cases were opened"
         if event.replaces != self._champion:
             return "replaces a snapshot that is not the champion"
         if verdict is None or verdict.outcome != "better":
             return "follows no `better` verdict on that snapshot against the champion"
-        if self._sealing:
-            return "comes after the sealed cases were opened"
         self._champion = event.snapshot
         return None
 
@@ -95,8 +108,7 @@ class Invariants:
                 self._settled += event.usd or 0.0
             case _:
                 return "belongs to no open request"
-        assert self._opened
-        budget, spent = self._opened.plan.budget, self._settled + sum(self._open.values())
+        budget, spent = self._budget, self._settled + sum(self._open.values())
         if budget is not None and spent > budget + _ROUNDING:
             return f"brings spending to ${spent:.4f}, past the budget of ${budget:.4f}"
         return None

@@ -1,32 +1,39 @@
 """A run's log on JetStream: append to it, follow it, and wait for its state."""
 
-import json
 import logging
 import time
 import uuid
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import TypeVar, TypeVarTuple
 
 import anyio
-import nats.errors
 import nats.js.errors
 from msgspec.structs import replace
-from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
+from nats.aio.msg import Msg
+from nats.js.api import RePublish, StreamConfig
 
 from evidence_board import events as ev
-from evidence_board.connection import Connection, log_stream, log_subject, persist
-from evidence_board.errors import BoardError
-from evidence_board.fold import apply, begin
+from evidence_board.concurrency import each
+from evidence_board.connection import Connection
+from evidence_board.errors import BoardError, RunLost
+from evidence_board.fold import apply, begin, counts
+from evidence_board.names import feed_subject, log_stream, log_subject
 from evidence_board.state import RunState
+from evidence_board.streams import end_of, message_at
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
 Listener = Callable[[RunState, ev.Event], None]
+Condition = Callable[[RunState], object]
 
-_BATCH = 256
-_PULL_SECONDS = 5
+_BATCH, _AT_ONCE = 1024, 64
+_QUIET = 1.0
+"""Seconds after which a reader asks whether it has missed the latest events."""
+_LOST_AFTER = 10
+"""A cluster's new leader may lag for a moment."""
 _WRONG_LAST_SEQUENCE = 10071
 
 logger = logging.getLogger(__name__)
@@ -36,6 +43,10 @@ class NoSuchRun(BoardError):
     pass
 
 
+class LogLost(RunLost):
+    """The server no longer has events that this reader has seen."""
+
+
 class Log:
     state: RunState
 
@@ -43,10 +54,13 @@ class Log:
         self.run = run
         self._connection = connection
         self._on_event = on_event
-        self._cursor = 0
+        self._cursor, self._at_cursor = 0, b""
         self._last_promotion = 0
         self._count = 0
-        self._changed = anyio.Event()
+        self._fed: deque[Msg] = deque()
+        self._stirred = anyio.Event()
+        self._refreshed: list[anyio.Event] = []
+        self._waiting: dict[anyio.Event, Condition] = {}
 
     async def append(self, event: ev.Event, author: str) -> str:
         """Returns the event's id, once the event is in the log and in `state`."""
@@ -56,7 +70,7 @@ class Log:
 
     async def send(self, event: ev.Event, author: str) -> str:
         """Like `append`, but `state` may not show the event yet."""
-        return await publish(self._connection, self.run, event, author, {})
+        return await publish(self._connection, self.run, event, author)
 
     async def promote(self, event: ev.Promoted, author: str) -> None:
         """Append only if no other promotion has come since the last one that `state` shows."""
@@ -64,27 +78,33 @@ class Log:
         if event.replaces != self.state.champion.snapshot:
             return
         try:
-            await publish(
-                self._connection, self.run, event, author, {"Nats-Expected-Last-Subject-Sequence": str(expected)}
-            )
+            await publish(self._connection, self.run, event, author, expected)
         except nats.js.errors.APIError as problem:
             if problem.err_code != _WRONG_LAST_SEQUENCE:
                 raise
         # Read back, whoever won: the conflict may have been with this very event's first try.
-        await self.until(lambda _: self._last_promotion != expected)
+        await self.refresh()
 
-    async def until(self, condition: Callable[[RunState], object]) -> None:
+    async def refresh(self) -> None:
+        """Wait until `state` shows all that the server has now."""
+        self._refreshed.append(done := anyio.Event())
+        self._stirred.set()
+        await done.wait()
+
+    async def until(self, condition: Condition) -> None:
         """Wait for the condition, or for the end of the run."""
-        while not (self._count and (self.state.finished or condition(self.state))):
-            await self._changed.wait()
+        while not (self.state.finished or condition(self.state)):
+            self._waiting[met := anyio.Event()] = condition
+            try:
+                await met.wait()
+            finally:
+                self._waiting.pop(met, None)
 
     async def news(self, known: int) -> None:
         """Wait until the log has more than this many events."""
         await self.until(lambda state: len(state.seen) > known)
 
-    async def unless(
-        self, condition: Callable[[RunState], object], work: Callable[[*Ts], Awaitable[T]], *arguments: *Ts
-    ) -> T | None:
+    async def unless(self, condition: Condition, work: Callable[[*Ts], Awaitable[T]], *arguments: *Ts) -> T | None:
         """The work's result, or None if it was cancelled because the condition came true or the run ended."""
 
         async def watch() -> None:
@@ -98,94 +118,131 @@ class Log:
             tasks.cancel_scope.cancel()
         return result
 
-    async def _follow(self) -> None:
-        while not (self._count and self.state.finished):
-            try:
-                await self._pull()
-            except (TimeoutError, nats.errors.NoRespondersError, nats.js.errors.APIError) as problem:
-                logger.debug("reading the log again from %d: %r", self._cursor + 1, problem)
-                await anyio.sleep(0.25)
+    def _hear(self, message: Msg) -> None:
+        self._fed.append(message)
+        self._stirred.set()
 
-    async def _pull(self) -> None:
-        """Read from the cursor on, with a consumer of our own, until a message is lost."""
-        client, stream = self._connection.client, log_stream(self.run)
-        config = ConsumerConfig(
-            name=uuid.uuid4().hex,
-            deliver_policy=DeliverPolicy.BY_START_SEQUENCE,
-            opt_start_seq=self._cursor + 1,
-            ack_policy=AckPolicy.NONE,
-            inactive_threshold=30,
-            mem_storage=True,
-        )
-        await self._connection.js.add_consumer(stream, config)
-        inbox = await client.subscribe(client.new_inbox())
-        request = json.dumps({"batch": _BATCH, "expires": _PULL_SECONDS * 10**9}).encode()
-        delivered = 0
-        try:
-            while True:
-                await client.publish(f"$JS.API.CONSUMER.MSG.NEXT.{stream}.{config.name}", request, inbox.subject)
-                for _ in range(_BATCH):
-                    message = await inbox.next_msg(timeout=_PULL_SECONDS + 2)
-                    if not message.reply:
-                        if (message.headers or {}).get("Status") != "408":
-                            raise TimeoutError
-                        break
-                    delivered += 1
-                    if message.metadata.sequence.consumer != delivered:
-                        return
-                    self._take(message.data, message.metadata.sequence.stream)
-                    if self._count and self.state.finished:
-                        return
-        finally:
-            with anyio.move_on_after(1, shield=True), suppress(nats.errors.Error):
-                await inbox.unsubscribe()
+    async def _follow(self, dials: int) -> None:
+        """The feed is quick, and promises nothing. Whatever it may have missed is read from the stream."""
+        while True:
+            with anyio.move_on_after(_QUIET) as quiet:
+                await self._stirred.wait()
+            self._stirred, askers, self._refreshed = anyio.Event(), self._refreshed, []
+            if dials != self._connection.dials or not self._take_feed() or askers or quiet.cancelled_caught:
+                dials = self._connection.dials
+                await self._catch_up()
+                self._stirred.set()
+            # One look at each condition for a whole batch: waking a thousand agents for every event would be too slow.
+            for met, condition in self._waiting.items():
+                if self.state.finished or condition(self.state):
+                    met.set()
+            for done in askers:
+                done.set()
 
-    def _take(self, data: bytes, position: int) -> None:
-        self._cursor = position
+    def _take_feed(self) -> bool:
+        """False at a gap."""
+        while self._fed:
+            message = self._fed.popleft()
+            place = (message.headers or {}).get("Nats-Sequence", "")
+            if not place.isdecimal() or int(place) > self._cursor + 1:
+                return False
+            if int(place) > self._cursor:
+                self._take(message.subject, message.data)
+        return True
+
+    async def _catch_up(self) -> None:
+        doubted = None
+        while not await self._read_on():
+            doubted = doubted or anyio.current_time()
+            if anyio.current_time() - doubted > _LOST_AFTER:
+                raise self._lost()
+            await anyio.sleep(0.25)
+
+    async def _read_on(self) -> bool:
+        """False if the server lacks a message that it should have."""
+        read = partial(message_at, self._connection, log_stream(self.run))
+        end = await end_of(self._connection, log_stream(self.run))
+        if not end and not self._cursor:
+            raise NoSuchRun(f'that NATS server has no run called "{self.run}"; give the id that `waggle run` printed.')
+        if self._cursor:
+            if not (last := await read(self._cursor)):
+                return False
+            if last.data != self._at_cursor:
+                raise self._lost()
+        while self._cursor < (end or 0):
+            for stored in await each(read, range(self._cursor + 1, min(self._cursor + _BATCH, end or 0) + 1), _AT_ONCE):
+                if stored is None:
+                    return False
+                self._take(stored.subject, stored.data)
+        return True
+
+    def _lost(self) -> LogLost:
+        return LogLost(f"the NATS server has lost events of run {self.run}; `waggle resume` puts them back.")
+
+    def _take(self, subject: str, data: bytes) -> None:
+        self._cursor, self._at_cursor = self._cursor + 1, data
+        kind = subject.rpartition(".")[2]
+        if kind == "promoted":
+            self._last_promotion = self._cursor
         try:
             event = replace(ev.decode(data), seq=self._count + 1)
         except ValueError as problem:
-            logger.warning("passed over message %d of run %s, which is no event: %s", position, self.run, problem)
+            logger.warning("passed over message %d of run %s, which is no event: %s", self._cursor, self.run, problem)
             return
-        if isinstance(event, ev.Promoted):
-            self._last_promotion = position
-        if not self._count or not (isinstance(event, ev.Unknown) or event.id in self.state.seen):
-            if self._count:
-                apply(self.state, event)
-            else:
-                self.state = begin(event)
-            self._count += 1
-            if self._on_event:
-                self._on_event(self.state, event)
-        self._changed.set()
-        self._changed = anyio.Event()
+        # Permissions go by subject, so an event counts only on its own.
+        if ev.type_of(event) != kind or isinstance(event, ev.Unknown):
+            return
+        if not self._count:
+            self.state = begin(event)
+        elif counts(self.state, event):
+            apply(self.state, event)
+        else:
+            return
+        self._count += 1
+        if self._on_event:
+            self._on_event(self.state, event)
 
 
-async def publish(connection: Connection, run: str, event: ev.Event, author: str, headers: dict[str, str]) -> str:
+async def publish(connection: Connection, run: str, event: ev.Event, author: str, after: int | None = None) -> str:
+    """With `after`, only if that is the place of the last message of this type."""
     event = replace(event, id=event.id or uuid.uuid4().hex, time=time.time(), author=author)
-    subject = log_subject(run, ev.type_of(event))
-    await persist(
-        partial(connection.js.publish, subject, ev.encode(event), headers={"Nats-Msg-Id": event.id, **headers})
-    )
+    await store_event(connection, run, event, after)
     return event.id
 
 
-async def create_log(connection: Connection, opened: ev.Opened, author: str) -> None:
-    stream, subjects = log_stream(opened.run), [log_subject(opened.run, "*")]
-    await persist(partial(connection.js.add_stream, name=stream, subjects=subjects, deny_delete=True, deny_purge=True))
-    await publish(connection, opened.run, opened, author, {})
+async def store_event(connection: Connection, run: str, event: ev.Event, after: int | None = None) -> None:
+    subject, payload = log_subject(run, ev.type_of(event)), ev.encode(event)
+    # A message that does not count, such as a replaced coordinator's, must not make the server drop one that does.
+    headers = {"Nats-Msg-Id": f"{event.id}@{event.time}"}
+    if after is not None:
+        headers["Nats-Expected-Last-Subject-Sequence"] = str(after)
+    await connection.persist(lambda: connection.js.publish(subject, payload, headers=headers))
+
+
+async def create_log(connection: Connection, run: str) -> None:
+    config = StreamConfig(
+        name=log_stream(run),
+        subjects=[log_subject(run, "*")],
+        republish=RePublish(src=log_subject(run, ">"), dest=feed_subject(run, ">")),
+        deny_delete=True,
+        deny_purge=True,
+    )
+    await connection.ensure_stream(config)
+
+
+async def delete_log(connection: Connection, run: str) -> None:
+    with suppress(nats.js.errors.NotFoundError):
+        await connection.persist(lambda: connection.js.delete_stream(log_stream(run)))
 
 
 @asynccontextmanager
 async def open_log(connection: Connection, run: str, on_event: Listener | None = None) -> AsyncIterator[Log]:
     """The log, read up to now, and followed from then on."""
-    try:
-        end = (await persist(partial(connection.js.stream_info, log_stream(run)))).state.last_seq
-    except (nats.js.errors.NotFoundError, ValueError):
-        raise NoSuchRun(f'that NATS server has no run called "{run}"; give the id that `waggle run` printed.') from None
     log = Log(connection, run, on_event)
-    async with anyio.create_task_group() as tasks:
-        tasks.start_soon(log._follow)
-        await log.until(lambda _: log._cursor >= end)
-        yield log
-        tasks.cancel_scope.cancel()
+    async with connection.listen(feed_subject(run, "*"), log._hear):
+        dials = connection.dials
+        await log._catch_up()
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(log._follow, dials)
+            yield log
+            tasks.cancel_scope.cancel()

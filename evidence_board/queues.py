@@ -1,25 +1,26 @@
-"""The work queues. A message only points at an order in a run's log."""
+"""The queues of jobs. A message only points at an order in a run's log."""
 
+import json
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
-from functools import partial
 from typing import Literal
 
 import anyio
 import msgspec
 import nats.errors
-import nats.js.errors
 from nats.aio.msg import Msg
-from nats.js import JetStreamContext
-from nats.js.api import ConsumerConfig, RetentionPolicy
+from nats.js.api import ConsumerConfig, RetentionPolicy, StreamConfig
 
-from evidence_board.connection import WORK_STREAM, Connection, persist, work_subject
+from evidence_board.connection import Connection
+from evidence_board.names import WORK_STREAM, work_subject
 
-QueueName = Literal["agents", "verdicts", "evaluations"]
+QueueName = Literal["verdicts", "evaluations"]
+QUEUES: tuple[QueueName, ...] = ("verdicts", "evaluations")
 
-_ACK_WAIT = 15
+ACK_WAIT = 8
+_PULL_SECONDS = 2
+_PULL = json.dumps({"batch": 1, "expires": _PULL_SECONDS * 10**9}).encode()
 
 logger = logging.getLogger(__name__)
 
@@ -29,68 +30,91 @@ class Pointer(msgspec.Struct, frozen=True):
     order: str
 
 
-@dataclass(frozen=True)
-class Delivery:
-    run: str
-    order: str
-    attempt: int
-
-
 async def create_queues(connection: Connection) -> None:
-    subjects, retention = [work_subject("*")], RetentionPolicy.WORK_QUEUE
-    await persist(partial(connection.js.add_stream, name=WORK_STREAM, subjects=subjects, retention=retention))
+    stream = StreamConfig(name=WORK_STREAM, subjects=[work_subject("*")], retention=RetentionPolicy.WORK_QUEUE)
+    await connection.ensure_stream(stream)
+
+    async def add_consumers() -> None:
+        for name in QUEUES:
+            config = ConsumerConfig(
+                durable_name=name, filter_subject=work_subject(name), ack_wait=ACK_WAIT, max_ack_pending=-1
+            )
+            await connection.js.add_consumer(WORK_STREAM, config)
+
+    await connection.persist(add_consumers)
 
 
-async def enqueue(connection: Connection, queue: QueueName, pointer: Pointer) -> None:
-    headers = {"Nats-Msg-Id": f"{pointer.run}:{pointer.order}"}
-    await persist(partial(connection.js.publish, work_subject(queue), msgspec.json.encode(pointer), headers=headers))
+async def enqueue(connection: Connection, queue: QueueName, pointer: Pointer, series: str) -> None:
+    """A pointer that is sent twice in one series is queued once."""
+    headers = {"Nats-Msg-Id": f"{series}/{pointer.order}"}
+    payload = msgspec.json.encode(pointer)
+    await connection.persist(lambda: connection.js.publish(work_subject(queue), payload, headers=headers))
+
+
+async def is_empty(connection: Connection) -> bool:
+    """A job stays in its queue until it is done."""
+    return not (await connection.persist(lambda: connection.js.stream_info(WORK_STREAM))).state.messages
 
 
 class Queue:
-    def __init__(self, subscription: JetStreamContext.PullSubscription) -> None:
-        self._subscription = subscription
+    """One verifier's end of a queue. It takes only what it asks for."""
+
+    def __init__(self, connection: Connection, name: QueueName) -> None:
+        self._connection, self._name = connection, name
+        self._inbox = connection.client.new_inbox()
+        self._send, self._messages = anyio.create_memory_object_stream[Msg](float("inf"))
+        self._held: set[str] = set()
 
     @asynccontextmanager
-    async def take(self) -> AsyncIterator[Delivery]:
-        """Wait for an order and hold it. It is done if the block ends well, and delivered again otherwise."""
-        message, pointer = await self._next()
+    async def take(self) -> AsyncIterator[Pointer | None]:
+        """Wait a little for a job, and hold it. It is done if the block ends well, and delivered again otherwise."""
+        message = await self._next()
+        if message is None:
+            yield None
+            return
+        self._held.add(message.reply)
+        answer = b"-NAK"
         try:
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(_keep_alive, message)
-                yield Delivery(pointer.run, pointer.order, message.metadata.num_delivered)
-                tasks.cancel_scope.cancel()
-        except BaseException:
-            with anyio.move_on_after(1, shield=True), suppress(nats.errors.Error):
-                await message.nak()
-            raise
-        await message.ack()
+            yield self._read(message)
+            answer = b"+ACK"
+        finally:
+            self._held.discard(message.reply)
+            with anyio.move_on_after(1, shield=True):
+                await self._connection.announce(message.reply, answer)
 
-    async def _next(self) -> tuple[Msg, Pointer]:
+    def _read(self, message: Msg) -> Pointer | None:
+        try:
+            return msgspec.json.decode(message.data, type=Pointer)
+        except ValueError:
+            logger.warning("dropped a message on %s that points at no order", message.subject)
+            return None
+
+    async def _next(self) -> Msg | None:
+        connection, message = self._connection, None
+        await connection.until_online()
+        with suppress(OSError, nats.errors.ConnectionClosedError), anyio.move_on_after(_PULL_SECONDS + 1):
+            if not self._messages.statistics().current_buffer_used:
+                subject = f"{connection.api}.CONSUMER.MSG.NEXT.{WORK_STREAM}.{self._name}"
+                await connection.client.publish(subject, _PULL, self._inbox)
+            message = await self._messages.receive()
+        if message and message.reply.startswith("$JS.ACK."):
+            return message
+        if not message or (message.headers or {}).get("Status") != "408":
+            await anyio.sleep(0.05)  # No coordinator has made the queue yet, or its leader is changing.
+        return None
+
+    async def _keep_holding(self) -> None:
         while True:
-            try:
-                (message,) = await self._subscription.fetch(1, timeout=5)
-            except TimeoutError:
-                continue
-            except (nats.errors.NoRespondersError, nats.js.errors.Error):
-                await anyio.sleep(0.25)
-                continue
-            try:
-                return message, msgspec.json.decode(message.data, type=Pointer)
-            except ValueError:
-                logger.warning("dropped a message on %s that points at no order", message.subject)
-                await message.term()
+            await anyio.sleep(ACK_WAIT / 4)
+            for reply in list(self._held):
+                await self._connection.announce(reply, b"+WPI")
 
 
-async def open_queue(connection: Connection, name: QueueName) -> Queue:
-    await create_queues(connection)
-    config = ConsumerConfig(
-        durable_name=name, filter_subject=work_subject(name), ack_wait=_ACK_WAIT, max_ack_pending=-1
-    )
-    await persist(partial(connection.js.add_consumer, WORK_STREAM, config))
-    return Queue(await connection.js.pull_subscribe_bind(name, WORK_STREAM))
-
-
-async def _keep_alive(message: Msg) -> None:
-    while True:
-        await anyio.sleep(_ACK_WAIT / 3)
-        await message.in_progress()
+@asynccontextmanager
+async def open_queue(connection: Connection, name: QueueName) -> AsyncIterator[Queue]:
+    queue = Queue(connection, name)
+    with queue._send, queue._messages:
+        async with connection.listen(queue._inbox, queue._send.send_nowait), anyio.create_task_group() as tasks:
+            tasks.start_soon(queue._keep_holding)
+            yield queue
+            tasks.cancel_scope.cancel()

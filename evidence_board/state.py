@@ -64,6 +64,10 @@ class Agent:
     stopped: ev.AgentStopped | None = None
     measured: ev.Evaluated | None = None
     """Its latest valid evaluation."""
+    snapshot: str | None = None
+    """The last that it had evaluated or submitted. It starts from there on another host."""
+    host: str | None = None
+    placement: int = 0
 
 
 @dataclass(frozen=True)
@@ -94,6 +98,10 @@ class Spending:
 class Ledger:
     waiting: dict[str, ev.GrantRequested] = field(default_factory=dict)
     open: dict[str, ev.GrantRequested] = field(default_factory=dict)
+    abandoned: dict[str, ev.GrantRequested] = field(default_factory=dict)
+    """Granted to an agent that has since started again. Nobody waits for these, but they may still be settled."""
+    withdrawn: dict[str, ev.GrantRequested] = field(default_factory=dict)
+    """Were waiting at that moment. Their grant may already have been on its way."""
     settled_usd: float = 0.0
     requests: int = 0
     tokens: ev.Tokens = field(default_factory=ev.Tokens)
@@ -106,13 +114,23 @@ class Ledger:
 
     @property
     def committed_usd(self) -> float:
-        """An open grant counts in full."""
-        return self.settled_usd + sum(request.usd or 0.0 for request in self.open.values())
+        """A grant that is not settled counts in full."""
+        return self.spent_usd + sum(request.usd or 0.0 for request in self.open.values())
+
+    @property
+    def spent_usd(self) -> float:
+        """What will not come back."""
+        return self.settled_usd + sum(request.usd or 0.0 for request in self.abandoned.values())
+
+    @property
+    def unsettled(self) -> int:
+        return len(self.open) + len(self.abandoned)
 
 
 @dataclass(slots=True)
 class RunState:
     opened: ev.Opened
+    plan: ev.Plan
     champion: Champion
     former_champions: list[Champion] = field(default_factory=list)
     seen: set[str] = field(default_factory=set)
@@ -120,9 +138,21 @@ class RunState:
 
     baseline: ev.Baselined | None = None
     started: ev.Started | None = None
+    clock_began: float = 0.0
+    """When the run would have started, had it never been interrupted."""
     stopping: ev.Stopping | None = None
+    sealing: bool = False
     sealed: ev.Sealed | None = None
     finished: bool = False
+
+    term: int = 0
+    """How often the run was resumed..."""
+    leg: int = 0
+    """...and how often that was after it had stopped."""
+    seals: int = 0
+    placements: int = 0
+    absent: tuple[str, ...] = ()
+    """The roles of which the coordinator hears no process."""
 
     groups: dict[int, Group] = field(default_factory=dict)
     agents: dict[str, Agent] = field(default_factory=dict)
@@ -133,6 +163,8 @@ class RunState:
     jobs: dict[str, ev.JobOrdered] = field(default_factory=dict)
     """Ordered, unanswered and still wanted."""
     running: dict[str, ev.JobStarted] = field(default_factory=dict)
+    starts: Counter[str] = field(default_factory=Counter)
+    """How often each open job has been started."""
     wanted: dict[str, list[ev.EvaluationRequested]] = field(default_factory=dict)
     evaluations: Evaluations = field(default_factory=Evaluations)
     submissions: dict[str, list[ev.Submitted]] = field(default_factory=dict)
@@ -151,8 +183,13 @@ class RunState:
     ledger: Ledger = field(default_factory=Ledger)
 
     @property
-    def plan(self) -> ev.Plan:
-        return self.opened.plan
+    def seconds(self) -> float:
+        return self.last_time - self.clock_began if self.started else 0.0
+
+    @property
+    def time_used(self) -> float:
+        """Of the limit, which the last verdicts and the sealed cases do not count against."""
+        return max(self.stopping.time - self.clock_began, 0) if self.stopping and self.started else self.seconds
 
     @property
     def task(self) -> ev.FrozenTask:

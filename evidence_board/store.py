@@ -1,65 +1,93 @@
-"""Objects on NATS, by hash, checked on every read."""
+"""Objects on NATS, by hash, checked on every read. One that is stored cannot be replaced."""
 
 from collections import OrderedDict
-from functools import partial
-from typing import Literal
+from itertools import count
 
-import anyio
 import nats.js.errors
-from nats.js.kv import KeyValue
-from nats.js.object_store import ObjectStore
+from nats.js.api import DiscardPolicy, StreamConfig
 
-from evidence_board import snapshots
-from evidence_board.connection import Connection, persist
+from evidence_board import names, snapshots
+from evidence_board.concurrency import each
+from evidence_board.connection import Connection
 from evidence_board.errors import Damage
 from evidence_board.snapshots import Files
+from evidence_board.streams import message_on
 
-# A key-value bucket is several times faster than the object store, but a message holds only 1 MiB.
-_SMALL = 512 * 1024
-_CACHE_SIZE = 32 * 2**20
-_READ_WITHIN = 120
+_PIECE = 512 * 1024
+"""A message holds 1 MiB, and the server sends it back in base64."""
+_AT_ONCE = 8
+_CACHE_SIZE = 16 * 2**20
 
 
 class Store:
-    def __init__(self, small: KeyValue, large: ObjectStore) -> None:
-        self._small, self._large = small, large
+    """The private side holds judges and secrets. A worker's user cannot open it."""
+
+    def __init__(self, connection: Connection, side: names.Side) -> None:
+        self._connection, self._side = connection, side
         self._cache: OrderedDict[str, bytes] = OrderedDict()
         self._cached = 0
+
+    async def create(self) -> None:
+        config = StreamConfig(
+            name=names.store_stream(self._side),
+            subjects=[names.store_subject(self._side, "*")],
+            max_msgs_per_subject=1,
+            discard=DiscardPolicy.NEW,
+            discard_new_per_subject=True,
+            deny_delete=True,
+            deny_purge=True,
+        )
+        await self._connection.ensure_stream(config)
 
     async def put(self, content: bytes) -> str:
         name = snapshots.name_of(content)
         if name not in self._cache:
-            await persist(partial((self._small if len(content) <= _SMALL else self._large).put, name, content))
+            # The last piece is the first that is not full, so it may be empty.
+            for number, start in enumerate(range(0, len(content) + 1, _PIECE)):
+                await self._put_piece(self._subject(name, number), content[start : start + _PIECE])
         self._remember(name, content)
         return name
 
     async def get(self, name: str) -> bytes:
         content = self._cache.get(name)
         if content is None:
-            content = snapshots.checked(name, await persist(partial(self._fetch, name)))
+            content = snapshots.checked(name, await self._fetch(name))
         self._remember(name, content)
         return content
 
     async def put_files(self, files: Files) -> str:
         name, objects = snapshots.pack(files)
-        for content in objects.values():
-            await self.put(content)
+        await each(self.put, objects.values(), _AT_ONCE)
         return name
 
     async def get_files(self, name: str) -> Files:
         listing = snapshots.listing(name, await self.get(name))
-        return {path: (await self.get(file.sha256), file.executable) for path, file in listing.items()}
+        contents = await each(self.get, [file.sha256 for file in listing.values()], _AT_ONCE)
+        return {path: (content, listing[path].executable) for path, content in zip(listing, contents, strict=True)}
+
+    def _subject(self, name: str, piece: int) -> str:
+        return names.store_subject(self._side, f"{name}-{piece}" if piece else name)
+
+    async def _put_piece(self, subject: str, piece: bytes) -> None:
+        async def once() -> None:
+            try:
+                await self._connection.js.publish(subject, piece)
+            except nats.js.errors.APIError as problem:
+                if "maximum messages per subject" not in (problem.description or ""):
+                    raise
+
+        await self._connection.persist(once)
 
     async def _fetch(self, name: str) -> bytes:
-        try:
-            return (await self._small.get(name)).value or b""
-        except (nats.js.errors.KeyNotFoundError, nats.js.errors.InvalidKeyError):
-            pass
-        try:
-            with anyio.fail_after(_READ_WITHIN):
-                return (await self._large.get(name)).data or b""
-        except (nats.js.errors.NotFoundError, nats.js.errors.DigestMismatchError):
-            raise Damage(f"object {name} is missing from the store") from None
+        pieces = []
+        for number in count():
+            stored = await message_on(self._connection, names.store_stream(self._side), self._subject(name, number))
+            if stored is None:
+                raise Damage(f"object {name} is missing from the store")
+            pieces.append(stored.data)
+            if len(stored.data) < _PIECE:
+                break
+        return b"".join(pieces)
 
     def _remember(self, name: str, content: bytes) -> None:
         self._cached += 0 if name in self._cache else len(content) + 200
@@ -67,10 +95,3 @@ class Store:
         self._cache.move_to_end(name)
         while self._cached > _CACHE_SIZE:
             self._cached -= len(self._cache.popitem(last=False)[1]) + 200
-
-
-async def open_store(connection: Connection, side: Literal["public", "private"]) -> Store:
-    """The private side holds judges and secrets. Hosts never open it."""
-    small = await persist(partial(connection.js.create_key_value, bucket=f"waggle-{side}"))
-    large = await persist(partial(connection.js.create_object_store, bucket=f"waggle-{side}"))
-    return Store(small, large)

@@ -80,17 +80,18 @@ def summarize(state: RunState) -> Summary:
         requests=ledger.requests,
         tokens=ledger.tokens,
         cost_usd=cost,
-        cost_is_estimate=ledger.estimated or bool(ledger.open),
+        cost_is_estimate=ledger.estimated or bool(ledger.unsettled),
         cost_per_promotion_usd=cost / state.promotions if cost is not None and state.promotions else None,
         budget_usd=state.plan.budget,
         saved=ledger.saved,
-        seconds=round(state.last_time - state.started.time, 3) if state.started else 0.0,
+        seconds=round(state.seconds, 3),
         events=len(state.seen),
     )
 
 
 def _warnings(state: RunState, splits: dict[str, ev.Comparison]) -> list[str]:
     warnings = list(state.baseline.warnings) if state.baseline else []
+    warnings += filter(None, [state.sealed.caveat if state.sealed else ""])
     if splits:
         warnings += filter(None, [_doubt(state, splits)])
     elif state.finished and state.promotions:
@@ -106,8 +107,9 @@ def _warnings(state: RunState, splits: dict[str, ev.Comparison]) -> list[str]:
         warnings.append(f"{len(quitters)} agent(s) gave up. {quitters[0].author}: {quitters[0].detail}")
     elif failure := state.ledger.last_error:
         warnings.append(f"the last model request failed: {failure.error}")
-    if state.finished and state.ledger.open and not state.ledger.unpriced:
-        warnings.append(f"{len(state.ledger.open)} model request(s) got no answer, and count at their worst case")
+    lost = state.ledger.unsettled if state.finished else len(state.ledger.abandoned)
+    if lost and not state.ledger.unpriced:
+        warnings.append(f"{lost} model request(s) got no answer, and count at their worst case")
     return warnings
 
 

@@ -65,7 +65,8 @@ class Capture:
     """Paths outside `editable` that were added, changed or deleted."""
 
 
-def capture(folder: Path, patterns: Sequence[str], workspace: Files) -> Capture:
+def capture(folder: Path, patterns: Sequence[str], workspace: Files, since: float = 0) -> Capture:
+    """A file outside `editable` that has not been touched `since` that time is not read."""
     files, left_out, present, size = {}, [], set(), 0
     for name, status in walk(folder, NOT_SOURCE):
         present.add(name)
@@ -73,7 +74,9 @@ def capture(folder: Path, patterns: Sequence[str], workspace: Files) -> Capture:
             files[name] = read_regular(folder / name, name, MAX_FILE_SIZE)
             size += status.st_size
             _check_total(size)
-        elif name not in workspace or _differs(folder / name, status, workspace[name][0]):
+        elif name not in workspace or (
+            status.st_ctime >= since and _differs(folder / name, status, workspace[name][0])
+        ):
             left_out.append(name)
     left_out += [name for name in workspace.keys() - present if not is_editable(name, patterns)]
     check_snapshot(files, patterns)

@@ -4,6 +4,7 @@ import functools
 import glob
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -26,6 +27,8 @@ _SYSTEM = """
     /dev/random /dev/urandom
 """
 _DEVICES = ["/dev/null", "/dev/zero", "/dev/full"]
+_PLAIN_SCRIPT = re.compile(r"python +[\w./][\w./-]*\.py(?: +[\w./=:,-]+)*")
+_READ_AT_START = ("PATH", "PYTHON", "LD_", "LANG", "LC_", "TZ", "MALLOC_")
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 
@@ -81,6 +84,11 @@ class Environment:
             path = f"{links}:{path}"
         passed = {name: os.environ[name] for name in run.pass_env if name in os.environ}
         self._variables = {"PATH": path, "LANG": "C.UTF-8", **passed, **run.env}
+        self._is_our_python = python is None and not any(name.startswith(_READ_AT_START) for name in passed | run.env)
+
+    def as_script(self, command: str) -> list[str] | None:
+        """The script and its arguments, if all that the command does is start this very interpreter on one."""
+        return command.split()[1:] if self._is_our_python and _PLAIN_SCRIPT.fullmatch(command) else None
 
     def variables(self, cwd: Path, home: Path, **folders: Path) -> dict[str, str]:
         imports = [str(cwd), str(cwd / "src"), *filter(None, [self._variables.get("PYTHONPATH")])]

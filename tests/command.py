@@ -52,9 +52,7 @@ class Waggle:
         return result.stderr
 
     def events(self, folder="run", *types):
-        log = self.cwd / folder / "events.jsonl"
-        lines = log.read_text().split("\n")[:-1] if log.exists() else []
-        return [event for event in map(json.loads, lines) if not types or event["type"] in types]
+        return read_events(self.cwd / folder, *types)
 
     def end_all(self):
         for process in self._started:
@@ -63,11 +61,22 @@ class Waggle:
                 process.communicate()
 
 
+def read_events(folder, *types):
+    log = folder / "events.jsonl"
+    lines = log.read_text().split("\n")[:-1] if log.exists() else []
+    return [event for event in map(json.loads, lines) if not types or event["type"] in types]
+
+
 def finish(process, status=0):
     stdout, stderr = process.communicate(timeout=400)
     assert process.returncode == status, stdout + stderr
     assert "Traceback" not in stderr, stderr
     return subprocess.CompletedProcess(process.args, status, stdout, stderr)
+
+
+def as_role(server, role):
+    """The flags with which a role reaches the server."""
+    return "--nats", server.url, "--nats-creds", server.access(role).creds
 
 
 def announced(process, label):
@@ -87,13 +96,17 @@ def fetch(url):
             return refusal.code, refusal.read().decode()
 
 
+def require(there, otherwise):
+    """The tests can do without it, except in CI."""
+    if not there:
+        assert not os.environ.get("CI"), otherwise
+        pytest.skip(otherwise)
+
+
 def tool(*names):
-    """The path of a program that the tests can do without, except in CI."""
-    path = f"{PROGRAM.parent}:{os.environ['PATH']}"
+    path = f"{PROGRAM.parent}:{os.environ['PATH']}:/usr/sbin"
     found = next(filter(None, (shutil.which(name, path=path) for name in names)), None)
-    if found is None:
-        assert not os.environ.get("CI"), f"{names[0]} is not installed"
-        pytest.skip(f"{names[0]} is not installed")
+    require(found, f"{names[0]} is not installed")
     return found
 
 

@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, settings
 from evidence_board.audit import audit
 from evidence_board.folder import RunFolder
 from tasks.sandbox.client import probe
-from tests.command import Waggle
+from tests.command import Waggle, require
 from tests.scripted_model import ScriptedModel
 from waggle import nats_program
 from waggle.local import private_server
@@ -39,9 +39,7 @@ def own_temporary_folder(tmp_path_factory, monkeypatch):
 @pytest.fixture(scope="session")
 def landlock_abi():
     offer = anyio.run(probe)
-    if offer.landlock_abi is None:
-        assert not os.environ.get("CI"), offer.detail
-        pytest.skip(f"no sandbox: {offer.detail}")
+    require(offer.landlock_abi, f"no sandbox: {offer.detail}")
     return offer.landlock_abi
 
 
@@ -51,9 +49,9 @@ def nats_server():
 
 
 @pytest.fixture
-def nats_url(nats_server, tmp_path_factory):
-    with private_server(nats_server, tmp_path_factory.mktemp("server") / "nats") as (url, _):
-        yield url
+def server(nats_server, tmp_path_factory):
+    with private_server(nats_server, tmp_path_factory.mktemp("server") / "nats") as started:
+        yield started
 
 
 @pytest.fixture

@@ -2,9 +2,10 @@
 
 from msgspec.structs import replace
 
+from coordinator.placement import Presence
 from coordinator.rules import decide
 from evidence_board import events as ev
-from evidence_board.fold import apply, begin
+from evidence_board.fold import apply, begin, counts
 from evidence_board.invariants import Invariants
 
 
@@ -17,6 +18,7 @@ class Story:
             **{"directions": ("a direction",) * groups, "group_size": group_size, "seed": 0, "time": 1000, **plan}
         )
         self.now = 0.0
+        self.presence = Presence(frozenset({"host"}), verifiers=True, listened=True)
         self.log = [ev.Opened(seq=1, id="opened", run="run", task=task, plan=plan)]
         self.state = begin(self.log[0])
         self.invariants = Invariants()
@@ -27,6 +29,8 @@ class Story:
 
     def add(self, event, author="coordinator"):
         """Like the log's readers, it passes over an id that it has seen."""
+        if isinstance(event, ev.FromSeat) and not event.placement and author in self.state.agents:
+            event = replace(event, placement=self.state.agents[author].placement)
         event = replace(
             event,
             id=event.id or f"e{len(self.log)}",
@@ -34,14 +38,14 @@ class Story:
             time=self.now,
             author=event.author or author,
         )
-        if event.id not in self.state.seen and not self.state.finished:
+        if counts(self.state, event):
             self.invariants.check(event)
             self.log.append(event)
         apply(self.state, event)
         return event
 
     def decide(self):
-        return decide(self.state, self.now)
+        return decide(self.state, self.now, self.presence)
 
     def settle(self):
         """Let the coordinator do all that is outstanding."""

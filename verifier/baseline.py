@@ -6,8 +6,9 @@ from evidence_board import snapshots
 from evidence_board.events import Baselined
 from tasks.errors import RefusedFile
 from tasks.files import Files, read_folder
-from verifier.cases import Split, deal
+from verifier.cases import Split
 from verifier.faults import ERRORS, Invalid, Unjudged, clip
+from verifier.pace import this_machine, usual_dev_score
 from verifier.runner import Runner
 from verifier.scoring import Score, baseline_score, built_baseline, score, score_within_limits
 from verifier.statistics import mean
@@ -29,7 +30,7 @@ async def verify_baseline(runner: Runner) -> Baselined:
         runs += [await score_within_limits(runner, built, "hidden") for _ in range(REPEATS)]
         varies = len({run.value for run in runs}) > 1
         await _require_that_edits_run(runner, runs)
-        dev = await baseline_score(runner, "dev")
+        dev = await usual_dev_score(runner)
         warnings = await _warnings(runner, varies)
     except Invalid as problem:
         return Baselined(snapshot=name, sandbox=bench.sandbox, failure=problem.failure, reason=clip(_broken(problem)))
@@ -40,18 +41,19 @@ async def verify_baseline(runner: Runner) -> Baselined:
         snapshot=name,
         sandbox=bench.sandbox,
         score=mean([run.value for run in runs]),
-        dev_score=dev.value,
+        dev_score=dev,
         noisy=noisy,
         margin=spec.metric.margin(noisy),
         held_out=spec.holds_out_cases,
         warnings=warnings,
+        machine="" if spec.metric.source == "judge" else this_machine(),
     )
 
 
 async def inputs_of(runner: Runner, split: Split) -> Files:
     """The input of each case, in a folder named after it."""
     files: dict[str, tuple[bytes, bool]] = {}
-    for case in deal(runner.bench.task, runner.bench.secret, split):
+    for case in runner.cases(split):
         try:
             found = await to_thread.run_sync(read_folder, await runner.input_of(case), MAX_DEV_INPUTS)
         except RefusedFile as problem:

@@ -13,6 +13,8 @@ from anyio import to_thread
 from tasks.environment import Environment
 from tasks.files import scratch, write_files
 from tasks.load import Task
+from tasks.sandbox.client import Sandboxes
+from tasks.trees import Trees
 
 T = TypeVar("T")
 
@@ -22,6 +24,8 @@ class Bench:
         self.task, self.spec, self.secret, self.folder = task, task.spec, secret, folder
         self.judge_folder = folder / "judge"
         self.sandbox = "none" if landlock_abi is None else "landlock"
+        self.launchers, self.judge_launchers = Sandboxes(), Sandboxes(runs_scripts=True)
+        self.trees: Trees | None = None
         self._landlock_abi = landlock_abi
         self._made: dict[Hashable, object] = {}
         self._making: defaultdict[Hashable, anyio.Lock] = defaultdict(anyio.Lock)
@@ -36,10 +40,11 @@ class Bench:
 
     async def once(self, key: Hashable, make: Callable[[], Awaitable[T]]) -> T:
         """What `make` returned for this key, to this job or to an earlier one. A failure is not kept."""
-        async with self._making[key]:
-            if key not in self._made:
-                self._made[key] = await make()
-            return cast(T, self._made[key])
+        if key not in self._made:
+            async with self._making[key]:
+                if key not in self._made:
+                    self._made[key] = await make()
+        return cast(T, self._made[key])
 
 
 @asynccontextmanager
@@ -47,4 +52,10 @@ async def open_bench(task: Task, secret: bytes, landlock_abi: int | None) -> Asy
     with scratch() as folder:
         bench = Bench(task, secret, folder, landlock_abi)
         await to_thread.run_sync(write_files, bench.judge_folder, task.judge)
-        yield bench
+        try:
+            yield bench
+        finally:
+            await bench.launchers.close()
+            await bench.judge_launchers.close()
+            if bench.trees:
+                bench.trees.close()

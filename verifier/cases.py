@@ -26,13 +26,16 @@ class Case:
         return {"WAGGLE_SPLIT": self.split, "WAGGLE_CASE": self.name, "WAGGLE_SEED": str(self.seed)}
 
 
-def deal(task: Task, secret: bytes, split: Split) -> list[Case]:
+def deal(task: Task, secret: bytes, split: Split, seals: int = 0) -> list[Case]:
+    """After each earlier seal of the run, generated sealed cases are new ones."""
+
     def draw(label: str) -> int:
         return int.from_bytes(hmac.digest(secret, label.encode(), "sha256")[:8]) >> 1
 
     judge = task.spec.judge
     if judge.inputs is None:
-        return [Case(split, str(number), draw(f"{split}/{number}")) for number in range(judge.count or 1)]
+        deck = f"{split}{seals}" if seals and split == "sealed" else split
+        return [Case(split, str(number), draw(f"{deck}/{number}")) for number in range(judge.count or 1)]
     depth = judge.inputs.count("/") + 1
     found = [path for path in task.judge if matches(judge.inputs, path)]
     sources = {path if "**" in judge.inputs else "/".join(path.split("/")[:depth]) for path in found}

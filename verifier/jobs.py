@@ -4,11 +4,11 @@ import secrets
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
-from pathlib import Path
 
 from evidence_board import events as ev
 from evidence_board import snapshots
 from tasks.files import Files
+from tasks.trees import Changes
 from verifier import statistics
 from verifier.cases import SPLITS, Split
 from verifier.faults import ERRORS, Invalid, Unjudged, clip
@@ -60,14 +60,23 @@ async def verify(runner: Runner, candidate: Files, champion: Files, trial: int) 
     )
 
 
-async def seal(runner: Runner, champion: Files) -> ev.Sealed:
+async def seal(runner: Runner, champion: Files, earlier: int = 0) -> ev.Sealed:
     """Baseline and champion on all three splits, measured afresh: the runs that won a promotion were the lucky ones."""
+    runner.seals = earlier
     splits = {
         split: await _compare(runner, champion, split)
         for split in SPLITS
         if runner.bench.spec.holds_out_cases or split == "sealed"
     }
-    return ev.Sealed(snapshot=snapshots.pack(champion)[0], sandbox=runner.bench.sandbox, splits=dict(splits.items()))
+    reused = earlier and runner.bench.spec.judge.inputs
+    return ev.Sealed(
+        snapshot=snapshots.pack(champion)[0],
+        sandbox=runner.bench.sandbox,
+        splits=dict(splits.items()),
+        caveat="the sealed inputs were also used at an earlier end of this run, since there are no others"
+        if reused
+        else "",
+    )
 
 
 async def _contest(
@@ -115,7 +124,7 @@ async def _compare(runner: Runner, files: Files, split: Split) -> ev.Comparison:
     return ev.Comparison(baseline=mean.champion, champion=mean.candidate, gain=gain, runs=len(pairs))
 
 
-def _measure(runner: Runner, built: Path, split: Split) -> Measure:
+def _measure(runner: Runner, built: Changes, split: Split) -> Measure:
     async def measure() -> float:
         return (await score_within_limits(runner, built, split)).value
 
@@ -124,7 +133,7 @@ def _measure(runner: Runner, built: Path, split: Split) -> Measure:
 
 def _champion(runner: Runner, files: Files) -> Measure:
     """It is built only if it has to run, and its failure is not the candidate's."""
-    built: Path | None = None
+    built: Changes | None = None
 
     async def measure() -> float:
         nonlocal built

@@ -1,23 +1,26 @@
 """Runs a task's commands for one job: the candidate's in the sandbox, the judge's outside it."""
 
+import errno
 import hashlib
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from anyio import to_thread
 
 from evidence_board.events import Failure
+from tasks import room
 from tasks.editable import check_snapshot
 from tasks.errors import RefusedFile
-from tasks.files import Files, copy_folder, remove, require_regular, scratch, walk, write_files
-from tasks.sandbox.client import Sandbox, describe_failure, open_sandbox, tail
+from tasks.files import Files, copy_folder, read_regular, require_regular, scratch, walk, write_files
+from tasks.sandbox.client import Sandboxes, describe_failure, tail
 from tasks.sandbox.messages import Exit, Launch
+from tasks.trees import Changes, Tree, Trees
 from tasks.units import show_size
 from verifier.bench import Bench
-from verifier.cases import Case, files_of
+from verifier.cases import Case, Split, deal, files_of
 from verifier.faults import Invalid, Unjudged
 from verifier.judgement import Judgement, read_judgement
 
@@ -37,39 +40,46 @@ class Product:
 
 
 class Runner:
-    def __init__(self, bench: Bench, sandbox: Sandbox, folder: Path) -> None:
-        self.bench, self.folder, self._sandbox = bench, folder, sandbox
+    def __init__(self, bench: Bench, folder: Path) -> None:
+        self.bench, self.folder = bench, folder
         self.noisy = bench.spec.metric.source != "judge" or bool(bench.spec.metric.noisy)
         """Whether the load of the machine could change a score."""
+        self.seals = 0
+        """How often the run has been sealed before."""
 
-    async def build(self, snapshot: Files, parent: Path | None = None) -> Path:
-        """The workspace with these editable files, built."""
+    def cases(self, split: Split) -> list[Case]:
+        return deal(self.bench.task, self.bench.secret, split, self.seals)
+
+    async def build(self, snapshot: Files, parent: Path | None = None) -> Changes:
+        """What these editable files, and building them, change in the workspace. It is kept under `parent`."""
         task, run = self.bench.task, self.bench.spec.run
         try:
             check_snapshot(snapshot, task.spec.editable)
         except RefusedFile as problem:
             raise Invalid("snapshot", str(problem)) from None
-        work = await self._fresh_copy(await self.bench.once("setup", self._set_up), parent or self.folder)
-        for path in task.baseline.keys() - snapshot.keys():
-            remove(work / path)
-        await to_thread.run_sync(write_files, work, snapshot)
-        if run.build:
-            await self._confined("build", run.build, work, "build")
-        return work
+        in_place = await self.bench.once("setup", self._set_up)
+        edited = {path: file for path, file in snapshot.items() if file != in_place.get(path)}
+        changes = Changes(tuple(task.baseline.keys() - snapshot.keys()), edited)
+        if not run.build:
+            return changes
+        folder = Path(tempfile.mkdtemp(dir=parent or self.folder))
+        async with self._workspace(changes) as tree:
+            await self._confined("build", run.build, tree.path, folder, "build")
+            return await to_thread.run_sync(tree.save, folder)
 
-    async def check(self, built: Path) -> None:
+    async def check(self, built: Changes) -> None:
         if command := self.bench.spec.run.check:
             with scratch(self.folder) as folder:
-                await self._confined("check", command, await self._fresh_copy(built, folder), "check")
+                async with self._workspace(built) as tree:
+                    await self._confined("check", command, tree.path, folder, "check")
 
-    async def produce(self, built: Path, case: Case, folder: Path) -> Product:
+    async def produce(self, built: Changes, case: Case, folder: Path) -> Product:
         """Run the command on a case, in a fresh copy of the built workspace and of the case's input."""
-        work = await self._fresh_copy(built, folder)
-        given, output = work.parent / "input", work.parent / "output"
+        given, output, stdout = folder / "input", folder / "output", folder / "command.out"
         await to_thread.run_sync(copy_folder, await self.input_of(case), given)
         output.mkdir()
-        end = await self._confined("command", self.bench.spec.run.command, work, None, given, output)
-        stdout = work.parent / "command.out"
+        async with self._workspace(built) as tree:
+            end = await self._confined("command", self.bench.spec.run.command, tree.path, folder, None, given, output)
         try:
             return Product(output, stdout, end, await to_thread.run_sync(_inspect, output, stdout))
         except RefusedFile as problem:
@@ -113,27 +123,43 @@ class Runner:
 
         return await self.bench.once(("input", case), make)
 
-    async def _set_up(self) -> Path:
-        work = Path(tempfile.mkdtemp(dir=self.bench.folder)) / "workspace"
-        await to_thread.run_sync(write_files, work, self.bench.task.workspace)
-        if command := self.bench.spec.run.setup:
+    async def _set_up(self) -> Files:
+        """Returns the baseline's files that `setup` has left as they were."""
+        bench, folder = self.bench, Path(tempfile.mkdtemp(dir=self.bench.folder))
+        work, intact = folder / "workspace", dict[str, tuple[bytes, bool]]()
+        await to_thread.run_sync(write_files, work, bench.task.workspace)
+        if command := bench.spec.run.setup:
             try:
-                await self._confined("setup", command, work, "build")
+                await self._confined("setup", command, work, folder, "build")
             except Invalid as problem:
                 raise Unjudged(str(problem)) from None
-        return work
+        for path, file in bench.task.baseline.items():
+            with suppress(RefusedFile):
+                intact |= {path: file} if read_regular(work / path, path, len(file[0])) == file else {}
+        bench.trees = Trees(work, bench.folder)
+        return intact
 
-    async def _fresh_copy(self, source: Path, parent: Path) -> Path:
-        work = Path(tempfile.mkdtemp(dir=parent)) / "workspace"
+    @asynccontextmanager
+    async def _workspace(self, changes: Changes) -> AsyncIterator[Tree]:
+        assert self.bench.trees
         try:
-            await to_thread.run_sync(copy_folder, source, work)
+            async with self.bench.trees.use(changes) as tree:
+                yield tree
         except RefusedFile as problem:
             raise Invalid("build", f"after the build, {problem}") from None
-        return work
 
-    async def _confined(self, key: str, command: str, work: Path, failure: Failure | None, *case_folders: Path) -> Exit:
+    async def _launch(self, launchers: Sandboxes, launch: Launch) -> Exit:
+        end = await launchers.run(launch)
+        # Now, before anything is cleared away. A command may not notice that its writes failed.
+        if room.is_full():
+            raise OSError(errno.ENOSPC, f"the disk of {self.folder} is full")
+        return end
+
+    async def _confined(
+        self, key: str, command: str, work: Path, folder: Path, failure: Failure | None, *case_folders: Path
+    ) -> Exit:
         """Run one of the commands of [run]. With a case's input and output folders, it is the measured one."""
-        run, environment, home = self.bench.spec.run, self.bench.for_candidates, work.parent / f"{key}-home"
+        run, environment, home = self.bench.spec.run, self.bench.for_candidates, folder / f"{key}-home"
         home.mkdir()
         folders = dict(zip(("WAGGLE_INPUT", "WAGGLE_OUTPUT"), case_folders, strict=False))
         measured = bool(case_folders)
@@ -141,15 +167,15 @@ class Runner:
             command,
             str(work),
             environment.variables(work, home, **folders),
-            stdout=str(work.parent / f"{key}.out"),
-            stderr=str(work.parent / f"{key}.err"),
+            stdout=str(folder / f"{key}.out"),
+            stderr=str(folder / f"{key}.err"),
             timeout=run.timeout if measured else run.build_timeout,
             memory=run.memory if measured else max(run.memory, BUILD_MEMORY),
             confinement=environment.confinement([work, home, *case_folders[1:]], case_folders[:1]),
             alone=measured and self.noisy,
             count_cpu=measured and self.bench.spec.metric.source == "cpu_time",
         )
-        end = await self._sandbox.run(launch)
+        end = await self._launch(self.bench.launchers, launch)
         if problem := describe_failure(launch, end):
             raise Invalid(failure or end.limit or "crash", f"[run] {key} {problem}{_output(launch)}")
         return end
@@ -162,8 +188,11 @@ class Runner:
         with scratch(self.folder) as home:
             env = self.bench.for_the_judge.variables(cwd, home, **paths) | case.variables
             timeout = self.bench.spec.judge.timeout
-            launch = Launch(command, str(cwd), env, str(home / ".out"), str(home / ".err"), timeout, alone=alone)
-            if problem := describe_failure(launch, await self._sandbox.run(launch)):
+            script = self.bench.for_the_judge.as_script(command)
+            out, err = str(home / ".out"), str(home / ".err")
+            launch = Launch(command, str(cwd), env, out, err, timeout, alone=alone, script=script)
+            launchers = self.bench.judge_launchers if script else self.bench.launchers
+            if problem := describe_failure(launch, await self._launch(launchers, launch)):
                 raise Unjudged(f"{name} {problem}{_output(launch)}")
             return tail(launch.stdout, 2**20), _output(launch)
 
@@ -191,5 +220,4 @@ def _inspect(output: Path, stdout: Path) -> str:
 @asynccontextmanager
 async def open_runner(bench: Bench) -> AsyncIterator[Runner]:
     with scratch(bench.folder) as folder:
-        async with open_sandbox() as sandbox:
-            yield Runner(bench, sandbox, folder)
+        yield Runner(bench, folder)

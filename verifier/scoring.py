@@ -7,7 +7,8 @@ from statistics import geometric_mean
 
 from tasks.files import scratch
 from tasks.format import parse_bound
-from verifier.cases import Case, Split, deal
+from tasks.trees import Changes
+from verifier.cases import Case, Split
 from verifier.faults import Invalid, Unjudged, clip
 from verifier.runner import Product, Runner
 from verifier.statistics import mean
@@ -22,7 +23,7 @@ class Score:
     """Of each case's output."""
 
 
-async def built_baseline(runner: Runner) -> Path:
+async def built_baseline(runner: Runner) -> Changes:
     bench = runner.bench
     return await bench.once("baseline", lambda: runner.build(bench.task.baseline, bench.folder))
 
@@ -36,13 +37,13 @@ async def baseline_product(runner: Runner, case: Case) -> Product:
 
 async def baseline_score(runner: Runner, split: Split) -> Score:
     """From the same runs that made the baseline's outputs."""
-    return await runner.bench.once(("score", split), lambda: score(runner, None, split))
+    return await runner.bench.once(("score", *runner.cases(split)), lambda: score(runner, None, split))
 
 
-async def score(runner: Runner, built: Path | None, split: Split) -> Score:
+async def score(runner: Runner, built: Changes | None, split: Split) -> Score:
     """One invalid case makes the snapshot invalid. Without `built`, the baseline's kept outputs are judged."""
     spec = runner.bench.spec
-    cases = deal(runner.bench.task, runner.bench.secret, split)
+    cases = runner.cases(split)
     scores = []
     for case in cases:
         try:
@@ -64,7 +65,7 @@ async def score(runner: Runner, built: Path | None, split: Split) -> Score:
     return Score(value, metrics, clip(feedback), tuple(each.digests[0] for each in scores))
 
 
-async def score_within_limits(runner: Runner, built: Path, split: Split) -> Score:
+async def score_within_limits(runner: Runner, built: Changes, split: Split) -> Score:
     result = await score(runner, built, split)
     for name, text in runner.bench.spec.limits.items():
         bound = parse_bound(text)
@@ -88,7 +89,7 @@ async def _trusted_baseline(runner: Runner, split: Split) -> Score:
         raise Unjudged(f"the baseline fails on the {split} cases: {problem}") from None
 
 
-async def _score_case(runner: Runner, built: Path | None, case: Case) -> Score:
+async def _score_case(runner: Runner, built: Changes | None, case: Case) -> Score:
     try:
         baseline = await baseline_product(runner, case)
     except Invalid as problem:

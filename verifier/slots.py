@@ -13,6 +13,11 @@ class Slots:
         self._free = count
         self._waiting: dict[bool, list[anyio.Event]] = {True: [], False: []}
         self._last_was_urgent = False
+        self._freed = anyio.Event()
+
+    async def until_one_is_free(self) -> None:
+        while not self._free:
+            await self._freed.wait()
 
     @asynccontextmanager
     async def hold(self, urgent: bool) -> AsyncIterator[None]:
@@ -26,6 +31,8 @@ class Slots:
             if turn.is_set():
                 self._free += 1
                 self._hand_out()
+                self._freed.set()
+                self._freed = anyio.Event()
             else:
                 self._waiting[urgent].remove(turn)
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from evidence_board.errors import BoardError, Damage
+from evidence_board.errors import BoardError, Damage, RunLost
 from tasks.errors import TaskError
 from waggle import __version__
 from waggle.errors import BadInput, RunBroke
@@ -34,6 +34,7 @@ TaskName = Annotated[str, typer.Argument(metavar="TASK", help="A task's folder, 
 RunName = Annotated[Text, typer.Argument(metavar="[RUN]", help="A run's folder or id. Default: the latest run here.")]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 Nats = Annotated[Text, _flag("URL", "Use this NATS server.")]
+Creds = Annotated[Text, _flag("FILE", "The credentials for that server.")]
 Sandbox = Annotated[Text, _flag("auto|none", "With none, commands run unconfined. Default: auto.")]
 At = Annotated[int | None, _flag("SEQ", "As it was after this event.")]
 Bind = Annotated[Text, _flag("HOST", "The address to listen on. Default: 127.0.0.1.")]
@@ -79,6 +80,7 @@ def run(
     budget: Annotated[Text, _flag("DOLLARS", "Never spend more. Default: 5, if the price is known.")] = None,
     sandbox: Sandbox = None,
     nats: Annotated[Text, _flag("URL", "Start no server, host or verifier; use those at this URL.")] = None,
+    nats_creds: Creds = None,
     bind: Bind = None,
     port: Port = None,
     no_web: NoWeb = None,
@@ -90,6 +92,32 @@ def run(
     from waggle.settings import read_settings
 
     raise typer.Exit(run(task, out, read_settings(**flags), json))
+
+
+@app.command()
+def resume(
+    run: RunName = None,
+    time: Annotated[Text, _flag("DURATION", "The run's total time. Like the next three, default: as it was.")] = None,
+    max_evaluations: Annotated[Text, _flag("N", "The run's total of evaluations.")] = None,
+    target: Annotated[Text, _flag("SCORE", "Stop when the champion has this score.")] = None,
+    budget: Annotated[Text, _flag("DOLLARS", "The run's total budget.")] = None,
+    nats: Annotated[Text, _flag("URL", "Use this NATS server. Default: the one on which the run crashed.")] = None,
+    nats_creds: Creds = None,
+    local: Annotated[bool, typer.Option("--local", help="Start a server, a host and a verifier here.")] = False,
+    bind: Bind = None,
+    port: Port = None,
+    no_web: NoWeb = None,
+    json: Json = False,
+) -> None:
+    """Go on with a run that has finished or crashed."""
+    flags = {name: value for name, value in locals().items() if name not in ("run", "local", "json")}
+    from waggle.commands.resume import resume
+    from waggle.settings import read_settings
+
+    if local and nats:
+        raise BadInput("--local starts a server of its own, so it cannot use --nats; give only one.")
+    given = {name for name, value in flags.items() if value is not None}
+    raise typer.Exit(resume(run, read_settings(**flags), given, local, json))
 
 
 @app.command()
@@ -107,19 +135,19 @@ def verify(
 
 
 @app.command()
-def status(run: RunName = None, nats: Nats = None, json: Json = False) -> None:
+def status(run: RunName = None, nats: Nats = None, nats_creds: Creds = None, json: Json = False) -> None:
     """Print the summary of a run."""
     from waggle.commands.status import status
 
-    status(run, nats, json)
+    status(run, (nats, nats_creds), json)
 
 
 @app.command()
-def watch(run: RunName = None, nats: Nats = None) -> None:
+def watch(run: RunName = None, nats: Nats = None, nats_creds: Creds = None) -> None:
     """Follow a run in the terminal, until it ends."""
     from waggle.commands.watch import watch
 
-    watch(run, nats)
+    watch(run, (nats, nats_creds))
 
 
 @app.command()
@@ -127,19 +155,20 @@ def say(
     words: Annotated[list[str], typer.Argument(metavar="[RUN] TEXT", help="The hint, in quotes, after the run.")],
     group: Annotated[int | None, _flag("N", "Only on this group's board.")] = None,
     nats: Nats = None,
+    nats_creds: Creds = None,
 ) -> None:
     """Put a hint on the boards, for the agents' next turn."""
     from waggle.commands.steer import say
 
-    say(words, group, nats)
+    say(words, group, (nats, nats_creds))
 
 
 @app.command()
-def stop(run: RunName = None, nats: Nats = None, json: Json = False) -> None:
+def stop(run: RunName = None, nats: Nats = None, nats_creds: Creds = None, json: Json = False) -> None:
     """End a run: its champion is kept and sealed."""
     from waggle.commands.steer import stop
 
-    stop(run, nats, json)
+    stop(run, (nats, nats_creds), json)
 
 
 @app.command()
@@ -148,12 +177,13 @@ def board(
     group: Annotated[int | None, _flag("N", "Only this group's board.")] = None,
     at: At = None,
     nats: Nats = None,
+    nats_creds: Creds = None,
     json: Json = False,
 ) -> None:
     """Print the boards of a run."""
     from waggle.commands.board import board
 
-    board(run, group, at, nats, json)
+    board(run, group, at, (nats, nats_creds), json)
 
 
 @app.command()
@@ -240,13 +270,27 @@ def doctor(json: Json = False) -> None:
 
 @app.command()
 def serve(
-    role: Literal["worker", "verifier"], nats: Nats = None, bind: Bind = None, port: Port = None, no_web: NoWeb = None
+    role: Literal["worker", "verifier"],
+    nats: Nats = None,
+    nats_creds: Creds = None,
+    bind: Bind = None,
+    port: Port = None,
+    no_web: NoWeb = None,
+    private: Annotated[Path | None, typer.Option(hidden=True)] = None,
 ) -> None:
-    """Serve every run on a NATS server, as a host of agents or as a verifier."""
+    """Serve every run on a NATS server, as a host of agents or as a verifier. SIGTERM drains it."""
     from waggle.commands.serve import serve
     from waggle.settings import read_settings
 
-    serve(role, read_settings(nats=nats, bind=bind, port=port, no_web=no_web))
+    serve(role, read_settings(nats=nats, nats_creds=nats_creds, bind=bind, port=port, no_web=no_web), private)
+
+
+@app.command()
+def credentials(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Keys that are there are kept.")]) -> None:
+    """Make a NATS user for each role, and the server's configuration for them."""
+    from waggle.commands.credentials import credentials
+
+    credentials(folder)
 
 
 def main() -> None:
@@ -268,7 +312,7 @@ def main() -> None:
             complain(str(cause) + ("; `waggle audit` checks the whole run." if isinstance(cause, Damage) else ""))
         else:
             raise
-        sys.exit(1 if isinstance(cause, RunBroke) else 2)
+        sys.exit(1 if isinstance(cause, RunBroke | RunLost) else 2)
 
 
 def _leaves(problem: BaseException) -> Iterator[BaseException]:

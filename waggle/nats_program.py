@@ -12,7 +12,7 @@ import urllib.request
 from http.client import HTTPException
 from pathlib import Path
 
-from evidence_board.connection import OLDEST_SERVER
+from evidence_board.dialling import OLDEST_SERVER
 from tasks.files import scratch
 from waggle.errors import BadInput
 from waggle.monitor.terminal import note

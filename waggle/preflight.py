@@ -12,6 +12,7 @@ from tasks.load import BUNDLED, Task
 from tasks.sandbox.client import probe
 from tasks.written import nearest
 from verifier.cases import deal
+from waggle import nats_program
 from waggle.errors import BadInput
 from waggle.monitor.terminal import warn
 from waggle.settings import Settings, parse_price
@@ -60,6 +61,22 @@ def check_task(task: Task, folder: Path, run_folder: Path | None = None) -> None
             raise BadInput(f"{run_folder} lies inside {part}, and would become part of it; choose another --out.")
 
 
+def local_server(plan: Plan, settings: Settings) -> Path:
+    """The program, if this machine can be the whole swarm. With `--nats`, keys and sandbox are the hosts' business."""
+    for model in filter(None, [plan.model, plan.reducer_model]):
+        try:
+            key_for(model)
+        except LookupError as problem:
+            raise BadInput(str(problem)) from None
+    choose_sandbox(settings.model_copy(update={"sandbox": plan.sandbox}), untrusted=plan.model is not None)
+    return nats_program.find_or_fetch(settings.nats_server)
+
+
+def require_prices(plan: Plan) -> None:
+    if plan.model:
+        _budget(list(filter(None, [plan.model, plan.reducer_model])), plan.budget)
+
+
 def choose_sandbox(settings: Settings, untrusted: bool) -> int | None:
     """The Landlock version to confine with, if any."""
     if settings.sandbox == "none":
@@ -92,11 +109,6 @@ def _models(settings: Settings) -> tuple[Model | None, Model | None]:
         Model(name, settings.base_url if provider == served else None, prices.get(name))
         for name, provider in zip(names, providers, strict=True)
     ]
-    for model in models if settings.nats is None else ():  # Otherwise the keys are with the hosts.
-        try:
-            key_for(model)
-        except LookupError as problem:
-            raise BadInput(str(problem)) from None
     return models[0], models[1] if settings.reducer_model else None
 
 

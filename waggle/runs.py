@@ -9,6 +9,9 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+import msgspec
+
+from evidence_board.access import Access
 from evidence_board.events import Event, Started
 from evidence_board.folder import RunFolder
 from evidence_board.state import RunState
@@ -72,19 +75,30 @@ def find_folder(name: str | None) -> RunFolder:
 class Remote:
     """A run on a server."""
 
-    url: str
+    access: Access
     run: str
 
 
-def locate(name: str | None, nats: str | None) -> RunFolder | Remote:
+Nats = tuple[str | None, str | None]
+"""The flags that name a server and its credentials."""
+
+
+def server_of(folder: RunFolder) -> Access | None:
+    try:
+        return msgspec.json.decode(folder.address.read_bytes(), type=Access)
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def locate(name: str | None, nats: Nats) -> RunFolder | Remote:
     """A folder if there is one, and otherwise an id on the server that the settings name."""
     if name and not is_run(name):
         from waggle.settings import read_settings
 
-        if url := read_settings(nats=nats).nats:
+        if access := read_settings(nats=nats[0], nats_creds=nats[1]).access:
             if not re.fullmatch("[a-z0-9-]+", name):
                 raise BadInput(f"{name} is neither a run's folder nor its id; give the id that `waggle run` printed.")
-            return Remote(url, name)
+            return Remote(access, name)
     return find_folder(name)
 
 
@@ -109,7 +123,7 @@ async def _from_server(remote: Remote) -> list[Event]:
 
     events: list[Event] = []
     async with (
-        connect(remote.url) as connection,
+        connect(remote.access) as connection,
         open_log(connection, remote.run, lambda _, event: events.append(event)),
     ):
         return list(events)

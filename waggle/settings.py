@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from evidence_board.access import Access
 from evidence_board.events import Price
 from tasks.units import AnyCase, Duration, Strings
 from tasks.written import explain, nearest, read_toml
@@ -52,6 +53,9 @@ def _dollars(value: object) -> object:
     return value.strip().lstrip("$") if isinstance(value, str) else value
 
 
+File = Annotated[str, AfterValidator(lambda path: os.path.abspath(os.path.expanduser(path)))] | None
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -72,7 +76,15 @@ class Settings(BaseModel):
     port: Annotated[int, Field(ge=0, le=65535)] = 0
     no_web: bool = False
     nats: str | None = None
+    nats_creds: File = None
+    nats_ca: File = None
+    nats_cert: File = None
+    nats_key: File = None
     nats_server: str | None = None
+
+    @property
+    def access(self) -> Access | None:
+        return Access(self.nats, self.nats_creds, self.nats_ca, self.nats_cert, self.nats_key) if self.nats else None
 
 
 def _variable(key: str) -> str:

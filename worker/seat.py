@@ -1,8 +1,12 @@
 """An agent's seat in a run: its board, and its way to the verifiers. Every kind of agent acts through one."""
 
+import uuid
+
+import anyio
+
 from evidence_board import events as ev
 from evidence_board.board import Entry
-from evidence_board.state import Group, RunState
+from evidence_board.state import Agent, Group, RunState
 from tasks.files import Files
 from worker.site import Site
 
@@ -15,9 +19,17 @@ class Fatal(Exception):
     """No agent of the run can go on."""
 
 
+class Leaving(Exception):
+    """The agent is to go on elsewhere, or not at all."""
+
+
+_WAITS_FOR_OTHERS = ("evaluation", "verdict", "budget")
+
+
 class Seat:
-    def __init__(self, site: Site, name: str) -> None:
-        self.site, self.name = site, name
+    def __init__(self, site: Site, name: str, placement: int) -> None:
+        self.site, self.name, self._placement = site, name, placement
+        self._request, self._leaving = "", False
         self.group_number = site.log.state.agents[name].group
         self.tried: set[str] = set()
         """The snapshots that it has had evaluated or has submitted."""
@@ -28,12 +40,36 @@ class Seat:
         return self.site.log.state
 
     @property
+    def agent(self) -> Agent:
+        return self.state.agents[self.name]
+
+    @property
     def group(self) -> Group:
         return self.state.groups[self.group_number]
 
     @property
     def direction(self) -> str:
         return self.state.plan.directions[self.group_number - 1]
+
+    async def start(self) -> None:
+        self._request = ""
+        await self.site.log.append(ev.AgentStarted(placement=self._placement), self.name)
+
+    async def finish_request(self) -> None:
+        """Wait for a request in flight, so that the run knows what it cost. There will be no other."""
+        self._leaving, ledger = True, self.state.ledger
+        await self.site.log.until(lambda _: self._request not in ledger.open and self._request not in ledger.abandoned)
+
+    async def finish_turn(self) -> None:
+        """Wait until the agent has done what its last reply asked for, or waits for others."""
+        self._leaving = True
+        while self.state.plan.model:
+            await self.site.log.until(lambda _: self.agent.doing in _WAITS_FOR_OTHERS)
+            since = self.agent.since
+            await anyio.sleep(1)
+            if self.agent.since == since:
+                break
+        await self.finish_request()
 
     def news(self) -> list[Entry]:
         """The entries that have reached the board since the last call."""
@@ -45,11 +81,15 @@ class Seat:
 
     async def obtain_grant(self, usd: float | None) -> str:
         """Wait until the budget has room for this worst case. Returns the id to settle."""
-        request = await self.site.log.append(ev.GrantRequested(usd=usd), self.name)
-        await self.site.log.until(lambda state: request in state.ledger.open)
+        if self._leaving:
+            raise Leaving
+        asked = ev.GrantRequested(id=uuid.uuid4().hex, usd=usd, placement=self._placement)
+        self._request, ledger = asked.id, self.state.ledger
+        await self.site.log.send(asked, self.name)
+        await self.site.log.until(lambda _: asked.id in ledger.open or asked.id in ledger.abandoned)
         if self.state.finished:
-            raise GiveUp("the run is over")
-        return request
+            raise Leaving
+        return asked.id
 
     async def request_evaluation(self, files: Files, parent: str, knobs: ev.Knobs) -> str:
         snapshot = await self.site.store.put_files(files)

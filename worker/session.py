@@ -126,7 +126,7 @@ class Session:
 
     def requests_left(self) -> float:
         state, now = self._seat.state, time.time()
-        seconds = state.plan.time - (now - state.started.time if state.started else 0)
+        seconds = state.plan.time - (now - state.clock_began)
         return max(seconds, 0) * self.context.requests / max(now - self._began, 1e-3)
 
     async def _request(self, purpose: str, items: Sequence[Item]) -> Answer:

@@ -17,7 +17,7 @@ from tasks.sandbox import kernel, landlock
 from tasks.sandbox.messages import MAX_FILE, MAX_PRINTED, MAX_PROCESSES, Confinement, Exit, Launch
 from tasks.units import show_duration, show_size
 
-# -I -S: no site-packages and no user's folder on the path, so it starts in milliseconds and stays small.
+_PACKAGES = Path(__file__).parents[2]
 _START = "import sys; sys.path.append(sys.argv[1]); from tasks.sandbox.launcher import main; main(sys.argv[2])"
 
 
@@ -30,7 +30,7 @@ class Sandbox:
 
     def __init__(self, launcher: Process) -> None:
         assert launcher.stdin and launcher.stdout
-        self._requests = launcher.stdin
+        self._launcher, self._requests = launcher, launcher.stdin
         self._answers = BufferedByteReceiveStream(launcher.stdout)
 
     async def run(self, launch: Launch) -> Exit:
@@ -43,24 +43,55 @@ class Sandbox:
             raise SandboxError(f"the command could not be started: {answer}")
         return Exit(*answer)
 
+    async def close(self) -> None:
+        with anyio.CancelScope(shield=True):
+            await self._requests.aclose()
+            with anyio.move_on_after(1):
+                await self._launcher.wait()
+            if self._launcher.returncode is None:
+                self._launcher.terminate()  # It is waiting for its turn, and not looking at its input.
+            await self._launcher.aclose()
 
-@asynccontextmanager
-async def open_sandbox() -> AsyncIterator[Sandbox]:
-    command = [sys.executable, "-I", "-S", "-c", _START, str(Path(__file__).parents[2]), tempfile.gettempdir()]
+
+async def _start(runs_scripts: bool) -> Sandbox:
+    locks = os.environ.get("WAGGLE_LOCKS") or tempfile.gettempdir()
+    # -I -S: no site-packages and no user's folder on the path, so it starts in milliseconds and stays small.
+    command = [sys.executable, "-I", *([] if runs_scripts else ["-S"]), "-c", _START, str(_PACKAGES), locks]
     env = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
     with anyio.CancelScope(shield=True):
         launcher = await anyio.open_process(command, stderr=None, env=env, start_new_session=True)
+    return Sandbox(launcher)
+
+
+@asynccontextmanager
+async def open_sandbox() -> AsyncIterator[Sandbox]:
+    sandbox = await _start(runs_scripts=False)
     try:
-        yield Sandbox(launcher)
+        yield sandbox
     finally:
-        with anyio.CancelScope(shield=True):
-            assert launcher.stdin
-            await launcher.stdin.aclose()
-            with anyio.move_on_after(1):
-                await launcher.wait()
-            if launcher.returncode is None:
-                launcher.terminate()  # It is waiting for its turn, and not looking at its input.
-            await launcher.aclose()
+        await sandbox.close()
+
+
+class Sandboxes:
+    """As many launchers as run commands at a time, kept for the next."""
+
+    def __init__(self, runs_scripts: bool = False) -> None:
+        self._runs_scripts = runs_scripts
+        self._idle: list[Sandbox] = []
+
+    async def run(self, launch: Launch) -> Exit:
+        sandbox = self._idle.pop() if self._idle else await _start(self._runs_scripts)
+        try:
+            end = await sandbox.run(launch)
+        except BaseException:
+            await sandbox.close()
+            raise
+        self._idle.append(sandbox)
+        return end
+
+    async def close(self) -> None:
+        while self._idle:
+            await self._idle.pop().close()
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,10 @@ _TICK = 0.025
 
 
 def main(lock_folder: str) -> None:
+    if not sys.flags.no_site:
+        from tasks.sandbox import script
+
+        script.warm_up()
     kernel.prctl(kernel.PR_SET_CHILD_SUBREAPER, 1)
     # SIGCHLD wakes the watch at once, so the end of a command is not rounded up to the next tick.
     wakeup, waker = os.pipe()

@@ -28,6 +28,8 @@ class Launch(NamedTuple):
     """Pause every other command of this user's Waggle processes meanwhile."""
     count_cpu: bool = False
     """The CPU time is the score, so the command may not disown its children's share of it."""
+    script: list[str] | None = None
+    """A trusted Python script and its arguments, which a launcher that runs scripts may run in the command's place."""
 
 
 class Exit(NamedTuple):

@@ -70,6 +70,11 @@ def _become(
             landlock.restrict(rules)
             listeners.append(seccomp.install(code))
         socket.send_fds(parent, [b"+%r %r" % (time.monotonic(), time.process_time())], listeners)
+        if launch.script and not launch.confinement:
+            from tasks.sandbox import script
+
+            if script.fits(launch.cwd, launch.script[0], launch.env):
+                script.become(launch.script, launch.env)
         os.execve("/bin/sh", ["sh", "-c", launch.command], launch.env)
     except (OSError, ValueError) as problem:
         parent.send(str(problem).encode(errors="replace")[:4000])

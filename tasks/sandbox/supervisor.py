@@ -15,6 +15,7 @@ _NOTIFICATION = struct.Struct("=QIIiIQ6Q")
 _CONTINUE = 1
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW = -100, 0x100
 _SIG_IGN, _SA_NOCLDWAIT = 1, 2
+_UTIME_OMIT = 2**30 - 2
 
 
 def answer(listener: int, writable: list[str]) -> None:
@@ -67,11 +68,19 @@ def _change_metadata(name: str, pid: int, arguments: list[int], writable: list[s
         if place.startswith("/dev/") or not any(place.startswith(root + "/") for root in writable):
             raise PermissionError(errno.EPERM, place)
         if name == "utimensat":
-            kernel.call(name, _AT_FDCWD, handle.encode(), _read(pid, value, 32).ljust(32) if value else None, 0)
+            kernel.call(name, _AT_FDCWD, handle.encode(), _times(pid, value, target) if value else None, 0)
         else:
             os.chmod(handle, value & 0o777)
     finally:
         os.close(target)
+
+
+def _times(pid: int, address: int, target: int) -> bytes:
+    """Always both: a change of the access time alone would look like a read, and outlast the run."""
+    times = _read(pid, address, 32).ljust(32)
+    if struct.unpack("=4q", times)[3] == _UTIME_OMIT:
+        return times[:16] + struct.pack("=2q", *divmod(os.fstat(target).st_mtime_ns, 10**9))
+    return times
 
 
 def _open(pid: int, folder: int, address: int, follow: bool) -> int:

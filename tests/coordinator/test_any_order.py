@@ -1,5 +1,7 @@
 """The rules and the fold under events that are late, reordered and repeated, and a coordinator that stops half-way."""
 
+from dataclasses import replace as replace_fields
+
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
@@ -47,7 +49,7 @@ class AnyOrder(RuleBasedStateMachine):
     def work(self, fails):
         state = self.story.state
         self.in_flight += [result_of(job, fails) for job in state.jobs.values()]
-        for request in state.ledger.open.values():
+        for request in (state.ledger.open | state.ledger.abandoned).values():
             settled = ev.GrantSettled(
                 id=f"settled:{request.id}", request=request.id, model="m", tokens=ev.Tokens(1), usd=request.usd / 2
             )
@@ -69,12 +71,34 @@ class AnyOrder(RuleBasedStateMachine):
     def wait(self, seconds):
         self.story.now += seconds
 
+    @rule(hosts=st.frozensets(st.sampled_from(["host", "other"]), min_size=1))
+    def hosts_come_and_go(self, hosts):
+        self.story.presence = replace_fields(self.story.presence, hosts=hosts)
+
+    @rule(agent=agents)
+    def restart(self, agent):
+        self.story.add(ev.AgentStarted(), agent)
+
+    @rule(stopped=st.booleans())
+    def resume(self, stopped):
+        """What the former coordinator had decided arrives late, and counts for nothing."""
+        story, state = self.story, self.story.state
+        if stopped:
+            story.add(stop(state, "user"))
+            story.settle()
+        late = [replace(event, term=state.term) for event in story.decide()]
+        story.add(ev.Resumed(term=state.term, plan=state.plan, seconds=min(state.time_used, 50)))
+        length = len(story.log)
+        for event in late:
+            story.add(event)
+        assert len(story.log) == length
+
     @invariant()
     def champions_only_get_better(self):
         worths = [0, *(WORTH[event.snapshot] for event in only(ev.Promoted, self.story.log))]
         assert worths == sorted(set(worths))
         assert WORTH[self.story.state.champion.snapshot] == worths[-1]
-        assert self.story.state.evaluations_ordered <= 3
+        assert self.story.state.evaluated <= self.story.state.evaluations_ordered <= 3
 
     def teardown(self):
         """However it went, nothing is lost: the best submission wins, and the run can end."""
@@ -84,7 +108,7 @@ class AnyOrder(RuleBasedStateMachine):
             failed = {event.snapshot for event in only(ev.Verified, story.log) if event.outcome == "error"}
             offered = {event.snapshot for event in only(ev.Submitted, story.log)} - failed
             assert WORTH[story.state.champion.snapshot] >= max(map(WORTH.get, offered), default=0)
-        story.add(stop("user"))
+        story.add(stop(story.state, "user"))
         story.now += 100
         self.drain()
         story.now += 100

@@ -58,7 +58,7 @@ def test_no_evaluation_is_ordered_past_the_limit_and_the_last_gain_is_still_veri
     story.promote("g1-a1", "b")
     for agent in story.state.agents:
         story.add(ev.AgentStopped(reason="done"), agent)
-    assert story.decide() == [stopping.stop("evaluations")]
+    assert story.decide() == [stopping.stop(story.state, "evaluations")]
 
 
 def test_the_target_is_met_only_by_a_verified_score():
@@ -95,7 +95,7 @@ def test_grants_fit_the_budget_and_the_run_stops_only_when_none_is_open_and_none
     story.add(ev.GrantSettled(request=second.id, model="m", tokens=ev.Tokens(), usd=0.3), "g1-a2")
     assert story.settle() == []  # g1-a2 may yet submit what it has paid for.
     story.add(ev.GrantRequested(usd=0.6), "g1-a2")
-    assert story.decide() == [stopping.stop("budget")]
+    assert story.decide() == [stopping.stop(story.state, "budget")]
 
 
 def relayed_to(story, group):

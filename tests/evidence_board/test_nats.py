@@ -1,47 +1,86 @@
-"""The log, the store and the queues, on a real server."""
+"""The log, the store, the queues and the connection, on a real server."""
 
+import math
 import os
 
 import anyio
 import pytest
+from msgspec.structs import replace
 
 from evidence_board import events as ev
-from evidence_board.connection import connect, log_subject
+from evidence_board.access import Access
+from evidence_board.connection import connect
 from evidence_board.errors import BoardError, Damage
-from evidence_board.log import create_log, open_log
-from evidence_board.queues import Pointer, enqueue, open_queue
-from evidence_board.store import open_store
+from evidence_board.log import LogLost, create_log, delete_log, open_log, publish
+from evidence_board.names import log_subject, store_subject
+from evidence_board.queues import Pointer, create_queues, enqueue, is_empty, open_queue
+from evidence_board.snapshots import name_of
+from evidence_board.store import Store
+from tests.relay import Relay
 from tests.story import Story
 
 pytestmark = pytest.mark.anyio
 
 
 @pytest.fixture
-async def connection(nats_url):
-    async with connect(nats_url) as connection:
+async def connection(server):
+    async with connect(server.access("coordinator")) as connection:
         yield connection
 
 
 async def tell(connection, story):
-    await create_log(connection, story.log[0], "coordinator")
-    async with open_log(connection, "run") as log:
-        for event in story.log[1:]:
-            await log.append(event, event.author)
+    await create_log(connection, "run")
+    for event in story.log:
+        await publish(connection, "run", event, event.author)
+
+
+def note(text):
+    return ev.Posted(kind="note", text=text)
+
+
+def claims(log):
+    return [entry.claim for entry in log.state.groups[1].board]
 
 
 async def test_a_late_reader_gets_every_event_once_and_passes_over_what_it_cannot_read(connection):
     await tell(connection, Story())
     post = ev.Posted(id="once", author="g1-a1", kind="note", text="hello")
     strange = b'{"type": "from_the_future", "id": "x", "time": 0, "author": "y"}'
-    for data in (ev.encode(post), b"not JSON", strange, ev.encode(post)):
+    for data in (ev.encode(post), b"not JSON", strange, b"", ev.encode(post)):
         await connection.js.publish(log_subject("run", "posted"), data)
     async with open_log(connection, "run") as log:
-        for number in range(600):
-            await log.send(ev.Posted(kind="note", text=str(number)), "g1-a1")
+        for number in range(1100):
+            await log.send(note(str(number)), "g1-a1")
     seen = []
     async with open_log(connection, "run", lambda _, event: seen.append(event.seq)) as log:
-        assert [entry.claim for entry in log.state.groups[1].board] == ["hello", *map(str, range(600))]
+        assert claims(log) == ["hello", *map(str, range(1100))]
     assert seen == list(range(1, len(seen) + 1))
+
+
+@pytest.mark.parametrize("fault", ["cut", "stall"])
+async def test_a_reader_and_a_writer_that_were_cut_off_miss_nothing_and_repeat_nothing(connection, server, fault):
+    await tell(connection, Story())
+    with Relay(int(server.url.rpartition(":")[2])) as relay:
+        access = replace(server.access("worker"), url=f"127.0.0.1:{relay.port}")
+        async with connect(access, math.inf) as far, open_log(far, "run") as log, anyio.create_task_group() as tasks:
+            getattr(relay, fault)()
+            tasks.start_soon(log.append, note("from afar"), "g1-a1")
+            await publish(connection, "run", note("meanwhile"), "g1-a1")
+            while far.online:
+                await anyio.sleep(0.05)
+            relay.mend()
+            await log.until(lambda _: len(claims(log)) == 2)
+            await log.refresh()
+            assert (claims(log), far.dials) == (["meanwhile", "from afar"], 2)
+
+
+async def test_a_reader_notices_that_the_server_has_another_log_than_it_had(connection):
+    await tell(connection, Story())
+    with pytest.RaisesGroup(LogLost):
+        async with open_log(connection, "run") as log:
+            await delete_log(connection, "run")
+            await tell(connection, Story())
+            await log.refresh()
 
 
 async def test_of_two_coordinators_that_promote_at_once_only_one_does(connection):
@@ -63,38 +102,54 @@ async def test_of_two_coordinators_that_promote_at_once_only_one_does(connection
         assert types.count("promoted") == 1
 
 
+async def test_the_word_of_a_replaced_coordinator_is_void_and_does_not_silence_its_successor(connection):
+    story = Story()
+    await tell(connection, story)
+    async with open_log(connection, "run") as log:
+        await log.append(ev.Resumed(term=0, plan=story.state.plan, seconds=0), "coordinator")
+        await log.send(ev.Stopping(id="stopping:0", term=0, reason="time"), "coordinator")
+        await log.append(ev.Stopping(id="stopping:0", term=1, reason="user"), "coordinator")
+        assert log.state.stopping.reason == "user"
+
+
 async def test_files_of_any_size_come_back_as_they_went(connection):
-    files = {"empty": (b"", False), "bin/tool": (b"#!/bin/sh", True), "large": (os.urandom(3_000_000), False)}
-    name = await (await open_store(connection, "public")).put_files(files)
-    assert await (await open_store(connection, "public")).get_files(name) == files
+    for side in ("public", "private"):
+        await Store(connection, side).create()
+    files = {"empty": (b"", False), "bin/tool": (b"#!/bin/sh", True)}
+    files |= {str(size): (os.urandom(size), False) for size in (2**19 - 1, 2**19, 2**20, 3_000_000)}
+    for _ in range(2):
+        name = await Store(connection, "public").put_files(files)
+    assert await Store(connection, "public").get_files(name) == files
     with pytest.raises(Damage, match="missing"):
-        await (await open_store(connection, "private")).get_files(name)
+        await Store(connection, "private").get_files(name)
 
 
-async def test_an_object_that_was_changed_in_the_store_is_refused(connection):
-    name = await (await open_store(connection, "public")).put(b"honest")
-    await (await connection.js.key_value("waggle-public")).put(name, b"swapped")
+async def test_an_object_that_is_not_what_its_name_says_is_refused(connection):
+    await Store(connection, "public").create()
+    await connection.js.publish(store_subject("public", name_of(b"honest")), b"swapped")
     with pytest.raises(Damage, match="does not match its name"):
-        await (await open_store(connection, "public")).get(name)
+        await Store(connection, "public").get(name_of(b"honest"))
 
 
-async def test_an_order_that_was_not_finished_is_delivered_again_and_a_repeated_one_is_not(connection):
-    queue = await open_queue(connection, "verdicts")
+async def test_a_job_that_was_not_finished_is_delivered_again_and_a_repeated_one_is_not(connection, server):
+    await create_queues(connection)
     for order in ("first", "first"):
-        await enqueue(connection, "verdicts", Pointer("run", order))
-    with anyio.CancelScope() as scope:
-        async with queue.take():
-            scope.cancel()
-            await anyio.sleep_forever()
-    async with queue.take() as delivery:
-        assert (delivery.order, delivery.attempt) == ("first", 2)
-    await enqueue(connection, "verdicts", Pointer("run", "second"))
-    async with queue.take() as delivery:
-        assert delivery.order == "second"
+        await enqueue(connection, "verdicts", Pointer("run", order), "a series")
+    async with connect(server.access("verifier")) as verifier, open_queue(verifier, "verdicts") as queue:
+        with anyio.CancelScope() as scope:
+            async with queue.take():
+                scope.cancel()
+                await anyio.sleep_forever()
+        assert not await is_empty(connection)
+        async with queue.take() as pointer:
+            assert pointer.order == "first"
+        await enqueue(connection, "verdicts", Pointer("run", "second"), "a series")
+        async with queue.take() as pointer:
+            assert pointer.order == "second"
 
 
-async def test_the_private_server_refuses_a_wrong_password_and_the_message_does_not_show_it(nats_url):
+async def test_the_private_server_refuses_a_wrong_password_and_the_message_does_not_show_it(server):
     with pytest.raises(BoardError, match="Authorization") as raised:
-        async with connect(f"nats://waggle:hunter2@{nats_url.rpartition('@')[2]}"):
+        async with connect(Access(server.url.replace("://", "://waggle:hunter2@"))):
             pass
     assert "hunter2" not in str(raised.value)

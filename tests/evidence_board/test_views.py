@@ -89,7 +89,7 @@ def compared(champion, low=None, high=None):
 def test_the_summary_warns_when_the_gain_does_not_carry_over(sealed, warning):
     story = Story()
     story.promote("g1-a1", "b")
-    story.add(stop("user"))
+    story.add(stop(story.state, "user"))
     story.settle()
     splits = {"dev": compared(120), "hidden": compared(120), "sealed": sealed}
     story.answer(story.job("b"), ev.Sealed(snapshot="b", sandbox="none", splits=splits))

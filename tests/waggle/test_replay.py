@@ -11,7 +11,7 @@ import pytest
 from evidence_board.fold import fold
 from evidence_board.folder import RunFolder
 from evidence_board.summary import summarize
-from tests.command import eventually, finish
+from tests.command import as_role, eventually, finish
 from tests.scripted_model import steps, use
 from tests.toy import at, make_task
 from waggle.monitor.following import follow_run
@@ -20,7 +20,7 @@ from waggle.runs import Remote
 
 @pytest.mark.parametrize("agents", ["tuners", "model"])
 def test_the_replay_of_every_prefix_is_the_state_that_the_live_run_had_there(
-    waggle, model, tmp_path, tmp_path_factory, nats_url, agents
+    waggle, model, tmp_path, tmp_path_factory, server, agents
 ):
     def script(request):
         group = int(request.agent[1])
@@ -29,7 +29,7 @@ def test_the_replay_of_every_prefix_is_the_state_that_the_live_run_had_there(
 
     model.script = script
     flags = (*model.flags, "--price", "1,2") if agents == "model" else ("--max-evaluations", 25)
-    swarm = ("--groups", 2, "--group-size", 2, "--nats", nats_url, "--out", "run", "--json")
+    swarm = ("--groups", 2, "--group-size", 2, *as_role(server, "coordinator"), "--out", "run", "--json")
     process = waggle.start("run", make_task(tmp_path / "task"), *flags, *swarm)
     run, live = eventually(waggle.events)[0]["run"], []
 
@@ -37,10 +37,10 @@ def test_the_replay_of_every_prefix_is_the_state_that_the_live_run_had_there(
         # Nothing can happen before the roles are served, so all the rest is seen as it happens.
         if not live:
             for role in ("worker", "verifier"):
-                waggle.start("serve", role, "--nats", nats_url, "--no-web")
+                waggle.start("serve", role, *as_role(server, role), "--no-web")
         live.append(copy.deepcopy(state))
 
-    anyio.run(follow_run, Remote(nats_url, run), listen)
+    anyio.run(follow_run, Remote(server.access("worker"), run), listen)
     summary = json.loads(finish(process).stdout)
     folder = tmp_path_factory.mktemp("elsewhere")
     shutil.copy(tmp_path / "run/events.jsonl", folder)

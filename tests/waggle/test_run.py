@@ -8,9 +8,7 @@ import stat
 import pytest
 
 from tests.command import command_line, descendants, eventually, finish
-from tests.toy import SCORE, SOLVE, at, make_task, write
-
-ENDLESS = {"workspace/solve.sh": SOLVE + "Z=0.5  # tune: 0.0..1.0\n"}
+from tests.toy import ENDLESS, SCORE, SOLVE, at, make_task, write
 
 
 def test_a_swarm_of_twenty_climbs_to_the_target_and_leaves_a_whole_run_folder(waggle, tmp_path):
@@ -106,12 +104,23 @@ def test_no_child_outlives_a_killed_run(waggle, tmp_path, own_temporary_folder):
     assert [path for path in own_temporary_folder.iterdir() if path.is_dir()] == []
 
 
-@pytest.mark.parametrize("name", ["serve worker", "serve verifier", "nats-server"])
-def test_the_death_of_a_child_ends_the_run_with_the_cause(waggle, tmp_path, name):
-    process = started(waggle, tmp_path)
-    (child,) = [pid for pid in descendants(process.pid) if name in command_line(pid)]
+def kill_child(process, name):
+    (child,) = eventually(lambda: [pid for pid in descendants(process.pid) if name in command_line(pid)])
     os.kill(child, signal.SIGKILL)
-    assert f"the {name.removeprefix('serve ')} was killed by signal 9" in finish(process, 1).stderr
+    eventually(lambda: not command_line(child))
+
+
+def test_a_child_that_dies_is_started_again_until_it_has_died_too_often(waggle, tmp_path):
+    process = started(waggle, tmp_path)
+    for name in ("serve worker", "nats-server", "serve verifier"):
+        kill_child(process, name)
+        evaluated = len(waggle.events("run", "evaluated"))
+        eventually(lambda: len(waggle.events("run", "evaluated")) > evaluated + 20)  # noqa: B023
+    for _ in range(3):
+        kill_child(process, "serve verifier")
+    printed = finish(process, 1).stderr
+    assert "the nats-server was killed by signal 9" in printed and "It was started again" in printed
+    assert "again and again, the verifier was killed" in printed and "`waggle resume`" in printed
 
 
 def test_a_judges_error_is_shown_with_its_output_and_never_promotes(waggle, tmp_path):
@@ -121,20 +130,6 @@ def test_a_judges_error_is_shown_with_its_output_and_never_promotes(waggle, tmp_
     )
     assert "out of \\x1b[31mcheese" in result.stdout and "still the baseline" in result.stdout
     assert {event["outcome"] for event in waggle.events("run", "evaluated")} == {"error"}
-
-
-def test_served_roles_work_for_several_runs_on_a_server_of_the_users_own(waggle, tmp_path, nats_url):
-    roles = [waggle.start("serve", role, "--nats", nats_url) for role in ("worker", "verifier", "verifier")]
-    task = make_task(tmp_path / "task")
-    runs = [waggle.start("run", task, "--nats", nats_url, "--target", -2, "--json", "--out", out) for out in "ab"]
-    for process in runs:
-        summary = json.loads(finish(process).stdout)
-        assert summary["stopped_by"] == "target"
-        assert waggle.json("status", summary["run"], "--nats", nats_url) == summary
-    assert "no run called" in waggle.refuses("status", "other", "--nats", nats_url)
-    for process in roles:
-        process.terminate()
-        finish(process)
 
 
 @pytest.mark.parametrize("name", ["circles", "kernel", "tsp", "matmul"])

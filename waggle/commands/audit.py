@@ -4,13 +4,12 @@ import anyio
 from msgspec import Struct
 from msgspec.structs import replace
 
+from coordinator.freeze import thaw
 from evidence_board.audit import audit as audit_folder
 from evidence_board.errors import Damage
 from evidence_board.folder import RunFolder
 from evidence_board.state import RunState
 from tasks.environment import refuse_exposure
-from tasks.format import Spec
-from tasks.load import Task
 from waggle import preflight, runs
 from waggle.commands.verify import Verdict, show_verdict, verdict_on
 from waggle.errors import BadInput
@@ -59,9 +58,8 @@ def _rerun(folder: RunFolder, state: RunState, settings: Settings) -> Verdict:
     if not folder.private.is_dir():
         raise BadInput(f"--rerun needs the judge, which is in {folder.private}; copy that folder too.")
     frozen, objects = state.task, folder.objects
-    spec = Spec.model_validate_json(objects.get(frozen.spec))
-    task = Task(spec, objects.get_files(frozen.workspace), folder.private_objects.get_files(frozen.judge))
-    refuse_exposure(spec.run, {"the run folder": folder.path})
+    task = thaw(frozen, folder)
+    refuse_exposure(task.spec.run, {"the run folder": folder.path})
     abi = preflight.choose_sandbox(settings, untrusted=state.plan.model is not None)
     champion = objects.get_files(state.champion.snapshot) if state.promotions else None
     return anyio.run(verdict_on, task, champion, folder.private_objects.get(frozen.secret), abi)

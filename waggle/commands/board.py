@@ -3,10 +3,10 @@
 from evidence_board.fold import fold
 from waggle.monitor.terminal import show, show_json
 from waggle.monitor.wording import show_numbered
-from waggle.runs import locate, read_events, require_group, warn_if_past_the_end
+from waggle.runs import Nats, locate, read_events, require_group, warn_if_past_the_end
 
 
-def board(name: str | None, group: int | None, at: int | None, nats: str | None, json: bool) -> None:
+def board(name: str | None, group: int | None, at: int | None, nats: Nats, json: bool) -> None:
     state = fold(read_events(locate(name, nats), at))
     require_group(state, group)
     warn_if_past_the_end(state, at)

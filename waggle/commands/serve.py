@@ -1,60 +1,93 @@
 """`waggle serve`: a host or a verifier, until it is told to stop."""
 
-import os
+import math
+import secrets
 import signal
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 import anyio
 
-from evidence_board.connection import connect, without_credentials
+from evidence_board.access import Access
+from evidence_board.accounts import credentials_file
+from evidence_board.connection import Connection, connect
 from evidence_board.log import Listener
+from evidence_board.names import Role
 from tasks.sandbox.client import probe
 from waggle.errors import BadInput
 from waggle.monitor.terminal import note
 from waggle.settings import Settings
 from waggle.web.listening import Port, listen
 
+DRAIN_WITHIN = 120
+_SERVER_WITHIN = 60
 
-def serve(role: str, settings: Settings) -> None:
-    if settings.nats is None:
+
+def serve(role: Role, settings: Settings, private: Path | None) -> None:
+    """`private` is the folder of the server that `waggle run` has started for itself."""
+    if settings.access is None:
         raise BadInput("`waggle serve` needs a server; give --nats URL.")
-    port = None if settings.no_web else listen(settings.bind, settings.port)
-    anyio.run(_until_told_to_stop, role, settings.nats, port)
+    if private:
+        # The same name each time: a host that is started again takes up its agents at once.
+        access = Access(settings.access.url, str(credentials_file(private, role)))
+        anyio.run(_Service(role, f"{role}-local", access).until_told_to_stop, None)
+    else:
+        name = f"{role}-{socket.gethostname()}-{secrets.token_hex(2)}"
+        port = None if settings.no_web else listen(settings.bind, settings.port)
+        anyio.run(_Service(role, name, settings.access).until_told_to_stop, port)
 
 
-async def _until_told_to_stop(role: str, url: str, port: Port | None) -> None:
-    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
-        async with _metrics(port) as listener, anyio.create_task_group() as tasks:
-            tasks.start_soon(_serve, role, url, listener)
-            await anext(signals)
-            tasks.cancel_scope.cancel()
+class _Service:
+    def __init__(self, role: Role, name: str, access: Access) -> None:
+        self._role, self._name, self._access = role, name, access
+        self._connection: Connection | None = None
+
+    async def until_told_to_stop(self, port: Port | None) -> None:
+        """SIGTERM drains. Ctrl-C, or a second SIGTERM, stops at once, and others take over what was in hand."""
+        draining = anyio.Event()
+        with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+            async with _on_the_web(port, self._is_online) as listener, anyio.create_task_group() as tasks:
+
+                async def obey() -> None:
+                    if await anext(signals) == signal.SIGTERM and self._is_online():
+                        note(f"Draining, for up to {DRAIN_WITHIN} s.")
+                        draining.set()
+                        with anyio.move_on_after(DRAIN_WITHIN):
+                            await anext(signals)
+                    tasks.cancel_scope.cancel()
+
+                tasks.start_soon(obey)
+                await self._serve(listener, draining)
+                tasks.cancel_scope.cancel()
+
+    def _is_online(self) -> bool:
+        return self._connection is not None and self._connection.online
+
+    async def _serve(self, listener: Listener | None, draining: anyio.Event) -> None:
+        if self._role == "worker":
+            from worker.host import serve
+        else:
+            from verifier.service import serve
+
+        offer = await probe()
+        async with connect(self._access, math.inf, _SERVER_WITHIN) as connection:
+            await connection.require_role(self._role)
+            self._connection = connection
+            note(f"Serving {self._access} as {self._name}. Sandbox: {offer.detail}.")
+            await serve(connection, self._name, offer, listener, draining)
 
 
 @asynccontextmanager
-async def _metrics(port: Port | None) -> AsyncIterator[Listener | None]:
+async def _on_the_web(port: Port | None, is_online: Callable[[], bool]) -> AsyncIterator[Listener | None]:
     if port is None:
         yield None
         return
     from waggle.web.metrics import Metrics
-    from waggle.web.serving import serving
+    from waggle.web.serving import health, serving
 
     metrics = Metrics()
     note(f"Metrics: {port.origin}/metrics")
-    async with serving(port, [metrics.route]):
+    async with serving(port, [metrics.route, health(is_online)]):
         yield metrics.listen
-
-
-async def _serve(role: str, url: str, listener: Listener | None) -> None:
-    offer = await probe()
-    async with connect(url) as connection:
-        note(f"Serving {without_credentials(url)} as a {role}. Sandbox: {offer.detail}.")
-        if role == "worker":
-            from worker import host
-
-            await host.serve(connection, offer, listener)
-        else:
-            from verifier import service
-
-            await service.serve(connection, f"verifier-{socket.gethostname()}-{os.getpid()}", offer, listener)

@@ -13,12 +13,12 @@ from waggle.commands.status import tell_status
 from waggle.errors import BadInput
 from waggle.monitor.following import follow_run
 from waggle.monitor.terminal import note, show, warn
-from waggle.runs import Remote, is_run, locate, read_events, require_group
+from waggle.runs import Nats, Remote, is_run, locate, read_events, require_group, server_of
 
 AUTHOR = "user"
 
 
-def say(words: list[str], group: int | None, nats: str | None) -> None:
+def say(words: list[str], group: int | None, nats: Nats) -> None:
     if len(words) > 2 or (len(words) == 1 and words[0] and is_run(words[0])):
         raise BadInput('`waggle say` takes a run and one text; write the text in quotes: waggle say RUN "try this".')
     text = words[-1].encode(errors="replace").decode().strip()
@@ -35,11 +35,11 @@ def say(words: list[str], group: int | None, nats: str | None) -> None:
         warn("this run's agents are tuners, which cannot read it")
 
 
-def stop(name: str | None, nats: str | None, json: bool) -> None:
+def stop(name: str | None, nats: Nats, json: bool) -> None:
     place = locate(name, nats)
     state = fold(read_events(place))
     if not state.stopping:
-        anyio.run(_append, _server_of(place, state.opened.run), stopping.stop("user"))
+        anyio.run(_append, _server_of(place, state.opened.run), stopping.stop(state, "user"))
     if not state.finished:
         note(f"Run {state.opened.run} is stopping. Waiting for its sealed score; Ctrl-C leaves it to finish alone.")
         state = anyio.run(follow_run, place)
@@ -49,11 +49,12 @@ def stop(name: str | None, nats: str | None, json: bool) -> None:
 def _server_of(place: RunFolder | Remote, run: str) -> Remote:
     if isinstance(place, Remote):
         return place
-    if not place.is_being_written() or not place.address.exists():
+    if not place.is_being_written() or not (access := server_of(place)):
         raise BadInput(f"no process is writing {place.path}: the run was killed, or this is a copy. Name a live run.")
-    return Remote(place.address.read_text(), run)
+    return Remote(access, run)
 
 
 async def _append(remote: Remote, event: ev.Event) -> None:
-    async with connect(remote.url) as connection:
-        await publish(connection, remote.run, event, AUTHOR, {})
+    async with connect(remote.access) as connection:
+        await connection.require_role("coordinator")
+        await publish(connection, remote.run, event, AUTHOR)

@@ -10,10 +10,10 @@ from waggle.commands.status import tell_status
 from waggle.monitor.following import follow_run
 from waggle.monitor.progress import showing_progress
 from waggle.monitor.terminal import show
-from waggle.runs import Remote, locate
+from waggle.runs import Nats, Remote, locate
 
 
-def watch(name: str | None, nats: str | None) -> None:
+def watch(name: str | None, nats: Nats) -> None:
     place = locate(name, nats)
     state = anyio.run(_watch, place)
     show("")

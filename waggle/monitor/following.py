@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import anyio
 
+from evidence_board.beats import EVERY, MISSED, next_beat
 from evidence_board.connection import connect
 from evidence_board.events import Event
 from evidence_board.fold import advance, begin
@@ -28,11 +29,21 @@ async def follow_folder(
             await anyio.sleep(0 if event else _POLL)
 
 
+async def is_heard(remote: Remote) -> bool:
+    async with connect(remote.access) as connection:
+        return await next_beat(connection, remote.run, 3 * EVERY)
+
+
 async def follow_run(place: RunFolder | Remote, listener: Listener = lambda state, event: None) -> RunState:
-    """Returns when the run has ended, or its folder has no writer."""
+    """Returns when the run has ended, or has no coordinator."""
     if isinstance(place, Remote):
-        async with connect(place.url) as connection, open_log(connection, place.run, listener) as log:
-            await log.until(lambda state: state.finished)
+        async with connect(place.access) as connection, open_log(connection, place.run, listener) as log:
+
+            async def while_it_beats() -> None:
+                while await next_beat(connection, log.run, MISSED * EVERY) or not connection.online:
+                    pass
+
+            await log.unless(lambda _: False, while_it_beats)
             return log.state
     state: RunState | None = None
 

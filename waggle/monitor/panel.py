@@ -47,7 +47,7 @@ def panel(state: RunState, now: float, height: int) -> RenderableType:
     parts: list[RenderableType] = [Rule(_text(state.opened.run), align="left", style="dim"), facts]
     if state.agents:
         parts += [Text(), _groups(state, max(height - _OTHER_LINES, 1))]
-    if (quiet := now - state.last_time) > QUIET:
+    if (quiet := now - state.last_time) > QUIET or state.absent:
         parts.append(_text(f"Nothing new for {_duration(quiet)}: {awaited(state)}.", "yellow"))
     return Group(*parts)
 
@@ -55,8 +55,8 @@ def panel(state: RunState, now: float, height: int) -> RenderableType:
 def _facts(state: RunState, now: float) -> dict[str, Text]:
     champion, ledger, plan = state.champion, state.ledger, state.plan
     if state.started is None:
-        return {"Baseline": _text("being verified")}
-    elapsed, (evaluations, verdicts) = now - state.started.time, waiting_jobs(state)
+        return {"Baseline": _text("verified" if state.baseline else "being verified")}
+    elapsed, (evaluations, verdicts) = now - state.clock_began, waiting_jobs(state)
     facts = {
         "Champion": _text(f"{_score(state, champion.score)}  ", "bold")
         + _text(show_gain_so_far(state) or ("" if state.promotions else "the baseline"), "not bold green"),

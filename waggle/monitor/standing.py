@@ -54,9 +54,11 @@ def show_activity(state: RunState, agent: Agent) -> str:
 
 def awaited(state: RunState) -> str:
     """What the next event would have to come from."""
+    if state.absent:
+        return show_absence(state)
     if state.jobs and not state.running:
         return "waiting for a verifier (`waggle serve verifier`)"
-    if state.started is None:
+    if state.baseline is None:
         return "still verifying the baseline"
     if state.running:
         return "a verifier is still at work"
@@ -65,8 +67,12 @@ def awaited(state: RunState) -> str:
     if state.ledger.last_error:
         return "pausing after a failed model request"
     if all(agent.status == "ordered" for agent in state.agents.values()):
-        return "waiting for a host (`waggle serve worker`)"
+        return "waiting for a worker (`waggle serve worker`)"
     return "the agents are running their own commands"
+
+
+def show_absence(state: RunState) -> str:
+    return "waiting for " + " and ".join(f"a {role} (`waggle serve {role}`)" for role in state.absent)
 
 
 def live_agents(state: RunState) -> int:

@@ -4,7 +4,7 @@ from evidence_board import events as ev
 from evidence_board.board import SHORT_ID
 from evidence_board.state import RunState
 from tasks.units import show_duration
-from waggle.monitor.standing import QUIET, awaited
+from waggle.monitor.standing import QUIET, awaited, show_absence
 from waggle.monitor.wording import show_dollars, show_gain, show_score, show_stop
 
 _ERRORS_SHOWN = 3
@@ -21,7 +21,8 @@ def pulse(state: RunState, now: float) -> str:
     if ledger.requests:
         spent = f", {ledger.requests:,} requests{'' if ledger.unpriced else f', {show_dollars(ledger.settled_usd)}'}"
     work = f"{state.evaluated:,} evaluations, {state.submitted:,} submissions, {state.promotions} promotions{spent}"
-    return _stamped(state, now, awaited(state) if state.started is None or now - state.last_time > QUIET else work)
+    stuck = state.started is None or state.absent or now - state.last_time > QUIET
+    return _stamped(state, now, awaited(state) if stuck else work)
 
 
 def _tell(state: RunState, event: ev.Event) -> str | None:
@@ -32,6 +33,10 @@ def _tell(state: RunState, event: ev.Event) -> str | None:
             kind = f"agents on {plan.model.name}" if plan.model else "tuners"
             swarm = f"{len(plan.directions)} × {plan.group_size} {kind}"
             return f"baseline {show_score(state.champion.score, noisy)}; starting {swarm}"
+        case ev.Resumed():
+            return f"resumed; the champion has {show_score(state.champion.score, noisy)}"
+        case ev.Waiting():
+            return show_absence(state) if state.absent else "going on"
         case ev.Promoted() if verdict := state.champion.verdict:
             gain = f", {show_gain(verdict.gain)}" if verdict.gain else ""
             score = show_score(verdict.score, noisy)
@@ -51,5 +56,5 @@ def _tell(state: RunState, event: ev.Event) -> str | None:
 
 def _stamped(state: RunState, moment: float, text: str) -> str:
     """Later lines are indented, so that no text can pass for a line of the story."""
-    clock = show_duration(max(round(moment - state.started.time), 0)) if state.started else ""
+    clock = show_duration(max(round(moment - state.clock_began), 0)) if state.started else ""
     return f"{clock:>7}  " + text.rstrip().replace("\n", f"\n{'':>9}| ")

@@ -27,7 +27,7 @@ from waggle.web.details import details
 from waggle.web.document import document
 from waggle.web.listening import Port
 from waggle.web.metrics import Metrics
-from waggle.web.serving import serving
+from waggle.web.serving import health, serving
 from waggle.web.timeline import Frame, Timeline
 
 _PIECE = 2**18
@@ -49,6 +49,7 @@ class Dashboard:
         self._changed, self.ended, self._closing = anyio.Event(), anyio.Event(), False
         self.routes = [
             self._metrics.route,
+            health(lambda: not self._problem),
             Route("/", self._guarded(self._page)),
             Route("/frames", self._guarded(self._frames)),
             Route("/{kind}/{number:int}", self._guarded(self._details)),

@@ -31,6 +31,7 @@ class Metrics(Collector):
     def listen(self, state: RunState, event: Event) -> None:
         run = state.opened.run
         self._live[run] = state
+        self._finished.pop(run, None)
         if state.finished:
             self._finished[run] = list(_measure(self._live.pop(run)))
             self._finished = dict(list(self._finished.items())[-FINISHED_RUNS:])

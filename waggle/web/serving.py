@@ -1,12 +1,14 @@
 """Serves routes on an open port, inside a task group like any other work."""
 
 import logging
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 
 import anyio
 import uvicorn
 from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from waggle.web.listening import Port
@@ -21,6 +23,13 @@ class _Server(uvicorn.Server):
     def capture_signals(self) -> Iterator[None]:
         """They belong to the command."""
         yield
+
+
+def health(is_well: Callable[[], bool]) -> Route:
+    async def answer(request: Request) -> Response:
+        return PlainTextResponse("ok\n") if is_well() else PlainTextResponse("not ok\n", 503)
+
+    return Route("/healthz", answer)
 
 
 @asynccontextmanager

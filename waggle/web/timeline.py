@@ -19,8 +19,9 @@ from waggle.monitor.wording import score_rows, show_held_out, show_stop
 Frame = list[object]
 
 _JOBS_LISTED = 8
-_CHANGES_THE_STANDING = (ev.Opened, ev.Baselined, ev.Promoted, ev.Stopping, ev.Sealed, ev.Finished, ev.AgentStopped)
-_CHANGES_THE_QUEUE = (ev.JobOrdered, ev.JobStarted, ev.Result, ev.Promoted, ev.Stopping, ev.Finished)
+_TURNING_POINTS = (ev.Promoted, ev.Stopping, ev.Finished, ev.Resumed)
+_CHANGES_THE_STANDING = (*_TURNING_POINTS, ev.Opened, ev.Baselined, ev.Sealed, ev.AgentStopped)
+_CHANGES_THE_QUEUE = (*_TURNING_POINTS, ev.JobOrdered, ev.JobStarted, ev.Result)
 
 
 @dataclass(slots=True)
@@ -45,12 +46,16 @@ class Timeline:
         self._shown: dict[str, object] = {}
         self._board_sizes: dict[int, int] = {}
         self._frame: Frame = []
+        self._idle = 0.0
+        """Seconds without a coordinator, which the page leaves out."""
 
     def add(self, event: ev.Event) -> Frame:
-        known = len(self.state.seen) if self.state else 0
+        known, last_time = (len(self.state.seen), self.state.last_time) if self.state else (0, 0)
         self.state = state = advance(self.state, event)
         self.frames += 1
-        self._frame = [round(state.last_time - state.opened.time, 3)]
+        if isinstance(event, ev.Resumed):
+            self._idle += event.time - last_time
+        self._frame = [self._clock(state, state.last_time)]
         if len(state.seen) > known:
             self._snapshots(state, event)
             self._queue(state, event)
@@ -58,6 +63,9 @@ class Timeline:
             self._agents(state, event, self._boards(state))
             self._standing(state, event)
         return self._frame
+
+    def _clock(self, state: RunState, moment: float) -> float:
+        return round(moment - state.opened.time - self._idle, 3)
 
     def _append(self, key: str, value: object) -> None:
         self._frame += (key, value)
@@ -135,21 +143,22 @@ class Timeline:
         return entry.grade, entry.kind, entry.author, origin, snapshot, entry.text, entry.claim, show_knobs(entry.knobs)
 
     def _agents(self, state: RunState, event: ev.Event, names: list[str]) -> None:
-        if isinstance(event, ev.Stopping):
+        if isinstance(event, ev.Stopping | ev.Resumed):
             names = list(state.agents)
-        elif isinstance(event, ev.AgentOrdered):
+        elif isinstance(event, ev.AgentOrdered | ev.Placed):
             names = [event.agent]
         elif isinstance(event, ev.Granted) and event.request in state.ledger.open:
             names = [state.ledger.open[event.request].author]
         for name in (event.author, *names):
             if agent := state.agents.get(name):
-                since = None if agent.stopped or state.stopping else round(agent.since - state.opened.time, 1)
+                since = None if agent.stopped or state.stopping else round(self._clock(state, agent.since), 1)
                 detail = agent.stopped.detail if agent.stopped else ""
                 self._set(f"agent/{name}", (agent.group, show_activity(state, agent), since, detail))
 
     def _standing(self, state: RunState, event: ev.Event) -> None:
-        if event is state.opened:
-            self._append("run", _describe(state))
+        if isinstance(event, ev.Opened | ev.Resumed):
+            sealing = state.clock_began - state.started.time - self._idle if state.started else 0
+            self._append("run", _describe(state) | {"opened": state.opened.time + self._idle, "uncounted": sealing})
         if event is state.started:
             self._append("started", True)
         if isinstance(event, ev.Baselined | ev.Promoted) and state.champion.score is not None:
@@ -157,6 +166,7 @@ class Timeline:
             self._set("champion", (self.numbers[champion.snapshot], champion.score, champion.agent, champion.evaluated))
         self._set("counts", (state.evaluated, state.submitted, state.promotions))
         self._set("awaited", awaited(state))
+        self._set("absent", bool(state.absent) and not state.finished)
         if isinstance(event, _CHANGES_THE_STANDING) or event is state.last_error:
             summary = summarize(state)
             standing = {
@@ -178,7 +188,6 @@ def _describe(state: RunState) -> dict[str, object]:
     task, plan = state.task, state.plan
     return {
         "id": state.opened.run,
-        "opened": state.opened.time,
         "task": task.name,
         "metric": task.metric,
         "goal": task.goal,

@@ -14,7 +14,8 @@ from worker.seat import Seat
 from worker.site import Site
 
 _QUEUED = 2
-"""A point is chosen only when fewer evaluations than this are waiting, so that it rests on the latest results."""
+"""A point is chosen only when fewer evaluations are waiting than this, or than are running, so that
+it rests on the latest results."""
 
 
 @dataclass(frozen=True)
@@ -36,25 +37,35 @@ class Tuners:
 
     async def work(self, seat: Seat) -> None:
         best: Attempt | None = None
-        while (attempt := await self._request(seat)) and (result := await seat.evaluation(attempt.snapshot)):
+        attempt = await self._take_up(seat) or await self._request(seat)
+        while attempt and (result := await seat.evaluation(attempt.snapshot)):
             record = seat.state.dev_score(best.snapshot) if best else None
             if result.score is not None and (record is None or ev.beats(result.score, record, seat.state.task.goal)):
                 best = attempt
             if best and _worth_submitting(seat.state, best.snapshot):
                 await self._submit(seat, best)
                 best = None
+            attempt = await self._request(seat)
         # Its last good point may have been held back for a rival that then lost.
         await self._site.log.until(lambda state: not state.submissions)
         if best and _worth_submitting(seat.state, best.snapshot):
             await self._submit(seat, best)
 
+    async def _take_up(self, seat: Seat) -> Attempt | None:
+        """What it was last at, on another host: nobody else would submit it."""
+        snapshot = seat.agent.snapshot
+        if snapshot is None or not (snapshot in seat.state.wanted or snapshot in seat.state.evaluations):
+            return None
+        files = await self._site.store.get_files(snapshot)
+        return Attempt(snapshot, seat.group.line, _point_of(files), files)
+
     async def _request(self, seat: Seat) -> Attempt | None:
         async with self._turn:
-            await self._site.log.until(lambda state: _waiting(state) < _QUEUED or state.evaluations_left <= 0)
+            await self._site.log.until(lambda state: _has_room(state) or state.evaluations_left <= 0)
             if seat.state.evaluations_left <= 0:
                 return None
             parent, search = seat.group.line, self._search(seat)
-            best = {knob.name: knob.value for knob in find_knobs(await self._site.store.get_files(parent))}
+            best = _point_of(await self._site.store.get_files(parent))
             search.learn(best, seat.state.dev_score(parent))
             for entry in seat.news():
                 search.learn(entry.knobs, entry.score)
@@ -83,8 +94,13 @@ class Tuners:
         await seat.submit(attempt.files, attempt.parent, " ".join(changes)[:2000])
 
 
-def _waiting(state: RunState) -> int:
-    return len(state.wanted) - sum(state.jobs[job].kind == "evaluation" for job in state.running)
+def _point_of(files: Files) -> ev.Knobs:
+    return {knob.name: knob.value for knob in find_knobs(files)}
+
+
+def _has_room(state: RunState) -> bool:
+    running = sum(state.jobs[job].kind == "evaluation" for job in state.running)
+    return len(state.wanted) - running < max(_QUEUED, running)
 
 
 def _worth_submitting(state: RunState, snapshot: str) -> bool:

@@ -36,6 +36,7 @@ class Desk:
     shown: dict[Path, dict[int, str]] = field(default_factory=dict)
     """The lines of each file as the agent last saw them, for tools that edit by line."""
     used: bool = False
+    laid_out: float = 0
 
     @property
     def work(self) -> Path:
@@ -66,7 +67,7 @@ class Desk:
 
     async def capture(self) -> Capture:
         task = self.seat.site.task
-        return await to_thread.run_sync(capture, self.work, task.spec.editable, task.workspace)
+        return await to_thread.run_sync(capture, self.work, task.spec.editable, task.workspace, self.laid_out)
 
     def replace_editable(self, files: Files) -> None:
         for name, _ in list(walk(self.work, NOT_SOURCE)):
@@ -79,9 +80,10 @@ class Desk:
 async def open_desk(seat: Seat) -> AsyncIterator[Desk]:
     site = seat.site
     with scratch(site.folder) as folder:
-        desk = Desk(seat, folder, Archive(folder / "archive"), seat.group.line)
+        desk = Desk(seat, folder, Archive(folder / "archive"), seat.agent.snapshot or seat.group.line)
         files = site.task.with_snapshot(await site.store.get_files(desk.parent))
         await to_thread.run_sync(write_files, desk.work, files)
         for name in ("home", "output"):
             (folder / name).mkdir()
+        desk.laid_out = (folder / "home").stat().st_ctime
         yield desk

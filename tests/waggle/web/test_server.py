@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from prometheus_client.parser import text_string_to_metric_families
 
 import waggle.web as web
-from tests.command import announced, eventually, fetch, finish, tool
+from tests.command import announced, as_role, eventually, fetch, finish, tool
 from tests.toy import make_task
 
 
@@ -79,13 +79,16 @@ def test_a_live_run_counts_its_agents(staged):
     staged.finish()
 
 
-def test_each_served_role_has_metrics(waggle, tmp_path, nats_url):
-    roles = [waggle.start("serve", role, "--nats", nats_url) for role in ("worker", "verifier")]
+def test_each_served_role_has_metrics(waggle, tmp_path, server):
+    roles = [waggle.start("serve", role, *as_role(server, role)) for role in ("worker", "verifier")]
     addresses = [announced(role, "Metrics") for role in roles]
-    summary = waggle.json("run", make_task(tmp_path / "task"), "--nats", nats_url, "--target", -2, "--no-web")
+    summary = waggle.json(
+        "run", make_task(tmp_path / "task"), *as_role(server, "coordinator"), "--target", -2, "--no-web"
+    )
     for role, address in zip(roles, addresses, strict=True):
         best = f'waggle_best_score{{run="{summary["run"]}"}} {summary["champion"]["score"]}\n'
         eventually(lambda: best in fetch(address)[1])  # noqa: B023
+        assert fetch(address.replace("metrics", "healthz")) == (200, "ok\n")
         role.terminate()
         finish(role)
 

@@ -32,7 +32,7 @@ function draw() {
   asked = false;
   const { status } = source;
   const at = Math.min(place.at ?? Infinity, timeline.length);
-  const run = timeline.get("run", 1);
+  const run = timeline.get("run", at);
   const ready = Boolean(run) && status.loaded;
   const ended = ready && timeline.get("standing", timeline.length).state !== "running";
   const followed = ready && !ended && status.alive && status.connection === "open";

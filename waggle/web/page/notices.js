@@ -45,7 +45,7 @@ function notices({ source, ready, ended, live, standing, timeline, at, now, run 
     !ended && connection === "refused" && ["bad", "The server refuses this page. Open the URL that waggle printed last."],
     unfinished && connection === "none" && ["warning", "This report was made before the run had finished."],
     unfinished && connection !== "none" && ["warning", "No process is writing this run: it was killed, or this is a copy."],
-    live && now - timeline.clock[at] > run.quiet && ["quiet", `${capital(timeline.get("awaited", at))}.`],
+    live && (timeline.get("absent", at) || now - timeline.clock[at] > run.quiet) && ["quiet", `${capital(timeline.get("awaited", at))}.`],
     ready && standing.error && ["bad", capital(standing.error)],
     ...(ready ? [...new Set(standing.warnings)].map((warning) => ["warning", capital(warning)]) : []),
   ];

@@ -68,7 +68,7 @@ function spent({ timeline, at, run, standing }) {
 }
 
 function time({ timeline, at, now, run, standing }) {
-  const elapsed = timeline.get("started", at) ? now - timeline.start : 0;
+  const elapsed = timeline.get("started", at) ? now - timeline.start - run.uncounted : 0;
   if (standing.because) {
     const title = standing.state === "running" ? "Stopping after" : "Ran for";
     return { title, value: words.duration(elapsed), detail: `Stopped because ${standing.because}` };

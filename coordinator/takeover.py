@@ -1,0 +1,74 @@
+"""Brings a run's folder and its server to the same log, and takes the run over."""
+
+import logging
+import uuid
+from collections.abc import Sequence
+
+from coordinator.recorder import Recorder
+from coordinator.shell import AUTHOR, Replaced
+from evidence_board import events as ev
+from evidence_board.connection import Connection
+from evidence_board.errors import BoardError, Damage
+from evidence_board.folder import RunFolder, snapshots_named
+from evidence_board.log import Log, LogLost, NoSuchRun, create_log, delete_log, open_log, store_event
+from evidence_board.store import Store
+
+logger = logging.getLogger(__name__)
+
+
+async def reconcile(
+    connection: Connection, run: str, folder: RunFolder, recorder: Recorder, written: Sequence[str]
+) -> None:
+    """`written` are the ids in the folder. It gains what the server has beyond them, or refills the server."""
+    agreed, beyond = 0, list[ev.Event]()
+
+    def compare(_: object, event: ev.Event) -> None:
+        nonlocal agreed
+        if not beyond and agreed < len(written) and event.id == written[agreed]:
+            agreed += 1
+        else:
+            beyond.append(event)
+
+    whole = True
+    try:
+        async with open_log(connection, run, compare):
+            pass
+    except* (NoSuchRun, LogLost, Damage):
+        whole = False
+    if agreed < len(written) and any(isinstance(event, ev.Resumed) and event.id not in written for event in beyond):
+        raise BoardError(
+            f"another copy of run {run} has gone on differently at {connection.access}; "
+            "resume that copy, or give this one another server."
+        )
+    try:
+        for event in beyond if agreed == len(written) else ():
+            await recorder.write([event])
+    except Damage as problem:
+        logger.warning("the server's last events are passed over: %s", problem)
+        whole = False
+    if not whole or agreed < len(written):
+        await _refill(connection, run, folder)
+
+
+async def _refill(connection: Connection, run: str, folder: RunFolder) -> None:
+    logger.warning("the server lacks events of this run, so its log is made anew from %s.", folder.path)
+    await delete_log(connection, run)
+    await create_log(connection, run)
+    store = Store(connection, "public")
+    for event in folder.events():
+        # Only people read transcripts, and from the folder.
+        for name in () if isinstance(event, ev.GrantSettled | ev.Opened) else snapshots_named(event):
+            await store.put_files(folder.objects.get_files(name))
+        await store_event(connection, run, event)
+
+
+async def take_over(log: Log, plan: ev.Plan, seconds: float) -> int:
+    """Returns the new term. Of two that try at once, the log takes the first."""
+    term = log.state.term
+    event = ev.Resumed(id=uuid.uuid4().hex, term=term, plan=plan, seconds=seconds)
+    await log.send(event, AUTHOR)
+    while log.state.term == term:
+        await log.refresh()
+    if event.id not in log.state.seen:
+        raise Replaced(f"another coordinator has just resumed run {log.run}, so this one has stopped.")
+    return term + 1

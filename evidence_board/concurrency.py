@@ -1,0 +1,30 @@
+"""Many round trips at once."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TypeVar
+
+import anyio
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+async def each(work: Callable[[T], Awaitable[R]], items: Iterable[T], at_once: int) -> list[R]:
+    """The results, in the order of the items. The first failure is raised as it is."""
+    listed = list(items)
+    if len(listed) == 1:
+        return [await work(listed[0])]
+    results: dict[int, R] = {}
+    remaining = enumerate(listed)
+
+    async def go_on() -> None:
+        for index, item in remaining:
+            results[index] = await work(item)
+
+    try:
+        async with anyio.create_task_group() as tasks:
+            for _ in range(min(at_once, len(listed))):
+                tasks.start_soon(go_on)
+    except ExceptionGroup as problems:
+        raise problems.exceptions[0] from None
+    return [results[index] for index in range(len(listed))]

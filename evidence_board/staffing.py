@@ -1,0 +1,43 @@
+"""The part of the fold that knows where each agent is."""
+
+from evidence_board import accounting
+from evidence_board import events as ev
+from evidence_board.state import Agent, RunState
+
+
+def order(state: RunState, event: ev.AgentOrdered) -> None:
+    state.agents[event.agent] = Agent(event.group, state.last_time)
+
+
+def place(state: RunState, event: ev.Placed) -> None:
+    unseat(state, event.agent)
+    agent = state.agents[event.agent]
+    agent.host, agent.placement = event.host, event.placement
+    state.placements += 1
+
+
+def start(state: RunState, event: ev.AgentStarted) -> None:
+    agent = state.agents[event.author]
+    if event.placement == agent.placement:
+        if agent.status != "ordered":
+            accounting.abandon(state, event.author)
+        agent.status, agent.stopped, agent.doing, agent.since = "working", None, "work", state.last_time
+
+
+def leave(state: RunState, event: ev.AgentLeft) -> None:
+    agent = state.agents[event.author]
+    if event.placement == agent.placement and not agent.stopped:
+        unseat(state, event.author)
+
+
+def stop(state: RunState, event: ev.AgentStopped) -> None:
+    agent = state.agents[event.author]
+    if event.placement == agent.placement:
+        accounting.abandon(state, event.author)
+        agent.status, agent.stopped, agent.since = "stopped", event, state.last_time
+
+
+def unseat(state: RunState, name: str) -> None:
+    accounting.abandon(state, name)
+    agent = state.agents[name]
+    agent.host, agent.status, agent.stopped, agent.doing, agent.since = None, "ordered", None, "host", state.last_time

@@ -1,0 +1,62 @@
+"""Tells which paths under a folder have changed, at a cost that does not grow with those that have not."""
+
+import ctypes
+import os
+import struct
+from pathlib import Path
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_EVENT = struct.Struct("=iIII")
+_MODIFY, _ATTRIB, _CLOSE_WRITE = 0x2, 0x4, 0x8
+_MOVED, _CREATE, _DELETE, _DELETE_SELF, _MOVE_SELF = 0xC0, 0x100, 0x200, 0x400, 0x800
+_OVERFLOW, _IGNORED, _DONT_FOLLOW, _IS_FOLDER = 0x4000, 0x8000, 0x2000000, 0x40000000
+_WATCHED = _MODIFY | _ATTRIB | _CLOSE_WRITE | _MOVED | _CREATE | _DELETE | _DELETE_SELF | _MOVE_SELF | _DONT_FOLLOW
+
+
+class Watcher:
+    """Files are watched as well as folders: a write through a hard link elsewhere reaches no folder of ours."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = os.fsencode(root)
+        self._paths: dict[int, str] = {}
+        start = getattr(_libc, "inotify_init1", None)
+        self._descriptor: int = start(os.O_NONBLOCK | os.O_CLOEXEC) if start else -1
+
+    @property
+    def sound(self) -> bool:
+        """False once a change could have been missed, as past the user's limit of watches."""
+        return self._descriptor >= 0
+
+    def watch(self, name: str) -> None:
+        if self.sound:
+            watch = _libc.inotify_add_watch(self._descriptor, os.path.join(self._root, os.fsencode(name)), _WATCHED)
+            self._paths[watch] = name
+            if watch < 0:
+                self.close()
+
+    def changes(self) -> tuple[set[str], set[str]]:
+        """Since the last call: the paths that are not what they were, and the folders whose mode or dates are not."""
+        changed: set[str] = set()
+        touched: set[str] = set()
+        while self.sound:
+            try:
+                events, place = os.read(self._descriptor, 2**16), 0
+            except BlockingIOError:
+                break
+            while place < len(events):
+                watch, mask, _, length = _EVENT.unpack_from(events, place)
+                place += _EVENT.size + length
+                name = os.fsdecode(events[place - length : place].rstrip(b"\0"))
+                if mask & _OVERFLOW:
+                    self.close()
+                elif mask & _IGNORED:
+                    self._paths.pop(watch, None)
+                elif watch in self._paths:
+                    path = "/".join(filter(None, [self._paths[watch], name]))
+                    (touched if mask == _ATTRIB | _IS_FOLDER else changed).add(path)
+        return changed, touched
+
+    def close(self) -> None:
+        if self.sound:
+            os.close(self._descriptor)
+            self._descriptor = -1

@@ -1,0 +1,100 @@
+"""The boundary of a job: whatever goes wrong becomes its result."""
+
+import logging
+
+from msgspec.structs import replace
+
+from evidence_board import events as ev
+from evidence_board.connection import Connection
+from evidence_board.errors import BoardError
+from evidence_board.store import Store
+from tasks import room
+from tasks.format import Spec
+from tasks.load import Task
+from tasks.sandbox.client import Offer
+from verifier import jobs, pace
+from verifier.baseline import inputs_of, verify_baseline
+from verifier.bench import Bench, open_bench
+from verifier.faults import ERRORS, MACHINE_ERRORS, Unjudged, clip
+from verifier.runner import Runner, open_runner
+from verifier.runs import Served
+
+MAX_STARTS = 6
+ATTEMPTS = 2
+
+logger = logging.getLogger(__name__)
+
+
+class DiskFull:
+    """The job failed, and that is no fault of the candidate's, and no reason to give up on it."""
+
+
+class Answerer:
+    def __init__(self, connection: Connection, name: str, offer: Offer) -> None:
+        self._name, self._offer = name, offer
+        self._public, self._private = Store(connection, "public"), Store(connection, "private")
+
+    async def answer(self, served: Served, job: ev.JobOrdered, earlier_starts: int) -> ev.Result | DiskFull:
+        result = _error(job, served, f"{MAX_STARTS} verifiers stopped while they had this job, or had no disk space")
+        for _ in range(ATTEMPTS if earlier_starts < MAX_STARTS else 0):
+            try:
+                async with open_runner(await self._bench(served)) as runner:
+                    return await self._run(runner, served, job)
+            except Exception as problem:
+                if room.blames_the_disk(problem) or room.is_full():
+                    return DiskFull()
+                expected = isinstance(problem, (BoardError, *ERRORS, *MACHINE_ERRORS))
+                if not expected:
+                    logger.exception("job %s failed", job.id)
+                result = _error(job, served, str(problem) if expected else f"the verifier failed: {problem!r}")
+        return result
+
+    async def _bench(self, served: Served) -> Bench:
+        frozen, plan = served.log.state.task, served.log.state.plan
+        abi = self._offer.landlock_abi if plan.sandbox == "auto" else None
+        if plan.model and plan.sandbox == "auto" and abi is None:
+            raise Unjudged(f"{self._name} has no sandbox for a model's code ({self._offer.detail})")
+        async with served.laying_out:
+            if served.bench is None:
+                spec = Spec.model_validate_json(await self._public.get(frozen.spec))
+                files = await self._public.get_files(frozen.workspace), await self._private.get_files(frozen.judge)
+                bench = open_bench(Task(spec, *files), await self._private.get(frozen.secret), abi)
+                served.bench = await served.held.enter_async_context(bench)
+        return served.bench
+
+    async def _run(self, runner: Runner, served: Served, job: ev.JobOrdered) -> ev.Result:
+        store, baseline = self._public, served.log.state.baseline
+        runner.noisy |= bool(baseline and baseline.noisy)
+        files = await store.get_files(job.snapshot)
+        match job.kind:
+            case "evaluation":
+                scale = await pace.scale(runner, baseline)
+                evaluated = await jobs.evaluate(runner, files)
+                return replace(evaluated, score=evaluated.score and evaluated.score * scale)
+            case "verdict":
+                scale = await pace.scale(runner, baseline)
+                verdict = await jobs.verify(runner, files, await store.get_files(job.against or ""), job.trial)
+                score, reference = (each and each * scale for each in (verdict.score, verdict.reference))
+                return replace(verdict, score=score, reference=reference)
+            case "sealed":
+                return await jobs.seal(runner, files, job.trial)
+            case "baseline":
+                result = await verify_baseline(runner)
+                if result.score is None:
+                    return result
+                return replace(result, dev_inputs=await store.put_files(await inputs_of(runner, "dev")))
+
+
+def _error(job: ev.JobOrdered, served: Served, reason: str) -> ev.Result:
+    snapshot, sandbox, reason = job.snapshot, served.bench.sandbox if served.bench else "none", clip(reason)
+    match job.kind:
+        case "evaluation":
+            return ev.Evaluated(snapshot=snapshot, sandbox=sandbox, reason=reason, outcome="error")
+        case "verdict":
+            return ev.Verified(
+                snapshot=snapshot, sandbox=sandbox, reason=reason, outcome="error", against=job.against or ""
+            )
+        case "sealed":
+            return ev.Sealed(snapshot=snapshot, sandbox=sandbox, reason=reason)
+        case "baseline":
+            return ev.Baselined(snapshot=snapshot, sandbox=sandbox, reason=reason)

@@ -1,0 +1,15 @@
+"""`waggle credentials`: a NATS user for each role."""
+
+from pathlib import Path
+
+from evidence_board.accounts import CONFIG_FILE, ROLES, credentials_file, write_credentials
+from waggle.monitor.terminal import show
+
+
+def credentials(folder: Path) -> None:
+    write_credentials(folder)
+    commands = {"coordinator": "waggle run TASK", "worker": "waggle serve worker", "verifier": "waggle serve verifier"}
+    lines = [f"{folder / CONFIG_FILE} holds no secret. Put it beside the server's configuration, and add to that:"]
+    lines += [f"  include {CONFIG_FILE}", "Give each machine only the file of its role:"]
+    lines += [f"  {commands[role]} --nats URL --nats-creds {credentials_file(folder, role)}" for role in ROLES]
+    show("\n".join(lines))

@@ -1,0 +1,120 @@
+"""`waggle resume`: goes on with a run from its folder, whether it finished or crashed."""
+
+import os
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from coordinator.freeze import send_task, thaw
+from coordinator.recorder import Recorder, replace_best
+from coordinator.takeover import reconcile, take_over
+from evidence_board import events as ev
+from evidence_board.access import Access
+from evidence_board.connection import Connection
+from evidence_board.fold import advance
+from evidence_board.folder import LogFile, RunFolder
+from evidence_board.invariants import Invariants
+from evidence_board.state import RunState
+from tasks.load import load_task
+from tasks.units import show_duration
+from waggle import preflight, runs
+from waggle.conducting import Opening, conclude, conduct
+from waggle.errors import BadInput
+from waggle.monitor.terminal import note
+from waggle.monitor.wording import show_dollars, show_score
+from waggle.settings import Settings
+from waggle.web.listening import listen
+
+LIMITS = ("time", "max_evaluations", "target", "budget")
+
+
+def resume(name: str | None, settings: Settings, given: set[str], local: bool, json: bool) -> int:
+    """Only the limits that are `given` change: a default in waggle.toml is not meant for a run that has its own."""
+    folder = runs.find_folder(name)
+    if not folder.private_objects.names():
+        raise BadInput(f"resuming needs the judge, which is in {folder.private}; copy that folder too.")
+    with closing(LogFile(folder)) as file:
+        state, written = _read_back(file, folder)
+        plan = replace(state.plan, **{limit: getattr(settings, limit) for limit in given.intersection(LIMITS)})
+        _require_room(state, plan)
+        _require_same_task(state, folder)
+        server = None if local else settings.access or _former_server(folder)
+        port = None if settings.no_web else listen(settings.bind, settings.port)
+        run, task, champion, seconds = state.opened.run, state.task, state.champion.snapshot, state.time_used
+        if not state.finished and state.promotions:
+            replace_best(folder, state.former_champions[-1].snapshot, champion)
+        del state
+
+        async def prepare(connection: Connection, recorder: Recorder) -> None:
+            await send_task(connection, task, folder)
+            await reconcile(connection, run, folder, recorder, written)
+            written.clear()
+
+        opening = Opening(run, champion, prepare, partial(take_over, plan=plan, seconds=seconds))
+        server_or_program = server or preflight.local_server(plan, settings)
+        note(f"Run {run}: resuming after {show_duration(round(seconds))} of {show_duration(plan.time)}.")
+        ended = conduct(folder, file, server_or_program, port, opening)
+    return conclude(ended, folder, json)
+
+
+def _read_back(file: LogFile, folder: RunFolder) -> tuple[RunState, list[str]]:
+    state, written, invariants = None, [], Invariants()
+    for event in file.read_back():
+        if isinstance(event, ev.Unknown):
+            raise BadInput(f"event {event.seq} of {folder.path} is from a newer Waggle; upgrade to resume it.")
+        invariants.check(event)
+        state = advance(state, event)
+        written.append(event.id)
+    if state is None:
+        raise BadInput(f"the run in {folder.path} was killed before it began; remove the folder, and run it again.")
+    return state, written
+
+
+def _require_room(state: RunState, plan: ev.Plan) -> None:
+    spent, score = state.ledger.committed_usd, state.champion.score
+    if plan.budget != state.plan.budget:
+        preflight.require_prices(plan)
+    if plan.budget is not None and plan.budget < spent:
+        raise BadInput(f"--budget is a total, and the run has already spent {show_dollars(spent)}; give more.")
+    if state.baseline and score is None:
+        raise BadInput(f"the run never began: {state.baseline.reason}")
+    if not (state.finished and state.sealed and state.stopping):
+        return  # At least its end is still to come.
+    cure = "limits are totals for the run, so give a"
+    if state.time_used >= plan.time:
+        raise BadInput(f"the run has already taken {show_duration(round(state.time_used))}; {cure} longer --time.")
+    if plan.max_evaluations is not None and state.evaluated >= plan.max_evaluations:
+        raise BadInput(f"the run has already made {state.evaluated:,} evaluations; {cure} higher --max-evaluations.")
+    if plan.target is not None and score is not None and not ev.beats(plan.target, score, state.task.goal):
+        raise BadInput(f"the champion's {show_score(score)} already reaches the target; give a harder --target.")
+    if state.stopping.reason == "budget" and (plan.budget or 0) <= (state.plan.budget or 0):
+        raise BadInput(f"the run has already spent {show_dollars(spent)}; {cure} higher --budget.")
+
+
+def _require_same_task(state: RunState, folder: RunFolder) -> None:
+    """The run has its own copy. But whoever has changed the task expects the change to count, and it would not."""
+    source = Path(os.fsdecode(folder.origin.read_bytes())) if folder.origin.exists() else None
+    if source is None or not (source / "task.toml").exists():
+        return
+    then, now = thaw(state.task, folder), load_task(source)
+    changed = ["task.toml"] if then.spec.model_dump() != now.spec.model_dump() else []
+    for part, old, new in (("workspace", then.workspace, now.workspace), ("judge", then.judge, now.judge)):
+        changed += sorted(f"{part}/{path}" for path in old.keys() | new.keys() if old.get(path) != new.get(path))
+    if changed:
+        listed = ", ".join(changed[:5]) + (f" and {len(changed) - 5} more" if changed[5:] else "")
+        raise BadInput(
+            f'the task "{state.task.name}" in {source} has changed since the run began ({listed}), and old scores '
+            f"would not compare with new ones. Undo that, start a new run, or remove {folder.origin} to go on with "
+            "the task as it was."
+        )
+
+
+def _former_server(folder: RunFolder) -> Access | None:
+    """That of a run that crashed with `--nats`, where hosts may be waiting, and events that the folder lacks."""
+    access = runs.server_of(folder)
+    if access is None or Path(access.creds or "").parts[-3:-1] == ("private", "nats"):
+        return None
+    note(f"The run was on the NATS server at {access}. If that is gone, give another with --nats, or --local.")
+    return access
