@@ -74,10 +74,10 @@ def _read_back(file: LogFile, folder: RunFolder) -> tuple[RunState, list[str]]:
 
 def _require_room(state: RunState, plan: ev.Plan) -> None:
     spent, score = state.ledger.committed_usd, state.champion.score
-    if plan.budget != state.plan.budget:
-        preflight.require_prices(plan)
     if plan.budget is not None and plan.budget < spent:
         raise BadInput(f"--budget is a total, and the run has already spent {show_dollars(spent)}; give more.")
+    if plan.budget != state.plan.budget:
+        preflight.require_prices(plan)
     if state.baseline and score is None:
         raise BadInput(f"the run never began: {state.baseline.reason}")
     if not (state.finished and state.sealed and state.stopping):
