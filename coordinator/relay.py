@@ -20,6 +20,8 @@ def relay(state: RunState, now: float) -> Iterator[ev.Relayed]:
     ranked = sorted(filter(lambda entry: _is_current(state, entry), state.findings.values()), key=_rank)
     for number, group in state.groups.items():
         room = RELAYS - sum(time > now - WINDOW for time in group.relay_times)
+        if room <= 0:
+            continue
         news = [entry for entry in ranked if entry.group != number and entry.id not in group.received]
         measured: set[str | None] = set()
         for entry in news:

@@ -19,6 +19,8 @@ from evidence_board.queues import ACK_WAIT, Pointer, QueueName, enqueue, is_empt
 AUTHOR = "coordinator"
 _TICK = 0.1
 _AT_ONCE = 64
+_REST, _WORTH_RESTING = 10, 0.005
+"""In a large swarm a decision takes a while. Resting so many times as long lets the next one cover more events."""
 
 
 class Replaced(RunLost):
@@ -47,9 +49,13 @@ class Coordinator:
             while not self.log.state.finished:
                 known = len(self.log.state.seen)
                 if not held_up():
+                    began = time.thread_time()
+                    outstanding = decide(self.log.state, time.time(), roll.presence)
+                    rest = _REST * (time.thread_time() - began)
                     # The rules must not run again before the state shows what they decided last.
-                    await each(self.rule, decide(self.log.state, time.time(), roll.presence), _AT_ONCE)
+                    await each(self.rule, outstanding, _AT_ONCE)
                     await self._point_at_jobs()
+                    await anyio.sleep(rest if rest > _WORTH_RESTING else 0)
                 with anyio.move_on_after(_TICK):
                     await self.log.news(known)
 

@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 from tasks.errors import RefusedFile
@@ -17,6 +18,7 @@ Files = Mapping[str, tuple[bytes, bool]]
 
 NOT_SOURCE = frozenset({".git", ".venv", ".waggle", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"})
 MAX_ENTRIES = 100_000
+_SMALL = 2**18
 
 
 def walk(root: Path, skip: Collection[str] = (), folders: bool = False) -> Iterator[tuple[str, os.stat_result]]:
@@ -101,6 +103,19 @@ def copy_folder(source: Path, target: Path) -> None:
                 shutil.copy2(source / name, target / name, follow_symlinks=False)
         except PermissionError:
             raise RefusedFile(f"{name!r} cannot be read") from None
+
+
+def is_small(path: Path) -> bool:
+    """Nothing, a small file, or a folder with nothing but a few of those."""
+    try:
+        status = path.lstat()
+        if not stat.S_ISDIR(status.st_mode):
+            return status.st_size <= _SMALL
+        with os.scandir(path) as listing:
+            entries = [entry.stat(follow_symlinks=False) for entry in islice(listing, 5)]
+    except OSError as problem:
+        return isinstance(problem, FileNotFoundError)
+    return len(entries) < 5 and all(stat.S_ISREG(each.st_mode) and each.st_size <= _SMALL for each in entries)
 
 
 def remove(path: Path) -> None:

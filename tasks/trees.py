@@ -7,15 +7,18 @@ import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 import anyio
 from anyio import to_thread
 
 from tasks.errors import RefusedFile
-from tasks.files import Files, copy_folder, remove, walk, write_files
+from tasks.files import Files, copy_folder, is_small, remove, walk, write_files
 from tasks.inotify import Watcher
 
+_FEW = 4
+"""So many small files take less time to write than a thread takes to wake."""
 _NEVER_READ = 2**32 * 10**9
 """An access time so late that reading leaves it alone. Otherwise it would tell a later run what an earlier one read."""
 
@@ -38,6 +41,15 @@ class Tree:
         self._folders: dict[str, os.stat_result] = {}
         self._changed: set[str] = set()
         self._touched: set[str] = set()
+
+    @property
+    def is_filled(self) -> bool:
+        return bool(self._folders)
+
+    def is_quick_to_restore(self) -> bool:
+        self._look()
+        paths = [root / name for root in (self.path, self._original) for name in islice(self._changed, _FEW)]
+        return self._watcher.sound and len(self._changed) <= _FEW and all(map(is_small, paths))
 
     def apply(self, changes: Changes) -> None:
         for name in changes.removed:
@@ -116,7 +128,8 @@ class Trees:
         """When the block ends, no process that could change the tree may be alive."""
         tree = self._idle.pop() if self._idle else Tree(self._original, self._parent)
         try:
-            await to_thread.run_sync(self._prepare, tree, changes)
+            small = tree.is_filled and not (changes.removed or changes.copied) and len(changes.written) <= _FEW
+            self._prepare(tree, changes) if small else await to_thread.run_sync(self._prepare, tree, changes)
             yield tree
         except Exception:
             await self._take_back(tree)
@@ -131,7 +144,7 @@ class Trees:
             self._idle.pop().discard()
 
     def _prepare(self, tree: Tree, changes: Changes) -> None:
-        if not tree.path.exists():
+        if not tree.is_filled:
             tree._fill("")
             tree._forget()
         tree.apply(changes)
@@ -145,7 +158,7 @@ class Trees:
             tree.discard()
 
         with anyio.CancelScope(shield=True):
-            await to_thread.run_sync(restore)
+            restore() if tree.is_quick_to_restore() else await to_thread.run_sync(restore)
 
 
 def _lies_in(name: str, others: set[str]) -> bool:

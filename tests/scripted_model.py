@@ -9,6 +9,7 @@ import json
 import re
 import threading
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -93,8 +94,9 @@ class ScriptedModel:
                     **reply.headers,
                 }.items():
                     self.send_header(name, str(value))
-                self.end_headers()
-                self.wfile.write(content)
+                with suppress(ConnectionError):  # The host was killed.
+                    self.end_headers()
+                    self.wfile.write(content)
 
             def log_message(self, *_):
                 pass

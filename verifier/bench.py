@@ -55,7 +55,7 @@ async def open_bench(task: Task, secret: bytes, landlock_abi: int | None) -> Asy
         try:
             yield bench
         finally:
-            await bench.launchers.close()
-            await bench.judge_launchers.close()
+            await bench.launchers.aclose()
+            await bench.judge_launchers.aclose()
             if bench.trees:
                 bench.trees.close()

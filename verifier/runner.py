@@ -3,10 +3,11 @@
 import errno
 import hashlib
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from anyio import to_thread
 
@@ -14,7 +15,7 @@ from evidence_board.events import Failure
 from tasks import room
 from tasks.editable import check_snapshot
 from tasks.errors import RefusedFile
-from tasks.files import Files, copy_folder, read_regular, require_regular, scratch, walk, write_files
+from tasks.files import Files, copy_folder, is_small, read_regular, require_regular, scratch, walk, write_files
 from tasks.sandbox.client import Sandboxes, describe_failure, tail
 from tasks.sandbox.messages import Exit, Launch
 from tasks.trees import Changes, Tree, Trees
@@ -23,6 +24,8 @@ from verifier.bench import Bench
 from verifier.cases import Case, Split, deal, files_of
 from verifier.faults import Invalid, Unjudged
 from verifier.judgement import Judgement, read_judgement
+
+T = TypeVar("T")
 
 MAX_OUTPUT = 256 * 2**20
 BUILD_MEMORY = 8 * 2**30
@@ -76,12 +79,12 @@ class Runner:
     async def produce(self, built: Changes, case: Case, folder: Path) -> Product:
         """Run the command on a case, in a fresh copy of the built workspace and of the case's input."""
         given, output, stdout = folder / "input", folder / "output", folder / "command.out"
-        await to_thread.run_sync(copy_folder, await self.input_of(case), given)
+        await _on_paths(copy_folder, await self.input_of(case), given)
         output.mkdir()
         async with self._workspace(built) as tree:
             end = await self._confined("command", self.bench.spec.run.command, tree.path, folder, None, given, output)
         try:
-            return Product(output, stdout, end, await to_thread.run_sync(_inspect, output, stdout))
+            return Product(output, stdout, end, await _on_paths(_inspect, output, stdout))
         except RefusedFile as problem:
             raise Invalid("output", f"in its output, {problem}") from None
 
@@ -195,6 +198,11 @@ class Runner:
             if problem := describe_failure(launch, await self._launch(launchers, launch)):
                 raise Unjudged(f"{name} {problem}{_output(launch)}")
             return tail(launch.stdout, 2**20), _output(launch)
+
+
+async def _on_paths(work: Callable[[Path, Path], T], *paths: Path) -> T:
+    """In a thread, unless waking one would take longer than the work."""
+    return work(*paths) if all(map(is_small, paths)) else await to_thread.run_sync(work, *paths)
 
 
 def _output(launch: Launch) -> str:

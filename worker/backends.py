@@ -1,5 +1,7 @@
 """Connects to a provider, with its cache controls set."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import cast
 
 from pydantic_ai.models import Model
@@ -9,6 +11,24 @@ from evidence_board import events as ev
 from worker.providers import split_name
 
 _TIMEOUT = 600
+_REQUESTS_EACH = 32
+
+
+class Backends:
+    """An HTTP client looks through all its connections for every request, so many requests need several clients."""
+
+    def __init__(self, model: ev.Model, key: str) -> None:
+        self._model, self._key = model, key
+        self._free = [_connect(model, key)] * _REQUESTS_EACH
+
+    @contextmanager
+    def one(self) -> Iterator[Model]:
+        self._free = self._free or [_connect(self._model, self._key)] * _REQUESTS_EACH
+        backend = self._free.pop()
+        try:
+            yield backend
+        finally:
+            self._free.append(backend)
 
 
 def settings(model: ev.Model, run: str) -> ModelSettings:
@@ -21,7 +41,7 @@ def settings(model: ev.Model, run: str) -> ModelSettings:
     return cast(ModelSettings, {**common, "cache": True, "openai_prompt_cache_key": run})
 
 
-def connect(model: ev.Model, key: str) -> Model:
+def _connect(model: ev.Model, key: str) -> Model:
     """Each provider's library takes a second or so to import."""
     provider, name = split_name(model.name)
     if provider == "anthropic":

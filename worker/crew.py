@@ -1,5 +1,7 @@
 """The agents of one run that are placed on this host: it starts them, keeps them at work and sends them off."""
 
+import functools
+import gc
 import importlib
 import logging
 from collections.abc import Awaitable, Callable
@@ -114,11 +116,19 @@ class Crew:
             try:
                 site = await self._held.enter_async_context(open_site(self._log, self._store, abi))
                 self._equipment = site, await to_thread.run_sync(_work_for, site)
+                _spare_the_libraries()
             except OSError as problem:
                 if not room.blames_the_disk(problem):
                     raise
                 await room.wait_for_room()
         return self._equipment
+
+
+@functools.cache
+def _spare_the_libraries() -> None:
+    """Once. A full collection that walks their objects stops every agent for most of a second."""
+    gc.freeze()
+    gc.set_threshold(10_000, 20, 20)
 
 
 def _work_for(site: Site) -> Work:

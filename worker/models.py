@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import anyio
+from anyio.lowlevel import checkpoint
 from pydantic_ai import exceptions as errors
 from pydantic_ai.direct import model_request
 from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter, ModelResponse
@@ -24,6 +25,8 @@ _LONGEST_BACK_OFF = 60
 _ATTEMPTS = 12
 _ATTEMPTS_TO_REACH = 3
 _SHORTEST_KEY = 8
+_ROUNDS_BETWEEN = 4
+"""Of the event loop."""
 
 # pydantic-ai knows the large providers' words for an overflow. These are those of local servers.
 _OVERFLOW = re.compile(r"context (?:size|length|window)|too many tokens|(?:prompt|input) is too long", re.IGNORECASE)
@@ -54,10 +57,11 @@ class ModelClient:
         except LookupError as problem:
             raise Fatal(str(problem)) from None
         self.model, self.takes_cache_points = model, split_name(model.name)[0] == "anthropic"
-        self._backend, self._settings = backends.connect(model, self._key), backends.settings(model, run)
+        self._backends, self._settings = backends.Backends(model, self._key), backends.settings(model, run)
         self._output_limit = prices.output_limit(model, budget)
         self._quiet_until = 0.0
         self._reached = False
+        self._gate = anyio.Lock()
 
     def ask_for_less(self, than: int | None = None) -> bool:
         """Leave less room for the reply, for a model with a small limit. False if there is no less."""
@@ -123,14 +127,20 @@ class ModelClient:
         worst = prices.worst_case(model, most + _FRAMING_TOKENS, limit)
         request = await seat.obtain_grant(worst)
 
+        async with self._gate:
+            # Building a request takes many milliseconds. One at a time, so that replies are read in between.
+            for _ in range(_ROUNDS_BETWEEN):
+                await checkpoint()
+
         bill = partial(ev.GrantSettled, request=request, model=model.name, purpose=purpose)
         try:
-            response = await model_request(
-                self._backend,
-                messages,
-                model_settings={**self._settings, "max_tokens": limit},
-                model_request_parameters=ModelRequestParameters(function_tools=list(tools)),
-            )
+            with self._backends.one() as backend:
+                response = await model_request(
+                    backend,
+                    messages,
+                    model_settings={**self._settings, "max_tokens": limit},
+                    model_request_parameters=ModelRequestParameters(function_tools=list(tools)),
+                )
         except Exception as problem:
             # A refusal is not billed. After any other failure the provider may have done the work.
             free = isinstance(problem, errors.ModelHTTPError | errors.UserError) or _never_sent(problem)

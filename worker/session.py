@@ -4,10 +4,12 @@ import json
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import msgspec
 from msgspec.structs import replace
 from pydantic_ai.messages import ModelResponse
+from pydantic_ai.tools import ToolDefinition
 
 from evidence_board import events as ev
 from evidence_board.transcripts import TURN_FILE, Call, Item, Reply, Result, System, Turn, User
@@ -33,18 +35,25 @@ class Equipment:
     client: ModelClient
     reducer: ModelClient | None
 
+    @cached_property
+    def tools(self) -> list[ToolDefinition]:
+        return wire.definitions(self.pipeline.tools)
+
+    @cached_property
+    def tools_json(self) -> str:
+        return json.dumps(
+            [
+                {"name": tool.name, "description": tool.description, "parameters": tool.parameters_json_schema}
+                for tool in self.tools
+            ]
+        )
+
 
 class Session:
     def __init__(self, equipment: Equipment, desk: Desk, head: Sequence[Item], facts: Callable[[], str]) -> None:
         self.facts, self.has_reducer = facts, equipment.reducer is not None
         self._equipment, self._desk, self._seat = equipment, desk, desk.seat
-        self._tools = wire.definitions(equipment.pipeline.tools)
-        self._tools_json = json.dumps(
-            [
-                {"name": tool.name, "description": tool.description, "parameters": tool.parameters_json_schema}
-                for tool in self._tools
-            ]
-        )
+        self._tools, self._tools_json = equipment.tools, equipment.tools_json
         model = equipment.client.model
         price = prices.rates(model)
         self._priced = price is not None and price.cache_read > 0

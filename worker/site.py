@@ -1,7 +1,7 @@
 """What the agents of one run share on a host."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from tasks.environment import Environment
 from tasks.files import scratch, write_files
 from tasks.format import Spec
 from tasks.load import Task
+from tasks.sandbox.client import Sandboxes
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Site:
     folder: Path
     dev_inputs: Path
     environment: Environment
+    launchers: Sandboxes
 
 
 @asynccontextmanager
@@ -33,4 +35,5 @@ async def open_site(log: Log, store: Store, landlock_abi: int | None) -> AsyncIt
         inputs = await store.get_files(baseline.dev_inputs) if baseline and baseline.dev_inputs else {}
         await to_thread.run_sync(write_files, folder / "dev", inputs)
         environment = Environment(task.spec.run, task.spec.run.python, folder, landlock_abi)
-        yield Site(log, store, task, folder, folder / "dev", environment)
+        async with aclosing(Sandboxes()) as launchers:
+            yield Site(log, store, task, folder, folder / "dev", environment, launchers)

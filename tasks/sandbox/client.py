@@ -17,6 +17,7 @@ from tasks.sandbox import kernel, landlock
 from tasks.sandbox.messages import MAX_FILE, MAX_PRINTED, MAX_PROCESSES, Confinement, Exit, Launch
 from tasks.units import show_duration, show_size
 
+_KEPT = 2 * (os.cpu_count() or 1)
 _PACKAGES = Path(__file__).parents[2]
 _START = "import sys; sys.path.append(sys.argv[1]); from tasks.sandbox.launcher import main; main(sys.argv[2])"
 
@@ -87,9 +88,11 @@ class Sandboxes:
             await sandbox.close()
             raise
         self._idle.append(sandbox)
+        if len(self._idle) > _KEPT:
+            await self._idle.pop().close()
         return end
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         while self._idle:
             await self._idle.pop().close()
 

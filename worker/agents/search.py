@@ -1,10 +1,12 @@
 """One group's search of the knobs: what it knows, and which point to try next."""
 
-import heapq
+import bisect
 import itertools
 import math
 import random
-from collections.abc import Collection, Iterator, Sequence
+import time
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
@@ -17,6 +19,11 @@ from worker.agents import directions
 _RANDOM_START = 4
 _DRAWS = 30
 _ELITE = 6
+_MODELLED = 100
+"""Optuna's cost grows with its trials, so it gets only so many of the best and of the latest, and those since."""
+_NEVER_RESTS = 30
+_REST = 10
+"""Past its first points, it rests so many times as long as it took. That matters if evaluations are nearly free."""
 
 Key = tuple[Value, ...]
 
@@ -30,8 +37,11 @@ class Search:
         self._random = random.Random(seed)
         self._scores: dict[Key, float | None] = {}
         self._space = {knob.name: _distribution(knob) for knob in knobs}
-        sampler = optuna.samplers.TPESampler(seed=self._random.getrandbits(32), n_startup_trials=_RANDOM_START)
-        self._study = optuna.create_study(direction=goal, sampler=sampler)
+        self._goal = goal
+        self._best: list[tuple[float, Key]] = []
+        self._latest: deque[Key] = deque(maxlen=_MODELLED)
+        self._rested = 0.0
+        self._new_study([])
 
     def key(self, point: Knobs) -> Key:
         return tuple(point[knob.name] for knob in self._knobs)
@@ -39,13 +49,42 @@ class Search:
     def learn(self, point: Knobs, score: float | None) -> None:
         if point.keys() != self._space.keys() or self.key(point) in self._scores:
             return
-        self._scores[self.key(point)] = score
-        if self._direction == directions.MODEL_THE_SPACE:
+        key = self.key(point)
+        self._scores[key] = score
+        self._latest.append(key)
+        if score is not None:
+            bisect.insort(self._best, (self._sign * score, key), key=lambda scored: -scored[0])
+            del self._best[_MODELLED:]
+        if self._direction != directions.MODEL_THE_SPACE:
+            return
+        self._untold.append(key)
+        if self._told + len(self._untold) > 4 * _MODELLED:
+            self._new_study(dict.fromkeys([*(key for _, key in self._best), *self._latest]))
+
+    def _new_study(self, keys: Iterable[Key]) -> None:
+        sampler = optuna.samplers.TPESampler(seed=self._random.getrandbits(32), n_startup_trials=_RANDOM_START)
+        self._study = optuna.create_study(direction=self._goal, sampler=sampler)
+        self._told, self._untold = 0, list(keys)
+
+    def _ask_optuna(self) -> Key:
+        began = time.thread_time()
+        for key in self._untold:
             # A pruned trial counts as the worst; a failed one would teach the sampler nothing.
+            score, point = self._scores[key], dict(zip(self._space, key, strict=True))
             state = TrialState.PRUNED if score is None else TrialState.COMPLETE
             self._study.add_trial(
                 optuna.create_trial(state=state, value=score, params=point, distributions=self._space)
             )
+        self._told, self._untold = self._told + len(self._untold), []
+        trial = self._study.ask(self._space)
+        self._study.tell(trial, state=TrialState.FAIL)  # The result comes back through `learn`.
+        if len(self._scores) > _NEVER_RESTS:
+            self._rested = time.monotonic() + _REST * (time.thread_time() - began)
+        return tuple(_tidy(knob, trial.params[knob.name]) for knob in self._knobs)
+
+    @property
+    def thinks_long(self) -> bool:
+        return self._direction == directions.MODEL_THE_SPACE and time.monotonic() >= self._rested
 
     def propose(self, best: Knobs, pending: Collection[Key]) -> Knobs | None:
         """A point that is neither known nor pending, or None if there is none left."""
@@ -64,15 +103,12 @@ class Search:
         # Steps of many sizes: the same search must first cross the space, and later polish a point.
         shrink = 10 ** -self._random.uniform(0, 1.5)
         match self._direction:
-            case directions.MODEL_THE_SPACE:
-                trial = self._study.ask(self._space)
-                self._study.tell(trial, state=TrialState.FAIL)  # The result comes back through `learn`.
-                return tuple(_tidy(knob, trial.params[knob.name]) for knob in self._knobs)
+            case directions.MODEL_THE_SPACE if self.thinks_long:
+                return self._ask_optuna()
             case directions.ONE_KNOB:
                 return self._nudge(best, 0.7 * shrink, 0)
             case directions.COMBINE:
-                valid = [(self._sign * score, key) for key, score in self._scores.items() if score is not None]
-                elite = [key for _, key in heapq.nlargest(_ELITE, valid, key=lambda scored: scored[0])] or [best]
+                elite = [key for _, key in self._best[:_ELITE]] or [best]
                 parents = zip(self._random.choice(elite[:2]), self._random.choice(elite), strict=True)
                 return self._nudge(tuple(map(self._random.choice, parents)), 0.2 * shrink, 0)
             case directions.LEAP:

@@ -1,6 +1,7 @@
 """The tuner: an agent that needs no model. It searches the task's knobs, and learns from its board."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import anyio
 from anyio import to_thread
@@ -33,7 +34,7 @@ class Tuners:
         self._site = site
         self._knobs = find_knobs(site.task.baseline)
         self._searches: dict[int, Search] = {}
-        self._turn = anyio.Lock()
+        self._turn = anyio.Lock(fast_acquire=True)
 
     async def work(self, seat: Seat) -> None:
         best: Attempt | None = None
@@ -70,7 +71,8 @@ class Tuners:
             for entry in seat.news():
                 search.learn(entry.knobs, entry.score)
             pending = {search.key(request.knobs) for requests in seat.state.wanted.values() for request in requests}
-            point = await to_thread.run_sync(search.propose, best, pending)
+            propose = partial(search.propose, best, pending)
+            point = await to_thread.run_sync(propose) if search.thinks_long else propose()
             if point is None:
                 return None
             files = set_knobs(self._site.task.baseline, self._knobs, point)

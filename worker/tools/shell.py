@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from tasks.files import scratch
-from tasks.sandbox.client import describe_failure, open_sandbox
+from tasks.sandbox.client import describe_failure
 from tasks.sandbox.messages import Launch
 from worker.tools.desk import Desk, ToolError
 from worker.tools.tool import Log, Output, Tool
@@ -45,8 +45,7 @@ class Bash(Tool):
                 memory=run.memory,
                 confinement=site.environment.confinement([desk.work, home, output], [inputs]),
             )
-            async with open_sandbox() as sandbox:
-                problem = describe_failure(launch, await sandbox.run(launch))
+            problem = describe_failure(launch, await site.launchers.run(launch))
             printed = _both_ends((folder / "printed").read_bytes().decode(errors="replace"), KEPT)
         text = "\n".join(filter(None, [_both_ends(printed.strip(), SHOWN), problem and f"[the command {problem}]"]))
         return Output(text or "(no output)", log=Log(self.command, printed, problem))

@@ -1,0 +1,16 @@
+"""The storm of faults, with one of each kind."""
+
+import json
+import subprocess
+import sys
+
+from tests.command import require, tool
+from tests.faults.storm import UNSHARE
+
+
+def test_nothing_is_lost_promoted_twice_or_paid_for_twice(landlock_abi, own_temporary_folder):
+    tool("unshare")
+    mounts = subprocess.run([*UNSHARE, "mount", "-t", "tmpfs", "tmpfs", own_temporary_folder], capture_output=True)
+    require(mounts.returncode == 0, "this user may not make a user namespace")
+    outcome = json.loads(subprocess.check_output([sys.executable, "-m", "tests.faults.storm", "--faults", "7"]))
+    assert len(outcome["strikes"]) == 7 and outcome["promotions"] > 1 and outcome["placements"] > 4
