@@ -54,9 +54,7 @@ async def observe(folder: RunFolder, pid: int) -> None:
         counts, cuts = [turns[agent] for agent in log.state.agents], quantiles(delays, n=100)
         peak = max(sizes, key=lambda size: sum(size.values()))
         print(f"{len(counts)} agents took {min(counts)} to {max(counts)} turns each, {sum(counts):,} in all")
-        print(
-            f"{len(delays):,} posts: median {cuts[49]:.3f} s, 99th percentile {cuts[98]:.3f} s, most {max(delays):.3f} s"
-        )
+        print(f"{len(delays):,} posts: median {cuts[49]:.3f} s, p99 {cuts[98]:.3f} s, most {max(delays):.3f} s")
         print(
             f"peak memory {sum(peak.values()) / 1e6:.0f} MB:", {role: round(size / 1e6) for role, size in peak.items()}
         )

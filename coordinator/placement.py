@@ -30,9 +30,10 @@ def place(state: RunState, presence: Presence) -> Iterator[ev.Placed]:
     if not presence.hosts:
         return
     active = {name: agent for name, agent in state.agents.items() if not agent.stopped}
-    counted = Counter(agent.host for agent in active.values())
+    # Those that have stopped count too, so that no agent is moved because others are done.
+    counted = Counter(agent.host for agent in state.agents.values())
     load = {host: counted[host] for host in sorted(presence.hosts)}
-    if sum(load.values()) == len(active) and max(load.values()) - min(load.values()) <= 1:
+    if all(agent.host in load for agent in active.values()) and max(load.values()) - min(load.values()) <= 1:
         return
     for name, agent in active.items():
         emptiest = min(load, key=load.__getitem__)

@@ -11,7 +11,6 @@ from coordinator.roll import keeping_roll
 from coordinator.rules import decide
 from evidence_board import events as ev
 from evidence_board.concurrency import each
-from evidence_board.connection import Connection
 from evidence_board.errors import RunLost
 from evidence_board.log import Log
 from evidence_board.queues import ACK_WAIT, Pointer, QueueName, enqueue, is_empty
@@ -28,8 +27,8 @@ class Replaced(RunLost):
 
 
 class Coordinator:
-    def __init__(self, connection: Connection, log: Log, term: int) -> None:
-        self._connection, self.log, self._term = connection, log, term
+    def __init__(self, log: Log, term: int) -> None:
+        self._connection, self.log, self._term = log.connection, log, term
         self._queued: set[str] = set()
         self._series = log.run
 

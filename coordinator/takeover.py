@@ -1,8 +1,10 @@
 """Brings a run's folder and its server to the same log, and takes the run over."""
 
+import itertools
 import logging
 import uuid
-from collections.abc import Sequence
+
+import anyio
 
 from coordinator.recorder import Recorder
 from coordinator.shell import AUTHOR, Replaced
@@ -10,16 +12,27 @@ from evidence_board import events as ev
 from evidence_board.connection import Connection
 from evidence_board.errors import BoardError, Damage
 from evidence_board.folder import RunFolder, snapshots_named
-from evidence_board.log import Log, LogLost, NoSuchRun, create_log, delete_log, open_log, store_event
+from evidence_board.log import LOST_AFTER, Log, LogLost, NoSuchRun, create_log, delete_log, open_log, store_event
 from evidence_board.store import Store
 
 logger = logging.getLogger(__name__)
 
 
 async def reconcile(
-    connection: Connection, run: str, folder: RunFolder, recorder: Recorder, written: Sequence[str]
+    connection: Connection, run: str, folder: RunFolder, recorder: Recorder, written: list[str]
 ) -> None:
     """`written` are the ids in the folder. It gains what the server has beyond them, or refills the server."""
+    # Hosts of the former log may write into the new one before they notice. Then they get the time to notice.
+    for pause in itertools.chain([0], itertools.repeat(2 * LOST_AFTER)):
+        if await _agree(connection, run, recorder, written):
+            return
+        logger.warning("the server lacks events of this run, so its log is made anew from %s.", folder.path)
+        await delete_log(connection, run)
+        await anyio.sleep(pause)
+        await _refill(connection, run, folder)
+
+
+async def _agree(connection: Connection, run: str, recorder: Recorder, written: list[str]) -> bool:
     agreed, beyond = 0, list[ev.Event]()
 
     def compare(_: object, event: ev.Event) -> None:
@@ -40,19 +53,19 @@ async def reconcile(
             f"another copy of run {run} has gone on differently at {connection.access}; "
             "resume that copy, or give this one another server."
         )
+    if not whole or agreed < len(written):
+        return False
     try:
-        for event in beyond if agreed == len(written) else ():
+        for event in beyond:
             await recorder.write([event])
+            written.append(event.id)
     except Damage as problem:
         logger.warning("the server's last events are passed over: %s", problem)
-        whole = False
-    if not whole or agreed < len(written):
-        await _refill(connection, run, folder)
+        return False
+    return True
 
 
 async def _refill(connection: Connection, run: str, folder: RunFolder) -> None:
-    logger.warning("the server lacks events of this run, so its log is made anew from %s.", folder.path)
-    await delete_log(connection, run)
     await create_log(connection, run)
     store = Store(connection, "public")
     for event in folder.events():

@@ -1,5 +1,7 @@
 """Where a NATS server is, and the files with which to prove who we are."""
 
+from pathlib import Path
+
 from msgspec import Struct
 
 
@@ -14,6 +16,11 @@ class Access(Struct, frozen=True):
     @property
     def urls(self) -> list[str]:
         return [url if "://" in url else f"nats://{url}" for url in map(str.strip, self.url.split(",")) if url]
+
+    @property
+    def secrets(self) -> dict[str, Path]:
+        files = {"the NATS credentials": self.creds, "the TLS key": self.key}
+        return {what: Path(path) for what, path in files.items() if path}
 
     def __str__(self) -> str:
         """Without a password."""

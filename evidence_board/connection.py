@@ -48,6 +48,8 @@ class Connection:
         self.online = False
         self.dials = 0
         """How often it has connected. Messages may have been missed between two."""
+        self.stuck_at = -math.inf
+        """When a request last failed that had been failing for long."""
         self._changed = anyio.Event()
         self._requests: set[anyio.CancelScope] = set()
         self._listeners: dict[Callable[[Msg], Awaitable[None]], tuple[str, Subscription | None]] = {}
@@ -75,7 +77,7 @@ class Connection:
                     await self.until_online()
                     self._requests.add(attempt)
                     return await request()
-                except nats.js.errors.ServiceUnavailableError as problem:
+                except (nats.js.errors.ServiceUnavailableError, nats.js.errors.ServerError) as problem:
                     cause = problem.description or "JetStream is not available"
                 except (OSError, nats.errors.ConnectionClosedError, nats.errors.NoRespondersError):
                     pass
@@ -136,6 +138,8 @@ class Connection:
         trouble = f"NATS at {self.access} has failed for {waited:.0f} s ({cause}); check the server and its disk"
         if waited > self._patience:
             raise BoardError(f"{trouble}.")
+        if waited > _WARN_AFTER:
+            self.stuck_at = anyio.current_time()
         if waited > _WARN_AFTER and anyio.current_time() - self._warned > 6 * _WARN_AFTER:
             self._warned = anyio.current_time()
             logger.warning("%s. Still trying.", trouble)

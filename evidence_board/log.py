@@ -22,7 +22,7 @@ from evidence_board.errors import BoardError, RunLost
 from evidence_board.fold import apply, begin, counts
 from evidence_board.names import feed_subject, log_stream, log_subject
 from evidence_board.state import RunState
-from evidence_board.streams import end_of, message_at
+from evidence_board.streams import message_at, state_of
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
@@ -32,7 +32,7 @@ Condition = Callable[[RunState], object]
 _BATCH, _AT_ONCE = 1024, 64
 _QUIET = 1.0
 """Seconds after which a reader asks whether it has missed the latest events."""
-_LOST_AFTER = 10
+LOST_AFTER = 10
 """A cluster's new leader may lag for a moment."""
 _WRONG_LAST_SEQUENCE = 10071
 
@@ -52,7 +52,7 @@ class Log:
 
     def __init__(self, connection: Connection, run: str, on_event: Listener | None) -> None:
         self.run = run
-        self._connection = connection
+        self.connection = connection
         self._on_event = on_event
         self._cursor, self._at_cursor = 0, b""
         self._last_promotion = 0
@@ -70,7 +70,7 @@ class Log:
 
     async def send(self, event: ev.Event, author: str) -> str:
         """Like `append`, but `state` may not show the event yet."""
-        return await publish(self._connection, self.run, event, author)
+        return await publish(self.connection, self.run, event, author)
 
     async def promote(self, event: ev.Promoted, author: str) -> None:
         """Append only if no other promotion has come since the last one that `state` shows."""
@@ -78,7 +78,7 @@ class Log:
         if event.replaces != self.state.champion.snapshot:
             return
         try:
-            await publish(self._connection, self.run, event, author, expected)
+            await publish(self.connection, self.run, event, author, expected)
         except nats.js.errors.APIError as problem:
             if problem.err_code != _WRONG_LAST_SEQUENCE:
                 raise
@@ -128,8 +128,8 @@ class Log:
             with anyio.move_on_after(_QUIET) as quiet:
                 await self._stirred.wait()
             self._stirred, askers, self._refreshed = anyio.Event(), self._refreshed, []
-            if dials != self._connection.dials or not self._take_feed() or askers or quiet.cancelled_caught:
-                dials = self._connection.dials
+            if dials != self.connection.dials or not self._take_feed() or askers or quiet.cancelled_caught:
+                dials = self.connection.dials
                 await self._catch_up()
                 self._stirred.set()
             # One look at each condition for a whole batch: waking a thousand agents for every event would be too slow.
@@ -140,11 +140,11 @@ class Log:
                 done.set()
 
     def _take_feed(self) -> bool:
-        """False at a gap."""
+        """False at a gap, or if the stream has begun anew."""
         while self._fed:
             message = self._fed.popleft()
             place = (message.headers or {}).get("Nats-Sequence", "")
-            if not place.isdecimal() or int(place) > self._cursor + 1:
+            if not place.isdecimal() or not 1 < int(place) <= self._cursor + 1:
                 return False
             if int(place) > self._cursor:
                 self._take(message.subject, message.data)
@@ -154,14 +154,15 @@ class Log:
         doubted = None
         while not await self._read_on():
             doubted = doubted or anyio.current_time()
-            if anyio.current_time() - doubted > _LOST_AFTER:
+            if anyio.current_time() - doubted > LOST_AFTER:
                 raise self._lost()
             await anyio.sleep(0.25)
 
     async def _read_on(self) -> bool:
         """False if the server lacks a message that it should have."""
-        read = partial(message_at, self._connection, log_stream(self.run))
-        end = await end_of(self._connection, log_stream(self.run))
+        read = partial(message_at, self.connection, log_stream(self.run))
+        stream = await state_of(self.connection, log_stream(self.run))
+        end = stream.last_seq if stream else 0
         if not end and not self._cursor:
             raise NoSuchRun(f'that NATS server has no run called "{self.run}"; give the id that `waggle run` printed.')
         if self._cursor:
@@ -169,8 +170,8 @@ class Log:
                 return False
             if last.data != self._at_cursor:
                 raise self._lost()
-        while self._cursor < (end or 0):
-            for stored in await each(read, range(self._cursor + 1, min(self._cursor + _BATCH, end or 0) + 1), _AT_ONCE):
+        while self._cursor < end:
+            for stored in await each(read, range(self._cursor + 1, min(self._cursor + _BATCH, end) + 1), _AT_ONCE):
                 if stored is None:
                     return False
                 self._take(stored.subject, stored.data)

@@ -14,6 +14,7 @@ from nats.js.api import ConsumerConfig, RetentionPolicy, StreamConfig
 
 from evidence_board.connection import Connection
 from evidence_board.names import WORK_STREAM, work_subject
+from evidence_board.streams import state_of
 
 QueueName = Literal["verdicts", "evaluations"]
 QUEUES: tuple[QueueName, ...] = ("verdicts", "evaluations")
@@ -53,7 +54,8 @@ async def enqueue(connection: Connection, queue: QueueName, pointer: Pointer, se
 
 async def is_empty(connection: Connection) -> bool:
     """A job stays in its queue until it is done."""
-    return not (await connection.persist(lambda: connection.js.stream_info(WORK_STREAM))).state.messages
+    state = await state_of(connection, WORK_STREAM)
+    return state is not None and not state.messages
 
 
 class Queue:

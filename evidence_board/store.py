@@ -25,7 +25,7 @@ class Store:
     def __init__(self, connection: Connection, side: names.Side) -> None:
         self._connection, self._side = connection, side
         self._cache: OrderedDict[str, bytes] = OrderedDict()
-        self._cached = 0
+        self._cached, self._dials = 0, connection.dials
 
     async def create(self) -> None:
         config = StreamConfig(
@@ -41,6 +41,9 @@ class Store:
 
     async def put(self, content: bytes) -> str:
         name = snapshots.name_of(content)
+        if self._dials != self._connection.dials:
+            self._cache.clear()  # The server may be a new one, which lacks all that.
+            self._cached, self._dials = 0, self._connection.dials
         if name not in self._cache:
             # The last piece is the first that is not full, so it may be empty.
             for number, start in enumerate(range(0, len(content) + 1, _PIECE)):

@@ -18,13 +18,14 @@ class Stored(msgspec.Struct, frozen=True):
     data: bytes = b""
 
 
-class _State(msgspec.Struct):
+class State(msgspec.Struct):
+    messages: int
     last_seq: int
 
 
 class _Answer(msgspec.Struct):
     message: Stored | None = None
-    state: _State | None = None
+    state: State | None = None
     error: dict[str, Any] | None = None
 
 
@@ -41,10 +42,8 @@ async def _ask(connection: Connection, name: str, body: object = None) -> _Answe
     return await connection.persist(once)
 
 
-async def end_of(connection: Connection, stream: str) -> int | None:
-    """The place of its last message; None if there is no such stream."""
-    state = (await _ask(connection, f"STREAM.INFO.{stream}")).state
-    return state.last_seq if state else None
+async def state_of(connection: Connection, stream: str) -> State | None:
+    return (await _ask(connection, f"STREAM.INFO.{stream}")).state
 
 
 async def message_at(connection: Connection, stream: str, place: int) -> Stored | None:

@@ -4,6 +4,7 @@ import errno
 import logging
 import os
 import tempfile
+from pathlib import Path
 
 import anyio
 
@@ -12,9 +13,9 @@ _ENOUGH = 2**20
 logger = logging.getLogger(__name__)
 
 
-def is_full() -> bool:
-    """Of the disk that holds the temporary folder."""
-    disk = os.statvfs(tempfile.gettempdir())
+def is_full(folder: Path | None = None) -> bool:
+    """Of the disk that holds this folder, or the temporary one."""
+    disk = os.statvfs(folder or tempfile.gettempdir())
     return disk.f_bavail * disk.f_frsize < _ENOUGH
 
 

@@ -125,19 +125,18 @@ class Trees:
 
     @asynccontextmanager
     async def use(self, changes: Changes) -> AsyncIterator[Tree]:
-        """When the block ends, no process that could change the tree may be alive."""
+        """When the block ends, no process that could change the tree may be alive, or it must have been discarded."""
         tree = self._idle.pop() if self._idle else Tree(self._original, self._parent)
         try:
             small = tree.is_filled and not (changes.removed or changes.copied) and len(changes.written) <= _FEW
             self._prepare(tree, changes) if small else await to_thread.run_sync(self._prepare, tree, changes)
-            yield tree
-        except Exception:
-            await self._take_back(tree)
-            raise
         except BaseException:
-            tree.discard()  # A cancelled command may still be running.
+            tree.discard()
             raise
-        await self._take_back(tree)
+        try:
+            yield tree
+        finally:
+            await self._take_back(tree)
 
     def close(self) -> None:
         while self._idle:

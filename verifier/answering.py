@@ -9,6 +9,7 @@ from evidence_board.connection import Connection
 from evidence_board.errors import BoardError
 from evidence_board.store import Store
 from tasks import room
+from tasks.environment import refuse_exposure
 from tasks.format import Spec
 from tasks.load import Task
 from tasks.sandbox.client import Offer
@@ -31,7 +32,7 @@ class DiskFull:
 
 class Answerer:
     def __init__(self, connection: Connection, name: str, offer: Offer) -> None:
-        self._name, self._offer = name, offer
+        self._name, self._offer, self._secrets = name, offer, connection.access.secrets
         self._public, self._private = Store(connection, "public"), Store(connection, "private")
 
     async def answer(self, served: Served, job: ev.JobOrdered, earlier_starts: int) -> ev.Result | DiskFull:
@@ -57,6 +58,7 @@ class Answerer:
         async with served.laying_out:
             if served.bench is None:
                 spec = Spec.model_validate_json(await self._public.get(frozen.spec))
+                refuse_exposure(spec.run, self._secrets)
                 files = await self._public.get_files(frozen.workspace), await self._private.get_files(frozen.judge)
                 bench = open_bench(Task(spec, *files), await self._private.get(frozen.secret), abi)
                 served.bench = await served.held.enter_async_context(bench)

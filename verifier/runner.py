@@ -16,7 +16,7 @@ from tasks import room
 from tasks.editable import check_snapshot
 from tasks.errors import RefusedFile
 from tasks.files import Files, copy_folder, is_small, read_regular, require_regular, scratch, walk, write_files
-from tasks.sandbox.client import Sandboxes, describe_failure, tail
+from tasks.sandbox.client import SandboxError, Sandboxes, describe_failure, tail
 from tasks.sandbox.messages import Exit, Launch
 from tasks.trees import Changes, Tree, Trees
 from tasks.units import show_size
@@ -147,7 +147,11 @@ class Runner:
         assert self.bench.trees
         try:
             async with self.bench.trees.use(changes) as tree:
-                yield tree
+                try:
+                    yield tree
+                except SandboxError:
+                    tree.discard()  # The command's processes may have outlived their launcher.
+                    raise
         except RefusedFile as problem:
             raise Invalid("build", f"after the build, {problem}") from None
 
@@ -200,9 +204,9 @@ class Runner:
             return tail(launch.stdout, 2**20), _output(launch)
 
 
-async def _on_paths(work: Callable[[Path, Path], T], *paths: Path) -> T:
+async def _on_paths(work: Callable[[Path, Path], T], one: Path, other: Path) -> T:
     """In a thread, unless waking one would take longer than the work."""
-    return work(*paths) if all(map(is_small, paths)) else await to_thread.run_sync(work, *paths)
+    return work(one, other) if is_small(one) and is_small(other) else await to_thread.run_sync(work, one, other)
 
 
 def _output(launch: Launch) -> str:

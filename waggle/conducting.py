@@ -23,6 +23,7 @@ from evidence_board.log import Log, open_log
 from evidence_board.state import RunState
 from evidence_board.store import Store
 from evidence_board.summary import summarize
+from tasks import room
 from waggle.children import Child
 from waggle.errors import BadInput, RunBroke
 from waggle.local import local_dashboard, local_swarm
@@ -32,6 +33,7 @@ from waggle.monitor.wording import show_summary
 from waggle.web.listening import Port
 from waggle.web.report import write_report
 
+_PATIENCE_WITH_A_SERVER = 25
 _ONE_KEY_PRESS = 0.5
 """make and other wrappers pass on a Ctrl-C that the terminal has already sent."""
 
@@ -99,10 +101,12 @@ async def _conduct(
                 tell(state, event)
 
         async with recording(recorder), open_log(connection, opening.run, listen) as log:
-            coordinator = Coordinator(connection, log, await opening.take(log))
+            coordinator = Coordinator(log, await opening.take(log))
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(_obey_signals, coordinator, tasks)
                 tasks.start_soon(_watch_children, coordinator, children, tasks)
+                for server in (child for child in children if child.name == "nats-server"):
+                    tasks.start_soon(_revive_after_a_full_disk, server, connection)
                 await coordinator.coordinate(recorder.is_behind)
                 tasks.cancel_scope.cancel()
         return log.state
@@ -141,3 +145,13 @@ async def _watch_children(coordinator: Coordinator, children: Sequence[Child], t
                 tasks.start_soon(coordinator.rule, stop(state, "error", f"again and again, {obituary}"))
             else:
                 raise RunBroke(f"again and again, {obituary}. When that is cured, `waggle resume` goes on.")
+
+
+async def _revive_after_a_full_disk(server: Child, connection: Connection) -> None:
+    """nats-server can turn JetStream off for good when a write fails. Once it has ended, it is started again."""
+    while True:
+        await anyio.sleep(_PATIENCE_WITH_A_SERVER)
+        if anyio.current_time() - connection.stuck_at < _PATIENCE_WITH_A_SERVER / 5 and not room.is_full(
+            server.output.parent
+        ):
+            server.process.kill()

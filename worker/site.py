@@ -9,7 +9,7 @@ from anyio import to_thread
 
 from evidence_board.log import Log
 from evidence_board.store import Store
-from tasks.environment import Environment
+from tasks.environment import Environment, refuse_exposure
 from tasks.files import scratch, write_files
 from tasks.format import Spec
 from tasks.load import Task
@@ -31,6 +31,8 @@ class Site:
 async def open_site(log: Log, store: Store, landlock_abi: int | None) -> AsyncIterator[Site]:
     frozen, baseline = log.state.task, log.state.baseline
     task = Task(Spec.model_validate_json(await store.get(frozen.spec)), await store.get_files(frozen.workspace), {})
+    if log.state.plan.model:
+        refuse_exposure(task.spec.run, log.connection.access.secrets)
     with scratch() as folder:
         inputs = await store.get_files(baseline.dev_inputs) if baseline and baseline.dev_inputs else {}
         await to_thread.run_sync(write_files, folder / "dev", inputs)

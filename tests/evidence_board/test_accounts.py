@@ -12,7 +12,7 @@ from evidence_board.log import create_log, open_log, publish
 from evidence_board.names import LENT_API, OWN_API, WORK_STREAM, log_stream, log_subject, store_subject
 from evidence_board.queues import create_queues
 from evidence_board.store import Store
-from evidence_board.streams import end_of
+from evidence_board.streams import state_of
 from tests.story import Story
 
 pytestmark = pytest.mark.anyio
@@ -101,7 +101,7 @@ async def test_a_worker_cannot_read_the_judge(server, owner, worker):
 
 @pytest.mark.parametrize("role", ["worker", "verifier"])
 async def test_only_the_coordinator_can_change_or_delete_a_stream(server, owner, story, role):
-    delete, length = f"{OWN_API}.STREAM.DELETE.{LOG}", await end_of(owner, LOG)
+    delete, length = f"{OWN_API}.STREAM.DELETE.{LOG}", (await state_of(owner, LOG)).messages
     pull = f"CONSUMER.MSG.NEXT.{WORK_STREAM}.verdicts"
     async with connect(server.access(role)) as stranger:
         for name in ("STREAM.PURGE", "STREAM.DELETE"):
@@ -115,7 +115,7 @@ async def test_only_the_coordinator_can_change_or_delete_a_stream(server, owner,
     async with open_log(owner, "run") as log:
         assert len(log.state.seen) == length
     await ask(owner, delete)
-    assert await end_of(owner, LOG) is None
+    assert await state_of(owner, LOG) is None
 
 
 async def test_a_worker_cannot_replace_an_object(owner, worker):

@@ -11,12 +11,13 @@ pytestmark = pytest.mark.anyio
 
 SAY = "import json\ndef say(*what): print(json.dumps({'score': 1, 'feedback': repr(what)}))\n"
 JUDGES = {
-    "its surroundings": "import os, sys\nsay(__name__, sys.argv, os.path.relpath(__file__), sorted(os.environ), sys.stdin.read())",
+    "its names": "import os, sys\nsay(__name__, sys.argv, os.path.relpath(__file__))",
+    "its surroundings": "import os, sys\nsay(sorted(os.environ), sys.stdin.read())",
     "its own modules": "import tasks, helper\nsay(tasks.OURS, helper.OURS)",
     "a fresh state": "import math\nsay(hasattr(math, 'mark')); math.mark = 1",
     "its exit handlers": "import atexit\natexit.register(say, 'ü')",
     "its threads": "import threading\nthreading.Timer(0.05, say, ['late']).start()",
-    "a pool": "import multiprocessing\ndef twice(x): return 2 * x\nwith multiprocessing.Pool(1) as p: say(p.map(twice, [1]))",
+    "a pool": "from multiprocessing import Pool\ndef f(x): return 2 * x\nwith Pool(1) as p: say(p.map(f, [1]))",
     "a child": "import subprocess\nsay(subprocess.run(['sh', '-c', 'exit 3']).returncode)",
     "an exit": "raise SystemExit('no good')",
     "a crash": "1 / 0",

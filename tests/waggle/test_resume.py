@@ -39,6 +39,9 @@ def test_a_killed_run_goes_on_from_its_folder(waggle, tmp_path, server_survives)
     process = waggle.start("run", make_task(tmp_path / "task", ENDLESS), "--out", "run")
     eventually(lambda: waggle.events("run", "promoted"))
     assert "still going" in waggle.refuses("resume", "run")
+    process.send_signal(signal.SIGSTOP)
+    shutil.copytree(tmp_path / "run", tmp_path / "copy", ignore=shutil.ignore_patterns("jetstream"))
+    assert "a copy of the run in" in waggle.refuses("resume", "copy")
     process.kill()
     process.communicate()
     events, log = waggle.events("run"), tmp_path / "run/events.jsonl"
@@ -85,3 +88,18 @@ def test_nothing_is_spent_without_a_coordinator_and_a_replaced_one_exits(waggle,
     summary = json.loads(finish(new).stdout)
     assert [request.turn for request in model.requests] == list(range(summary["requests"]))
     assert summary["seconds"] < waggle.events("copy")[-1]["time"] - waggle.events("copy", "started")[0]["time"] - 8
+
+
+def test_a_server_that_has_lost_the_run_is_refilled_and_its_roles_serve_it_again(waggle, tmp_path, server):
+    for role in ("worker", "verifier"):
+        waggle.start("serve", role, *as_role(server, role))
+    old = waggle.start("run", make_task(tmp_path / "task", ENDLESS), *as_role(server, "coordinator"), "--out", "run")
+    eventually(lambda: waggle.events("run", "promoted"))
+    server.child.process.kill()
+    server.child.process.wait()
+    shutil.rmtree(server.folder / "jetstream")
+    server.child.restart()
+    assert "has lost events" in finish(old, 1).stderr
+    enough = len(waggle.events("run", "evaluated")) + 40
+    summary = waggle.json("resume", "run", "--max-evaluations", enough)
+    assert (summary["evaluations"], summary["warnings"]) == (enough, [])

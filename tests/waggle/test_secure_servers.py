@@ -44,7 +44,8 @@ def test_a_run_over_tls_with_client_certificates_and_a_user_for_each_role(waggle
     waggle("credentials", "my keys")
     assert (tmp_path / "my keys/worker.creds").read_text() == key
     assert stat.S_IMODE((tmp_path / "my keys/worker.creds").stat().st_mode) == 0o600
-    assert key.strip() not in (accounts := (tmp_path / "my keys/accounts.conf").read_text())
+    accounts = (tmp_path / "my keys/accounts.conf").read_text()
+    assert key.strip() not in accounts
 
     tls = "tls: {cert_file: server.pem, key_file: server.key, ca_file: ca.pem, verify: true}\n"
     with own_server(nats_server, tmp_path, tls + accounts) as address:

@@ -42,6 +42,12 @@ def test_credentials_of_the_wrong_role_are_refused(waggle, server):
     assert not list(waggle.cwd.glob(".waggle/runs/*"))
 
 
+def test_a_verifier_refuses_a_task_whose_candidates_could_read_its_credentials(waggle, tmp_path, server, serve):
+    serve("verifier")
+    task = make_task(tmp_path / "task", run={"readable": [str(server.folder)]})
+    assert "could read the NATS credentials" in waggle.refuses("run", task, *as_role(server, "coordinator"))
+
+
 @pytest.mark.parametrize("end", [signal.SIGKILL, signal.SIGTERM])
 def test_an_agent_goes_on_from_its_last_snapshot_on_another_host(waggle, tmp_path, server, serve, model, end):
     asked, answer = threading.Event(), threading.Event()

@@ -1,10 +1,11 @@
 """`waggle resume`: goes on with a run from its folder, whether it finished or crashed."""
 
 import os
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
+import anyio
 from msgspec.structs import replace
 
 from coordinator.freeze import send_task, thaw
@@ -12,7 +13,8 @@ from coordinator.recorder import Recorder, replace_best
 from coordinator.takeover import reconcile, take_over
 from evidence_board import events as ev
 from evidence_board.access import Access
-from evidence_board.connection import Connection
+from evidence_board.connection import Connection, connect
+from evidence_board.errors import BoardError
 from evidence_board.fold import advance
 from evidence_board.folder import LogFile, RunFolder
 from evidence_board.invariants import Invariants
@@ -40,7 +42,10 @@ def resume(name: str | None, settings: Settings, given: set[str], local: bool, j
         plan = replace(state.plan, **{limit: getattr(settings, limit) for limit in given.intersection(LIMITS)})
         _require_room(state, plan)
         _require_same_task(state, folder)
-        server = None if local else settings.access or _former_server(folder)
+        former = _former_server(folder)
+        server = None if local else settings.access or former
+        if server and server is former:
+            note(f"The run was on the NATS server at {server}. If that is gone, give another with --nats, or --local.")
         port = None if settings.no_web else listen(settings.bind, settings.port)
         run, task, champion, seconds = state.opened.run, state.task, state.champion.snapshot, state.time_used
         if not state.finished and state.promotions:
@@ -114,7 +119,16 @@ def _require_same_task(state: RunState, folder: RunFolder) -> None:
 def _former_server(folder: RunFolder) -> Access | None:
     """That of a run that crashed with `--nats`, where hosts may be waiting, and events that the folder lacks."""
     access = runs.server_of(folder)
-    if access is None or Path(access.creds or "").parts[-3:-1] == ("private", "nats"):
-        return None
-    note(f"The run was on the NATS server at {access}. If that is gone, give another with --nats, or --local.")
-    return access
+    private = Path(access.creds or "").parent if access else Path()
+    if access is None or private.parts[-2:] != ("private", "nats"):
+        return access
+    if not private.resolve().is_relative_to(folder.path.resolve()) and anyio.run(_answers, access):
+        raise BadInput(f"this is a copy of the run in {private.parents[1]}, which is still going; stop that first.")
+    return None
+
+
+async def _answers(access: Access) -> bool:
+    with suppress(BoardError):
+        async with connect(access, within=0):
+            return True
+    return False

@@ -1,0 +1,115 @@
+"""`docker compose up`, and faults between its containers."""
+
+import json
+import re
+import subprocess
+
+import pytest
+
+from evidence_board.audit import audit
+from evidence_board.folder import RunFolder
+from tests.command import eventually, fetch, tool
+from tests.deploy.stack import docker
+from tests.toy import ENDLESS, make_task, write
+
+pytestmark = [pytest.mark.xdist_group("docker"), pytest.mark.timeout(1200)]
+
+KEY = "sk-decoy-0123456789"
+PRYING = """
+import os, pathlib, socket
+for attempt in (
+    lambda: open("/keys/role.creds").read(),
+    lambda: os.listdir("/tmp"),
+    lambda: os.open(os.environ["WAGGLE_INPUT"] + "/case", os.O_RDONLY | os.O_TRUNC),
+    lambda: socket.socket(),
+):
+    try:
+        attempt()
+    except PermissionError:
+        continue
+    raise SystemExit("the sandbox let it through")
+"""
+
+
+def test_a_fresh_clone_runs_a_swarm_that_can_be_scaled_and_serves_a_second_run(stack):
+    stack.configure(ANTHROPIC_API_KEY=KEY)
+    stack("up", "--detach", "--wait")
+    eventually(lambda: stack.events("promoted"), within=120)
+    folder = stack.run_folder()
+    url = re.search(r"Dashboard: (\S+)", stack("logs", "coordinator"))[1]
+    assert url.startswith(f"http://127.0.0.1:{stack.port}/") and fetch(url)[0] == 200
+
+    for container in stack.containers("nats", "coordinator", "worker", "verifier"):
+        host, service = container["HostConfig"], container["Config"]["Labels"]["com.docker.compose.service"]
+        assert container["State"]["Health"]["Status"] == "healthy"
+        assert host["Memory"] and host["CapDrop"] == ["ALL"] and not host["CapAdd"] and not host["Privileged"]
+        assert 0 < int(docker("exec", container["Id"], "id", "-u")) == (folder / "best").stat().st_uid
+        assert (KEY in str(container["Config"]["Env"])) == (service == "worker")
+        assert any(mount["Type"] == "bind" for mount in container["Mounts"]) == (service == "coordinator")
+        assert all(port["HostIp"] == "127.0.0.1" for ports in (host["PortBindings"] or {}).values() for port in ports)
+
+    stack("up", "--detach", "--scale", "worker=2", "--scale", "verifier=2")
+    eventually(lambda: len({event["host"] for event in stack.events("placed")}) == 2)
+    eventually(lambda: len({event["author"] for event in stack.events("evaluated")}) == 2)
+    stack("up", "--detach", "--scale", "worker=1", "--scale", "verifier=1")
+    assert stack.events("agent_left")
+    stack.goes_on(2)
+    stack("stop", "coordinator")
+    state = audit(RunFolder(folder)).state
+    assert state.finished and state.sealed.sandbox == "landlock" and not state.errors
+    assert (folder / "report.html").exists()
+
+    task = make_task(
+        stack.folder / "my task",
+        {"workspace/pry.py": PRYING},
+        run={"command": "python pry.py && sh solve.sh"},
+        judge={"cases": "echo $WAGGLE_SEED > $WAGGLE_INPUT/case"},
+    )
+    stack.configure(WAGGLE_TASK=f"./{task.name}", WAGGLE_TARGET=-10)
+    served = [container["Id"] for container in stack.containers("worker", "verifier")]
+    summary = json.loads(stack("run", "--rm", "-T", "coordinator", "run", "/task", "--json"))
+    assert (summary["stopped_by"], summary["sandbox"]) == ("target", "landlock")
+    assert served == [container["Id"] for container in stack.containers("worker", "verifier")]
+
+
+def test_a_cluster_goes_on_through_partitions_and_the_loss_of_each_node(stack):
+    make_task(stack.folder / "hill", ENDLESS)
+    stack.configure(COMPOSE_FILE="compose.yaml:tests/deploy/cluster.yaml", WAGGLE_TASK="./hill", WAGGLE_GROUPS=2)
+    stack("up", "--detach", "--scale", "worker=2")
+    stack.goes_on()
+    network = f"{stack.project}_inside"
+
+    def first(service):
+        return stack.containers(service)[0]["Id"]
+
+    # One of the three is the log's leader.
+    for node in ("nats", "nats2", "nats3"):
+        container = first(node)
+        docker("kill", container)
+        stack.goes_on()
+        docker("start", container)
+        eventually(lambda: stack.containers(node)[0]["State"]["Health"]["Status"] == "healthy")  # noqa: B023
+
+    placed, cut_off = len(stack.events("placed")), {"nats": first("nats"), "worker": first("worker")}
+    for container in cut_off.values():
+        docker("network", "disconnect", network, container)
+    eventually(lambda: len(stack.events("placed")) > placed)
+    stack.goes_on()
+    placed = len(stack.events("placed"))
+    for service, container in cut_off.items():
+        docker("network", "connect", "--alias", service, network, container)
+    eventually(lambda: len(stack.events("placed")) > placed)
+    stack.goes_on()
+
+    summary = json.loads(stack("exec", "-T", "coordinator", "waggle", "stop", "--json"))
+    on_the_server = json.loads(stack("exec", "-T", "worker", "waggle", "status", summary["run"], "--json"))
+    assert summary == on_the_server and summary["sealed"]["champion"] > -45 and not summary["warnings"]
+    assert audit(RunFolder(stack.run_folder())).state.term == 0
+
+
+def test_the_monitoring_profile_has_a_configuration_that_prometheus_accepts(stack, tmp_path):
+    assert "grafana" not in stack("config", "--services")
+    project = json.loads(stack("--profile", "monitoring", "config", "--format", "json"))
+    assert {"prometheus", "grafana"} < project["services"].keys()
+    write(tmp_path, {"prometheus.yml": project["configs"]["prometheus"]["content"]})
+    subprocess.run([tool("promtool"), "check", "config", tmp_path / "prometheus.yml"], check=True)
