@@ -48,7 +48,7 @@ def test_a_fresh_clone_runs_a_swarm_that_can_be_scaled_and_serves_a_second_run(s
         assert any(mount["Type"] == "bind" for mount in container["Mounts"]) == (service == "coordinator")
         assert all(port["HostIp"] == "127.0.0.1" for ports in (host["PortBindings"] or {}).values() for port in ports)
 
-    stack("up", "--detach", "--scale", "worker=2", "--scale", "verifier=2")
+    stack("up", "--detach", "--scale", "worker=2", "--scale", "verifier=2", "worker", "verifier")
     eventually(lambda: len({event["host"] for event in stack.events("placed")}) == 2)
     eventually(lambda: len({event["author"] for event in stack.events("evaluated")}) == 2)
     stack("up", "--detach", "--scale", "worker=1", "--scale", "verifier=1")
@@ -67,7 +67,7 @@ def test_a_fresh_clone_runs_a_swarm_that_can_be_scaled_and_serves_a_second_run(s
     )
     stack.configure(WAGGLE_TASK=f"./{task.name}", WAGGLE_TARGET=-10)
     served = [container["Id"] for container in stack.containers("worker", "verifier")]
-    summary = json.loads(stack("run", "--rm", "-T", "coordinator", "run", "/task", "--json"))
+    summary = json.loads(stack("run", "--rm", "--no-deps", "-T", "coordinator", "run", "/task", "--json"))
     assert (summary["stopped_by"], summary["sandbox"]) == ("target", "landlock")
     assert served == [container["Id"] for container in stack.containers("worker", "verifier")]
 
