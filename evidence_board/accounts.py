@@ -13,6 +13,7 @@ import nkeys
 
 from evidence_board import events as ev
 from evidence_board import names
+from evidence_board.dialling import read_credentials
 from evidence_board.names import Role
 from evidence_board.queues import QUEUES
 
@@ -41,7 +42,7 @@ def write_credentials(folder: Path) -> None:
         if not path.exists():
             with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
                 file.write(nkeys.encode_seed(os.urandom(32), nkeys.PREFIX_BYTE_USER) + b"\n")
-        keys[role] = nkeys.from_seed(bytearray(path.read_bytes().strip())).public_key.decode()
+        keys[role] = nkeys.from_seed(bytearray(read_credentials(path)[1].encode())).public_key.decode()
     (folder / CONFIG_FILE).write_text(f"accounts: {json.dumps(_accounts(keys), indent=2)}\n")
 
 

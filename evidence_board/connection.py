@@ -30,7 +30,7 @@ from evidence_board.errors import BoardError
 T = TypeVar("T")
 
 _CONNECT_WITHIN = 10
-_PING_EVERY, _PONG_WITHIN = 1, 5
+_SILENT_SECONDS = 6
 _FIRST_TIMEOUT, _LONGEST_TIMEOUT = 3, 30
 _WARN_AFTER = 10
 _NO_SUITABLE_PEERS = 10005
@@ -54,12 +54,13 @@ class Connection:
         self._requests: set[anyio.CancelScope] = set()
         self._listeners: dict[Callable[[Msg], Awaitable[None]], tuple[str, Subscription | None]] = {}
         self._warned = -math.inf
+        self._pongs = 0
 
     async def require_role(self, role: names.Role) -> None:
         """A user may beat only as its own role. The server says so at once, and otherwise says nothing."""
         await self.announce(names.beat_subject(role), b"")
         with suppress(OSError, nats.errors.Error):
-            await self.client.flush(_PONG_WITHIN)
+            await self.client.flush(_SILENT_SECONDS)
         if names.beat_subject(role) in str(self.client.last_error):
             raise BoardError(f"these credentials are not a {role}'s; give {role}.creds to --nats-creds.")
 
@@ -194,6 +195,7 @@ class Connection:
         while True:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._ping)
+                tasks.start_soon(self._break_when_silent)
                 await self._broken.wait()
                 tasks.cancel_scope.cancel()
             self._set_online(False)
@@ -203,9 +205,18 @@ class Connection:
     async def _ping(self) -> None:
         with suppress(OSError, nats.errors.Error):
             while True:
-                await anyio.sleep(_PING_EVERY)
-                with anyio.fail_after(_PONG_WITHIN + 1):
-                    await self.client.flush(_PONG_WITHIN)
+                await anyio.sleep(1)
+                await self.client.flush(10 * _LONGEST_TIMEOUT)
+                self._pongs += 1
+        self._broken.set()
+
+    async def _break_when_silent(self) -> None:
+        """On a slow line a pong can wait behind a large object, so any message is a sign of life."""
+        silent = 0
+        while silent < _SILENT_SECONDS:
+            heard = self._pongs, self.client.stats["in_msgs"]
+            await anyio.sleep(1)
+            silent = silent + 1 if heard == (self._pongs, self.client.stats["in_msgs"]) else 0
         self._broken.set()
 
 

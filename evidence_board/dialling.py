@@ -10,7 +10,8 @@ from urllib.parse import urlsplit
 
 import anyio
 import nats.errors
-from nats.aio.client import Client
+import nkeys
+from nats.aio.client import Client, RawCredentials
 
 from evidence_board.access import Access
 from evidence_board.errors import BoardError
@@ -32,11 +33,14 @@ class Dialler:
         for url in access.urls or [""]:
             _check_url(url)
         self._tls = _tls(access)
-        self._jwt, self._seed = _credentials(Path(access.creds)) if access.creds else (None, None)
+        self._credentials = read_credentials(Path(access.creds)) if access.creds else None
 
     async def dial(self, url: str, closed: Callable[[], None]) -> Client:
         """A client that never reconnects by itself. Raises `Refused`, or OSError if the server may yet answer."""
         client = Client()
+        with suppress(BoardError):  # The file may have been renewed.
+            self._credentials = read_credentials(Path(self.access.creds)) if self.access.creds else None
+        jwt, seed = self._credentials or (None, None)
 
         async def on_close() -> None:
             closed()
@@ -52,8 +56,8 @@ class Dialler:
                     max_reconnect_attempts=1,
                     reconnect_time_wait=0,
                     tls=self._tls,
-                    user_credentials=self._jwt,
-                    nkeys_seed_str=self._seed,
+                    user_credentials=jwt,
+                    nkeys_seed_str=seed,
                 )
             version = client.connected_server_version
             if (version.major, version.minor, version.patch) < OLDEST_SERVER:
@@ -113,18 +117,16 @@ def _tls(access: Access) -> ssl.SSLContext | None:
     return context
 
 
-def _credentials(path: Path) -> tuple[Path | None, str | None]:
-    """A file with a user's JWT and seed, as NATS's own tools write it; or the seed of a file that has only that."""
-    import nkeys
-
+def read_credentials(path: Path) -> tuple[RawCredentials | None, str]:
+    """A user's seed, and before it the whole text if that has a JWT too, as from NATS's own tools."""
     cure = "name a file from `waggle credentials`, or a NATS user's .creds file"
     try:
-        with open(path, "rb") as file:
-            text = file.read(2**16).decode(errors="replace")
+        with open(path, encoding="utf-8-sig", errors="replace") as file:
+            text = file.read(2**16)
     except OSError as problem:
         raise BoardError(f"the credentials {path} cannot be read ({problem.strerror}); {cure}.") from None
     seed = _SEED.search(text)
     with suppress(nkeys.NkeysError):
         if seed and nkeys.from_seed(bytearray(seed[0].encode())):
-            return (path, None) if "BEGIN NATS USER JWT" in text else (None, seed[0])
+            return RawCredentials(text) if "BEGIN NATS USER JWT" in text else None, seed[0]
     raise BoardError(f"{path} holds no NATS user's key; {cure}.")

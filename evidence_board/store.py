@@ -16,6 +16,8 @@ from evidence_board.streams import message_on
 _PIECE = 512 * 1024
 """A message holds 1 MiB, and the server sends it back in base64."""
 _AT_ONCE = 8
+_SLOW_LINE = 200_000
+"""Bytes a second."""
 _CACHE_SIZE = 16 * 2**20
 
 
@@ -79,7 +81,7 @@ class Store:
                 if "maximum messages per subject" not in (problem.description or ""):
                     raise
 
-        await self._connection.persist(once)
+        await self._connection.persist(once, timeout=3 + _AT_ONCE * len(piece) / _SLOW_LINE)
 
     async def _fetch(self, name: str) -> bytes:
         pieces = []

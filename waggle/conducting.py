@@ -24,7 +24,7 @@ from evidence_board.state import RunState
 from evidence_board.store import Store
 from evidence_board.summary import summarize
 from tasks import room
-from waggle.children import Child
+from waggle.children import WITHIN, Child
 from waggle.errors import BadInput, RunBroke
 from waggle.local import local_dashboard, local_swarm
 from waggle.monitor.progress import showing_progress
@@ -33,7 +33,7 @@ from waggle.monitor.wording import show_summary
 from waggle.web.listening import Port
 from waggle.web.report import write_report
 
-_PATIENCE_WITH_A_SERVER = 25
+_STILL_STUCK = 5
 _ONE_KEY_PRESS = 0.5
 """make and other wrappers pass on a Ctrl-C that the terminal has already sent."""
 
@@ -148,10 +148,9 @@ async def _watch_children(coordinator: Coordinator, children: Sequence[Child], t
 
 
 async def _revive_after_a_full_disk(server: Child, connection: Connection) -> None:
-    """nats-server can turn JetStream off for good when a write fails. Once it has ended, it is started again."""
+    """nats-server can stop storing for good when a write fails. Once it has ended, it is started again."""
     while True:
-        await anyio.sleep(_PATIENCE_WITH_A_SERVER)
-        if anyio.current_time() - connection.stuck_at < _PATIENCE_WITH_A_SERVER / 5 and not room.is_full(
-            server.output.parent
-        ):
+        await anyio.sleep(1)
+        if anyio.current_time() - connection.stuck_at < _STILL_STUCK and not room.is_full(server.output.parent):
             server.process.kill()
+            await anyio.sleep(WITHIN)

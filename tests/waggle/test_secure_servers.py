@@ -86,7 +86,8 @@ def test_the_credentials_file_of_an_operators_user_works(waggle, tmp_path, nats_
     """
     blocks = {"NATS USER JWT": token(account, user, type="user", **free), "USER NKEY SEED": user.seed.decode()}
     write(
-        tmp_path, {"me.creds": "".join(f"-----BEGIN {k}-----\n{v}\n------END {k}------\n\n" for k, v in blocks.items())}
+        tmp_path,
+        {"me.creds": "".join(f"-----BEGIN {k}-----\r\n{v}\r\n------END {k}------\r\n" for k, v in blocks.items())},
     )
     with own_server(nats_server, tmp_path, config) as address:
         assert "--nats-creds" in waggle.refuses("status", "a-run", "--nats", address)
