@@ -10,6 +10,7 @@ import anyio
 
 from evidence_board import events as ev
 from evidence_board.concurrency import each
+from evidence_board.errors import Damage, RunLost
 from evidence_board.folder import LogFile, RunFolder, snapshots_named
 from evidence_board.store import Store
 from tasks.files import remove, write_files
@@ -70,7 +71,12 @@ class Recorder:
             if not self._unwritten:
                 self._stirred = anyio.Event()
                 await self._stirred.wait()
-            await self.write([self._unwritten.popleft() for _ in range(min(len(self._unwritten), _BATCH))])
+            try:
+                await self.write([self._unwritten.popleft() for _ in range(min(len(self._unwritten), _BATCH))])
+            except Damage as problem:
+                raise RunLost(
+                    f"the NATS server has lost files of this run ({problem}); `waggle resume` goes on."
+                ) from None
             self._disk_is_full = False
 
 

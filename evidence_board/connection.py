@@ -60,7 +60,8 @@ class Connection:
         """A user may beat only as its own role. The server says so at once, and otherwise says nothing."""
         await self.announce(names.beat_subject(role), b"")
         with suppress(OSError, nats.errors.Error):
-            await self.client.flush(_SILENT_SECONDS)
+            for _ in range(2):  # The first ping can overtake what the client has yet to write.
+                await self.client.flush(_SILENT_SECONDS)
         if names.beat_subject(role) in str(self.client.last_error):
             raise BoardError(f"these credentials are not a {role}'s; give {role}.creds to --nats-creds.")
 

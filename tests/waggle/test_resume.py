@@ -99,7 +99,7 @@ def test_a_server_that_has_lost_the_run_is_refilled_and_its_roles_serve_it_again
     server.child.process.wait()
     shutil.rmtree(server.folder / "jetstream")
     server.child.restart()
-    assert "has lost events" in finish(old, 1).stderr
+    assert "the NATS server has lost" in finish(old, 1).stderr
     enough = len(waggle.events("run", "evaluated")) + 40
     summary = waggle.json("resume", "run", "--max-evaluations", enough)
     assert (summary["evaluations"], summary["warnings"]) == (enough, [])
