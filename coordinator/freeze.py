@@ -3,8 +3,8 @@
 import secrets
 
 from evidence_board.connection import Connection
-from evidence_board.events import FrozenTask
-from evidence_board.folder import RunFolder
+from evidence_board.events import FrozenTask, Opened
+from evidence_board.folder import RunFolder, snapshots_named
 from evidence_board.queues import create_queues
 from evidence_board.store import Store
 from tasks.files import write_files
@@ -12,7 +12,7 @@ from tasks.format import Spec
 from tasks.load import Task
 
 
-def freeze(task: Task, folder: RunFolder) -> FrozenTask:
+def freeze(task: Task, folder: RunFolder, secret: bytes | None = None) -> FrozenTask:
     write_files(folder.best, task.workspace)
     return FrozenTask(
         name=task.spec.name,
@@ -22,7 +22,7 @@ def freeze(task: Task, folder: RunFolder) -> FrozenTask:
         workspace=folder.objects.put_files(task.workspace),
         baseline=folder.objects.put_files(task.baseline),
         judge=folder.private_objects.put_files(task.judge),
-        secret=folder.private_objects.put(secrets.token_bytes(32)),
+        secret=folder.private_objects.put(secret or secrets.token_bytes(32)),
     )
 
 
@@ -31,14 +31,15 @@ def thaw(frozen: FrozenTask, folder: RunFolder) -> Task:
     return Task(spec, folder.objects.get_files(frozen.workspace), folder.private_objects.get_files(frozen.judge))
 
 
-async def send_task(connection: Connection, frozen: FrozenTask, folder: RunFolder) -> None:
+async def send_task(connection: Connection, opened: Opened, folder: RunFolder) -> None:
     """Also makes what all runs share on the server, if this is the first."""
+    frozen = opened.task
     public, private = Store(connection, "public"), Store(connection, "private")
     await public.create()
     await private.create()
     await create_queues(connection)
     await public.put(folder.objects.get(frozen.spec))
     await private.put(folder.private_objects.get(frozen.secret))
-    for name in (frozen.workspace, frozen.baseline):
+    for name in snapshots_named(opened):
         await public.put_files(folder.objects.get_files(name))
     await private.put_files(folder.private_objects.get_files(frozen.judge))

@@ -29,7 +29,7 @@ def place(state: RunState, presence: Presence) -> Iterator[ev.Placed]:
     """An agent with no living host goes to the emptiest. If there is none, it stays, in case its own comes back."""
     if not presence.hosts:
         return
-    active = {name: agent for name, agent in state.agents.items() if not agent.stopped}
+    active = {name: agent for name, agent in state.agents.items() if not (agent.stopped or agent.guest)}
     # Those that have stopped count too, so that no agent is moved because others are done.
     counted = Counter(agent.host for agent in state.agents.values())
     load = {host: counted[host] for host in sorted(presence.hosts)}
@@ -50,4 +50,4 @@ def place(state: RunState, presence: Presence) -> Iterator[ev.Placed]:
 
 def _can_move(state: RunState, agent: Agent) -> bool:
     """A model's agent moves only while all of its edits are in a snapshot, and it has no request under way."""
-    return state.plan.model is None or agent.doing in ("host", "evaluation", "verdict")
+    return state.plan.has_tuners or agent.doing in ("host", "evaluation", "verdict")

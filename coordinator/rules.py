@@ -35,6 +35,9 @@ def _outstanding(state: RunState, now: float, presence: Presence) -> Iterator[ev
         yield stop
     elif state.baseline is None:
         yield ev.JobOrdered(id=f"job:baseline:{state.leg}", kind="baseline", snapshot=state.task.baseline)
+    elif state.started is None and (state.submissions or state.wanted):
+        yield from order_verdicts(state)  # Of the inheritance, which the groups are to begin with.
+        yield from order_evaluations(state)
     elif state.started is None:
         yield from [ev.Started(id="started")] if presence.hosts else []
     elif placements := list(place(state, presence)):
@@ -51,7 +54,7 @@ def _outstanding(state: RunState, now: float, presence: Presence) -> Iterator[ev
 
 def order_agents(state: RunState) -> Iterator[ev.AgentOrdered]:
     groups, size = len(state.plan.directions), state.plan.group_size
-    if len(state.agents) < groups * size:
+    if state.staff < groups * size:
         for member in range(1, size + 1):
             for group in range(1, groups + 1):
                 yield ev.AgentOrdered(id=f"agent:g{group}-a{member}", agent=f"g{group}-a{member}", group=group)

@@ -30,7 +30,7 @@ def reason_to_stop(state: RunState, now: float) -> ev.Stopping | None:
         return stop(state, "error", state.baseline.reason)
     if state.started is None:
         return None
-    stops = [agent.stopped for agent in state.agents.values() if agent.stopped]
+    stops = [agent.stopped for agent in state.agents.values() if agent.stopped and not agent.guest]
     if fatal := next((event for event in stops if event.reason == "fatal"), None):
         return stop(state, "error", fatal.detail)
     if plan.target is not None and not ev.beats(plan.target, score, state.task.goal):
@@ -39,16 +39,15 @@ def reason_to_stop(state: RunState, now: float) -> ev.Stopping | None:
         return stop(state, "time")
     if state.jobs or state.submissions:
         return None
-    everyone_stopped = len(stops) == len(plan.directions) * plan.group_size
-    if (
-        everyone_stopped
-        and not (state.evaluated or state.submitted)
-        and all(event.reason == "gave_up" for event in stops)
-    ):
+    everyone_stopped = len(stops) == len(plan.directions) * plan.group_size and all(
+        agent.stopped for agent in state.agents.values()
+    )
+    nothing_tried = not any(agent.snapshot for agent in state.agents.values() if not agent.guest)
+    if everyone_stopped and nothing_tried and {event.reason for event in stops} == {"gave_up"}:
         return stop(state, "error", f"every agent gave up. {stops[0].author}: {stops[0].detail}")
     if state.evaluations_left <= 0 and (everyone_stopped or now - state.last_result_time >= LAST_SUBMISSIONS):
         return stop(state, "evaluations")
-    if everyone_stopped:
+    if everyone_stopped and plan.group_size:  # A run with no agents of its own waits for guests.
         return stop(state, "exhausted")
     return stop(state, "budget") if out_of_money(state) else None
 

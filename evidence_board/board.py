@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from evidence_board.events import Evaluated, Knobs, Verified
+from evidence_board.events import Evaluated, Knobs, Trust, Verified
 
 Grade = Literal["claimed", "measured", "verified"]
 Kind = Literal["finding", "dead_end", "note", "evaluation", "verdict", "promotion", "move", "hint"]
@@ -52,7 +52,11 @@ def describe_verdict(verdict: Verified) -> str:
         )
     if verdict.outcome == "error":
         return "error in the judge or the machine, not in the candidate; it may be submitted again"
-    return f"{verdict.outcome} against champion {verdict.against[:SHORT_ID]}"
+    return f"{verdict.outcome} against champion {verdict.against[:SHORT_ID]}{show_trust(verdict.trust)}"
+
+
+def show_trust(trust: Trust) -> str:
+    return " (weaker trust)" if trust == "weak" else ""
 
 
 def show_knobs(knobs: Knobs) -> str:

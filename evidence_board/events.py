@@ -15,6 +15,8 @@ Failure = Literal[
 JobKind = Literal["baseline", "evaluation", "verdict", "sealed"]
 PostKind = Literal["finding", "dead_end", "note"]
 StopReason = Literal["time", "evaluations", "target", "budget", "exhausted", "user", "error"]
+Trust = Literal["full", "weak"]
+"""It is weak if the candidate shares a process with what scores it."""
 Knobs = dict[str, int | float | str]
 
 
@@ -104,6 +106,23 @@ class FrozenTask(Struct, frozen=True, kw_only=True):
     secret: str
 
 
+class Outsider(Struct, frozen=True, kw_only=True):
+    """Another program as the agent, and what it gets of its host."""
+
+    command: str
+    env: tuple[str, ...] = ()
+    folders: tuple[str, ...] = ()
+    readable: tuple[str, ...] = ()
+
+
+class Inheritance(Struct, frozen=True, kw_only=True):
+    """What a run takes over from an earlier one. The snapshot must win a verdict like any other."""
+
+    run: str
+    snapshot: str
+    posts: tuple[tuple[PostKind, str], ...] = ()
+
+
 class Plan(Struct, frozen=True, kw_only=True):
     directions: tuple[str, ...]
     """One for each group."""
@@ -117,6 +136,12 @@ class Plan(Struct, frozen=True, kw_only=True):
     reducer_model: Model | None = None
     harness: Harness | None = None
     sandbox: Literal["auto", "none"] = "auto"
+    outsider: Outsider | None = None
+    inheritance: Inheritance | None = None
+
+    @property
+    def has_tuners(self) -> bool:
+        return self.model is None and self.outsider is None
 
 
 class Gain(Struct, frozen=True, kw_only=True):
@@ -135,6 +160,21 @@ class Comparison(Struct, frozen=True, kw_only=True):
     gain: Gain | None = None
     runs: int = 1
     reason: str = ""
+    cases: int = 0
+    worse: dict[str, Gain] = {}
+    """The cases on which the champion is worse beyond their noise, the worst first."""
+    peak_memory: tuple[int, int] | None = None
+    """The baseline's and the champion's, in bytes."""
+
+
+class Outlook(Struct, frozen=True, kw_only=True):
+    """What the baseline's runs let a run expect, on the machine that made them."""
+
+    seconds: dict[str, float]
+    """Of one run of each of the task's commands."""
+    cases: int
+    smallest_gain: float
+    evaluations_a_minute: float
 
 
 class Event(Struct, frozen=True, kw_only=True, tag_field="type", gc=False):
@@ -249,6 +289,12 @@ class FromSeat(Event, frozen=True, kw_only=True):
     """If the agent has been placed again since, this has no effect."""
 
 
+class Joined(Event, frozen=True, kw_only=True, tag="joined"):
+    """Its author is a guest: an agent that nobody ordered, and that no host runs."""
+
+    group: int
+
+
 class AgentStarted(FromSeat, frozen=True, kw_only=True, tag="agent_started"):
     pass
 
@@ -329,6 +375,8 @@ class Baselined(Result, frozen=True, kw_only=True, tag="baselined"):
     warnings: tuple[str, ...] = ()
     machine: str = ""
     """If the score is a time, that of any other machine is scaled to this one's."""
+    trust: Trust = "full"
+    outlook: Outlook | None = None
 
 
 class Evaluated(Result, frozen=True, kw_only=True, tag="evaluated"):
@@ -345,6 +393,7 @@ class Verified(Result, frozen=True, kw_only=True, tag="verified"):
     reference: float | None = None
     gain: Gain | None = None
     runs: int = 0
+    trust: Trust = "full"
 
 
 class Sealed(Result, frozen=True, kw_only=True, tag="sealed"):
@@ -353,12 +402,12 @@ class Sealed(Result, frozen=True, kw_only=True, tag="sealed"):
 
 
 OF_AGENTS = (
-    AgentStarted, AgentLeft, AgentStopped, Posted, EvaluationRequested, Submitted, GrantRequested, GrantSettled
+    Joined, AgentStarted, AgentLeft, AgentStopped, Posted, EvaluationRequested, Submitted, GrantRequested, GrantSettled
 )  # fmt: skip
 OF_VERIFIERS = (JobStarted, Baselined, Evaluated, Verified, Sealed)
 KNOWN = (
     Opened | Resumed | Waiting | Started | AgentOrdered | Placed | JobOrdered | Promoted | Relayed | Moved | Granted
-    | Stopping | Finished | Hinted
+    | Stopping | Finished | Hinted | Joined
     | AgentStarted | AgentLeft | AgentStopped | Posted | EvaluationRequested | Submitted | GrantRequested | GrantSettled
     | JobStarted | Baselined | Evaluated | Verified | Sealed
 )  # fmt: skip

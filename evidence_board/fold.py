@@ -7,7 +7,7 @@ from typing import Any
 from evidence_board import accounting, posting, staffing
 from evidence_board import events as ev
 from evidence_board.errors import Damage
-from evidence_board.state import JOB_SECONDS, Champion, Durations, Group, RunState
+from evidence_board.state import HEIR, JOB_SECONDS, Agent, Champion, Durations, Group, RunState
 
 
 def fold(events: Iterable[ev.Event]) -> RunState:
@@ -31,7 +31,8 @@ def begin(event: ev.Event | None) -> RunState:
         raise Damage("the log does not begin with an `opened` event")
     baseline = event.task.baseline
     groups = {number: Group(baseline, None) for number, _ in enumerate(event.plan.directions, start=1)}
-    return RunState(event, event.plan, Champion(baseline, None), seen={event.id}, last_time=event.time, groups=groups)
+    champion = Champion(baseline, None)
+    return RunState(event, event.plan, champion, baseline, seen={event.id}, last_time=event.time, groups=groups)
 
 
 def counts(state: RunState, event: ev.Event) -> bool:
@@ -57,7 +58,9 @@ def apply(state: RunState, event: ev.Event) -> None:
 
 
 def _start(state: RunState, event: ev.Started) -> None:
-    state.started, state.clock_began = event, event.time
+    state.started, state.clock_began, state.start = event, event.time, state.champion.snapshot
+    for group in state.groups.values():
+        group.line, group.score, group.since_gain = state.start, state.dev_score(state.start), 0
 
 
 def _resume(state: RunState, event: ev.Resumed) -> None:
@@ -67,7 +70,7 @@ def _resume(state: RunState, event: ev.Resumed) -> None:
     had_stopped = state.stopping is not None or state.finished
     for name, agent in state.agents.items():
         if had_stopped or agent.stopped:
-            staffing.unseat(state, name)
+            staffing.see_off(agent, name) if agent.guest else staffing.unseat(state, name)
     if had_stopped:
         state.leg += 1
         state.stopping, state.sealing, state.sealed, state.finished = None, False, None, False
@@ -163,6 +166,20 @@ def _take_baseline(state: RunState, result: ev.Baselined) -> None:
         )
         for group in state.groups.values():
             group.score = result.dev_score
+        if state.plan.inheritance and result.score is not None:
+            _inherit(state, state.plan.inheritance, result.seq)
+
+
+def _inherit(state: RunState, inheritance: ev.Inheritance, seq: int) -> None:
+    state.agents[HEIR] = Agent(1, state.last_time, guest=True)
+    staffing.see_off(state.agents[HEIR], HEIR)
+    posting.inherit(state, inheritance, seq)
+    snapshot, parent, summary = inheritance.snapshot, state.task.baseline, f"the champion of run {inheritance.run}"
+    if snapshot != parent:
+        _request_evaluation(
+            state, ev.EvaluationRequested(id=f"{HEIR}:1", author=HEIR, snapshot=snapshot, parent=parent)
+        )
+        _submit(state, ev.Submitted(id=f"{HEIR}:2", author=HEIR, snapshot=snapshot, parent=parent, summary=summary))
 
 
 def _take_evaluation(state: RunState, result: ev.Evaluated) -> None:
@@ -216,6 +233,7 @@ _STEPS: _Steps = {
     ev.Waiting: _wait,
     ev.AgentOrdered: staffing.order,
     ev.Placed: staffing.place,
+    ev.Joined: staffing.join,
     ev.JobOrdered: _order_job,
     ev.JobStarted: _start_job,
     ev.Baselined: _take_baseline,

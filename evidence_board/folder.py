@@ -242,7 +242,8 @@ def snapshots_named(event: ev.Event) -> list[str]:
     """The sets of files that must be in the folder before this event is."""
     match event:
         case ev.Opened():
-            return [event.task.workspace, event.task.baseline]
+            inherited = [event.plan.inheritance.snapshot] if event.plan.inheritance else []
+            return [event.task.workspace, event.task.baseline, *inherited]
         case ev.EvaluationRequested() | ev.Submitted() | ev.Promoted():
             return [event.snapshot]
         case ev.GrantSettled() if event.transcript:

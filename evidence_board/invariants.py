@@ -44,6 +44,7 @@ class Invariants:
             case ev.Opened():
                 self._opened, self._champion = event, event.task.baseline
                 self._budget = event.plan.budget
+                self._submitted |= {event.plan.inheritance.snapshot} if event.plan.inheritance else set()
             case ev.Stopping():
                 self._stopped = True
             case ev.Finished():

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from evidence_board import events as ev
 from evidence_board.board import Entry, describe_evaluation, describe_verdict
-from evidence_board.state import RECENT_FINDINGS, RunState
+from evidence_board.state import HEIR, RECENT_FINDINGS, RunState
 
 
 def settle(state: RunState, verdict: ev.Verified, seq: int) -> None:
@@ -77,7 +77,7 @@ def post(state: RunState, event: ev.Posted) -> None:
         score=evidence.score if evidence else None,
     )
     state.groups[agent.group].board.append(entry)
-    words = " ".join(event.text.casefold().split())
+    words = _words(event.text)
     if (evidence or event.kind == "dead_end") and words not in state.said:
         state.said.add(words)
         _offer(state, entry)
@@ -130,3 +130,17 @@ def hint(state: RunState, event: ev.Hinted) -> None:
             )
             group.board.append(entry)
             group.hints.append(entry)
+
+
+def inherit(state: RunState, inheritance: ev.Inheritance, seq: int) -> None:
+    for index, (kind, text) in enumerate(inheritance.posts):
+        state.said.add(_words(text))
+        for number, group in state.groups.items():
+            name = f"{HEIR}:post:{index}"
+            group.board.append(
+                Entry(id=name, seq=seq, group=number, author=HEIR, grade="claimed", kind=kind, claim=text)
+            )
+
+
+def _words(text: str) -> str:
+    return " ".join(text.casefold().split())

@@ -7,6 +7,16 @@ from evidence_board.state import Agent, RunState
 
 def order(state: RunState, event: ev.AgentOrdered) -> None:
     state.agents[event.agent] = Agent(event.group, state.last_time)
+    state.staff += 1
+
+
+def join(state: RunState, event: ev.Joined) -> None:
+    if event.group in state.groups and event.author not in state.agents and state.started:
+        state.agents[event.author] = Agent(event.group, state.last_time, "work", status="working", guest=True)
+
+
+def see_off(agent: Agent, name: str) -> None:
+    agent.status, agent.stopped = "stopped", agent.stopped or ev.AgentStopped(author=name, reason="done")
 
 
 def place(state: RunState, event: ev.Placed) -> None:

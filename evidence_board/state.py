@@ -11,6 +11,8 @@ from evidence_board import events as ev
 from evidence_board.board import Entry
 
 RECENT_FINDINGS = 64
+HEIR = "earlier-run"
+"""The guest that brings a run's inheritance."""
 JOB_SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000)
 """The upper ends of the buckets in which the jobs' durations are counted."""
 
@@ -68,6 +70,7 @@ class Agent:
     """The last that it had evaluated or submitted. It starts from there on another host."""
     host: str | None = None
     placement: int = 0
+    guest: bool = False
 
 
 @dataclass(frozen=True)
@@ -132,6 +135,8 @@ class RunState:
     opened: ev.Opened
     plan: ev.Plan
     champion: Champion
+    start: str
+    """The snapshot that the groups begin with."""
     former_champions: list[Champion] = field(default_factory=list)
     seen: set[str] = field(default_factory=set)
     last_time: float = 0.0
@@ -151,6 +156,8 @@ class RunState:
     """...and how often that was after it had stopped."""
     seals: int = 0
     placements: int = 0
+    staff: int = 0
+    """The agents that have been ordered."""
     absent: tuple[str, ...] = ()
     """The roles of which the coordinator hears no process."""
 
@@ -194,6 +201,19 @@ class RunState:
     @property
     def task(self) -> ev.FrozenTask:
         return self.opened.task
+
+    @property
+    def guests(self) -> int:
+        return len(self.agents) - self.staff - (HEIR in self.agents)
+
+    @property
+    def outsiders(self) -> int:
+        """The agents whose cost cannot be known."""
+        return self.guests + (self.staff if self.plan.outsider else 0)
+
+    @property
+    def runs_untrusted_code(self) -> bool:
+        return bool(not self.plan.has_tuners or self.guests or self.plan.inheritance)
 
     @property
     def promotions(self) -> int:

@@ -7,6 +7,9 @@ from msgspec import Struct
 from evidence_board import events as ev
 from evidence_board.state import RunState
 
+WEAK_TRUST = (
+    "these verdicts are of weaker trust: the evaluator runs in the candidate's sandbox, so a score could be forged"
+)
 _CARRIES_OVER = 0.5
 
 
@@ -35,14 +38,17 @@ class Summary(Struct, frozen=True, kw_only=True):
     noisy: bool
     held_out: bool
     sandbox: str | None
+    trust: ev.Trust
     warnings: list[str]
     agents: int
+    outside_agents: int
     evaluations: int
     submissions: int
     promotions: int
     requests: int
     tokens: ev.Tokens
     cost_usd: float | None
+    requests_cost_usd: float | None
     cost_is_estimate: bool
     cost_per_promotion_usd: float | None
     budget_usd: float | None
@@ -55,7 +61,8 @@ def summarize(state: RunState) -> Summary:
     baseline, ledger = state.baseline, state.ledger
     failed = state.stopping is not None and state.stopping.reason == "error"
     splits = state.sealed.splits if state.sealed else {}
-    cost = None if ledger.unpriced else ledger.committed_usd
+    own_cost = None if ledger.unpriced else ledger.committed_usd
+    cost = None if state.outsiders else own_cost
     return Summary(
         run=state.opened.run,
         task=state.task.name,
@@ -72,14 +79,17 @@ def summarize(state: RunState) -> Summary:
         noisy=bool(baseline and baseline.noisy),
         held_out=bool(baseline and baseline.held_out),
         sandbox=baseline.sandbox if baseline else None,
-        warnings=_warnings(state, splits),
-        agents=len(state.agents),
+        trust=baseline.trust if baseline else "full",
+        warnings=_warnings(state),
+        agents=state.staff + state.guests,
+        outside_agents=state.outsiders,
         evaluations=state.evaluated,
         submissions=state.submitted,
         promotions=state.promotions,
         requests=ledger.requests,
         tokens=ledger.tokens,
         cost_usd=cost,
+        requests_cost_usd=own_cost,
         cost_is_estimate=ledger.estimated or bool(ledger.unsettled),
         cost_per_promotion_usd=cost / state.promotions if cost is not None and state.promotions else None,
         budget_usd=state.plan.budget,
@@ -89,14 +99,14 @@ def summarize(state: RunState) -> Summary:
     )
 
 
-def _warnings(state: RunState, splits: dict[str, ev.Comparison]) -> list[str]:
+def _warnings(state: RunState) -> list[str]:
     warnings = list(state.baseline.warnings) if state.baseline else []
     warnings += filter(None, [state.sealed.caveat if state.sealed else ""])
-    if splits:
-        warnings += filter(None, [_doubt(state, splits)])
-    elif state.finished and state.promotions:
-        cause = state.sealed.reason if state.sealed else "the run ended first"
-        warnings.append(f"the champion has no sealed score, so its gain is not confirmed: {cause}")
+    warnings += filter(None, [doubt(state) if state.sealed or state.finished else None])
+    inherited = state.plan.inheritance
+    if inherited and state.started and state.start != inherited.snapshot:
+        verdict = state.verdicts[inherited.snapshot]
+        warnings.append(f"the champion of {inherited.run} is {verdict.outcome} here, so the run began at the baseline")
     if state.last_error:
         warnings.append(
             f"{state.errors} job(s) ended in an error of the judge or the machine. The last: {state.last_error.reason}"
@@ -113,8 +123,13 @@ def _warnings(state: RunState, splits: dict[str, ev.Comparison]) -> list[str]:
     return warnings
 
 
-def _doubt(state: RunState, splits: dict[str, ev.Comparison]) -> str | None:
+def doubt(state: RunState) -> str | None:
     """Why the sealed cases do not bear the champion out."""
+    if not (splits := state.sealed.splits if state.sealed else {}):
+        cause = (
+            state.sealed.reason if state.sealed else f"the run {'ended first' if state.finished else 'has not ended'}"
+        )
+        return f"the champion has no sealed score, so its gain is not confirmed: {cause}" if state.promotions else None
     sealed = splits["sealed"]
     if sealed.baseline is None or sealed.champion is None:
         return f"the gain is not confirmed on the sealed cases: {sealed.reason}"

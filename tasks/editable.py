@@ -14,6 +14,7 @@ MAX_FILE_SIZE = 8 * 2**20
 MAX_SNAPSHOT_SIZE = 32 * 2**20
 MAX_SNAPSHOT_FILES = 2000
 
+BLOCK_START, BLOCK_END = b"EVOLVE-BLOCK-START", b"EVOLVE-BLOCK-END"
 # Python and pytest run these without being asked, so they could rewrite a check. No glob covers them.
 _HOOKS = ("sitecustomize", "sitecustomize.*", "usercustomize", "usercustomize.*", "conftest.*", "*.pth")
 
@@ -58,6 +59,24 @@ def check_snapshot(files: Files, patterns: Sequence[str]) -> None:
     _check_total(sum(len(content) for content, _ in files.values()))
 
 
+def check_blocks(files: Files, baseline: Files) -> None:
+    """Of a file that the baseline has markers in, only the lines between them may differ."""
+    for name, (content, _) in baseline.items():
+        if BLOCK_START in content and (name not in files or _frame(files[name][0]) != _frame(content)):
+            raise RefusedFile(
+                f"{name!r} was changed outside its EVOLVE-BLOCK markers; change only the lines between them"
+            )
+
+
+def _frame(content: bytes) -> list[bytes]:
+    lines, inside = [], False
+    for line in content.rstrip().splitlines():
+        if not inside or BLOCK_END in line:
+            lines.append(line.rstrip())
+            inside = BLOCK_START in line
+    return lines
+
+
 @dataclass(frozen=True)
 class Capture:
     files: Files
@@ -67,11 +86,11 @@ class Capture:
 
 def capture(folder: Path, patterns: Sequence[str], workspace: Files, since: float = 0) -> Capture:
     """A file outside `editable` that has not been touched `since` that time is not read."""
-    files, left_out, present, size = {}, [], set(), 0
+    files, left_out, present, size, folder = {}, [], set(), 0, folder.resolve()
     for name, status in walk(folder, NOT_SOURCE):
         present.add(name)
         if is_editable(name, patterns):
-            files[name] = read_regular(folder / name, name, MAX_FILE_SIZE)
+            files[name] = read_regular(folder / name, name, MAX_FILE_SIZE, exactly=True)
             size += status.st_size
             _check_total(size)
         elif name not in workspace or (
@@ -90,7 +109,7 @@ def capture(folder: Path, patterns: Sequence[str], workspace: Files, since: floa
 
 def _differs(path: Path, status: os.stat_result, content: bytes) -> bool:
     try:
-        return status.st_size != len(content) or read_regular(path, path.name, len(content))[0] != content
+        return status.st_size != len(content) or read_regular(path, path.name, len(content), True)[0] != content
     except RefusedFile:
         return True
 

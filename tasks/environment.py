@@ -12,6 +12,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from tasks.devices import number_of
 from tasks.errors import TaskError
 from tasks.format import Run
 from tasks.sandbox.messages import Confinement
@@ -26,7 +27,7 @@ _SYSTEM = """
     /proc/cpuinfo /proc/meminfo /sys/devices/system/cpu /sys/devices/system/node /sys/kernel/mm/transparent_hugepage
     /dev/random /dev/urandom
 """
-_DEVICES = ["/dev/null", "/dev/zero", "/dev/full"]
+DEVICES = ["/dev/null", "/dev/zero", "/dev/full"]
 _PLAIN_SCRIPT = re.compile(r"python +[\w./][\w./-]*\.py(?: +[\w./=:,-]+)*")
 _READ_AT_START = ("PATH", "PYTHON", "LD_", "LANG", "LC_", "TZ", "MALLOC_")
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
@@ -60,13 +61,20 @@ def refuse_exposure(run: Run, secrets: Mapping[str, Path]) -> None:
     for name in run.readable:
         if not os.path.exists(name):
             raise TaskError(f"[run] readable names {name}, which does not exist; correct or remove it.")
+    for device in run.devices:
+        number_of(device)
+    named = {os.path.realpath(name) for name in run.readable}
+    for path in readable_paths(run):
+        cure = "name something narrower in [run] readable" if path in named else "move that folder elsewhere"
+        refuse_paths([Path(path)], secrets, "candidates", cure)
+
+
+def refuse_paths(paths: Iterable[Path], secrets: Mapping[str, Path], who: str, cure: str) -> None:
     temporary = "the folder of other jobs and agents"
-    for path in map(Path, readable_paths(run)):
+    for path in map(Path.resolve, paths):
         for what, secret in {**secrets, temporary: Path(tempfile.gettempdir())}.items():
             if secret.resolve().is_relative_to(path) or (what != temporary and path.is_relative_to(secret.resolve())):
-                named = any(os.path.realpath(name) == str(path) for name in run.readable)
-                cure = "name something narrower in [run] readable" if named else "move that folder elsewhere"
-                raise TaskError(f"candidates could read {what} ({secret}) through {path}; {cure}.")
+                raise TaskError(f"{who} could read {what} ({secret}) through {path}; {cure}.")
 
 
 class Environment:
@@ -84,6 +92,7 @@ class Environment:
             path = f"{links}:{path}"
         passed = {name: os.environ[name] for name in run.pass_env if name in os.environ}
         self._variables = {"PATH": path, "LANG": "C.UTF-8", **passed, **run.env}
+        self._variables["PATH"] = re.sub(r"\$PATH\b|\$\{PATH\}", lambda _: path, self._variables["PATH"])
         self._is_our_python = python is None and not any(name.startswith(_READ_AT_START) for name in passed | run.env)
 
     def as_script(self, command: str) -> list[str] | None:
@@ -91,11 +100,12 @@ class Environment:
         return command.split()[1:] if self._is_our_python and _PLAIN_SCRIPT.fullmatch(command) else None
 
     def variables(self, cwd: Path, home: Path, **folders: Path) -> dict[str, str]:
-        imports = [str(cwd), str(cwd / "src"), *filter(None, [self._variables.get("PYTHONPATH")])]
+        more = filter(None, self._variables.get("PYTHONPATH", "").split(":"))
+        imports = [str(cwd), str(cwd / "src"), *(str(cwd / each) for each in more)]
         own = {name: str(path) for name, path in folders.items()}
         return {"HOME": str(home), "TMPDIR": str(home), **self._variables, "PYTHONPATH": ":".join(imports), **own}
 
     def confinement(self, writable: Iterable[Path], readable: Sequence[Path] = ()) -> Confinement | None:
         if self._landlock_abi is None:
             return None
-        return Confinement([*self._readable, *map(str, readable)], [*_DEVICES, *map(str, writable)], self._landlock_abi)
+        return Confinement([*self._readable, *map(str, readable)], [*DEVICES, *map(str, writable)], self._landlock_abi)

@@ -49,7 +49,8 @@ def require_regular(name: str, status: os.stat_result) -> None:
         raise RefusedFile(f"{name!r} is {kind.get(stat.S_IFMT(status.st_mode), 'special')}, not a regular file")
 
 
-def read_regular(path: Path, name: str, limit: int) -> tuple[bytes, bool]:
+def read_regular(path: Path, name: str, limit: int, exactly: bool = False) -> tuple[bytes, bool]:
+    """With `exactly` no link is followed on the way either, even one that a live process has just put there."""
     if not name.isprintable():
         raise RefusedFile(f"the name {name!r} is not printable UTF-8")
     try:
@@ -58,6 +59,10 @@ def read_regular(path: Path, name: str, limit: int) -> tuple[bytes, bool]:
         if status.st_size > limit:
             raise RefusedFile(f"{name!r} is {show_size(status.st_size)}, past the limit of {show_size(limit)}")
         with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            if exactly:
+                require_regular(name, os.fstat(file.fileno()))
+                if os.readlink(f"/proc/self/fd/{file.fileno()}") != str(path):
+                    raise RefusedFile(f"{name!r} was moved while it was read")
             return file.read(limit), bool(status.st_mode & stat.S_IXUSR)
     except OSError as problem:
         raise RefusedFile(f"{name!r} cannot be read ({problem.strerror})") from None

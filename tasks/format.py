@@ -102,6 +102,7 @@ class Run(Table):
     readable: Strings = ()
     env: dict[str, str] = {}
     pass_env: Strings = ()
+    devices: Strings = ()
 
 
 class Judge(Table):
@@ -112,6 +113,7 @@ class Judge(Table):
     inputs: Annotated[str, AfterValidator(_glob)] | None = None
     python: Text | None = None
     timeout: Duration = 120.0
+    trust: Annotated[Literal["full", "weak"], AnyCase] = "full"
 
     @model_validator(mode="after")
     def _one_way_of_each(self) -> Self:
@@ -127,6 +129,8 @@ class Spec(Table):
     name: Name
     description: Text
     editable: Annotated[Strings, AfterValidator(_globs)]
+    evolve_blocks: bool = False
+    patch_prefix: Annotated[str, AfterValidator(lambda folder: folder and _glob(folder))] = ""
     directions: Annotated[Strings, AfterValidator(_directions)] = ()
     metric: Metric
     run: Run

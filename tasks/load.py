@@ -12,7 +12,7 @@ from tasks.editable import check_snapshot, is_editable
 from tasks.errors import RefusedFile, TaskError
 from tasks.files import Files, read_folder
 from tasks.format import Judge, Metric, Run, Spec
-from tasks.written import explain, nearest, read_toml
+from tasks.written import explain, locate, nearest, read_toml
 
 BUNDLED = Path(__file__).resolve().parent / "bundled"
 MAX_FOLDER_SIZE = 2**30
@@ -63,7 +63,8 @@ def load_spec(folder: Path) -> Spec:
     except ValidationError as problem:
         # A misspelt key is also a missing one, and the spelling is the cause.
         first = min(problem.errors(), key=lambda error: error["type"] != "extra_forbidden")
-        raise TaskError(f"{file}: {_explain(first)}") from None
+        place = first["loc"][:-1] if first["type"] == "missing" else first["loc"]
+        raise TaskError(f"{locate(file, place)}: {_explain(first)}") from None
 
     def absolute(path: str | None) -> str | None:
         return path and os.path.abspath(folder / os.path.expanduser(path))
@@ -82,7 +83,9 @@ def load_task(folder: Path) -> Task:
     task = Task(spec, _read(folder / "workspace"), _read(folder / "judge") if (folder / "judge").is_dir() else {})
     if not task.baseline:
         cure = nearest(spec.editable[0], list(task.workspace)[:20]) if task.workspace else "that folder is empty."
-        raise TaskError(f"{folder / 'task.toml'}: editable matches no file under workspace/; {cure}")
+        raise TaskError(
+            f"{locate(folder / 'task.toml', ['editable'])}: editable matches no file under workspace/; {cure}"
+        )
     try:
         check_snapshot(task.baseline, spec.editable)
     except RefusedFile as problem:

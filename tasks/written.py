@@ -2,8 +2,9 @@
 
 import difflib
 import json
+import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from pydantic_core import ErrorDetails
@@ -22,7 +23,18 @@ def read_toml(path: Path) -> dict[str, object]:
     try:
         return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as problem:
-        raise TaskError(f"{path} is not valid TOML: {problem}. Correct that line.") from None
+        cure = 'Correct that line; text and values with units go in quotes, as in "30s"'
+        raise TaskError(f"{path} is not valid TOML: {problem}. {cure}.") from None
+
+
+def locate(path: Path, keys: Sequence[object]) -> str:
+    """The file, with the line of this nested key, or else of the nearest table around it."""
+    lines, found = read_text(path).split("\n"), None
+    for key in (key for key in keys if isinstance(key, str)):
+        written = re.compile(rf"""(?:^|[{{,.\[])\s*["']?{re.escape(key)}["']?\s*[=:.\]]""")
+        later = (number for number in range(found or 0, len(lines)) if written.search(lines[number].partition("#")[0]))
+        found = next(later, found)
+    return str(path) if found is None else f"{path}, line {found + 1}"
 
 
 def nearest(word: str, known: Iterable[str]) -> str:

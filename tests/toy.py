@@ -10,7 +10,10 @@ from verifier.runner import open_runner
 
 SOLVE = "X=1  # tune: 0..9\nY=1  # tune: 0..9\necho $X $Y > $WAGGLE_OUTPUT/answer\n"
 # Highest, at 0, for X=7 and Y=4. The baseline has -45.
-SCORE = 'read x y < $WAGGLE_OUTPUT/answer\necho "{\\"score\\": $(( -(x-7)*(x-7) - (y-4)*(y-4) ))}"\n'
+SCORE = (
+    """read x y bonus < $WAGGLE_OUTPUT/answer || [ "$y" ] || { echo '{"invalid": "no answer"}'; exit; }\n"""
+    'echo "{\\"score\\": $(( bonus - (x-7)*(x-7) - (y-4)*(y-4) ))}"\n'
+)
 ENDLESS = {"workspace/solve.sh": SOLVE + "Z=0.5  # tune: 0.0..1.0\n"}
 
 

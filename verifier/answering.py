@@ -53,7 +53,7 @@ class Answerer:
     async def _bench(self, served: Served) -> Bench:
         frozen, plan = served.log.state.task, served.log.state.plan
         abi = self._offer.landlock_abi if plan.sandbox == "auto" else None
-        if plan.model and plan.sandbox == "auto" and abi is None:
+        if served.log.state.runs_untrusted_code and plan.sandbox == "auto" and abi is None:
             raise Unjudged(f"{self._name} has no sandbox for a model's code ({self._offer.detail})")
         async with served.laying_out:
             if served.bench is None:

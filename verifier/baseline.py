@@ -1,16 +1,23 @@
 """Verifies a task's baseline, before anything is spent: it is valid, how steady it is, and that an edit would run."""
 
+from functools import partial
+
 from anyio import to_thread
 
 from evidence_board import snapshots
 from evidence_board.events import Baselined
+from evidence_board.summary import WEAK_TRUST
 from tasks.errors import RefusedFile
-from tasks.files import Files, read_folder
+from tasks.files import Files, read_folder, scratch
+from tasks.trees import Changes
+from verifier import hiding
 from verifier.cases import Split
 from verifier.faults import ERRORS, Invalid, Unjudged, clip
+from verifier.outlook import look_out, too_short
 from verifier.pace import this_machine, usual_dev_score
+from verifier.product import Product, inspect
 from verifier.runner import Runner
-from verifier.scoring import Score, baseline_score, built_baseline, score, score_within_limits
+from verifier.scoring import Score, baseline_product, baseline_score, built_baseline, score, score_within_limits
 from verifier.statistics import mean
 
 REPEATS = 2
@@ -21,32 +28,40 @@ _BROKEN = b"\x01 )]} broken on purpose, to see that an edit would run\nexit 1\n"
 
 
 async def verify_baseline(runner: Runner) -> Baselined:
+    """A fault that makes every result meaningless has no `failure`: it is the task's, and not the baseline's."""
     bench = runner.bench
-    spec, name = bench.spec, snapshots.pack(bench.task.baseline)[0]
+    spec, confined = bench.spec, bench.sandbox != "none"
+    name = snapshots.pack(bench.task.baseline)[0]
+    result = partial(Baselined, snapshot=name, sandbox=bench.sandbox, trust=spec.judge.trust)
     try:
+        if confined and (hidden := hiding.named_and_hidden(spec.run)):
+            raise Unjudged(hidden)
         built = await built_baseline(runner)
         await runner.check(built)
-        runs = [await baseline_score(runner, "hidden")]
-        runs += [await score_within_limits(runner, built, "hidden") for _ in range(REPEATS)]
-        varies = len({run.value for run in runs}) > 1
-        await _require_that_edits_run(runner, runs)
+        runs = [await baseline_score(runner, "hidden"), *await _repeat(runner, built)]
+        scores = [run.value for run in runs]
+        noisy = runner.noisy or (len(set(scores)) > 1 and spec.metric.noisy is None)
+        until_broken = await _require_that_edits_run(runner, runs)
         dev = await usual_dev_score(runner)
-        warnings = await _warnings(runner, varies)
-    except Invalid as problem:
-        return Baselined(snapshot=name, sandbox=bench.sandbox, failure=problem.failure, reason=clip(_broken(problem)))
-    except ERRORS as problem:
-        return Baselined(snapshot=name, sandbox=bench.sandbox, reason=clip(f"the task cannot be used: {problem}"))
-    noisy = runner.noisy or (varies and spec.metric.noisy is None)
-    return Baselined(
-        snapshot=name,
-        sandbox=bench.sandbox,
-        score=mean([run.value for run in runs]),
+        outlook = await look_out(runner, built, scores, noisy)
+        warnings = [*await _warnings(runner, scores), await _accepts_nothing(runner)]
+        if spec.metric.source != "judge":
+            warnings.append(await too_short(runner, built, outlook.seconds["command"], until_broken))
+    except (Invalid, *ERRORS) as problem:
+        if confined and (hidden := hiding.explain_failure(spec.run, str(problem), bench.folder)):
+            return result(reason=clip(f"the task cannot be used: {hidden}\n{problem}"))
+        if isinstance(problem, Invalid):
+            return result(failure=problem.failure, reason=clip(_broken(problem)))
+        return result(reason=clip(f"the task cannot be used: {problem}"))
+    return result(
+        score=mean(scores),
         dev_score=dev,
         noisy=noisy,
         margin=spec.metric.margin(noisy),
         held_out=spec.holds_out_cases,
-        warnings=warnings,
+        warnings=tuple(filter(None, warnings)),
         machine="" if spec.metric.source == "judge" else this_machine(),
+        outlook=outlook,
     )
 
 
@@ -64,20 +79,34 @@ async def inputs_of(runner: Runner, split: Split) -> Files:
 
 def _broken(problem: Invalid) -> str:
     cure = "Correct the workspace or task.toml, and try it with `waggle verify`."
-    if any(sign in str(problem) for sign in ("Permission denied", "not found", "No such file")):
-        cure += " The sandbox hides every path and program outside the system's, unless [run] readable names it."
-    return f"the baseline is invalid: {problem}\n{cure}"
+    return f"the baseline is invalid: {problem}\n{cure}{hiding.hint(str(problem))}"
 
 
-async def _require_that_edits_run(runner: Runner, runs: list[Score]) -> None:
-    broken = {path: (_BROKEN, executable) for path, (_, executable) in runner.bench.task.baseline.items()}
+async def _repeat(runner: Runner, built: Changes) -> list[Score]:
     try:
-        result = await score(runner, await runner.build(broken), "hidden")
-    except (Invalid, Unjudged):
-        return
+        return [await score_within_limits(runner, built, "hidden") for _ in range(REPEATS)]
+    except Invalid as problem:
+        if not (runner.bench.spec.judge.same_output and problem.failure == "rejected"):
+            raise
+        raise Unjudged(
+            f"the baseline's output varies from run to run, so same_output could accept nothing. Run again, {problem}. "
+            "Print timings to standard error, seed what is random, and for the order of Python's sets add "
+            'env = { PYTHONHASHSEED = "0" }.'
+        ) from None
+
+
+async def _require_that_edits_run(runner: Runner, runs: list[Score]) -> float:
+    """Returns how long the command ran before it stumbled on them."""
+    broken = {path: (_BROKEN, executable) for path, (_, executable) in runner.bench.task.baseline.items()}
+    trial = Runner(runner.bench, runner.folder)
+    trial.keeps_to_blocks = False
+    try:
+        result = await score(trial, await trial.build(broken), "hidden")
+    except (Invalid, Unjudged) as problem:
+        return trial.seconds["command"][-1] if isinstance(problem, Invalid) and problem.failure == "crash" else 0.0
     for seen, now in (({run.value for run in runs}, result.value), ({run.digests for run in runs}, result.digests)):
         if len(seen) == 1 and now not in seen:
-            return  # The files are data: anything is valid, but it does change the result.
+            return 0.0  # The files are data: anything is valid, but it does change the result.
     raise Unjudged(
         "it gives the same result when every editable file is broken, so an edit would never run. An installed or "
         "prebuilt copy is probably used instead. Make [run] command use the workspace's files (for a package in a "
@@ -85,10 +114,32 @@ async def _require_that_edits_run(runner: Runner, runs: list[Score]) -> None:
     )
 
 
-async def _warnings(runner: Runner, varies: bool) -> tuple[str, ...]:
-    spec, warnings = runner.bench.spec, []
-    if varies and spec.metric.noisy is False:
-        warnings.append("the baseline's score varies, but noisy = false: a lucky run can be promoted")
+async def _warnings(runner: Runner, scores: list[float]) -> list[str | None]:
+    spec = runner.bench.spec
+    warnings: list[str | None] = [WEAK_TRUST] if spec.judge.trust == "weak" else []
+    if len(set(scores)) > 1 and not runner.noisy:
+        varies = f"the baseline's score varies (from {min(scores):.6g} to {max(scores):.6g})"
+        if spec.metric.noisy is False:
+            warnings.append(f"{varies}, but noisy = false: a lucky run can be promoted")
+        else:
+            warnings.append(f"{varies}, so each verdict takes many runs; seed what is random, or set noisy = true")
     if spec.judge.cases and (dev := await inputs_of(runner, "dev")) and dev == await inputs_of(runner, "hidden"):
         warnings.append("the dev and hidden inputs are the same; if they should differ, draw them from $WAGGLE_SEED")
-    return tuple(warnings)
+    return warnings
+
+
+async def _accepts_nothing(runner: Runner) -> str | None:
+    case = runner.cases("dev")[0]
+    baseline = await baseline_product(runner, case)
+    with scratch(runner.folder) as folder:
+        output, stdout = folder / "output", folder / "stdout"
+        output.mkdir()
+        stdout.touch()
+        try:
+            nothing = Product(output, stdout, baseline.end, inspect(output, stdout))
+            await Runner(runner.bench, folder).judge(case, nothing, baseline, attempts=1)
+        except (Invalid, Unjudged):
+            return None
+    if runner.bench.spec.judge.same_output:
+        return "the baseline prints and writes nothing, so doing nothing is valid; make the command print its results"
+    return "the judge accepts an empty output, so doing nothing is valid; make it answer `invalid` for that"

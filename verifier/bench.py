@@ -14,9 +14,10 @@ from tasks.environment import Environment
 from tasks.files import scratch, write_files
 from tasks.load import Task
 from tasks.sandbox.client import Sandboxes
-from tasks.trees import Trees
+from tasks.trees import Changes, Trees
 
 T = TypeVar("T")
+_WINNERS_KEPT = 4
 
 
 class Bench:
@@ -26,6 +27,8 @@ class Bench:
         self.sandbox = "none" if landlock_abi is None else "landlock"
         self.launchers, self.judge_launchers = Sandboxes(), Sandboxes(runs_scripts=True)
         self.trees: Trees | None = None
+        self.winners: dict[str, Changes] = {}
+        self.building = anyio.Lock()
         self._landlock_abi = landlock_abi
         self._made: dict[Hashable, object] = {}
         self._making: defaultdict[Hashable, anyio.Lock] = defaultdict(anyio.Lock)
@@ -37,6 +40,10 @@ class Bench:
     @cached_property
     def for_the_judge(self) -> Environment:
         return Environment(self.spec.run, self.spec.judge.python, self.folder, None)
+
+    def keep_winner(self, snapshot: str, built: Changes) -> None:
+        self.winners.pop(snapshot, None)
+        self.winners = dict([*self.winners.items(), (snapshot, built)][-_WINNERS_KEPT:])
 
     async def once(self, key: Hashable, make: Callable[[], Awaitable[T]]) -> T:
         """What `make` returned for this key, to this job or to an earlier one. A failure is not kept."""

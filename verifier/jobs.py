@@ -13,7 +13,7 @@ from verifier import statistics
 from verifier.cases import SPLITS, Split
 from verifier.faults import ERRORS, Invalid, Unjudged, clip
 from verifier.runner import Runner
-from verifier.scoring import baseline_score, built_baseline, score, score_within_limits
+from verifier.scoring import Score, baseline_score, built_baseline, built_champion, score, score_within_limits
 from verifier.statistics import Pair
 
 Measure = Callable[[], Awaitable[float]]
@@ -21,6 +21,7 @@ Measure = Callable[[], Awaitable[float]]
 REPEATS = 2
 """A score must come out the same so many more times before a single run of it is believed."""
 FEWEST_PAIRS, MOST_PAIRS = 6, 30
+MOST_WORSE = 500
 _SECONDS_FOR = {"sealed": 12.0, "hidden": 3.0, "dev": 3.0}
 
 
@@ -38,7 +39,8 @@ async def evaluate(runner: Runner, snapshot: Files) -> ev.Evaluated:
 async def verify(runner: Runner, candidate: Files, champion: Files, trial: int) -> ev.Verified:
     """Is the candidate better than the champion, on the hidden cases? `trial` counts the run's verdicts."""
     name, against = snapshots.pack(candidate)[0], snapshots.pack(champion)[0]
-    result = partial(ev.Verified, snapshot=name, against=against, sandbox=runner.bench.sandbox)
+    bench = runner.bench
+    result = partial(ev.Verified, snapshot=name, against=against, sandbox=bench.sandbox, trust=bench.spec.judge.trust)
     try:
         built = await runner.build(candidate)
         await runner.check(built)
@@ -49,12 +51,14 @@ async def verify(runner: Runner, candidate: Files, champion: Files, trial: int) 
         return result(outcome="invalid", failure=problem.failure, reason=clip(problem))
     except ERRORS as problem:
         return result(outcome="error", reason=clip(problem))
+    if better:
+        bench.keep_winner(name, built)
     mean = statistics.means(pairs)
     return result(
         outcome="better" if better else "not_better",
         score=mean.candidate,
         reference=mean.champion,
-        gain=statistics.gain(pairs, runner.bench.spec.metric.goal),
+        gain=statistics.gain(pairs, bench.spec.metric.goal),
         runs=len(pairs),
         reason="" if better or len(pairs) == 1 else f"{len(pairs)} pairs of runs did not prove a gain",
     )
@@ -103,14 +107,16 @@ async def _contest(
 async def _compare(runner: Runner, files: Files, split: Split) -> ev.Comparison:
     bench = runner.bench
     try:
-        reference = (await baseline_score(runner, split)).value
+        first = await baseline_score(runner, split)
+        reference = first.value
     except (Invalid, *ERRORS) as problem:
         return ev.Comparison(baseline=None, champion=None, reason=clip(f"the baseline got no score: {problem}"))
     if files == bench.task.baseline:
         return ev.Comparison(baseline=reference, champion=reference)
+    ours, theirs = list[Score](), list[Score]()
     try:
-        champion = _measure(runner, await runner.build(files), split)
-        baseline = _measure(runner, await built_baseline(runner), split)
+        champion = _measure(runner, await built_champion(runner, files), split, ours)
+        baseline = _measure(runner, await built_baseline(runner), split, theirs)
         began = time.monotonic()
         pairs = [Pair(await champion(), reference)]
         seconds = 2 * (time.monotonic() - began)
@@ -121,12 +127,36 @@ async def _compare(runner: Runner, files: Files, split: Split) -> ev.Comparison:
     except (Invalid, *ERRORS) as problem:
         return ev.Comparison(baseline=reference, champion=None, reason=clip(f"the champion got no score: {problem}"))
     mean, gain = statistics.means(pairs), statistics.gain(pairs, bench.spec.metric.goal)
-    return ev.Comparison(baseline=mean.champion, champion=mean.candidate, gain=gain, runs=len(pairs))
+    runs = list(zip(ours[-len(pairs) :], theirs or [first], strict=True))
+    after, before = (round(max(run[side].metrics["peak_memory"] for run in runs)) for side in (0, 1))
+    return ev.Comparison(
+        baseline=mean.champion,
+        champion=mean.candidate,
+        gain=gain,
+        runs=len(pairs),
+        cases=len(first.values),
+        worse=_worse_cases(runner, split, runs),
+        peak_memory=(before, after),
+    )
 
 
-def _measure(runner: Runner, built: Changes, split: Split) -> Measure:
+def _worse_cases(runner: Runner, split: Split, runs: list[tuple[Score, Score]]) -> dict[str, ev.Gain]:
+    """Each of the `runs` has the champion's score and the baseline's."""
+    worse = {}
+    for index, case in enumerate(runner.cases(split)):
+        pairs = [Pair(ours.values[index], theirs.values[index]) for ours, theirs in runs]
+        gain = statistics.gain(pairs, runner.bench.spec.metric.goal)
+        if gain and (gain.value if gain.high is None else gain.high) < 0:
+            worse[case.name[:100]] = gain
+    return dict(sorted(worse.items(), key=lambda each: each[1].value)[:MOST_WORSE])
+
+
+def _measure(runner: Runner, built: Changes, split: Split, kept: list[Score] | None = None) -> Measure:
     async def measure() -> float:
-        return (await score_within_limits(runner, built, split)).value
+        found = await score_within_limits(runner, built, split)
+        if kept is not None:
+            kept.append(found)
+        return found.value
 
     return measure
 
@@ -138,8 +168,7 @@ def _champion(runner: Runner, files: Files) -> Measure:
     async def measure() -> float:
         nonlocal built
         try:
-            if built is None:
-                built = await (built_baseline(runner) if files == runner.bench.task.baseline else runner.build(files))
+            built = built or await built_champion(runner, files)
             return (await score(runner, built, "hidden")).value
         except Invalid as problem:
             raise Unjudged(f"the champion failed when it was run again: {problem}") from None

@@ -24,6 +24,7 @@ def read_judgement(printed: str, needs_score: bool) -> Judgement:
         answer = None
     if not isinstance(answer, dict):
         raise Unjudged('the judge\'s last line is not a JSON object such as {"score": 1.5} or {"invalid": "why"}')
+    answer = {key.lower(): value for key, value in answer.items()}
     if answer.get("invalid") not in (None, False):
         raise Invalid("rejected", f"the judge says: {answer['invalid']}")
     score = _number(answer.get("score"))

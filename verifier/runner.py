@@ -1,11 +1,12 @@
 """Runs a task's commands for one job: the candidate's in the sandbox, the judge's outside it."""
 
 import errno
-import hashlib
+import os
 import tempfile
+import weakref
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,33 +14,23 @@ from anyio import to_thread
 
 from evidence_board.events import Failure
 from tasks import room
-from tasks.editable import check_snapshot
+from tasks.devices import holding
+from tasks.editable import check_blocks, check_snapshot
 from tasks.errors import RefusedFile
-from tasks.files import Files, copy_folder, is_small, read_regular, require_regular, scratch, walk, write_files
+from tasks.files import Files, copy_folder, is_small, read_regular, remove, scratch, write_files
 from tasks.sandbox.client import SandboxError, Sandboxes, describe_failure, tail
 from tasks.sandbox.messages import Exit, Launch
 from tasks.trees import Changes, Tree, Trees
-from tasks.units import show_size
 from verifier.bench import Bench
 from verifier.cases import Case, Split, deal, files_of
 from verifier.faults import Invalid, Unjudged
 from verifier.judgement import Judgement, read_judgement
+from verifier.product import Product, difference, inspect
 
 T = TypeVar("T")
 
-MAX_OUTPUT = 256 * 2**20
 BUILD_MEMORY = 8 * 2**30
 JUDGE_ATTEMPTS = 3
-
-
-@dataclass(frozen=True)
-class Product:
-    """What one run of the command left. Nothing that could change it is still alive."""
-
-    output: Path
-    stdout: Path
-    end: Exit
-    digest: str
 
 
 class Runner:
@@ -47,28 +38,36 @@ class Runner:
         self.bench, self.folder = bench, folder
         self.noisy = bench.spec.metric.source != "judge" or bool(bench.spec.metric.noisy)
         """Whether the load of the machine could change a score."""
+        self.keeps_to_blocks = True
         self.seals = 0
         """How often the run has been sealed before."""
+        self.seconds: defaultdict[str, list[float]] = defaultdict(list)
+        """Of each run of the task's commands, by the command's key."""
 
     def cases(self, split: Split) -> list[Case]:
         return deal(self.bench.task, self.bench.secret, split, self.seals)
 
-    async def build(self, snapshot: Files, parent: Path | None = None) -> Changes:
-        """What these editable files, and building them, change in the workspace. It is kept under `parent`."""
+    async def build(self, snapshot: Files, touching: str | None = None) -> Changes:
+        """What these editable files, and building them, change in the workspace. It lasts while it is referred to."""
         task, run = self.bench.task, self.bench.spec.run
         try:
             check_snapshot(snapshot, task.spec.editable)
+            if task.spec.evolve_blocks and self.keeps_to_blocks:
+                check_blocks(snapshot, task.baseline)
         except RefusedFile as problem:
             raise Invalid("snapshot", str(problem)) from None
         in_place = await self.bench.once("setup", self._set_up)
-        edited = {path: file for path, file in snapshot.items() if file != in_place.get(path)}
+        edited = {path: file for path, file in snapshot.items() if file != in_place.get(path) or path == touching}
         changes = Changes(tuple(task.baseline.keys() - snapshot.keys()), edited)
         if not run.build:
             return changes
-        folder = Path(tempfile.mkdtemp(dir=parent or self.folder))
-        async with self._workspace(changes) as tree:
-            await self._confined("build", run.build, tree.path, folder, "build")
-            return await to_thread.run_sync(tree.save, folder)
+        with scratch(self.folder) as folder:
+            async with self._workspace(changes) as tree:
+                await self._confined("build", run.build, tree.path, folder, "build")
+                kept = Path(tempfile.mkdtemp(dir=self.bench.folder))
+                built = await to_thread.run_sync(tree.save, kept)
+        weakref.finalize(built, remove, kept)
+        return built
 
     async def check(self, built: Changes) -> None:
         if command := self.bench.spec.run.check:
@@ -76,23 +75,29 @@ class Runner:
                 async with self._workspace(built) as tree:
                     await self._confined("check", command, tree.path, folder, "check")
 
-    async def produce(self, built: Changes, case: Case, folder: Path) -> Product:
-        """Run the command on a case, in a fresh copy of the built workspace and of the case's input."""
+    async def produce(self, built: Changes, case: Case | None, folder: Path) -> Product:
+        """Run the command on a case, or on no input, in a fresh copy of the built workspace and of that input."""
         given, output, stdout = folder / "input", folder / "output", folder / "command.out"
-        await _on_paths(copy_folder, await self.input_of(case), given)
+        await _on_paths(copy_folder, await self.input_of(case), given) if case else given.mkdir()
         output.mkdir()
         async with self._workspace(built) as tree:
             end = await self._confined("command", self.bench.spec.run.command, tree.path, folder, None, given, output)
+        if self.bench.spec.judge.same_output:
+            # These differ from run to run, and a command may well print the name of a file.
+            printed = stdout.read_bytes().replace(os.fsencode(folder), b"JOB")
+            stdout.write_bytes(printed.replace(os.fsencode(tree.path), b"WORKSPACE"))
         try:
-            return Product(output, stdout, end, await _on_paths(_inspect, output, stdout))
+            return Product(output, stdout, end, await _on_paths(inspect, output, stdout))
         except RefusedFile as problem:
             raise Invalid("output", f"in its output, {problem}") from None
 
-    async def judge(self, case: Case, product: Product, baseline: Product) -> Judgement:
+    async def judge(self, case: Case, product: Product, baseline: Product, attempts: int = JUDGE_ATTEMPTS) -> Judgement:
         spec = self.bench.spec
         if spec.judge.command is None:
             if product.digest != baseline.digest:
-                raise Invalid("rejected", "it does not print and write what the baseline does")
+                raise Invalid(
+                    "rejected", f"it does not print and write what the baseline does: {difference(product, baseline)}"
+                )
             return Judgement()
         paths = {
             "WAGGLE_INPUT": await self.input_of(case),
@@ -101,7 +106,7 @@ class Runner:
             "WAGGLE_BASELINE_OUTPUT": baseline.output,
         }
         gives_score = spec.metric.source == "judge"
-        for attempts_left in reversed(range(JUDGE_ATTEMPTS)):
+        for attempts_left in reversed(range(attempts)):
             output = ""
             try:
                 printed, output = await self._trusted(
@@ -178,11 +183,14 @@ class Runner:
             stderr=str(folder / f"{key}.err"),
             timeout=run.timeout if measured else run.build_timeout,
             memory=run.memory if measured else max(run.memory, BUILD_MEMORY),
-            confinement=environment.confinement([work, home, *case_folders[1:]], case_folders[:1]),
+            confinement=environment.confinement(
+                [work, home, *case_folders[1:], *map(Path, run.devices)], case_folders[:1]
+            ),
             alone=measured and self.noisy,
             count_cpu=measured and self.bench.spec.metric.source == "cpu_time",
         )
         end = await self._launch(self.bench.launchers, launch)
+        self.seconds[key].append(end.wall_time)
         if problem := describe_failure(launch, end):
             raise Invalid(failure or end.limit or "crash", f"[run] {key} {problem}{_output(launch)}")
         return end
@@ -199,7 +207,9 @@ class Runner:
             out, err = str(home / ".out"), str(home / ".err")
             launch = Launch(command, str(cwd), env, out, err, timeout, alone=alone, script=script)
             launchers = self.bench.judge_launchers if script else self.bench.launchers
-            if problem := describe_failure(launch, await self._launch(launchers, launch)):
+            end = await self._launch(launchers, launch)
+            self.seconds[name.split()[-1]].append(end.wall_time)
+            if problem := describe_failure(launch, end):
                 raise Unjudged(f"{name} {problem}{_output(launch)}")
             return tail(launch.stdout, 2**20), _output(launch)
 
@@ -214,22 +224,8 @@ def _output(launch: Launch) -> str:
     return f". Its output ends:\n{text}" if text else ""
 
 
-def _inspect(output: Path, stdout: Path) -> str:
-    """Refuse an output that a judge could follow elsewhere, block on or drown in. Returns its hash."""
-    entries = list(walk(output))
-    if sum(status.st_size for _, status in entries) > MAX_OUTPUT:
-        raise RefusedFile(f"the files add up to more than {show_size(MAX_OUTPUT)}")
-    digest = hashlib.sha256(hashlib.sha256(stdout.read_bytes()).digest())
-    for name, status in entries:
-        require_regular(name, status)
-        if not status.st_mode & 0o400:
-            raise RefusedFile(f"{name!r} cannot be read")
-        with open(output / name, "rb") as file:
-            digest.update(ascii(name).encode() + hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
-
-
 @asynccontextmanager
 async def open_runner(bench: Bench) -> AsyncIterator[Runner]:
-    with scratch(bench.folder) as folder:
-        yield Runner(bench, folder)
+    async with holding(bench.spec.run.devices):
+        with scratch(bench.folder) as folder:
+            yield Runner(bench, folder)

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
 
-from tasks.files import scratch
+from evidence_board import snapshots
+from tasks.files import Files, scratch
 from tasks.format import parse_bound
 from tasks.trees import Changes
 from verifier.cases import Case, Split
 from verifier.faults import Invalid, Unjudged, clip
-from verifier.runner import Product, Runner
+from verifier.product import Product
+from verifier.runner import Runner
 from verifier.statistics import mean
 
 
@@ -21,11 +23,24 @@ class Score:
     feedback: str
     digests: tuple[str, ...]
     """Of each case's output."""
+    values: tuple[float, ...]
+    """Of each case."""
 
 
 async def built_baseline(runner: Runner) -> Changes:
     bench = runner.bench
-    return await bench.once("baseline", lambda: runner.build(bench.task.baseline, bench.folder))
+    return await bench.once("baseline", lambda: runner.build(bench.task.baseline))
+
+
+async def built_champion(runner: Runner, files: Files) -> Changes:
+    """A verifier builds each champion once, and not at all one whose verdict it gave."""
+    bench, name = runner.bench, snapshots.pack(files)[0]
+    if files == bench.task.baseline:
+        return await built_baseline(runner)
+    async with bench.building:
+        built = bench.winners.get(name) or await runner.build(files)
+        bench.keep_winner(name, built)
+    return built
 
 
 async def baseline_product(runner: Runner, case: Case) -> Product:
@@ -62,7 +77,7 @@ async def score(runner: Runner, built: Changes | None, split: Split) -> Score:
     notes = [(case.name, each.feedback) for case, each in zip(cases, scores, strict=True) if each.feedback]
     feedback = "\n".join(f"case {name}: {note}" if len(cases) > 1 else note for name, note in notes)
     value = geometric_mean(values) if spec.metric.aggregate == "geomean" else mean(values)
-    return Score(value, metrics, clip(feedback), tuple(each.digests[0] for each in scores))
+    return Score(value, metrics, clip(feedback), tuple(each.digests[0] for each in scores), tuple(values))
 
 
 async def score_within_limits(runner: Runner, built: Changes, split: Split) -> Score:
@@ -102,6 +117,5 @@ async def _score_case(runner: Runner, built: Changes | None, case: Case) -> Scor
     source = runner.bench.spec.metric.source
     value = {"judge": judgement.score, "wall_time": product.end.wall_time, "cpu_time": product.end.cpu_time}[source]
     assert value is not None
-    return Score(
-        value, {**judgement.metrics, "peak_memory": product.end.peak_memory}, judgement.feedback, (product.digest,)
-    )
+    metrics = {**judgement.metrics, "peak_memory": product.end.peak_memory}
+    return Score(value, metrics, judgement.feedback, (product.digest,), (value,))

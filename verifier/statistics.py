@@ -20,6 +20,8 @@ _EXPECTED_TRIALS = 100
 _BETS = (0.25, 0.4, 0.7, 0.95)
 """The stake is split evenly over these shares to risk on each pair: timid for a small gain, bold for a large one."""
 _GIVE_UP_BET, _GIVE_UP_AT = 0.3, 0.05
+_PROVABLE = 0.62
+"""A candidate that wins this share of its pairs is promoted about four times in five."""
 
 
 class Pair(NamedTuple):
@@ -44,6 +46,12 @@ def decide(pairs: Sequence[Pair], goal: Goal, margin: float, rate: float) -> Lit
         total = means(pairs)
         return "better" if beats(total.candidate, total.champion, goal, margin) else "not_better"
     return "not_better" if stake(_GIVE_UP_BET) <= _GIVE_UP_AT or len(pairs) >= MAX_PAIRS else None
+
+
+def smallest_gain(scores: Sequence[float], margin: float) -> float:
+    """That `decide` would probably prove, if the noise is normal and like that of these scores."""
+    noise = math.sqrt(2) * stdev(scores) / abs(mean(scores)) if mean(scores) else 0.0
+    return margin + NormalDist().inv_cdf(_PROVABLE) * noise
 
 
 def means(pairs: Sequence[Pair]) -> Pair:

@@ -17,7 +17,6 @@ from waggle.errors import BadInput, RunBroke
 from waggle.monitor.terminal import complain
 
 app = typer.Typer(
-    add_completion=False,
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
@@ -61,11 +60,40 @@ def waggle(
 
 
 @app.command()
+def init(
+    task: Annotated[Path, typer.Argument(metavar="TASK", help="The folder to write the task to.")],
+    source: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="PATH", help="A project, or a task of OpenEvolve, ShinkaEvolve or CORAL."),
+    ] = None,
+    edit: Annotated[
+        list[str] | None, _flag("GLOB", "Files that agents may change. Give it once for each glob.")
+    ] = None,
+    command: Annotated[Text, _flag("CMD", "What should get faster, and print the same.")] = None,
+    check: Annotated[Text, _flag("CMD", "The tests that a submission must pass.")] = None,
+    inputs: Annotated[Text, _flag("GLOB", "Files or folders to deal out as cases.")] = None,
+    build: Annotated[Text, _flag("CMD", "Builds each snapshot. Default: make or cargo, for compiled code.")] = None,
+    setup: Annotated[Text, _flag("CMD", "Runs once, before any build. Default: the build.")] = None,
+    python: Annotated[Text, _flag("PATH", "The interpreter. Default: that of the project's environment.")] = None,
+    sandbox: Sandbox = None,
+) -> None:
+    """Make a task: from your project, from another tool's task, or a small one to start with."""
+    from waggle.commands.init import init
+    from waggle.settings import read_settings
+
+    given = {"command": command, "check": check, "inputs": inputs, "build": build, "setup": setup, "python": python}
+    raise typer.Exit(init(task, source, edit or [], given, read_settings(sandbox=sandbox)))
+
+
+@app.command()
 def run(
     task: TaskName,
     out: Annotated[Path | None, _flag("DIR", "The run's folder. Default: .waggle/runs/ID.")] = None,
+    earlier: Annotated[
+        Text, typer.Option("--from", metavar="RUN", help="Begin with this run's champion and findings.")
+    ] = None,
     groups: Annotated[Text, _flag("N", "Groups of agents. Default: 5.")] = None,
-    group_size: Annotated[Text, _flag("N", "Agents in each group. Default: 4.")] = None,
+    group_size: Annotated[Text, _flag("N", "Agents in each group; 0 for guests alone. Default: 4.")] = None,
     seed: Annotated[Text, _flag("N", "Seeds the tuners, never the cases. Default: random.")] = None,
     time: Annotated[Text, _flag("DURATION", "Stop after this long. Default: 10m.")] = None,
     max_evaluations: Annotated[Text, _flag("N", "Stop after so many evaluations.")] = None,
@@ -78,6 +106,12 @@ def run(
         list[str] | None, _flag("[MODEL=]IN,OUT[,READ,WRITE]", "Dollars per million tokens, and per million cached.")
     ] = None,
     budget: Annotated[Text, _flag("DOLLARS", "Never spend more. Default: 5, if the price is known.")] = None,
+    agent_command: Annotated[Text, _flag("CMD", "Another coding agent's command line, as the agent.")] = None,
+    agent_env: Annotated[list[str] | None, _flag("NAME", "A variable to pass on to that agent.")] = None,
+    agent_folder: Annotated[
+        list[str] | None, _flag("PATH", "A folder that it may write to, such as its login.")
+    ] = None,
+    agent_readable: Annotated[list[str] | None, _flag("PATH", "One that it may read.")] = None,
     sandbox: Sandbox = None,
     nats: Annotated[Text, _flag("URL", "Start no server, host or verifier; use those at this URL.")] = None,
     nats_creds: Creds = None,
@@ -87,11 +121,11 @@ def run(
     json: Json = False,
 ) -> None:
     """Set a swarm on a task."""
-    flags = {name: value for name, value in locals().items() if name not in ("task", "out", "json")}
+    flags = {name: value for name, value in locals().items() if name not in ("task", "out", "earlier", "json")}
     from waggle.commands.run import run
     from waggle.settings import read_settings
 
-    raise typer.Exit(run(task, out, read_settings(**flags), json))
+    raise typer.Exit(run(task, out, earlier, read_settings(**flags), json))
 
 
 @app.command()
@@ -132,6 +166,33 @@ def verify(
     from waggle.settings import read_settings
 
     raise typer.Exit(verify(task, candidate, read_settings(sandbox=sandbox), json))
+
+
+@app.command()
+def export(
+    run: RunName = None,
+    patch: Annotated[Path | None, _flag("FILE", "Where to write it; - prints it. Default: a file here.")] = None,
+    snapshot: Annotated[Text, _flag("ID", "Another verified snapshot, or champion to have it in any case.")] = None,
+) -> None:
+    """Write the champion as a patch, and print a note for its pull request."""
+    from waggle.commands.export import export
+
+    raise typer.Exit(export(run, patch, snapshot))
+
+
+@app.command()
+def join(
+    run: RunName = None,
+    group: Annotated[int | None, _flag("N", "Default: the emptiest.")] = None,
+    sandbox: Sandbox = None,
+    nats: Nats = None,
+    nats_creds: Creds = None,
+) -> None:
+    """Serve MCP on standard input, so that your own assistant sits in a group."""
+    from waggle.commands.join import join
+    from waggle.settings import read_settings
+
+    join(run, group, (nats, nats_creds), read_settings(sandbox=sandbox))
 
 
 @app.command()
@@ -257,6 +318,14 @@ def tasks(json: Json = False) -> None:
     from waggle.commands.tasks import tasks
 
     tasks(json)
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of task.toml."""
+    from tasks.schema import as_text
+
+    print(as_text(), end="")
 
 
 @app.command()

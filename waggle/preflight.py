@@ -5,7 +5,7 @@ from pathlib import Path
 
 import anyio
 
-from evidence_board.events import Model, Plan
+from evidence_board.events import Model, Outsider, Plan
 from tasks.environment import refuse_exposure
 from tasks.knobs import find_knobs
 from tasks.load import BUNDLED, Task
@@ -14,10 +14,12 @@ from tasks.written import nearest
 from verifier.cases import deal
 from waggle import nats_program
 from waggle.errors import BadInput
+from waggle.legacy import Legacy
 from waggle.monitor.terminal import warn
 from waggle.settings import Settings, parse_price
 from worker.agents.directions import hand_out
 from worker.harness.profiles import load_profile
+from worker.outside.reach import find_reach
 from worker.providers import key_for, split_name
 
 DEFAULT_BUDGET = 5.0
@@ -26,18 +28,23 @@ _FIRST_REQUEST = 8000
 """Bytes, with the shortest of tasks."""
 
 
-def make_plan(task: Task, settings: Settings) -> Plan:
+def make_plan(task: Task, settings: Settings, legacy: Legacy | None) -> Plan:
+    if settings.agent_command:  # Each such agent costs an unknown sum.
+        sizes = {"groups", "group_size"} - settings.model_fields_set
+        settings = settings.model_copy(update=dict.fromkeys(sizes, 1))
     if settings.groups * settings.group_size > MAX_AGENTS:
         raise BadInput(f"a run has at most {MAX_AGENTS:,} agents; lower --groups or --group-size.")
     model, reducer = _models(settings)
-    harness = load_profile(settings.harness)
-    if model is None and not find_knobs(task.baseline):
+    outsider, harness = _outsider(settings), load_profile(settings.harness)
+    tuners = model is None and outsider is None and settings.group_size > 0
+    if tuners and not find_knobs(legacy.files if legacy else task.baseline):
         raise BadInput(
             "the task has no knobs and the run has no model, so no agent could change anything; give --model "
-            "PROVIDER:NAME, or mark a value in an editable file, as in `TILE = 8  # tune: 4..256`."
+            "PROVIDER:NAME or --agent-command CMD, or mark a value in an editable file, as in "
+            "`TILE = 8  # tune: 4..256`."
         )
     return Plan(
-        directions=hand_out(settings.groups, task.spec.directions, to_tuners=model is None),
+        directions=hand_out(settings.groups, task.spec.directions, tuners),
         group_size=settings.group_size,
         seed=secrets.randbits(32) if settings.seed is None else settings.seed,
         time=settings.time,
@@ -48,14 +55,33 @@ def make_plan(task: Task, settings: Settings) -> Plan:
         reducer_model=reducer,
         harness=harness if model else None,
         sandbox=settings.sandbox,
+        outsider=outsider,
+        inheritance=legacy.inheritance if legacy else None,
     )
 
 
-def check_task(task: Task, folder: Path, run_folder: Path | None = None) -> None:
+def _outsider(settings: Settings) -> Outsider | None:
+    env, folders, readable = settings.agent_env, settings.agent_folder, settings.agent_readable
+    if settings.agent_command is None:
+        if env or folders or readable:
+            raise BadInput("--agent-env, --agent-folder and --agent-readable are for --agent-command; add that.")
+        return None
+    if settings.model:
+        raise BadInput("the agents are either --model or --agent-command; give only one.")
+    if settings.budget is not None:
+        raise BadInput("--budget cannot cover --agent-command, whose cost Waggle never sees; bound it with --time.")
+    warn("the cost of --agent-command is unknown, and no budget covers it; it runs until --time or --max-evaluations")
+    return Outsider(command=settings.agent_command, env=env, folders=folders, readable=readable)
+
+
+def check_task(task: Task, folder: Path, run_folder: Path | None = None, local_agent: Outsider | None = None) -> None:
     deal(task, b"", "dev")
     # The bundled judges' code is public, and lies beside the interpreter's packages. Their cases are neither.
     hidden = {} if folder.resolve().is_relative_to(BUNDLED) else {"the judge": folder / "judge"}
-    refuse_exposure(task.spec.run, hidden | ({"the run folder": run_folder} if run_folder else {}))
+    hidden |= {"the run folder": run_folder} if run_folder else {}
+    refuse_exposure(task.spec.run, hidden)
+    if local_agent:
+        find_reach(local_agent, hidden)
     for part in (folder / "workspace", folder / "judge"):
         if run_folder and ".waggle" not in run_folder.parts and run_folder.resolve().is_relative_to(part.resolve()):
             raise BadInput(f"{run_folder} lies inside {part}, and would become part of it; choose another --out.")
@@ -68,7 +94,7 @@ def local_server(plan: Plan, settings: Settings) -> Path:
             key_for(model)
         except LookupError as problem:
             raise BadInput(str(problem)) from None
-    choose_sandbox(settings.model_copy(update={"sandbox": plan.sandbox}), untrusted=plan.model is not None)
+    choose_sandbox(settings.model_copy(update={"sandbox": plan.sandbox}), untrusted=not plan.has_tuners)
     return nats_program.find_or_fetch(settings.nats_server)
 
 

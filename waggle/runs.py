@@ -90,6 +90,14 @@ def server_of(folder: RunFolder) -> Access | None:
         return None
 
 
+def live_server(place: RunFolder | Remote, run: str) -> Remote:
+    if isinstance(place, Remote):
+        return place
+    if not place.is_being_written() or not (access := server_of(place)):
+        raise BadInput(f"no process is writing {place.path}: the run was killed, or this is a copy. Name a live run.")
+    return Remote(access, run)
+
+
 def locate(name: str | None, nats: Nats) -> RunFolder | Remote:
     """A folder if there is one, and otherwise an id on the server that the settings name."""
     if name and not is_run(name):

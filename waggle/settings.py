@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from evidence_board.access import Access
 from evidence_board.events import Price
 from tasks.units import AnyCase, Duration, Strings
-from tasks.written import explain, nearest, read_toml
+from tasks.written import explain, locate, nearest, read_toml
 from waggle.errors import BadInput
 from worker.providers import split_name
 
@@ -49,6 +49,11 @@ def _url(url: str) -> str:
     return url
 
 
+def _from_here(paths: tuple[str, ...]) -> tuple[str, ...]:
+    """`~` is left to the host."""
+    return tuple(os.path.normpath(path) if path.startswith("~") else os.path.abspath(path) for path in paths)
+
+
 def _dollars(value: object) -> object:
     return value.strip().lstrip("$") if isinstance(value, str) else value
 
@@ -60,7 +65,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     groups: Annotated[int, Field(ge=1, le=100)] = 5
-    group_size: Annotated[int, Field(ge=1, le=100)] = 4
+    group_size: Annotated[int, Field(ge=0, le=100)] = 4
     seed: Annotated[int, Field(ge=0, lt=2**53)] | None = None
     time: Duration = 600.0
     max_evaluations: Annotated[int, Field(ge=1, lt=2**53)] | None = None
@@ -68,6 +73,10 @@ class Settings(BaseModel):
     model: Annotated[str, AfterValidator(_model)] | None = None
     reducer_model: Annotated[str, AfterValidator(_model)] | None = None
     harness: str = "efficiency"
+    agent_command: Annotated[str, Field(min_length=1, max_length=10_000)] | None = None
+    agent_env: Strings = ()
+    agent_folder: Annotated[Strings, AfterValidator(_from_here)] = ()
+    agent_readable: Annotated[Strings, AfterValidator(_from_here)] = ()
     base_url: Annotated[str, AfterValidator(_url)] | None = None
     price: Annotated[Strings, AfterValidator(_prices)] = ()
     budget: Annotated[float, Field(gt=0), BeforeValidator(_dollars)] | None = None
@@ -95,7 +104,7 @@ def _variable(key: str) -> str:
 def read_settings(**flags: object) -> Settings:
     given: dict[str, tuple[object, str]] = {}
     for key, value in (read_toml(FILE) if FILE.is_file() else {}).items():
-        given[key.replace("-", "_")] = value, f"{FILE}: {key}"
+        given[key.replace("-", "_")] = value, f"{locate(FILE, [key])}: {key}"
     for key in Settings.model_fields:
         if value := os.environ.get(_variable(key)):
             given[key] = value, _variable(key)

@@ -46,7 +46,8 @@ class Crew:
         async with self._held, anyio.create_task_group() as seats:
             if not self._log.state.finished:
                 # A second or more, which now passes while the baseline is verified, and with the heart beating.
-                kind = "llm" if self._log.state.plan.model else "tuner"
+                plan = self._log.state.plan
+                kind = "llm" if plan.model else "external" if plan.outsider else "tuner"
                 await to_thread.run_sync(importlib.import_module, f"worker.agents.{kind}")
             async with anyio.create_task_group() as watching:
                 watching.start_soon(self._staff, seats)
@@ -110,7 +111,7 @@ class Crew:
     async def _equip(self) -> tuple[Site, Work]:
         plan = self._log.state.plan
         abi = self._offer.landlock_abi if plan.sandbox == "auto" else None
-        if plan.model and plan.sandbox == "auto" and abi is None:
+        if not plan.has_tuners and plan.sandbox == "auto" and abi is None:
             raise Fatal(f"there is no sandbox for a model's commands ({self._offer.detail})")
         while self._equipment is None:
             try:
@@ -137,6 +138,10 @@ def _work_for(site: Site) -> Work:
         from worker.agents.llm import ModelAgents
 
         return ModelAgents(site, model).work
+    if outsider := site.log.state.plan.outsider:
+        from worker.agents.external import ExternalAgents
+
+        return ExternalAgents(site, outsider).work
     from worker.agents.tuner import Tuners
 
     return Tuners(site).work

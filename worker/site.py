@@ -31,7 +31,7 @@ class Site:
 async def open_site(log: Log, store: Store, landlock_abi: int | None) -> AsyncIterator[Site]:
     frozen, baseline = log.state.task, log.state.baseline
     task = Task(Spec.model_validate_json(await store.get(frozen.spec)), await store.get_files(frozen.workspace), {})
-    if log.state.plan.model:
+    if log.state.runs_untrusted_code:
         refuse_exposure(task.spec.run, log.connection.access.secrets)
     with scratch() as folder:
         inputs = await store.get_files(baseline.dev_inputs) if baseline and baseline.dev_inputs else {}

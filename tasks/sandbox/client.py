@@ -54,10 +54,13 @@ class Sandbox:
             await self._launcher.aclose()
 
 
+def lock_folder() -> str:
+    return os.environ.get("WAGGLE_LOCKS") or tempfile.gettempdir()
+
+
 async def _start(runs_scripts: bool) -> Sandbox:
-    locks = os.environ.get("WAGGLE_LOCKS") or tempfile.gettempdir()
     # -I -S: no site-packages and no user's folder on the path, so it starts in milliseconds and stays small.
-    command = [sys.executable, "-I", *([] if runs_scripts else ["-S"]), "-c", _START, str(_PACKAGES), locks]
+    command = [sys.executable, "-I", *([] if runs_scripts else ["-S"]), "-c", _START, str(_PACKAGES), lock_folder()]
     env = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
     with anyio.CancelScope(shield=True):
         launcher = await anyio.open_process(command, stderr=None, env=env, start_new_session=True)

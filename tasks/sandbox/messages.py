@@ -13,6 +13,7 @@ class Confinement(NamedTuple):
     readable: list[str]
     writable: list[str]
     landlock_abi: int
+    network: bool = False
 
 
 class Launch(NamedTuple):

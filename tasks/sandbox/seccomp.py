@@ -41,8 +41,12 @@ class Rule(NamedTuple):
     when: tuple[Argument, ...] = ()
 
 
-def _rules(landlock_abi: int, count_cpu: bool) -> Iterator[Rule]:
-    # No network, and no local service. A datagram pair could still send to any named socket.
+def _rules(landlock_abi: int, count_cpu: bool, network: bool) -> Iterator[Rule]:
+    if network:
+        yield Rule(("socket",), _ALLOW, (Argument(0, 2),))  # IPv4
+        yield Rule(("socket",), _ALLOW, (Argument(0, 10),))  # IPv6
+        yield Rule(("socket",), _ALLOW, (Argument(0, 16), Argument(2, 0)))  # The list of routes, for the resolver
+    # Otherwise no network, and never a Unix socket. A datagram pair could still send to any named socket.
     yield Rule(("socket",), _FAIL | errno.EACCES)
     yield Rule(("socketpair",), _ALLOW, (Argument(0, 1), Argument(1, 1, mask=0b1011)))  # Unix; stream or seqpacket
     yield Rule(("socketpair",), _FAIL | errno.EACCES)
@@ -116,8 +120,8 @@ def assemble(rules: Iterator[Rule]) -> bytes:
 
 
 @functools.cache
-def program(landlock_abi: int, count_cpu: bool) -> bytes:
-    return assemble(_rules(landlock_abi, count_cpu))
+def program(landlock_abi: int, count_cpu: bool, network: bool) -> bytes:
+    return assemble(_rules(landlock_abi, count_cpu, network))
 
 
 def install(code: bytes) -> int:

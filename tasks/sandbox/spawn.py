@@ -23,7 +23,7 @@ class Child(NamedTuple):
 
 def spawn(launch: Launch, stdout: int, stderr: int) -> Child:
     confinement = launch.confinement
-    code = seccomp.program(confinement.landlock_abi, launch.count_cpu) if confinement else b""
+    code = seccomp.program(confinement.landlock_abi, launch.count_cpu, confinement.network) if confinement else b""
     rules = landlock.ruleset(confinement) if confinement else None
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with ours:

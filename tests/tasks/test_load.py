@@ -1,12 +1,18 @@
 """Reading task.toml, and what is said when it is wrong."""
 
-import pytest
+import json
+from pathlib import Path
 
+import pytest
+from jsonschema import Draft202012Validator
+
+from tasks import schema
 from tasks.errors import TaskError
 from tasks.format import Spec
 from tasks.knobs import find_knobs
 from tasks.load import bundled, find_task, load_task
 from tasks.units import parse_duration, parse_size
+from tasks.written import read_toml
 from tests.toy import make_task
 
 
@@ -93,3 +99,28 @@ def test_units_are_read_as_written():
 def test_a_doubtful_duration_is_refused(text):
     with pytest.raises(ValueError, match="write a duration"):
         parse_duration(text)
+
+
+@pytest.mark.parametrize(
+    ("keys", "line"),
+    [
+        ({"metric": {"name": ""}}, 5),
+        ({"judge": {"timeout": "x"}}, 11),
+        ({"run": {"command": None}}, 7),
+        ({"name": ""}, 1),
+    ],
+)
+def test_a_wrong_value_is_named_by_its_line(tmp_path, keys, line):
+    with pytest.raises(TaskError, match=f"task.toml, line {line}: "):
+        load_task(make_task(tmp_path, **keys))
+
+
+def test_the_published_schema_is_current_and_agrees_with_the_reader(tmp_path):
+    assert (Path(__file__).parents[2] / "docs/task.schema.json").read_text() == schema.as_text()
+    validator = Draft202012Validator(json.loads(schema.as_text()))
+    loose = {"editable": "./solve.sh", "metric": {"goal": "Max"}, "run": {"timeout": "1 min", "memory": "1.5 GiB"}}
+    for folder in (*bundled().values(), make_task(tmp_path, **loose)):
+        load_task(folder)
+        validator.validate(read_toml(folder / "task.toml"))
+    for keys in ({"metric": {"goal": "lower"}}, {"run": {"comand": "x"}}, {"name": None}):
+        assert not validator.is_valid(read_toml(make_task(tmp_path, **keys) / "task.toml"))

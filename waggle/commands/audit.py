@@ -60,6 +60,6 @@ def _rerun(folder: RunFolder, state: RunState, settings: Settings) -> Verdict:
     frozen, objects = state.task, folder.objects
     task = thaw(frozen, folder)
     refuse_exposure(task.spec.run, {"the run folder": folder.path})
-    abi = preflight.choose_sandbox(settings, untrusted=state.plan.model is not None)
+    abi = preflight.choose_sandbox(settings, untrusted=state.runs_untrusted_code)
     champion = objects.get_files(state.champion.snapshot) if state.promotions else None
     return anyio.run(verdict_on, task, champion, folder.private_objects.get(frozen.secret), abi)

@@ -34,7 +34,7 @@ def agent(name: str | None, at: int | None, agent: str, json: bool) -> None:
     turns = exchanges(read_events(folder, at), folder.objects, agent)
     if json:
         show_json({"run": state.opened.run, "agent": agent, "turns": [as_json(turn) for turn in turns]})
-    elif state.plan.model:
+    elif state.plan.model and not state.agents[agent].guest:
         number = 0
         for number, turn in enumerate(turns, start=1):
             show(show_exchange(number, turn))
@@ -43,7 +43,8 @@ def agent(name: str | None, at: int | None, agent: str, json: bool) -> None:
     else:
         board = state.groups[state.agents[agent].group].board
         lines = [show_numbered(entry) for entry in board if entry.author == agent]
-        show("\n".join([f"{agent} is a tuner, so it asked no model. Its entries on the board:", *lines]))
+        kind = "is a tuner" if state.plan.has_tuners and not state.agents[agent].guest else "works outside Waggle"
+        show("\n".join([f"{agent} {kind}, so it has no transcript. Its entries on the board:", *lines]))
 
 
 def on_the_web(name: str | None, at: int | None, bind: str | None, port_number: str | None) -> None:

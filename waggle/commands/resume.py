@@ -47,13 +47,13 @@ def resume(name: str | None, settings: Settings, given: set[str], local: bool, j
         if server and server is former:
             note(f"The run was on the NATS server at {server}. If that is gone, give another with --nats, or --local.")
         port = None if settings.no_web else listen(settings.bind, settings.port)
-        run, task, champion, seconds = state.opened.run, state.task, state.champion.snapshot, state.time_used
+        run, opened, champion, seconds = state.opened.run, state.opened, state.champion.snapshot, state.time_used
         if not state.finished and state.promotions:
             replace_best(folder, state.former_champions[-1].snapshot, champion)
         del state
 
         async def prepare(connection: Connection, recorder: Recorder) -> None:
-            await send_task(connection, task, folder)
+            await send_task(connection, opened, folder)
             await reconcile(connection, run, folder, recorder, written)
             written.clear()
 

@@ -15,31 +15,35 @@ from tasks.load import BUNDLED, find_task, load_task
 from tasks.units import show_duration
 from waggle import preflight, runs
 from waggle.conducting import Opening, conclude, conduct
+from waggle.legacy import read_legacy
 from waggle.monitor.terminal import note
 from waggle.settings import Settings
 from waggle.web.listening import listen
 
 
-def run(name: str, out: Path | None, settings: Settings, json: bool) -> int:
+def run(name: str, out: Path | None, earlier: str | None, settings: Settings, json: bool) -> int:
     source = find_task(name)
     task = load_task(source)
     run_id = runs.new_id(task.spec.name)
     path = out or runs.RUNS / run_id
     runs.require_free(path)
-    preflight.check_task(task, source, path)
-    plan = preflight.make_plan(task, settings)
+    legacy = read_legacy(earlier, task) if earlier else None
+    plan = preflight.make_plan(task, settings, legacy)
+    preflight.check_task(task, source, path, None if settings.access else plan.outsider)
     server = settings.access or preflight.local_server(plan, settings)
     port = None if settings.no_web else listen(settings.bind, settings.port)
 
     with runs.claim(path) as folder, closing(LogFile(folder)) as file:
         note(f"Run {run_id}: {task.spec.metric.goal} {task.spec.metric.name}, for up to {show_duration(plan.time)}.")
-        opened = ev.Opened(run=run_id, task=freeze(task, folder), plan=plan)
+        opened = ev.Opened(run=run_id, task=freeze(task, folder, legacy.secret if legacy else None), plan=plan)
+        if legacy:
+            folder.objects.put_files(legacy.files)
         if not source.resolve().is_relative_to(BUNDLED):
             folder.origin.write_bytes(os.fsencode(source.absolute()))
         del task  # It may be large, and is in the folder now.
 
         async def prepare(connection: Connection, _: Recorder) -> None:
-            await send_task(connection, opened.task, folder)
+            await send_task(connection, opened, folder)
             await create_log(connection, run_id)
             await publish(connection, run_id, opened, AUTHOR)
 

@@ -7,13 +7,12 @@ from evidence_board import events as ev
 from evidence_board.board import LONGEST_HINT
 from evidence_board.connection import connect
 from evidence_board.fold import fold
-from evidence_board.folder import RunFolder
 from evidence_board.log import publish
 from waggle.commands.status import tell_status
 from waggle.errors import BadInput
 from waggle.monitor.following import follow_run
 from waggle.monitor.terminal import note, show, warn
-from waggle.runs import Nats, Remote, is_run, locate, read_events, require_group, server_of
+from waggle.runs import Nats, Remote, is_run, live_server, locate, read_events, require_group
 
 AUTHOR = "user"
 
@@ -29,9 +28,9 @@ def say(words: list[str], group: int | None, nats: Nats) -> None:
     require_group(state, group)
     if state.stopping:
         raise BadInput(f"run {state.opened.run} has stopped, so no agent would read the hint; start another run.")
-    anyio.run(_append, _server_of(place, state.opened.run), ev.Hinted(text=text, group=group))
+    anyio.run(_append, live_server(place, state.opened.run), ev.Hinted(text=text, group=group))
     show(f"The hint is on {f'the board of group {group}' if group else 'every board'} of run {state.opened.run}.")
-    if state.plan.model is None:
+    if state.plan.has_tuners and state.staff and not state.guests:
         warn("this run's agents are tuners, which cannot read it")
 
 
@@ -39,19 +38,11 @@ def stop(name: str | None, nats: Nats, json: bool) -> None:
     place = locate(name, nats)
     state = fold(read_events(place))
     if not state.stopping:
-        anyio.run(_append, _server_of(place, state.opened.run), stopping.stop(state, "user"))
+        anyio.run(_append, live_server(place, state.opened.run), stopping.stop(state, "user"))
     if not state.finished:
         note(f"Run {state.opened.run} is stopping. Waiting for its sealed score; Ctrl-C leaves it to finish alone.")
         state = anyio.run(follow_run, place)
     tell_status(state, place, alive=False, json=json)
-
-
-def _server_of(place: RunFolder | Remote, run: str) -> Remote:
-    if isinstance(place, Remote):
-        return place
-    if not place.is_being_written() or not (access := server_of(place)):
-        raise BadInput(f"no process is writing {place.path}: the run was killed, or this is a copy. Name a live run.")
-    return Remote(access, run)
 
 
 async def _append(remote: Remote, event: ev.Event) -> None:

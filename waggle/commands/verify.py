@@ -2,13 +2,15 @@
 
 import os
 import secrets
+from functools import partial
 from pathlib import Path
 
 import anyio
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evidence_board import events as ev
-from evidence_board.board import SHORT_ID
+from evidence_board.board import SHORT_ID, show_trust
 from tasks.editable import capture
 from tasks.errors import RefusedFile
 from tasks.files import Files
@@ -17,11 +19,11 @@ from verifier import jobs
 from verifier.baseline import verify_baseline
 from verifier.bench import open_bench
 from verifier.faults import MACHINE_ERRORS
-from verifier.runner import open_runner
+from verifier.runner import Runner, open_runner
 from waggle import preflight
 from waggle.errors import BadInput
 from waggle.monitor.terminal import complain, show, show_json, warn
-from waggle.monitor.wording import show_gain, show_score
+from waggle.monitor.wording import show_gain, show_outlook, show_score
 from waggle.settings import Settings
 
 EXIT_STATUS = {"better": 0, "not_better": 0, "invalid": 1, "error": 2}
@@ -39,6 +41,9 @@ class Verdict(Struct, frozen=True, kw_only=True):
     sandbox: str
     gain: ev.Gain | None = None
     failure: ev.Failure | None = None
+    trust: ev.Trust = "full"
+    warnings: tuple[str, ...] = ()
+    outlook: ev.Outlook | None = None
 
 
 def verify(name: str, candidate: Path | None, settings: Settings, json: bool) -> int:
@@ -60,6 +65,8 @@ def verify(name: str, candidate: Path | None, settings: Settings, json: bool) ->
         complain(verdict.reason)
     elif not json:
         show(show_verdict(verdict, task.spec.metric.name, of_baseline=candidate is None))
+        if verdict.outlook:
+            show(show_outlook(verdict.outlook))
     return EXIT_STATUS[verdict.outcome]
 
 
@@ -69,32 +76,25 @@ async def verdict_on(task: Task, candidate: Files | None, secret: bytes, landloc
             baseline = await verify_baseline(runner)
             for warning in baseline.warnings:
                 warn(warning)
-            if baseline.score is None:
-                # A broken baseline is not the fault of a candidate.
-                outcome: ev.Outcome = "invalid" if baseline.failure and candidate is None else "error"
-                return Verdict(
-                    outcome=outcome,
-                    reason=baseline.reason,
-                    failure=baseline.failure,
-                    snapshot=baseline.snapshot,
-                    sandbox=bench.sandbox,
-                )
-            if candidate is None or candidate == task.baseline:
-                reason = "" if candidate is None else "its editable files are the baseline's"
-                return Verdict(
-                    outcome="not_better",
-                    score=baseline.score,
-                    reference=baseline.score,
-                    reason=reason,
-                    snapshot=baseline.snapshot,
-                    runs=1,
-                    sandbox=bench.sandbox,
-                )
-            runner.noisy = baseline.noisy
-            result = await jobs.verify(runner, candidate, task.baseline, trial=1)
+            verdict = await _against(baseline, runner, candidate)
         except MACHINE_ERRORS as problem:
             return Verdict(outcome="error", reason=str(problem), sandbox=bench.sandbox)
-    return Verdict(**{name: getattr(result, name) for name in Verdict.__struct_fields__})
+    return replace(verdict, trust=baseline.trust, warnings=baseline.warnings, outlook=baseline.outlook)
+
+
+async def _against(baseline: ev.Baselined, runner: Runner, candidate: Files | None) -> Verdict:
+    files = runner.bench.task.baseline
+    verdict = partial(Verdict, snapshot=baseline.snapshot, sandbox=baseline.sandbox)
+    if baseline.score is None:
+        # A broken baseline is not the fault of a candidate.
+        outcome: ev.Outcome = "invalid" if baseline.failure and candidate is None else "error"
+        return verdict(outcome=outcome, reason=baseline.reason, failure=baseline.failure)
+    if candidate is None or candidate == files:
+        reason = "" if candidate is None else "its editable files are the baseline's"
+        return verdict(outcome="not_better", score=baseline.score, reference=baseline.score, reason=reason, runs=1)
+    runner.noisy = baseline.noisy
+    result = await jobs.verify(runner, candidate, files, trial=1)
+    return Verdict(**{name: getattr(result, name) for name in Verdict.__struct_fields__ if hasattr(result, name)})
 
 
 def show_verdict(verdict: Verdict, metric: str, of_baseline: bool = False) -> str:
@@ -102,7 +102,7 @@ def show_verdict(verdict: Verdict, metric: str, of_baseline: bool = False) -> st
         return f"{verdict.outcome}: {verdict.reason}"
     noisy = verdict.runs > 1
     score = f"{metric} {show_score(verdict.score, noisy)}"
-    detail = f"Snapshot {(verdict.snapshot or '')[:SHORT_ID]}, sandbox: {verdict.sandbox}."
+    detail = f"Snapshot {(verdict.snapshot or '')[:SHORT_ID]}, sandbox: {verdict.sandbox}{show_trust(verdict.trust)}."
     if of_baseline:
         return f"The baseline is valid: {score}.\n{detail}"
     gain = f", gain {show_gain(verdict.gain)}" if verdict.gain else ""

@@ -47,7 +47,7 @@ def show_activity(state: RunState, agent: Agent) -> str:
         return _STOPPED[agent.stopped.reason]
     if state.stopping:
         return "stopped"
-    if agent.doing == "work" and state.plan.model is None:
+    if agent.doing == "work" and state.plan.has_tuners and not agent.guest:
         return "waiting in line"
     return f"using {', '.join(dict.fromkeys(agent.calls))}" if agent.doing == "tools" else _DOING[agent.doing]
 
@@ -66,6 +66,8 @@ def awaited(state: RunState) -> str:
         return "the model has not answered yet"
     if state.ledger.last_error:
         return "pausing after a failed model request"
+    if not state.plan.group_size and not live_agents(state):
+        return "waiting for a guest (`waggle join`)"
     if all(agent.status == "ordered" for agent in state.agents.values()):
         return "waiting for a worker (`waggle serve worker`)"
     return "the agents are running their own commands"

@@ -1,11 +1,11 @@
 """The story of a run in plain lines: one for each event that a person should hear of."""
 
 from evidence_board import events as ev
-from evidence_board.board import SHORT_ID
+from evidence_board.board import SHORT_ID, show_trust
 from evidence_board.state import RunState
 from tasks.units import show_duration
 from waggle.monitor.standing import QUIET, awaited, show_absence
-from waggle.monitor.wording import show_dollars, show_gain, show_score, show_stop
+from waggle.monitor.wording import show_dollars, show_gain, show_prospects, show_score, show_stop, show_swarm
 
 _ERRORS_SHOWN = 3
 
@@ -28,11 +28,12 @@ def pulse(state: RunState, now: float) -> str:
 def _tell(state: RunState, event: ev.Event) -> str | None:
     noisy = bool(state.baseline and state.baseline.noisy)
     match event:
-        case ev.Started():
-            plan = state.plan
-            kind = f"agents on {plan.model.name}" if plan.model else "tuners"
-            swarm = f"{len(plan.directions)} × {plan.group_size} {kind}"
-            return f"baseline {show_score(state.champion.score, noisy)}; starting {swarm}"
+        case ev.Baselined(outlook=ev.Outlook() as outlook):
+            return "\n".join([show_prospects(outlook), *(f"Warning: {warning}" for warning in event.warnings)])
+        case ev.Started() if state.baseline:
+            return f"baseline {show_score(state.baseline.score, noisy)}; starting {show_swarm(state.plan)}"
+        case ev.Joined():
+            return f"{event.author} joined group {event.group}"
         case ev.Resumed():
             return f"resumed; the champion has {show_score(state.champion.score, noisy)}"
         case ev.Waiting():
@@ -40,7 +41,8 @@ def _tell(state: RunState, event: ev.Event) -> str | None:
         case ev.Promoted() if verdict := state.champion.verdict:
             gain = f", {show_gain(verdict.gain)}" if verdict.gain else ""
             score = show_score(verdict.score, noisy)
-            return f"promoted {event.snapshot[:SHORT_ID]} by {state.champion.agent}: {score}{gain}"
+            trust = show_trust(verdict.trust)
+            return f"promoted {event.snapshot[:SHORT_ID]} by {state.champion.agent}: {score}{gain}{trust}"
         case ev.Result() if event is state.last_error and state.errors <= _ERRORS_SHOWN:
             return f"error, not held against {event.snapshot[:SHORT_ID]}: {event.reason}"
         case ev.AgentStopped(reason="gave_up"):

@@ -1,7 +1,7 @@
 """Scores, gains, board entries and the summary of a run, in words."""
 
 from evidence_board.board import SHORT_ID, Entry, show
-from evidence_board.events import Comparison, Gain, Goal, Saving
+from evidence_board.events import Comparison, Gain, Goal, Outlook, Plan, Saving
 from evidence_board.folder import RunFolder
 from evidence_board.summary import Summary
 from tasks.units import show_duration
@@ -21,6 +21,12 @@ def show_stop(reason: str) -> str:
     return _STOPS[reason]
 
 
+def show_swarm(plan: Plan) -> str:
+    kind = f"agents on {plan.model.name}" if plan.model else "outside agents" if plan.outsider else "tuners"
+    groups = len(plan.directions)
+    return f"{groups} × {plan.group_size} {kind}" if plan.group_size else f"{groups} groups for guests (`waggle join`)"
+
+
 def show_numbered(entry: Entry) -> str:
     return f"{entry.seq:>7}  {show(entry, width=2500)}"
 
@@ -37,7 +43,24 @@ def show_gain(gain: Gain | None) -> str:
     return f"{gain.value:+.{digits}%}{interval}"
 
 
+def show_outlook(outlook: Outlook) -> str:
+    when = {"setup": "once", "build": "for each snapshot", "check": "for each submission"}
+    each = f"for each of {outlook.cases} cases" if outlook.cases > 1 else "for the case"
+    lines = [f"  {key:<9}{show_duration(time):>9}  {when.get(key, each)}" for key, time in outlook.seconds.items()]
+    return "\n".join([*lines, f"{show_prospects(outlook).capitalize()}."])
+
+
+def show_prospects(outlook: Outlook) -> str:
+    gain = f"a gain from about {outlook.smallest_gain:.1%}" if outlook.smallest_gain else "any gain"
+    rate = float(f"{outlook.evaluations_a_minute:.2g}")
+    return f"{gain} can be proved; expect up to about {rate:,g} evaluations a minute"
+
+
 def show_cost(summary: Summary) -> str:
+    if summary.outside_agents:
+        own = "an unknown sum" if summary.requests_cost_usd is None else show_dollars(summary.requests_cost_usd)
+        rest = f"; Waggle's own {summary.requests:,} requests cost {own}"
+        return f"unknown, because Waggle does not see what an outside agent spends{rest * bool(summary.requests)}"
     if not summary.requests:
         return "$0 (no model was asked)"
     tokens = summary.tokens

@@ -4,7 +4,7 @@ import msgspec
 from msgspec.structs import replace
 
 from evidence_board import events as ev
-from evidence_board.board import SHORT_ID
+from evidence_board.board import SHORT_ID, show_trust
 from evidence_board.errors import Damage
 from evidence_board.folder import Objects
 from evidence_board.transcripts import read_turn
@@ -53,5 +53,5 @@ def _describe(event: ev.Evaluated | ev.Submitted | ev.Verified) -> tuple[str, st
         score, reference = (show_score(each, event.runs > 1) for each in (event.score, event.reference))
         pairs = f", over {event.runs} pairs of runs" if event.runs > 1 else ""
         lines.insert(0, f"{score} against {reference} on the hidden cases{pairs}. {show_gain(event.gain)}")
-    title = f"Verdict: {outcome}, against champion {event.against[:SHORT_ID]}"
+    title = f"Verdict: {outcome}, against champion {event.against[:SHORT_ID]}{show_trust(event.trust)}"
     return "verified", title, "\n".join(filter(None, [*lines, f"Sandbox: {event.sandbox}"]))

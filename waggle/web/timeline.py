@@ -11,10 +11,10 @@ from itertools import islice
 from evidence_board import events as ev
 from evidence_board.board import SHORT_ID, Entry, show_knobs
 from evidence_board.fold import advance
-from evidence_board.state import RunState
+from evidence_board.state import HEIR, RunState
 from evidence_board.summary import summarize
 from waggle.monitor.standing import QUIET, awaited, show_activity, show_gain_so_far, waiting_jobs
-from waggle.monitor.wording import score_rows, show_held_out, show_stop
+from waggle.monitor.wording import score_rows, show_held_out, show_stop, show_swarm
 
 Frame = list[object]
 
@@ -78,6 +78,8 @@ class Timeline:
     def _snapshots(self, state: RunState, event: ev.Event) -> None:
         if event is state.opened:
             self._name(state.task.baseline, None, None)
+        elif event is state.baseline and state.wanted:
+            self._name(next(iter(state.wanted)), 1, HEIR)
         elif isinstance(event, ev.EvaluationRequested | ev.Submitted) and event.snapshot not in self.numbers:
             self._name(event.snapshot, self.numbers.get(event.parent, 1), event.author)
         if not isinstance(event, ev.Evaluated | ev.Submitted | ev.Verified) or event.snapshot not in self.numbers:
@@ -143,7 +145,7 @@ class Timeline:
         return entry.grade, entry.kind, entry.author, origin, snapshot, entry.text, entry.claim, show_knobs(entry.knobs)
 
     def _agents(self, state: RunState, event: ev.Event, names: list[str]) -> None:
-        if isinstance(event, ev.Stopping | ev.Resumed):
+        if isinstance(event, ev.Baselined | ev.Stopping | ev.Resumed):
             names = list(state.agents)
         elif isinstance(event, ev.AgentOrdered | ev.Placed):
             names = [event.agent]
@@ -165,6 +167,7 @@ class Timeline:
             champion = state.champion
             self._set("champion", (self.numbers[champion.snapshot], champion.score, champion.agent, champion.evaluated))
         self._set("counts", (state.evaluated, state.submitted, state.promotions))
+        self._set("outsiders", state.outsiders)
         self._set("awaited", awaited(state))
         self._set("absent", bool(state.absent) and not state.finished)
         if isinstance(event, _CHANGES_THE_STANDING) or event is state.last_error:
@@ -192,7 +195,8 @@ def _describe(state: RunState) -> dict[str, object]:
         "metric": task.metric,
         "goal": task.goal,
         "directions": plan.directions,
-        "group_size": plan.group_size,
+        "swarm": show_swarm(plan),
+        "tuners": plan.has_tuners,
         "time": plan.time,
         "max_evaluations": plan.max_evaluations,
         "budget": plan.budget,

@@ -5,6 +5,7 @@ from string import Template
 
 from evidence_board.board import SHORT_ID, digest, show
 from tasks.format import Spec
+from worker.outside import command
 from worker.tools.desk import Desk
 
 CARRY_ON = "The run is not over. Use the tools: look for the next gain, evaluate it, and submit it."
@@ -22,6 +23,7 @@ def system(spec: Spec) -> str:
     run = spec.run
     steps = {"Set up by": run.setup, "Built by": run.build, "Run by": run.command, "A submission must pass": run.check}
     rules = [f"{step}: `{command}`" for step, command in steps.items() if command]
+    rules += ["In a file with EVOLVE-BLOCK markers, only the lines between them may change."] * spec.evolve_blocks
     rules += [f"Limit: {name} {bound}" for name, bound in spec.limits.items()]
     return _template("system.md").substitute(
         name=spec.name,
@@ -44,6 +46,13 @@ def opening(desk: Desk) -> str:
         facts=facts(desk),
         board=digest(seat.group.board[-500:]) or "(empty)",
     )
+
+
+def for_outsiders(desk: Desk, has_commands: bool = False) -> str:
+    rules = "\n".join(line for line in system(desk.seat.site.task.spec).split("\n") if "obs://" not in line)
+    place = f"Your folder is {desk.work}. Only what you change there counts."
+    commands = "Without MCP, the swarm's tools are shell commands:\n" + (command.__doc__ or "").partition("\n\n")[2]
+    return "\n".join([rules, "# You", "", place, commands * has_commands, opening(desk)]).replace("\0", "")
 
 
 def facts(desk: Desk) -> str:

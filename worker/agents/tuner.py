@@ -8,8 +8,9 @@ from anyio import to_thread
 
 from evidence_board import events as ev
 from evidence_board.state import RunState
+from tasks.errors import TaskError
 from tasks.files import Files
-from tasks.knobs import find_knobs, set_knobs
+from tasks.knobs import Knob, find_knobs, set_knobs
 from worker.agents.search import Search
 from worker.seat import Seat
 from worker.site import Site
@@ -32,11 +33,17 @@ class Tuners:
 
     def __init__(self, site: Site) -> None:
         self._site = site
-        self._knobs = find_knobs(site.task.baseline)
+        self._start: Files = {}
+        self._knobs: list[Knob] = []
         self._searches: dict[int, Search] = {}
         self._turn = anyio.Lock(fast_acquire=True)
 
     async def work(self, seat: Seat) -> None:
+        if not self._start:
+            start = await self._site.store.get_files(seat.state.start)
+            self._start, self._knobs = start, find_knobs(start)
+        if not self._knobs:
+            return
         best: Attempt | None = None
         attempt = await self._take_up(seat) or await self._request(seat)
         while attempt and (result := await seat.evaluation(attempt.snapshot)):
@@ -58,7 +65,7 @@ class Tuners:
         if snapshot is None or not (snapshot in seat.state.wanted or snapshot in seat.state.evaluations):
             return None
         files = await self._site.store.get_files(snapshot)
-        return Attempt(snapshot, seat.group.line, _point_of(files), files)
+        return Attempt(snapshot, seat.group.line, self._point_of(files), files)
 
     async def _request(self, seat: Seat) -> Attempt | None:
         async with self._turn:
@@ -66,16 +73,17 @@ class Tuners:
             if seat.state.evaluations_left <= 0:
                 return None
             parent, search = seat.group.line, self._search(seat)
-            best = _point_of(await self._site.store.get_files(parent))
-            search.learn(best, seat.state.dev_score(parent))
+            best = self._point_of(files := await self._site.store.get_files(parent))
+            if set_knobs(self._start, self._knobs, best) == files:  # Not if it is a guest's code.
+                search.learn(best, seat.state.dev_score(parent))
             for entry in seat.news():
                 search.learn(entry.knobs, entry.score)
-            pending = {search.key(request.knobs) for requests in seat.state.wanted.values() for request in requests}
+            pending = {search.key(first.knobs) for first, *_ in seat.state.wanted.values() if first.knobs}
             propose = partial(search.propose, best, pending)
             point = await to_thread.run_sync(propose) if search.thinks_long else propose()
             if point is None:
                 return None
-            files = set_knobs(self._site.task.baseline, self._knobs, point)
+            files = set_knobs(self._start, self._knobs, point)
             return Attempt(await seat.request_evaluation(files, parent, point), parent, point, files)
 
     def _search(self, seat: Seat) -> Search:
@@ -84,9 +92,7 @@ class Tuners:
             self._searches[number] = Search(
                 self._knobs, state.task.goal, seat.direction, f"{state.plan.seed}/{seat.name}"
             )
-            self._searches[number].learn(
-                {knob.name: knob.value for knob in self._knobs}, state.dev_score(state.task.baseline)
-            )
+            self._searches[number].learn({knob.name: knob.value for knob in self._knobs}, state.dev_score(state.start))
         return self._searches[number]
 
     async def _submit(self, seat: Seat, attempt: Attempt) -> None:
@@ -95,9 +101,13 @@ class Tuners:
         ]
         await seat.submit(attempt.files, attempt.parent, " ".join(changes)[:2000])
 
-
-def _point_of(files: Files) -> ev.Knobs:
-    return {knob.name: knob.value for knob in find_knobs(files)}
+    def _point_of(self, files: Files) -> ev.Knobs:
+        """A guest may have changed or removed knobs. Those count as they were at the start."""
+        try:
+            found = {(knob.name, knob.domain): knob.value for knob in find_knobs(files)}
+        except TaskError:
+            found = {}
+        return {knob.name: found.get((knob.name, knob.domain), knob.value) for knob in self._knobs}
 
 
 def _has_room(state: RunState) -> bool:

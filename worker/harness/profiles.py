@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from evidence_board.events import Harness
 from tasks.errors import TaskError
 from tasks.units import Size
-from tasks.written import explain, nearest, read_text, read_toml
+from tasks.written import explain, locate, nearest, read_text, read_toml
 
 PLAIN = Harness(
     action_fusion=False,
@@ -89,9 +89,10 @@ def load_profile(name: str) -> Harness:
     except ValidationError as problem:
         error = problem.errors()[0]
         key = str(error["loc"][0])
+        place = locate(path, [spelt[key]])
         if error["type"] == "extra_forbidden":
-            raise TaskError(f"{path}: {spelt[key]} is not a known key; {nearest(key, _File.model_fields)}") from None
-        raise TaskError(f"{path}: {explain(error, spelt[key])}") from None
+            raise TaskError(f"{place}: {spelt[key]} is not a known key; {nearest(key, _File.model_fields)}") from None
+        raise TaskError(f"{place}: {explain(error, spelt[key])}") from None
     return Harness(**file.model_dump(exclude={"format", "version"}))
 
 

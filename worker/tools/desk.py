@@ -1,19 +1,22 @@
 """An agent's private folder, and what its tools remember between calls."""
 
 import os
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import shutil
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from anyio import to_thread
 
 from tasks.editable import Capture, capture, is_editable
-from tasks.files import NOT_SOURCE, Files, read_regular, remove, scratch, walk, write_files
+from tasks.files import NOT_SOURCE, Files, read_regular, scratch, walk, write_files
+from tasks.sandbox.messages import Confinement
 from worker.archive import Archive, split_lines
 from worker.seat import Seat
 
 MAX_READ = 16 * 2**20
+_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 class ToolError(Exception):
@@ -45,7 +48,7 @@ class Desk:
     def locate(self, path: str) -> Path:
         """The tools run in the host, which holds the keys, so a path may not leave the folder or pass through a link.
 
-        No process of the agent's is alive between its commands, so nothing can change the path after this check.
+        A live process of the agent's can plant a link after this check, so reads and writes follow none either.
         """
         if not path.isprintable():
             raise ToolError(f"{path!r} is not a printable path")
@@ -57,33 +60,68 @@ class Desk:
         return target
 
     def read(self, path: str) -> tuple[bytes, bool]:
-        return read_regular(self.locate(path), path, MAX_READ)
+        return read_regular(self.locate(path), path, MAX_READ, exactly=True)
 
     def write(self, path: str, content: bytes, executable: bool) -> None:
-        target = self.locate(path)
-        target.parent.mkdir(parents=True, exist_ok=True)
+        name = self.locate(path).relative_to(self.work)
         write_files(self.folder, {"next": (content, executable)})
-        (self.folder / "next").replace(target)
+        with self._folder_of(name) as folder:
+            os.replace(self.folder / "next", name.name, dst_dir_fd=folder)
+
+    @contextmanager
+    def _folder_of(self, name: Path, clearing: bool = False) -> Iterator[int]:
+        """Made and opened step by step. `clearing` removes a file or link that stands in the way."""
+        with ExitStack() as held:
+            held.callback(os.close, folder := os.open(self.work, _FOLDER))
+            for part in name.parts[:-1]:
+                with suppress(IsADirectoryError, FileNotFoundError):
+                    os.unlink(part, dir_fd=folder) if clearing else None
+                with suppress(FileExistsError):
+                    os.mkdir(part, dir_fd=folder)
+                held.callback(os.close, folder := os.open(part, _FOLDER, dir_fd=folder))
+            yield folder
 
     async def capture(self) -> Capture:
         task = self.seat.site.task
         return await to_thread.run_sync(capture, self.work, task.spec.editable, task.workspace, self.laid_out)
 
+    def variables(self) -> dict[str, str]:
+        inputs = self.seat.site.dev_inputs
+        folders = {"WAGGLE_INPUT": min(inputs.iterdir(), default=inputs), "WAGGLE_OUTPUT": self.folder / "output"}
+        return self.seat.site.environment.variables(
+            self.work, self.folder / "home", WAGGLE_DEV_INPUTS=inputs, **folders
+        )
+
+    def confinement(self, writable: Sequence[Path] = (), readable: Sequence[Path] = ()) -> Confinement | None:
+        site, own = self.seat.site, (self.work, self.folder / "home", self.folder / "output")
+        return site.environment.confinement([*own, *writable], [site.dev_inputs, *readable])
+
     def replace_editable(self, files: Files) -> None:
-        for name, _ in list(walk(self.work, NOT_SOURCE)):
-            if is_editable(name, self.seat.site.task.spec.editable):
-                remove(self.work / name)
-        write_files(self.work, files)
+        patterns = self.seat.site.task.spec.editable
+        old = [name for name, _ in walk(self.work, NOT_SOURCE) if is_editable(name, patterns)]
+        for name in map(Path, [*old, *files]):
+            with self._folder_of(name, clearing=True) as folder, suppress(FileNotFoundError):
+                try:
+                    os.unlink(name.name, dir_fd=folder)
+                except IsADirectoryError:
+                    shutil.rmtree(name.name, dir_fd=folder)
+        for path, (content, executable) in files.items():
+            self.write(path, content, executable)
+
+
+async def lay_out_desk(seat: Seat, folder: Path) -> Desk:
+    site = seat.site
+    for name in ("home", "output"):
+        (folder / name).mkdir(parents=True)
+    desk = Desk(seat, folder, Archive(folder / "archive"), seat.agent.snapshot or seat.group.line)
+    files = site.task.with_snapshot(await site.store.get_files(desk.parent))
+    await to_thread.run_sync(write_files, desk.work, files)
+    os.utime(folder / "home")
+    desk.laid_out = (folder / "home").stat().st_ctime
+    return desk
 
 
 @asynccontextmanager
 async def open_desk(seat: Seat) -> AsyncIterator[Desk]:
-    site = seat.site
-    with scratch(site.folder) as folder:
-        desk = Desk(seat, folder, Archive(folder / "archive"), seat.agent.snapshot or seat.group.line)
-        files = site.task.with_snapshot(await site.store.get_files(desk.parent))
-        await to_thread.run_sync(write_files, desk.work, files)
-        for name in ("home", "output"):
-            (folder / name).mkdir()
-        desk.laid_out = (folder / "home").stat().st_ctime
-        yield desk
+    with scratch(seat.site.folder) as folder:
+        yield await lay_out_desk(seat, folder)

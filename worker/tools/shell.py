@@ -26,24 +26,19 @@ class Bash(Tool):
     async def run(self, desk: Desk) -> Output:
         if "\0" in self.command:
             raise ToolError("a command cannot hold a NUL character")
-        site, home, output = desk.seat.site, desk.folder / "home", desk.folder / "output"
-        run, inputs = site.task.spec.run, site.dev_inputs
-        first = min(inputs.iterdir(), default=inputs)
-        env = site.environment.variables(
-            desk.work, home, WAGGLE_DEV_INPUTS=inputs, WAGGLE_INPUT=first, WAGGLE_OUTPUT=output
-        )
+        site, run = desk.seat.site, desk.seat.site.task.spec.run
         with scratch(desk.folder) as folder:
             launch = Launch(
                 'exec "$(command -v bash || echo sh)" -c "$WAGGLE_COMMAND" 2>&1',
                 str(desk.work),
-                env | {"WAGGLE_COMMAND": self.command},
+                desk.variables() | {"WAGGLE_COMMAND": self.command},
                 stdout=str(folder / "printed"),
                 stderr=os.devnull,
                 timeout=max(
                     _SHORTEST_TIMEOUT, run.timeout, run.build_timeout if run.setup or run.build or run.check else 0
                 ),
                 memory=run.memory,
-                confinement=site.environment.confinement([desk.work, home, output], [inputs]),
+                confinement=desk.confinement(),
             )
             problem = describe_failure(launch, await site.launchers.run(launch))
             printed = _both_ends((folder / "printed").read_bytes().decode(errors="replace"), KEPT)

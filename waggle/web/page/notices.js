@@ -6,9 +6,8 @@ import { capital, count, duration } from "waggle/words.js";
 export function drawTitle(view) {
   const { run, timeline, source, ready } = view;
   if (run) {
-    const swarm = `${run.directions.length} × ${run.group_size} ${run.model ? `agents on ${run.model}` : "tuners"}`;
     setText(byId("task"), run.task);
-    setText(byId("about"), `${capital(run.goal)} ${run.metric} · ${swarm} · run ${run.id}`);
+    setText(byId("about"), `${capital(run.goal)} ${run.metric} · ${run.swarm} · run ${run.id}`);
     document.title = `${run.task} · Waggle`;
   }
   byId("loading").hidden = ready || Boolean(source.status.problem);

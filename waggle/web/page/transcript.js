@@ -10,6 +10,7 @@ const FOLD_ABOVE = 1200;
 export function transcript(view, agent, until) {
   const { seqs, values } = view.timeline.series(`turn/${agent}`);
   const last = view.timeline.count(`turn/${agent}`, until);
+  if (!/^g\d+-a/.test(agent) || !(view.run.model || view.run.tuners)) return h("p.soft", `${agent} works outside this run's hosts, so it has no transcript.`);
   if (!view.run.model) return h("p.soft", `${agent} is a tuner: it chose values for the knobs, and asked no model.`);
   if (!last) return h("p.soft", "Its model has not answered yet.");
   let first = last;

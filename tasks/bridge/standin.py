@@ -1,0 +1,147 @@
+"""What an evaluator imports in place of the program. It may do so in any process, so all state is in one folder.
+
+While recording, it passes each call on to the baseline and notes it. Otherwise it answers from what the candidate
+returned for those calls, and no code of the candidate's is in the process.
+"""
+
+from __future__ import annotations
+
+import importlib.util
+import inspect
+import json
+import os
+import random
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from .values import decode, encode
+
+_DELAY, _DELAYED_CALLS = 0.1, 10
+
+
+def load_program(path: Path) -> Any:
+    sys.path.insert(0, str(path.parent))
+    spec = importlib.util.spec_from_file_location("program", path)
+    assert spec and spec.loader
+    module = sys.modules["program"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def perform(program: Any, call: dict[str, Any]) -> dict[str, Any]:
+    """A call without `arguments` reads a constant."""
+    try:
+        value = getattr(program, call["name"])
+        if "arguments" in call:
+            positional, named = decode(call["arguments"])
+            value = value(*positional, **named)
+            if encode((positional, named)) != call["arguments"]:
+                return {"returned": encode(value), "changed_arguments": True}
+        return {"returned": encode(value)}
+    except Exception as problem:
+        return {"raised": f"{type(problem).__name__}: {problem}"[:2000]}
+
+
+class StandIn:
+    def __init__(self, folder: str) -> None:
+        self._folder = Path(folder)
+        self._orders = json.loads((self._folder / "orders.json").read_text())
+        self._baseline: Any = None
+        self._answers: dict[str, list[tuple[int, dict[str, Any]]]] = {}
+        self._used = set(map(int, read_notes(self._folder, "used")))
+        if "baseline" in self._orders:
+            with _own_randomness():
+                self._baseline = load_program(Path(self._orders["baseline"]))
+        for index, (call, answer) in enumerate(zip(self._orders["calls"], self._orders["answers"])):  # noqa: B905
+            if index not in self._used:
+                self._answers.setdefault(json.dumps(call), []).append((index, answer))
+
+    def attribute(self, name: str) -> Any:
+        if self._baseline is None:
+            known = {call["name"]: "arguments" in call for call in self._orders["calls"]}
+            if name not in known:
+                raise AttributeError(name)
+            is_function = known[name]
+        else:
+            if name.startswith("__"):
+                raise AttributeError(name)
+            value = getattr(self._baseline, name)
+            is_function = callable(value)
+            if inspect.isclass(value):
+                self._note("unfit", f"it uses the program's class {name}")
+        if not is_function:
+            return self._answer({"name": name})
+
+        def function(*positional: Any, **named: Any) -> Any:
+            try:
+                arguments = encode((positional, named))
+            except TypeError as problem:
+                self._note("unfit", f"in the arguments of {name}, {problem}")
+                raise
+            return self._answer({"name": name, "arguments": arguments})
+
+        return function
+
+    def _answer(self, call: dict[str, Any]) -> Any:
+        answer = self._replay(call) if self._baseline is None else self._record(call)
+        if "raised" in answer:
+            raise RuntimeError(answer["raised"])
+        return decode(answer["returned"], self._orders.get("nudged", False))
+
+    def _record(self, call: dict[str, Any]) -> dict[str, Any]:
+        with _own_randomness():
+            answer = perform(self._baseline, json.loads(json.dumps(call)))
+        if "raised" in answer or "changed_arguments" in answer:
+            self._note("unfit", f"{call['name']}: {answer.get('raised', 'it changes its arguments')}")
+        self._note("tape", [call, answer])
+        return answer
+
+    def _replay(self, call: dict[str, Any]) -> dict[str, Any]:
+        if not (waiting := self._answers.get(json.dumps(call))):
+            self._note("unfit", f"its calls of {call['name']} depend on earlier answers, or on chance")
+            raise RuntimeError("this call was not foreseen")
+        index, answer = waiting.pop(0)
+        self._note("used", index)
+        if self._orders.get("delayed") and index < _DELAYED_CALLS:
+            time.sleep(_DELAY)
+        return answer
+
+    def _note(self, name: str, value: object) -> None:
+        _note(self._folder, name, value)
+
+
+def _note(folder: Path, name: str, value: object) -> None:
+    with open(folder / name, "a") as file:
+        file.write(json.dumps(value) + "\n")
+
+
+def read_notes(folder: Path, name: str) -> list[Any]:
+    return [json.loads(line) for line in (folder / name).read_text().splitlines()] if (folder / name).exists() else []
+
+
+def watch_for_reading(folder: str, program: str) -> None:
+    """An evaluator that inspects the source would see the stand-in's, and its rules would bind nobody."""
+
+    def hear(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and str(arguments[0]) == program and "importlib" not in sys._getframe(1).f_code.co_filename:
+            _note(Path(folder), "unfit", "it reads the program's source")
+
+    sys.addaudithook(hear)
+
+
+@contextmanager
+def _own_randomness() -> Iterator[None]:
+    """The evaluator must draw the same numbers later, when the program is not in its process."""
+    modules = [random, *([sys.modules["numpy"].random] if "numpy" in sys.modules else [])]
+    states = [module.getstate() if module is random else module.get_state() for module in modules]
+    for module in modules:
+        module.seed(int.from_bytes(os.urandom(4), "big"))
+    try:
+        yield
+    finally:
+        for module, state in zip(modules, states):  # noqa: B905 - the task's Python may be older than 3.10
+            module.setstate(state) if module is random else module.set_state(state)

@@ -1,0 +1,53 @@
+"""The `waggle` command that an outside agent finds on its path. It is copied there, so it imports nothing of ours.
+
+waggle board                  where you stand, and your group's board
+waggle evaluate               score your editable files on the dev cases
+waggle submit SUMMARY         offer them for promotion, and wait for the verdict
+waggle post KIND TEXT         tell your group a finding, a dead_end or a note
+waggle checkout SNAPSHOT      take up another snapshot: its id, champion or baseline
+waggle mcp                    the same, as an MCP server on standard input
+"""
+
+import json
+import os
+import socket
+import sys
+import threading
+from pathlib import Path
+
+_ARGUMENTS = {
+    "board": [],
+    "evaluate": [],
+    "submit": ["summary"],
+    "post": ["kind", "text"],
+    "checkout": ["snapshot"],
+    "mcp": [],
+}
+
+
+def main(name: str = "", *words: str) -> int:
+    if name not in _ARGUMENTS or len(words) != len(_ARGUMENTS[name]):
+        print((__doc__ or "").partition("\n\n")[2], file=sys.stderr)
+        return 2
+    port, token = Path(__file__).with_name("line").read_text().split(":")
+    with socket.create_connection(("127.0.0.1", int(port))) as line:
+        line.sendall(json.dumps([token, name, dict(zip(_ARGUMENTS[name], words, strict=True))]).encode() + b"\n")
+        if name == "mcp":
+            threading.Thread(target=_pass_on, args=(line,), daemon=True).start()
+            while chunk := line.recv(2**16):
+                sys.stdout.buffer.write(chunk)
+                sys.stdout.buffer.flush()
+            return 0
+        text, worked = json.loads(line.makefile("rb").read() or '["The host is gone, or has too many callers.", false]')
+    print(text)
+    return 0 if worked else 1
+
+
+def _pass_on(line: socket.socket) -> None:
+    while chunk := os.read(0, 2**16):
+        line.sendall(chunk)
+    line.shutdown(socket.SHUT_WR)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
