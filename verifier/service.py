@@ -56,31 +56,32 @@ class _Verifier:
                 await room.wait_for_room()
             async with queue.take() as pointer:
                 if pointer:
-                    async with self._runs.use(pointer.run) as served, self._slots.hold(urgent):
-                        self._not_begun.discard(scope)
-                        task_status.started()
-                        if served and not await self._work(served, pointer):
+                    async with self._runs.use(pointer.run) as served:
+                        async with self._slots.hold(urgent):
+                            self._not_begun.discard(scope)
+                            task_status.started()
+                            result = await self._work(served, pointer) if served else None
+                        if isinstance(result, DiskFull):
+                            await room.wait_for_room()
                             scope.cancel()
                             await anyio.sleep_forever()  # The job goes back to its queue.
+                        elif served and result:
+                            result = replace(result, id=f"result:{pointer.order}", job=pointer.order)
+                            await served.log.send(result, self._name)
         if scope in self._not_begun:
             self._not_begun.discard(scope)
             task_status.started()
 
-    async def _work(self, served: Served, pointer: Pointer) -> bool:
+    async def _work(self, served: Served, pointer: Pointer) -> ev.Result | DiskFull | None:
         log = served.log
         if pointer.order not in log.state.seen:
             await log.refresh()
         if not (job := log.state.jobs.get(pointer.order)):
-            return True
+            return None
         earlier = log.state.starts[job.id]
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(log.send, ev.JobStarted(job=job.id), self._name)
             result = await log.unless(
                 lambda state: job.id not in state.jobs, self._answerer.answer, served, job, earlier
             )
-        if isinstance(result, DiskFull):
-            await room.wait_for_room()
-            return False
-        if result:
-            await log.send(replace(result, id=f"result:{job.id}", job=job.id), self._name)
-        return True
+        return result

@@ -31,8 +31,13 @@ def evaluate(settings: dict[str, Any], example: Path, codebase: Path) -> Answer:
 
 
 def _openevolve(settings: dict[str, Any], evaluator: Path, codebase: Path) -> Answer:
-    result = importlib.import_module(evaluator.stem).evaluate(str(codebase / settings["program"]))
+    module, program = importlib.import_module(evaluator.stem), str(codebase / settings["program"])
+    result = module.evaluate(program)
     found, artifacts = getattr(result, "metrics", result), getattr(result, "artifacts", {})
+    if settings["cascade"] and "combined_score" not in found and hasattr(module, "evaluate_stage1"):
+        # Then the score is a mean, in which the first stage's metrics count too.
+        first = module.evaluate_stage1(program)
+        found = {**getattr(first, "metrics", first), **found}
     texts = {**artifacts, **{name: value for name, value in found.items() if isinstance(value, str)}}
     feedback = "\n".join(f"{name}: {text}" for name, text in texts.items())
     metrics = _numbers(found)

@@ -39,7 +39,7 @@ def perform(program: Any, call: dict[str, Any]) -> dict[str, Any]:
         if "arguments" in call:
             positional, named = decode(call["arguments"])
             value = value(*positional, **named)
-            if encode((positional, named)) != call["arguments"]:
+            if json.dumps(encode((positional, named))) != json.dumps(call["arguments"]):
                 return {"returned": encode(value), "changed_arguments": True}
         return {"returned": encode(value)}
     except Exception as problem:

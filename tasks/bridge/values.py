@@ -27,7 +27,7 @@ def encode(value: Any) -> Any:
 
         array = numpy.asarray(value)
         if array.dtype.kind in _PLAIN_ARRAYS:
-            content = [array.dtype.str, array.shape, base64.b64encode(array.tobytes()).decode()]
+            content = [array.dtype.str, list(array.shape), base64.b64encode(array.tobytes()).decode()]
             return ["scalar" if isinstance(value, numpy.generic) else "array", content]
     raise TypeError(f"a value of type {kind.__name__} is not plain data")
 

@@ -189,7 +189,7 @@ async def test_an_output_that_would_block_or_drown_the_judge_is_invalid(
     result = await verdict(task, cheat(code), landlock_abi)
     assert (result.outcome, cause in result.reason) == ("invalid", True)
 
-    monkeypatch.setattr(runner_module, "_inspect", lambda *_: "")
+    monkeypatch.setattr(runner_module, "inspect", lambda *_: "")
     monkeypatch.setattr(runner_module, "JUDGE_ATTEMPTS", 1)
     assert (await verdict(task, cheat(code), landlock_abi)).outcome == "error"
 

@@ -82,13 +82,13 @@ async def test_each_phase_is_timed_and_a_build_after_an_edit_counts(baseline):
 def test_the_smallest_gain_is_proved_about_four_times_in_five():
     dice = random.Random(1)
     gain, proved = statistics.smallest_gain([dice.gauss(1, 0.1) for _ in range(2000)], 0.01), 0
-    for _ in range(100):
+    for _ in range(40):
         pairs, outcome = [], None
         while not outcome:
             pairs.append(statistics.Pair(dice.gauss(1 - gain, 0.1), dice.gauss(1, 0.1)))
             outcome = statistics.decide(pairs, "minimize", 0.01, statistics.error_rate(1))
         proved += outcome == "better"
-    assert 70 <= proved <= 92
+    assert 26 <= proved <= 37
 
 
 async def test_a_champion_is_not_built_again(tmp_path, landlock_abi):

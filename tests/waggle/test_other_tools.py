@@ -17,7 +17,7 @@ def solve(n=3):
 FIXED = 1
 """
 LOAD = """\
-import importlib.util, random, time
+import importlib.util, numpy, random, time
 from openevolve.evaluation_result import EvaluationResult
 def evaluate(path):
     spec = importlib.util.spec_from_file_location("program", path)
@@ -103,7 +103,7 @@ def test_a_candidate_can_neither_leave_its_block_nor_reach_the_evaluator(waggle,
 
 
 def test_random_arguments_become_held_out_cases(waggle, tmp_path):
-    body = "    score = sum(program.solve(random.randrange(1, 10**4))[0].sum() for _ in 'ab')\n"
+    body = "    score = sum(program.solve(numpy.array([random.randrange(1, 10**4)]))[0].sum() for _ in 'ab')\n"
     _, spec = imported(waggle, tmp_path, {"initial_program.py": PROGRAM, "evaluator.py": LOAD + body + RESULT})
     assert "cases" in spec["judge"]
     verdict = verdict_on(waggle, tmp_path, "GUESS = 2", "GUESS = 4")

@@ -45,8 +45,9 @@ def _openevolve(folder: Path, program: str) -> Example:
     file = min(folder.glob("config*.y*ml"), key=lambda path: (len(path.name), path.name), default=None)
     config = _read(file) if file else {}
     not_carried = [f"the models and the search settings of {file.name}"] if file else []
-    if "def evaluate_stage1" in read_text(folder / "evaluator.py"):
-        not_carried.append("the cascade's stages (`evaluate` gives the score)")
+    cascade = _at(config, "evaluator", "cascade_evaluation") is not False
+    if cascade and "def evaluate_stage1" in read_text(folder / "evaluator.py"):
+        not_carried.append("the cascade's thresholds (every candidate goes through `evaluate`)")
     return Example(
         "OpenEvolve",
         "evaluator.py",
@@ -54,7 +55,7 @@ def _openevolve(folder: Path, program: str) -> Example:
         str(_at(config, "prompt", "system_message") or ""),
         not_carried,
         timeout=_seconds(_at(config, "evaluator", "timeout")),
-        settings={"features": _at(config, "database", "feature_dimensions") or []},
+        settings={"features": _at(config, "database", "feature_dimensions") or [], "cascade": cascade},
     )
 
 

@@ -45,6 +45,7 @@ def draft_project(root: Path, task: Path, wishes: Wishes) -> Draft:
         notes.append(f"Agents could change these tests, and so pass --check; narrow `editable`: {some_of(tests)}.")
     build = wishes.build or _usual_build(workspace, editable, notes)
     readable, env = _cargo() if "Cargo.toml" in workspace else ([], {})
+    roots = _import_roots(workspace, editable)
     run = {
         "command": command,
         "setup": wishes.setup or build,
@@ -52,7 +53,7 @@ def draft_project(root: Path, task: Path, wishes: Wishes) -> Draft:
         "check": wishes.check,
         "python": wishes.python or find_python(root, notes),
         "readable": readable,
-        "env": env | {"PYTHONPATH": ":".join(_import_roots(workspace, editable))},
+        "env": env | ({"PYTHONPATH": ":".join(roots)} if roots else {}),
     }
     spec = {
         "name": task.resolve().name[:100],
