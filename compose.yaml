@@ -119,6 +119,7 @@ services:
       GOOGLE_API_KEY:
       GEMINI_API_KEY:
       OPENROUTER_API_KEY:
+      GITHUB_TOKEN:
     extra_hosts: ["host.docker.internal:host-gateway"]
     networks: [inside, outside]
     volumes:

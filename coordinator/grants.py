@@ -25,4 +25,5 @@ def out_of_money(state: RunState) -> bool:
     if not ledger.waiting or ledger.open or next(grant(state), None):
         return False
     asking = {request.author for request in ledger.waiting.values()}
-    return all(name in asking or agent.status == "stopped" for name, agent in state.agents.items())
+    at_work = {name for name, agent in state.agents.items() if agent.role in ("member", "guest") and not agent.stopped}
+    return bool(at_work) and at_work <= asking

@@ -29,7 +29,7 @@ def place(state: RunState, presence: Presence) -> Iterator[ev.Placed]:
     """An agent with no living host goes to the emptiest. If there is none, it stays, in case its own comes back."""
     if not presence.hosts:
         return
-    active = {name: agent for name, agent in state.agents.items() if not (agent.stopped or agent.guest)}
+    active = {name: agent for name, agent in state.agents.items() if agent.needs_a_host and not agent.stopped}
     # Those that have stopped count too, so that no agent is moved because others are done.
     counted = Counter(agent.host for agent in state.agents.values())
     load = {host: counted[host] for host in sorted(presence.hosts)}
@@ -38,7 +38,7 @@ def place(state: RunState, presence: Presence) -> Iterator[ev.Placed]:
     for name, agent in active.items():
         emptiest = min(load, key=load.__getitem__)
         if agent.host in load:
-            if load[agent.host] - load[emptiest] <= 1 or not _can_move(state, agent):
+            if load[agent.host] - load[emptiest] <= 1 or not can_move(state, agent):
                 continue
             load[agent.host] -= 1
         elif agent.host and (agent.host in presence.draining or not presence.listened):
@@ -48,6 +48,6 @@ def place(state: RunState, presence: Presence) -> Iterator[ev.Placed]:
         yield ev.Placed(id=f"placed:{name}:{number}", agent=name, host=emptiest, placement=number)
 
 
-def _can_move(state: RunState, agent: Agent) -> bool:
+def can_move(state: RunState, agent: Agent) -> bool:
     """A model's agent moves only while all of its edits are in a snapshot, and it has no request under way."""
     return state.plan.has_tuners or agent.doing in ("host", "evaluation", "verdict")

@@ -1,23 +1,22 @@
-"""What groups learn of each other, and when one gives up its own line."""
+"""What groups learn of each other."""
 
 from collections.abc import Iterator
 
 from evidence_board import events as ev
 from evidence_board.board import Entry
-from evidence_board.state import Group, RunState
+from evidence_board.state import LEAD, Group, RunState
 
 RELAYS = 3
 """At most so many reach one group..."""
 WINDOW = 2.0
 """...within so many seconds."""
-STALL_AFTER = 3
-"""Evaluations without a gain, for each agent of the group."""
-
 _RANK = {"promotion": 0, "finding": 1, "dead_end": 2, "evaluation": 3}
 
 
 def relay(state: RunState, now: float) -> Iterator[ev.Relayed]:
     ranked = sorted(filter(lambda entry: _is_current(state, entry), state.findings.values()), key=_rank)
+    if _is_led(state, now):
+        ranked = [entry for entry in ranked if entry.kind == "promotion"]
     for number, group in state.groups.items():
         room = RELAYS - sum(time > now - WINDOW for time in group.relay_times)
         if room <= 0:
@@ -34,6 +33,12 @@ def relay(state: RunState, now: float) -> Iterator[ev.Relayed]:
             yield ev.Relayed(id=f"relayed:{number}:{entry.id}", origin=entry.id, group=number)
 
 
+def _is_led(state: RunState, now: float) -> bool:
+    """The lead chooses what is relayed, unless it has failed or fallen silent."""
+    led = state.led
+    return bool(led and not led.error and not state.agents[LEAD].stopped and now - led.time < 3 * state.plan.lead_every)
+
+
 def _is_current(state: RunState, entry: Entry) -> bool:
     """A group's record is news only until that group beats it."""
     return entry.kind != "evaluation" or state.groups[entry.group].line == entry.snapshot
@@ -48,11 +53,3 @@ def _knows(state: RunState, group: Group, entry: Entry) -> bool:
         other for other in state.findings.values() if other.kind == "evaluation" and other.snapshot == entry.snapshot
     )
     return any(twin.id in group.received or state.groups[twin.group] is group for twin in twins)
-
-
-def move_stalled_groups(state: RunState) -> Iterator[ev.Moved]:
-    champion = state.champion.snapshot
-    for number, group in state.groups.items():
-        stalled = group.since_gain >= max(STALL_AFTER * state.plan.group_size, 8)
-        if stalled and state.promotions and group.line != champion:
-            yield ev.Moved(id=f"moved:{number}:{champion}", group=number, snapshot=champion)

@@ -6,12 +6,17 @@ not depend on each other, so they may reach the log in any order.
 
 from collections.abc import Iterator
 
+from coordinator.archive import move_stalled_groups, order_merge
+from coordinator.effort import shift_effort
 from coordinator.grants import grant
 from coordinator.placement import Presence, note_absence, place
-from coordinator.relay import move_stalled_groups, relay
+from coordinator.relay import relay
 from coordinator.stopping import reason_to_stop, wind_down
 from evidence_board import events as ev
-from evidence_board.state import RunState
+from evidence_board.state import LEAD, MERGER, RunState
+
+OPENING = 60.0
+"""Seconds, and a quarter of the run at most, that the groups wait for the lead's first directions."""
 
 
 def decide(state: RunState, now: float, presence: Presence) -> list[ev.Ruling]:
@@ -44,17 +49,23 @@ def _outstanding(state: RunState, now: float, presence: Presence) -> Iterator[ev
         # Alone, so that nothing is granted to an agent that is being moved.
         yield from placements
     else:
-        yield from order_agents(state)
+        yield from order_agents(state, now)
         yield from order_verdicts(state)
         yield from order_evaluations(state)
         yield from grant(state)
         yield from relay(state, now)
         yield from move_stalled_groups(state)
+        yield from order_merge(state)
+        yield from shift_effort(state)
 
 
-def order_agents(state: RunState) -> Iterator[ev.AgentOrdered]:
-    groups, size = len(state.plan.directions), state.plan.group_size
-    if state.staff < groups * size:
+def order_agents(state: RunState, now: float) -> Iterator[ev.AgentOrdered]:
+    plan, lead = state.plan, state.agents.get(LEAD)
+    for name, wanted in ((LEAD, plan.lead_model), (MERGER, plan.merge)):
+        yield from [ev.AgentOrdered(id=f"agent:{name}", agent=name, group=0)] if wanted else []
+    opening = plan.lead_model and not (state.led or (lead and lead.stopped))
+    groups, size = len(plan.directions), plan.group_size
+    if state.staff < groups * size and not (opening and now - state.clock_began < min(OPENING, plan.time / 4)):
         for member in range(1, size + 1):
             for group in range(1, groups + 1):
                 yield ev.AgentOrdered(id=f"agent:g{group}-a{member}", agent=f"g{group}-a{member}", group=group)

@@ -30,8 +30,8 @@ def reason_to_stop(state: RunState, now: float) -> ev.Stopping | None:
         return stop(state, "error", state.baseline.reason)
     if state.started is None:
         return None
-    stops = [agent.stopped for agent in state.agents.values() if agent.stopped and not agent.guest]
-    if fatal := next((event for event in stops if event.reason == "fatal"), None):
+    stopped = (agent.stopped for agent in state.agents.values() if agent.stopped and agent.needs_a_host)
+    if fatal := next((event for event in stopped if event.reason == "fatal"), None):
         return stop(state, "error", fatal.detail)
     if plan.target is not None and not ev.beats(plan.target, score, state.task.goal):
         return stop(state, "target")
@@ -39,10 +39,12 @@ def reason_to_stop(state: RunState, now: float) -> ev.Stopping | None:
         return stop(state, "time")
     if state.jobs or state.submissions:
         return None
+    members = [agent for agent in state.agents.values() if agent.role == "member"]
+    stops = [agent.stopped for agent in members if agent.stopped]
     everyone_stopped = len(stops) == len(plan.directions) * plan.group_size and all(
-        agent.stopped for agent in state.agents.values()
+        agent.stopped for agent in state.agents.values() if agent.role == "guest"
     )
-    nothing_tried = not any(agent.snapshot for agent in state.agents.values() if not agent.guest)
+    nothing_tried = not any(agent.snapshot for agent in members)
     if everyone_stopped and nothing_tried and {event.reason for event in stops} == {"gave_up"}:
         return stop(state, "error", f"every agent gave up. {stops[0].author}: {stops[0].detail}")
     if state.evaluations_left <= 0 and (everyone_stopped or now - state.last_result_time >= LAST_SUBMISSIONS):

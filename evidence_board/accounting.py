@@ -55,3 +55,5 @@ def settle(state: RunState, event: ev.GrantSettled) -> None:
     spending.requests += 1
     spending.tokens += event.tokens
     spending.usd += event.usd or 0.0
+    if agent.role == "member":
+        state.groups[agent.group].recent.usd += event.usd or 0.0

@@ -8,10 +8,11 @@ from msgspec import Struct
 from evidence_board.events import Evaluated, Knobs, Trust, Verified
 
 Grade = Literal["claimed", "measured", "verified"]
-Kind = Literal["finding", "dead_end", "note", "evaluation", "verdict", "promotion", "move", "hint"]
+Kind = Literal["finding", "dead_end", "note", "evaluation", "verdict", "promotion", "move", "hint", "direction"]
 
 SHORT_ID = 12
 LONGEST_HINT = 1000
+_ORDERS = ("hint", "direction")
 _LINE = 500
 _DIGEST = 4000
 
@@ -34,6 +35,8 @@ class Entry(Struct, frozen=True, kw_only=True, gc=False):
     """On the dev cases."""
     knobs: Knobs = {}
     relayed: bool = False
+    why: str = ""
+    """The lead's reason to relay it."""
 
 
 def describe_evaluation(result: Evaluated) -> str:
@@ -65,27 +68,28 @@ def show_knobs(knobs: Knobs) -> str:
 
 def show(entry: Entry, width: int = _LINE) -> str:
     """One line, whatever the text holds, so that no agent can forge an entry of a higher grade."""
-    width += LONGEST_HINT if entry.kind == "hint" else 0
+    width += LONGEST_HINT if entry.kind in _ORDERS else 0
     origin = f", relayed from group {entry.group}" if entry.relayed else ""
     parts = [f"snapshot {entry.snapshot[:SHORT_ID]}" if entry.snapshot else "", entry.text]
     parts.append(show_knobs(entry.knobs))
     parts.append(f"its author says: {entry.claim}" if entry.claim else "")
     body = " ".join("; ".join(filter(None, parts)).split())
     body = body if len(body) <= width else body[: width - 1] + "…"
-    return f"[{entry.grade}] {entry.kind} by {entry.author}{origin}: {body}"
+    why = f" (the lead's reason: {' '.join(entry.why.split())})" if entry.why else ""
+    return f"[{entry.grade}] {entry.kind} by {entry.author}{origin}: {body}{why}"
 
 
-def digest(entries: Sequence[Entry], size: int = _DIGEST) -> str:
+def digest(entries: Sequence[Entry], size: int = _DIGEST, numbered: bool = False) -> str:
     """The entries that matter most, newest first among equals, shown in their order and within `size` characters."""
 
     def weight(entry: Entry) -> int:
-        if entry.kind in ("hint", "promotion", "move"):
-            return 3 if entry.kind == "hint" else 2
+        if entry.kind in (*_ORDERS, "promotion", "move") or entry.why:
+            return 3 if entry.kind in _ORDERS else 2
         return int(entry.relayed or entry.kind not in ("evaluation", "verdict"))
 
     chosen: dict[int, str] = {}
     for index in sorted(range(len(entries)), key=lambda index: (weight(entries[index]), index), reverse=True):
-        line = show(entries[index])
+        line = f"#{entries[index].seq} " * numbered + show(entries[index])
         size -= len(line) + 1
         if size < 0:
             break

@@ -1,12 +1,24 @@
-"""Many round trips at once."""
+"""Many things at once."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager
 from typing import TypeVar
 
 import anyio
+from anyio.abc import TaskGroup
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+
+@asynccontextmanager
+async def task_group() -> AsyncIterator[TaskGroup]:
+    """One that raises its first failure as it is, so that a plain `except` catches it."""
+    try:
+        async with anyio.create_task_group() as tasks:
+            yield tasks
+    except ExceptionGroup as problems:
+        raise problems.exceptions[0] from None
 
 
 async def each(work: Callable[[T], Awaitable[R]], items: Iterable[T], at_once: int) -> list[R]:
@@ -21,10 +33,7 @@ async def each(work: Callable[[T], Awaitable[R]], items: Iterable[T], at_once: i
         for index, item in remaining:
             results[index] = await work(item)
 
-    try:
-        async with anyio.create_task_group() as tasks:
-            for _ in range(min(at_once, len(listed))):
-                tasks.start_soon(go_on)
-    except ExceptionGroup as problems:
-        raise problems.exceptions[0] from None
+    async with task_group() as tasks:
+        for _ in range(min(at_once, len(listed))):
+            tasks.start_soon(go_on)
     return [results[index] for index in range(len(listed))]

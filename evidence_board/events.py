@@ -15,6 +15,7 @@ Failure = Literal[
 JobKind = Literal["baseline", "evaluation", "verdict", "sealed"]
 PostKind = Literal["finding", "dead_end", "note"]
 StopReason = Literal["time", "evaluations", "target", "budget", "exhausted", "user", "error"]
+Priority = Literal["P0", "P1", "P2", "P3"]
 Trust = Literal["full", "weak"]
 """It is weak if the candidate shares a process with what scores it."""
 Knobs = dict[str, int | float | str]
@@ -66,6 +67,11 @@ class Saving(Struct, frozen=True):
         )
 
 
+class StreamRule(Struct, frozen=True):
+    pattern: str
+    reminder: str
+
+
 class Harness(Struct, frozen=True, kw_only=True):
     """A profile: which mechanisms are on, and their thresholds."""
 
@@ -84,6 +90,9 @@ class Harness(Struct, frozen=True, kw_only=True):
     horizon: int
     cache_write_read_ratio: float | None = None
     context_window: int | None = None
+    cells: bool = False
+    subagents: bool = False
+    stream_rules: tuple[StreamRule, ...] = ()
 
 
 class Model(Struct, frozen=True):
@@ -138,6 +147,18 @@ class Plan(Struct, frozen=True, kw_only=True):
     sandbox: Literal["auto", "none"] = "auto"
     outsider: Outsider | None = None
     inheritance: Inheritance | None = None
+    group_models: dict[int, Model] = {}
+    advisor_model: Model | None = None
+    lead_model: Model | None = None
+    lead_every: float = 60.0
+    archive: bool = False
+    merge: bool = False
+    shift_effort: bool = False
+
+    @property
+    def models(self) -> list[Model]:
+        others = (self.reducer_model, self.advisor_model, self.lead_model)
+        return list(dict.fromkeys(filter(None, (self.model, *self.group_models.values(), *others))))
 
     @property
     def has_tuners(self) -> bool:
@@ -253,10 +274,25 @@ class Relayed(Ruling, frozen=True, kw_only=True, tag="relayed"):
 
 
 class Moved(Ruling, frozen=True, kw_only=True, tag="moved"):
-    """A stalled group takes up the champion as its line of work."""
+    """A stalled group takes up another line of work: the champion, or one drawn from the archive."""
 
     group: int
     snapshot: str
+    drawn: bool = False
+
+
+class MergeOrdered(Ruling, frozen=True, kw_only=True, tag="merge_ordered"):
+    """The result goes on the board of the group whose line is `theirs`, the worse of the two."""
+
+    group: int
+    base: str
+    ours: str
+    theirs: str
+
+
+class Reassigned(Ruling, frozen=True, kw_only=True, tag="reassigned"):
+    agent: str
+    group: int
 
 
 class Granted(Ruling, frozen=True, kw_only=True, tag="granted"):
@@ -326,6 +362,28 @@ class Submitted(Event, frozen=True, kw_only=True, tag="submitted"):
     summary: str
 
 
+class Merged(Event, frozen=True, kw_only=True, tag="merged"):
+    order: str
+    snapshot: str | None
+    """None if the result was one of the two."""
+
+
+class LeadRelay(Struct, frozen=True):
+    entry: int
+    """The `seq` at which it reached its own board."""
+    group: int
+    why: str
+
+
+class Led(Event, frozen=True, kw_only=True, tag="led"):
+    """A decision of the lead, or the `error` that there was none."""
+
+    assessment: str = ""
+    directions: dict[int, str] = {}
+    relays: tuple[LeadRelay, ...] = ()
+    error: str = ""
+
+
 class GrantRequested(FromSeat, frozen=True, kw_only=True, tag="grant_requested"):
     usd: float | None
     """The worst case of one model request; None if the price is unknown."""
@@ -343,6 +401,8 @@ class GrantSettled(Event, frozen=True, kw_only=True, tag="grant_settled"):
     """Of a request that was answered."""
     calls: tuple[str, ...] = ()
     """The first few tools that the reply called."""
+    cut_by: str = ""
+    """The pattern of the stream rule that stopped the reply."""
     saved: dict[str, Saving] = {}
     """Estimated, by mechanism, since the agent's previous request."""
 
@@ -401,13 +461,40 @@ class Sealed(Result, frozen=True, kw_only=True, tag="sealed"):
     caveat: str = ""
 
 
+# From `waggle review`, after the run's end, with its grants in between.
+
+
+class ReviewStarted(Event, frozen=True, kw_only=True, tag="review_started"):
+    budget: float | None
+    """The run's total from now on."""
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    priority: Priority
+    confidence: float
+    reviewer: str
+    path: str
+    text: str
+
+
+class Reviewed(Event, frozen=True, kw_only=True, tag="reviewed"):
+    snapshot: str
+    model: str
+    advice: Literal["ship", "hold", "incomplete"]
+    findings: tuple[Finding, ...]
+    failures: dict[str, str] = {}
+    """By reviewer."""
+
+
+OF_A_REVIEW = (GrantRequested, Granted, GrantSettled, Reviewed)
 OF_AGENTS = (
-    Joined, AgentStarted, AgentLeft, AgentStopped, Posted, EvaluationRequested, Submitted, GrantRequested, GrantSettled
+    Joined, AgentStarted, AgentLeft, AgentStopped, Posted, EvaluationRequested, Submitted, GrantRequested, GrantSettled,
+    Merged, Led,
 )  # fmt: skip
 OF_VERIFIERS = (JobStarted, Baselined, Evaluated, Verified, Sealed)
 KNOWN = (
     Opened | Resumed | Waiting | Started | AgentOrdered | Placed | JobOrdered | Promoted | Relayed | Moved | Granted
-    | Stopping | Finished | Hinted | Joined
+    | Stopping | Finished | Hinted | Joined | MergeOrdered | Reassigned | Merged | Led | ReviewStarted | Reviewed
     | AgentStarted | AgentLeft | AgentStopped | Posted | EvaluationRequested | Submitted | GrantRequested | GrantSettled
     | JobStarted | Baselined | Evaluated | Verified | Sealed
 )  # fmt: skip

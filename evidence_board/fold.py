@@ -4,10 +4,12 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from evidence_board import accounting, posting, staffing
+from msgspec.structs import replace
+
+from evidence_board import accounting, leading, lineage, posting, staffing
 from evidence_board import events as ev
 from evidence_board.errors import Damage
-from evidence_board.state import HEIR, JOB_SECONDS, Agent, Champion, Durations, Group, RunState
+from evidence_board.state import HEIR, JOB_SECONDS, REVIEWER, Agent, Archived, Champion, Durations, Group, RunState
 
 
 def fold(events: Iterable[ev.Event]) -> RunState:
@@ -30,15 +32,19 @@ def begin(event: ev.Event | None) -> RunState:
     if not isinstance(event, ev.Opened):
         raise Damage("the log does not begin with an `opened` event")
     baseline = event.task.baseline
-    groups = {number: Group(baseline, None) for number, _ in enumerate(event.plan.directions, start=1)}
+    groups = {
+        number: Group(direction, baseline, None) for number, direction in enumerate(event.plan.directions, start=1)
+    }
     champion = Champion(baseline, None)
     return RunState(event, event.plan, champion, baseline, seen={event.id}, last_time=event.time, groups=groups)
 
 
 def counts(state: RunState, event: ev.Event) -> bool:
     """Not if it is repeated, comes after the end, or is the word of a coordinator that has been replaced."""
-    if event.id in state.seen or (state.finished and not isinstance(event, ev.Resumed)):
+    if event.id in state.seen:
         return False
+    if state.finished and not isinstance(event, ev.Resumed | ev.ReviewStarted):
+        return state.reviewing and isinstance(event, ev.OF_A_REVIEW)
     return not isinstance(event, ev.Ruling) or event.term in (None, state.term)
 
 
@@ -47,14 +53,20 @@ def apply(state: RunState, event: ev.Event) -> None:
     if not counts(state, event):
         return
     state.seen.add(event.id)
-    if event.time > state.last_time:
+    if event.time > state.last_time and not state.finished:
         state.last_time = event.time
     kind = type(event)
     try:
-        if step := _STEPS.get(kind) or (event.author in state.agents and _ACTS.get(kind)):
+        if step := _STEPS.get(kind) or (_may_act(state, event) and _ACTS.get(kind)):
             step(state, event)
     except KeyError:
         raise Damage(f"event {event.seq} ({ev.type_of(event)}) names something that no earlier event does") from None
+
+
+def _may_act(state: RunState, event: ev.Event) -> bool:
+    """The lead has no group, and so can put nothing of its own on a board, or before a verifier."""
+    agent = state.agents.get(event.author)
+    return bool(agent and (agent.group or not isinstance(event, ev.Posted | ev.EvaluationRequested | ev.Submitted)))
 
 
 def _start(state: RunState, event: ev.Started) -> None:
@@ -66,11 +78,11 @@ def _start(state: RunState, event: ev.Started) -> None:
 def _resume(state: RunState, event: ev.Resumed) -> None:
     state.term, state.plan, state.clock_began = state.term + 1, event.plan, event.time - event.seconds
     state.last_time = state.last_result_time = event.time
-    state.absent = ()
+    state.absent, state.reviewing = (), False
     had_stopped = state.stopping is not None or state.finished
     for name, agent in state.agents.items():
         if had_stopped or agent.stopped:
-            staffing.see_off(agent, name) if agent.guest else staffing.unseat(state, name)
+            staffing.unseat(state, name) if agent.needs_a_host else staffing.see_off(state, name)
     if had_stopped:
         state.leg += 1
         state.stopping, state.sealing, state.sealed, state.finished = None, False, None, False
@@ -93,6 +105,16 @@ def _finish(state: RunState, event: ev.Finished) -> None:
     state.finished = True
     state.jobs.clear()
     state.running.clear()
+
+
+def _start_review(state: RunState, event: ev.ReviewStarted) -> None:
+    state.reviewing, state.plan = True, replace(state.plan, budget=event.budget)
+    state.agents[REVIEWER] = Agent(0, state.last_time, role="reviewer")
+    staffing.see_off(state, REVIEWER)
+
+
+def _take_review(state: RunState, event: ev.Reviewed) -> None:
+    state.reviewing, state.review = False, event
 
 
 def _request_evaluation(state: RunState, event: ev.EvaluationRequested) -> None:
@@ -166,13 +188,15 @@ def _take_baseline(state: RunState, result: ev.Baselined) -> None:
         )
         for group in state.groups.values():
             group.score = result.dev_score
+        if result.dev_score is not None:
+            state.record, state.archive[result.snapshot] = result.dev_score, Archived(0, result.dev_score, ())
         if state.plan.inheritance and result.score is not None:
             _inherit(state, state.plan.inheritance, result.seq)
 
 
 def _inherit(state: RunState, inheritance: ev.Inheritance, seq: int) -> None:
-    state.agents[HEIR] = Agent(1, state.last_time, guest=True)
-    staffing.see_off(state.agents[HEIR], HEIR)
+    state.agents[HEIR] = Agent(1, state.last_time, role="heir")
+    staffing.see_off(state, HEIR)
     posting.inherit(state, inheritance, seq)
     snapshot, parent, summary = inheritance.snapshot, state.task.baseline, f"the champion of run {inheritance.run}"
     if snapshot != parent:
@@ -243,6 +267,10 @@ _STEPS: _Steps = {
     ev.Promoted: _promote,
     ev.Relayed: posting.relay,
     ev.Moved: posting.move,
+    ev.MergeOrdered: lineage.order_merge,
+    ev.Reassigned: staffing.reassign,
+    ev.ReviewStarted: _start_review,
+    ev.Reviewed: _take_review,
     ev.Hinted: posting.hint,
     ev.Granted: accounting.grant,
     ev.GrantSettled: accounting.settle,
@@ -252,6 +280,8 @@ _ACTS: _Steps = {
     ev.AgentLeft: staffing.leave,
     ev.AgentStopped: staffing.stop,
     ev.Posted: posting.post,
+    ev.Led: leading.lead,
+    ev.Merged: lineage.end_merge,
     ev.EvaluationRequested: _request_evaluation,
     ev.Submitted: _submit,
     ev.GrantRequested: accounting.request,

@@ -13,7 +13,7 @@ class Invariants:
         self._opened: ev.Opened | None = None
         self._budget: float | None = None
         self._term = 0
-        self._stopped = self._finished = False
+        self._stopped = self._finished = self._reviewing = False
         self._ids: set[str] = set()
         self._champion = ""
         self._submitted: set[str] = set()
@@ -34,7 +34,8 @@ class Invariants:
         if event.id in self._ids:
             return "is in the log twice"
         self._ids.add(event.id)
-        if self._finished and not isinstance(event, ev.Resumed):
+        of_a_review = self._reviewing and isinstance(event, ev.OF_A_REVIEW)
+        if self._finished and not (of_a_review or isinstance(event, ev.Resumed | ev.ReviewStarted)):
             return "comes after the end of the run"
         if isinstance(event, ev.Ruling) and event.term not in (None, self._term):
             return "is from a coordinator that had been replaced"
@@ -51,8 +52,12 @@ class Invariants:
                 self._stopped = self._finished = True
             case ev.Resumed():
                 self._void |= self._jobs.keys() if self._stopped else set()
-                self._stopped = self._finished = self._sealing = False
+                self._stopped = self._finished = self._sealing = self._reviewing = False
                 self._term, self._budget = self._term + 1, event.plan.budget
+            case ev.ReviewStarted():
+                self._reviewing, self._budget = True, event.budget
+            case ev.Reviewed():
+                self._reviewing = False
             case ev.Submitted():
                 self._submitted.add(event.snapshot)
             case ev.JobOrdered():

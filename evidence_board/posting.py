@@ -5,8 +5,11 @@ import sys
 from msgspec.structs import replace
 
 from evidence_board import events as ev
-from evidence_board.board import Entry, describe_evaluation, describe_verdict
-from evidence_board.state import HEIR, RECENT_FINDINGS, RunState
+from evidence_board import lineage
+from evidence_board.board import SHORT_ID, Entry, describe_evaluation, describe_verdict
+from evidence_board.state import HEIR, MERGER, RECENT_FINDINGS, Effort, RunState
+
+_FADING = 0.9
 
 
 def settle(state: RunState, verdict: ev.Verified, seq: int) -> None:
@@ -46,19 +49,33 @@ def show_evaluation(state: RunState, request: ev.EvaluationRequested, result: ev
         author=sys.intern(request.author),
         grade="measured",
         kind="evaluation",
-        text=describe_evaluation(result),
+        text=describe_evaluation(result) + _of_a_merge(state, request),
         snapshot=result.snapshot,
         score=result.score,
         knobs=request.knobs,
     )
     group.board.append(entry)
     group.since_gain += 1
+    lineage.keep(state, request, result.score)
+    _note_effort(state, group.recent, result.score)
     if result.score is None:
         return
     agent.measured = result
     if group.score is None or ev.beats(result.score, group.score, state.task.goal):
         group.line, group.score, group.since_gain = result.snapshot, result.score, 0
         _offer(state, entry)
+
+
+def _of_a_merge(state: RunState, request: ev.EvaluationRequested) -> str:
+    merge = state.merge if request.author == MERGER else None
+    return f", by merging {merge.ours[:SHORT_ID]} and {merge.theirs[:SHORT_ID]}" if merge else ""
+
+
+def _note_effort(state: RunState, effort: Effort, score: float | None) -> None:
+    effort.gain, effort.usd = effort.gain * _FADING, effort.usd * _FADING
+    effort.evaluations = effort.evaluations * _FADING + 1
+    if score is not None and state.record is not None and ev.beats(score, state.record, state.task.goal):
+        effort.gain, state.record = effort.gain + abs(score - state.record), score
 
 
 def post(state: RunState, event: ev.Posted) -> None:
@@ -81,6 +98,7 @@ def post(state: RunState, event: ev.Posted) -> None:
     if (evidence or event.kind == "dead_end") and words not in state.said:
         state.said.add(words)
         _offer(state, entry)
+        state.dead_ends += [entry] if event.kind == "dead_end" else []
 
 
 def _offer(state: RunState, entry: Entry) -> None:
@@ -93,15 +111,17 @@ def move(state: RunState, event: ev.Moved) -> None:
     group = state.groups[event.group]
     score = state.dev_score(event.snapshot)
     group.line, group.score, group.since_gain = event.snapshot, group.score if score is None else score, 0
+    group.moves, group.moved_at = group.moves + 1, event.seq
+    origin = "snapshot, drawn from the archive" if event.drawn else "champion"
     group.board.append(
         Entry(
             id=event.id,
             seq=event.seq,
             group=event.group,
             author=event.author,
-            grade="verified",
+            grade="measured" if event.drawn else "verified",
             kind="move",
-            text="this group has stalled, so it goes on from this champion",
+            text=f"this group has stalled, so it goes on from this {origin}",
             snapshot=event.snapshot,
             score=score,
         )
@@ -135,11 +155,10 @@ def hint(state: RunState, event: ev.Hinted) -> None:
 def inherit(state: RunState, inheritance: ev.Inheritance, seq: int) -> None:
     for index, (kind, text) in enumerate(inheritance.posts):
         state.said.add(_words(text))
+        entry = Entry(id=f"{HEIR}:post:{index}", seq=seq, group=1, author=HEIR, grade="claimed", kind=kind, claim=text)
+        state.dead_ends += [entry] if kind == "dead_end" else []
         for number, group in state.groups.items():
-            name = f"{HEIR}:post:{index}"
-            group.board.append(
-                Entry(id=name, seq=seq, group=number, author=HEIR, grade="claimed", kind=kind, claim=text)
-            )
+            group.board.append(replace(entry, group=number))
 
 
 def _words(text: str) -> str:

@@ -2,20 +2,39 @@
 
 from evidence_board import accounting
 from evidence_board import events as ev
-from evidence_board.state import Agent, RunState
+from evidence_board.board import Entry
+from evidence_board.state import LEAD, MERGER, Agent, Part, RunState
+
+_PARTS: dict[str, Part] = {LEAD: "lead", MERGER: "merger"}
 
 
 def order(state: RunState, event: ev.AgentOrdered) -> None:
-    state.agents[event.agent] = Agent(event.group, state.last_time)
-    state.staff += 1
+    role = _PARTS.get(event.agent, "member")
+    state.agents[event.agent] = Agent(event.group, state.last_time, role=role)
+    state.staff += role == "member"
+
+
+def reassign(state: RunState, event: ev.Reassigned) -> None:
+    """It starts afresh, from its new group's line."""
+    unseat(state, event.agent)
+    agent, state.shifted_at = state.agents[event.agent], state.evaluated
+    text = f"{event.agent} comes over from group {agent.group}, because this group gains more for its cost"
+    agent.group, agent.snapshot, agent.measured = event.group, None, None
+    entry = Entry(
+        id=event.id, seq=event.seq, group=event.group, author=event.author, grade="measured", kind="move", text=text
+    )
+    state.groups[event.group].board.append(entry)
 
 
 def join(state: RunState, event: ev.Joined) -> None:
     if event.group in state.groups and event.author not in state.agents and state.started:
-        state.agents[event.author] = Agent(event.group, state.last_time, "work", status="working", guest=True)
+        state.agents[event.author] = Agent(event.group, state.last_time, "work", status="working", role="guest")
+        state.guests += 1
 
 
-def see_off(agent: Agent, name: str) -> None:
+def see_off(state: RunState, name: str) -> None:
+    accounting.abandon(state, name)
+    agent = state.agents[name]
     agent.status, agent.stopped = "stopped", agent.stopped or ev.AgentStopped(author=name, reason="done")
 
 

@@ -11,11 +11,14 @@ from evidence_board import events as ev
 from evidence_board.board import Entry
 
 RECENT_FINDINGS = 64
-HEIR = "earlier-run"
-"""The guest that brings a run's inheritance."""
+STALL_AFTER = 3
+"""Evaluations without a gain, for each agent of the group."""
+HEIR, LEAD, MERGER, REVIEWER = "earlier-run", "lead", "merger", "review"
+"""The agents that have a part of their own. The first brings the run's inheritance."""
 JOB_SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000)
 """The upper ends of the buckets in which the jobs' durations are counted."""
 
+Part = Literal["member", "guest", "heir", "lead", "merger", "reviewer"]
 Activity = Literal["host", "work", "budget", "model", "tools", "evaluation", "verdict"]
 """What an agent waits for, or is busy with."""
 
@@ -43,12 +46,34 @@ class Evaluations(Mapping[str, ev.Evaluated]):
 
 
 @dataclass(slots=True)
+class Archived:
+    number: int
+    score: float
+    parents: tuple[str, ...]
+    explored: int = 0
+    """The evaluations that have started from it."""
+
+
+@dataclass(slots=True)
+class Effort:
+    """What a group has added to the run's best dev score, and at what cost. Older evaluations count for less."""
+
+    gain: float = 0.0
+    usd: float = 0.0
+    evaluations: float = 0.0
+
+
+@dataclass(slots=True)
 class Group:
+    direction: str
     line: str
     """The snapshot that this group's work goes on from."""
     score: float | None
     """The line's score on the dev cases."""
     since_gain: int = 0
+    moves: int = 0
+    moved_at: int = 0
+    recent: Effort = field(default_factory=Effort)
     board: list[Entry] = field(default_factory=list)
     received: set[str] = field(default_factory=set)
     """The ids of the entries that were relayed to it."""
@@ -70,7 +95,11 @@ class Agent:
     """The last that it had evaluated or submitted. It starts from there on another host."""
     host: str | None = None
     placement: int = 0
-    guest: bool = False
+    role: Part = "member"
+
+    @property
+    def needs_a_host(self) -> bool:
+        return self.role in ("member", "lead", "merger")
 
 
 @dataclass(frozen=True)
@@ -157,7 +186,8 @@ class RunState:
     seals: int = 0
     placements: int = 0
     staff: int = 0
-    """The agents that have been ordered."""
+    """The members that have been ordered."""
+    guests: int = 0
     absent: tuple[str, ...] = ()
     """The roles of which the coordinator hears no process."""
 
@@ -166,6 +196,19 @@ class RunState:
     findings: dict[str, Entry] = field(default_factory=dict)
     """Recent entries that other groups could use."""
     said: set[str] = field(default_factory=set)
+    dead_ends: deque[Entry] = field(default_factory=lambda: deque(maxlen=1000))
+    record: float | None = None
+    """The best dev score."""
+    archive: dict[str, Archived] = field(default_factory=dict)
+    merge: ev.MergeOrdered | None = None
+    """Ordered, and not yet done."""
+    merges: set[frozenset[str]] = field(default_factory=set)
+    merged_at: int = 0
+    shifted_at: int = 0
+    """Like the last, a count of evaluations."""
+    led: ev.Led | None = None
+    reviewing: bool = False
+    review: ev.Reviewed | None = None
 
     jobs: dict[str, ev.JobOrdered] = field(default_factory=dict)
     """Ordered, unanswered and still wanted."""
@@ -203,10 +246,6 @@ class RunState:
         return self.opened.task
 
     @property
-    def guests(self) -> int:
-        return len(self.agents) - self.staff - (HEIR in self.agents)
-
-    @property
     def outsiders(self) -> int:
         """The agents whose cost cannot be known."""
         return self.guests + (self.staff if self.plan.outsider else 0)
@@ -231,3 +270,6 @@ class RunState:
     def dev_score(self, snapshot: str) -> float | None:
         result = self.evaluations.get(snapshot)
         return result.score if result else None
+
+    def has_stalled(self, group: int) -> bool:
+        return self.groups[group].since_gain >= max(STALL_AFTER * self.plan.group_size, 8)

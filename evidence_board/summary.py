@@ -53,6 +53,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     cost_per_promotion_usd: float | None
     budget_usd: float | None
     saved: dict[str, ev.Saving]
+    review: Literal["ship", "hold", "incomplete"] | None
     seconds: float
     events: int
 
@@ -94,6 +95,7 @@ def summarize(state: RunState) -> Summary:
         cost_per_promotion_usd=cost / state.promotions if cost is not None and state.promotions else None,
         budget_usd=state.plan.budget,
         saved=ledger.saved,
+        review=state.review.advice if state.review and state.review.snapshot == state.champion.snapshot else None,
         seconds=round(state.seconds, 3),
         events=len(state.seen),
     )

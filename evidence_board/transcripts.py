@@ -41,9 +41,14 @@ Item = System | User | Reply | Result
 
 
 class Turn(Struct, frozen=True, kw_only=True):
-    """One request. It held the first `kept` items of the agent's previous request of purpose `agent`, then `sent`."""
+    """One request. It held the first `kept` items of the previous one of its thread, then `sent`.
+
+    A request to compact or to reduce is an aside: it is never the previous one.
+    """
 
     purpose: str
+    thread: str = ""
+    """Empty for the agent's own conversation."""
     kept: int
     sent: tuple[Item, ...]
     reply: Reply

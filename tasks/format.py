@@ -57,6 +57,12 @@ def _directions(directions: tuple[str, ...]) -> tuple[str, ...]:
     return directions
 
 
+def _repository(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9-]+/(?!\.\.?$)[\w.-]+", name, re.ASCII):
+        raise ValueError('write a GitHub repository as "owner/name"')
+    return name
+
+
 def _enough_memory(size: int) -> int:
     if size < 32_000_000:
         raise ValueError('give at least "32MB" (a bare number counts bytes)')
@@ -131,6 +137,7 @@ class Spec(Table):
     editable: Annotated[Strings, AfterValidator(_globs)]
     evolve_blocks: bool = False
     patch_prefix: Annotated[str, AfterValidator(lambda folder: folder and _glob(folder))] = ""
+    repository: Annotated[str, AfterValidator(_repository)] | None = None
     directions: Annotated[Strings, AfterValidator(_directions)] = ()
     metric: Metric
     run: Run

@@ -13,6 +13,7 @@ _MEANINGS = {
         "editable": "Globs under workspace/. Every other file always comes from the baseline.",
         "evolve_blocks": "In a file with EVOLVE-BLOCK markers, only the lines between them may change.",
         "patch_prefix": "Where the workspace lies in its repository.",
+        "repository": "The GitHub repository whose issues and pull requests agents may read, as owner/name.",
         "directions": "Approaches for model agents, one to a group.",
         "metric": "What is to be improved.",
         "run": "Commands that run in the sandbox.",

@@ -25,6 +25,8 @@ class Reply:
     error: dict | None = None
     headers: dict = field(default_factory=dict)
     drop: bool = False
+    endless: bool = False
+    """A stream that stays open after its last chunk, until the client hangs up."""
 
 
 def use(name, **arguments):
@@ -43,6 +45,10 @@ class Request:
     def agent(self):
         found = re.search(r"You are (g\d+-a\d+)", self.text)
         return found and found[1]
+
+    @property
+    def model(self):
+        return self.body["model"]
 
     @property
     def text(self):
@@ -86,6 +92,10 @@ class ScriptedModel:
                 reply, answer = model._answer(self.path, body, {k.lower(): v for k, v in self.headers.items()})
                 if reply.drop:
                     return
+                if body.get("stream") and reply.status == 200:
+                    with suppress(ConnectionError):
+                        self.stream(reply, *(_stream_chat if "choices" in answer else _stream_messages)(answer))
+                    return
                 content = json.dumps(answer).encode()
                 self.send_response(reply.status)
                 for name, value in {
@@ -97,6 +107,16 @@ class ScriptedModel:
                 with suppress(ConnectionError):  # The host was killed.
                     self.end_headers()
                     self.wfile.write(content)
+
+            def stream(self, reply, chunks, ending):
+                self.send_response(200)
+                self.send_header("Content-Type", "text/event-stream")
+                self.end_headers()
+                for chunk in chunks if reply.endless else [*chunks, *ending]:
+                    name = f"event: {chunk['type']}\n" if "type" in chunk else ""
+                    self.wfile.write(f"{name}data: {json.dumps(chunk)}\n\n".encode())
+                if reply.endless:
+                    self.rfile.read(1)
 
             def log_message(self, *_):
                 pass
@@ -208,6 +228,40 @@ def _write_chat(body, text, calls, sent, cached, answered):
         "choices": [choice],
         "usage": usage if sent else None,
     }
+
+
+def _pieces(text):
+    return [text[start : start + 3] for start in range(0, len(text), 3)]
+
+
+def _stream_chat(answer):
+    """The chunks of the reply, and those that end it."""
+    message, head = answer["choices"][0]["message"], {**answer, "object": "chat.completion.chunk", "usage": None}
+    deltas = [{"role": "assistant"}, *({"content": piece} for piece in _pieces(message["content"] or ""))]
+    for index, call in enumerate(message.get("tool_calls", [])):
+        deltas.append({"tool_calls": [{**call, "index": index, "function": {**call["function"], "arguments": ""}}]})
+        pieces = _pieces(call["function"]["arguments"])
+        deltas += [{"tool_calls": [{"index": index, "function": {"arguments": piece}}]} for piece in pieces]
+    last = {"index": 0, "delta": {}, "finish_reason": answer["choices"][0]["finish_reason"]}
+    chunks = [{**head, "choices": [{"index": 0, "delta": delta}]} for delta in deltas]
+    return chunks, [{**head, "choices": [last]}, {**head, "choices": [], "usage": answer["usage"]}]
+
+
+def _stream_messages(answer):
+    start = {**answer, "content": [], "stop_reason": None, "usage": {**answer["usage"], "output_tokens": 1}}
+    chunks = [{"type": "message_start", "message": start}]
+    for index, block in enumerate(answer["content"]):
+        if block["type"] == "text":
+            empty, deltas = {"text": ""}, [{"type": "text_delta", "text": piece} for piece in _pieces(block["text"])]
+        else:
+            pieces = _pieces(json.dumps(block["input"]))
+            empty, deltas = {"input": {}}, [{"type": "input_json_delta", "partial_json": piece} for piece in pieces]
+        chunks.append({"type": "content_block_start", "index": index, "content_block": {**block, **empty}})
+        chunks += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
+        chunks.append({"type": "content_block_stop", "index": index})
+    usage = {"output_tokens": answer["usage"]["output_tokens"]}
+    last = {"type": "message_delta", "delta": {"stop_reason": answer["stop_reason"]}, "usage": usage}
+    return chunks, [last, {"type": "message_stop"}]
 
 
 def _read_responses(body):

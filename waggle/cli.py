@@ -28,6 +28,10 @@ def _flag(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text, show_default=False)
 
 
+def _switch(name: str, text: str) -> Any:
+    return typer.Option(name, help=text)
+
+
 Text = str | None
 TaskName = Annotated[str, typer.Argument(metavar="TASK", help="A task's folder, or the name of a bundled task.")]
 RunName = Annotated[Text, typer.Argument(metavar="[RUN]", help="A run's folder or id. Default: the latest run here.")]
@@ -38,6 +42,10 @@ Sandbox = Annotated[Text, _flag("auto|none", "With none, commands run unconfined
 At = Annotated[int | None, _flag("SEQ", "As it was after this event.")]
 Bind = Annotated[Text, _flag("HOST", "The address to listen on. Default: 127.0.0.1.")]
 Port = Annotated[Text, _flag("N", "The port to listen on. Default: a free one.")]
+BaseUrl = Annotated[Text, _flag("URL", "The model's server, such as http://localhost:11434/v1.")]
+Prices = Annotated[
+    list[str] | None, _flag("[MODEL=]IN,OUT[,READ,WRITE]", "Dollars per million tokens, and per million cached.")
+]
 NoWeb = Annotated[bool | None, typer.Option("--no-web", help="Listen on no port.")]
 
 
@@ -100,11 +108,18 @@ def run(
     target: Annotated[Text, _flag("SCORE", "Stop when the champion has this score.")] = None,
     model: Annotated[Text, _flag("PROVIDER:NAME", "The agents' model. Without one they are tuners, and free.")] = None,
     reducer_model: Annotated[Text, _flag("PROVIDER:NAME", "A cheap model that shortens long logs.")] = None,
-    harness: Annotated[Text, _flag("PROFILE|FILE", "efficiency (the default), performance, plain, or a file.")] = None,
-    base_url: Annotated[Text, _flag("URL", "The model's server, such as http://localhost:11434/v1.")] = None,
-    price: Annotated[
-        list[str] | None, _flag("[MODEL=]IN,OUT[,READ,WRITE]", "Dollars per million tokens, and per million cached.")
+    group_model: Annotated[list[str] | None, _flag("N=PROVIDER:NAME", "Another model for this group.")] = None,
+    advisor_model: Annotated[
+        Text, _flag("PROVIDER:NAME", "A model that reads each agent's turns, and advises.")
     ] = None,
+    lead_model: Annotated[Text, _flag("PROVIDER:NAME", "A stronger model that steers the groups.")] = None,
+    lead_every: Annotated[Text, _flag("DURATION", "How often it reads the boards. Default: 1m.")] = None,
+    archive: Annotated[bool | None, _switch("--archive", "Restart stalled groups from the archive.")] = None,
+    merge: Annotated[bool | None, _switch("--merge", "Merge the groups' independent gains.")] = None,
+    shift_effort: Annotated[bool | None, _switch("--shift-effort", "Move agents to the groups that gain.")] = None,
+    harness: Annotated[Text, _flag("PROFILE|FILE", "efficiency (the default), performance, plain, or a file.")] = None,
+    base_url: BaseUrl = None,
+    price: Prices = None,
     budget: Annotated[Text, _flag("DOLLARS", "Never spend more. Default: 5, if the price is known.")] = None,
     agent_command: Annotated[Text, _flag("CMD", "Another coding agent's command line, as the agent.")] = None,
     agent_env: Annotated[list[str] | None, _flag("NAME", "A variable to pass on to that agent.")] = None,
@@ -178,6 +193,22 @@ def export(
     from waggle.commands.export import export
 
     raise typer.Exit(export(run, patch, snapshot))
+
+
+@app.command()
+def review(
+    run: RunName = None,
+    model: Annotated[Text, _flag("PROVIDER:NAME", "The reviewers' model.")] = None,
+    base_url: BaseUrl = None,
+    price: Prices = None,
+    budget: Annotated[Text, _flag("DOLLARS", "The run's total, with the review. Default: as it was.")] = None,
+    json: Json = False,
+) -> None:
+    """Have models read the champion's patch, and advise on shipping it."""
+    from waggle.commands.review import review
+    from waggle.settings import read_settings
+
+    raise typer.Exit(review(run, read_settings(model=model, base_url=base_url, price=price, budget=budget), json))
 
 
 @app.command()

@@ -5,27 +5,23 @@ from pathlib import Path
 
 import anyio
 
-from evidence_board.events import Model, Outsider, Plan
+from evidence_board.events import Outsider, Plan
 from tasks.environment import refuse_exposure
 from tasks.knobs import find_knobs
 from tasks.load import BUNDLED, Task
 from tasks.sandbox.client import probe
-from tasks.written import nearest
 from verifier.cases import deal
 from waggle import nats_program
 from waggle.errors import BadInput
 from waggle.legacy import Legacy
+from waggle.model_choice import choose_budget, choose_models, group_models, require_keys, side_models
 from waggle.monitor.terminal import warn
-from waggle.settings import Settings, parse_price
+from waggle.settings import Settings
 from worker.agents.directions import hand_out
 from worker.harness.profiles import load_profile
 from worker.outside.reach import find_reach
-from worker.providers import key_for, split_name
 
-DEFAULT_BUDGET = 5.0
 MAX_AGENTS = 2000
-_FIRST_REQUEST = 8000
-"""Bytes, with the shortest of tasks."""
 
 
 def make_plan(task: Task, settings: Settings, legacy: Legacy | None) -> Plan:
@@ -34,9 +30,12 @@ def make_plan(task: Task, settings: Settings, legacy: Legacy | None) -> Plan:
         settings = settings.model_copy(update=dict.fromkeys(sizes, 1))
     if settings.groups * settings.group_size > MAX_AGENTS:
         raise BadInput(f"a run has at most {MAX_AGENTS:,} agents; lower --groups or --group-size.")
-    model, reducer = _models(settings)
-    outsider, harness = _outsider(settings), load_profile(settings.harness)
+    of_groups = group_models(settings)
+    models = choose_models(settings, [settings.model, *of_groups.values(), *side_models(settings).values()])
+    model, outsider, harness = models.get(settings.model), _outsider(settings), load_profile(settings.harness)
     tuners = model is None and outsider is None and settings.group_size > 0
+    if settings.groups == 1 and (settings.merge or settings.shift_effort):
+        raise BadInput("--merge and --shift-effort work between groups; give --groups 2 or more.")
     if tuners and not find_knobs(legacy.files if legacy else task.baseline):
         raise BadInput(
             "the task has no knobs and the run has no model, so no agent could change anything; give --model "
@@ -50,9 +49,16 @@ def make_plan(task: Task, settings: Settings, legacy: Legacy | None) -> Plan:
         time=settings.time,
         max_evaluations=settings.max_evaluations,
         target=settings.target,
-        budget=_budget(list(filter(None, [model, reducer])), settings.budget) if model else None,
+        budget=choose_budget(list(models.values()), settings.budget) if models else None,
         model=model,
-        reducer_model=reducer,
+        group_models={group: models[name] for group, name in of_groups.items()},
+        reducer_model=models.get(settings.reducer_model),
+        advisor_model=models.get(settings.advisor_model),
+        lead_model=models.get(settings.lead_model),
+        lead_every=settings.lead_every,
+        archive=settings.archive,
+        merge=settings.merge,
+        shift_effort=settings.shift_effort,
         harness=harness if model else None,
         sandbox=settings.sandbox,
         outsider=outsider,
@@ -68,7 +74,7 @@ def _outsider(settings: Settings) -> Outsider | None:
         return None
     if settings.model:
         raise BadInput("the agents are either --model or --agent-command; give only one.")
-    if settings.budget is not None:
+    if settings.budget is not None and not settings.lead_model:
         raise BadInput("--budget cannot cover --agent-command, whose cost Waggle never sees; bound it with --time.")
     warn("the cost of --agent-command is unknown, and no budget covers it; it runs until --time or --max-evaluations")
     return Outsider(command=settings.agent_command, env=env, folders=folders, readable=readable)
@@ -89,18 +95,9 @@ def check_task(task: Task, folder: Path, run_folder: Path | None = None, local_a
 
 def local_server(plan: Plan, settings: Settings) -> Path:
     """The program, if this machine can be the whole swarm. With `--nats`, keys and sandbox are the hosts' business."""
-    for model in filter(None, [plan.model, plan.reducer_model]):
-        try:
-            key_for(model)
-        except LookupError as problem:
-            raise BadInput(str(problem)) from None
+    require_keys(plan.models)
     choose_sandbox(settings.model_copy(update={"sandbox": plan.sandbox}), untrusted=not plan.has_tuners)
     return nats_program.find_or_fetch(settings.nats_server)
-
-
-def require_prices(plan: Plan) -> None:
-    if plan.model:
-        _budget(list(filter(None, [plan.model, plan.reducer_model])), plan.budget)
 
 
 def choose_sandbox(settings: Settings, untrusted: bool) -> int | None:
@@ -117,40 +114,3 @@ def choose_sandbox(settings: Settings, untrusted: bool) -> int | None:
     if offer.landlock_abi is None:
         warn(f"this machine offers no sandbox ({offer.detail}), so the task's commands run unconfined")
     return offer.landlock_abi
-
-
-def _models(settings: Settings) -> tuple[Model | None, Model | None]:
-    if settings.model is None:
-        if settings.base_url or settings.reducer_model:
-            flag = "--base-url" if settings.base_url else "--reducer-model"
-            raise BadInput(f"{flag} needs a model for the agents; add --model PROVIDER:NAME.")
-        return None, None
-    names = list(filter(None, [settings.model, settings.reducer_model]))
-    prices = {name or settings.model: price for name, price in map(parse_price, settings.price)}
-    if strangers := sorted(prices.keys() - set(names)):
-        raise BadInput(f"--price names {strangers[0]}, which this run does not use; {nearest(strangers[0], names)}")
-    providers = [split_name(name)[0] for name in names]
-    served = "openai" if "openai" in providers else providers[0]
-    models = [
-        Model(name, settings.base_url if provider == served else None, prices.get(name))
-        for name, provider in zip(names, providers, strict=True)
-    ]
-    return models[0], models[1] if settings.reducer_model else None
-
-
-def _budget(models: list[Model], budget: float | None) -> float | None:
-    from worker.prices import FEWEST_OUTPUT_TOKENS, worst_case
-
-    smallest = {model.name: worst_case(model, _FIRST_REQUEST, FEWEST_OUTPUT_TOKENS) for model in models}
-    if unpriced := [name for name, usd in smallest.items() if usd is None]:
-        cure = f"add --price {unpriced[0]}=IN,OUT (0,0 if it is free)"
-        if budget is not None or len(unpriced) < len(smallest):
-            raise BadInput(f"a budget needs the price of {unpriced[0]}, which is not known; {cure}.")
-        warn(f"the price of {unpriced[0]} is not known, so there is no budget; for one, {cure}")
-        return None
-    if budget is None:
-        warn(f"no --budget was given, so the run spends at most ${DEFAULT_BUDGET:g}")
-        budget = DEFAULT_BUDGET
-    if (usd := smallest[models[0].name] or 0.0) > budget:
-        raise BadInput(f"one request to {models[0].name} can cost ${usd:.2f}, more than the budget; raise --budget.")
-    return budget

@@ -40,6 +40,19 @@ def _model(name: str) -> str:
     return ":".join(split_name(name))
 
 
+def parse_group_model(text: str) -> tuple[int, str]:
+    group, _, name = text.partition("=")
+    if not group.strip().isdecimal():
+        raise ValueError("write N=PROVIDER:NAME, where N is a group's number")
+    return int(group), _model(name)
+
+
+def _group_models(texts: tuple[str, ...]) -> tuple[str, ...]:
+    if len(dict(map(parse_group_model, texts))) < len(texts):
+        raise ValueError("name each group only once")
+    return texts
+
+
 def _url(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname:
@@ -72,6 +85,13 @@ class Settings(BaseModel):
     target: float | None = None
     model: Annotated[str, AfterValidator(_model)] | None = None
     reducer_model: Annotated[str, AfterValidator(_model)] | None = None
+    advisor_model: Annotated[str, AfterValidator(_model)] | None = None
+    lead_model: Annotated[str, AfterValidator(_model)] | None = None
+    lead_every: Duration = 60.0
+    group_model: Annotated[Strings, AfterValidator(_group_models)] = ()
+    archive: bool = False
+    merge: bool = False
+    shift_effort: bool = False
     harness: str = "efficiency"
     agent_command: Annotated[str, Field(min_length=1, max_length=10_000)] | None = None
     agent_env: Strings = ()

@@ -20,6 +20,7 @@ from evidence_board.store import Store
 from tasks import room
 from tasks.errors import TaskError
 from tasks.sandbox.client import Offer
+from worker.agents.merger import merge_lines
 from worker.seat import Fatal, GiveUp, Leaving, Seat
 from worker.site import Site, open_site
 
@@ -102,7 +103,7 @@ class Crew:
             seat = Seat(site, name, placement)
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(send_off, seat)
-                last_word = await keep_working(seat, work)
+                last_word = await keep_working(seat, _PARTS.get(seat.agent.role, work))
                 tasks.cancel_scope.cancel()
         if last_word or self._is_wanted(name, placement):
             await self._log.append(replace(last_word or ev.AgentLeft(), placement=placement), name)
@@ -130,6 +131,16 @@ def _spare_the_libraries() -> None:
     """Once. A full collection that walks their objects stops every agent for most of a second."""
     gc.freeze()
     gc.set_threshold(10_000, 20, 20)
+
+
+async def _lead(seat: Seat) -> None:
+    await to_thread.run_sync(importlib.import_module, "worker.agents.lead")
+    from worker.agents.lead import lead
+
+    await lead(seat)
+
+
+_PARTS: dict[str, Work] = {"lead": _lead, "merger": merge_lines}
 
 
 def _work_for(site: Site) -> Work:

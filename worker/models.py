@@ -2,11 +2,13 @@
 
 import random
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
 
 import anyio
+import msgspec
 from anyio.lowlevel import checkpoint
 from pydantic_ai import exceptions as errors
 from pydantic_ai.direct import model_request
@@ -15,16 +17,21 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
 from evidence_board import events as ev
+from evidence_board.transcripts import TURN_FILE, Turn
+from tasks.files import Files
 from worker import backends, prices
 from worker.harness.context import CHARACTERS_PER_TOKEN
 from worker.providers import KEYS, key_for, split_name
-from worker.seat import Fatal, GiveUp, Seat
+from worker.seat import Fatal, GiveUp
+from worker.streaming import watched_request
 
 _FRAMING_TOKENS = 1000
 _LONGEST_BACK_OFF = 60
 _ATTEMPTS = 12
 _ATTEMPTS_TO_REACH = 3
 _SHORTEST_KEY = 8
+_OPTIONAL = ("reducer", "advisor", "lead", "review")
+"""Purposes that give up when the budget is too small for them, and do not hold the run up."""
 _ROUNDS_BETWEEN = 4
 """Of the event loop."""
 
@@ -41,13 +48,20 @@ class BadReply(Exception):
     """The provider answered, with nothing that can be used."""
 
 
+class Payer(Protocol):
+    async def obtain_grant(self, usd: float | None, optional: bool) -> str: ...
+
+    async def settle(self, bill: ev.GrantSettled, transcript: Files) -> None: ...
+
+
 @dataclass(frozen=True)
 class Answer:
     response: ModelResponse
     bill: ev.GrantSettled
-    """For the caller to append, with the transcript."""
+    """For the caller to settle, with the transcript."""
     size: int
     """Of the request, in bytes."""
+    cut_by: ev.StreamRule | None
 
 
 class ModelClient:
@@ -74,12 +88,13 @@ class ModelClient:
 
     async def ask(
         self,
-        seat: Seat,
+        payer: Payer,
         purpose: str,
         messages: Sequence[ModelMessage],
         tools: Sequence[ToolDefinition] = (),
         extends: Answer | None = None,
         patient: bool = True,
+        rules: Sequence[ev.StreamRule] = (),
     ) -> Answer:
         """`extends` is the answer to a request that this one begins with. Only a patient request is tried again."""
         for attempt in range(1, (_ATTEMPTS if patient else 1) + 1):
@@ -89,7 +104,7 @@ class ModelClient:
                 await anyio.sleep(wait * random.uniform(1, 1.25))
             limit = self._output_limit
             try:
-                return await self._ask_once(seat, purpose, messages, tools, extends, limit)
+                return await self._ask_once(payer, purpose, messages, tools, extends, limit, rules)
             except errors.UnexpectedModelBehavior as problem:
                 raise BadReply(self._safe(problem)) from None
             except errors.ModelAPIError as problem:
@@ -110,14 +125,15 @@ class ModelClient:
 
     async def _ask_once(
         self,
-        seat: Seat,
+        payer: Payer,
         purpose: str,
         messages: Sequence[ModelMessage],
         tools: Sequence[ToolDefinition],
         extends: Answer | None,
         limit: int,
+        rules: Sequence[ev.StreamRule],
     ) -> Answer:
-        log, model = seat.site.log, self.model
+        model, cut_by = self.model, None
         size = len(ModelMessagesTypeAdapter.dump_json(list(messages)))
         size += sum(len(f"{tool.name}{tool.description}{tool.parameters_json_schema}") for tool in tools)
         # No token is shorter than a byte, and what was counted once will be counted the same again.
@@ -125,7 +141,7 @@ class ModelClient:
         if extends and not extends.bill.estimated and size >= extends.size:
             most = extends.bill.tokens.total + size - extends.size
         worst = prices.worst_case(model, most + _FRAMING_TOKENS, limit)
-        request = await seat.obtain_grant(worst)
+        request = await payer.obtain_grant(worst, purpose in _OPTIONAL)
 
         async with self._gate:
             # Building a request takes many milliseconds. One at a time, so that replies are read in between.
@@ -133,28 +149,40 @@ class ModelClient:
                 await checkpoint()
 
         bill = partial(ev.GrantSettled, request=request, model=model.name, purpose=purpose)
+        settings = self._settings | {"max_tokens": limit}
+        parameters = ModelRequestParameters(function_tools=list(tools))
         try:
             with self._backends.one() as backend:
-                response = await model_request(
-                    backend,
-                    messages,
-                    model_settings={**self._settings, "max_tokens": limit},
-                    model_request_parameters=ModelRequestParameters(function_tools=list(tools)),
-                )
+                if rules:
+                    response, cut_by = await watched_request(backend, messages, settings, parameters, rules)
+                else:
+                    response = await model_request(
+                        backend, messages, model_settings=settings, model_request_parameters=parameters
+                    )
         except Exception as problem:
             # A refusal is not billed. After any other failure the provider may have done the work.
             free = isinstance(problem, errors.ModelHTTPError | errors.UserError) or _never_sent(problem)
             failed = bill(tokens=ev.Tokens(), usd=0.0 if free else worst, estimated=not free, error=self._safe(problem))
-            await log.append(failed, seat.name)
+            await payer.settle(failed, {})
             raise
         self._reached = True
         usage = response.usage
         sent = usage.input_tokens or min(round(size / CHARACTERS_PER_TOKEN), most)
-        answered = usage.output_tokens or min(round(len(str(response.parts)) / CHARACTERS_PER_TOKEN), limit)
+        counted = 0 if cut_by else usage.output_tokens  # The count comes at a stream's end.
+        answered = counted or min(round(len(str(response.parts)) / CHARACTERS_PER_TOKEN), limit)
         cached = usage.cache_read_tokens, usage.cache_write_tokens
         tokens = ev.Tokens(max(sent - sum(cached), 0), *cached, answered)
-        estimated = not (usage.input_tokens and usage.output_tokens)
-        return Answer(response, bill(tokens=tokens, usd=prices.cost(model, tokens), estimated=estimated), size)
+        settled = bill(
+            tokens=tokens,
+            usd=prices.cost(model, tokens),
+            estimated=not (usage.input_tokens and counted),
+            cut_by=cut_by.pattern[:100] if cut_by else "",
+        )
+        return Answer(response, settled, size, cut_by)
+
+    async def settle(self, payer: Payer, bill: ev.GrantSettled, turn: Turn, archived: Mapping[str, bytes] = {}) -> None:
+        texts = {TURN_FILE: msgspec.json.encode(turn)} | {f"obs/{name}": text for name, text in archived.items()}
+        await payer.settle(bill, {name: (self.without_key(text), False) for name, text in texts.items()})
 
     def _raise_unless_passing(self, problem: errors.ModelAPIError, attempt: int) -> None:
         name, said, status = self.model.name, self._safe(problem), _status(problem)

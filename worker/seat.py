@@ -3,6 +3,7 @@
 import uuid
 
 import anyio
+from msgspec.structs import replace
 
 from evidence_board import events as ev
 from evidence_board.board import Entry
@@ -29,7 +30,8 @@ _WAITS_FOR_OTHERS = ("evaluation", "verdict", "budget")
 class Seat:
     def __init__(self, site: Site, name: str, placement: int) -> None:
         self.site, self.name, self._placement = site, name, placement
-        self._request, self._leaving = "", False
+        self._requests: set[str] = set()
+        self._leaving = False
         self.group_number = site.log.state.agents[name].group
         self.tried: set[str] = set()
         """The snapshots that it has had evaluated or has submitted."""
@@ -49,21 +51,23 @@ class Seat:
 
     @property
     def direction(self) -> str:
-        return self.state.plan.directions[self.group_number - 1]
+        return self.group.direction
 
     async def start(self) -> None:
-        self._request = ""
+        self._requests.clear()
         await self.site.log.append(ev.AgentStarted(placement=self._placement), self.name)
 
     async def finish_request(self) -> None:
-        """Wait for a request in flight, so that the run knows what it cost. There will be no other."""
+        """Wait for the requests in flight, so that the run knows what they cost. There will be no other."""
         self._leaving, ledger = True, self.state.ledger
-        await self.site.log.until(lambda _: self._request not in ledger.open and self._request not in ledger.abandoned)
+        await self.site.log.until(
+            lambda _: not any(name in ledger.open or name in ledger.abandoned for name in self._requests)
+        )
 
     async def finish_turn(self) -> None:
         """Wait until the agent has done what its last reply asked for, or waits for others."""
         self._leaving = True
-        while self.state.plan.model:
+        while self.state.plan.model and self.agent.role == "member":
             await self.site.log.until(lambda _: self.agent.doing in _WAITS_FOR_OTHERS)
             since = self.agent.since
             await anyio.sleep(1)
@@ -79,17 +83,25 @@ class Seat:
     async def post(self, kind: ev.PostKind, text: str) -> None:
         await self.site.log.append(ev.Posted(kind=kind, text=text), self.name)
 
-    async def obtain_grant(self, usd: float | None) -> str:
+    async def obtain_grant(self, usd: float | None, optional: bool) -> str:
         """Wait until the budget has room for this worst case. Returns the id to settle."""
+        ledger, budget = self.state.ledger, self.state.plan.budget
         if self._leaving:
             raise Leaving
+        if optional and usd and budget is not None and ledger.spent_usd + usd > budget:
+            raise GiveUp("its next request does not fit the budget")
         asked = ev.GrantRequested(id=uuid.uuid4().hex, usd=usd, placement=self._placement)
-        self._request, ledger = asked.id, self.state.ledger
+        self._requests.add(asked.id)
         await self.site.log.send(asked, self.name)
         await self.site.log.until(lambda _: asked.id in ledger.open or asked.id in ledger.abandoned)
         if self.state.finished:
             raise Leaving
         return asked.id
+
+    async def settle(self, bill: ev.GrantSettled, transcript: Files) -> None:
+        name = await self.site.store.put_files(transcript) if transcript else None
+        await self.site.log.append(replace(bill, transcript=name), self.name)
+        self._requests.discard(bill.request)
 
     async def request_evaluation(self, files: Files, parent: str, knobs: ev.Knobs) -> str:
         snapshot = await self.site.store.put_files(files)
@@ -107,6 +119,15 @@ class Seat:
 
         await self.site.log.until(lambda state: snapshot not in state.wanted or refused(state))
         return None if snapshot in self.state.wanted else self.state.evaluations.get(snapshot)
+
+    def is_worth_submitting(self, snapshot: str) -> bool:
+        """A verdict costs several evaluations, so only what beats the champion and its challengers should get one."""
+        state = self.state
+        score, margin = state.dev_score(snapshot), state.baseline.margin if state.baseline else 0.0
+        if score is None or snapshot in state.verdicts:
+            return False
+        rivals = map(state.dev_score, (state.champion.snapshot, *state.submissions))
+        return all(rival is None or ev.beats(score, rival, state.task.goal, margin) for rival in rivals)
 
     async def submit(self, files: Files, parent: str, summary: str) -> tuple[str, ev.Verified | None]:
         """Wait until the submission is settled. The baseline gets no verdict."""

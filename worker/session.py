@@ -6,54 +6,64 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import msgspec
 from msgspec.structs import replace
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.tools import ToolDefinition
 
 from evidence_board import events as ev
-from evidence_board.transcripts import TURN_FILE, Call, Item, Reply, Result, System, Turn, User
+from evidence_board.transcripts import Call, Item, Reply, Result, System, Turn, User
 from worker import prices, wire
+from worker.advisor import Advisor
 from worker.harness.context import CHARACTERS_PER_TOKEN, USUAL_PRICE, USUAL_WINDOW, Context
 from worker.harness.cutting import make_room
+from worker.harness.mechanism import Tools
 from worker.harness.pipeline import Pipeline
 from worker.models import Answer, BadReply, ContextFull, ModelClient
 from worker.seat import GiveUp
 from worker.tools.desk import Desk
 from worker.tools.toolbox import run_tool
 
+MOST_CUTS = 3
 _SMALLEST_WINDOW = 2000
 _CALLS_LOGGED = 5
 
 
 @dataclass(frozen=True)
 class Equipment:
-    """What all the model agents of a run share."""
+    """What all the agents of one model share."""
 
     profile: ev.Harness
     pipeline: Pipeline
+    tools: Tools
     client: ModelClient
     reducer: ModelClient | None
+    advisor: ModelClient | None
 
     @cached_property
-    def tools(self) -> list[ToolDefinition]:
-        return wire.definitions(self.pipeline.tools)
+    def definitions(self) -> list[ToolDefinition]:
+        return wire.definitions(self.tools)
 
     @cached_property
     def tools_json(self) -> str:
         return json.dumps(
             [
                 {"name": tool.name, "description": tool.description, "parameters": tool.parameters_json_schema}
-                for tool in self.tools
+                for tool in self.definitions
             ]
         )
 
 
 class Session:
-    def __init__(self, equipment: Equipment, desk: Desk, head: Sequence[Item], facts: Callable[[], str]) -> None:
-        self.facts, self.has_reducer = facts, equipment.reducer is not None
+    def __init__(
+        self, equipment: Equipment, desk: Desk, head: Sequence[Item], facts: Callable[[], str], thread: str = ""
+    ) -> None:
+        """A helper's conversation has a `thread`."""
+        self._facts, self.has_reducer = facts, equipment.reducer is not None
         self._equipment, self._desk, self._seat = equipment, desk, desk.seat
-        self._tools, self._tools_json = equipment.tools, equipment.tools_json
+        self._tools, self._tools_json = equipment.definitions, equipment.tools_json
+        self._thread, self._purpose = thread, "helper" if thread else "agent"
+        self._advisor = equipment.advisor and Advisor(equipment.advisor, desk.seat, head[0].text)
+        self._reminders: dict[str, None] = {}
         model = equipment.client.model
         price = prices.rates(model)
         self._priced = price is not None and price.cache_read > 0
@@ -68,23 +78,40 @@ class Session:
         self._usage_has_grown = False
         self._began = time.time()
 
+    def facts(self) -> str:
+        return "\n".join([self._facts(), *self._reminders])
+
     def tell(self, text: str) -> None:
         self._arose.append(User(text))
         self.context.items.append(self._arose[-1])
 
     async def use(self, call: Call) -> bool:
         """Run a tool call, and add its result. False if the call did not work."""
-        output = await run_tool(self._equipment.pipeline.tools, self._desk, call)
+        output = await run_tool(self._equipment.tools, self._desk, call)
         self._arose.append(Result(call, output.whole))
         await self._equipment.pipeline.after_tool(self.context, self, call, output)
         return output.worked
 
     async def ask(self) -> Reply:
+        """A reply that a stream rule has cut is dropped, and asked for again. After a few, the turn is an empty one."""
+        if self._advisor and (note := await self._advisor.read(self._arose)):
+            self.tell(f"A note from your advisor: {note}")
+        for _ in range(MOST_CUTS):
+            reply, rule = await self._take_turn()
+            if rule is None:
+                if self._advisor:
+                    self._advisor.hear(reply)
+                return reply
+            self._reminders[f"Rule: {rule.reminder}"] = None
+            self.tell(f"Your reply was stopped and dropped, and none of its calls ran. Rule: {rule.reminder}")
+        return Reply("")
+
+    async def _take_turn(self) -> tuple[Reply, ev.StreamRule | None]:
         context, client = self.context, self._equipment.client
         await self._equipment.pipeline.before_request(context, self)
         while True:
             try:
-                answer = await self._request("agent", context.items)
+                answer = await self._request(self._purpose, context.items, self._equipment.profile.stream_rules)
                 break
             except ContextFull:
                 if not make_room(context, self) and not client.ask_for_less():
@@ -92,7 +119,8 @@ class Session:
         reply, original = wire.from_response(answer.response)
         kept, edited = context.kept, context.kept < len(context.sent)
         turn = Turn(
-            purpose="agent",
+            purpose=self._purpose,
+            thread=self._thread,
             kept=kept,
             sent=tuple(context.items[kept:]),
             reply=reply,
@@ -104,6 +132,8 @@ class Session:
         context.note_request()
         self._arose = []
         await self._record(turn, answer)
+        if answer.cut_by:
+            return reply, answer.cut_by
         if not edited and self._was_truncated(answer):
             make_room(context, self)
             context.window = min(context.window, answer.bill.tokens.sent)
@@ -112,7 +142,7 @@ class Session:
         if reply.text or reply.calls:
             self._originals |= {len(context.items): original} if original else {}
             context.items.append(reply)
-        return reply
+        return reply, None
 
     async def ask_own_model(self, mechanism: str, instruction: str) -> str | None:
         items, kept = [*self.context.items, User(instruction)], self.context.kept
@@ -138,7 +168,7 @@ class Session:
         seconds = state.plan.time - (now - state.clock_began)
         return max(seconds, 0) * self.context.requests / max(now - self._began, 1e-3)
 
-    async def _request(self, purpose: str, items: Sequence[Item]) -> Answer:
+    async def _request(self, purpose: str, items: Sequence[Item], rules: Sequence[ev.StreamRule] = ()) -> Answer:
         context, client = self.context, self._equipment.client
         edited = context.kept < len(context.sent)
         if edited:
@@ -146,7 +176,8 @@ class Session:
             self._originals = {place: response for place, response in self._originals.items() if place < context.kept}
         cache_point = context.cached_before(context.kept) if edited and client.takes_cache_points else None
         messages = wire.to_messages(items, self._originals, cache_point)
-        return await client.ask(self._seat, purpose, messages, self._tools, extends=None if edited else self._last)
+        extends = None if edited else self._last
+        return await client.ask(self._seat, purpose, messages, self._tools, extends, rules=rules)
 
     def _was_truncated(self, answer: Answer) -> bool:
         """Some servers silently drop the start of a long prompt. Then their count, which grew before, stands still."""
@@ -160,22 +191,23 @@ class Session:
         reply = wire.from_response(answer.response)[0]
         self.context.credit(mechanism, -answer.bill.tokens.total, -(answer.bill.usd or 0.0))
         await self._record(
-            Turn(purpose=purpose, kept=kept, sent=tuple(sent), reply=reply, tokens=answer.bill.tokens), answer
+            Turn(
+                purpose=purpose,
+                thread=self._thread,
+                kept=kept,
+                sent=tuple(sent),
+                reply=reply,
+                tokens=answer.bill.tokens,
+            ),
+            answer,
         )
         return reply.text
 
     async def _record(self, turn: Turn, answer: Answer) -> None:
-        site, client = self._seat.site, self._equipment.client
-        texts = {TURN_FILE: msgspec.json.encode(turn)} | {
-            f"obs/{name}": text for name, text in self._desk.archive.take_new().items()
-        }
-        transcript = await site.store.put_files(
-            {name: (client.without_key(text), False) for name, text in texts.items()}
-        )
         saved = {
             name: ev.Saving(each.tokens, each.usd if self._priced else None)
             for name, each in self.context.take_savings().items()
         }
-        calls = tuple(call.name for call in turn.reply.calls if call.name in self._equipment.pipeline.tools)
-        bill = replace(answer.bill, transcript=transcript, calls=calls[:_CALLS_LOGGED], saved=saved)
-        await site.log.append(bill, self._seat.name)
+        calls = tuple(call.name for call in turn.reply.calls if call.name in self._equipment.tools)
+        bill = replace(answer.bill, calls=() if answer.cut_by else calls[:_CALLS_LOGGED], saved=saved)
+        await self._equipment.client.settle(self._seat, bill, turn, self._desk.archive.take_new())

@@ -14,6 +14,7 @@ from tasks.files import scratch, write_files
 from tasks.format import Spec
 from tasks.load import Task
 from tasks.sandbox.client import Sandboxes
+from worker.github import GitHub
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Site:
     dev_inputs: Path
     environment: Environment
     launchers: Sandboxes
+    github: GitHub | None
 
 
 @asynccontextmanager
@@ -38,4 +40,5 @@ async def open_site(log: Log, store: Store, landlock_abi: int | None) -> AsyncIt
         await to_thread.run_sync(write_files, folder / "dev", inputs)
         environment = Environment(task.spec.run, task.spec.run.python, folder, landlock_abi)
         async with aclosing(Sandboxes()) as launchers:
-            yield Site(log, store, task, folder, folder / "dev", environment, launchers)
+            github = GitHub(task.spec.repository) if task.spec.repository else None
+            yield Site(log, store, task, folder, folder / "dev", environment, launchers, github)

@@ -10,7 +10,7 @@ def board(name: str | None, group: int | None, at: int | None, nats: Nats, json:
     state = fold(read_events(locate(name, nats), at))
     require_group(state, group)
     warn_if_past_the_end(state, at)
-    directions = dict(enumerate(state.plan.directions, start=1))
+    directions = {number: each.direction for number, each in state.groups.items()}
     boards = {number: each.board for number, each in state.groups.items() if group in (None, number)}
     if json:
         listed = [

@@ -34,16 +34,18 @@ def agent(name: str | None, at: int | None, agent: str, json: bool) -> None:
     turns = exchanges(read_events(folder, at), folder.objects, agent)
     if json:
         show_json({"run": state.opened.run, "agent": agent, "turns": [as_json(turn) for turn in turns]})
-    elif state.plan.model and not state.agents[agent].guest:
+    elif state.agents[agent].role in ("lead", "reviewer", "member" if state.plan.model else ""):
         number = 0
         for number, turn in enumerate(turns, start=1):
             show(show_exchange(number, turn))
         if not number:
             show(f"{agent} had no answer from its model.")
     else:
-        board = state.groups[state.agents[agent].group].board
-        lines = [show_numbered(entry) for entry in board if entry.author == agent]
-        kind = "is a tuner" if state.plan.has_tuners and not state.agents[agent].guest else "works outside Waggle"
+        entries = (entry for group in state.groups.values() for entry in group.board if not entry.relayed)
+        lines = [show_numbered(entry) for entry in entries if entry.author == agent]
+        kind = (
+            "is a tuner" if state.plan.has_tuners and state.agents[agent].role == "member" else "asks no model of ours"
+        )
         show("\n".join([f"{agent} {kind}, so it has no transcript. Its entries on the board:", *lines]))
 
 

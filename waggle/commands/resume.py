@@ -24,6 +24,7 @@ from tasks.units import show_duration
 from waggle import preflight, runs
 from waggle.conducting import Opening, conclude, conduct
 from waggle.errors import BadInput
+from waggle.model_choice import require_prices
 from waggle.monitor.terminal import note
 from waggle.monitor.wording import show_dollars, show_score
 from waggle.settings import Settings
@@ -82,7 +83,7 @@ def _require_room(state: RunState, plan: ev.Plan) -> None:
     if plan.budget is not None and plan.budget < spent:
         raise BadInput(f"--budget is a total, and the run has already spent {show_dollars(spent)}; give more.")
     if plan.budget != state.plan.budget:
-        preflight.require_prices(plan)
+        require_prices(plan)
     if state.baseline and score is None:
         raise BadInput(f"the run never began: {state.baseline.reason}")
     if not (state.finished and state.sealed and state.stopping):

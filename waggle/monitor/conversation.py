@@ -18,12 +18,13 @@ class Exchange(NamedTuple):
 
 
 def exchanges(events: Iterable[ev.Event], objects: Objects, agent: str) -> Iterator[Exchange]:
-    context: list[Item] = []
+    contexts: dict[str, list[Item]] = {}
     for event in events:
         if isinstance(event, ev.GrantSettled) and event.author == agent:
             turn = read_turn(objects.get_files(event.transcript)) if event.transcript else None
-            sent = [*context[: turn.kept], *turn.sent] if turn else []
-            context = sent if turn and turn.purpose == "agent" else context
+            sent = [*contexts.get(turn.thread, [])[: turn.kept], *turn.sent] if turn else []
+            if turn and turn.purpose not in ("compaction", "reducer"):
+                contexts[turn.thread] = sent
             yield Exchange(event, turn, sent)
 
 
@@ -37,6 +38,8 @@ def as_json(exchange: Exchange) -> dict[str, object]:
         "tokens": bill.tokens,
         "cost_usd": bill.usd,
         "error": bill.error or None,
+        "thread": turn and turn.thread,
+        "cut_by": bill.cut_by or None,
         "tools": json.loads(turn.tools) if turn and turn.tools else None,
         "sent": sent,
         "reply": turn and turn.reply,
@@ -50,6 +53,7 @@ def show_exchange(number: int, exchange: Exchange) -> str:
     lines = [f"Turn {number}, event {bill.seq}: {bill.purpose}, {bill.model}; {usage}"]
     if turn is None:
         return "\n".join([*lines, *_block("The request failed", bill.error), ""])
+    lines += _block("The reply was stopped and dropped by the rule", bill.cut_by) if bill.cut_by else []
     lines += _block("Tools", "\n".join(json.dumps(tool) for tool in json.loads(turn.tools))) if turn.tools else []
     lines += [f"  Sent again: the first {turn.kept} messages of its previous turn"] if turn.kept else []
     for item in turn.sent:

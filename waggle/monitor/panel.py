@@ -68,11 +68,13 @@ def _facts(state: RunState, now: float) -> dict[str, Text]:
         ),
         "Time": _bar(elapsed / plan.time, "stopping" if state.stopping else f"{_duration(plan.time - elapsed)} left"),
     }
-    if plan.model and plan.budget:
+    if plan.models and plan.budget:
         spent = f"{show_dollars(ledger.settled_usd)} of ${plan.budget:g}, {ledger.requests:,} requests"
         facts["Spent"] = _bar(ledger.settled_usd / plan.budget, spent)
-    elif plan.model:
+    elif plan.models:
         facts["Spent"] = _text(f"unknown; {ledger.requests:,} requests, {ledger.tokens.total:,} tokens")
+    if state.outsiders:
+        facts["Outsiders"] = _text(f"{state.outsiders}, whose cost is unknown")
     return facts | {
         "Work": _text(f"{state.evaluated:,} evaluations, {state.submitted:,} submissions, {live_agents(state)} agents"),
         "Verifiers": _text(f"{len(state.running)} running; waiting: {evaluations} to evaluate, {verdicts} to verify"),

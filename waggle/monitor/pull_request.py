@@ -4,13 +4,13 @@ import re
 import shlex
 
 from evidence_board.board import SHORT_ID
-from evidence_board.events import Comparison
+from evidence_board.events import Comparison, Reviewed
 from evidence_board.folder import RunFolder
 from evidence_board.state import RunState
 from evidence_board.summary import WEAK_TRUST, doubt, summarize
 from tasks.format import Spec
 from tasks.units import show_size
-from waggle.monitor.wording import score_rows, show_cost, show_gain, show_score
+from waggle.monitor.wording import ADVICE, score_rows, show_cost, show_gain, show_score
 
 
 def pull_request(state: RunState, spec: Spec, snapshot: str, folder: RunFolder) -> str:
@@ -30,7 +30,7 @@ def pull_request(state: RunState, spec: Spec, snapshot: str, folder: RunFolder) 
         cautions += [] if is_champion else ["this snapshot was not measured on the sealed cases"]
     cautions += filter(None, [doubt(state) if is_champion else None, state.sealed.caveat if state.sealed else None])
     facts["Tests"] = f"{code(spec.run.check)} passed" if spec.run.check else "none ran; the task has no `check`"
-    earlier = state.plan.inheritance
+    earlier, review = state.plan.inheritance, state.review
     facts["Cost"] = show_cost(summary) + (f"; without run {earlier.run}, which it began from" if earlier else "")
     patched = shlex.quote(spec.patch_prefix or ".")
     better = "lower" if state.task.goal == "minimize" else "higher"
@@ -40,12 +40,22 @@ def pull_request(state: RunState, spec: Spec, snapshot: str, folder: RunFolder) 
             "",
             *(f"- **{name}:** {fact}." for name, fact in facts.items()),
             *(f"- **Caution:** {' '.join(caution.split())}." for caution in cautions),
+            *(["", *show_review(review)] if review and review.snapshot == snapshot else []),
             "",
             f"It is snapshot {snapshot[:SHORT_ID]} of Waggle run {state.opened.run}. To check it again on fresh cases, "
             f"with the patch applied: {code(f'waggle verify TASK --candidate {patched}')}. "
             f"To check the run: {code(f'waggle audit {shlex.quote(folder.path.name)} --rerun')}.",
         ]
     )
+
+
+def show_review(review: Reviewed) -> list[str]:
+    """A model's words go in as code, so that they cannot make a link or mention anyone."""
+    lines = [f"**Review by {code(review.model)}:** {ADVICE[review.advice]}. It is a model's advice, not a verdict."]
+    for each in review.findings:
+        place = f" in {code(each.path)}" if each.path.strip() else ""
+        lines.append(f"- {each.priority}, {each.confidence:.0%} sure, on {each.reviewer}{place}: {code(each.text)}")
+    return lines + [f"- The reviewer of {name} failed: {code(why)}" for name, why in review.failures.items()]
 
 
 def _side_effects(sealed: Comparison) -> dict[str, str]:

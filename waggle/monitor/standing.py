@@ -15,6 +15,7 @@ _DOING = {
     "evaluation": "evaluating",
     "verdict": "awaiting a verdict",
 }
+_BETWEEN_TIMES = {"lead": "watching the boards", "merger": "waiting for gains to merge"}
 _STOPPED = {"done": "done", "gave_up": "gave up", "fatal": "failed"}
 
 
@@ -47,7 +48,9 @@ def show_activity(state: RunState, agent: Agent) -> str:
         return _STOPPED[agent.stopped.reason]
     if state.stopping:
         return "stopped"
-    if agent.doing == "work" and state.plan.has_tuners and not agent.guest:
+    if agent.doing == "work" and agent.role in _BETWEEN_TIMES:
+        return _BETWEEN_TIMES[agent.role]
+    if agent.doing == "work" and state.plan.has_tuners and agent.role == "member":
         return "waiting in line"
     return f"using {', '.join(dict.fromkeys(agent.calls))}" if agent.doing == "tools" else _DOING[agent.doing]
 
@@ -78,7 +81,11 @@ def show_absence(state: RunState) -> str:
 
 
 def live_agents(state: RunState) -> int:
-    return 0 if state.stopping else sum(agent.status == "working" for agent in state.agents.values())
+    return (
+        0
+        if state.stopping
+        else sum(agent.status == "working" and agent.role in ("member", "guest") for agent in state.agents.values())
+    )
 
 
 def waiting_jobs(state: RunState) -> tuple[int, int]:

@@ -5,7 +5,7 @@ from evidence_board.board import SHORT_ID, show_trust
 from evidence_board.state import RunState
 from tasks.units import show_duration
 from waggle.monitor.standing import QUIET, awaited, show_absence
-from waggle.monitor.wording import show_dollars, show_gain, show_prospects, show_score, show_stop, show_swarm
+from waggle.monitor.wording import ADVICE, show_dollars, show_gain, show_prospects, show_score, show_stop, show_swarm
 
 _ERRORS_SHOWN = 3
 
@@ -32,6 +32,12 @@ def _tell(state: RunState, event: ev.Event) -> str | None:
             return "\n".join([show_prospects(outlook), *(f"Warning: {warning}" for warning in event.warnings)])
         case ev.Started() if state.baseline:
             return f"baseline {show_score(state.baseline.score, noisy)}; starting {show_swarm(state.plan)}"
+        case ev.Led():
+            return f"the lead failed: {event.error}" if event.error else f"the lead says: {event.assessment}"
+        case ev.Reassigned():
+            return f"{event.agent} moves to group {event.group}"
+        case ev.Reviewed():
+            return f"review by {event.model}: {ADVICE[event.advice]}"
         case ev.Joined():
             return f"{event.author} joined group {event.group}"
         case ev.Resumed():

@@ -6,6 +6,7 @@ from evidence_board.folder import RunFolder
 from evidence_board.summary import Summary
 from tasks.units import show_duration
 
+ADVICE = {"ship": "ship it", "hold": "do not ship it as it is", "incomplete": "no advice, because a reviewer failed"}
 _STOPS = {
     "time": "its time was up",
     "evaluations": "its evaluations were used up",
@@ -22,9 +23,12 @@ def show_stop(reason: str) -> str:
 
 
 def show_swarm(plan: Plan) -> str:
-    kind = f"agents on {plan.model.name}" if plan.model else "outside agents" if plan.outsider else "tuners"
-    groups = len(plan.directions)
-    return f"{groups} × {plan.group_size} {kind}" if plan.group_size else f"{groups} groups for guests (`waggle join`)"
+    groups, lead = len(plan.directions), f", led by {plan.lead_model.name}" if plan.lead_model else ""
+    if not plan.group_size:
+        return f"{groups} groups for guests (`waggle join`){lead}"
+    models = dict.fromkeys(each.name for n in range(1, groups + 1) if (each := plan.group_models.get(n, plan.model)))
+    kind = f"agents on {', '.join(models)}" if models else "outside agents" if plan.outsider else "tuners"
+    return f"{groups} × {plan.group_size} {kind}{lead}"
 
 
 def show_numbered(entry: Entry) -> str:
@@ -90,6 +94,7 @@ def show_summary(summary: Summary, folder: RunFolder | None) -> str:
         f"{summary.promotions:,} promotions",
         "Cost": show_cost(summary),
         "Saved": f"\n{'':<10}".join(_show_saving(*each) for each in summary.saved.items() if each[1].tokens),
+        "Review": summary.review and ADVICE[summary.review],
         "Sandbox": summary.sandbox,
         "Result": folder and folder.best,
         "Report": folder and folder.report.exists() and folder.report,

@@ -11,10 +11,10 @@ from itertools import islice
 from evidence_board import events as ev
 from evidence_board.board import SHORT_ID, Entry, show_knobs
 from evidence_board.fold import advance
-from evidence_board.state import HEIR, RunState
+from evidence_board.state import HEIR, MERGER, RunState
 from evidence_board.summary import summarize
 from waggle.monitor.standing import QUIET, awaited, show_activity, show_gain_so_far, waiting_jobs
-from waggle.monitor.wording import score_rows, show_held_out, show_stop, show_swarm
+from waggle.monitor.wording import ADVICE, score_rows, show_held_out, show_stop, show_swarm
 
 Frame = list[object]
 
@@ -124,7 +124,9 @@ class Timeline:
                 self._set(f"spending/{agent.group}/{event.purpose}", row)
             for name in event.saved.keys() & ledger.saved.keys():
                 self._set(f"saved/{name}", (ledger.saved[name].tokens, ledger.saved[name].usd))
-            self._append(f"turn/{event.author}", (event.purpose, event.tokens, event.usd, event.calls, event.error))
+            self._append(
+                f"turn/{event.author}", (event.purpose, event.tokens, event.usd, event.calls, event.error, event.cut_by)
+            )
             if event.transcript:
                 self.turns[self.frames] = event.author, event.transcript
 
@@ -138,17 +140,21 @@ class Timeline:
                     self._append(f"board/{number}", self._entry(entry))
                     authors.append(entry.author)
                 self._set(f"group/{number}", (self.numbers.get(group.line, 1), group.score))
+                self._set(f"direction/{number}", group.direction)
         return authors
 
     def _entry(self, entry: Entry) -> tuple[object, ...]:
         snapshot, origin = self.numbers.get(entry.snapshot or ""), entry.group if entry.relayed else 0
-        return entry.grade, entry.kind, entry.author, origin, snapshot, entry.text, entry.claim, show_knobs(entry.knobs)
+        said = entry.text, entry.claim, show_knobs(entry.knobs), entry.why
+        return entry.grade, entry.kind, entry.author, origin, snapshot, *said
 
     def _agents(self, state: RunState, event: ev.Event, names: list[str]) -> None:
         if isinstance(event, ev.Baselined | ev.Stopping | ev.Resumed):
             names = list(state.agents)
-        elif isinstance(event, ev.AgentOrdered | ev.Placed):
+        elif isinstance(event, ev.AgentOrdered | ev.Placed | ev.Reassigned):
             names = [event.agent]
+        elif isinstance(event, ev.MergeOrdered):
+            names = [MERGER]
         elif isinstance(event, ev.Granted) and event.request in state.ledger.open:
             names = [state.ledger.open[event.request].author]
         for name in (event.author, *names):
@@ -158,7 +164,7 @@ class Timeline:
                 self._set(f"agent/{name}", (agent.group, show_activity(state, agent), since, detail))
 
     def _standing(self, state: RunState, event: ev.Event) -> None:
-        if isinstance(event, ev.Opened | ev.Resumed):
+        if isinstance(event, ev.Opened | ev.Resumed | ev.ReviewStarted):
             sealing = state.clock_began - state.started.time - self._idle if state.started else 0
             self._append("run", _describe(state) | {"opened": state.opened.time + self._idle, "uncounted": sealing})
         if event is state.started:
@@ -167,6 +173,12 @@ class Timeline:
             champion = state.champion
             self._set("champion", (self.numbers[champion.snapshot], champion.score, champion.agent, champion.evaluated))
         self._set("counts", (state.evaluated, state.submitted, state.promotions))
+        if event is state.led and state.led:
+            self._set("lead", (state.led.assessment, state.led.error))
+        if isinstance(event, ev.Reviewed):
+            self._set(
+                "review", (self.numbers.get(event.snapshot), ADVICE[event.advice], event.findings, event.failures)
+            )
         self._set("outsiders", state.outsiders)
         self._set("awaited", awaited(state))
         self._set("absent", bool(state.absent) and not state.finished)

@@ -1,17 +1,22 @@
 """The model agent: ask the model, run its tool calls, add the board's news, and ask again."""
 
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 
 from evidence_board import events as ev
 from evidence_board.board import digest
 from evidence_board.transcripts import System, User
 from worker.agents import prompts
+from worker.agents.subagents import Helpers
+from worker.cells.tool import Cell
+from worker.harness.mechanism import Tools
 from worker.harness.pipeline import Pipeline
 from worker.harness.profiles import PLAIN
 from worker.models import BadReply, ModelClient
 from worker.seat import GiveUp, Seat
 from worker.session import Equipment, Session
 from worker.site import Site
+from worker.tools.delegating import Delegate
 from worker.tools.desk import open_desk
 
 IDLE_TURNS = 6
@@ -32,19 +37,23 @@ class ModelAgents:
     def __init__(self, site: Site, model: ev.Model) -> None:
         plan, run = site.log.state.plan, site.log.run
         profile = plan.harness or PLAIN
-        reducer = ModelClient(plan.reducer_model, run, plan.budget) if plan.reducer_model else None
-        self._equipment = Equipment(profile, Pipeline(profile), ModelClient(model, run, plan.budget), reducer)
+        pipeline, client = Pipeline(profile), cache(partial(ModelClient, run=run, budget=plan.budget))
+        reducer, advisor = (client(each) if each else None for each in (plan.reducer_model, plan.advisor_model))
+        tools = {**pipeline.tools, **_extra_tools(profile)}
+        self._usual = Equipment(profile, pipeline, tools, client(model), reducer, advisor)
+        self._of_group = {group: replace(self._usual, client=client(each)) for group, each in plan.group_models.items()}
         self._system = System(prompts.system(site.task.spec))
 
     async def work(self, seat: Seat) -> None:
         """A conversation that dries up or breaks is followed by a fresh one, for as long as that brings anything."""
         async with open_desk(seat) as desk:
-            refusals = 0
+            equipment, refusals = self._of_group.get(seat.group_number, self._usual), 0
+            desk.helpers = Helpers(seat, equipment, self._system)
             while True:
                 tried = len(seat.tried)
                 head = self._system, User(prompts.opening(desk))
                 try:
-                    return await converse(seat, Session(self._equipment, desk, head, partial(prompts.facts, desk)))
+                    return await converse(seat, Session(equipment, desk, head, partial(prompts.facts, desk)))
                 except Idle:
                     if len(seat.tried) == tried:
                         raise GiveUp(f"its model made no working tool call in {IDLE_TURNS} turns in a row") from None
@@ -52,6 +61,10 @@ class ModelAgents:
                     refusals = refusals + 1 if len(seat.tried) == tried else 0
                     if refusals == REFUSALS:
                         raise GiveUp(str(problem)) from None
+
+
+def _extra_tools(profile: ev.Harness) -> Tools:
+    return {**({"cell": Cell} if profile.cells else {}), **({"task": Delegate} if profile.subagents else {})}
 
 
 async def converse(seat: Seat, session: Session) -> None:

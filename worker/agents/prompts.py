@@ -11,7 +11,7 @@ from worker.tools.desk import Desk
 CARRY_ON = "The run is not over. Use the tools: look for the next gain, evaluate it, and submit it."
 NO_EVALUATIONS = "The run has no evaluations left. If you have a gain that is not submitted, submit it now."
 
-_FILES_NAMED = 50
+_FILES_NAMED, _DEAD_ENDS_NAMED = 50, 8
 
 
 def _template(file: str) -> Template:
@@ -24,6 +24,7 @@ def system(spec: Spec) -> str:
     steps = {"Set up by": run.setup, "Built by": run.build, "Run by": run.command, "A submission must pass": run.check}
     rules = [f"{step}: `{command}`" for step, command in steps.items() if command]
     rules += ["In a file with EVOLVE-BLOCK markers, only the lines between them may change."] * spec.evolve_blocks
+    rules += [f"`read` opens issue://N and pr://N of {spec.repository}."] if spec.repository else []
     rules += [f"Limit: {name} {bound}" for name, bound in spec.limits.items()]
     return _template("system.md").substitute(
         name=spec.name,
@@ -66,5 +67,9 @@ def facts(desk: Desk) -> str:
         f"Your folder holds snapshot {scored(desk.parent)}{', and your edits since' if desk.used else ''}.",
         f"Your group's best is {scored(desk.seat.group.line)}. The champion is {scored(state.champion.snapshot)}.",
     ]
+    if desk.seat.direction != state.plan.directions[desk.seat.group_number - 1]:
+        lines.append(f"The lead's direction for your group: {desk.seat.direction}")
     lines += map(show, desk.seat.group.hints)
+    if dead_ends := list(state.dead_ends)[-_DEAD_ENDS_NAMED:]:
+        lines += ["The swarm's latest dead ends; board://dead-ends has all:", *(show(each, 200) for each in dead_ends)]
     return "\n".join(lines + [f"Your plan, step {number}: {step}" for number, step in enumerate(desk.plan, start=1)])

@@ -50,13 +50,13 @@ class Tuners:
             record = seat.state.dev_score(best.snapshot) if best else None
             if result.score is not None and (record is None or ev.beats(result.score, record, seat.state.task.goal)):
                 best = attempt
-            if best and _worth_submitting(seat.state, best.snapshot):
+            if best and seat.is_worth_submitting(best.snapshot):
                 await self._submit(seat, best)
                 best = None
             attempt = await self._request(seat)
         # Its last good point may have been held back for a rival that then lost.
         await self._site.log.until(lambda state: not state.submissions)
-        if best and _worth_submitting(seat.state, best.snapshot):
+        if best and seat.is_worth_submitting(best.snapshot):
             await self._submit(seat, best)
 
     async def _take_up(self, seat: Seat) -> Attempt | None:
@@ -113,12 +113,3 @@ class Tuners:
 def _has_room(state: RunState) -> bool:
     running = sum(state.jobs[job].kind == "evaluation" for job in state.running)
     return len(state.wanted) - running < max(_QUEUED, running)
-
-
-def _worth_submitting(state: RunState, snapshot: str) -> bool:
-    """A verdict costs several evaluations, so only a point that beats the champion and its challengers gets one."""
-    score, margin = state.dev_score(snapshot), state.baseline.margin if state.baseline else 0.0
-    if score is None or snapshot in state.verdicts:
-        return False
-    rivals = map(state.dev_score, (state.champion.snapshot, *state.submissions))
-    return all(rival is None or ev.beats(score, rival, state.task.goal, margin) for rival in rivals)

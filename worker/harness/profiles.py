@@ -5,8 +5,9 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal
 
+import msgspec
 from msgspec.structs import asdict, replace
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from evidence_board.events import Harness
 from tasks.errors import TaskError
@@ -53,6 +54,24 @@ _SOL_PI = replace(
 )
 
 
+def _pattern(text: str) -> str:
+    import regex
+
+    try:
+        if regex.search(text, ""):
+            raise ValueError("it matches an empty reply, and so would stop every one")
+    except regex.error as problem:
+        raise ValueError(f"it is not a regular expression ({problem})") from None
+    return text
+
+
+class _Rule(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    pattern: Annotated[str, Field(max_length=1000), AfterValidator(_pattern)]
+    reminder: Annotated[str, Field(min_length=1, max_length=1000)]
+
+
 class _File(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
@@ -73,6 +92,9 @@ class _File(BaseModel):
     horizon: Annotated[int, Field(ge=1, le=10**6)]
     cache_write_read_ratio: Annotated[float, Field(gt=0)] | None
     context_window: Annotated[int, Field(ge=1000, le=10**9)] | None
+    cells: bool
+    subagents: bool
+    stream_rules: Annotated[list[_Rule], Field(max_length=20)]
 
 
 def load_profile(name: str) -> Harness:
@@ -88,12 +110,13 @@ def load_profile(name: str) -> Harness:
         file = _File.model_validate(asdict(base) | {key: written[original] for key, original in spelt.items()})
     except ValidationError as problem:
         error = problem.errors()[0]
-        key = str(error["loc"][0])
-        place = locate(path, [spelt[key]])
+        key, *inner = error["loc"]
+        keys = [spelt[str(key)], *(part for part in inner if isinstance(part, str))]
+        place, name, known = locate(path, keys), ".".join(keys), (_Rule if inner else _File).model_fields
         if error["type"] == "extra_forbidden":
-            raise TaskError(f"{place}: {spelt[key]} is not a known key; {nearest(key, _File.model_fields)}") from None
-        raise TaskError(f"{place}: {explain(error, spelt[key])}") from None
-    return Harness(**file.model_dump(exclude={"format", "version"}))
+            raise TaskError(f"{place}: {name} is not a known key; {nearest(str(error['loc'][-1]), known)}") from None
+        raise TaskError(f"{place}: {explain(error, name)}") from None
+    return msgspec.convert(file.model_dump(exclude={"format", "version"}), Harness)
 
 
 def _read_json(path: Path) -> dict[str, object]:

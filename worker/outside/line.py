@@ -15,6 +15,7 @@ from anyio.abc import SocketAttribute, SocketStream
 from anyio.streams.buffered import BufferedByteReceiveStream
 from mcp.server.stdio import stdio_server
 
+from evidence_board.concurrency import task_group
 from worker.outside.service import Service
 
 MAX_CALLERS = 16
@@ -61,7 +62,7 @@ async def open_line(service: Service) -> AsyncIterator[str]:
         except* (*_HUNG_UP, anyio.WouldBlock, ValueError, TypeError, RecursionError):
             pass
 
-    async with await anyio.create_tcp_listener(local_host="127.0.0.1") as listener, anyio.create_task_group() as tasks:
+    async with await anyio.create_tcp_listener(local_host="127.0.0.1") as listener, task_group() as tasks:
         tasks.start_soon(listener.serve, answer)
         yield f"{listener.extra(SocketAttribute.local_port)}:{token}"
         tasks.cancel_scope.cancel()

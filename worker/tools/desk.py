@@ -6,14 +6,22 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+import anyio
 from anyio import to_thread
+from anyio.abc import TaskGroup
 
+from evidence_board.concurrency import task_group
 from tasks.editable import Capture, capture, is_editable
 from tasks.files import NOT_SOURCE, Files, read_regular, scratch, walk, write_files
 from tasks.sandbox.messages import Confinement
 from worker.archive import Archive, split_lines
 from worker.seat import Seat
+
+if TYPE_CHECKING:
+    from worker.agents.subagents import Helpers
+    from worker.cells.process import Interpreter
 
 MAX_READ = 16 * 2**20
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
@@ -38,6 +46,12 @@ class Desk:
     plan: list[str] = field(default_factory=list)
     shown: dict[Path, dict[int, str]] = field(default_factory=dict)
     """The lines of each file as the agent last saw them, for tools that edit by line."""
+    interpreters: dict[str, tuple["Interpreter", anyio.CancelScope]] = field(default_factory=dict)
+    helpers: "Helpers | None" = None
+    withheld: frozenset[str] = frozenset()
+    """The tools that its agent may not call, not even from a cell."""
+    tasks: TaskGroup = field(init=False)
+    """For what lives as long as the desk is open."""
     used: bool = False
     laid_out: float = 0
 
@@ -124,4 +138,7 @@ async def lay_out_desk(seat: Seat, folder: Path) -> Desk:
 @asynccontextmanager
 async def open_desk(seat: Seat) -> AsyncIterator[Desk]:
     with scratch(seat.site.folder) as folder:
-        yield await lay_out_desk(seat, folder)
+        desk = await lay_out_desk(seat, folder)
+        async with task_group() as desk.tasks:
+            yield desk
+            desk.tasks.cancel_scope.cancel()

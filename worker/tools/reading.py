@@ -13,6 +13,7 @@ from tasks.editable import matches
 from tasks.errors import RefusedFile
 from tasks.files import NOT_SOURCE, walk
 from worker.archive import PAGE, archived_lines, page
+from worker.github import Unavailable
 from worker.tools.desk import Desk, ToolError, lines_of
 from worker.tools.swarm import find_snapshot
 from worker.tools.tool import Output, Tool
@@ -51,7 +52,10 @@ class Read(Tool):
     async def _elsewhere(self, desk: Desk) -> list[str]:
         scheme, _, rest = self.path.partition("://")
         if scheme == "board":
-            return [show(entry, width=2500) + "\n" for entry in reversed(desk.seat.group.board)]
+            entries = desk.seat.state.dead_ends if rest == "dead-ends" else desk.seat.group.board
+            return [show(entry, width=2500) + "\n" for entry in reversed(entries)]
+        if scheme in ("pr", "issue"):
+            return archived_lines(await _from_github(desk, scheme, rest))
         if scheme == "obs" and (text := desk.archive.get(self.path)) is not None:
             return archived_lines(text)
         if scheme != "snapshot":
@@ -66,6 +70,17 @@ class Read(Tool):
         if b"\0" in content:
             raise ToolError(f"{self.path} is binary ({len(content)} bytes); use bash to look at it")
         return lines_of(content)
+
+
+async def _from_github(desk: Desk, kind: str, number: str) -> str:
+    if (github := desk.seat.site.github) is None:
+        raise ToolError("the task names no `repository`")
+    if not regex.fullmatch("[0-9]{1,9}", number):
+        raise ToolError(f"write {kind}://NUMBER")
+    try:
+        return await github.read(kind, int(number))
+    except Unavailable as problem:
+        raise ToolError(str(problem)) from None
 
 
 class Grep(Tool):

@@ -41,12 +41,12 @@ class Bash(Tool):
                 confinement=desk.confinement(),
             )
             problem = describe_failure(launch, await site.launchers.run(launch))
-            printed = _both_ends((folder / "printed").read_bytes().decode(errors="replace"), KEPT)
-        text = "\n".join(filter(None, [_both_ends(printed.strip(), SHOWN), problem and f"[the command {problem}]"]))
+            printed = both_ends((folder / "printed").read_bytes().decode(errors="replace"), KEPT)
+        text = "\n".join(filter(None, [both_ends(printed.strip(), SHOWN), problem and f"[the command {problem}]"]))
         return Output(text or "(no output)", log=Log(self.command, printed, problem))
 
 
-def _both_ends(text: str, size: int) -> str:
+def both_ends(text: str, size: int) -> str:
     if len(text) <= size:
         return text
     return f"{text[: size // 3]}\n[{len(text) - size} characters left out]\n{text[size // 3 - size :]}"

@@ -31,7 +31,7 @@ class Evaluate(Tool):
         if (champion := seat.state.dev_score(seat.state.champion.snapshot)) is not None:
             lines.append(f"The champion's dev score is {champion:.8g}.")
         lines += [" ".join(f"{name}={value:.8g}" for name, value in result.metrics.items()), result.feedback]
-        return Output("\n".join(filter(None, [*lines, _left_out(captured)])))
+        return Output("\n".join(filter(None, [*lines, _left_out(captured)])), score=result.score)
 
 
 class Submit(Tool):

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core.core_schema import NullableSchema, WithDefaultSchema
 
@@ -28,6 +28,7 @@ class Output:
     log: Log | None = None
     """What `text` was made from."""
     preface: str = ""
+    score: float | None = None
     ends_a_step: bool = False
     untyped: int = 0
     """Characters that an edit replaced without the model's retyping them."""
@@ -35,10 +36,6 @@ class Output:
     @property
     def whole(self) -> str:
         return self.preface + self.text
-
-
-class Arguments(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
 
 class _Terse(GenerateJsonSchema):
@@ -54,9 +51,8 @@ class _Terse(GenerateJsonSchema):
         return self.generate_inner(schema["schema"])
 
 
-class Tool(Arguments):
-    @abstractmethod
-    async def run(self, desk: Desk) -> Output: ...
+class Arguments(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
     @classmethod
     def description(cls) -> str:
@@ -66,3 +62,13 @@ class Tool(Arguments):
     def parameters(cls) -> dict[str, Any]:
         schema = cls.model_json_schema(schema_generator=_Terse)
         return {key: value for key, value in schema.items() if key not in ("title", "description")}
+
+
+class Tool(Arguments):
+    @abstractmethod
+    async def run(self, desk: Desk) -> Output: ...
+
+
+def show_faults(problem: ValidationError) -> str:
+    errors = problem.errors()[:5]
+    return "; ".join(f"{'.'.join(map(str, error['loc']))[:80] or 'arguments'}: {error['msg']}" for error in errors)

@@ -13,7 +13,7 @@ from worker.tools.editing import Edit, Write
 from worker.tools.reading import FindFiles, Grep, Read
 from worker.tools.shell import Bash
 from worker.tools.swarm import Checkout, Evaluate, Plan, Post, Submit
-from worker.tools.tool import Output, Tool
+from worker.tools.tool import Output, Tool, show_faults
 
 TOOLS: Mapping[str, type[Tool]] = {
     "read": Read,
@@ -42,10 +42,7 @@ async def _run(tools: Mapping[str, type[Tool]], desk: Desk, call: Call) -> Outpu
     try:
         return await tools[call.name].model_validate_json(call.arguments).run(desk)
     except ValidationError as problem:
-        faults = (
-            f"{'.'.join(map(str, error['loc']))[:80] or 'arguments'}: {error['msg']}" for error in problem.errors()[:5]
-        )
-        return _failed(f"{'; '.join(faults)}. If the call was cut off, make a shorter one")
+        return _failed(f"{show_faults(problem)}. If the call was cut off, make a shorter one")
     except (ToolError, RefusedFile, SandboxError) as problem:
         return _failed(str(problem))
     except OSError as problem:

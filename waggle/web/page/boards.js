@@ -65,7 +65,7 @@ function search(timeline, group, entries) {
   return result;
 }
 
-function entry(view, [grade, kind, author, origin, snapshot, text, claim, knobs], seq) {
+function entry(view, [grade, kind, author, origin, snapshot, text, claim, knobs, why], seq) {
   const moment = words.duration(view.timeline.clock[seq] - view.timeline.start);
   return h(
     `li.entry.${kind}`,
@@ -74,6 +74,7 @@ function entry(view, [grade, kind, author, origin, snapshot, text, claim, knobs]
     text && h("p.said", text),
     knobs && h("p.soft.knobs", { title: knobs }, knobs),
     origin > 0 && h("p.foot.soft", h("span", dot(origin), `Relayed from group ${origin}`)),
+    why && h("p.soft", `The lead's reason: ${why}`),
     h("p.foot.soft", h("span", author), snapshot && snapshotLink(view, snapshot)),
   );
 }

@@ -12,21 +12,23 @@ export function drawGroups(view) {
   drawBoardControls(view);
   const agents = Map.groupBy(timeline.under("agent/", at), ([, [group]]) => group);
   const numbers = run.directions.map((_, index) => index + 1);
-  sync(byId("groups"), numbers, String, (group) => column(group, run.directions[group - 1])).forEach((element, index) => {
+  sync(byId("groups"), numbers, String, column).forEach((element, index) => {
     const group = index + 1;
     const best = timeline.get(`group/${group}`, at)?.[1] ?? standing.baseline_dev;
     setText(element.querySelector(".best"), best == null ? "" : `best ${words.score(best, standing.noisy)}`);
+    const direction = element.querySelector("p.direction");
+    setText(direction, (direction.title = timeline.get(`direction/${group}`, at) ?? run.directions[index]));
     drawAgents(view, element.querySelector(".agents"), agents.get(group) ?? []);
     drawBoard(view, element.querySelector(".board"), group);
   });
 }
 
-function column(group, direction) {
+function column(group) {
   return h(
     `section.card.group.${groupClass(group)}`,
     { ariaLabel: `Group ${group}` },
     h("header", h("h3", dot(group), `Group ${group}`), h("span.soft.best", { title: "On the dev cases" })),
-    h("p.direction.soft", { title: direction }, direction),
+    h("p.direction.soft"),
     h("ul.agents"),
     h("ol.board", { tabIndex: 0, ariaLabel: `The board of group ${group}, newest first` }),
   );

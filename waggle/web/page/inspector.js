@@ -73,8 +73,8 @@ function file([path, note, rows]) {
 
 function ofAgent(view, name, [group, doing, , detail]) {
   return [
-    h("p.origin", h("span", dot(group), `Group ${group}; ${doing}.`)),
-    h("p.soft", `Direction: ${view.run.directions[group - 1]}`),
+    h("p.origin", group ? h("span", dot(group), `Group ${group}; ${doing}.`) : `${words.capital(doing)}.`),
+    group ? h("p.soft", `Direction: ${view.timeline.get(`direction/${group}`, view.at) ?? view.run.directions[group - 1]}`) : "",
     detail ? h("p.notice.warning", detail) : "",
     h("h3", "Transcript"),
     transcript(view, name, view.at),

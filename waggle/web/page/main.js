@@ -1,6 +1,7 @@
 // Ties the page together. Every part draws from one `view`: the timeline, and the event to show.
 
 import { drawChart } from "waggle/chart.js";
+import { drawCounsel } from "waggle/counsel.js";
 import { byId } from "waggle/dom.js";
 import { drawFamily } from "waggle/family.js";
 import { drawGroups } from "waggle/groups.js";
@@ -15,7 +16,7 @@ import { Timeline } from "waggle/timeline.js";
 import { drawTransport } from "waggle/transport.js";
 
 // The chart measures the page, which is cheapest before the other parts have changed it.
-const PARTS = [drawChart, drawOverview, drawFamily, drawQueue, drawSpending, drawGroups, drawTransport, drawInspector];
+const PARTS = [drawChart, drawOverview, drawFamily, drawCounsel, drawQueue, drawSpending, drawGroups, drawTransport, drawInspector];
 
 let asked = false;
 

@@ -53,7 +53,7 @@ function spent({ timeline, at, run, standing }) {
     const own = timeline.get("spent", at)?.[0];
     return { title: "Spent", value: "Unknown", detail: `Outside agents pay their own way${own ? `; ours cost ${words.dollars(own)}` : ""}` };
   }
-  if (!run.model) return { title: "Spent", value: "$0", detail: "Tuners ask no model" };
+  if (!run.model && !timeline.get("spent", at)) return { title: "Spent", value: "$0", detail: "Tuners ask no model" };
   const [settled, held, requests, estimated] = timeline.get("spent", at) ?? [run.budget ? 0 : null, 0, 0];
   if (settled == null) return { title: "Spent", value: "Unknown", detail: `The model has no price; ${words.plural(requests, "request")}` };
   const over = standing.state !== "running";

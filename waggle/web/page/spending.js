@@ -6,8 +6,8 @@ import * as words from "waggle/words.js";
 export const tokensIn = ({ input, cache_read, cache_write }) => input + cache_read + cache_write;
 
 export function drawSpending({ timeline, at, run }) {
-  byId("spending-card").hidden = byId("saved-card").hidden = !run.model;
-  if (!run.model) return;
+  byId("saved-card").hidden = !run.model;
+  byId("spending-card").hidden = !run.model && !timeline.get("spent", at);
   const priced = timeline.get("spent", at)?.[0] != null;
   const bills = timeline.under("spending/", at).map(([key, bill]) => [key.split("/"), bill]);
   show(byId("spending"), bills, () => {
@@ -16,7 +16,7 @@ export function drawSpending({ timeline, at, run }) {
       [...Map.groupBy(bills, ([key]) => key[part])]
         .sort(([one], [two]) => one.localeCompare(two, "en", { numeric: true }))
         .map(([name, some]) => [label(name), ...sums(some.map(([, bill]) => bill), priced)]);
-    const byGroup = rows(0, (group) => h("span", dot(Number(group)), `Group ${group}`));
+    const byGroup = rows(0, (group) => (group > 0 ? h("span", dot(Number(group)), `Group ${group}`) : "No group"));
     const sheet = table(["", "Requests", "In", "Cached", "Out", "Cost"], [...byGroup, ...rows(1, purposeName)]);
     sheet.tBodies[0].rows[byGroup.length].className = "apart";
     return sheet;

@@ -10,9 +10,9 @@ const FOLD_ABOVE = 1200;
 export function transcript(view, agent, until) {
   const { seqs, values } = view.timeline.series(`turn/${agent}`);
   const last = view.timeline.count(`turn/${agent}`, until);
-  if (!/^g\d+-a/.test(agent) || !(view.run.model || view.run.tuners)) return h("p.soft", `${agent} works outside this run's hosts, so it has no transcript.`);
-  if (!view.run.model) return h("p.soft", `${agent} is a tuner: it chose values for the knobs, and asked no model.`);
-  if (!last) return h("p.soft", "Its model has not answered yet.");
+  const member = /^g\d+-a/.test(agent);
+  if (member && view.run.tuners) return h("p.soft", `${agent} is a tuner: it chose values for the knobs, and asked no model.`);
+  if (!last) return h("p.soft", (member && view.run.model) || agent === "lead" ? "Its model has not answered yet." : `${agent} asks no model of ours.`);
   let first = last;
   const turns = h("div");
   const earlier = h("button", { onclick: () => showMore(10 * PAGE) }, "Show earlier turns");
@@ -27,8 +27,9 @@ export function transcript(view, agent, until) {
   return h(".transcript", earlier, turns);
 }
 
-function turn({ source }, number, seq, [purpose, tokens, usd, calls, error]) {
-  const what = error ? "failed" : purpose === "agent" ? calls.join(", ") || "no tool call" : purpose;
+function turn({ source }, number, seq, [purpose, tokens, usd, calls, error, cutBy]) {
+  const did = error ? "failed" : cutBy ? `cut by the rule ${cutBy}` : calls.join(", ");
+  const what = purpose === "agent" ? did || "no tool call" : [purpose, did].filter(Boolean).join(": ");
   const bill = `${words.compact(tokensIn(tokens))} in, ${words.compact(tokens.output)} out${usd == null ? "" : `, ${words.dollars(usd)}`}`;
   const body = h(".messages");
   async function ontoggle() {

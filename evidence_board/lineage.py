@@ -1,0 +1,38 @@
+"""The part of the fold that keeps the archive: every valid snapshot with its parents, and the merges between them."""
+
+from evidence_board import events as ev
+from evidence_board.state import MERGER, Archived, RunState
+
+
+def keep(state: RunState, request: ev.EvaluationRequested, score: float | None) -> None:
+    """Only in a run that draws on it; in any other, the log is all the archive there is."""
+    if not (state.plan.archive or state.plan.merge):
+        return
+    merge = state.merge if request.author == MERGER else None
+    named = [merge.ours, merge.theirs] if merge else [request.parent]
+    parents = tuple(parent for parent in named if parent in state.archive)
+    for parent in parents:
+        state.archive[parent].explored += 1
+    if score is not None and request.snapshot not in state.archive:
+        state.archive[request.snapshot] = Archived(len(state.archive), score, parents)
+
+
+def ancestors(state: RunState, snapshot: str) -> set[str]:
+    """With the snapshot itself."""
+    found, pending = set[str](), [snapshot]
+    while pending:
+        if (name := pending.pop()) not in found and name in state.archive:
+            found.add(name)
+            pending += state.archive[name].parents
+    return found
+
+
+def order_merge(state: RunState, event: ev.MergeOrdered) -> None:
+    state.merge, state.merged_at = event, state.evaluated
+    state.merges.add(frozenset((event.ours, event.theirs)))
+    state.agents[MERGER].group = event.group
+
+
+def end_merge(state: RunState, event: ev.Merged) -> None:
+    if state.merge and state.merge.id == event.order:
+        state.merge = None

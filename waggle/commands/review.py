@@ -1,0 +1,92 @@
+"""`waggle review`: models read the champion's patch. It is billed to the run, and goes into its log."""
+
+import time
+import uuid
+from contextlib import closing
+from typing import TypeVar
+
+import anyio
+from msgspec.structs import replace
+
+from evidence_board import events as ev
+from evidence_board.fold import apply, fold
+from evidence_board.folder import LogFile, RunFolder
+from evidence_board.state import REVIEWER, RunState
+from tasks.files import Files
+from tasks.format import Spec
+from waggle.commands.export import make_patch
+from waggle.errors import BadInput
+from waggle.model_choice import plan_review
+from waggle.monitor.pull_request import show_review
+from waggle.monitor.terminal import show, show_json
+from waggle.monitor.wording import show_dollars
+from waggle.runs import find_folder
+from waggle.settings import Settings
+from waggle.web.report import write_report
+from worker import reviewing
+from worker.models import ModelClient
+from worker.seat import GiveUp
+
+Event = TypeVar("Event", bound=ev.Event)
+
+MAX_PATCH = 300_000
+EXIT_STATUS = {"ship": 0, "hold": 1, "incomplete": 2}
+
+
+def review(name: str | None, settings: Settings, json: bool) -> int:
+    folder = find_folder(name)
+    with closing(LogFile(folder)) as file:
+        state = fold(file.read_back())
+        if not state.finished:
+            raise BadInput("the run has not ended; end it with `waggle resume` first.")
+        if not state.promotions:
+            raise BadInput("nothing was proved better than the baseline, so there is nothing to review.")
+        spec, champion = Spec.model_validate_json(folder.objects.get(state.task.spec)), state.champion.snapshot
+        patch = make_patch(folder, state, spec, champion).decode(errors="replace")
+        if len(patch) > MAX_PATCH:
+            raise BadInput(
+                f"the patch has {len(patch):,} characters, and a review takes {MAX_PATCH:,}; read it yourself."
+            )
+        model, budget = plan_review(settings, state)
+        client = ModelClient(model, state.opened.run, budget and budget - state.ledger.committed_usd)
+        till = _Till(folder, file, state)
+        till.append(ev.ReviewStarted(budget=budget))
+        result = anyio.run(reviewing.review, client, till, spec, champion, patch)
+        till.append(result)
+    write_report(folder)
+    show_json(state.review) if json else show("\n".join(show_review(result)))
+    return EXIT_STATUS[result.advice]
+
+
+class _Till:
+    """With no coordinator about, it gives the grants itself, by the same rule."""
+
+    def __init__(self, folder: RunFolder, file: LogFile, state: RunState) -> None:
+        self._folder, self._file, self._state = folder, file, state
+        self._settled: anyio.Event | None = None
+
+    def append(self, event: Event) -> Event:
+        event = replace(event, seq=self._file.seal.events + 1, id=uuid.uuid4().hex, time=time.time(), author=REVIEWER)
+        self._file.append(event)
+        self._file.sync()
+        apply(self._state, event)
+        return event
+
+    async def obtain_grant(self, usd: float | None, optional: bool) -> str:
+        ledger, budget = self._state.ledger, self._state.plan.budget
+        while budget is not None and ledger.committed_usd + (usd or 0.0) > budget:
+            if not any(asked.author == REVIEWER for asked in ledger.open.values()):
+                raise GiveUp(
+                    f"the run has spent {show_dollars(ledger.committed_usd)}; give a higher --budget, as a total"
+                )
+            self._settled = self._settled or anyio.Event()
+            await self._settled.wait()
+        request = self.append(ev.GrantRequested(usd=usd)).id
+        self.append(ev.Granted(request=request))
+        return request
+
+    async def settle(self, bill: ev.GrantSettled, transcript: Files) -> None:
+        self.append(replace(bill, transcript=self._folder.objects.put_files(transcript) if transcript else None))
+        if self._settled:
+            self._settled.set()
+            self._settled = None

@@ -1,0 +1,1 @@
+"""Cells: interpreters that keep their state between an agent's calls."""

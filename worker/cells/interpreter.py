@@ -1,0 +1,72 @@
+"""Runs Python cells in the sandbox, under the task's interpreter. Its arguments are the FIFOs to its host.
+
+Each line that it reads is a cell's code, or the answer to a tool call. Each that it writes is a call, or a cell's end.
+"""
+
+from __future__ import annotations
+
+import ast
+import json
+import os
+import sys
+import tempfile
+import threading
+import traceback
+from types import SimpleNamespace
+from typing import Any, TextIO
+
+_SHOWN = 20_000
+"""Bytes, from each end of what a cell printed."""
+
+
+class Tools:
+    def __init__(self, incoming: TextIO, outgoing: TextIO) -> None:
+        self._incoming, self._outgoing, self._lock = incoming, outgoing, threading.Lock()
+
+    def __getattr__(self, name: str) -> Any:
+        def call(**arguments: object) -> SimpleNamespace:
+            with self._lock:
+                print(json.dumps({"tool": name, "arguments": arguments}), file=self._outgoing, flush=True)
+                answer = json.loads(self._incoming.readline())
+            if not answer.pop("worked"):
+                raise RuntimeError(answer["text"])
+            return SimpleNamespace(**answer)
+
+        return call
+
+
+def run(code: str, names: dict[str, Any]) -> bool:
+    try:
+        tree = ast.parse(code, "<cell>")
+        last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
+        exec(compile(tree, "<cell>", "exec"), names)
+        if isinstance(last, ast.Expr):
+            value = eval(compile(ast.Expression(last.value), "<cell>", "eval"), names)
+            print(repr(value)) if value is not None else None
+    except BaseException as problem:
+        sys.stdout.flush()
+        traceback.print_exception(type(problem), problem, problem.__traceback__ and problem.__traceback__.tb_next)
+        return False
+    return True
+
+
+def main() -> None:
+    sys.path[0] = ""
+    sys.dont_write_bytecode = True  # Or a module that is edited twice in a second could come from a stale cache.
+    with open(sys.argv[1]) as incoming, open(sys.argv[2], "w") as outgoing, tempfile.TemporaryFile("a+b") as printed:
+        for descriptor in (1, 2):
+            os.dup2(printed.fileno(), descriptor)
+        names = {"__name__": "__main__", "tools": Tools(incoming, outgoing)}
+        for line in iter(incoming.readline, ""):
+            printed.truncate(0)
+            worked = run(json.loads(line)["code"], names)
+            sys.stdout.flush()
+            size = os.fstat(printed.fileno()).st_size
+            text = os.pread(printed.fileno(), _SHOWN, 0) + os.pread(
+                printed.fileno(), _SHOWN, max(size - _SHOWN, _SHOWN)
+            )
+            print(json.dumps({"printed": text.decode(errors="replace"), "worked": worked}), file=outgoing, flush=True)
+
+
+if __name__ == "__main__":
+    main()
