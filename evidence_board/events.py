@@ -154,6 +154,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     archive: bool = False
     merge: bool = False
     shift_effort: bool = False
+    board: bool = True
+    """Without one, each agent is a group of its own, and nothing passes between them."""
 
     @property
     def models(self) -> list[Model]:

@@ -98,7 +98,7 @@ def post(state: RunState, event: ev.Posted) -> None:
     if (evidence or event.kind == "dead_end") and words not in state.said:
         state.said.add(words)
         _offer(state, entry)
-        state.dead_ends += [entry] if event.kind == "dead_end" else []
+        state.dead_ends += [entry] if event.kind == "dead_end" and state.plan.board else []
 
 
 def _offer(state: RunState, entry: Entry) -> None:

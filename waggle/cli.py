@@ -117,6 +117,7 @@ def run(
     archive: Annotated[bool | None, _switch("--archive", "Restart stalled groups from the archive.")] = None,
     merge: Annotated[bool | None, _switch("--merge", "Merge the groups' independent gains.")] = None,
     shift_effort: Annotated[bool | None, _switch("--shift-effort", "Move agents to the groups that gain.")] = None,
+    no_board: Annotated[bool | None, _switch("--no-board", "Every agent works alone, for comparison.")] = None,
     harness: Annotated[Text, _flag("PROFILE|FILE", "efficiency (the default), performance, plain, or a file.")] = None,
     base_url: BaseUrl = None,
     price: Prices = None,
@@ -133,14 +134,17 @@ def run(
     bind: Bind = None,
     port: Port = None,
     no_web: NoWeb = None,
+    secret: Annotated[Path | None, typer.Option(hidden=True)] = None,
     json: Json = False,
 ) -> None:
     """Set a swarm on a task."""
-    flags = {name: value for name, value in locals().items() if name not in ("task", "out", "earlier", "json")}
+    flags = {
+        name: value for name, value in locals().items() if name not in ("task", "out", "earlier", "secret", "json")
+    }
     from waggle.commands.run import run
     from waggle.settings import read_settings
 
-    raise typer.Exit(run(task, out, earlier, read_settings(**flags), json))
+    raise typer.Exit(run(task, out, earlier, secret, read_settings(**flags), json))
 
 
 @app.command()
@@ -324,6 +328,51 @@ def audit(
     from waggle.settings import read_settings
 
     raise typer.Exit(audit(run, rerun, read_settings(sandbox=sandbox), json))
+
+
+@app.command()
+def compare(
+    tasks: Annotated[list[str] | None, typer.Argument(metavar="TASK...", help="None, to go on with --out.")] = None,
+    arm: Annotated[list[str] | None, _flag("NAME='FLAGS'", "A set-up, in the flags of `waggle run`.")] = None,
+    preset: Annotated[Literal["swarm"] | None, _flag("swarm", "One agent, a plain swarm and an efficient one.")] = None,
+    repeats: Annotated[int | None, _flag("N", "Runs of each arm on each task. Default: 10.")] = None,
+    out: Annotated[Path | None, _flag("DIR", "The comparison's folder. Default: .waggle/comparisons/ID.")] = None,
+    seed: Annotated[Text, _flag("N", "Run n has the seed N + n. Default: random.")] = None,
+    time: Annotated[Text, _flag("DURATION", "Of each run. Default: 10m.")] = None,
+    max_evaluations: Annotated[Text, _flag("N", "Of each run.")] = None,
+    budget: Annotated[Text, _flag("DOLLARS", "Of all runs together, in equal shares. Default: 5.")] = None,
+    model: Annotated[Text, _flag("PROVIDER:NAME", "For the preset: the swarms' agents.")] = None,
+    lead_model: Annotated[Text, _flag("PROVIDER:NAME", "For the preset: their lead, and the lone agent.")] = None,
+    base_url: BaseUrl = None,
+    price: Prices = None,
+    json: Json = False,
+) -> None:
+    """Compare set-ups over many runs, and say which is better or cheaper, if that can be told."""
+    limits = {"--time": time, "--max-evaluations": max_evaluations, "--base-url": base_url}
+    from waggle.commands.compare import compare
+    from waggle.experiments import designing
+    from waggle.settings import read_settings
+
+    if not preset and (model or lead_model or price):
+        raise BadInput("--model, --lead-model and --price are for --preset; an arm has them among its own flags.")
+    design = None
+    if tasks or arm or preset or repeats is not None or seed or budget or any(limits.values()):
+        settings = read_settings(seed=seed, budget=budget, model=model, lead_model=lead_model, price=price)
+        arms = designing.swarm_preset(settings.model, settings.lead_model, settings.price) if preset else {}
+        arms |= designing.read_arms(arm or [])
+        shared = [f"{flag}={value}" for flag, value in limits.items() if value]
+        design = designing.make_design(
+            tasks or [], arms, shared, 10 if repeats is None else repeats, settings, _parse_run
+        )
+    raise typer.Exit(compare(design, out, json))
+
+
+def _parse_run(words: list[str]) -> dict[str, object]:
+    command = typer.main.get_group(app).commands["run"]
+    try:
+        return dict(command.make_context("run", words, help_option_names=[]).params)
+    except typer.TyperException as problem:
+        raise BadInput(f"{problem.format_message().rstrip('.')}; see `waggle run --help`.") from None
 
 
 @app.command()

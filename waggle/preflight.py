@@ -4,6 +4,7 @@ import secrets
 from pathlib import Path
 
 import anyio
+from msgspec.structs import replace
 
 from evidence_board.events import Outsider, Plan
 from tasks.environment import refuse_exposure
@@ -42,7 +43,7 @@ def make_plan(task: Task, settings: Settings, legacy: Legacy | None) -> Plan:
             "PROVIDER:NAME or --agent-command CMD, or mark a value in an editable file, as in "
             "`TILE = 8  # tune: 4..256`."
         )
-    return Plan(
+    plan = Plan(
         directions=hand_out(settings.groups, task.spec.directions, tuners),
         group_size=settings.group_size,
         seed=secrets.randbits(32) if settings.seed is None else settings.seed,
@@ -64,6 +65,19 @@ def make_plan(task: Task, settings: Settings, legacy: Legacy | None) -> Plan:
         outsider=outsider,
         inheritance=legacy.inheritance if legacy else None,
     )
+    return _without_a_board(plan) if settings.no_board else plan
+
+
+def _without_a_board(plan: Plan) -> Plan:
+    """The same agents, with the same directions and models."""
+    if plan.lead_model or plan.archive or plan.merge or plan.shift_effort or not plan.group_size:
+        raise BadInput(
+            "a lead, --archive, --merge, --shift-effort and guests all need the board; leave out --no-board."
+        )
+    former = [group for group in range(1, len(plan.directions) + 1) for _ in range(plan.group_size)]
+    directions = tuple(plan.directions[group - 1] for group in former)
+    models = {new: plan.group_models[old] for new, old in enumerate(former, start=1) if old in plan.group_models}
+    return replace(plan, board=False, directions=directions, group_size=1, group_models=models)
 
 
 def _outsider(settings: Settings) -> Outsider | None:

@@ -92,6 +92,7 @@ class Settings(BaseModel):
     archive: bool = False
     merge: bool = False
     shift_effort: bool = False
+    no_board: bool = False
     harness: str = "efficiency"
     agent_command: Annotated[str, Field(min_length=1, max_length=10_000)] | None = None
     agent_env: Strings = ()

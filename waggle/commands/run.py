@@ -21,13 +21,15 @@ from waggle.settings import Settings
 from waggle.web.listening import listen
 
 
-def run(name: str, out: Path | None, earlier: str | None, settings: Settings, json: bool) -> int:
+def run(name: str, out: Path | None, earlier: str | None, secret: Path | None, settings: Settings, json: bool) -> int:
+    """`secret` is a file, with which `waggle compare` gives several runs the same cases."""
     source = find_task(name)
     task = load_task(source)
     run_id = runs.new_id(task.spec.name)
     path = out or runs.RUNS / run_id
     runs.require_free(path)
     legacy = read_legacy(earlier, task) if earlier else None
+    dealt_by = (legacy.secret if legacy else None) or (secret.read_bytes() if secret else None)
     plan = preflight.make_plan(task, settings, legacy)
     preflight.check_task(task, source, path, None if settings.access else plan.outsider)
     server = settings.access or preflight.local_server(plan, settings)
@@ -35,7 +37,7 @@ def run(name: str, out: Path | None, earlier: str | None, settings: Settings, js
 
     with runs.claim(path) as folder, closing(LogFile(folder)) as file:
         note(f"Run {run_id}: {task.spec.metric.goal} {task.spec.metric.name}, for up to {show_duration(plan.time)}.")
-        opened = ev.Opened(run=run_id, task=freeze(task, folder, legacy.secret if legacy else None), plan=plan)
+        opened = ev.Opened(run=run_id, task=freeze(task, folder, dealt_by), plan=plan)
         if legacy:
             folder.objects.put_files(legacy.files)
         if not source.resolve().is_relative_to(BUNDLED):

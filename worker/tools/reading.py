@@ -61,7 +61,7 @@ class Read(Tool):
         if scheme != "snapshot":
             raise ToolError(f"there is no {self.path[:80]}; copy the handle exactly")
         prefix, _, path = rest.partition("/")
-        files = await desk.seat.site.store.get_files(find_snapshot(desk.seat.state, prefix))
+        files = await desk.seat.site.store.get_files(find_snapshot(desk.seat, prefix))
         if path and path not in files:
             raise ToolError(f"that snapshot has no {path}; it has {', '.join(files)[:500]}")
         return self._lines(files[path][0]) if path else [f"{name}\n" for name in files]

@@ -7,8 +7,8 @@ from pydantic import Field, StringConstraints
 
 from evidence_board.board import SHORT_ID, describe_evaluation, describe_verdict
 from evidence_board.events import PostKind
-from evidence_board.state import RunState
 from tasks.editable import Capture
+from worker.seat import Seat
 from worker.tools.desk import Desk, ToolError
 from worker.tools.tool import Output, Tool
 
@@ -76,7 +76,7 @@ class Checkout(Tool):
     snapshot: str
 
     async def run(self, desk: Desk) -> Output:
-        snapshot = find_snapshot(desk.seat.state, self.snapshot)
+        snapshot = find_snapshot(desk.seat, self.snapshot)
         await to_thread.run_sync(desk.replace_editable, await desk.seat.site.store.get_files(snapshot))
         desk.parent = snapshot
         return Output(f"Your editable files are now snapshot {snapshot[:SHORT_ID]}.")
@@ -93,10 +93,12 @@ class Plan(Tool):
         return Output("Kept.", ends_a_step=finished)
 
 
-def find_snapshot(state: RunState, name: str) -> str:
-    if named := {"champion": state.champion.snapshot, "baseline": state.task.baseline}.get(name):
-        return named
-    found = {snapshot for snapshot in (*state.evaluations, *state.verdicts) if snapshot.startswith(name)}
+def find_snapshot(seat: Seat, name: str) -> str:
+    state = seat.state
+    if name == "baseline":
+        return state.task.baseline
+    known = (*state.evaluations, *state.verdicts) if state.plan.board else {state.start, *seat.tried}
+    found = {each for each in known if each.startswith(state.champion.snapshot if name == "champion" else name)}
     if len(found) != 1 or len(name) < 4:
         raise ToolError(f"{name[:80]!r} names no single snapshot; use an id from the board, `champion` or `baseline`")
     return found.pop()
