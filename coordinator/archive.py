@@ -9,6 +9,8 @@ from evidence_board.lineage import ancestors
 from evidence_board.state import MERGER, RunState
 
 _DRAWN_FROM = 100
+_HALVED_BY = 12
+"""So many evaluations that have started from a snapshot halve its chance."""
 _BETWEEN_MERGES = 8
 """Evaluations, so that merges take a bounded share of them."""
 
@@ -30,7 +32,11 @@ def _draw(state: RunState, number: int) -> str | None:
     group, archive = state.groups[number], state.archive
     sign = 1 if state.task.goal == "maximize" else -1
     best = heapq.nlargest(_DRAWN_FROM, archive, key=lambda name: sign * archive[name].score)
-    weights = {name: 1 / rank / (1 + archive[name].explored) for rank, name in enumerate(best, 1) if name != group.line}
+    weights = {
+        name: 1 / rank**2 / (1 + archive[name].explored / _HALVED_BY)
+        for rank, name in enumerate(best, start=1)
+        if name != group.line
+    }
     dice = random.Random(f"{state.plan.seed}/{number}/{group.moves}")
     return dice.choices(list(weights), list(weights.values()))[0] if weights else None
 

@@ -55,7 +55,8 @@ def _remarks(results: Results) -> Iterator[str]:
     if not results.complete:
         yield f"The comparison is not complete: it has made {len(results.runs)} of its runs."
     for run in [run for run in results.runs if run.failure][:10]:
-        yield f"Run {run.repeat} of {run.arm} on {run.task} failed, and counts: {' '.join(str(run.failure).split())[:200]}"
+        why = " ".join(str(run.failure).split())[:200]
+        yield f"Run {run.repeat} of {run.arm} on {run.task} failed, and counts: {why}"
 
 
 def _row(name: str, arm: Arm) -> tuple[str, ...]:
