@@ -33,6 +33,10 @@ BUILD_MEMORY = 8 * 2**30
 JUDGE_ATTEMPTS = 3
 
 
+class _FailedAfterAPause(Invalid):
+    pass
+
+
 class Runner:
     def __init__(self, bench: Bench, folder: Path) -> None:
         self.bench, self.folder = bench, folder
@@ -70,10 +74,17 @@ class Runner:
         return built
 
     async def check(self, built: Changes) -> None:
+        """A test may have a time limit of its own, so one that failed after a pause is run again, with none."""
         if command := self.bench.spec.run.check:
-            with scratch(self.folder) as folder:
-                async with self._workspace(built) as tree:
-                    await self._confined("check", command, tree.path, folder, "check")
+            try:
+                await self._check(command, built, alone=False)
+            except _FailedAfterAPause:
+                await self._check(command, built, alone=True)
+
+    async def _check(self, command: str, built: Changes, alone: bool) -> None:
+        with scratch(self.folder) as folder:
+            async with self._workspace(built) as tree:
+                await self._confined("check", command, tree.path, folder, "check", alone=alone)
 
     async def produce(self, built: Changes, case: Case | None, folder: Path) -> Product:
         """Run the command on a case, or on no input, in a fresh copy of the built workspace and of that input."""
@@ -168,7 +179,14 @@ class Runner:
         return end
 
     async def _confined(
-        self, key: str, command: str, work: Path, folder: Path, failure: Failure | None, *case_folders: Path
+        self,
+        key: str,
+        command: str,
+        work: Path,
+        folder: Path,
+        failure: Failure | None,
+        *case_folders: Path,
+        alone: bool = False,
     ) -> Exit:
         """Run one of the commands of [run]. With a case's input and output folders, it is the measured one."""
         run, environment, home = self.bench.spec.run, self.bench.for_candidates, folder / f"{key}-home"
@@ -186,13 +204,14 @@ class Runner:
             confinement=environment.confinement(
                 [work, home, *case_folders[1:], *map(Path, run.devices)], case_folders[:1]
             ),
-            alone=measured and self.noisy,
+            alone=alone or (measured and self.noisy),
             count_cpu=measured and self.bench.spec.metric.source == "cpu_time",
         )
         end = await self._launch(self.bench.launchers, launch)
         self.seconds[key].append(end.wall_time)
         if problem := describe_failure(launch, end):
-            raise Invalid(failure or end.limit or "crash", f"[run] {key} {problem}{_output(launch)}")
+            fault = _FailedAfterAPause if end.was_paused else Invalid
+            raise fault(failure or end.limit or "crash", f"[run] {key} {problem}{_output(launch)}")
         return end
 
     async def _trusted(

@@ -80,7 +80,7 @@ def init(
     command: Annotated[Text, _flag("CMD", "What should get faster, and print the same.")] = None,
     check: Annotated[Text, _flag("CMD", "The tests that a submission must pass.")] = None,
     inputs: Annotated[Text, _flag("GLOB", "Files or folders to deal out as cases.")] = None,
-    build: Annotated[Text, _flag("CMD", "Builds each snapshot. Default: make or cargo, for compiled code.")] = None,
+    build: Annotated[Text, _flag("CMD", "Builds each snapshot. Default: make, cargo or compileall.")] = None,
     setup: Annotated[Text, _flag("CMD", "Runs once, before any build. Default: the build.")] = None,
     python: Annotated[Text, _flag("PATH", "The interpreter. Default: that of the project's environment.")] = None,
     sandbox: Sandbox = None,

@@ -91,7 +91,7 @@ class _Watch:
         if status in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ):
             limit = "output"
         cpu_time = max(self.reaper.cpu_time - self.child.cpu_before, 1e-6)
-        return Exit(status, limit or self._overuse(), wall_time, cpu_time, self.peak_memory)
+        return Exit(status, limit or self._overuse(), wall_time, cpu_time, self.peak_memory, self.paused > 0)
 
     def _watch(self, wakeup: int) -> Limit | None:
         poll = select.poll()

@@ -40,3 +40,4 @@ class Exit(NamedTuple):
     wall_time: float
     cpu_time: float
     peak_memory: int
+    was_paused: bool

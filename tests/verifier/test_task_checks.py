@@ -117,3 +117,19 @@ async def test_one_job_at_a_time_holds_a_device(tmp_path, landlock_abi):
             for _ in range(3):
                 tasks.start_soon(job)
         assert written.read(100) == b"()" * 6
+
+
+async def test_a_check_that_fails_because_a_timed_command_paused_it_is_run_again(tmp_path, landlock_abi):
+    check = "began=$(date +%s%N); sleep 0.5; test $(( $(date +%s%N) - began )) -lt 1500000000"
+    async with (
+        runner_for(make_task(tmp_path / "checked", run={"check": check}), landlock_abi) as checked,
+        runner_for(make_task(tmp_path / "timed", {"workspace/solve.sh": "sleep 2"}, **TIMED), landlock_abi) as timed,
+        anyio.create_task_group() as tasks,
+    ):
+        built, slow = [await each.build(each.bench.task.baseline) for each in (checked, timed)]
+        tasks.start_soon(checked.check, built)
+        while not list(checked.folder.glob("*/check.out")):
+            await anyio.sleep(0.01)
+        await anyio.sleep(0.1)
+        await timed.produce(slow, None, timed.folder)
+    assert len(checked.seconds["check"]) == 2

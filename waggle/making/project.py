@@ -133,7 +133,9 @@ def _is_a_test(name: str) -> bool:
 
 def _usual_build(workspace: Files, editable: list[str], notes: list[str]) -> str | None:
     if not any(name.lower().endswith(_COMPILED) for name in editable):
-        return None
+        # Or every timed run would compile the modules, and cutting their docstrings would count as a gain.
+        tops = sorted({f"./{name.partition('/')[0]}" for name in editable if name.endswith(".py")})
+        return f"python -I -m compileall -qq {shlex.join(tops)} || true" if tops else None
     builds = {"Cargo.toml": "cargo build --release", **dict.fromkeys(["Makefile", "makefile", "GNUmakefile"], "make")}
     build = next((command for file, command in builds.items() if file in workspace), None)
     notes += [f"It is built with `{build}`; --build names another way."] if build else []

@@ -6,6 +6,7 @@ from string import Template
 from typing import Annotated, Self
 
 import anyio
+from anyio import to_thread
 from pydantic import Field, StringConstraints, ValidationInfo, model_validator
 
 from evidence_board import events as ev
@@ -66,7 +67,7 @@ async def lead(seat: Seat) -> None:
     state = seat.state
     assert state.plan.lead_model
     try:
-        client = ModelClient(state.plan.lead_model, seat.site.log.run, state.plan.budget)
+        client = await to_thread.run_sync(ModelClient, state.plan.lead_model, seat.site.log.run, state.plan.budget)
         await _keep_leading(seat, client, System(_prompt(seat.site.task.spec)))
     except Fatal as problem:
         raise GiveUp(str(problem)) from None  # The agents' models may be well.

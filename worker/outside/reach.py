@@ -13,8 +13,8 @@ from evidence_board.events import Outsider
 from tasks.environment import refuse_paths
 from tasks.errors import TaskError
 
-_NETWORK = """
-    /etc/resolv.conf /etc/hosts /etc/host.conf /etc/gai.conf /etc/services /etc/protocols
+_OF_THE_SYSTEM = """
+    /etc/resolv.conf /etc/hosts /etc/host.conf /etc/gai.conf /etc/services /etc/protocols /etc/bash.bashrc
     /etc/ssl/certs /etc/ssl/cert.pem /etc/pki/tls/certs /etc/pki/ca-trust /etc/ca-certificates
 """
 
@@ -47,7 +47,7 @@ def find_reach(agent: Outsider, secrets: Mapping[str, Path]) -> Reach:
     return Reach(
         {name: os.environ[name] for name in agent.env},
         paths["--agent-folder"],
-        [*readable, *ours, *map(Path, _NETWORK.split())],
+        [*readable, *ours, *map(Path, _OF_THE_SYSTEM.split())],
         [str(program.parent) for program in programs],
     )
 
