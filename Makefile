@@ -15,7 +15,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	for folder in $$(dirname tasks/bundled/*/*/*.py waggle/making/starter/*/*.py | uniq); do (cd $$folder && $(CURDIR)/$(BIN)/mypy --strict --config-file= --explicit-package-bases --cache-dir=$(CURDIR)/.mypy_cache/tasks *.py) || exit 1; done
+	for folder in $$(dirname tasks/bundled/*/*/*.py waggle/making/starter/*/*.py | uniq); do (cd $$folder && MYPYPATH=$(CURDIR) $(CURDIR)/$(BIN)/mypy --strict --config-file= --explicit-package-bases --cache-dir=$(CURDIR)/.mypy_cache/tasks *.py) || exit 1; done
 	$(BIN)/lint-imports --no-cache
 
 # Installs the built wheel into a new environment, and runs it from a folder that has a tasks.py of its own.

@@ -42,6 +42,7 @@ Sandbox = Annotated[Text, _flag("auto|none", "With none, commands run unconfined
 At = Annotated[int | None, _flag("SEQ", "As it was after this event.")]
 Bind = Annotated[Text, _flag("HOST", "The address to listen on. Default: 127.0.0.1.")]
 Port = Annotated[Text, _flag("N", "The port to listen on. Default: a free one.")]
+Inputs = Annotated[Text, _flag("GLOB", "Your files or folders, as the cases of a task that has none, such as harness.")]
 BaseUrl = Annotated[Text, _flag("URL", "The model's server, such as http://localhost:11434/v1.")]
 Prices = Annotated[
     list[str] | None, _flag("[MODEL=]IN,OUT[,READ,WRITE]", "Dollars per million tokens, and per million cached.")
@@ -100,6 +101,7 @@ def run(
     earlier: Annotated[
         Text, typer.Option("--from", metavar="RUN", help="Begin with this run's champion and findings.")
     ] = None,
+    inputs: Inputs = None,
     groups: Annotated[Text, _flag("N", "Groups of agents. Default: 5.")] = None,
     group_size: Annotated[Text, _flag("N", "Agents in each group; 0 for guests alone. Default: 4.")] = None,
     seed: Annotated[Text, _flag("N", "Seeds the tuners, never the cases. Default: random.")] = None,
@@ -138,13 +140,11 @@ def run(
     json: Json = False,
 ) -> None:
     """Set a swarm on a task."""
-    flags = {
-        name: value for name, value in locals().items() if name not in ("task", "out", "earlier", "secret", "json")
-    }
+    flags = dict(locals())
     from waggle.commands.run import run
     from waggle.settings import read_settings
 
-    raise typer.Exit(run(task, out, earlier, secret, read_settings(**flags), json))
+    raise typer.Exit(run(task, inputs, out, earlier, secret, read_settings(**flags), json))
 
 
 @app.command()
@@ -177,6 +177,7 @@ def resume(
 def verify(
     task: TaskName,
     candidate: Annotated[Path | None, _flag("DIR", "A copy of the workspace, to compare with the baseline.")] = None,
+    inputs: Inputs = None,
     sandbox: Sandbox = None,
     json: Json = False,
 ) -> None:
@@ -184,7 +185,7 @@ def verify(
     from waggle.commands.verify import verify
     from waggle.settings import read_settings
 
-    raise typer.Exit(verify(task, candidate, read_settings(sandbox=sandbox), json))
+    raise typer.Exit(verify(task, candidate, read_settings(sandbox=sandbox), json, inputs))
 
 
 @app.command()

@@ -79,7 +79,7 @@ def test_a_misspelt_bundled_task_is_suggested():
 
 
 def test_every_bundled_task_loads_and_has_knobs():
-    assert list(bundled()) == ["circles", "kernel", "matmul", "tsp"]
+    assert list(bundled()) == ["circles", "harness", "kernel", "matmul", "tsp"]
     assert all(find_knobs(load_task(folder).baseline) for folder in bundled().values())
 
 

@@ -16,15 +16,24 @@ from tasks.units import show_duration
 from waggle import preflight, runs
 from waggle.conducting import Opening, conclude, conduct
 from waggle.legacy import read_legacy
+from waggle.making.inputs import with_inputs
 from waggle.monitor.terminal import note
 from waggle.settings import Settings
 from waggle.web.listening import listen
 
 
-def run(name: str, out: Path | None, earlier: str | None, secret: Path | None, settings: Settings, json: bool) -> int:
+def run(
+    name: str,
+    inputs: str | None,
+    out: Path | None,
+    earlier: str | None,
+    secret: Path | None,
+    settings: Settings,
+    json: bool,
+) -> int:
     """`secret` is a file, with which `waggle compare` gives several runs the same cases."""
     source = find_task(name)
-    task = load_task(source)
+    task = with_inputs(load_task(source), inputs)
     run_id = runs.new_id(task.spec.name)
     path = out or runs.RUNS / run_id
     runs.require_free(path)
@@ -40,7 +49,7 @@ def run(name: str, out: Path | None, earlier: str | None, secret: Path | None, s
         opened = ev.Opened(run=run_id, task=freeze(task, folder, dealt_by), plan=plan)
         if legacy:
             folder.objects.put_files(legacy.files)
-        if not source.resolve().is_relative_to(BUNDLED):
+        if not (inputs or source.resolve().is_relative_to(BUNDLED)):
             folder.origin.write_bytes(os.fsencode(source.absolute()))
         del task  # It may be large, and is in the folder now.
 

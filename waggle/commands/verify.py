@@ -22,6 +22,7 @@ from verifier.faults import MACHINE_ERRORS
 from verifier.runner import Runner, open_runner
 from waggle import preflight
 from waggle.errors import BadInput
+from waggle.making.inputs import with_inputs
 from waggle.monitor.terminal import complain, show, show_json, warn
 from waggle.monitor.wording import show_gain, show_outlook, show_score
 from waggle.settings import Settings
@@ -46,9 +47,9 @@ class Verdict(Struct, frozen=True, kw_only=True):
     outlook: ev.Outlook | None = None
 
 
-def verify(name: str, candidate: Path | None, settings: Settings, json: bool) -> int:
+def verify(name: str, candidate: Path | None, settings: Settings, json: bool, inputs: str | None = None) -> int:
     source = find_task(name)
-    task = load_task(source)
+    task = with_inputs(load_task(source), inputs)
     preflight.check_task(task, source)
     abi = preflight.choose_sandbox(settings, untrusted=False)
     try:

@@ -26,7 +26,7 @@ Parse = Callable[[list[str]], dict[str, object]]
 """From the words after `waggle run` to their values."""
 
 MAX_RUNS = 10_000
-_THE_SAME_FOR_ALL = ("out", "seed", "time", "max_evaluations", "target", "budget", "json", "secret")
+_THE_SAME_FOR_ALL = ("out", "seed", "time", "max_evaluations", "target", "budget", "json", "secret", "inputs")
 
 
 def read_arms(written: Sequence[str]) -> dict[str, list[str]]:

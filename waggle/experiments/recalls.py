@@ -18,6 +18,8 @@ class Memory:
 
     def __init__(self) -> None:
         self._holders: dict[str, str] = {}
+        self.used = self.dropped = 0
+        """How many of them actions have used, and how many of those were no longer in the context."""
 
     def remember(self, item: Item) -> None:
         text = _text_of(item)
@@ -28,9 +30,11 @@ class Memory:
         used = dict.fromkeys(part for call in reply.calls for text in _strings(call) for part in _fragments(text))
         wanted = [part for part in used if part in self._holders]
         visible = "\n".join(map(_text_of, context)) if wanted else ""
+        dropped = [part for part in wanted if part not in visible]
+        self.used, self.dropped = self.used + len(wanted), self.dropped + len(dropped)
         pages: list[str] = []
-        for part in wanted:
-            if part not in visible and not any(part in text for text in pages):
+        for part in dropped:
+            if not any(part in text for text in pages):
                 pages.append(_page_with(self._holders[part], part))
         return pages
 

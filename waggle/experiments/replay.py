@@ -28,6 +28,13 @@ class Bill:
     tokens: Tokens = field(default_factory=Tokens)
     summaries: int = 0
     recalls: int = 0
+    used: int = 0
+    dropped: int = 0
+
+    @property
+    def evidence(self) -> float:
+        """Of the earlier text that actions used, the share that was still in the context."""
+        return 1 - self.dropped / self.used if self.used else 1.0
 
 
 async def replay(conversations: Sequence[Conversation], profile: Harness, price: Price) -> Bill:
@@ -40,6 +47,7 @@ async def replay(conversations: Sequence[Conversation], profile: Harness, price:
             agent = _RecordedAgent(context, pipeline, bill, conversation.scale)
             for step in steps:
                 await agent.take(step)
+            bill.used, bill.dropped = bill.used + agent.memory.used, bill.dropped + agent.memory.dropped
     return bill
 
 
@@ -51,18 +59,18 @@ class _RecordedAgent:
     def __init__(self, context: Context, pipeline: Pipeline, bill: Bill, scale: float) -> None:
         self._context, self._pipeline, self._bill = context, pipeline, bill
         self._scale, self._window = scale, context.window
-        self._memory = Memory()
+        self.memory = Memory()
 
     async def take(self, step: Step) -> None:
         context = self._context
         for item in step.arose:
-            self._memory.remember(item)
+            self.memory.remember(item)
             await self._add(item)
         context.step_finished |= step.step_finished
         await self._pipeline.before_request(context, self)
         if context.tokens * self._scale > self._window:
             make_room(context, self)
-        if pages := self._memory.missing(step.reply, context.items):
+        if pages := self.memory.missing(step.reply, context.items):
             self._bill.recalls += 1
             self._request(_RECALL_TOKENS * len(pages))
             calls = [
@@ -70,7 +78,7 @@ class _RecordedAgent:
             ]
             context.items += [Reply("", tuple(calls)), *map(Result, calls, pages)]
         self._request(step.billed_output or tokens_in(step.reply))
-        self._memory.remember(step.reply)
+        self.memory.remember(step.reply)
         context.items.append(step.reply)
 
     async def ask_own_model(self, mechanism: str, instruction: str) -> str:

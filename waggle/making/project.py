@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from tasks.editable import is_editable, matches
-from tasks.files import Files, read_folder
-from tasks.load import MAX_FOLDER_SIZE
+from tasks.files import Files
 from tasks.written import nearest
 from waggle.errors import BadInput
+from waggle.making import inputs
 from waggle.making.draft import Draft
 from waggle.making.sources import place_in_repository, read_sources, some_of
 
@@ -32,7 +32,8 @@ class Wishes:
 
 def draft_project(root: Path, task: Path, wishes: Wishes) -> Draft:
     notes: list[str] = []
-    workspace, judge, command = dict(read_sources(root, task, notes)), dict[str, tuple[bytes, bool]](), wishes.command
+    judge: Files = {}
+    workspace, command = dict(read_sources(root, task, notes)), wishes.command
     if wishes.inputs:
         judge, command = _take_inputs(root, wishes.inputs, workspace, command, notes)
     edit = [_inside(root, pattern) for pattern in wishes.edit]
@@ -63,7 +64,7 @@ def draft_project(root: Path, task: Path, wishes: Wishes) -> Draft:
         "patch_prefix": place_in_repository(root),
         "metric": {"name": "seconds", "goal": "minimize", "source": "wall_time"},
         "run": run,
-        "judge": {"same_output": True, "inputs": "inputs/*" if judge else None},
+        "judge": {"same_output": True, "inputs": inputs.GLOB if judge else None},
     }
     return Draft(spec, workspace, judge, notes)
 
@@ -90,26 +91,12 @@ def _inside(root: Path, pattern: str) -> str:
 
 def _take_inputs(
     root: Path, written: str, workspace: dict[str, tuple[bytes, bool]], command: str, notes: list[str]
-) -> tuple[dict[str, tuple[bytes, bool]], str]:
+) -> tuple[Files, str]:
     """Moves them from the workspace to the judge. Returns the judge's files, and a command that finds its case."""
     pattern = os.path.expanduser(_inside(root, written))
     base = root if glob.glob(pattern, root_dir=root, recursive=True) else Path()
-    if (base / pattern).is_dir():
-        pattern += "/*"
-    found = [base / name for name in sorted(glob.glob(pattern, root_dir=base, recursive=True))]
-    found = [path for path in found if path.is_file() or "**" not in pattern]
-    if len(found) < 3:
-        raise BadInput(
-            f"--inputs {written} matches {len(found)} files or folders, and the dev, hidden and sealed cases need at "
-            "least 3; quote the glob, and write it from the project's folder."
-        )
-    judge, names = dict[str, tuple[bytes, bool]](), [path.name for path in found]
-    for number, path in enumerate(found):
-        case = path.name if names.count(path.name) == 1 else f"{number}-{path.name}"
-        if path.is_dir():
-            judge |= {f"inputs/{case}/{name}": file for name, file in read_folder(path, MAX_FOLDER_SIZE).items()}
-        else:
-            judge[f"inputs/{case}"] = path.read_bytes(), False
+    found = inputs.find_inputs(pattern, base)
+    judge = inputs.read_inputs(found)
     inside = base == root and not os.path.isabs(pattern) and not pattern.startswith("..")
     for name in [name for name in workspace if inside and matches(pattern, name)]:
         del workspace[name]

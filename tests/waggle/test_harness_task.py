@@ -1,0 +1,40 @@
+"""The bundled task `harness`, on recorded runs."""
+
+import shutil
+
+from tasks.load import find_task, load_task
+from tests.toy import write
+from tests.waggle.test_savings import pi
+from waggle.making.inputs import with_inputs
+
+
+def traces(folder):
+    reuse = [
+        ("bash", {"command": f"echo const value_{number}_5 = compute(5);\nconst value_{number}_6 = compute(6);"})
+        for number in (7, 8)
+    ]
+    return write(folder, {f"{turns}.jsonl": pi(turns, reuse) for turns in (10, 11, 12)})
+
+
+def test_dropping_everything_is_cheaper_but_does_not_win(waggle, tmp_path):
+    given = "--inputs", traces(tmp_path / "traces")
+    write(tmp_path, {"greedy/harness.toml": "pack_above = 1\npack_after = 1\npack_in_batches = false\n"})
+    verdict = waggle.json("verify", "harness", *given, "--candidate", "greedy", status=1)
+    assert verdict["failure"] == "limit" and "evidence" in verdict["reason"]
+
+
+def test_the_champion_is_a_cheaper_profile_that_the_next_run_can_use(waggle, tmp_path):
+    assert "--inputs GLOB" in waggle.refuses("run", "harness")
+    assert "leave it out" in waggle.refuses("run", "circles", "--inputs", "*")
+    long = write(tmp_path / "traces", {f"{turns}.jsonl": pi(turns) for turns in (30, 31, 32)})
+    summary = waggle.json("run", "harness", "--inputs", long, "--max-evaluations", 8, "--seed", 1, "--out", "run")
+    assert summary["held_out"] and summary["sealed"]["gain"]["value"] > 0
+    assert len(waggle.json("savings", long / "30.jsonl", "--harness", "run/best/harness.toml")["profiles"]) == 2
+
+
+def test_a_run_folder_is_an_input_without_its_private_part(waggle, tmp_path, recorded):
+    for name in "abc":
+        shutil.copytree(recorded[0], tmp_path / "runs" / name)
+    task = load_task(find_task("harness"))
+    assert not any("private" in name for name in with_inputs(task, str(tmp_path / "runs")).judge)
+    assert waggle.json("verify", "harness", "--inputs", "runs/*")["score"] > 0
