@@ -28,7 +28,7 @@ def find_inputs(pattern: str, base: Path) -> list[Path]:
 
 
 def read_inputs(found: list[Path]) -> Files:
-    files, names, room = {}, [path.name for path in found], MAX_FOLDER_SIZE
+    files, names, room = dict[str, tuple[bytes, bool]](), [path.name for path in found], MAX_FOLDER_SIZE
     for number, path in enumerate(found):
         case = path.name if names.count(path.name) == 1 else f"{number}-{path.name}"
         try:
