@@ -1,12 +1,13 @@
 """Agents whose loop is not ours: a command on a host, and a guest over MCP."""
 
+import signal
 import socket
 
 import anyio
 import pytest
 from mcp import Client, StdioServerParameters
 
-from tests.command import PROGRAM, eventually, finish
+from tests.command import PROGRAM, command_line, descendants, eventually, finish
 from tests.toy import ENDLESS, at, make_task, write
 
 pytestmark = pytest.mark.usefixtures("landlock_abi")
@@ -102,6 +103,7 @@ def test_a_caller_without_the_token_is_turned_away(waggle, tmp_path):
         (["--agent-env", "NOT_SET_ANYWHERE"], "which is not set"),
         (["--agent-env", "WAGGLE_NATS"], "is not for an agent"),
         (["--agent-folder", "task"], "could read the judge"),
+        (["--agent-folder", "~"], "your whole home"),
         (["--agent-readable", "nowhere"], "does not exist"),
     ],
 )
@@ -109,9 +111,26 @@ def test_what_a_command_cannot_be_given_is_refused(waggle, tmp_path, flags, mess
     assert message in waggle.refuses("run", make_task(tmp_path / "task"), "--agent-command", "true", *flags)
 
 
+def test_a_command_is_ended_while_the_coordinator_is_gone(waggle, tmp_path):
+    command = "waggle post note begun; exec sleep 299"
+    run = waggle.start("run", make_task(tmp_path / "task"), "--agent-command", command, "--out", "run")
+
+    def is_running():
+        return any(command_line(pid).startswith("sleep 299") for pid in descendants(run.pid))
+
+    eventually(is_running)
+    run.send_signal(signal.SIGSTOP)
+    eventually(lambda: not is_running())
+    run.send_signal(signal.SIGCONT)
+    eventually(lambda: len(waggle.events("run", "posted")) == 2)
+    waggle("stop", "run")
+    finish(run)
+
+
 def test_a_command_that_fails_at_once_fails_the_run_with_its_words(waggle, tmp_path):
     summary = waggle.json("run", make_task(tmp_path / "task"), "--agent-command", "no-such-agent", status=1)
-    assert "no-such-agent: not found" in summary["error"]
+    assert "its command exited with status 127" in summary["error"] and "no-such-agent: not found" in summary["error"]
+    assert "crashed" not in summary["error"]
 
 
 @pytest.mark.parametrize("tuners", [0, 1])

@@ -1,12 +1,15 @@
 """The outside agent: another program's command line, confined to a desk, with the network and a line to its host."""
 
 import json
+import math
 import os
 import shlex
 import sys
 from pathlib import Path
 
 from evidence_board import events as ev
+from evidence_board.beats import EVERY, MISSED, next_beat
+from evidence_board.concurrency import task_group
 from tasks.errors import TaskError
 from tasks.files import Files, scratch, write_files
 from tasks.sandbox.client import describe_failure, tail
@@ -38,7 +41,9 @@ class ExternalAgents:
             self._furnish(desk, line)
             while True:
                 tried = len(seat.tried)
-                problem, said = await self._run(desk)
+                if not (end := await self._run_while_coordinated(desk)):
+                    continue
+                problem, said = end
                 if len(seat.tried) == tried and (problem or not tried):
                     raise GiveUp(f"its command {problem or 'ended with nothing evaluated'}. Its output ends: {said}")
                 if len(seat.tried) == tried or seat.state.evaluations_left <= 0:
@@ -60,6 +65,23 @@ class ExternalAgents:
                 link = desk.folder / "home" / path.relative_to(Path.home())
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(path)
+
+    async def _run_while_coordinated(self, desk: Desk) -> tuple[str | None, str] | None:
+        """No grant holds its spending back, so it is ended with the coordinator. Then None, once that is back."""
+        log, end = self._site.log, None
+
+        async def watch() -> None:
+            while await next_beat(log.connection, log.run, MISSED * EVERY):
+                pass
+            tasks.cancel_scope.cancel()
+
+        async with task_group() as tasks:
+            tasks.start_soon(watch)
+            end = await self._run(desk)
+            tasks.cancel_scope.cancel()
+        if end is None:
+            await next_beat(log.connection, log.run, math.inf)
+        return end
 
     async def _run(self, desk: Desk) -> tuple[str | None, str]:
         """What went wrong, if anything, and the end of what it printed."""

@@ -40,6 +40,8 @@ def find_reach(agent: Outsider, secrets: Mapping[str, Path]) -> Reach:
     for flag, path in ((flag, path) for flag, some in paths.items() for path in some):
         if not path.exists():
             raise TaskError(f"{flag} names {path}, which does not exist where the agent runs; correct it.")
+        if Path.home().resolve().is_relative_to(path.resolve()):
+            raise TaskError(f"{flag} {path} would give the agent your whole home; name something narrower.")
     programs = list(_programs(agent.command))
     readable = [*paths["--agent-readable"], *map(_installation, programs)]
     refuse_paths([*paths["--agent-folder"], *readable], secrets, "the agent", "name something narrower")
