@@ -259,6 +259,11 @@ class RunState:
         return len(self.former_champions)
 
     @property
+    def own_promotions(self) -> int:
+        """Those that this run has paid for: not that of an inherited champion."""
+        return self.promotions - (self.start != self.task.baseline) if self.started else 0
+
+    @property
     def errors(self) -> int:
         return self.evaluation_outcomes["error"] + self.verdict_outcomes["error"]
 

@@ -92,7 +92,7 @@ def summarize(state: RunState) -> Summary:
         cost_usd=cost,
         requests_cost_usd=own_cost,
         cost_is_estimate=ledger.estimated or bool(ledger.unsettled),
-        cost_per_promotion_usd=cost / state.promotions if cost is not None and state.promotions else None,
+        cost_per_promotion_usd=cost / state.own_promotions if cost is not None and state.own_promotions else None,
         budget_usd=state.plan.budget,
         saved=ledger.saved,
         review=state.review.advice if state.review and state.review.snapshot == state.champion.snapshot else None,

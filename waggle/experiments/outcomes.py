@@ -93,7 +93,7 @@ def read_outcome(trial: Trial) -> Outcome | None:
         score=next((score for score in (*scores, summary.baseline.score) if score is not None), None),
         gain=_gain(sealed, goal),
         dev_gain=_gain(summary.dev, goal) if summary.dev else None,
-        promotions=summary.promotions,
+        promotions=state.own_promotions,
         evaluations=summary.evaluations,
         tokens=summary.tokens.total,
         cost_usd=summary.cost_usd,

@@ -172,7 +172,7 @@ class Timeline:
         if isinstance(event, ev.Baselined | ev.Promoted) and state.champion.score is not None:
             champion = state.champion
             self._set("champion", (self.numbers[champion.snapshot], champion.score, champion.agent, champion.evaluated))
-        self._set("counts", (state.evaluated, state.submitted, state.promotions))
+        self._set("counts", (state.evaluated, state.submitted, state.promotions, state.own_promotions))
         if event is state.led and state.led:
             self._set("lead", (state.led.assessment, state.led.error))
         if isinstance(event, ev.Reviewed):

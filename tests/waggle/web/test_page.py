@@ -8,7 +8,9 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.command import announced, finish, tool
 from tests.relay import Relay
+from tests.scripted_model import steps, use
 from tests.staged import HOSTILE
+from tests.toy import at, make_task
 
 expect.set_options(timeout=30_000)
 
@@ -181,3 +183,24 @@ def test_replay_web_shows_a_run_that_was_killed_or_damaged_as_far_as_it_goes(pag
     expect(champion(page)).to_have_text("-45")
     server.terminate()
     finish(server)
+
+
+def test_the_lead_and_a_review_are_shown_as_text(page, waggle, model, tmp_path):
+    climb = steps(use("write", path="solve.sh", content=at(7, 4)), use("submit", summary="top"))
+
+    def script(request):
+        if "You review" in request.text:
+            return use("answer", findings=[{"priority": "P0", "confidence": 1, "path": HOSTILE, "text": HOSTILE}])
+        opening = use("answer", assessment=HOSTILE, directions=[{"group": 1, "direction": "Go north."}])
+        return climb(request) if request.agent else opening
+
+    model.script = script
+    flags = "--groups", 1, "--group-size", 1, "--target", 0, "--lead-model", "openai:lead", "--out", "run"
+    waggle("run", make_task(tmp_path / "task"), *model.flags, *flags)
+    waggle("review", "run", *model.flags, status=1)
+    page.goto((tmp_path / "run/report.html").as_uri())
+    expect(page.locator("p.direction")).to_have_text("Go north.")
+    expect(page.locator("#review")).to_contain_text("Do not ship it")
+    for card in ("#lead", "#review"):
+        expect(page.locator(card)).to_contain_text(HOSTILE[:20])
+        assert page.locator(f"{card} :is(img, script)").count() == 0

@@ -58,7 +58,7 @@ function spent({ timeline, at, run, standing }) {
   if (settled == null) return { title: "Spent", value: "Unknown", detail: `The model has no price; ${words.plural(requests, "request")}` };
   const over = standing.state !== "running";
   const usd = settled + (over ? held : 0);
-  const promotions = timeline.get("counts", at)[2];
+  const promotions = timeline.get("counts", at)[3];
   const details = [
     promotions && `${words.dollars(usd / promotions)} a promotion`,
     held && `${words.dollars(held)} ${over ? "for unanswered requests" : "on hold"}`,
