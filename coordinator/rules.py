@@ -53,10 +53,11 @@ def _outstanding(state: RunState, now: float, presence: Presence) -> Iterator[ev
         yield from order_verdicts(state)
         yield from order_evaluations(state)
         yield from grant(state)
-        yield from relay(state, now) if state.plan.board else ()
-        yield from move_stalled_groups(state) if state.plan.board else ()
-        yield from order_merge(state)
-        yield from shift_effort(state)
+        if state.plan.board:
+            yield from relay(state, now)
+            yield from move_stalled_groups(state)
+            yield from order_merge(state)
+            yield from shift_effort(state)
 
 
 def order_agents(state: RunState, now: float) -> Iterator[ev.AgentOrdered]:

@@ -166,6 +166,11 @@ class Plan(Struct, frozen=True, kw_only=True):
     def has_tuners(self) -> bool:
         return self.model is None and self.outsider is None
 
+    @property
+    def is_untrusted(self) -> bool:
+        """Tuners change only numbers in the author's code, but what they inherit may be a model's."""
+        return not self.has_tuners or self.inheritance is not None
+
 
 class Gain(Struct, frozen=True, kw_only=True):
     """An improvement as a share of the reference's size, with its 95% interval if the scores are noisy."""

@@ -252,7 +252,7 @@ class RunState:
 
     @property
     def runs_untrusted_code(self) -> bool:
-        return bool(not self.plan.has_tuners or self.guests or self.plan.inheritance)
+        return self.plan.is_untrusted or self.guests > 0
 
     @property
     def promotions(self) -> int:

@@ -89,7 +89,9 @@ class Runner:
     async def produce(self, built: Changes, case: Case | None, folder: Path) -> Product:
         """Run the command on a case, or on no input, in a fresh copy of the built workspace and of that input."""
         given, output, stdout = folder / "input", folder / "output", folder / "command.out"
-        await _on_paths(copy_folder, await self.input_of(case), given) if case else given.mkdir()
+        if case:
+            await _on_paths(copy_folder, await self.input_of(case), given)
+        given.mkdir(exist_ok=True)
         output.mkdir()
         async with self._workspace(built) as tree:
             end = await self._confined("command", self.bench.spec.run.command, tree.path, folder, None, given, output)

@@ -163,7 +163,7 @@ def resume(
     json: Json = False,
 ) -> None:
     """Go on with a run that has finished or crashed."""
-    flags = {name: value for name, value in locals().items() if name not in ("run", "local", "json")}
+    flags = dict(locals())
     from waggle.commands.resume import resume
     from waggle.settings import read_settings
 

@@ -110,7 +110,7 @@ def check_task(task: Task, folder: Path, run_folder: Path | None = None, local_a
 def local_server(plan: Plan, settings: Settings) -> Path:
     """The program, if this machine can be the whole swarm. With `--nats`, keys and sandbox are the hosts' business."""
     require_keys(plan.models)
-    choose_sandbox(settings.model_copy(update={"sandbox": plan.sandbox}), untrusted=not plan.has_tuners)
+    choose_sandbox(settings.model_copy(update={"sandbox": plan.sandbox}), untrusted=plan.is_untrusted)
     return nats_program.find_or_fetch(settings.nats_server)
 
 

@@ -109,6 +109,15 @@ def test_the_preset_runs_three_arms_under_one_budget_and_a_failed_run_counts(wag
     assert [waggle.json("status", f"c/runs/task/{name}-1")["budget_usd"] for name in arms] == [1, 1, 1]
 
 
+def test_an_outside_agent_can_be_an_arm_and_its_cost_is_unknown(waggle, tmp_path, landlock_abi):
+    arms = "--arm", "tuners=", "--arm", "outside=--agent-command 'waggle evaluate'"
+    results = waggle.json("compare", make_task(tmp_path / "task"), *arms, "--repeats", 1, "--budget", 1)
+    table = results["tasks"]["task"]
+    assert [arm["cost_usd"] for arm in table["arms"].values()] == [0, None] and not table["pairs"]["outside"][
+        "cost_usd"
+    ]
+
+
 def test_without_a_board_an_agent_cannot_take_anothers_work(waggle, model, tmp_path):
     first = steps(
         use("post", kind="dead_end", text="secret"),

@@ -102,14 +102,17 @@ def _plans(design: Design, tasks: dict[str, Task], parse: Parse) -> list[Plan]:
                     legacy = read_legacy(str(given["earlier"]), task) if given["earlier"] else None
                     plans.append(preflight.make_plan(task, settings, legacy))
                     preflight.check_task(task, find_task(design.tasks[label]))
-                    settings.access or preflight.local_server(plans[-1], settings)
+                    if settings.access is None:
+                        preflight.local_server(plans[-1], settings)
         except (BadInput, TaskError) as problem:
             raise BadInput(f"arm {arm}: {problem}") from None
     return plans
 
 
 def flags_of(design: Design, arm: str) -> list[str]:
-    return [*design.shared, *design.arms[arm], *(["--budget", repr(design.budget_each)] if design.budget else [])]
+    named = {word.partition("=")[0] for word in design.arms[arm]}
+    covered = design.budget and ("--agent-command" not in named or "--lead-model" in named)
+    return [*design.shared, *design.arms[arm], *([f"--budget={design.budget_each!r}"] if covered else [])]
 
 
 def fingerprint(task: Task) -> str:

@@ -42,7 +42,8 @@ def run(code: str, names: dict[str, Any]) -> bool:
         exec(compile(tree, "<cell>", "exec"), names)
         if isinstance(last, ast.Expr):
             value = eval(compile(ast.Expression(last.value), "<cell>", "eval"), names)
-            print(repr(value)) if value is not None else None
+            if value is not None:
+                print(repr(value))
     except BaseException as problem:
         sys.stdout.flush()
         traceback.print_exception(type(problem), problem, problem.__traceback__ and problem.__traceback__.tb_next)

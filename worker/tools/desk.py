@@ -88,8 +88,9 @@ class Desk:
         with ExitStack() as held:
             held.callback(os.close, folder := os.open(self.work, _FOLDER))
             for part in name.parts[:-1]:
-                with suppress(IsADirectoryError, FileNotFoundError):
-                    os.unlink(part, dir_fd=folder) if clearing else None
+                if clearing:
+                    with suppress(IsADirectoryError, FileNotFoundError):
+                        os.unlink(part, dir_fd=folder)
                 with suppress(FileExistsError):
                     os.mkdir(part, dir_fd=folder)
                 held.callback(os.close, folder := os.open(part, _FOLDER, dir_fd=folder))
