@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tasks.knobs import find_knobs
-from worker.agents.directions import FOR_TUNERS, hand_out
+from worker.agents.directions import FOR_TUNERS, ONE_KNOB, hand_out
 from worker.agents.search import Search
 
 
@@ -49,3 +49,15 @@ def test_groups_get_the_tasks_directions_first_and_all_differ():
     directions = hand_out(5, ["first", "second"], to_tuners=False)
     assert directions[:2] == ("first", "second")
     assert len(set(directions)) == len(set(hand_out(5, [], to_tuners=True))) == 5
+
+
+@pytest.mark.parametrize(("known", "near"), [(20, "relayed"), (60, "own")])
+def test_a_young_search_steps_from_the_best_on_its_board_and_an_old_one_from_its_own_line(known, near):
+    search, _ = search_for("".join(f"{name} = 0.1 # tune: 0.0..1.0\n" for name in "ABC"), ONE_KNOB)
+    points = {"own": dict.fromkeys("ABC", 0.2), "relayed": dict.fromkeys("ABC", 0.8)}
+    for number in range(known):
+        search.learn(dict.fromkeys("ABC", 0.4 + number / 1000), 3)
+    search.learn(points["own"], 2)
+    search.learn(points["relayed"], 1)
+    for _ in range(10):
+        assert len(search.propose(points["own"], set()).items() & points[near].items()) == 2

@@ -17,6 +17,10 @@ from tasks.knobs import Knob, Range, Value
 from worker.agents import directions
 
 _RANDOM_START = 4
+_ALL_MODEL = 12
+"""Until it knows so many points, there is nothing to step from, and every direction asks Optuna."""
+_YOUNG = 40
+"""Until it knows so many, its steps are long, and start from the best point on its board, whichever group found it."""
 _DRAWS = 30
 _ELITE = 6
 _MODELLED = 100
@@ -36,7 +40,7 @@ class Search:
         self._sign = 1 if goal == "maximize" else -1
         self._random = random.Random(seed)
         self._scores: dict[Key, float | None] = {}
-        self._space = {knob.name: _distribution(knob) for knob in knobs}
+        self._space = {knob.name: distribution(knob) for knob in knobs}
         self._goal = goal
         self._best: list[tuple[float, Key]] = []
         self._latest: deque[Key] = deque(maxlen=_MODELLED)
@@ -55,7 +59,7 @@ class Search:
         if score is not None:
             bisect.insort(self._best, (self._sign * score, key), key=lambda scored: -scored[0])
             del self._best[_MODELLED:]
-        if self._direction != directions.MODEL_THE_SPACE:
+        if not self._models:
             return
         self._untold.append(key)
         if self._told + len(self._untold) > 4 * _MODELLED:
@@ -83,16 +87,21 @@ class Search:
         return tuple(_tidy(knob, trial.params[knob.name]) for knob in self._knobs)
 
     @property
+    def _models(self) -> bool:
+        return self._direction == directions.MODEL_THE_SPACE or len(self._scores) < _ALL_MODEL
+
+    @property
     def thinks_long(self) -> bool:
-        return self._direction == directions.MODEL_THE_SPACE and time.monotonic() >= self._rested
+        return self._models and time.monotonic() >= self._rested
 
     def propose(self, best: Knobs, pending: Collection[Key]) -> Knobs | None:
         """A point that is neither known nor pending, or None if there is none left."""
         starting = len(self._scores) + len(pending) <= _RANDOM_START
         # A point near the baseline takes about as long as it does, so the run's first result comes soon.
         opening = [self._nudge(self.key(best), 0.1, 0)] if len(self._scores) == 1 and not pending else []
-        guided = (self._step(self.key(best)) for _ in range(0 if starting else 3))
-        nearby = (self._nudge(self.key(best), 0.3, 0.5) for _ in range(0 if starting else _DRAWS))
+        start = self._best[0][1] if self._best and len(self._scores) < _YOUNG else self.key(best)
+        guided = (self._step(start) for _ in range(0 if starting else 3))
+        nearby = (self._nudge(start, 0.3, 0.5) for _ in range(0 if starting else _DRAWS))
         anywhere = (tuple(map(self._any, self._knobs)) for _ in range(_DRAWS))
         for key in itertools.chain(opening, guided, nearby, anywhere, _every_point(self._knobs)):
             if key not in self._scores and key not in pending:
@@ -100,20 +109,31 @@ class Search:
         return None
 
     def _step(self, best: Key) -> Key:
+        if self.thinks_long:
+            return self._ask_optuna()
         # Steps of many sizes: the same search must first cross the space, and later polish a point.
-        shrink = 10 ** -self._random.uniform(0, 1.5)
+        age = min(len(self._scores) / _YOUNG, 1)
+        shrink = 10 ** -self._random.uniform(0, 1.5 * age)
         match self._direction:
-            case directions.MODEL_THE_SPACE if self.thinks_long:
-                return self._ask_optuna()
             case directions.ONE_KNOB:
                 return self._nudge(best, 0.7 * shrink, 0)
             case directions.COMBINE:
                 elite = [key for _, key in self._best[:_ELITE]] or [best]
                 parents = zip(self._random.choice(elite[:2]), self._random.choice(elite), strict=True)
                 return self._nudge(tuple(map(self._random.choice, parents)), 0.2 * shrink, 0)
+            case directions.LEAP if age < 1 and len(self._best) > 1:
+                return self._nudge(self._beyond(best, self._random.choice(self._best[1:_ELITE])[1]), 0.2 * shrink, 0)
             case directions.LEAP:
                 return self._nudge(best, 0.5, 0.6)
         return self._nudge(best, 0.25 * shrink, 0.4)
+
+    def _beyond(self, best: Key, worse: Key) -> Key:
+        """Further along the way that led from the one point to the other."""
+        stride = self._random.uniform(0.3, 1)
+        return tuple(
+            _tidy(knob, float(here) + stride * (float(here) - float(there))) if isinstance(knob.domain, Range) else here
+            for knob, here, there in zip(self._knobs, best, worse, strict=True)
+        )
 
     def _nudge(self, key: Key, size: float, share: float) -> Key:
         """Move one knob, and this share of the others, by about `size` of their ranges."""
@@ -157,7 +177,7 @@ def _tidy(knob: Knob, value: Value) -> Value:
     return min(max(round(number, 4 - math.floor(math.log10(scale))), domain.low), domain.high)
 
 
-def _distribution(knob: Knob) -> BaseDistribution:
+def distribution(knob: Knob) -> BaseDistribution:
     domain = knob.domain
     if not isinstance(domain, Range):
         return CategoricalDistribution(domain)
