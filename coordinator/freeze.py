@@ -2,9 +2,11 @@
 
 import secrets
 
+from coordinator.shell import AUTHOR
 from evidence_board.connection import Connection
 from evidence_board.events import FrozenTask, Opened
 from evidence_board.folder import RunFolder, snapshots_named
+from evidence_board.log import create_log, publish
 from evidence_board.queues import create_queues
 from evidence_board.store import Store
 from tasks.files import write_files
@@ -29,6 +31,12 @@ def freeze(task: Task, folder: RunFolder, secret: bytes | None = None) -> Frozen
 def thaw(frozen: FrozenTask, folder: RunFolder) -> Task:
     spec = Spec.model_validate_json(folder.objects.get(frozen.spec))
     return Task(spec, folder.objects.get_files(frozen.workspace), folder.private_objects.get_files(frozen.judge))
+
+
+async def open_run(connection: Connection, opened: Opened, folder: RunFolder) -> None:
+    await send_task(connection, opened, folder)
+    await create_log(connection, opened.run)
+    await publish(connection, opened.run, opened, AUTHOR)
 
 
 async def send_task(connection: Connection, opened: Opened, folder: RunFolder) -> None:

@@ -31,6 +31,8 @@ def _outstanding(state: RunState, now: float, presence: Presence) -> Iterator[ev
         yield promotion
         return
     yield from note_absence(state, presence)
+    if state.stopping or not state.started:
+        yield from grant(state)
     if state.stopping:
         if steps := list(wind_down(state, now)):
             yield from steps

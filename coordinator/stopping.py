@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from coordinator.grants import out_of_money
+from coordinator.grants import no_money_for_a_child, out_of_money
 from evidence_board import events as ev
 from evidence_board.state import RunState
 
@@ -24,6 +24,8 @@ def finish(state: RunState) -> ev.Finished:
 
 def reason_to_stop(state: RunState, now: float) -> ev.Stopping | None:
     plan, score = state.plan, state.champion.score
+    if no_money_for_a_child(state):
+        return stop(state, "budget")
     if state.baseline is None:
         return None
     if score is None:

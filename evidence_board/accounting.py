@@ -39,6 +39,7 @@ def settle(state: RunState, event: ev.GrantSettled) -> None:
     if not (asked := (ledger.open if awaited else ledger.abandoned).pop(event.request, None)):
         return
     ledger.settled_usd += event.usd or 0.0
+    ledger.requests += event.requests - 1
     ledger.tokens += event.tokens
     ledger.estimated |= event.estimated
     ledger.last_error = event if event.error else None
@@ -52,7 +53,7 @@ def settle(state: RunState, event: ev.GrantSettled) -> None:
     if (agent.group, event.purpose) not in ledger.spending:
         ledger.spending[agent.group, event.purpose] = Spending()
     spending = ledger.spending[agent.group, event.purpose]
-    spending.requests += 1
+    spending.requests += event.requests
     spending.tokens += event.tokens
     spending.usd += event.usd or 0.0
     if agent.role == "member":

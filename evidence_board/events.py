@@ -72,6 +72,15 @@ class StreamRule(Struct, frozen=True):
     reminder: str
 
 
+class Prompts(Struct, frozen=True, kw_only=True):
+    """None for Waggle's own."""
+
+    system: str | None = None
+    opening: str | None = None
+    compaction: str | None = None
+    reducer: str | None = None
+
+
 class Harness(Struct, frozen=True, kw_only=True):
     """A profile: which mechanisms are on, and their thresholds."""
 
@@ -93,6 +102,7 @@ class Harness(Struct, frozen=True, kw_only=True):
     cells: bool = False
     subagents: bool = False
     stream_rules: tuple[StreamRule, ...] = ()
+    prompts: Prompts = Prompts()
 
 
 class Model(Struct, frozen=True):
@@ -132,6 +142,16 @@ class Inheritance(Struct, frozen=True, kw_only=True):
     posts: tuple[tuple[PostKind, str], ...] = ()
 
 
+class Children(Struct, frozen=True, kw_only=True):
+    """Each case is a run of its own, of one agent on another task, with these limits."""
+
+    budget: float
+    max_evaluations: int
+    time: float
+    reserve: float
+    """Of the parent's budget, for the sealed cases."""
+
+
 class Plan(Struct, frozen=True, kw_only=True):
     directions: tuple[str, ...]
     """One for each group."""
@@ -156,6 +176,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     shift_effort: bool = False
     board: bool = True
     """Without one, each agent is a group of its own, and nothing passes between them."""
+    children: Children | None = None
 
     @property
     def models(self) -> list[Model]:
@@ -306,6 +327,19 @@ class Granted(Ruling, frozen=True, kw_only=True, tag="granted"):
     request: str
 
 
+class ChildEnded(Ruling, frozen=True, kw_only=True, tag="child_ended"):
+    request: str
+    invalid: str = ""
+    """Why the profile could not be used..."""
+    error: str = ""
+    """...or why there is no result, through no fault of the profile's."""
+    run: str = ""
+    gain: float = 0.0
+    cost_usd: float = 0.0
+    requests: int = 0
+    tokens: int = 0
+
+
 class Stopping(Ruling, frozen=True, kw_only=True, tag="stopping"):
     reason: StopReason
     detail: str = ""
@@ -412,6 +446,8 @@ class GrantSettled(Event, frozen=True, kw_only=True, tag="grant_settled"):
     """The pattern of the stream rule that stopped the reply."""
     saved: dict[str, Saving] = {}
     """Estimated, by mechanism, since the agent's previous request."""
+    requests: int = 1
+    """A child run makes many under one grant."""
 
 
 # From verifiers.
@@ -419,6 +455,15 @@ class GrantSettled(Event, frozen=True, kw_only=True, tag="grant_settled"):
 
 class JobStarted(Event, frozen=True, kw_only=True, tag="job_started"):
     job: str
+
+
+class ChildRequested(Event, frozen=True, kw_only=True, tag="child_requested"):
+    """It replaces any earlier request of that job."""
+
+    job: str
+    case: str
+    profile: str
+    """The name of a file in the store."""
 
 
 class Result(Event, frozen=True, kw_only=True):
@@ -498,12 +543,12 @@ OF_AGENTS = (
     Joined, AgentStarted, AgentLeft, AgentStopped, Posted, EvaluationRequested, Submitted, GrantRequested, GrantSettled,
     Merged, Led,
 )  # fmt: skip
-OF_VERIFIERS = (JobStarted, Baselined, Evaluated, Verified, Sealed)
+OF_VERIFIERS = (JobStarted, ChildRequested, Baselined, Evaluated, Verified, Sealed)
 KNOWN = (
     Opened | Resumed | Waiting | Started | AgentOrdered | Placed | JobOrdered | Promoted | Relayed | Moved | Granted
     | Stopping | Finished | Hinted | Joined | MergeOrdered | Reassigned | Merged | Led | ReviewStarted | Reviewed
     | AgentStarted | AgentLeft | AgentStopped | Posted | EvaluationRequested | Submitted | GrantRequested | GrantSettled
-    | JobStarted | Baselined | Evaluated | Verified | Sealed
+    | JobStarted | Baselined | Evaluated | Verified | Sealed | ChildRequested | ChildEnded
 )  # fmt: skip
 
 

@@ -9,7 +9,18 @@ from msgspec.structs import replace
 from evidence_board import accounting, leading, lineage, posting, staffing
 from evidence_board import events as ev
 from evidence_board.errors import Damage
-from evidence_board.state import HEIR, JOB_SECONDS, REVIEWER, Agent, Archived, Champion, Durations, Group, RunState
+from evidence_board.state import (
+    CHILDREN,
+    HEIR,
+    JOB_SECONDS,
+    REVIEWER,
+    Agent,
+    Archived,
+    Champion,
+    Durations,
+    Group,
+    RunState,
+)
 
 
 def fold(events: Iterable[ev.Event]) -> RunState:
@@ -36,7 +47,11 @@ def begin(event: ev.Event | None) -> RunState:
         number: Group(direction, baseline, None) for number, direction in enumerate(event.plan.directions, start=1)
     }
     champion = Champion(baseline, None)
-    return RunState(event, event.plan, champion, baseline, seen={event.id}, last_time=event.time, groups=groups)
+    state = RunState(event, event.plan, champion, baseline, seen={event.id}, last_time=event.time, groups=groups)
+    if event.plan.children:
+        state.agents[CHILDREN] = Agent(0, event.time, role="children")
+        staffing.see_off(state, CHILDREN)
+    return state
 
 
 def counts(state: RunState, event: ev.Event) -> bool:
@@ -159,9 +174,19 @@ def _start_job(state: RunState, event: ev.JobStarted) -> None:
         state.starts[event.job] += 1
 
 
+def _request_child(state: RunState, event: ev.ChildRequested) -> None:
+    if event.job in state.jobs:
+        state.children[event.job] = event
+
+
+def _end_child(state: RunState, event: ev.ChildEnded) -> None:
+    state.children |= {job: event for job, asked in state.children.items() if asked.id == event.request}
+
+
 def _drop_jobs(state: RunState, *kinds: ev.JobKind) -> None:
     state.jobs = {name: job for name, job in state.jobs.items() if job.kind not in kinds}
     state.running = {name: started for name, started in state.running.items() if name in state.jobs}
+    state.children = {name: child for name, child in state.children.items() if name in state.jobs}
 
 
 def _close_job(state: RunState, result: ev.Result) -> bool:
@@ -170,6 +195,7 @@ def _close_job(state: RunState, result: ev.Result) -> bool:
     if job is None or job.snapshot != result.snapshot:
         return False
     del state.jobs[job.id], state.starts[job.id]
+    state.children.pop(job.id, None)
     state.last_result_time = result.time
     if started := state.running.pop(job.id, None):
         durations = state.durations.get(job.kind) or state.durations.setdefault(job.kind, Durations())
@@ -260,6 +286,8 @@ _STEPS: _Steps = {
     ev.Joined: staffing.join,
     ev.JobOrdered: _order_job,
     ev.JobStarted: _start_job,
+    ev.ChildRequested: _request_child,
+    ev.ChildEnded: _end_child,
     ev.Baselined: _take_baseline,
     ev.Evaluated: _take_evaluation,
     ev.Verified: _take_verdict,

@@ -13,12 +13,12 @@ from evidence_board.board import Entry
 RECENT_FINDINGS = 64
 STALL_AFTER = 3
 """Evaluations without a gain, for each agent of the group."""
-HEIR, LEAD, MERGER, REVIEWER = "earlier-run", "lead", "merger", "review"
-"""The agents that have a part of their own. The first brings the run's inheritance."""
+HEIR, LEAD, MERGER, REVIEWER, CHILDREN = "earlier-run", "lead", "merger", "review", "child-runs"
+"""The agents that have a part of their own. The first brings the run's inheritance, and the last only holds grants."""
 JOB_SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000)
 """The upper ends of the buckets in which the jobs' durations are counted."""
 
-Part = Literal["member", "guest", "heir", "lead", "merger", "reviewer"]
+Part = Literal["member", "guest", "heir", "lead", "merger", "reviewer", "children"]
 Activity = Literal["host", "work", "budget", "model", "tools", "evaluation", "verdict"]
 """What an agent waits for, or is busy with."""
 
@@ -215,6 +215,8 @@ class RunState:
     running: dict[str, ev.JobStarted] = field(default_factory=dict)
     starts: Counter[str] = field(default_factory=Counter)
     """How often each open job has been started."""
+    children: dict[str, ev.ChildRequested | ev.ChildEnded] = field(default_factory=dict)
+    """Of each open job, the latest."""
     wanted: dict[str, list[ev.EvaluationRequested]] = field(default_factory=dict)
     evaluations: Evaluations = field(default_factory=Evaluations)
     submissions: dict[str, list[ev.Submitted]] = field(default_factory=dict)
@@ -271,6 +273,17 @@ class RunState:
     def evaluations_left(self) -> float:
         limit = self.plan.max_evaluations
         return float("inf") if limit is None else limit - self.evaluations_ordered
+
+    @property
+    def spendable(self) -> float | None:
+        """The budget, less what is kept back for later."""
+        plan = self.plan
+        return (
+            plan.budget - plan.children.reserve if plan.budget and plan.children and not self.sealing else plan.budget
+        )
+
+    def can_never_grant(self, usd: float | None) -> bool:
+        return usd is not None and self.spendable is not None and self.ledger.spent_usd + usd > self.spendable
 
     def dev_score(self, snapshot: str) -> float | None:
         result = self.evaluations.get(snapshot)

@@ -101,6 +101,13 @@ def summarize(state: RunState) -> Summary:
     )
 
 
+def gain_on(split: ev.Comparison | None, goal: ev.Goal) -> float:
+    """As a share of the baseline's score, or of 1 if that is 0."""
+    if split is None or split.baseline is None or split.champion is None:
+        return 0.0
+    return (split.champion - split.baseline) / (abs(split.baseline) or 1) * (1 if goal == "maximize" else -1)
+
+
 def _warnings(state: RunState) -> list[str]:
     warnings = list(state.baseline.warnings) if state.baseline else []
     warnings += filter(None, [state.sealed.caveat if state.sealed else ""])
@@ -137,6 +144,8 @@ def doubt(state: RunState) -> str | None:
         return f"the gain is not confirmed on the sealed cases: {sealed.reason}"
     if not state.promotions:
         return None
+    if sealed.reason:
+        return f"on the sealed cases, the champion loses score: {sealed.reason}"
     gain = sealed.gain
     if not ev.beats(sealed.champion, sealed.baseline, state.task.goal) or (
         gain and gain.low is not None and gain.low <= 0

@@ -16,6 +16,7 @@ from tasks.sandbox.client import Offer
 from verifier import jobs, pace
 from verifier.baseline import inputs_of, verify_baseline
 from verifier.bench import Bench, open_bench
+from verifier.children import Aside, Children
 from verifier.faults import ERRORS, MACHINE_ERRORS, Unjudged, clip
 from verifier.runner import Runner, open_runner
 from verifier.runs import Served
@@ -35,11 +36,15 @@ class Answerer:
         self._name, self._offer, self._secrets = name, offer, connection.access.secrets
         self._public, self._private = Store(connection, "public"), Store(connection, "private")
 
-    async def answer(self, served: Served, job: ev.JobOrdered, earlier_starts: int) -> ev.Result | DiskFull:
+    async def answer(
+        self, served: Served, job: ev.JobOrdered, earlier_starts: int, aside: Aside
+    ) -> ev.Result | DiskFull:
         result = _error(job, served, f"{MAX_STARTS} verifiers stopped while they had this job, or had no disk space")
         for _ in range(ATTEMPTS if earlier_starts < MAX_STARTS else 0):
             try:
                 async with open_runner(await self._bench(served)) as runner:
+                    if served.log.state.plan.children:
+                        runner.children = Children(served.log, self._public, job.id, self._name, aside)
                     return await self._run(runner, served, job)
             except Exception as problem:
                 if room.blames_the_disk(problem) or room.is_full():

@@ -40,6 +40,11 @@ async def verify_baseline(runner: Runner) -> Baselined:
         await runner.check(built)
         runs = [await baseline_score(runner, "hidden"), *await _repeat(runner, built)]
         scores = [run.value for run in runs]
+        if runner.children and not any(run.metrics["gain"] > 0 for run in runs):
+            raise Unjudged(
+                "the model gained nothing on the hidden tasks, so a profile that does nothing would win; raise "
+                "--case-budget or --case-evaluations, or give easier tasks."
+            )
         noisy = runner.noisy or (len(set(scores)) > 1 and spec.metric.noisy is None)
         until_broken = await _require_that_edits_run(runner, runs)
         dev = await usual_dev_score(runner)
@@ -117,7 +122,7 @@ async def _require_that_edits_run(runner: Runner, runs: list[Score]) -> float:
 async def _warnings(runner: Runner, scores: list[float]) -> list[str | None]:
     spec = runner.bench.spec
     warnings: list[str | None] = [WEAK_TRUST] if spec.judge.trust == "weak" else []
-    if len(set(scores)) > 1 and not runner.noisy:
+    if len(set(scores)) > 1 and not (runner.noisy or runner.children):
         varies = f"the baseline's score varies (from {min(scores):.6g} to {max(scores):.6g})"
         if spec.metric.noisy is False:
             warnings.append(f"{varies}, but noisy = false: a lucky run can be promoted")

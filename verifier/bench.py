@@ -28,6 +28,8 @@ class Bench:
         self.launchers, self.judge_launchers = Sandboxes(), Sandboxes(runs_scripts=True)
         self.trees: Trees | None = None
         self.winners: dict[str, Changes] = {}
+        self.child_runs: defaultdict[str, list[dict[str, float]]] = defaultdict(list)
+        """The metrics of each champion's, on the hidden cases."""
         self.building = anyio.Lock()
         self._landlock_abi = landlock_abi
         self._made: dict[Hashable, object] = {}

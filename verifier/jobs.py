@@ -11,6 +11,7 @@ from tasks.files import Files
 from tasks.trees import Changes
 from verifier import statistics
 from verifier.cases import SPLITS, Split
+from verifier.children import loss
 from verifier.faults import ERRORS, Invalid, Unjudged, clip
 from verifier.runner import Runner
 from verifier.scoring import Score, baseline_score, built_baseline, built_champion, score, score_within_limits
@@ -22,6 +23,8 @@ REPEATS = 2
 """A score must come out the same so many more times before a single run of it is believed."""
 FEWEST_PAIRS, MOST_PAIRS = 6, 30
 MOST_WORSE = 500
+SEALED_CHILDREN = 3 + 2 * FEWEST_PAIRS
+"""The most child runs that a sealed case takes."""
 _SECONDS_FOR = {"sealed": 12.0, "hidden": 3.0, "dev": 3.0}
 
 
@@ -41,16 +44,19 @@ async def verify(runner: Runner, candidate: Files, champion: Files, trial: int) 
     name, against = snapshots.pack(candidate)[0], snapshots.pack(champion)[0]
     bench = runner.bench
     result = partial(ev.Verified, snapshot=name, against=against, sandbox=bench.sandbox, trust=bench.spec.judge.trust)
+    ours: list[Score] = []
     try:
         built = await runner.build(candidate)
         await runner.check(built)
-        better, pairs = await _contest(
-            runner, _measure(runner, built, "hidden"), _champion(runner, champion), against, trial
-        )
+        measures = _measure(runner, built, "hidden", ours), _champion(runner, champion, against)
+        better, pairs = await _contest(runner, *measures, against, trial)
     except Invalid as problem:
         return result(outcome="invalid", failure=problem.failure, reason=clip(problem))
     except ERRORS as problem:
         return result(outcome="error", reason=clip(problem))
+    reason = "" if better or len(pairs) == 1 else f"{len(pairs)} pairs of runs did not prove a gain"
+    if better and runner.children and (lost := loss([run.metrics for run in ours], bench.child_runs[against])):
+        better, reason = False, f"it saves money by losing score: {lost}"
     if better:
         bench.keep_winner(name, built)
     mean = statistics.means(pairs)
@@ -60,7 +66,7 @@ async def verify(runner: Runner, candidate: Files, champion: Files, trial: int) 
         reference=mean.champion,
         gain=statistics.gain(pairs, bench.spec.metric.goal),
         runs=len(pairs),
-        reason="" if better or len(pairs) == 1 else f"{len(pairs)} pairs of runs did not prove a gain",
+        reason=reason,
     )
 
 
@@ -70,7 +76,7 @@ async def seal(runner: Runner, champion: Files, earlier: int = 0) -> ev.Sealed:
     splits = {
         split: await _compare(runner, champion, split)
         for split in SPLITS
-        if runner.bench.spec.holds_out_cases or split == "sealed"
+        if split == "sealed" or (runner.bench.spec.holds_out_cases and not runner.children)
     }
     reused = earlier and runner.bench.spec.judge.inputs
     return ev.Sealed(
@@ -122,7 +128,8 @@ async def _compare(runner: Runner, files: Files, split: Split) -> ev.Comparison:
         seconds = 2 * (time.monotonic() - began)
         if runner.noisy or (bench.spec.metric.noisy is None and not await _repeats(champion, pairs[0].candidate, 1)):
             # The number of pairs is fixed before the first of them, which keeps the interval honest.
-            count = min(max(round(_SECONDS_FOR[split] / seconds), FEWEST_PAIRS), MOST_PAIRS)
+            most = FEWEST_PAIRS if runner.children else MOST_PAIRS
+            count = min(max(round(_SECONDS_FOR[split] / seconds), FEWEST_PAIRS), most)
             pairs = [await _pair(champion, baseline) for _ in range(count)]
     except (Invalid, *ERRORS) as problem:
         return ev.Comparison(baseline=reference, champion=None, reason=clip(f"the champion got no score: {problem}"))
@@ -137,6 +144,7 @@ async def _compare(runner: Runner, files: Files, split: Split) -> ev.Comparison:
         cases=len(first.values),
         worse=_worse_cases(runner, split, runs),
         peak_memory=(before, after),
+        reason=loss(*([run[side].metrics for run in runs] for side in (0, 1))) if runner.children else "",
     )
 
 
@@ -161,7 +169,7 @@ def _measure(runner: Runner, built: Changes, split: Split, kept: list[Score] | N
     return measure
 
 
-def _champion(runner: Runner, files: Files) -> Measure:
+def _champion(runner: Runner, files: Files, name: str) -> Measure:
     """It is built only if it has to run, and its failure is not the candidate's."""
     built: Changes | None = None
 
@@ -169,9 +177,12 @@ def _champion(runner: Runner, files: Files) -> Measure:
         nonlocal built
         try:
             built = built or await built_champion(runner, files)
-            return (await score(runner, built, "hidden")).value
+            found = await score(runner, built, "hidden")
         except Invalid as problem:
             raise Unjudged(f"the champion failed when it was run again: {problem}") from None
+        if runner.children:
+            runner.bench.child_runs[name].append(found.metrics)
+        return found.value
 
     return measure
 

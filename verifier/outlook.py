@@ -23,7 +23,7 @@ _ENOUGH_RUNS, _WORTH_SECONDS = 8, 1.0
 async def look_out(runner: Runner, built: Changes, scores: list[float], noisy: bool) -> Outlook:
     """`scores` are those of the baseline's hidden runs so far."""
     spec, scores, deadline = runner.bench.spec, list(scores), time.monotonic() + _WORTH_SECONDS
-    while noisy and len(scores) < _ENOUGH_RUNS and time.monotonic() < deadline:
+    while noisy and not runner.children and len(scores) < _ENOUGH_RUNS and time.monotonic() < deadline:
         scores.append((await score(runner, built, "hidden")).value)
     if spec.run.setup and spec.run.build:
         # After `setup` the baseline's own build has nothing to do, and that of an edit has.

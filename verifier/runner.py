@@ -23,6 +23,7 @@ from tasks.sandbox.messages import Exit, Launch
 from tasks.trees import Changes, Tree, Trees
 from verifier.bench import Bench
 from verifier.cases import Case, Split, deal, files_of
+from verifier.children import Children
 from verifier.faults import Invalid, Unjudged
 from verifier.judgement import Judgement, read_judgement
 from verifier.product import Product, difference, inspect
@@ -45,6 +46,7 @@ class Runner:
         self.keeps_to_blocks = True
         self.seals = 0
         """How often the run has been sealed before."""
+        self.children: Children | None = None
         self.seconds: defaultdict[str, list[float]] = defaultdict(list)
         """Of each run of the task's commands, by the command's key."""
 
@@ -100,9 +102,12 @@ class Runner:
             printed = stdout.read_bytes().replace(os.fsencode(folder), b"JOB")
             stdout.write_bytes(printed.replace(os.fsencode(tree.path), b"WORKSPACE"))
         try:
-            return Product(output, stdout, end, await _on_paths(inspect, output, stdout))
+            product = Product(output, stdout, end, await _on_paths(inspect, output, stdout))
         except RefusedFile as problem:
             raise Invalid("output", f"in its output, {problem}") from None
+        if self.children and case:
+            self.seconds["command"][-1] += await self.children.run(case, output)
+        return product
 
     async def judge(self, case: Case, product: Product, baseline: Product, attempts: int = JUDGE_ATTEMPTS) -> Judgement:
         spec = self.bench.spec

@@ -14,6 +14,7 @@ from evidence_board.queues import QUEUES, Pointer, Queue, QueueName, open_queue
 from tasks import room
 from tasks.sandbox.client import Offer
 from verifier.answering import Answerer, DiskFull
+from verifier.children import Aside
 from verifier.runs import Runs, Served
 from verifier.slots import Slots
 
@@ -57,10 +58,10 @@ class _Verifier:
             async with queue.take() as pointer:
                 if pointer:
                     async with self._runs.use(pointer.run) as served:
-                        async with self._slots.hold(urgent):
+                        async with self._slots.hold(urgent) as aside:
                             self._not_begun.discard(scope)
                             task_status.started()
-                            result = await self._work(served, pointer) if served else None
+                            result = await self._work(served, pointer, aside) if served else None
                         if isinstance(result, DiskFull):
                             await room.wait_for_room()
                             scope.cancel()
@@ -72,7 +73,7 @@ class _Verifier:
             self._not_begun.discard(scope)
             task_status.started()
 
-    async def _work(self, served: Served, pointer: Pointer) -> ev.Result | DiskFull | None:
+    async def _work(self, served: Served, pointer: Pointer, aside: Aside) -> ev.Result | DiskFull | None:
         log = served.log
         if pointer.order not in log.state.seen:
             await log.refresh()
@@ -82,6 +83,6 @@ class _Verifier:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(log.send, ev.JobStarted(job=job.id), self._name)
             result = await log.unless(
-                lambda state: job.id not in state.jobs, self._answerer.answer, served, job, earlier
+                lambda state: job.id not in state.jobs, self._answerer.answer, served, job, earlier, aside
             )
         return result

@@ -1,7 +1,7 @@
 """Chooses which of the waiting jobs a verifier runs next."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
 import anyio
 
@@ -20,21 +20,37 @@ class Slots:
             await self._freed.wait()
 
     @asynccontextmanager
-    async def hold(self, urgent: bool) -> AsyncIterator[None]:
+    async def hold(self, urgent: bool) -> AsyncIterator[Callable[[], AbstractAsyncContextManager[None]]]:
+        """Within the context that it yields, the slot is free for others."""
         turn = anyio.Event()
+
+        @asynccontextmanager
+        async def aside() -> AsyncIterator[None]:
+            nonlocal turn
+            self._leave(turn, urgent)
+            turn = anyio.Event()
+            yield
+            await self._wait(turn, urgent)
+
+        try:
+            await self._wait(turn, urgent)
+            yield aside
+        finally:
+            self._leave(turn, urgent)
+
+    async def _wait(self, turn: anyio.Event, urgent: bool) -> None:
         self._waiting[urgent].append(turn)
         self._hand_out()
-        try:
-            await turn.wait()
-            yield
-        finally:
-            if turn.is_set():
-                self._free += 1
-                self._hand_out()
-                self._freed.set()
-                self._freed = anyio.Event()
-            else:
-                self._waiting[urgent].remove(turn)
+        await turn.wait()
+
+    def _leave(self, turn: anyio.Event, urgent: bool) -> None:
+        if turn.is_set():
+            self._free += 1
+            self._hand_out()
+            self._freed.set()
+            self._freed = anyio.Event()
+        elif turn in self._waiting[urgent]:
+            self._waiting[urgent].remove(turn)
 
     def _hand_out(self) -> None:
         while self._free and (self._waiting[True] or self._waiting[False]):

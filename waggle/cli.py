@@ -124,6 +124,8 @@ def run(
     base_url: BaseUrl = None,
     price: Prices = None,
     budget: Annotated[Text, _flag("DOLLARS", "Never spend more. Default: 5, if the price is known.")] = None,
+    case_budget: Annotated[Text, _flag("DOLLARS", "Of each child run of the task harness. Default: 1.")] = None,
+    case_evaluations: Annotated[Text, _flag("N", "Of each such run. Default: 6.")] = None,
     agent_command: Annotated[Text, _flag("CMD", "Another coding agent's command line, as the agent.")] = None,
     agent_env: Annotated[list[str] | None, _flag("NAME", "A variable to pass on to that agent.")] = None,
     agent_folder: Annotated[

@@ -26,6 +26,7 @@ from evidence_board.summary import summarize
 from tasks import room
 from waggle.children import WITHIN, Child
 from waggle.errors import BadInput, RunBroke
+from waggle.experiments.parenting import Parent
 from waggle.local import local_dashboard, local_swarm
 from waggle.monitor.progress import showing_progress
 from waggle.monitor.terminal import complain, note, show, show_json, warn
@@ -105,6 +106,8 @@ async def _conduct(
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(_obey_signals, coordinator, tasks)
                 tasks.start_soon(_watch_children, coordinator, children, tasks)
+                if limits := log.state.plan.children:
+                    tasks.start_soon(Parent(coordinator, folder, limits).serve)
                 for server in (child for child in children if child.name == "nats-server"):
                     tasks.start_soon(_revive_after_a_full_disk, server, connection)
                 await coordinator.coordinate(recorder.is_behind)

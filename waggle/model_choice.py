@@ -72,7 +72,7 @@ def choose_models(settings: Settings, wanted: list[str | None]) -> dict[str | No
     }
 
 
-def choose_budget(models: list[Model], budget: float | None) -> float | None:
+def choose_budget(models: list[Model], budget: float | None, flag: str = "--budget") -> float | None:
     from worker.prices import FEWEST_OUTPUT_TOKENS, worst_case
 
     smallest = {model.name: worst_case(model, _FIRST_REQUEST, FEWEST_OUTPUT_TOKENS) for model in models}
@@ -86,5 +86,5 @@ def choose_budget(models: list[Model], budget: float | None) -> float | None:
         warn(f"no --budget was given, so the run spends at most ${DEFAULT_BUDGET:g}")
         budget = DEFAULT_BUDGET
     if (usd := smallest[models[0].name] or 0.0) > budget:
-        raise BadInput(f"one request to {models[0].name} can cost ${usd:.2f}, more than the budget; raise --budget.")
+        raise BadInput(f"one request to {models[0].name} can cost ${usd:.2f}, more than the budget; raise {flag}.")
     return budget

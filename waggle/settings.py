@@ -101,6 +101,8 @@ class Settings(BaseModel):
     base_url: Annotated[str, AfterValidator(_url)] | None = None
     price: Annotated[Strings, AfterValidator(_prices)] = ()
     budget: Annotated[float, Field(gt=0), BeforeValidator(_dollars)] | None = None
+    case_budget: Annotated[float, Field(gt=0), BeforeValidator(_dollars)] = 1.0
+    case_evaluations: Annotated[int, Field(ge=1, lt=2**53)] = 6
     sandbox: Annotated[Literal["auto", "none"], AnyCase] = "auto"
     bind: Annotated[str, Field(min_length=1)] = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65535)] = 0

@@ -85,10 +85,10 @@ class Seat:
 
     async def obtain_grant(self, usd: float | None, optional: bool) -> str:
         """Wait until the budget has room for this worst case. Returns the id to settle."""
-        ledger, budget = self.state.ledger, self.state.plan.budget
+        ledger = self.state.ledger
         if self._leaving:
             raise Leaving
-        if optional and usd and budget is not None and ledger.spent_usd + usd > budget:
+        if optional and usd and self.state.can_never_grant(usd):
             raise GiveUp("its next request does not fit the budget")
         asked = ev.GrantRequested(id=uuid.uuid4().hex, usd=usd, placement=self._placement)
         self._requests.add(asked.id)

@@ -55,6 +55,8 @@ def audit(name: str | None, rerun: bool, settings: Settings, json: bool) -> int:
 
 
 def _rerun(folder: RunFolder, state: RunState, settings: Settings) -> Verdict:
+    if state.plan.children:
+        raise BadInput("this run's cases are runs of a model, which --rerun cannot pay for; `waggle compare` can.")
     if not folder.private.is_dir():
         raise BadInput(f"--rerun needs the judge, which is in {folder.private}; copy that folder too.")
     frozen, objects = state.task, folder.objects

@@ -4,17 +4,17 @@ import os
 from contextlib import closing
 from pathlib import Path
 
-from coordinator.freeze import freeze, send_task
+from coordinator.freeze import freeze, open_run
 from coordinator.recorder import Recorder
-from coordinator.shell import AUTHOR
 from evidence_board import events as ev
 from evidence_board.connection import Connection
 from evidence_board.folder import LogFile
-from evidence_board.log import Log, create_log, publish
+from evidence_board.log import Log
 from tasks.load import BUNDLED, find_task, load_task
 from tasks.units import show_duration
 from waggle import preflight, runs
 from waggle.conducting import Opening, conclude, conduct
+from waggle.experiments import generations
 from waggle.legacy import read_legacy
 from waggle.making.inputs import with_inputs
 from waggle.monitor.terminal import note
@@ -33,13 +33,16 @@ def run(
 ) -> int:
     """`secret` is a file, with which `waggle compare` gives several runs the same cases."""
     source = find_task(name)
-    task = with_inputs(load_task(source), inputs)
+    task = load_task(source)
     run_id = runs.new_id(task.spec.name)
     path = out or runs.RUNS / run_id
     runs.require_free(path)
+    cases = generations.find_case_tasks(source, inputs, settings)
+    task = generations.make_task(cases, settings, path) if cases else with_inputs(task, inputs)
     legacy = read_legacy(earlier, task) if earlier else None
     dealt_by = (legacy.secret if legacy else None) or (secret.read_bytes() if secret else None)
     plan = preflight.make_plan(task, settings, legacy)
+    plan = generations.with_children(plan, task, settings) if cases else plan
     preflight.check_task(task, source, path, None if settings.access else plan.outsider)
     server = settings.access or preflight.local_server(plan, settings)
     port = None if settings.no_web else listen(settings.bind, settings.port)
@@ -54,9 +57,7 @@ def run(
         del task  # It may be large, and is in the folder now.
 
         async def prepare(connection: Connection, _: Recorder) -> None:
-            await send_task(connection, opened, folder)
-            await create_log(connection, run_id)
-            await publish(connection, run_id, opened, AUTHOR)
+            await open_run(connection, opened, folder)
 
         async def take(_: Log) -> int:
             return 0

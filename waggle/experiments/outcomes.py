@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from evidence_board import events as ev
 from evidence_board.fold import advance
-from evidence_board.summary import summarize
+from evidence_board.summary import gain_on, summarize
 from waggle.experiments.comparison import Design, Trial
 from waggle.experiments.paired import Difference, compare_pairs
 from waggle.monitor.standing import gain_so_far
@@ -91,21 +91,14 @@ def read_outcome(trial: Trial) -> Outcome | None:
         repeat=trial.repeat,
         failure=failure,
         score=next((score for score in (*scores, summary.baseline.score) if score is not None), None),
-        gain=_gain(sealed, goal),
-        dev_gain=_gain(summary.dev, goal) if summary.dev else None,
+        gain=gain_on(sealed, goal),
+        dev_gain=gain_on(summary.dev, goal) if summary.dev else None,
         promotions=state.own_promotions,
         evaluations=summary.evaluations,
         tokens=summary.tokens.total,
         cost_usd=summary.cost_usd,
         curve=curve,
     )
-
-
-def _gain(split: ev.Comparison | None, goal: ev.Goal) -> float:
-    """As a share of the baseline's score, or of 1 if that is 0."""
-    if split is None or split.baseline is None or split.champion is None:
-        return 0.0
-    return (split.champion - split.baseline) / (abs(split.baseline) or 1) * (1 if goal == "maximize" else -1)
 
 
 def put_together(design: Design, outcomes: Sequence[Outcome | None]) -> Results:

@@ -42,7 +42,7 @@ class ModelAgents:
         tools = {**pipeline.tools, **_extra_tools(profile)}
         self._usual = Equipment(profile, pipeline, tools, client(model), reducer, advisor)
         self._of_group = {group: replace(self._usual, client=client(each)) for group, each in plan.group_models.items()}
-        self._system = System(prompts.system(site.task.spec))
+        self._system = System(prompts.system(site.task.spec, profile))
 
     async def work(self, seat: Seat) -> None:
         """A conversation that dries up or breaks is followed by a fresh one, for as long as that brings anything."""

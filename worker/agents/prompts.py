@@ -1,10 +1,11 @@
-"""What a model agent is told. The words are in the text files beside this one."""
+"""What a model agent is told. The words are in the text files beside this one, or in the run's profile."""
 
-from pathlib import Path
 from string import Template
 
 from evidence_board.board import SHORT_ID, digest, show
+from evidence_board.events import Harness
 from tasks.format import Spec
+from worker.harness.wording import prompt
 from worker.outside import command
 from worker.tools.desk import Desk
 
@@ -14,11 +15,7 @@ NO_EVALUATIONS = "The run has no evaluations left. If you have a gain that is no
 _FILES_NAMED, _DEAD_ENDS_NAMED = 50, 8
 
 
-def _template(file: str) -> Template:
-    return Template(Path(__file__).with_name(file).read_text(encoding="utf-8"))
-
-
-def system(spec: Spec) -> str:
+def system(spec: Spec, profile: Harness | None = None) -> str:
     """The same bytes for every agent of the run, so that they share the provider's cache."""
     run = spec.run
     steps = {"Set up by": run.setup, "Built by": run.build, "Run by": run.command, "A submission must pass": run.check}
@@ -26,7 +23,7 @@ def system(spec: Spec) -> str:
     rules += ["In a file with EVOLVE-BLOCK markers, only the lines between them may change."] * spec.evolve_blocks
     rules += [f"`read` opens issue://N and pr://N of {spec.repository}."] if spec.repository else []
     rules += [f"Limit: {name} {bound}" for name, bound in spec.limits.items()]
-    return _template("system.md").substitute(
+    return Template(prompt(profile, "system")).substitute(
         name=spec.name,
         description=spec.description,
         goal=spec.metric.goal,
@@ -39,7 +36,7 @@ def system(spec: Spec) -> str:
 def opening(desk: Desk) -> str:
     seat, files = desk.seat, sorted(desk.seat.site.task.workspace)
     seat.news()
-    return _template("opening.md").substitute(
+    return Template(prompt(seat.state.plan.harness, "opening")).substitute(
         agent=seat.name,
         group=seat.group_number,
         direction=seat.direction,

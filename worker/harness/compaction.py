@@ -1,11 +1,10 @@
 """Online Context Compact: old turns give way to a summary, at a good moment, and only if that will pay."""
 
-from pathlib import Path
-
 from evidence_board.transcripts import Reply
 from worker.harness.context import CHARACTERS_PER_TOKEN, HEAD, Context, tokens_in
 from worker.harness.cutting import start_of_tail, without_middle
 from worker.harness.mechanism import Mechanism, Services, worth
+from worker.harness.wording import prompt
 
 SUMMARY_TOKENS = 1500
 
@@ -28,7 +27,7 @@ class Compaction(Mechanism):
         saving = tokens_in(*context.items[HEAD:tail]) - SUMMARY_TOKENS
         if saving <= 0 or not (size >= _FULL * context.window or self._pays(context, services, saving, tail)):
             return
-        summary = await services.ask_own_model(self.name, Path(__file__).with_suffix(".md").read_text(encoding="utf-8"))
+        summary = await services.ask_own_model(self.name, prompt(self.profile, "compaction"))
         longest = round(min(2 * SUMMARY_TOKENS, context.window / 8) * CHARACTERS_PER_TOKEN)
         if summary or size >= _PRESSURE * context.window:
             context.rewrite(self.name, without_middle(context, services, tail, (summary or "")[:longest]))

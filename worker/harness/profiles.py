@@ -2,17 +2,19 @@
 
 import json
 import re
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from evidence_board.events import Harness
 from tasks.errors import TaskError
 from tasks.units import Size
 from tasks.written import explain, locate, nearest, read_text, read_toml
+from worker.harness import wording
 
 PLAIN = Harness(
     action_fusion=False,
@@ -72,6 +74,18 @@ class _Rule(BaseModel):
     reminder: Annotated[str, Field(min_length=1, max_length=1000)]
 
 
+_Prompt = Annotated[str, Field(min_length=1, max_length=wording.LONGEST)]
+
+
+class _Prompts(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    system: Annotated[_Prompt, AfterValidator(partial(wording.check, "system"))] | None = None
+    opening: Annotated[_Prompt, AfterValidator(partial(wording.check, "opening"))] | None = None
+    compaction: _Prompt | None = None
+    reducer: _Prompt | None = None
+
+
 class _File(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
@@ -95,6 +109,7 @@ class _File(BaseModel):
     cells: bool
     subagents: bool
     stream_rules: Annotated[list[_Rule], Field(max_length=20)]
+    prompts: _Prompts
 
 
 def load_profile(name: str) -> Harness:
@@ -107,16 +122,32 @@ def load_profile(name: str) -> Harness:
     spelt = {re.sub("(?<=[a-z])(?=[A-Z])|-", "_", key).lower(): key for key in written}
     base = _SOL_PI if "version" in spelt else EFFICIENCY
     try:
-        file = _File.model_validate(asdict(base) | {key: written[original] for key, original in spelt.items()})
+        file = _File.model_validate(
+            msgspec.to_builtins(base) | {key: written[original] for key, original in spelt.items()}
+        )
     except ValidationError as problem:
         error = problem.errors()[0]
         key, *inner = error["loc"]
         keys = [spelt[str(key)], *(part for part in inner if isinstance(part, str))]
-        place, name, known = locate(path, keys), ".".join(keys), (_Rule if inner else _File).model_fields
+        table = _File if not inner else _Prompts if key == "prompts" else _Rule
+        place, name, known = locate(path, keys), ".".join(keys), table.model_fields
         if error["type"] == "extra_forbidden":
             raise TaskError(f"{place}: {name} is not a known key; {nearest(str(error['loc'][-1]), known)}") from None
         raise TaskError(f"{place}: {explain(error, name)}") from None
     return msgspec.convert(file.model_dump(exclude={"format", "version"}), Harness)
+
+
+def write_profile(profile: Harness) -> str:
+    """As TOML, with every prompt written out."""
+    import tomlkit
+
+    keys = {key: value for key, value in msgspec.to_builtins(profile).items() if value not in (None, ())}
+    texts = {name: wording.prompt(profile, name) for name in wording.FILES}
+    # A line break right after the opening quotes would not be read back.
+    prompts = {
+        name: tomlkit.string(text, multiline=text[0] != "\n" and "\r" not in text) for name, text in texts.items()
+    }
+    return tomlkit.dumps(keys | {"prompts": prompts})
 
 
 def _read_json(path: Path) -> dict[str, object]:

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated
 
 from pydantic import BaseModel, Field, ValidationError
@@ -11,6 +10,7 @@ from evidence_board.transcripts import Call
 from worker.archive import archived_lines
 from worker.harness.context import CHARACTERS_PER_TOKEN, Context
 from worker.harness.mechanism import Mechanism, Services
+from worker.harness.wording import prompt
 from worker.tools.tool import Output
 
 # What these print is a log. What cat, grep or diff prints is what the agent asked to see.
@@ -44,7 +44,7 @@ class Reducer(Mechanism):
             return output
         lines = archived_lines(log.text)
         if services.has_reducer and len(log.text) <= _MOST_FOR_THE_MODEL and not _SECRET.search(log.text):
-            instruction = Path(__file__).with_suffix(".md").read_text(encoding="utf-8")
+            instruction = prompt(self.profile, "reducer")
             body = _checked(await services.ask_reducer(self.name, instruction, log.text), lines)
         else:
             body = _quote(lines, _extract(lines))

@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from evidence_board.events import Prompts
 from evidence_board.transcripts import Call, Reply, Result, System, User
 from tasks.errors import TaskError
 from tests.toy import write
@@ -20,7 +21,8 @@ from worker.archive import HANDLE, Archive
 from worker.harness.context import Context
 from worker.harness.cutting import make_room
 from worker.harness.pipeline import Pipeline
-from worker.harness.profiles import EFFICIENCY, PLAIN, load_profile
+from worker.harness.profiles import EFFICIENCY, PLAIN, load_profile, write_profile
+from worker.harness.wording import prompt
 from worker.tools.reading import Read
 from worker.tools.tool import Log, Output
 
@@ -237,3 +239,11 @@ def test_sol_pis_file_is_a_profile_with_its_own_thresholds(tmp_path):
 def test_a_bad_profile_is_named_with_its_cure(tmp_path, text, message):
     with pytest.raises(TaskError, match=message):
         load_profile(str(write(tmp_path, {"profile.json": text}) / "profile.json"))
+
+
+@given(st.text(min_size=1))
+def test_a_written_profile_reads_back_with_any_prompt(tmp_path, text):
+    (tmp_path / "written.toml").write_bytes(write_profile(replace(PLAIN, prompts=Prompts(reducer=text))).encode())
+    profile = load_profile(str(tmp_path / "written.toml"))
+    assert (profile.prompts.reducer, profile.prompts.system) == (text, prompt(None, "system"))
+    assert replace(profile, prompts=Prompts()) == PLAIN
