@@ -50,9 +50,16 @@ PERFORMANCE = replace(
 )
 PROFILES = {"efficiency": EFFICIENCY, "performance": PERFORMANCE, "plain": PLAIN}
 
-# A sol-pi.json switches on what it names, and packs as SoL-Pi does.
+# A sol-pi.json switches on what it names, and has SoL-Pi's default thresholds.
 _SOL_PI = replace(
-    PLAIN, pack_above=10 * 1024, pack_after=2, pack_arguments=False, pack_superseded=False, pack_in_batches=False
+    PLAIN,
+    pack_above=10 * 1024,
+    pack_after=2,
+    pack_arguments=False,
+    pack_superseded=False,
+    pack_in_batches=False,
+    reduce_above=4096,
+    compact_keep=20_000,
 )
 
 

@@ -224,6 +224,7 @@ def test_sol_pis_file_is_a_profile_with_its_own_thresholds(tmp_path):
         "observation_pack",
     ]
     assert (profile.pack_above, profile.pack_after, profile.cache_write_read_ratio) == (10240, 2, 10)
+    assert (profile.reduce_above, profile.compact_keep) == (4096, 20000)
     assert load_profile(str(tmp_path / "own.toml")) == replace(EFFICIENCY, hashline=False, pack_above=2048)
 
 
