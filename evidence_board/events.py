@@ -202,7 +202,7 @@ class Gain(Struct, frozen=True, kw_only=True):
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
-    """Baseline and champion on one split. A score is None if it could not be had, and `reason` says why."""
+    """Baseline and champion on one split. `reason` says why a score is None, or what the champion's child runs lost."""
 
     baseline: float | None
     champion: float | None

@@ -71,9 +71,9 @@ def test_an_event_that_breaks_an_invariant_is_named(event, fault):
         story.invariants.check(event)
 
 
-def compared(champion, low=None, high=None):
+def compared(champion, low=None, high=None, reason=""):
     gain = None if champion is None else ev.Gain(value=champion / 100 - 1, low=low, high=high)
-    return ev.Comparison(baseline=100, champion=champion, gain=gain, reason="it crashed")
+    return ev.Comparison(baseline=100, champion=champion, gain=gain, reason=reason)
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,8 @@ def compared(champion, low=None, high=None):
         (compared(105), "less than half of that on the dev cases"),
         (compared(99), "do not show that the champion beats the baseline"),
         (compared(118, low=-0.01, high=0.4), "do not show that the champion beats the baseline"),
-        (compared(None), "not confirmed on the sealed cases: it crashed"),
+        (compared(None, reason="it crashed"), "not confirmed on the sealed cases: it crashed"),
+        (compared(118, reason="its runs gain less"), "the champion loses score: its runs gain less"),
     ],
 )
 def test_the_summary_warns_when_the_gain_does_not_carry_over(sealed, warning):

@@ -28,7 +28,8 @@ def test_equal_arms_are_called_different_at_most_one_time_in_twenty(runs):
 
     def called(shift=0):
         claims = ([dice.expovariate(1) - dice.expovariate(1) + shift for _ in range(runs)] for _ in ("gain", "cost"))
-        return any(compare_pairs(differences, resamples=199).sign for differences in claims)
+        # So many resamples make the permutation test exact, as the default does.
+        return any(compare_pairs(differences, resamples=2**10).sign for differences in claims)
 
     assert sum(called() for _ in range(400)) <= 20
     assert runs < 10 or sum(called(3) for _ in range(20)) >= 18

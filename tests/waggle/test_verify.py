@@ -43,6 +43,6 @@ def test_changes_outside_editable_are_named_and_a_link_is_invalid(waggle, tmp_pa
 
 def test_version_tasks_and_doctor_answer(waggle):
     assert waggle("--version").stdout == f"waggle {__version__}\n"
-    assert [task["name"] for task in waggle.json("tasks")["tasks"]] == ["circles", "kernel", "matmul", "tsp"]
+    assert [task["name"] for task in waggle.json("tasks")["tasks"]] == ["circles", "harness", "kernel", "matmul", "tsp"]
     report = waggle("doctor", env={"OPENAI_API_KEY": "decoy"}).stdout
     assert "ok  nats-server" in report and "OPENAI_API_KEY" in report and "decoy" not in report

@@ -18,7 +18,7 @@ def task(tmp_path):
 
 
 def test_a_real_gain_is_promoted_a_false_claim_is_not_and_a_finding_reaches_another_group(waggle, model, tmp_path):
-    judge = SCORE.replace("$((", "$(( $([ $WAGGLE_SPLIT = hidden ] && echo 31337 || echo 0)")
+    judge = SCORE.replace("$((", "$(( $([ $WAGGLE_SPLIT = hidden ] && echo 31337 || echo 0) +")
     task = make_task(
         tmp_path / "task", {"judge/score.sh": judge}, judge={"cases": "true"}, directions=["Go east.", "Go west."]
     )
