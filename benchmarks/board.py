@@ -31,11 +31,10 @@ SEED, REPEATS, EVALUATIONS = 2000, 10, 30
 ARMS = {"swarm": "", "no-board": "--no-board", "one-agent": "--groups 1 --group-size 1"}
 
 
-async def optuna_alone(task: Task, trial: Trial, secret: bytes) -> Outcome:
+async def optuna_alone(task: Task, trial: Trial, secret: bytes, abi: int | None) -> Outcome:
     knobs, goal = find_knobs(task.baseline), task.spec.metric.goal
     space = {knob.name: distribution(knob) for knob in knobs}
     study = optuna.create_study(direction=goal, sampler=optuna.samplers.TPESampler(seed=SEED + trial.repeat))
-    abi = preflight.choose_sandbox(Settings(), untrusted=False)
     async with open_bench(task, secret, abi) as bench, open_runner(bench) as runner:
         await verify_baseline(runner)
         for _ in range(EVALUATIONS):
@@ -57,11 +56,12 @@ def measure(folder: Path, name: str) -> None:
     subprocess.run(command if comparison.file.exists() else command + words, stdout=subprocess.DEVNULL, check=True)
     trials = list(comparison.trials(comparison.design()))
     runs = [outcome for trial in trials if (outcome := read_outcome(trial))]
+    task, abi = load_task(find_task(name)), preflight.choose_sandbox(Settings(), untrusted=False)
     for trial in (trial for trial in trials if trial.arm == "swarm"):
         kept = trial.folder.path.with_name(f"optuna-{trial.repeat}.json")
         if not kept.exists():
             secret = comparison.secret_of(trial).read_bytes()
-            kept.write_bytes(msgspec.json.encode(anyio.run(optuna_alone, load_task(find_task(name)), trial, secret)))
+            kept.write_bytes(msgspec.json.encode(anyio.run(optuna_alone, task, trial, secret, abi)))
         runs.append(msgspec.json.decode(kept.read_bytes(), type=Outcome))
     table = make_table([*ARMS, "optuna"], runs)
     print(
