@@ -16,10 +16,11 @@ from tasks.sandbox.client import Offer
 from verifier import jobs, pace
 from verifier.baseline import inputs_of, verify_baseline
 from verifier.bench import Bench, open_bench
-from verifier.children import Aside, Children
+from verifier.children import Children
 from verifier.faults import ERRORS, MACHINE_ERRORS, Unjudged, clip
 from verifier.runner import Runner, open_runner
 from verifier.runs import Served
+from verifier.slots import Aside
 
 MAX_STARTS = 6
 ATTEMPTS = 2

@@ -1,7 +1,6 @@
 """Cases that are runs of their own. The verifier asks the run's coordinator for each, and holds no key."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isclose
 from pathlib import Path
@@ -16,13 +15,11 @@ from tasks.errors import RefusedFile
 from tasks.files import read_regular, write_files
 from verifier.cases import Case
 from verifier.faults import Invalid, Unjudged
+from verifier.slots import Aside
 from verifier.statistics import mean
 
 PROFILE, RESULT = "harness.toml", "run.json"
 """In the output: what the candidate leaves there, and what is put beside it for the judge."""
-
-Aside = Callable[[], AbstractAsyncContextManager[None]]
-"""Within it, the job holds no slot. The child's own jobs need them."""
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,8 @@ from evidence_board.queues import QUEUES, Pointer, Queue, QueueName, open_queue
 from tasks import room
 from tasks.sandbox.client import Offer
 from verifier.answering import Answerer, DiskFull
-from verifier.children import Aside
 from verifier.runs import Runs, Served
-from verifier.slots import Slots
+from verifier.slots import Aside, Slots
 
 
 async def serve(

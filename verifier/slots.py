@@ -5,6 +5,9 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
 import anyio
 
+Aside = Callable[[], AbstractAsyncContextManager[None]]
+"""Within it, the job holds no slot. A child run's own jobs need them."""
+
 
 class Slots:
     """Verdicts go before evaluations, but never twice in a row, so that neither kind can starve the other."""
@@ -20,8 +23,7 @@ class Slots:
             await self._freed.wait()
 
     @asynccontextmanager
-    async def hold(self, urgent: bool) -> AsyncIterator[Callable[[], AbstractAsyncContextManager[None]]]:
-        """Within the context that it yields, the slot is free for others."""
+    async def hold(self, urgent: bool) -> AsyncIterator[Aside]:
         turn = anyio.Event()
 
         @asynccontextmanager
