@@ -25,6 +25,19 @@ class Refused(BoardError):
     """The server is there, and trying again will not help."""
 
 
+class _Client(Client):
+    async def _close(self, status: int, do_cbs: bool = True) -> None:
+        """nats-py sends its last bytes even on a line that was reset, and the error ends its closing half way.
+
+        By then it has dropped those bytes, so a second closing gets through.
+        """
+        try:
+            await super()._close(status, do_cbs)
+        except OSError:
+            self._status = Client.DISCONNECTED
+            await super()._close(status, do_cbs)
+
+
 class Dialler:
     """Raises `BoardError` at once if the address or one of the files cannot be used."""
 
@@ -37,7 +50,7 @@ class Dialler:
 
     async def dial(self, url: str, closed: Callable[[], None]) -> Client:
         """A client that never reconnects by itself. Raises `Refused`, or OSError if the server may yet answer."""
-        client = Client()
+        client = _Client()
         with suppress(BoardError):  # The file may have been renewed.
             self._credentials = read_credentials(Path(self.access.creds)) if self.access.creds else None
         jwt, seed = self._credentials or (None, None)

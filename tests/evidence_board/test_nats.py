@@ -1,7 +1,9 @@
 """The log, the store, the queues and the connection, on a real server."""
 
+import gc
 import math
 import os
+import signal
 
 import anyio
 import pytest
@@ -72,6 +74,23 @@ async def test_a_reader_and_a_writer_that_were_cut_off_miss_nothing_and_repeat_n
             await log.until(lambda _: len(claims(log)) == 2)
             await log.refresh()
             assert (claims(log), far.dials) == (["meanwhile", "from afar"], 2)
+
+
+async def test_a_line_that_is_reset_with_bytes_yet_to_send_is_closed_without_a_word(connection, server, caplog):
+    for _ in range(3):
+        server.child.process.send_signal(signal.SIGSTOP)
+        await anyio.sleep(0.05)
+        await connection.announce("unread", b"")
+        await anyio.sleep(0.05)
+        server.child.process.kill()  # With bytes unread, the kernel resets the line.
+        server.child.process.wait()
+        while connection.online:
+            await connection.announce("unsent", b"")
+            await anyio.sleep(0)
+        assert server.child.restart()
+        await connection.until_online()
+    gc.collect()  # A task that failed, or was left waiting, is reported when it is freed.
+    assert (caplog.messages, connection.dials) == ([], 4)
 
 
 async def test_a_reader_notices_that_the_server_has_another_log_than_it_had(connection):
