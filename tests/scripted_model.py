@@ -92,9 +92,9 @@ class ScriptedModel:
                 reply, answer = model._answer(self.path, body, {k.lower(): v for k, v in self.headers.items()})
                 if reply.drop:
                     return
-                if body.get("stream") and reply.status == 200:
+                if (body.get("stream") or "alt=sse" in self.path) and reply.status == 200:
                     with suppress(ConnectionError):
-                        self.stream(reply, *(_stream_chat if "choices" in answer else _stream_messages)(answer))
+                        self.stream(reply, *_APIS[_api_at(self.path)][2](answer))
                     return
                 content = json.dumps(answer).encode()
                 self.send_response(reply.status)
@@ -143,8 +143,8 @@ class ScriptedModel:
         return next((one for one, two in itertools.pairwise(requests) if two.turn < one.turn), requests[-1])
 
     def _answer(self, path, body, headers):
-        api = next(name for name in _APIS if name in path)
-        read, write = _APIS[api]
+        api = _api_at(path)
+        read, write, _ = _APIS[api]
         request = Request(api, body, headers, list(read(body)))
         reply = self._rejection(request)
         if reply:
@@ -185,6 +185,10 @@ class ScriptedModel:
                 return bad(f"prompt is too long: {request.tokens} tokens > {self.window} maximum")
             return bad(f"This model's maximum context length is {self.window} tokens.", "context_length_exceeded")
         return None
+
+
+def _api_at(path):
+    return next(name for name in _APIS if name in path.replace(":streamGenerate", ":generate"))
 
 
 def _text(content):
@@ -307,6 +311,23 @@ def _write_responses(body, text, calls, sent, cached, answered):
     }
 
 
+def _stream_responses(answer):
+    events = [("created", {"response": {**answer, "status": "in_progress", "output": [], "usage": None}})]
+    for index, item in enumerate(answer["output"]):
+        place = {"output_index": index, "item_id": item["id"]}
+        if item["type"] == "message":
+            kind, empty, text = "output_text", {"content": []}, item["content"][0]["text"]
+            place |= {"content_index": 0, "logprobs": []}
+        else:
+            kind, empty, text = "function_call_arguments", {"arguments": ""}, item["arguments"]
+        events.append(("output_item.added", {"output_index": index, "item": {**item, **empty}}))
+        events += [(f"{kind}.delta", {**place, "delta": piece}) for piece in _pieces(text)]
+        events.append(("output_item.done", {"output_index": index, "item": item}))
+    events.append(("completed", {"response": answer}))
+    chunks = [{"type": f"response.{name}", "sequence_number": at, **rest} for at, (name, rest) in enumerate(events)]
+    return chunks[:-1], chunks[-1:]
+
+
 def _read_messages(body):
     yield "system", None, _text(body.get("system"))
     for message in body["messages"]:
@@ -357,9 +378,19 @@ def _write_gemini(body, text, calls, sent, cached, answered):
     }
 
 
+def _stream_gemini(answer):
+    """Text comes in pieces, and a call whole."""
+    parts = []
+    for part in answer["candidates"][0]["content"]["parts"]:
+        parts += [{"text": piece} for piece in _pieces(part["text"])] if "text" in part else [part]
+    chunks = [{"candidates": [{"content": {"role": "model", "parts": [part]}}]} for part in parts]
+    last = {"content": {"role": "model", "parts": [{"text": ""}]}, "finishReason": "STOP"}
+    return chunks, [{**answer, "candidates": [last]}]
+
+
 _APIS = {
-    "/chat/completions": (_read_chat, _write_chat),
-    "/responses": (_read_responses, _write_responses),
-    "/messages": (_read_messages, _write_messages),
-    ":generateContent": (_read_gemini, _write_gemini),
+    "/chat/completions": (_read_chat, _write_chat, _stream_chat),
+    "/responses": (_read_responses, _write_responses, _stream_responses),
+    "/messages": (_read_messages, _write_messages, _stream_messages),
+    ":generateContent": (_read_gemini, _write_gemini, _stream_gemini),
 }

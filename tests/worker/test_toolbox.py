@@ -165,13 +165,17 @@ def test_helpers_are_bounded_in_depth_and_number(run, model):
 RULE = "[[stream_rules]]\npattern = '^sleep \"\\d+\"'\nreminder = 'Never sleep.'\n"
 
 
-@pytest.mark.parametrize("provider", ["openai", "anthropic"])
-def test_a_stream_rule_stops_a_reply_runs_none_of_it_bills_it_and_survives_compaction(run, model, waggle, provider):
+@pytest.mark.parametrize(
+    ("name", "path"),
+    [("openai:m", "/v1"), ("openai:m", None), ("anthropic:m", ""), ("google:m", ""), ("openrouter:maker/m", "/v1")],
+)
+def test_a_stream_rule_stops_a_reply_runs_none_of_it_bills_it_and_survives_compaction(run, model, waggle, name, path):
     bad = Reply([("bash", {"command": "touch first"}), ("bash", {"command": 'touch second\nsleep "1"'})], endless=True)
     replies = iter([bad, use("bash", command="ls"), *[use("bash", command="seq 2000")] * 6])
     model.script = lambda request: next(replies, Reply(text="Done."))
-    url = model.origin + "/v1" * (provider == "openai")
-    run("context_window = 12000\n" + RULE, "--model", f"{provider}:scripted", "--base-url", url)
+    flags = () if path is None else ("--base-url", model.origin + path)  # Without one, it speaks OpenAI's Responses.
+    env = {"OPENAI_API_KEY": "decoy-key", "OPENAI_BASE_URL": f"{model.origin}/v1"}
+    run("context_window = 12000\n" + RULE, "--model", name, *flags, env=env)
     assert "Never sleep." in model.requests[1].text and not model.requests[1].results and not model.rejected
     assert model.requests[2].results == ["solve.sh"]
     cut, whole = waggle.events("run", "grant_settled")[:2]
