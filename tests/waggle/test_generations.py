@@ -73,6 +73,16 @@ def test_a_coordinator_killed_during_a_child_run_is_resumed_within_the_budget(wa
     assert billed(model).expected <= summary["cost_usd"] <= 10
 
 
+def test_a_search_that_uses_up_the_budget_leaves_the_money_for_the_sealed_cases(waggle, model, flags):
+    model.script = swarm(profile("Look 2 times."), *(profile(f"Look 2 times. Try {number}.") for number in range(99)))
+    summary = waggle.json(*flags, "--budget", 2.6, "--out", "run")
+    stopped = waggle.events("run", "stopping")[0]["seq"]
+    bills = waggle.events("run", "grant_settled")
+    assert summary["stopped_by"] == "budget" and summary["sealed"]["gain"]["value"] > 0
+    assert 1.0 < sum(bill["usd"] for bill in bills if bill["seq"] < stopped) <= 2.6 - 15 * 0.1
+    assert summary["cost_usd"] == billed(model)
+
+
 def test_a_model_that_gains_nothing_is_no_baseline(waggle, model, flags):
     model.script = lambda _: Reply(text="No.")
     assert "gained nothing" in waggle(*flags, "--budget", 10, status=2).stderr

@@ -1,11 +1,13 @@
 """The bundled task `harness`, on recorded runs."""
 
+import json
 import shutil
 
 from tasks.load import find_task, load_task
 from tests.toy import write
 from tests.waggle.test_savings import pi
 from waggle.making.inputs import with_inputs
+from worker.harness.profiles import load_profile
 
 
 def traces(folder):
@@ -14,6 +16,13 @@ def traces(folder):
         for number in (7, 8)
     ]
     return write(folder, {f"{turns}.jsonl": pi(turns, reuse) for turns in (10, 11, 12)})
+
+
+def test_the_baseline_is_sol_pis_file_with_every_mechanism_on(tmp_path):
+    mechanisms = "actionFusion", "observationPack", "evidencePreservingReducer", "onlineContextCompact"
+    write(tmp_path, {"sol-pi.json": json.dumps({"version": 1, **dict.fromkeys(mechanisms, True)})})
+    baseline = find_task("harness") / "workspace/harness.toml"
+    assert load_profile(str(baseline)) == load_profile(str(tmp_path / "sol-pi.json"))
 
 
 def test_dropping_everything_is_cheaper_but_does_not_win(waggle, tmp_path):
