@@ -4,7 +4,7 @@ import json
 import shutil
 
 from tasks.load import find_task, load_task
-from tests.toy import write
+from tests.toy import make_task, write
 from tests.waggle.test_savings import pi
 from waggle.making.inputs import with_inputs
 from worker.harness.profiles import load_profile
@@ -44,6 +44,16 @@ def test_the_champion_is_a_cheaper_profile_that_the_next_run_can_use(waggle, tmp
 def test_a_run_folder_is_an_input_without_its_private_part(waggle, tmp_path, recorded):
     for name in "abc":
         shutil.copytree(recorded[0], tmp_path / "runs" / name)
-    task = load_task(find_task("harness"))
-    assert not any("private" in name for name in with_inputs(task, str(tmp_path / "runs")).judge)
+    source = find_task("harness")
+    assert not any("private" in name for name in with_inputs(load_task(source), source, str(tmp_path / "runs")).judge)
     assert waggle.json("verify", "harness", "--inputs", "runs/*")["score"] > 0
+
+
+def test_a_run_of_tuners_is_passed_over_and_what_is_no_trace_is_refused_by_its_name(waggle, tmp_path):
+    verify = "verify", "harness", "--inputs", traces(tmp_path / "runs")
+    waggle("run", make_task(tmp_path / "task"), "--max-evaluations", 1, "--out", "runs/tuners")
+    assert "no model was asked in 1 of the 4 inputs" in waggle(*verify).stderr
+    (tmp_path / "runs/10.jsonl").unlink()
+    assert "runs/tuners, and the dev, hidden and sealed cases need at least 3" in waggle.refuses(*verify)
+    (tmp_path / "runs/notes.txt").write_text("Not a trace.")
+    assert "runs/notes.txt" in waggle.refuses(*verify)

@@ -38,7 +38,7 @@ def run(
     path = out or runs.RUNS / run_id
     runs.require_free(path)
     cases = generations.find_case_tasks(source, inputs, settings)
-    task = generations.make_task(cases, settings, path) if cases else with_inputs(task, inputs)
+    task = generations.make_task(cases, settings, path) if cases else with_inputs(task, source, inputs)
     legacy = read_legacy(earlier, task) if earlier else None
     dealt_by = (legacy.secret if legacy else None) or (secret.read_bytes() if secret else None)
     plan = preflight.make_plan(task, settings, legacy)

@@ -49,7 +49,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
 
 def verify(name: str, candidate: Path | None, settings: Settings, json: bool, inputs: str | None = None) -> int:
     source = find_task(name)
-    task = with_inputs(load_task(source), inputs)
+    task = with_inputs(load_task(source), source, inputs)
     preflight.check_task(task, source)
     abi = preflight.choose_sandbox(settings, untrusted=False)
     try:

@@ -13,12 +13,11 @@ from verifier.children import PROFILE
 from verifier.jobs import SEALED_CHILDREN
 from waggle import preflight
 from waggle.errors import BadInput
-from waggle.making.inputs import find_inputs
+from waggle.making.inputs import HARNESS, find_inputs
 from waggle.model_choice import choose_budget
 from waggle.settings import Settings
 from worker.harness.profiles import load_profile, write_profile
 
-HARNESS = BUNDLED / "harness"
 USUAL_TASKS = ("circles", "kernel", "tsp")
 CHILD_TIME = 900.0
 

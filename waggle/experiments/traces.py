@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -54,6 +55,20 @@ def _calibrated(steps: list[Step]) -> Conversation:
     return Conversation(steps, min(max(median(ratios or [1.0]), 0.5), 2.0))
 
 
+class NoRequests(BadInput):
+    pass
+
+
+def with_requests(paths: list[Path]) -> list[Path]:
+    """A glob of runs also matches those of tuners. Whatever else is no trace is refused."""
+    usable = []
+    for path in paths:
+        with suppress(NoRequests):
+            read_trace(path)
+            usable.append(path)
+    return usable
+
+
 def read_trace(path: Path) -> list[Conversation]:
     if path.name == "events.jsonl" or (path / "events.jsonl").is_file():
         conversations = list(map(Conversation, _waggle(RunFolder(path if path.is_dir() else path.parent))))
@@ -64,7 +79,7 @@ def read_trace(path: Path) -> list[Conversation]:
     else:
         conversations = [_calibrated(steps) for steps in _foreign(path) if steps]
     if not conversations:
-        raise BadInput(f"{path} holds no model request; name a run that had a model.")
+        raise NoRequests(f"{path} holds no model request; name a run that had a model.")
     return conversations
 
 

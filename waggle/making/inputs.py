@@ -6,12 +6,16 @@ from pathlib import Path
 
 from tasks.errors import RefusedFile
 from tasks.files import Files, read_folder, read_regular
-from tasks.load import MAX_FOLDER_SIZE, Task
+from tasks.load import BUNDLED, MAX_FOLDER_SIZE, Task
 from tasks.units import show_size
 from waggle.errors import BadInput
+from waggle.monitor.terminal import warn
 
 GLOB = "inputs/*"
 """Where they go, under judge/."""
+HARNESS = BUNDLED / "harness"
+_FEWEST = 3
+_TOO_FEW = f"the dev, hidden and sealed cases need at least {_FEWEST}"
 
 
 def find_inputs(pattern: str, base: Path) -> list[Path]:
@@ -19,10 +23,9 @@ def find_inputs(pattern: str, base: Path) -> list[Path]:
     pattern = os.path.expanduser(pattern) + "/*" * (base / os.path.expanduser(pattern)).is_dir()
     found = [base / name for name in sorted(glob.glob(pattern, root_dir=base, recursive=True))]
     found = [path for path in found if path.is_file() or "**" not in pattern]
-    if len(found) < 3:
+    if len(found) < _FEWEST:
         raise BadInput(
-            f"--inputs {pattern} matches {len(found)} files or folders, and the dev, hidden and sealed cases need at "
-            "least 3; write a wider glob, in quotes."
+            f"--inputs {pattern} matches {len(found)} files or folders, and {_TOO_FEW}; write a wider glob, in quotes."
         )
     return found
 
@@ -43,7 +46,7 @@ def read_inputs(found: list[Path]) -> Files:
     return files
 
 
-def with_inputs(task: Task, pattern: str | None) -> Task:
+def with_inputs(task: Task, source: Path, pattern: str | None) -> Task:
     """For a task that has `inputs`, and leaves it to the user to bring them."""
     wants_them = task.spec.judge.inputs == GLOB and not any(name.startswith("inputs/") for name in task.judge)
     if wants_them and pattern is None:
@@ -52,7 +55,21 @@ def with_inputs(task: Task, pattern: str | None) -> Task:
         raise BadInput(f'--inputs is for a task with [judge] inputs = "{GLOB}" and no such files; leave it out.')
     if pattern is None:
         return task
-    return Task(task.spec, task.workspace, {**task.judge, **read_inputs(find_inputs(pattern, Path()))})
+    found = find_inputs(pattern, Path())
+    cases = _recordings(found) if source.resolve() == HARNESS else found
+    return Task(task.spec, task.workspace, {**task.judge, **read_inputs(cases)})
+
+
+def _recordings(found: list[Path]) -> list[Path]:
+    from waggle.experiments.traces import with_requests
+
+    usable = with_requests(found)
+    if idle := [path for path in found if path not in usable]:
+        lack = f"no model was asked in {len(idle)} of the {len(found)} inputs, such as {idle[0]}"
+        if len(usable) < _FEWEST:
+            raise BadInput(f"{lack}, and {_TOO_FEW} in which one was; name more runs that had --model.")
+        warn(f"{lack}; the task uses the rest")
+    return usable
 
 
 def _of_a_folder(folder: Path) -> Files:
