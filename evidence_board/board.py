@@ -58,6 +58,10 @@ def describe_verdict(verdict: Verified) -> str:
     return f"{verdict.outcome} against champion {verdict.against[:SHORT_ID]}{show_trust(verdict.trust)}"
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def show_trust(trust: Trust) -> str:
     return " (weaker trust)" if trust == "weak" else ""
 

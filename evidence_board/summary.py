@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from evidence_board import events as ev
+from evidence_board.board import counted
 from evidence_board.state import RunState
 
 WEAK_TRUST = (
@@ -117,18 +118,17 @@ def _warnings(state: RunState) -> list[str]:
         verdict = state.verdicts[inherited.snapshot]
         warnings.append(f"the champion of {inherited.run} is {verdict.outcome} here, so the run began at the baseline")
     if state.last_error:
-        warnings.append(
-            f"{state.errors} job(s) ended in an error of the judge or the machine. The last: {state.last_error.reason}"
-        )
+        jobs = counted(state.errors, "job")
+        warnings.append(f"{jobs} ended in an error of the judge or the machine. The last: {state.last_error.reason}")
     if quitters := [
         agent.stopped for agent in state.agents.values() if agent.stopped and agent.stopped.reason == "gave_up"
     ]:
-        warnings.append(f"{len(quitters)} agent(s) gave up. {quitters[0].author}: {quitters[0].detail}")
+        warnings.append(f"{counted(len(quitters), 'agent')} gave up. {quitters[0].author}: {quitters[0].detail}")
     elif failure := state.ledger.last_error:
         warnings.append(f"the last model request failed: {failure.error}")
     lost = state.ledger.unsettled if state.finished else len(state.ledger.abandoned)
     if lost and not state.ledger.unpriced:
-        warnings.append(f"{lost} model request(s) got no answer, and count at their worst case")
+        warnings.append(f"{counted(lost, 'model request')} got no answer, so the worst case is counted")
     return warnings
 
 

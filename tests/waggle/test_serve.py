@@ -81,7 +81,7 @@ def test_an_agent_goes_on_from_its_last_snapshot_on_another_host(waggle, tmp_pat
     drained = end == signal.SIGTERM
     assert model.requests[-1].results[0] == (at(1, 0) if drained else at(0, 0)).strip()
     assert summary["cost_is_estimate"] != drained
-    assert any("1 model request(s) got no answer" in warning for warning in summary["warnings"]) != drained
+    assert any("1 model request got no answer" in warning for warning in summary["warnings"]) != drained
 
 
 def test_a_verifier_finishes_its_job_before_it_exits(waggle, tmp_path, server, serve):

@@ -5,6 +5,7 @@ from html import escape
 from pathlib import Path
 from string import Template
 
+from evidence_board.board import counted
 from waggle.experiments.outcomes import Arm, Outcome, Pair, Results, Table
 from waggle.experiments.paired import Difference
 from waggle.monitor.wording import show_dollars, show_score
@@ -75,7 +76,7 @@ def _row(name: str, arm: Arm) -> tuple[str, ...]:
 
 
 def _conclusion(pair: Pair) -> str:
-    unsure = f"cannot tell from {pair.runs} run{'s' * (pair.runs > 1)}"
+    unsure = f"cannot tell from {counted(pair.runs, 'run')}"
     if pair.cost_usd is None or not pair.cost_usd.above + pair.cost_usd.below:
         return pair.quality or unsure
     if pair.quality and pair.price:

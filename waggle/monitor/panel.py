@@ -16,11 +16,12 @@ from rich.rule import Rule
 from rich.table import Table
 from rich.text import Text
 
+from evidence_board.board import counted
 from evidence_board.state import RunState
 from tasks.units import show_duration
 from waggle.monitor.standing import QUIET, awaited, live_agents, show_activity, show_gain_so_far, waiting_jobs
 from waggle.monitor.terminal import plain
-from waggle.monitor.wording import show_dollars, show_score
+from waggle.monitor.wording import show_dollars, show_score, show_work
 
 _REDRAW = 0.5
 _BAR = 20
@@ -61,7 +62,7 @@ def _facts(state: RunState, now: float) -> dict[str, Text]:
         "Champion": _text(f"{_score(state, champion.score)}  ", "bold")
         + _text(show_gain_so_far(state) or ("" if state.promotions else "the baseline"), "not bold green"),
         "Last gain": _text(
-            f"{_duration(now - champion.time)} and {state.evaluated - champion.evaluated:,} evaluations ago, "
+            f"{_duration(now - champion.time)} and {counted(state.evaluated - champion.evaluated, 'evaluation')} ago, "
             f"by {champion.agent}"
             if state.promotions
             else "none yet"
@@ -69,14 +70,14 @@ def _facts(state: RunState, now: float) -> dict[str, Text]:
         "Time": _bar(elapsed / plan.time, "stopping" if state.stopping else f"{_duration(plan.time - elapsed)} left"),
     }
     if plan.models and plan.budget:
-        spent = f"{show_dollars(ledger.settled_usd)} of ${plan.budget:g}, {ledger.requests:,} requests"
+        spent = f"{show_dollars(ledger.settled_usd)} of ${plan.budget:g}, {counted(ledger.requests, 'request')}"
         facts["Spent"] = _bar(ledger.settled_usd / plan.budget, spent)
     elif plan.models:
-        facts["Spent"] = _text(f"unknown; {ledger.requests:,} requests, {ledger.tokens.total:,} tokens")
+        facts["Spent"] = _text(f"unknown; {counted(ledger.requests, 'request')}, {ledger.tokens.total:,} tokens")
     if state.outsiders:
         facts["Outsiders"] = _text(f"{state.outsiders}, whose cost is unknown")
     return facts | {
-        "Work": _text(f"{state.evaluated:,} evaluations, {state.submitted:,} submissions, {live_agents(state)} agents"),
+        "Work": _text(f"{show_work(state.evaluated, state.submitted)}, {counted(live_agents(state), 'agent')}"),
         "Verifiers": _text(f"{len(state.running)} running; waiting: {evaluations} to evaluate, {verdicts} to verify"),
     }
 

@@ -1,11 +1,20 @@
 """The story of a run in plain lines: one for each event that a person should hear of."""
 
 from evidence_board import events as ev
-from evidence_board.board import SHORT_ID, show_trust
+from evidence_board.board import SHORT_ID, counted, show_trust
 from evidence_board.state import RunState
 from tasks.units import show_duration
 from waggle.monitor.standing import QUIET, awaited, show_absence
-from waggle.monitor.wording import ADVICE, show_dollars, show_gain, show_prospects, show_score, show_stop, show_swarm
+from waggle.monitor.wording import (
+    ADVICE,
+    show_dollars,
+    show_gain,
+    show_prospects,
+    show_score,
+    show_stop,
+    show_swarm,
+    show_work,
+)
 
 _ERRORS_SHOWN = 3
 
@@ -19,8 +28,9 @@ def line_for(state: RunState, event: ev.Event) -> str | None:
 def pulse(state: RunState, now: float) -> str:
     spent, ledger = "", state.ledger
     if ledger.requests:
-        spent = f", {ledger.requests:,} requests{'' if ledger.unpriced else f', {show_dollars(ledger.settled_usd)}'}"
-    work = f"{state.evaluated:,} evaluations, {state.submitted:,} submissions, {state.promotions} promotions{spent}"
+        usd = "" if ledger.unpriced else f", {show_dollars(ledger.settled_usd)}"
+        spent = f", {counted(ledger.requests, 'request')}{usd}"
+    work = f"{show_work(state.evaluated, state.submitted)}, {counted(state.promotions, 'promotion')}{spent}"
     stuck = state.started is None or state.absent or now - state.last_time > QUIET
     return _stamped(state, now, awaited(state) if stuck else work)
 

@@ -1,6 +1,6 @@
 """Scores, gains, board entries and the summary of a run, in words."""
 
-from evidence_board.board import SHORT_ID, Entry, show
+from evidence_board.board import SHORT_ID, Entry, counted, show
 from evidence_board.events import Comparison, Gain, Goal, Outlook, Plan, Saving
 from evidence_board.folder import RunFolder
 from evidence_board.summary import Summary
@@ -60,15 +60,19 @@ def show_prospects(outlook: Outlook) -> str:
     return f"{gain} can be proved; expect up to about {rate:,g} evaluations a minute"
 
 
+def show_work(evaluations: int, submissions: int) -> str:
+    return f"{counted(evaluations, 'evaluation')}, {counted(submissions, 'submission')}"
+
+
 def show_cost(summary: Summary) -> str:
     if summary.outside_agents:
         own = "an unknown sum" if summary.requests_cost_usd is None else show_dollars(summary.requests_cost_usd)
-        rest = f"; Waggle's own {summary.requests:,} requests cost {own}"
+        rest = f"; Waggle's own {counted(summary.requests, 'request')} cost {own}"
         return f"unknown, because Waggle does not see what an outside agent spends{rest * bool(summary.requests)}"
     if not summary.requests:
         return "$0 (no model was asked)"
     tokens = summary.tokens
-    usage = f"{summary.requests:,} requests, {tokens.sent:,} tokens in, {tokens.output:,} out"
+    usage = f"{counted(summary.requests, 'request')}, {tokens.sent:,} tokens in, {tokens.output:,} out"
     if summary.cost_usd is None:
         return f"unknown, because the model has no price; {usage}"
     about = "about " if summary.cost_is_estimate else ""
@@ -90,8 +94,8 @@ def show_summary(summary: Summary, folder: RunFolder | None) -> str:
     champion = f"{summary.champion.snapshot[:SHORT_ID]}, by {summary.champion.agent}"
     facts = {
         "Champion": champion if summary.promotions else "still the baseline: nothing was proved better",
-        "Work": f"{summary.agents} agents, {summary.evaluations:,} evaluations, {summary.submissions:,} submissions, "
-        f"{summary.promotions:,} promotions",
+        "Work": f"{counted(summary.agents, 'agent')}, {show_work(summary.evaluations, summary.submissions)}, "
+        f"{counted(summary.promotions, 'promotion')}",
         "Cost": show_cost(summary),
         "Saved": f"\n{'':<10}".join(_show_saving(*each) for each in summary.saved.items() if each[1].tokens),
         "Review": summary.review and ADVICE[summary.review],
