@@ -1,9 +1,11 @@
 """Connects to a provider, with its cache controls set."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import cast
 
+from pydantic_ai.exceptions import DeprecatedModelWarning
 from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 
@@ -13,6 +15,8 @@ from worker.providers import split_name
 _TIMEOUT = 600
 _REQUESTS_EACH = 32
 
+warnings.filterwarnings("ignore", category=DeprecatedModelWarning)  # `Backends.retirement` says it.
+
 
 class Backends:
     """An HTTP client looks through all its connections for every request, so many requests need several clients."""
@@ -20,6 +24,8 @@ class Backends:
     def __init__(self, model: ev.Model, key: str) -> None:
         self._model, self._key = model, key
         self._free = [_connect(model, key)] * _REQUESTS_EACH
+        self.retirement = _retirement(model, self._free[0])
+        """A sentence, if the provider has announced the model's end."""
 
     @contextmanager
     def one(self) -> Iterator[Model]:
@@ -39,6 +45,14 @@ def settings(model: ev.Model, run: str) -> ModelSettings:
     if model.base_url:
         return common  # A local server may refuse a field that it does not know.
     return cast(ModelSettings, {**common, "cache": True, "openai_prompt_cache_key": run})
+
+
+def _retirement(model: ev.Model, backend: Model) -> str:
+    if not (notice := backend.profile.get("deprecation")):
+        return ""
+    when = f" as of {notice.retirement_date}" if notice.retirement_date else ""
+    instead = f", and recommends {notice.replacement}" if notice.replacement else ""
+    return f"The provider of {model.name} retires it{when}{instead}."
 
 
 def _connect(model: ev.Model, key: str) -> Model:

@@ -1,5 +1,6 @@
 """Asks a model: under a grant, with the cost logged, and with one back-off for the whole host."""
 
+import logging
 import random
 import re
 from collections.abc import Mapping, Sequence
@@ -39,6 +40,8 @@ _ROUNDS_BETWEEN = 4
 _OVERFLOW = re.compile(r"context (?:size|length|window)|too many tokens|(?:prompt|input) is too long", re.IGNORECASE)
 _OUTPUT_LIMIT = re.compile(r"max_?(?:completion_|output_?)?tokens", re.IGNORECASE)
 
+logger = logging.getLogger(__name__)
+
 
 class ContextFull(Exception):
     pass
@@ -76,6 +79,8 @@ class ModelClient:
         self._quiet_until = 0.0
         self._reached = False
         self._gate = anyio.Lock()
+        if self._backends.retirement:
+            logger.warning("%s", self._backends.retirement)
 
     def ask_for_less(self, than: int | None = None) -> bool:
         """Leave less room for the reply, for a model with a small limit. False if there is no less."""
@@ -198,9 +203,8 @@ class ModelClient:
         if status in (401, 403):
             raise Fatal(f"the key for {name} was refused; check {KEYS[split_name(name)[0]][0]}. ({said})")
         if status == 404 or isinstance(problem, errors.ModelNotFoundError):
-            raise Fatal(
-                f"{name} was not found; check --model{' and --base-url' if self.model.base_url else ''}. ({said})"
-            )
+            cure = f"check --model{' and --base-url' if self.model.base_url else ''}. {self._backends.retirement}"
+            raise Fatal(f"{name} was not found; {cure.strip()} ({said})")
         if not self._reached and attempt >= _ATTEMPTS_TO_REACH:
             raise Fatal(f"{self.model.base_url or name} cannot be reached; check the address and the network. ({said})")
         if status is not None and status < 500 and status not in (408, 409, 429):

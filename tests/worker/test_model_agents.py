@@ -2,11 +2,15 @@
 
 import re
 import threading
+from pathlib import Path
 
 import pytest
 
+from evidence_board.events import Model
 from tests.scripted_model import Reply, steps, use
 from tests.toy import SCORE, at, make_task
+from worker.backends import Backends
+from worker.prices import rates
 
 ALONE = ("--groups", 1, "--group-size", 1, "--out", "run")
 IMPROVE = steps(use("write", path="solve.sh", content=at(7, 4)), use("evaluate"), use("submit", summary="the top"))
@@ -59,10 +63,10 @@ def test_a_real_gain_is_promoted_a_false_claim_is_not_and_a_finding_reaches_anot
 @pytest.mark.parametrize(
     ("name", "variable", "path", "api"),
     [
-        ("anthropic:claude-sonnet-4-5", "ANTHROPIC_API_KEY", "", "/messages"),
-        ("openai:gpt-5", "OPENAI_API_KEY", None, "/responses"),
+        ("anthropic:claude-sonnet-5-5", "ANTHROPIC_API_KEY", "", "/messages"),
+        ("openai:gpt-6.1-terra", "OPENAI_API_KEY", None, "/responses"),
         ("openai:gpt-4o", "OPENAI_API_KEY", "/v1", "/chat/completions"),
-        ("google:gemini-2.5-pro", "GEMINI_API_KEY", "", ":generateContent"),
+        ("google:gemini-3.8-flash", "GEMINI_API_KEY", "", ":generateContent"),
         ("openrouter:anthropic/claude-sonnet-4.5", "OPENROUTER_API_KEY", "/v1", "/chat/completions"),
     ],
 )
@@ -115,6 +119,19 @@ def test_a_refusal_that_cannot_pass_ends_the_run_at_once(waggle, model, task, tm
     assert not [file for file in (tmp_path / "run").rglob("*") if file.is_file() and b"decoy-key" in file.read_bytes()]
 
 
+def test_a_retired_model_is_answered_with_its_successor(waggle, model, task):
+    model.script = lambda request: Reply(status=404, error={"type": "not_found_error"})
+    result = waggle("run", task, "--model", "anthropic:claude-sonnet-4-5", "--base-url", model.origin, *ALONE, status=1)
+    assert "retires it as of 2026-11-30, and recommends claude-sonnet-5-5." in result.stdout
+
+
+def test_the_models_that_the_manual_names_have_a_price_and_no_announced_end():
+    root = Path(__file__).parents[2]
+    text = " ".join(page.read_text() for page in (root / "README.md", root / ".env.example", *root.glob("docs/*.md")))
+    named = [Model(name) for name in set(re.findall(r"\w+:(?:claude|gpt|gemini)-[\w.-]*\w", text))]
+    assert named and [each.name for each in named if Backends(each, "key").retirement or not rates(each)] == []
+
+
 def test_passing_faults_are_waited_out_and_a_missing_usage_is_estimated(waggle, model, task):
     faults = iter(
         [
@@ -152,7 +169,7 @@ def test_a_run_ends_on_time_while_its_model_hangs_and_the_request_counts_in_full
     model.script = lambda request: model.closing.wait(100) and Reply(drop=True)
     summary = waggle.json("run", task, *model.flags, *ALONE, "--time", "12s", "--price", "1,1")
     assert summary["cost_usd"] == waggle.events("run", "grant_requested")[0]["usd"]
-    assert "count at their worst case" in summary["warnings"][0]
+    assert "the worst case is counted" in summary["warnings"][0]
 
 
 def test_after_the_last_evaluation_an_agent_may_still_submit(waggle, model, task):

@@ -74,8 +74,8 @@ def test_an_anchored_edit_and_its_command_take_one_turn_and_a_failed_edit_runs_n
     ("name", "variable", "path"),
     [
         ("openai:scripted", "OPENAI_API_KEY", "/v1"),
-        ("openai:gpt-5", "OPENAI_API_KEY", None),
-        ("anthropic:claude-sonnet-4-5", "ANTHROPIC_API_KEY", ""),
+        ("openai:gpt-6.1-terra", "OPENAI_API_KEY", None),
+        ("anthropic:claude-sonnet-5-5", "ANTHROPIC_API_KEY", ""),
     ],
     ids=["chat completions", "responses", "messages"],
 )
