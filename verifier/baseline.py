@@ -103,7 +103,7 @@ async def _repeat(runner: Runner, built: Changes) -> list[Score]:
 async def _require_that_edits_run(runner: Runner, runs: list[Score]) -> float:
     """Returns how long the command ran before it stumbled on them."""
     broken = {path: (_BROKEN, executable) for path, (_, executable) in runner.bench.task.baseline.items()}
-    trial = Runner(runner.bench, runner.folder)
+    trial = Runner(runner.bench)
     trial.keeps_to_blocks = False
     try:
         result = await score(trial, await trial.build(broken), "hidden")
@@ -142,7 +142,7 @@ async def _accepts_nothing(runner: Runner) -> str | None:
         stdout.touch()
         try:
             nothing = Product(output, stdout, baseline.end, inspect(output, stdout))
-            await Runner(runner.bench, folder).judge(case, nothing, baseline, attempts=1)
+            await Runner(runner.bench).judge(case, nothing, baseline, attempts=1)
         except (Invalid, Unjudged):
             return None
     if runner.bench.spec.judge.same_output:

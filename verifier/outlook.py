@@ -52,7 +52,7 @@ async def too_short(runner: Runner, built: Changes, whole: float, fixed: float) 
         )
     if runner.bench.spec.holds_out_cases:
         with scratch(runner.folder) as folder:
-            trial = Runner(runner.bench, folder)
+            trial = Runner(runner.bench)
             try:
                 await trial.produce(built, None, folder)
             except Invalid as problem:

@@ -39,8 +39,8 @@ class _FailedAfterAPause(Invalid):
 
 
 class Runner:
-    def __init__(self, bench: Bench, folder: Path) -> None:
-        self.bench, self.folder = bench, folder
+    def __init__(self, bench: Bench) -> None:
+        self.bench, self.folder = bench, bench.folder
         self.noisy = bench.spec.metric.source != "judge" or bool(bench.spec.metric.noisy)
         """Whether the load of the machine could change a score."""
         self.keeps_to_blocks = True
@@ -253,5 +253,4 @@ def _output(launch: Launch) -> str:
 @asynccontextmanager
 async def open_runner(bench: Bench) -> AsyncIterator[Runner]:
     async with holding(bench.spec.run.devices):
-        with scratch(bench.folder) as folder:
-            yield Runner(bench, folder)
+        yield Runner(bench)

@@ -38,9 +38,10 @@ class Backends:
 
 
 def settings(model: ev.Model, run: str) -> ModelSettings:
-    # The SDKs' own retries would send requests that no grant covers.
-    common = ModelSettings(max_retries=0, timeout=_TIMEOUT)
-    if split_name(model.name)[0] != "openai":
+    common, provider = ModelSettings(timeout=_TIMEOUT), split_name(model.name)[0]
+    if provider == "google":
+        common["max_retries"] = 0
+    if provider != "openai":
         return {**common, "cache": True}
     if model.base_url:
         return common  # A local server may refuse a field that it does not know.
@@ -56,13 +57,19 @@ def _retirement(model: ev.Model, backend: Model) -> str:
 
 
 def _connect(model: ev.Model, key: str) -> Model:
-    """Each provider's library takes a second or so to import."""
+    """Each provider's library takes a second or so to import.
+
+    Its own retries would send requests that no grant covers. Where its client can, that turns them off: as a setting,
+    it would copy the client for each request.
+    """
     provider, name = split_name(model.name)
     if provider == "anthropic":
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider
 
-        return AnthropicModel(name, provider=AnthropicProvider(api_key=key, base_url=model.base_url))
+        anthropic = AnthropicProvider(api_key=key, base_url=model.base_url)
+        anthropic.client.max_retries = 0
+        return AnthropicModel(name, provider=anthropic)
     if provider == "google":
         from pydantic_ai.models.google import GoogleModel
         from pydantic_ai.providers.google import GoogleProvider
@@ -73,10 +80,11 @@ def _connect(model: ev.Model, key: str) -> Model:
         from pydantic_ai.models.openrouter import OpenRouterModel
         from pydantic_ai.providers.openrouter import OpenRouterProvider
 
-        client = AsyncOpenAI(api_key=key, base_url=model.base_url or "https://openrouter.ai/api/v1")
+        client = AsyncOpenAI(api_key=key, base_url=model.base_url or "https://openrouter.ai/api/v1", max_retries=0)
         return OpenRouterModel(name, provider=OpenRouterProvider(openai_client=client))
     from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
     from pydantic_ai.providers.openai import OpenAIProvider
 
-    kind = OpenAIChatModel if model.base_url else OpenAIResponsesModel
-    return kind(name, provider=OpenAIProvider(api_key=key, base_url=model.base_url))
+    openai = OpenAIProvider(api_key=key, base_url=model.base_url)
+    openai.client.max_retries = 0
+    return (OpenAIChatModel if model.base_url else OpenAIResponsesModel)(name, provider=openai)

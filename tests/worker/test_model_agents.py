@@ -71,12 +71,14 @@ def test_a_real_gain_is_promoted_a_false_claim_is_not_and_a_finding_reaches_anot
     ],
 )
 def test_each_provider_is_spoken_to_in_its_own_format(waggle, model, task, name, variable, path, api):
-    model.script = lambda request: Reply(IMPROVE(request).calls, text="Working.", cached=100)
+    busy = iter([Reply(status=503, headers={"Retry-After": "0"})])
+    model.script = lambda request: next(busy, None) or Reply(IMPROVE(request).calls, text="Working.", cached=100)
     env = {variable: "decoy-key"} | ({"OPENAI_BASE_URL": f"{model.origin}/v1"} if path is None else {})
     flags = () if path is None else ("--base-url", model.origin + path)
     summary = waggle.json("run", task, "--model", name, *flags, *ALONE, "--target", 0, env=env)
     assert (summary["stopped_by"], summary["budget_usd"], model.rejected) == ("target", 5, [])
     assert {request.api for request in model.requests} == {api}
+    assert len(waggle.events("run", "grant_settled")) == len(model.requests), "the library tried again, with no grant"
     assert "decoy-key" in str(model.requests[0].headers)
     sent, cached, answered = map(sum, zip(*model.billed, strict=True))
     assert summary["tokens"] == {"input": sent - cached, "cache_read": cached, "cache_write": 0, "output": answered}
