@@ -1,4 +1,4 @@
-"""What the archive, merging and shifting effort add for tuners: `python -m benchmarks.archive [SEED [EVALUATIONS]]`.
+"""What the archive, merges and effort add for tuners: `python -m benchmarks.archive [SEED RUNS ARM...]`.
 
 The task is Rastrigin's function of 8 knobs, shifted, with each pair of knobs mixed. It has about 10^8 local optima.
 """
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tasks.files import scratch, write_files
 
-KNOBS = 8
+KNOBS, EVALUATIONS = 8, 400
 SPEC = """name = "rugged"
 description = "Find the lowest point."
 editable = "solve.sh"
@@ -43,11 +43,11 @@ ARMS = {
 }
 
 
-def main(folder: Path, seed: str = "1000", evaluations: str = "400") -> None:
+def main(folder: Path, seed: str = "4000", runs: str = "10", *names: str) -> None:
     files = {"task.toml": SPEC, "workspace/solve.sh": SOLVE, "judge/score.py": SCORE}
     write_files(folder / "rugged", {name: (text.encode(), False) for name, text in files.items()})
-    arms = [f"--arm={name}={flags}" for name, flags in ARMS.items()]
-    limits = "--repeats", "10", "--seed", seed, "--max-evaluations", evaluations
+    arms = [f"--arm={name}={flags}" for name, flags in ARMS.items() if name in ("neither", *(names or ARMS))]
+    limits = "--repeats", runs, "--seed", seed, "--max-evaluations", str(EVALUATIONS)
     subprocess.run([sys.executable, "-m", "waggle", "compare", "rugged", *arms, *limits], cwd=folder, check=True)
 
 
