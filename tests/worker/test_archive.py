@@ -63,7 +63,7 @@ def test_agents_move_to_the_group_that_gains_and_every_group_keeps_one(waggle, m
     count = iter(range(1, 10**6))
 
     def script(request):
-        bonus = next(count) * (1 if "in group 1" in request.text else -1)
+        bonus = next(count) - (0 if "in group 1" in request.text else 1000)  # Group 2 stays below the baseline.
         return evaluating(f"sleep 0.05; echo 7 4 {bonus} > $WAGGLE_OUTPUT/answer")
 
     model.script = script
