@@ -59,8 +59,8 @@ def _retirement(model: ev.Model, backend: Model) -> str:
 def _connect(model: ev.Model, key: str) -> Model:
     """Each provider's library takes a second or so to import.
 
-    Its own retries would send requests that no grant covers. Where its client can, that turns them off: as a setting,
-    it would copy the client for each request.
+    Its own retries would send requests that no grant covers. They are turned off on the client, because the setting
+    copies the client for each request. Only Google's needs the setting.
     """
     provider, name = split_name(model.name)
     if provider == "anthropic":

@@ -1,5 +1,6 @@
 """`waggle resume`: after an end, after a crash, and beside another coordinator."""
 
+import fcntl
 import json
 import shutil
 import signal
@@ -50,6 +51,8 @@ def test_a_killed_run_goes_on_from_its_folder(waggle, tmp_path, server_survives)
         log.write_bytes(log.read_bytes()[:-700])
         (tmp_path / "run/seal.json").unlink(missing_ok=True)
     else:
+        with open(tmp_path / "run/private/nats/lock") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # Until the server has ended, it changes its folder.
         shutil.rmtree(tmp_path / "run/private/nats")
     enough = sum(event["type"] == "evaluated" for event in events) + 40
     summary = waggle.json("resume", "run", "--max-evaluations", enough)
