@@ -136,7 +136,7 @@ async def _warnings(runner: Runner, scores: list[float]) -> list[str | None]:
 async def _accepts_nothing(runner: Runner) -> str | None:
     case = runner.cases("dev")[0]
     baseline = await baseline_product(runner, case)
-    with scratch(runner.folder) as folder:
+    with scratch(runner.bench.folder) as folder:
         output, stdout = folder / "output", folder / "stdout"
         output.mkdir()
         stdout.touch()

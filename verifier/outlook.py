@@ -51,7 +51,7 @@ async def too_short(runner: Runner, built: Changes, whole: float, fixed: float) 
             "such as a loop or a larger input"
         )
     if runner.bench.spec.holds_out_cases:
-        with scratch(runner.folder) as folder:
+        with scratch(runner.bench.folder) as folder:
             trial = Runner(runner.bench)
             try:
                 await trial.produce(built, None, folder)

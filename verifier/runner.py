@@ -40,7 +40,7 @@ class _FailedAfterAPause(Invalid):
 
 class Runner:
     def __init__(self, bench: Bench) -> None:
-        self.bench, self.folder = bench, bench.folder
+        self.bench = bench
         self.noisy = bench.spec.metric.source != "judge" or bool(bench.spec.metric.noisy)
         """Whether the load of the machine could change a score."""
         self.keeps_to_blocks = True
@@ -67,7 +67,7 @@ class Runner:
         changes = Changes(tuple(task.baseline.keys() - snapshot.keys()), edited)
         if not run.build:
             return changes
-        with scratch(self.folder) as folder:
+        with scratch(self.bench.folder) as folder:
             async with self._workspace(changes) as tree:
                 await self._confined("build", run.build, tree.path, folder, "build")
                 kept = Path(tempfile.mkdtemp(dir=self.bench.folder))
@@ -84,7 +84,7 @@ class Runner:
                 await self._check(command, built, alone=True)
 
     async def _check(self, command: str, built: Changes, alone: bool) -> None:
-        with scratch(self.folder) as folder:
+        with scratch(self.bench.folder) as folder:
             async with self._workspace(built) as tree:
                 await self._confined("check", command, tree.path, folder, "check", alone=alone)
 
@@ -182,7 +182,7 @@ class Runner:
         end = await launchers.run(launch)
         # Now, before anything is cleared away. A command may not notice that its writes failed.
         if room.is_full():
-            raise OSError(errno.ENOSPC, f"the disk of {self.folder} is full")
+            raise OSError(errno.ENOSPC, f"the disk of {self.bench.folder} is full")
         return end
 
     async def _confined(
@@ -226,7 +226,7 @@ class Runner:
     ) -> tuple[str, str]:
         """Returns what it printed, and its output as it is shown with an error."""
         cwd = self.bench.judge_folder
-        with scratch(self.folder) as home:
+        with scratch(self.bench.folder) as home:
             env = self.bench.for_the_judge.variables(cwd, home, **paths) | case.variables
             timeout = self.bench.spec.judge.timeout
             script = self.bench.for_the_judge.as_script(command)

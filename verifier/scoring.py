@@ -111,7 +111,7 @@ async def _score_case(runner: Runner, built: Changes | None, case: Case) -> Scor
         if built is None:
             raise
         raise Unjudged(f"the baseline fails on {case.split} case {case.name}: {problem}") from None
-    with scratch(runner.folder) as folder:
+    with scratch(runner.bench.folder) as folder:
         product = baseline if built is None else await runner.produce(built, case, folder)
         judgement = await runner.judge(case, product, baseline)
     source = runner.bench.spec.metric.source

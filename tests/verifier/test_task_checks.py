@@ -128,8 +128,8 @@ async def test_a_check_that_fails_because_a_timed_command_paused_it_is_run_again
     ):
         built, slow = [await each.build(each.bench.task.baseline) for each in (checked, timed)]
         tasks.start_soon(checked.check, built)
-        while not list(checked.folder.glob("*/check.out")):
+        while not list(checked.bench.folder.glob("*/check.out")):
             await anyio.sleep(0.01)
         await anyio.sleep(0.1)
-        await timed.produce(slow, None, timed.folder)
+        await timed.produce(slow, None, timed.bench.folder)
     assert len(checked.seconds["check"]) == 2
