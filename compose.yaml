@@ -82,6 +82,7 @@ services:
     environment:
       <<: *settings
       WAGGLE_TIME:
+      WAGGLE_GRACE:
       WAGGLE_GROUPS:
       WAGGLE_GROUP_SIZE:
       WAGGLE_MAX_EVALUATIONS:
@@ -92,7 +93,6 @@ services:
       WAGGLE_ADVISOR_MODEL:
       WAGGLE_LEAD_MODEL:
       WAGGLE_ARCHIVE:
-      WAGGLE_MERGE:
       WAGGLE_SHIFT_EFFORT:
       WAGGLE_HARNESS:
       WAGGLE_BASE_URL:

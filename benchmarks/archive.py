@@ -1,4 +1,4 @@
-"""What the archive, merges and effort add for tuners: `python -m benchmarks.archive [SEED RUNS ARM...]`.
+"""What the archive and effort add for tuners: `python -m benchmarks.archive [SEED RUNS ARM...]`.
 
 The task is Rastrigin's function of 8 knobs, shifted, with each pair of knobs mixed. It has about 10^8 local optima.
 """
@@ -37,8 +37,6 @@ SOLVE = (
 ARMS = {
     "neither": "",
     "archive": "--archive",
-    "merge": "--merge",
-    "both": "--archive --merge",
     "effort": "--shift-effort",
 }
 

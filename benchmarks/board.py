@@ -16,7 +16,7 @@ from evidence_board import events as ev
 from evidence_board.summary import gain_on
 from tasks.knobs import find_knobs, set_knobs
 from tasks.load import Task, find_task, load_task
-from verifier import jobs
+from verifier import jobs, sealing
 from verifier.baseline import verify_baseline
 from verifier.bench import open_bench
 from verifier.runner import open_runner
@@ -41,7 +41,7 @@ async def optuna_alone(task: Task, trial: Trial, secret: bytes, abi: int | None)
             asked = study.ask(space)
             score = (await jobs.evaluate(runner, set_knobs(task.baseline, knobs, asked.params))).score
             study.tell(asked, score, optuna.trial.TrialState.FAIL if score is None else None)
-        sealed: ev.Sealed = await jobs.seal(runner, set_knobs(task.baseline, knobs, study.best_params))
+        sealed: ev.Sealed = await sealing.seal(runner, set_knobs(task.baseline, knobs, study.best_params))
     result = sealed.splits["sealed"]
     return Outcome(
         task=trial.task, arm="optuna", repeat=trial.repeat, score=result.champion, gain=gain_on(result, goal)

@@ -1,18 +1,15 @@
-"""Where a stalled group goes on from, and which two lines of work are merged."""
+"""Where a stalled group goes on from."""
 
 import heapq
 import random
 from collections.abc import Iterator
 
 from evidence_board import events as ev
-from evidence_board.lineage import ancestors
-from evidence_board.state import MERGER, RunState
+from evidence_board.state import RunState
 
 _DRAWN_FROM = 100
 _HALVED_BY = 12
 """So many evaluations that have started from a snapshot halve its chance."""
-_BETWEEN_MERGES = 8
-"""Evaluations, so that merges take a bounded share of them."""
 
 
 def move_stalled_groups(state: RunState) -> Iterator[ev.Moved]:
@@ -35,29 +32,7 @@ def _draw(state: RunState, number: int) -> str | None:
     weights = {
         name: 1 / rank**2 / (1 + archive[name].explored / _HALVED_BY)
         for rank, name in enumerate(best, start=1)
-        if name != group.line
+        if name != group.line and not state.failure_of(name)
     }
     dice = random.Random(f"{state.plan.seed}/{number}/{group.moves}")
     return dice.choices(list(weights), list(weights.values()))[0] if weights else None
-
-
-def order_merge(state: RunState) -> Iterator[ev.MergeOrdered]:
-    """Of the best line with another that has gained since the two parted."""
-    if MERGER not in state.agents or state.merge or state.evaluations_left <= 0:
-        return
-    if state.evaluated - state.merged_at < _BETWEEN_MERGES:
-        return
-    archive, goal = state.archive, state.task.goal
-    lines = {number: group.line for number, group in state.groups.items() if group.line in archive}
-    ranked = sorted(lines, key=lambda number: archive[lines[number]].score, reverse=goal == "maximize")
-    if len(ranked) < 2:
-        return
-    ours = lines[ranked[0]]
-    our_past = ancestors(state, ours)
-    for number in ranked[1:]:
-        if (theirs := lines[number]) in our_past or frozenset((ours, theirs)) in state.merges:
-            continue
-        base = max(our_past & ancestors(state, theirs), key=lambda name: archive[name].number, default=None)
-        if base and base != ours and ev.beats(archive[theirs].score, archive[base].score, goal):
-            yield ev.MergeOrdered(id=f"merge:{len(state.merges)}", group=number, base=base, ours=ours, theirs=theirs)
-            return

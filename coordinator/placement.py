@@ -16,6 +16,8 @@ class Presence:
     verifiers: bool = False
     listened: bool = False
     """For long enough that silence means absence."""
+    machines: int = 1
+    """The clocks that the verifiers have between them, and at least one."""
 
 
 def note_absence(state: RunState, presence: Presence) -> Iterator[ev.Waiting]:

@@ -10,7 +10,7 @@ import anyio
 
 from evidence_board import events as ev
 from evidence_board.concurrency import each
-from evidence_board.errors import Damage, RunLost
+from evidence_board.errors import Damage, files_lost
 from evidence_board.folder import LogFile, RunFolder, snapshots_named
 from evidence_board.store import Store
 from tasks.files import remove, write_files
@@ -42,11 +42,12 @@ class Recorder:
         await each(self._copy, {name for event in events for name in snapshots_named(event)}, _AT_ONCE)
         for event in events:
             await self._with_room(partial(self._file.append, event))
-            if isinstance(event, ev.Promoted | ev.Finished):
+            if isinstance(event, ev.Promoted | ev.Revoked | ev.Finished):
                 await self._with_room(self._file.sync)
-            if isinstance(event, ev.Promoted):
-                await self._with_room(partial(replace_best, self._folder, self._champion, event.snapshot))
-                self._champion = event.snapshot
+            if isinstance(event, ev.Promoted | ev.Revoked):
+                champion = event.snapshot if isinstance(event, ev.Promoted) else event.restores
+                await self._with_room(partial(replace_best, self._folder, self._champion, champion))
+                self._champion = champion
 
     async def _copy(self, name: str) -> None:
         if not self._folder.objects.path(name).exists():
@@ -74,9 +75,7 @@ class Recorder:
             try:
                 await self.write([self._unwritten.popleft() for _ in range(min(len(self._unwritten), _BATCH))])
             except Damage as problem:
-                raise RunLost(
-                    f"the NATS server has lost files of this run ({problem}); `waggle resume` goes on."
-                ) from None
+                raise files_lost(problem) from None
             self._disk_is_full = False
 
 

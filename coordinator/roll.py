@@ -20,7 +20,7 @@ class Roll:
         self._run, self._heart = run, heart
         self._now, self._ticked = 0, 0.0
         self._hosts: dict[str, tuple[int, bool]] = {}
-        self._verifier = -MISSED
+        self._machines: dict[str, int] = {}
         self.presence = Presence()
 
     def _tick(self, beat: Beat) -> None:
@@ -38,13 +38,14 @@ class Roll:
             self._update()
 
     def _hear_verifier(self, beat: Beat) -> None:
-        self._verifier = self._now
+        self._machines[beat.machine] = self._now
 
     def _update(self) -> None:
         self._hosts = {name: heard for name, heard in self._hosts.items() if self._now - heard[0] < MISSED}
         draining = frozenset(name for name, (_, drains) in self._hosts.items() if drains)
-        verifiers = self._now - self._verifier < MISSED
-        self.presence = Presence(frozenset(self._hosts) - draining, draining, verifiers, self._now >= MISSED)
+        self._machines = {name: heard for name, heard in self._machines.items() if self._now - heard < MISSED}
+        hosts, machines = frozenset(self._hosts) - draining, len(self._machines)
+        self.presence = Presence(hosts, draining, machines > 0, self._now >= MISSED, max(machines, 1))
 
 
 @asynccontextmanager

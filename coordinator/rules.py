@@ -6,14 +6,15 @@ not depend on each other, so they may reach the log in any order.
 
 from collections.abc import Iterator
 
-from coordinator.archive import move_stalled_groups, order_merge
+from coordinator.archive import move_stalled_groups
 from coordinator.effort import shift_effort
 from coordinator.grants import grant
+from coordinator.merge_queue import advance_queue, change_champion
 from coordinator.placement import Presence, note_absence, place
 from coordinator.relay import relay
 from coordinator.stopping import reason_to_stop, wind_down
 from evidence_board import events as ev
-from evidence_board.state import LEAD, MERGER, RunState
+from evidence_board.state import LEAD, RunState
 
 OPENING = 60.0
 """Seconds, and a quarter of the run at most, that the groups wait for the lead's first directions."""
@@ -26,9 +27,9 @@ def decide(state: RunState, now: float, presence: Presence) -> list[ev.Ruling]:
 def _outstanding(state: RunState, now: float, presence: Presence) -> Iterator[ev.Ruling]:
     if state.finished:
         return
-    if promotion := next(promote(state), None):
+    if succession := change_champion(state):
         # Alone, because whatever else is outstanding may depend on who the champion is.
-        yield promotion
+        yield succession
         return
     yield from note_absence(state, presence)
     if state.stopping or not state.started:
@@ -37,13 +38,13 @@ def _outstanding(state: RunState, now: float, presence: Presence) -> Iterator[ev
         if steps := list(wind_down(state, now)):
             yield from steps
         elif not state.sealing:
-            yield from order_verdicts(state)
+            yield from advance_queue(state, now, presence.machines)
     elif stop := reason_to_stop(state, now):
         yield stop
     elif state.baseline is None:
         yield ev.JobOrdered(id=f"job:baseline:{state.leg}", kind="baseline", snapshot=state.task.baseline)
-    elif state.started is None and (state.submissions or state.wanted):
-        yield from order_verdicts(state)  # Of the inheritance, which the groups are to begin with.
+    elif state.started is None and (state.queue.waiting or state.wanted):
+        yield from advance_queue(state, now, presence.machines)  # The inheritance, which the groups begin with.
         yield from order_evaluations(state)
     elif state.started is None:
         yield from [ev.Started(id="started")] if presence.hosts else []
@@ -52,20 +53,19 @@ def _outstanding(state: RunState, now: float, presence: Presence) -> Iterator[ev
         yield from placements
     else:
         yield from order_agents(state, now)
-        yield from order_verdicts(state)
+        yield from advance_queue(state, now, presence.machines)
         yield from order_evaluations(state)
         yield from grant(state)
         if state.plan.board:
             yield from relay(state, now)
             yield from move_stalled_groups(state)
-            yield from order_merge(state)
             yield from shift_effort(state)
 
 
 def order_agents(state: RunState, now: float) -> Iterator[ev.AgentOrdered]:
     plan, lead = state.plan, state.agents.get(LEAD)
-    for name, wanted in ((LEAD, plan.lead_model), (MERGER, plan.merge)):
-        yield from [ev.AgentOrdered(id=f"agent:{name}", agent=name, group=0)] if wanted else []
+    if plan.lead_model:
+        yield ev.AgentOrdered(id=f"agent:{LEAD}", agent=LEAD, group=0)
     opening = plan.lead_model and not (state.led or (lead and lead.stopped))
     groups, size = len(plan.directions), plan.group_size
     if state.staff < groups * size and not (opening and now - state.clock_began < min(OPENING, plan.time / 4)):
@@ -74,28 +74,10 @@ def order_agents(state: RunState, now: float) -> Iterator[ev.AgentOrdered]:
                 yield ev.AgentOrdered(id=f"agent:g{group}-a{member}", agent=f"g{group}-a{member}", group=group)
 
 
-def promote(state: RunState) -> Iterator[ev.Promoted]:
-    champion = state.champion.snapshot
-    for snapshot in state.submissions if not state.sealing else ():
-        verdict = state.verdicts.get(snapshot)
-        if verdict and verdict.outcome == "better" and verdict.against == champion:
-            yield ev.Promoted(id=f"promoted:{snapshot}", snapshot=snapshot, replaces=champion)
-
-
-def order_verdicts(state: RunState) -> Iterator[ev.JobOrdered]:
-    """Each unsettled submission meets the current champion, also if it has beaten one that was since replaced."""
-    trial = state.trials
-    for snapshot, submissions in state.submissions.items():
-        job = f"job:{submissions[0].id}:{state.promotions}:{state.leg}"
-        if job not in state.seen:
-            trial += 1
-            yield ev.JobOrdered(id=job, kind="verdict", snapshot=snapshot, against=state.champion.snapshot, trial=trial)
-
-
 def order_evaluations(state: RunState) -> Iterator[ev.JobOrdered]:
     left = state.evaluations_left
     for snapshot, requests in state.wanted.items():
         job = f"job:{requests[0].id}"
         if job not in state.seen and left > 0:
             left -= 1
-            yield ev.JobOrdered(id=job, kind="evaluation", snapshot=snapshot)
+            yield ev.JobOrdered(id=job, kind="evaluation", snapshot=snapshot, against=requests[0].against)

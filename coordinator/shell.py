@@ -1,19 +1,23 @@
-"""The thin shell around the rules: it appends what they decide, and points the queues at open jobs."""
+"""The thin shell around the rules: it appends what they decide, merges batches, and points the queues at open jobs."""
 
 import time
 import uuid
 from collections.abc import Callable
 
 import anyio
+from anyio import to_thread
 from msgspec.structs import replace
 
+from coordinator.merging import merge_batch, snapshots_needed
 from coordinator.roll import keeping_roll
 from coordinator.rules import decide
 from evidence_board import events as ev
 from evidence_board.concurrency import each
-from evidence_board.errors import RunLost
+from evidence_board.errors import Damage, RunLost, files_lost
 from evidence_board.log import Log
 from evidence_board.queues import ACK_WAIT, Pointer, QueueName, enqueue, is_empty
+from evidence_board.state import RunState
+from evidence_board.store import Store
 
 AUTHOR = "coordinator"
 _TICK = 0.1
@@ -45,6 +49,7 @@ class Coordinator:
     async def _work(self, held_up: Callable[[], bool]) -> None:
         async with keeping_roll(self._connection, self.log.run) as roll, anyio.create_task_group() as tasks:
             tasks.start_soon(self._notice_lost_pointers)
+            tasks.start_soon(self._merge_batches)
             while not self.log.state.finished:
                 known = len(self.log.state.seen)
                 if not held_up():
@@ -57,6 +62,22 @@ class Coordinator:
                     await anyio.sleep(rest if rest > _WORTH_RESTING else 0)
                 with anyio.move_on_after(_TICK):
                     await self.log.news(known)
+
+    async def _merge_batches(self) -> None:
+        def unmerged(state: RunState) -> ev.BatchOpened | None:
+            return next((batch.opened for batch in state.queue.batches.values() if batch.snapshot is None), None)
+
+        store = Store(self._connection, "public")
+        while not self.log.state.finished:
+            if batch := unmerged(self.log.state):
+                try:
+                    snapshots = {name: await store.get_files(name) for name in snapshots_needed(batch)}
+                except Damage as problem:
+                    raise files_lost(problem) from None
+                merged, files = await to_thread.run_sync(merge_batch, batch, snapshots)
+                await store.put_files(files)
+                await self.rule(merged)
+            await self.log.until(unmerged)
 
     async def _point_at_jobs(self) -> None:
         async def point(job: ev.JobOrdered) -> None:

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from coordinator.grants import no_money_for_a_child, out_of_money
 from evidence_board import events as ev
+from evidence_board.schedule import latest_end, queue_closes
 from evidence_board.state import RunState
 
-LAST_VERDICTS = 15.0
-"""Seconds that submissions made before the time limit get to be decided."""
 LAST_SUBMISSIONS = 60.0
 """Seconds that agents get to submit after the last evaluation."""
 LAST_REPLIES = 12.0
@@ -15,7 +14,9 @@ LAST_REPLIES = 12.0
 
 
 def stop(state: RunState, reason: ev.StopReason, detail: str = "") -> ev.Stopping:
-    return ev.Stopping(id=f"stopping:{state.leg}", reason=reason, detail=detail)
+    """A person's stop has an id of its own, because it also counts after the time is up."""
+    suffix = ":user" if reason == "user" else ""
+    return ev.Stopping(id=f"stopping:{state.leg}{suffix}", reason=reason, detail=detail)
 
 
 def finish(state: RunState) -> ev.Finished:
@@ -39,7 +40,7 @@ def reason_to_stop(state: RunState, now: float) -> ev.Stopping | None:
         return stop(state, "target")
     if now - state.clock_began >= plan.time:
         return stop(state, "time")
-    if state.jobs or state.submissions:
+    if state.jobs or state.queue.waiting:
         return None
     members = [agent for agent in state.agents.values() if agent.role == "member"]
     stops = [agent.stopped for agent in members if agent.stopped]
@@ -62,7 +63,8 @@ def wind_down(state: RunState, now: float) -> Iterator[ev.Ruling]:
     # A run that failed with nothing gained has nothing to seal.
     seals = state.started is not None and (state.stopping.reason != "error" or state.promotions > 0)
     if seals and not state.sealing:
-        if not (state.stopping.reason == "time" and state.submissions and waited < LAST_VERDICTS):
+        drains = state.stopping.reason == "time" and state.queue.waiting and not state.user_stop
+        if not (drains and now < queue_closes(state)):
             yield ev.JobOrdered(
                 id=f"job:sealed:{state.leg}",
                 kind="sealed",
@@ -70,5 +72,8 @@ def wind_down(state: RunState, now: float) -> Iterator[ev.Ruling]:
                 against=state.task.baseline,
                 trial=state.seals,
             )
-    elif (state.sealed or not seals) and (not state.ledger.open or waited >= LAST_REPLIES):
+    elif state.sealed or not seals:
+        if not state.ledger.open or waited >= LAST_REPLIES:
+            yield finish(state)
+    elif (end := latest_end(state)) and now >= end:
         yield finish(state)

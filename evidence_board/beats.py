@@ -19,11 +19,13 @@ class Beat(msgspec.Struct, frozen=True):
     name: str
     """Of a host or a verifier, or of a coordinator's run."""
     draining: bool = False
+    machine: str = ""
+    """Of a verifier. Those that share a clock name the same one."""
 
 
 class Heart:
-    def __init__(self, connection: Connection, role: Role, name: str) -> None:
-        self._connection, self._role, self._name = connection, role, name
+    def __init__(self, connection: Connection, role: Role, name: str, machine: str) -> None:
+        self._connection, self._role, self._name, self._machine = connection, role, name, machine
         self._draining = False
         self._hurry = anyio.Event()
 
@@ -38,15 +40,15 @@ class Heart:
     async def _beat(self) -> None:
         while True:
             self._hurry = anyio.Event()
-            payload = msgspec.json.encode(Beat(self._name, self._draining))
+            payload = msgspec.json.encode(Beat(self._name, self._draining, self._machine))
             await self._connection.announce(beat_subject(self._role), payload)
             with anyio.move_on_after(EVERY):
                 await self._hurry.wait()
 
 
 @asynccontextmanager
-async def beating(connection: Connection, role: Role, name: str) -> AsyncIterator[Heart]:
-    heart = Heart(connection, role, name)
+async def beating(connection: Connection, role: Role, name: str, machine: str = "") -> AsyncIterator[Heart]:
+    heart = Heart(connection, role, name, machine)
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(heart._beat)
         yield heart

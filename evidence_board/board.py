@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from evidence_board.events import Evaluated, Knobs, Trust, Verified
+from evidence_board.events import Contested, Evaluated, Gain, Knobs, Screened, Trust, Verified
 
 Grade = Literal["claimed", "measured", "verified"]
 Kind = Literal["finding", "dead_end", "note", "evaluation", "verdict", "promotion", "move", "hint", "direction"]
@@ -47,15 +47,28 @@ def describe_evaluation(result: Evaluated) -> str:
     return f"invalid: {result.reason}"
 
 
-def describe_verdict(verdict: Verified) -> str:
-    """What an agent may know of a verdict. Builds and checks see no case, so their words are safe."""
+def describe_verdict(verdict: Verified | Screened) -> str:
+    """What an agent may know of a verdict or a screening."""
     if verdict.outcome == "invalid":
-        return f"invalid ({verdict.failure})" + (
-            f": {verdict.reason}" if verdict.failure in ("snapshot", "build", "check") else " on a hidden case"
-        )
+        where = f": {verdict.reason}" if is_safe_to_quote(verdict) else " on a hidden case"
+        return f"invalid ({verdict.failure}){where}"
     if verdict.outcome == "error":
         return "error in the judge or the machine, not in the candidate; it may be submitted again"
-    return f"{verdict.outcome} against champion {verdict.against[:SHORT_ID]}{show_trust(verdict.trust)}"
+    trust = show_trust(verdict.trust) if isinstance(verdict, Verified) else ""
+    return f"{verdict.outcome} against champion {verdict.against[:SHORT_ID]}{trust}"
+
+
+def is_safe_to_quote(failed: Contested) -> bool:
+    """Builds and checks see no case, and agents know the dev cases."""
+    return failed.failed_on_dev or failed.failure in ("snapshot", "build", "check")
+
+
+def show_gain(gain: Gain | None) -> str:
+    if gain is None:
+        return ""
+    digits = 1 if abs(gain.value) >= 0.01 else 3
+    interval = f" (95% interval {gain.low:+.{digits}%} to {gain.high:+.{digits}%})" if gain.low is not None else ""
+    return f"{gain.value:+.{digits}%}{interval}"
 
 
 def counted(number: int, noun: str) -> str:

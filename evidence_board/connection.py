@@ -30,6 +30,7 @@ from evidence_board.errors import BoardError
 T = TypeVar("T")
 
 _CONNECT_WITHIN = 10
+_NEWEST_EVENT = {"worker": "saved", "verifier": "screened"}
 _SILENT_SECONDS = 6
 _FIRST_TIMEOUT, _LONGEST_TIMEOUT = 3, 30
 _WARN_AFTER = 10
@@ -57,13 +58,22 @@ class Connection:
         self._pongs = 0
 
     async def require_role(self, role: names.Role) -> None:
-        """A user may beat only as its own role. The server says so at once, and otherwise says nothing."""
-        await self.announce(names.beat_subject(role), b"")
+        """A user may beat only as its own role. Keys that an earlier release set up lack the newest events."""
+        if not await self._may_publish(names.beat_subject(role)):
+            raise BoardError(f"these credentials are not a {role}'s; give {role}.creds to --nats-creds.")
+        if role in _NEWEST_EVENT and not await self._may_publish(names.log_subject("_", _NEWEST_EVENT[role])):
+            raise BoardError(
+                "the server's accounts.conf is from an earlier Waggle; run `waggle credentials` on its folder again, "
+                "which keeps the keys, and restart the server."
+            )
+
+    async def _may_publish(self, subject: str) -> bool:
+        """The server refuses at once, and otherwise says nothing."""
+        await self.announce(subject, b"")
         with suppress(OSError, nats.errors.Error):
             for _ in range(2):  # The first ping can overtake what the client has yet to write.
                 await self.client.flush(_SILENT_SECONDS)
-        if names.beat_subject(role) in str(self.client.last_error):
-            raise BoardError(f"these credentials are not a {role}'s; give {role}.creds to --nats-creds.")
+        return subject not in str(self.client.last_error)
 
     async def until_online(self) -> None:
         while not self.online:

@@ -11,3 +11,7 @@ class Damage(BoardError):
 
 class RunLost(BoardError):
     """This process can no longer take part in the run."""
+
+
+def files_lost(problem: Damage) -> RunLost:
+    return RunLost(f"the NATS server has lost files of this run ({problem}); `waggle resume` goes on.")

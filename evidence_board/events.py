@@ -12,7 +12,13 @@ Outcome = Literal["better", "not_better", "invalid", "error"]
 Failure = Literal[
     "snapshot", "build", "check", "crash", "timeout", "memory", "processes", "output", "rejected", "limit"
 ]
-JobKind = Literal["baseline", "evaluation", "verdict", "sealed"]
+JobKind = Literal["baseline", "evaluation", "screening", "verdict", "sealed"]
+ChangeOutcome = Literal[
+    "promoted", "not_better", "invalid", "error", "conflict", "redundant", "removed", "revoked", "unjudged"
+]
+Depth = Literal["glance", "rank", "removal"]
+"""How hard a screening looks: one run, a few, or enough to tell whether a passenger slows the champion."""
+Confirmation = Literal["confirmed", "too_few_runs", "does_not_carry_over", "failed"]
 PostKind = Literal["finding", "dead_end", "note"]
 StopReason = Literal["time", "evaluations", "target", "budget", "exhausted", "user", "error"]
 Priority = Literal["P0", "P1", "P2", "P3"]
@@ -173,10 +179,13 @@ class Plan(Struct, frozen=True, kw_only=True):
     lead_every: float = 60.0
     archive: bool = False
     merge: bool = False
+    """Has no effect. In a log from before the merge queue, the run had an agent that merged the groups' work."""
     shift_effort: bool = False
     board: bool = True
     """Without one, each agent is a group of its own, and nothing passes between them."""
     children: Children | None = None
+    grace: float | None = None
+    """Seconds that the merge queue gets to drain when the time is up. None for the default."""
 
     @property
     def models(self) -> list[Model]:
@@ -199,6 +208,11 @@ class Gain(Struct, frozen=True, kw_only=True):
     value: float
     low: float | None = None
     high: float | None = None
+
+    @property
+    def leeway(self) -> float:
+        """Half the way from the value to an end of the interval: with many pairs, about one standard error."""
+        return 0.0 if self.high is None else (self.high - self.value) / 2
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
@@ -288,11 +302,73 @@ class JobOrdered(Ruling, frozen=True, kw_only=True, tag="job_ordered"):
     trial: int = 0
     """Of a verdict: its number in the run, which sets its share of the run's error rate.
     Of a sealed job: how many came before it, each with cases of its own."""
+    batch: str = ""
+    """Of a screening or a verdict. A verdict from before the merge queue has none."""
+    depth: Depth | None = None
+    """Of a screening."""
+
+
+class Part(Struct, frozen=True):
+    """One change of a batch: the difference from `base` to `snapshot`."""
+
+    change: str
+    """The id of its first submission."""
+    base: str
+    snapshot: str
+
+
+class BatchOpened(Ruling, frozen=True, kw_only=True, tag="batch_opened"):
+    """These changes are to be merged into `onto`, in this order, and the result compared with it."""
+
+    purpose: Literal["screening", "verdict"]
+    onto: str
+    parts: tuple[Part, ...]
+
+
+class BatchMerged(Ruling, frozen=True, kw_only=True, tag="batch_merged"):
+    """A change that is named nowhere here clashes with an earlier one of the batch, and waits for the next."""
+
+    batch: str
+    snapshot: str
+    changes: tuple[str, ...]
+    """Those that the snapshot holds."""
+    conflicts: dict[str, tuple[str, ...]] = {}
+    """The paths in which a change conflicts with the batch's `onto`."""
+    contained: tuple[str, ...] = ()
+    """Those that `onto` holds already."""
+
+
+class BatchClosed(Ruling, frozen=True, kw_only=True, tag="batch_closed"):
+    """The batch is not promoted, and a result that is still to come for it counts for nothing."""
+
+    batch: str
+    why: Literal["stale", "split", "displaced"]
+
+
+class Settled(Ruling, frozen=True, kw_only=True, tag="settled"):
+    """A change has failed on its own."""
+
+    change: str
+    outcome: Literal["not_better", "invalid", "error"]
+    reason: str
+    """It quotes no hidden case."""
 
 
 class Promoted(Ruling, frozen=True, kw_only=True, tag="promoted"):
     snapshot: str
     replaces: str
+    batch: str = ""
+    changes: tuple[str, ...] = ()
+    """Those that were proved together. A promotion from before the merge queue has neither."""
+
+
+class Revoked(Ruling, frozen=True, kw_only=True, tag="revoked"):
+    """The champion has failed since its promotion, and its predecessor is champion again."""
+
+    snapshot: str
+    restores: str
+    reason: str
+    """It quotes no hidden case."""
 
 
 class Relayed(Ruling, frozen=True, kw_only=True, tag="relayed"):
@@ -310,7 +386,7 @@ class Moved(Ruling, frozen=True, kw_only=True, tag="moved"):
 
 
 class MergeOrdered(Ruling, frozen=True, kw_only=True, tag="merge_ordered"):
-    """The result goes on the board of the group whose line is `theirs`, the worse of the two."""
+    """Only in a log from before the merge queue. The result goes on the board of the group that made `theirs`."""
 
     group: int
     base: str
@@ -395,12 +471,23 @@ class EvaluationRequested(Event, frozen=True, kw_only=True, tag="evaluation_requ
     snapshot: str
     parent: str
     knobs: Knobs = {}
+    against: str | None = None
+    """On a clock, the snapshot to run in pairs with it."""
 
 
 class Submitted(Event, frozen=True, kw_only=True, tag="submitted"):
     snapshot: str
     parent: str
     summary: str
+    ancestors: tuple[str, ...] = ()
+    """What the agent's files were before, the latest first. Without these, the log's parents are followed."""
+
+
+class Saved(Event, frozen=True, kw_only=True, tag="saved"):
+    """Work that a checkout would have overwritten."""
+
+    snapshot: str
+    parent: str
 
 
 class Merged(Event, frozen=True, kw_only=True, tag="merged"):
@@ -457,6 +544,16 @@ class JobStarted(Event, frozen=True, kw_only=True, tag="job_started"):
     job: str
 
 
+class Progressed(Event, frozen=True, kw_only=True, tag="progressed"):
+    """How far a long measurement has come. What is left is an estimate."""
+
+    job: str = ""
+    pairs: int
+    gain: Gain | None
+    pairs_left: int
+    seconds_left: float
+
+
 class ChildRequested(Event, frozen=True, kw_only=True, tag="child_requested"):
     """It replaces any earlier request of that job."""
 
@@ -489,6 +586,8 @@ class Baselined(Result, frozen=True, kw_only=True, tag="baselined"):
     """If the score is a time, that of any other machine is scaled to this one's."""
     trust: Trust = "full"
     outlook: Outlook | None = None
+    seal_seconds: float | None = None
+    """The most that the shortest sealed measurement should take. Without it, the run has no latest end."""
 
 
 class Evaluated(Result, frozen=True, kw_only=True, tag="evaluated"):
@@ -496,21 +595,56 @@ class Evaluated(Result, frozen=True, kw_only=True, tag="evaluated"):
     score: float | None = None
     metrics: dict[str, float] = {}
     feedback: str = ""
+    against: str | None = None
+    """Set if the snapshot ran in pairs with this one, like the next two."""
+    gain: Gain | None = None
+    runs: int = 1
 
 
-class Verified(Result, frozen=True, kw_only=True, tag="verified"):
+class Contested(Result, frozen=True, kw_only=True):
+    """A snapshot has been compared with a champion, or with one that is expected to be."""
+
     against: str
+    gain: Gain | None = None
+    runs: int = 0
+    dev_score: float | None = None
+    """If it had to be run on the dev cases."""
+    failed_on_dev: bool = False
+    champion_failure: Failure | None = None
+    """With the outcome `error`: `against` failed twice, at a moment at which the baseline did not."""
+
+
+class Screened(Contested, frozen=True, kw_only=True, tag="screened"):
+    """A first, cheap look, which ranks a change and can refuse it. It never promotes."""
+
+    outcome: Literal["promising", "doubtful", "not_better", "invalid", "error"]
+
+
+class Verified(Contested, frozen=True, kw_only=True, tag="verified"):
     outcome: Outcome
     score: float | None = None
     reference: float | None = None
-    gain: Gain | None = None
-    runs: int = 0
     trust: Trust = "full"
 
 
 class Sealed(Result, frozen=True, kw_only=True, tag="sealed"):
     splits: dict[str, Comparison] = {}
     caveat: str = ""
+
+
+# From `waggle confirm`, after the run's end.
+
+
+class Remeasured(Event, frozen=True, kw_only=True, tag="remeasured"):
+    """One more pair of runs on the sealed cases."""
+
+    champion: float | None
+    baseline: float | None
+    gain: Gain | None = None
+    """Over all such pairs since the seal, like the answer."""
+    answer: Confirmation
+    reason: str = ""
+    """Why the champion failed. It may quote a sealed case."""
 
 
 # From `waggle review`, after the run's end, with its grants in between.
@@ -538,17 +672,19 @@ class Reviewed(Event, frozen=True, kw_only=True, tag="reviewed"):
     """By reviewer."""
 
 
+AFTER_THE_END = (Resumed, ReviewStarted, Remeasured)
 OF_A_REVIEW = (GrantRequested, Granted, GrantSettled, Reviewed)
 OF_AGENTS = (
     Joined, AgentStarted, AgentLeft, AgentStopped, Posted, EvaluationRequested, Submitted, GrantRequested, GrantSettled,
-    Merged, Led,
+    Merged, Led, Saved,
 )  # fmt: skip
-OF_VERIFIERS = (JobStarted, ChildRequested, Baselined, Evaluated, Verified, Sealed)
+OF_VERIFIERS = (JobStarted, Progressed, ChildRequested, Baselined, Evaluated, Screened, Verified, Sealed)
 KNOWN = (
     Opened | Resumed | Waiting | Started | AgentOrdered | Placed | JobOrdered | Promoted | Relayed | Moved | Granted
     | Stopping | Finished | Hinted | Joined | MergeOrdered | Reassigned | Merged | Led | ReviewStarted | Reviewed
     | AgentStarted | AgentLeft | AgentStopped | Posted | EvaluationRequested | Submitted | GrantRequested | GrantSettled
     | JobStarted | Baselined | Evaluated | Verified | Sealed | ChildRequested | ChildEnded
+    | BatchOpened | BatchMerged | BatchClosed | Settled | Revoked | Saved | Progressed | Screened | Remeasured
 )  # fmt: skip
 
 

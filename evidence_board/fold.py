@@ -6,8 +6,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from evidence_board import accounting, leading, lineage, posting, staffing
+from evidence_board import accounting, landing, leading, lineage, posting, staffing
 from evidence_board import events as ev
+from evidence_board.board import describe_evaluation, describe_verdict
 from evidence_board.errors import Damage
 from evidence_board.state import (
     CHILDREN,
@@ -48,6 +49,7 @@ def begin(event: ev.Event | None) -> RunState:
     }
     champion = Champion(baseline, None)
     state = RunState(event, event.plan, champion, baseline, seen={event.id}, last_time=event.time, groups=groups)
+    state.queue.landed[baseline] = ""
     if event.plan.children:
         state.agents[CHILDREN] = Agent(0, event.time, role="children")
         staffing.see_off(state, CHILDREN)
@@ -58,7 +60,7 @@ def counts(state: RunState, event: ev.Event) -> bool:
     """Not if it is repeated, comes after the end, or is the word of a coordinator that has been replaced."""
     if event.id in state.seen:
         return False
-    if state.finished and not isinstance(event, ev.Resumed | ev.ReviewStarted):
+    if state.finished and not isinstance(event, ev.AFTER_THE_END):
         return state.reviewing and isinstance(event, ev.OF_A_REVIEW)
     return not isinstance(event, ev.Ruling) or event.term in (None, state.term)
 
@@ -96,12 +98,14 @@ def _resume(state: RunState, event: ev.Resumed) -> None:
     state.absent, state.reviewing = (), False
     had_stopped = state.stopping is not None or state.finished
     for name, agent in state.agents.items():
-        if had_stopped or agent.stopped:
+        if had_stopped or agent.stopped or agent.role == "merger":
             staffing.unseat(state, name) if agent.needs_a_host else staffing.see_off(state, name)
     if had_stopped:
         state.leg += 1
-        state.stopping, state.sealing, state.sealed, state.finished = None, False, None, False
-        _drop_jobs(state, "baseline", "evaluation", "verdict", "sealed")
+        state.stopping, state.user_stop, state.sealing, state.sealed, state.finished = None, None, None, None, False
+        state.remeasured = []
+        state.drop_jobs(lambda job: True)
+        landing.reopen(state)
         state.wanted.clear()
         state.evaluations_ordered = state.evaluated
 
@@ -111,15 +115,21 @@ def _wait(state: RunState, event: ev.Waiting) -> None:
 
 
 def _stop(state: RunState, event: ev.Stopping) -> None:
+    if event.reason == "user":
+        state.user_stop = event
     if state.stopping is None:
         state.stopping = event
-        _drop_jobs(state, "baseline", "evaluation")
+        state.drop_jobs(lambda job: job.kind in ("baseline", "evaluation"))
 
 
 def _finish(state: RunState, event: ev.Finished) -> None:
     state.finished = True
-    state.jobs.clear()
-    state.running.clear()
+    state.drop_jobs(lambda job: True)
+    landing.close(state)
+
+
+def _take_pair(state: RunState, event: ev.Remeasured) -> None:
+    state.remeasured.append(event)
 
 
 def _start_review(state: RunState, event: ev.ReviewStarted) -> None:
@@ -134,6 +144,8 @@ def _take_review(state: RunState, event: ev.Reviewed) -> None:
 
 def _request_evaluation(state: RunState, event: ev.EvaluationRequested) -> None:
     state.agents[event.author].snapshot = event.snapshot
+    if not event.knobs:
+        state.queue.note_parent(event.snapshot, event.parent)
     earlier = state.evaluations.get(event.snapshot)
     if earlier and earlier.outcome != "error":
         posting.show_evaluation(state, event, earlier, event.seq)
@@ -143,28 +155,16 @@ def _request_evaluation(state: RunState, event: ev.EvaluationRequested) -> None:
         agent.doing, agent.since = "evaluation", state.last_time
 
 
-def _submit(state: RunState, event: ev.Submitted) -> None:
-    state.submitted += 1
-    state.agents[event.author].snapshot = event.snapshot
-    verdict = state.verdicts.get(event.snapshot)
-    # A snapshot that lost, or that was champion once, gets no second throw of the dice.
-    unanswered = verdict is None or verdict.outcome == "error" or event.snapshot in state.submissions
-    if unanswered and event.snapshot != state.task.baseline:
-        state.submissions.setdefault(event.snapshot, []).append(event)
-        agent = state.agents[event.author]
-        agent.doing, agent.since = "verdict", state.last_time
-
-
 def _order_job(state: RunState, job: ev.JobOrdered) -> None:
     if job.kind == "evaluation":
         state.evaluations_ordered += 1
     elif job.kind == "verdict":
         state.trials += 1
-        if job.against != state.champion.snapshot:
-            return
     elif job.kind == "sealed":
-        _drop_jobs(state, "verdict")
-        state.sealing, state.seals = True, state.seals + 1
+        landing.close(state)
+        state.sealing, state.seals = job, state.seals + 1
+    if job.kind in ("screening", "verdict") and not landing.take_job(state, job):
+        return
     state.jobs[job.id] = job
 
 
@@ -172,6 +172,12 @@ def _start_job(state: RunState, event: ev.JobStarted) -> None:
     if event.job in state.jobs:
         state.running[event.job] = event
         state.starts[event.job] += 1
+        state.progress.pop(event.job, None)
+
+
+def _note_progress(state: RunState, event: ev.Progressed) -> None:
+    if event.job in state.running:
+        state.progress[event.job] = event
 
 
 def _request_child(state: RunState, event: ev.ChildRequested) -> None:
@@ -183,12 +189,6 @@ def _end_child(state: RunState, event: ev.ChildEnded) -> None:
     state.children |= {job: event for job, asked in state.children.items() if asked.id == event.request}
 
 
-def _drop_jobs(state: RunState, *kinds: ev.JobKind) -> None:
-    state.jobs = {name: job for name, job in state.jobs.items() if job.kind not in kinds}
-    state.running = {name: started for name, started in state.running.items() if name in state.jobs}
-    state.children = {name: child for name, child in state.children.items() if name in state.jobs}
-
-
 def _close_job(state: RunState, result: ev.Result) -> bool:
     """False if the result answers no open job."""
     job = state.jobs.get(result.job)
@@ -196,6 +196,7 @@ def _close_job(state: RunState, result: ev.Result) -> bool:
         return False
     del state.jobs[job.id], state.starts[job.id]
     state.children.pop(job.id, None)
+    state.progress.pop(job.id, None)
     state.last_result_time = result.time
     if started := state.running.pop(job.id, None):
         durations = state.durations.get(job.kind) or state.durations.setdefault(job.kind, Durations())
@@ -229,7 +230,9 @@ def _inherit(state: RunState, inheritance: ev.Inheritance, seq: int) -> None:
         _request_evaluation(
             state, ev.EvaluationRequested(id=f"{HEIR}:1", author=HEIR, snapshot=snapshot, parent=parent)
         )
-        _submit(state, ev.Submitted(id=f"{HEIR}:2", author=HEIR, snapshot=snapshot, parent=parent, summary=summary))
+        landing.submit(
+            state, ev.Submitted(id=f"{HEIR}:2", author=HEIR, snapshot=snapshot, parent=parent, summary=summary)
+        )
 
 
 def _take_evaluation(state: RunState, result: ev.Evaluated) -> None:
@@ -241,36 +244,42 @@ def _take_evaluation(state: RunState, result: ev.Evaluated) -> None:
             state.last_error = result
         for request in state.wanted.pop(result.snapshot, ()):
             posting.show_evaluation(state, request, result, result.seq)
+    elif result.outcome == "invalid":
+        state.failures[result.snapshot] = describe_evaluation(result)
+
+
+def _take_screening(state: RunState, result: ev.Screened) -> None:
+    if job := _close_contest(state, result):
+        state.screening_outcomes[result.outcome] += 1
+        landing.take_screening(state, job, result)
 
 
 def _take_verdict(state: RunState, result: ev.Verified) -> None:
-    if _close_job(state, result):
+    if job := _close_contest(state, result):
         state.verdict_outcomes[result.outcome] += 1
         state.verdicts[result.snapshot] = result
-        if result.outcome == "error":
-            state.last_error = result
-        if result.outcome != "better":
-            posting.settle(state, result, result.seq)
+        landing.take_verdict(state, job, result)
+
+
+def _close_contest(state: RunState, result: ev.Screened | ev.Verified) -> ev.JobOrdered | None:
+    """The job, if it was open. A failure is remembered even if nobody wants the result any more."""
+    if result.outcome == "invalid":
+        state.failures[result.snapshot] = describe_verdict(result)
+    if result.champion_failure:
+        state.failures[result.against] = f"invalid ({result.champion_failure}) when it was run again"
+    job = state.jobs.get(result.job)
+    if not _close_job(state, result):
+        return None
+    if result.outcome == "error":
+        state.last_error = result
+    if result.dev_score is not None:
+        state.dev_scores.setdefault(result.snapshot, result.dev_score)
+    return job
 
 
 def _take_seal(state: RunState, result: ev.Sealed) -> None:
     if _close_job(state, result):
         state.sealed = result
-
-
-def _promote(state: RunState, event: ev.Promoted) -> None:
-    verdict, submissions = state.verdicts.get(event.snapshot), state.submissions.get(event.snapshot)
-    if (
-        verdict
-        and submissions
-        and verdict.outcome == "better"
-        and verdict.against == event.replaces == state.champion.snapshot
-    ):
-        state.former_champions.append(state.champion)
-        author = submissions[0].author
-        state.champion = Champion(event.snapshot, verdict.score, author, verdict, state.last_time, state.evaluated)
-        _drop_jobs(state, "verdict")
-        posting.settle(state, verdict, event.seq)
 
 
 _Steps = dict[type[ev.Event], Callable[[RunState, Any], None]]
@@ -292,7 +301,15 @@ _STEPS: _Steps = {
     ev.Evaluated: _take_evaluation,
     ev.Verified: _take_verdict,
     ev.Sealed: _take_seal,
-    ev.Promoted: _promote,
+    ev.Screened: _take_screening,
+    ev.Progressed: _note_progress,
+    ev.Remeasured: _take_pair,
+    ev.BatchOpened: landing.open_batch,
+    ev.BatchMerged: landing.take_merge,
+    ev.BatchClosed: landing.close_batch,
+    ev.Settled: landing.take_settlement,
+    ev.Promoted: landing.promote,
+    ev.Revoked: landing.revoke,
     ev.Relayed: posting.relay,
     ev.Moved: posting.move,
     ev.MergeOrdered: lineage.order_merge,
@@ -311,7 +328,8 @@ _ACTS: _Steps = {
     ev.Led: leading.lead,
     ev.Merged: lineage.end_merge,
     ev.EvaluationRequested: _request_evaluation,
-    ev.Submitted: _submit,
+    ev.Submitted: landing.submit,
+    ev.Saved: landing.save,
     ev.GrantRequested: accounting.request,
 }
 """These count only from an agent of the run."""

@@ -244,7 +244,7 @@ def snapshots_named(event: ev.Event) -> list[str]:
         case ev.Opened():
             inherited = [event.plan.inheritance.snapshot] if event.plan.inheritance else []
             return [event.task.workspace, event.task.baseline, *inherited]
-        case ev.EvaluationRequested() | ev.Submitted() | ev.Promoted():
+        case ev.EvaluationRequested() | ev.Submitted() | ev.Saved() | ev.BatchMerged() | ev.Promoted():
             return [event.snapshot]
         case ev.GrantSettled() if event.transcript:
             return [event.transcript]

@@ -15,8 +15,11 @@ class Invariants:
         self._term = 0
         self._stopped = self._finished = self._reviewing = False
         self._ids: set[str] = set()
-        self._champion = ""
+        self._champions: list[str] = []
+        """The champion last, after its predecessors."""
         self._submitted: set[str] = set()
+        """With the snapshots that the merge queue has made of them."""
+        self._failed_at: dict[str, int] = {}
         self._jobs: dict[str, ev.JobOrdered] = {}
         self._verdicts: dict[tuple[str, str], ev.Verified] = {}
         self._void: set[str] = set()
@@ -35,7 +38,7 @@ class Invariants:
             return "is in the log twice"
         self._ids.add(event.id)
         of_a_review = self._reviewing and isinstance(event, ev.OF_A_REVIEW)
-        if self._finished and not (of_a_review or isinstance(event, ev.Resumed | ev.ReviewStarted)):
+        if self._finished and not (of_a_review or isinstance(event, ev.AFTER_THE_END)):
             return "comes after the end of the run"
         if isinstance(event, ev.Ruling) and event.term not in (None, self._term):
             return "is from a coordinator that had been replaced"
@@ -43,7 +46,7 @@ class Invariants:
             return "is out of place: a log has one `opened` event, its first"
         match event:
             case ev.Opened():
-                self._opened, self._champion = event, event.task.baseline
+                self._opened, self._champions = event, [event.task.baseline]
                 self._budget = event.plan.budget
                 self._submitted |= {event.plan.inheritance.snapshot} if event.plan.inheritance else set()
             case ev.Stopping():
@@ -58,12 +61,18 @@ class Invariants:
                 self._reviewing, self._budget = True, event.budget
             case ev.Reviewed():
                 self._reviewing = False
-            case ev.Submitted():
+            case ev.Remeasured() if not (self._finished and self._sealing):
+                return "measures the sealed cases of a run that has not been sealed"
+            case ev.Submitted() | ev.BatchMerged():
                 self._submitted.add(event.snapshot)
+            case ev.BatchClosed():
+                self._void |= {name for name, job in self._jobs.items() if job.batch == event.batch}
+            case ev.Revoked():
+                return self._revocation(event)
             case ev.JobOrdered():
                 self._jobs[event.id] = event
                 self._sealing |= event.kind == "sealed"
-                if event.kind == "sealed" and event.snapshot != self._champion:
+                if event.kind == "sealed" and event.snapshot != self._champions[-1]:
                     return "seals a snapshot that is not the champion"
             case ev.Result():
                 return self._result(event)
@@ -77,6 +86,10 @@ class Invariants:
         job = self._jobs.pop(result.job, None)
         if job is None or job.snapshot != result.snapshot:
             return "answers no open job on that snapshot"
+        if result.failure:
+            self._failed_at.setdefault(result.snapshot, result.seq)
+        if isinstance(result, ev.Contested) and result.champion_failure:
+            self._failed_at.setdefault(result.against, result.seq)
         if not isinstance(result, ev.Verified) or result.outcome == "error" or self._sealing or job.id in self._void:
             return None
         if job.against != result.against or result.snapshot not in self._submitted:
@@ -96,11 +109,24 @@ class Invariants:
         verdict = self._verdicts.get((event.snapshot, event.replaces))
         if self._sealing:
             return "comes after the sealed cases were opened"
-        if event.replaces != self._champion:
+        if event.replaces != self._champions[-1]:
             return "replaces a snapshot that is not the champion"
         if verdict is None or verdict.outcome != "better":
             return "follows no `better` verdict on that snapshot against the champion"
-        self._champion = event.snapshot
+        # A failure just after the verdict can cross the promotion on its way. A revocation then follows.
+        if event.batch and self._failed_at.get(event.snapshot, verdict.seq) < verdict.seq:
+            return "promotes a snapshot that was known to have failed"
+        self._champions.append(event.snapshot)
+        return None
+
+    def _revocation(self, event: ev.Revoked) -> str | None:
+        if self._sealing:
+            return "comes after the sealed cases were opened"
+        if self._champions[-2:] != [event.restores, event.snapshot]:
+            return "does not put the champion's predecessor in its place"
+        if event.snapshot not in self._failed_at:
+            return "follows no failure of that snapshot"
+        self._champions.pop()
         return None
 
     def _spending(self, event: ev.GrantRequested | ev.Granted | ev.GrantSettled) -> str | None:

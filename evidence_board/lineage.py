@@ -6,7 +6,7 @@ from evidence_board.state import MERGER, Archived, RunState
 
 def keep(state: RunState, request: ev.EvaluationRequested, score: float | None) -> None:
     """Only in a run that draws on it; in any other, the log is all the archive there is."""
-    if not (state.plan.archive or state.plan.merge):
+    if not state.plan.archive:
         return
     merge = state.merge if request.author == MERGER else None
     named = [merge.ours, merge.theirs] if merge else [request.parent]
@@ -17,19 +17,9 @@ def keep(state: RunState, request: ev.EvaluationRequested, score: float | None) 
         state.archive[request.snapshot] = Archived(len(state.archive), score, parents)
 
 
-def ancestors(state: RunState, snapshot: str) -> set[str]:
-    """With the snapshot itself."""
-    found, pending = set[str](), [snapshot]
-    while pending:
-        if (name := pending.pop()) not in found and name in state.archive:
-            found.add(name)
-            pending += state.archive[name].parents
-    return found
-
-
 def order_merge(state: RunState, event: ev.MergeOrdered) -> None:
-    state.merge, state.merged_at = event, state.evaluated
-    state.merges.add(frozenset((event.ours, event.theirs)))
+    """Only a log from before the merge queue has this event."""
+    state.merge = event
     state.agents[MERGER].group = event.group
 
 

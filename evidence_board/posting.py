@@ -1,41 +1,58 @@
 """The part of the fold that puts entries on the boards."""
 
 import sys
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from evidence_board import events as ev
 from evidence_board import lineage
-from evidence_board.board import SHORT_ID, Entry, describe_evaluation, describe_verdict
+from evidence_board.board import SHORT_ID, Entry, describe_evaluation
+from evidence_board.changes import Change
 from evidence_board.state import HEIR, MERGER, RECENT_FINDINGS, Effort, RunState
 
 _FADING = 0.9
 
 
-def settle(state: RunState, verdict: ev.Verified, seq: int) -> None:
-    won = verdict.outcome == "better"
-    score = state.dev_score(verdict.snapshot)
-    for index, submission in enumerate(state.submissions.pop(verdict.snapshot, ())):
+def show_outcome(state: RunState, change: Change, submissions: Sequence[ev.Submitted], first: bool) -> None:
+    """Tell each submitter's group. Unless it is these submissions' `first` outcome, it corrects an earlier one."""
+    won = change.outcome == "promoted"
+    snapshot = change.promoted_in if won else change.snapshot
+    score = state.dev_score(snapshot)
+    for submission in submissions:
         agent = state.agents[submission.author]
-        agent.doing, agent.since, number = "work", state.last_time, agent.group
+        if agent.doing == "verdict":
+            agent.doing, agent.since = "work", state.last_time
         entry = Entry(
-            id=submission.id,
-            seq=seq,
-            group=number,
+            id=submission.id if first else f"{submission.id}:{change.settled_at}",
+            seq=len(state.seen),
+            group=agent.group,
             author=submission.author,
             grade="verified",
             kind="promotion" if won else "verdict",
-            text=describe_verdict(verdict) + (f"; dev score {score:.8g}" if score is not None else ""),
+            text=change.reason + (f"; dev score {score:.8g}" if score is not None else ""),
             claim=submission.summary,
-            snapshot=verdict.snapshot,
+            snapshot=snapshot,
             score=score,
         )
-        group = state.groups[number]
+        group = state.groups[agent.group]
         group.board.append(entry)
-        if won and score is None:
-            group.line, group.since_gain = verdict.snapshot, 0
-        if won and index == 0:
+        if won and snapshot == state.champion.snapshot and snapshot not in state.evaluations:
+            group.line, group.score, group.since_gain = snapshot, group.score if score is None else score, 0
+        if won and submission is change.submissions[0]:
             _offer(state, entry)
+
+
+def show_revocation(state: RunState, event: ev.Revoked) -> None:
+    text = f"champion {event.snapshot[:SHORT_ID]} is revoked, and this one is back: {event.reason}"
+    state.findings = {name: entry for name, entry in state.findings.items() if entry.snapshot != event.snapshot}
+    for number, group in state.groups.items():
+        entry = Entry(
+            id=event.id, seq=event.seq, group=number, author=event.author, grade="verified", kind="move", text=text
+        )
+        group.board.append(replace(entry, snapshot=event.restores))
+        if group.line == event.snapshot:
+            group.line, group.score = event.restores, state.dev_score(event.restores)
 
 
 def show_evaluation(state: RunState, request: ev.EvaluationRequested, result: ev.Evaluated, seq: int) -> None:

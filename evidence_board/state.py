@@ -1,20 +1,22 @@
 """The state of a run: plain data, made only by the fold."""
 
 from collections import Counter, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 import msgspec
 
 from evidence_board import events as ev
-from evidence_board.board import Entry
+from evidence_board.board import Entry, describe_evaluation
+from evidence_board.changes import MergeQueue
 
 RECENT_FINDINGS = 64
 STALL_AFTER = 3
 """Evaluations without a gain, for each agent of the group."""
 HEIR, LEAD, MERGER, REVIEWER, CHILDREN = "earlier-run", "lead", "merger", "review", "child-runs"
-"""The agents that have a part of their own. The first brings the run's inheritance, and the last only holds grants."""
+"""The agents that have a part of their own. The first brings the run's inheritance, and the last only holds grants.
+The merger is only in logs from before the merge queue."""
 JOB_SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000)
 """The upper ends of the buckets in which the jobs' durations are counted."""
 
@@ -99,7 +101,7 @@ class Agent:
 
     @property
     def needs_a_host(self) -> bool:
-        return self.role in ("member", "lead", "merger")
+        return self.role in ("member", "lead")
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,8 @@ class Champion:
     time: float = 0.0
     evaluated: int = 0
     """The run's count of evaluations at its promotion."""
+    changes: tuple[str, ...] = ()
+    """Those that its promotion brought."""
 
 
 @dataclass(slots=True)
@@ -167,6 +171,8 @@ class RunState:
     start: str
     """The snapshot that the groups begin with."""
     former_champions: list[Champion] = field(default_factory=list)
+    """The champion's predecessors, from the baseline on. None of them has been revoked."""
+    revocations: list[ev.Revoked] = field(default_factory=list)
     seen: set[str] = field(default_factory=set)
     last_time: float = 0.0
 
@@ -175,8 +181,11 @@ class RunState:
     clock_began: float = 0.0
     """When the run would have started, had it never been interrupted."""
     stopping: ev.Stopping | None = None
-    sealing: bool = False
+    user_stop: ev.Stopping | None = None
+    """A person's wish to stop, which may come after the time is up, and then cuts the grace short."""
+    sealing: ev.JobOrdered | None = None
     sealed: ev.Sealed | None = None
+    remeasured: list[ev.Remeasured] = field(default_factory=list)
     finished: bool = False
 
     term: int = 0
@@ -202,10 +211,8 @@ class RunState:
     archive: dict[str, Archived] = field(default_factory=dict)
     merge: ev.MergeOrdered | None = None
     """Ordered, and not yet done."""
-    merges: set[frozenset[str]] = field(default_factory=set)
-    merged_at: int = 0
     shifted_at: int = 0
-    """Like the last, a count of evaluations."""
+    """The count of evaluations when an agent last changed groups."""
     led: ev.Led | None = None
     reviewing: bool = False
     review: ev.Reviewed | None = None
@@ -213,15 +220,20 @@ class RunState:
     jobs: dict[str, ev.JobOrdered] = field(default_factory=dict)
     """Ordered, unanswered and still wanted."""
     running: dict[str, ev.JobStarted] = field(default_factory=dict)
+    progress: dict[str, ev.Progressed] = field(default_factory=dict)
     starts: Counter[str] = field(default_factory=Counter)
     """How often each open job has been started."""
     children: dict[str, ev.ChildRequested | ev.ChildEnded] = field(default_factory=dict)
     """Of each open job, the latest."""
     wanted: dict[str, list[ev.EvaluationRequested]] = field(default_factory=dict)
     evaluations: Evaluations = field(default_factory=Evaluations)
-    submissions: dict[str, list[ev.Submitted]] = field(default_factory=dict)
-    """Unsettled ones, by snapshot, like the other three."""
     verdicts: dict[str, ev.Verified] = field(default_factory=dict)
+    """The latest, by snapshot, like the two above and the two below."""
+    dev_scores: dict[str, float] = field(default_factory=dict)
+    """From screenings and verdicts."""
+    failures: dict[str, str] = field(default_factory=dict)
+    """Those that `evaluations` lacks, in words that an agent may read."""
+    queue: MergeQueue = field(default_factory=MergeQueue)
     last_result_time: float = 0.0
     last_error: ev.Result | None = None
 
@@ -230,6 +242,7 @@ class RunState:
     submitted: int = 0
     trials: int = 0
     evaluation_outcomes: Counter[str] = field(default_factory=Counter)
+    screening_outcomes: Counter[str] = field(default_factory=Counter)
     verdict_outcomes: Counter[str] = field(default_factory=Counter)
     durations: dict[ev.JobKind, Durations] = field(default_factory=dict)
     ledger: Ledger = field(default_factory=Ledger)
@@ -263,11 +276,15 @@ class RunState:
     @property
     def own_promotions(self) -> int:
         """Those that this run has paid for: not that of an inherited champion."""
-        return self.promotions - (self.start != self.task.baseline) if self.started else 0
+        return max(self.promotions - (self.start != self.task.baseline), 0) if self.started else 0
 
     @property
     def errors(self) -> int:
-        return self.evaluation_outcomes["error"] + self.verdict_outcomes["error"]
+        return sum(each["error"] for each in (self.evaluation_outcomes, self.screening_outcomes, self.verdict_outcomes))
+
+    @property
+    def is_noisy(self) -> bool:
+        return bool(self.baseline and self.baseline.noisy)
 
     @property
     def evaluations_left(self) -> float:
@@ -282,12 +299,24 @@ class RunState:
             plan.budget - plan.children.reserve if plan.budget and plan.children and not self.sealing else plan.budget
         )
 
+    def drop_jobs(self, unwanted: Callable[[ev.JobOrdered], bool]) -> None:
+        for name in [name for name, job in self.jobs.items() if unwanted(job)]:
+            for of_jobs in (self.jobs, self.running, self.progress, self.children, self.starts):
+                of_jobs.pop(name, None)
+
     def can_never_grant(self, usd: float | None) -> bool:
         return usd is not None and self.spendable is not None and self.ledger.spent_usd + usd > self.spendable
 
     def dev_score(self, snapshot: str) -> float | None:
         result = self.evaluations.get(snapshot)
-        return result.score if result else None
+        return result.score if result else self.dev_scores.get(snapshot)
+
+    def failure_of(self, snapshot: str) -> str | None:
+        """How the snapshot has failed, if it ever has. It can then never be champion."""
+        result = self.evaluations.get(snapshot)
+        if result and result.outcome == "invalid":
+            return f"{describe_evaluation(result)} (its evaluation on the dev cases)"
+        return self.failures.get(snapshot)
 
     def has_stalled(self, group: int) -> bool:
         return self.groups[group].since_gain >= max(STALL_AFTER * self.plan.group_size, 8)

@@ -1,17 +1,20 @@
 """The summary of a run, which is what `--json` prints. Keys may be added, but never changed."""
 
-from typing import Literal
+from statistics import fmean
+from typing import Literal, get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evidence_board import events as ev
-from evidence_board.board import counted
+from evidence_board.board import SHORT_ID, counted
+from evidence_board.confirmation import doubt
+from evidence_board.schedule import grace, latest_end
 from evidence_board.state import RunState
 
 WEAK_TRUST = (
     "these verdicts are of weaker trust: the evaluator runs in the candidate's sandbox, so a score could be forged"
 )
-_CARRIES_OVER = 0.5
 
 
 class Scored(Struct, frozen=True):
@@ -21,6 +24,15 @@ class Scored(Struct, frozen=True):
 
 class Crowned(Scored, frozen=True):
     agent: str | None
+
+
+class Contribution(Struct, frozen=True, kw_only=True):
+    """A change that the champion holds. Those with the same `promoted_in` were proved together."""
+
+    agent: str
+    summary: str
+    snapshot: str
+    promoted_in: str
 
 
 class Summary(Struct, frozen=True, kw_only=True):
@@ -45,7 +57,11 @@ class Summary(Struct, frozen=True, kw_only=True):
     outside_agents: int
     evaluations: int
     submissions: int
+    outcomes: dict[str, int]
+    changes: list[Contribution]
     promotions: int
+    revocations: int
+    confirmation: ev.Confirmation | None
     requests: int
     tokens: ev.Tokens
     cost_usd: float | None
@@ -56,6 +72,8 @@ class Summary(Struct, frozen=True, kw_only=True):
     saved: dict[str, ev.Saving]
     review: Literal["ship", "hold", "incomplete"] | None
     seconds: float
+    grace_seconds: float
+    latest_end_seconds: float | None
     events: int
 
 
@@ -65,6 +83,7 @@ def summarize(state: RunState) -> Summary:
     splits = state.sealed.splits if state.sealed else {}
     own_cost = None if ledger.unpriced else ledger.committed_usd
     cost = None if state.outsiders else own_cost
+    outcomes, end = state.queue.outcomes(), latest_end(state)
     return Summary(
         run=state.opened.run,
         task=state.task.name,
@@ -75,7 +94,7 @@ def summarize(state: RunState) -> Summary:
         goal=state.task.goal,
         baseline=Scored(state.task.baseline, baseline.score if baseline else None),
         champion=Crowned(state.champion.snapshot, state.champion.score, state.champion.agent),
-        sealed=splits.get("sealed"),
+        sealed=_sealed(state),
         hidden=splits.get("hidden"),
         dev=splits.get("dev"),
         noisy=bool(baseline and baseline.noisy),
@@ -87,7 +106,17 @@ def summarize(state: RunState) -> Summary:
         outside_agents=state.outsiders,
         evaluations=state.evaluated,
         submissions=state.submitted,
+        outcomes={name: outcomes[name] for name in (*get_args(ev.ChangeOutcome), "queued")},
+        changes=[
+            Contribution(
+                agent=first.author, summary=first.summary, snapshot=first.snapshot, promoted_in=each.promoted_in
+            )
+            for each in state.queue.promoted()
+            for first in each.submissions[:1]
+        ],
         promotions=state.promotions,
+        revocations=len(state.revocations),
+        confirmation=_confirmation(state),
         requests=ledger.requests,
         tokens=ledger.tokens,
         cost_usd=cost,
@@ -98,8 +127,26 @@ def summarize(state: RunState) -> Summary:
         saved=ledger.saved,
         review=state.review.advice if state.review and state.review.snapshot == state.champion.snapshot else None,
         seconds=round(state.seconds, 3),
+        grace_seconds=grace(state.plan),
+        latest_end_seconds=end and round(end - state.clock_began, 3),
         events=len(state.seen),
     )
+
+
+def _sealed(state: RunState) -> ev.Comparison | None:
+    """Once `waggle confirm` has found the answer, its pairs give the figures."""
+    sealed = state.sealed.splits.get("sealed") if state.sealed else None
+    pairs = [(each.baseline, each.champion) for each in state.remeasured if each.answer != "failed"]
+    if sealed is None or not pairs or state.remeasured[-1].answer not in ("confirmed", "does_not_carry_over"):
+        return sealed
+    baseline, champion = map(fmean, zip(*pairs, strict=True))
+    return replace(sealed, baseline=baseline, champion=champion, gain=state.remeasured[-1].gain, runs=len(pairs))
+
+
+def _confirmation(state: RunState) -> ev.Confirmation | None:
+    if not (state.promotions and state.sealed):
+        return None
+    return doubted.answer if (doubted := doubt(state)) else "confirmed"
 
 
 def gain_on(split: ev.Comparison | None, goal: ev.Goal) -> float:
@@ -112,11 +159,13 @@ def gain_on(split: ev.Comparison | None, goal: ev.Goal) -> float:
 def _warnings(state: RunState) -> list[str]:
     warnings = list(state.baseline.warnings) if state.baseline else []
     warnings += filter(None, [state.sealed.caveat if state.sealed else ""])
-    warnings += filter(None, [doubt(state) if state.sealed or state.finished else None])
+    if (state.sealed or state.finished) and (doubted := doubt(state)):
+        warnings.append(doubted.why)
+    warnings += _about_the_queue(state)
     inherited = state.plan.inheritance
     if inherited and state.started and state.start != inherited.snapshot:
-        verdict = state.verdicts[inherited.snapshot]
-        warnings.append(f"the champion of {inherited.run} is {verdict.outcome} here, so the run began at the baseline")
+        outcome = state.queue.by_snapshot[inherited.snapshot].outcome
+        warnings.append(f"the champion of {inherited.run} is {outcome} here, so the run began at the baseline")
     if state.last_error:
         jobs = counted(state.errors, "job")
         warnings.append(f"{jobs} ended in an error of the judge or the machine. The last: {state.last_error.reason}")
@@ -132,31 +181,16 @@ def _warnings(state: RunState) -> list[str]:
     return warnings
 
 
-def doubt(state: RunState) -> str | None:
-    """Why the sealed cases do not bear the champion out."""
-    if not (splits := state.sealed.splits if state.sealed else {}):
-        cause = (
-            state.sealed.reason if state.sealed else f"the run {'ended first' if state.finished else 'has not ended'}"
+def _about_the_queue(state: RunState) -> list[str]:
+    warnings = [f"champion {each.snapshot[:SHORT_ID]} was revoked: {each.reason}" for each in state.revocations[-3:]]
+    left = [change for change in state.queue.waiting.values() if change.outcome == "unjudged"]
+    if unjudged := sum(len(change.submissions) for change in left):
+        warnings.append(
+            f"the run ended with {counted(unjudged, 'submission')} unjudged; `waggle resume RUN` judges them first"
         )
-        return f"the champion has no sealed score, so its gain is not confirmed: {cause}" if state.promotions else None
-    sealed = splits["sealed"]
-    if sealed.baseline is None or sealed.champion is None:
-        return f"the gain is not confirmed on the sealed cases: {sealed.reason}"
-    if not state.promotions:
-        return None
-    if sealed.reason:
-        return f"on the sealed cases, the champion loses score: {sealed.reason}"
-    gain = sealed.gain
-    if not ev.beats(sealed.champion, sealed.baseline, state.task.goal) or (
-        gain and gain.low is not None and gain.low <= 0
-    ):
-        return "the gain does not carry over: the sealed cases do not show that the champion beats the baseline"
-    for name in ("dev", "hidden"):
-        other = splits[name].gain if name in splits else None
-        if (
-            gain
-            and other
-            and (gain.high or gain.value) < _CARRIES_OVER * (other.value if other.low is None else other.low)
-        ):
-            return f"the gain does not carry over: on the sealed cases it is less than half of that on the {name} cases"
-    return None
+    if passengers := sum(bool(change.removes) for change in left):
+        warnings.append(
+            f"{counted(passengers, 'change')} rode in a batch and got no closer look, so a slower one may be in the "
+            "champion; `waggle resume RUN` looks"
+        )
+    return warnings

@@ -2,6 +2,7 @@
 
 import fnmatch
 import os
+import stat
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -105,6 +106,18 @@ def capture(folder: Path, patterns: Sequence[str], workspace: Files, since: floa
         if name not in workspace and any(other.startswith(f"{name}/") for other in left_out):
             raise RefusedFile(f"{name!r} replaces a folder with files outside `editable`")
     return Capture(files, sorted(left_out))
+
+
+def salvage(folder: Path, patterns: Sequence[str]) -> Files:
+    """The editable files, even if a link or the like among them would make `capture` refuse. Those hold no work."""
+    files, size, folder = {}, 0, folder.resolve()
+    for name, status in walk(folder, NOT_SOURCE):
+        if is_editable(name, patterns) and stat.S_ISREG(status.st_mode):
+            files[name] = read_regular(folder / name, name, MAX_FILE_SIZE, exactly=True)
+            size += status.st_size
+            _check_total(size)
+    check_snapshot(files, patterns)
+    return files
 
 
 def _differs(path: Path, status: os.stat_result, content: bytes) -> bool:

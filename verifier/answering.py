@@ -1,6 +1,7 @@
 """The boundary of a job: whatever goes wrong becomes its result."""
 
 import logging
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -13,7 +14,7 @@ from tasks.environment import refuse_exposure
 from tasks.format import Spec
 from tasks.load import Task
 from tasks.sandbox.client import Offer
-from verifier import jobs, pace
+from verifier import jobs, pace, sealing
 from verifier.baseline import inputs_of, verify_baseline
 from verifier.bench import Bench, open_bench
 from verifier.children import Children
@@ -38,12 +39,18 @@ class Answerer:
         self._public, self._private = Store(connection, "public"), Store(connection, "private")
 
     async def answer(
-        self, served: Served, job: ev.JobOrdered, earlier_starts: int, aside: Aside
+        self,
+        served: Served,
+        job: ev.JobOrdered,
+        earlier_starts: int,
+        aside: Aside,
+        report: Callable[[ev.Progressed], None],
     ) -> ev.Result | DiskFull:
         result = _error(job, served, f"{MAX_STARTS} verifiers stopped while they had this job, or had no disk space")
         for _ in range(ATTEMPTS if earlier_starts < MAX_STARTS else 0):
             try:
                 async with open_runner(await self._bench(served)) as runner:
+                    runner.report = report
                     if served.log.state.plan.children:
                         runner.children = Children(served.log, self._public, job.id, self._name, aside)
                     return await self._run(runner, served, job)
@@ -71,21 +78,30 @@ class Answerer:
         return served.bench
 
     async def _run(self, runner: Runner, served: Served, job: ev.JobOrdered) -> ev.Result:
-        store, baseline = self._public, served.log.state.baseline
+        store, state = self._public, served.log.state
+        baseline = state.baseline
         runner.noisy |= bool(baseline and baseline.noisy)
         files = await store.get_files(job.snapshot)
+        rival = await store.get_files(job.against) if job.against else {}
+        scale = 1.0 if job.kind in ("baseline", "sealed") else await pace.scale(runner, baseline)
+
+        def scaled(score: float | None) -> float | None:
+            return score and score * scale
+
+        on_dev = state.dev_score(job.snapshot) is None
         match job.kind:
             case "evaluation":
-                scale = await pace.scale(runner, baseline)
-                evaluated = await jobs.evaluate(runner, files)
-                return replace(evaluated, score=evaluated.score and evaluated.score * scale)
+                evaluated = await jobs.evaluate(runner, files, rival if job.against else None)
+                return replace(evaluated, score=scaled(evaluated.score))
+            case "screening":
+                screening = await jobs.screen(runner, files, rival, job.depth or "rank", on_dev)
+                return replace(screening, dev_score=scaled(screening.dev_score))
             case "verdict":
-                scale = await pace.scale(runner, baseline)
-                verdict = await jobs.verify(runner, files, await store.get_files(job.against or ""), job.trial)
-                score, reference = (each and each * scale for each in (verdict.score, verdict.reference))
-                return replace(verdict, score=score, reference=reference)
+                verdict = await jobs.verify(runner, files, rival, job.trial, on_dev)
+                score, reference, dev_score = map(scaled, (verdict.score, verdict.reference, verdict.dev_score))
+                return replace(verdict, score=score, reference=reference, dev_score=dev_score)
             case "sealed":
-                return await jobs.seal(runner, files, job.trial)
+                return await sealing.seal(runner, files, job.trial, sealing.size_for(state))
             case "baseline":
                 result = await verify_baseline(runner)
                 if result.score is None:
@@ -100,6 +116,10 @@ def _error(job: ev.JobOrdered, served: Served, reason: str) -> ev.Result:
             return ev.Evaluated(snapshot=snapshot, sandbox=sandbox, reason=reason, outcome="error")
         case "verdict":
             return ev.Verified(
+                snapshot=snapshot, sandbox=sandbox, reason=reason, outcome="error", against=job.against or ""
+            )
+        case "screening":
+            return ev.Screened(
                 snapshot=snapshot, sandbox=sandbox, reason=reason, outcome="error", against=job.against or ""
             )
         case "sealed":

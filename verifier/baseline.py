@@ -18,6 +18,7 @@ from verifier.pace import this_machine, usual_dev_score
 from verifier.product import Product, inspect
 from verifier.runner import Runner
 from verifier.scoring import Score, baseline_product, baseline_score, built_baseline, score, score_within_limits
+from verifier.sealing import least_seal_seconds
 from verifier.statistics import mean
 
 REPEATS = 2
@@ -67,6 +68,7 @@ async def verify_baseline(runner: Runner) -> Baselined:
         warnings=tuple(filter(None, warnings)),
         machine="" if spec.metric.source == "judge" else this_machine(),
         outlook=outlook,
+        seal_seconds=None if runner.children else least_seal_seconds(spec, outlook, noisy),
     )
 
 

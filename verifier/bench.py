@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar, cast
+from weakref import WeakValueDictionary
 
 import anyio
 from anyio import to_thread
@@ -17,7 +18,7 @@ from tasks.sandbox.client import Sandboxes
 from tasks.trees import Changes, Trees
 
 T = TypeVar("T")
-_WINNERS_KEPT = 4
+_BUILDS_KEPT = 8
 
 
 class Bench:
@@ -27,10 +28,12 @@ class Bench:
         self.sandbox = "none" if landlock_abi is None else "landlock"
         self.launchers, self.judge_launchers = Sandboxes(), Sandboxes(runs_scripts=True)
         self.trees: Trees | None = None
-        self.winners: dict[str, Changes] = {}
+        self.builds: dict[str, Changes] = {}
+        self.checked: set[str] = set()
+        """The snapshots that have passed `check` here."""
         self.child_runs: defaultdict[str, list[dict[str, float]]] = defaultdict(list)
         """The metrics of each champion's, on the hidden cases."""
-        self.building = anyio.Lock()
+        self.building = WeakValueDictionary[str, anyio.Lock]()
         self._landlock_abi = landlock_abi
         self._made: dict[Hashable, object] = {}
         self._making: defaultdict[Hashable, anyio.Lock] = defaultdict(anyio.Lock)
@@ -43,9 +46,9 @@ class Bench:
     def for_the_judge(self) -> Environment:
         return Environment(self.spec.run, self.spec.judge.python, self.folder, None)
 
-    def keep_winner(self, snapshot: str, built: Changes) -> None:
-        self.winners.pop(snapshot, None)
-        self.winners = dict([*self.winners.items(), (snapshot, built)][-_WINNERS_KEPT:])
+    def keep_build(self, snapshot: str, built: Changes) -> None:
+        self.builds.pop(snapshot, None)
+        self.builds = dict([*self.builds.items(), (snapshot, built)][-_BUILDS_KEPT:])
 
     async def once(self, key: Hashable, make: Callable[[], Awaitable[T]]) -> T:
         """What `make` returned for this key, to this job or to an earlier one. A failure is not kept."""

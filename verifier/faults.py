@@ -19,6 +19,18 @@ class Unjudged(Exception):
     """The fault of the judge, the task or the machine. It is never held against the candidate."""
 
 
+class StoodStill(Unjudged):
+    """The time of this run says nothing, but the next run may be fine."""
+
+
+class ChampionFailed(Unjudged):
+    """The champion fails, and the baseline does not."""
+
+    def __init__(self, cause: Invalid) -> None:
+        super().__init__(f"the champion failed when it was run again: {cause}")
+        self.failure = cause.failure
+
+
 ERRORS = (Unjudged, TaskError)
 MACHINE_ERRORS = (SandboxError, OSError)
 """These may pass, so the whole job is tried again."""

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from anyio import to_thread
 
-from evidence_board.events import Failure
+from evidence_board.events import Failure, Progressed
 from tasks import room
 from tasks.devices import holding
 from tasks.editable import check_blocks, check_snapshot
@@ -24,7 +24,7 @@ from tasks.trees import Changes, Tree, Trees
 from verifier.bench import Bench
 from verifier.cases import Case, Split, deal, files_of
 from verifier.children import Children
-from verifier.faults import Invalid, Unjudged
+from verifier.faults import Invalid, StoodStill, Unjudged
 from verifier.judgement import Judgement, read_judgement
 from verifier.product import Product, difference, inspect
 
@@ -47,8 +47,15 @@ class Runner:
         self.seals = 0
         """How often the run has been sealed before."""
         self.children: Children | None = None
+        self.report: Callable[[Progressed], None] = lambda progress: None
+        """Is told how far a long measurement has come, after each pair of runs."""
         self.seconds: defaultdict[str, list[float]] = defaultdict(list)
         """Of each run of the task's commands, by the command's key."""
+
+    @property
+    def busy_seconds(self) -> float:
+        """Those of the task's command and its judge so far, without the waits for other jobs' turns."""
+        return sum(sum(self.seconds.get(step, ())) for step in ("command", "judge"))
 
     def cases(self, split: Split) -> list[Case]:
         return deal(self.bench.task, self.bench.secret, split, self.seals)
@@ -216,6 +223,8 @@ class Runner:
         )
         end = await self._launch(self.bench.launchers, launch)
         self.seconds[key].append(end.wall_time)
+        if measured and launch.alone and end.was_paused:
+            raise StoodStill("the machine stood still during a timed run, as in a suspend")
         if problem := describe_failure(launch, end):
             fault = _FailedAfterAPause if end.was_paused else Invalid
             raise fault(failure or end.limit or "crash", f"[run] {key} {problem}{_output(launch)}")

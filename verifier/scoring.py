@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
 
+import anyio
+
 from evidence_board import snapshots
 from tasks.files import Files, scratch
 from tasks.format import parse_bound
 from tasks.trees import Changes
 from verifier.cases import Case, Split
-from verifier.faults import Invalid, Unjudged, clip
+from verifier.faults import Invalid, StoodStill, Unjudged, clip
 from verifier.product import Product
 from verifier.runner import Runner
 from verifier.statistics import mean
@@ -32,14 +34,14 @@ async def built_baseline(runner: Runner) -> Changes:
     return await bench.once("baseline", lambda: runner.build(bench.task.baseline))
 
 
-async def built_champion(runner: Runner, files: Files) -> Changes:
-    """A verifier builds each champion once, and not at all one whose verdict it gave."""
+async def kept_build(runner: Runner, files: Files) -> Changes:
+    """The build of a snapshot that will be needed again, such as a champion. A verifier keeps the latest few."""
     bench, name = runner.bench, snapshots.pack(files)[0]
     if files == bench.task.baseline:
         return await built_baseline(runner)
-    async with bench.building:
-        built = bench.winners.get(name) or await runner.build(files)
-        bench.keep_winner(name, built)
+    async with bench.building.setdefault(name, anyio.Lock()):
+        built = bench.builds.get(name) or await runner.build(files)
+        bench.keep_build(name, built)
     return built
 
 
@@ -62,7 +64,10 @@ async def score(runner: Runner, built: Changes | None, split: Split) -> Score:
     scores = []
     for case in cases:
         try:
-            scores.append(await _score_case(runner, built, case))
+            try:
+                scores.append(await _score_case(runner, built, case))
+            except StoodStill:
+                scores.append(await _score_case(runner, built, case))
         except Invalid as problem:
             raise Invalid(
                 problem.failure, f"{split} case {case.name}: {problem}" if len(cases) > 1 else str(problem)

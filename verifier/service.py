@@ -1,6 +1,7 @@
 """The verifier as a process: it takes jobs from the queues, for every run on the server."""
 
 import os
+from contextlib import ExitStack
 
 import anyio
 from anyio.abc import TaskStatus
@@ -14,15 +15,19 @@ from evidence_board.queues import QUEUES, Pointer, Queue, QueueName, open_queue
 from tasks import room
 from tasks.sandbox.client import Offer
 from verifier.answering import Answerer, DiskFull
+from verifier.pace import this_machine
 from verifier.runs import Runs, Served
 from verifier.slots import Aside, Slots
+
+_REPORT_EVERY = 2.0
+_HAND_BACK_AFTER = 0.5
 
 
 async def serve(
     connection: Connection, name: str, offer: Offer, listener: Listener | None, draining: anyio.Event
 ) -> None:
     """Once `draining` is set it takes no more jobs, and returns when those at hand are done."""
-    async with anyio.create_task_group() as following, beating(connection, "verifier", name):
+    async with anyio.create_task_group() as following, beating(connection, "verifier", name, this_machine()):
         verifier = _Verifier(name, Answerer(connection, name, offer), Runs(connection, following, listener), draining)
         async with anyio.create_task_group() as pulling:
             for queue in QUEUES:
@@ -35,6 +40,7 @@ class _Verifier:
         self._name, self._answerer, self._runs, self._draining = name, answerer, runs, draining
         self._slots = Slots(len(os.sched_getaffinity(0)))
         self._not_begun: set[anyio.CancelScope] = set()
+        self._timing = False
 
     async def pull(self, connection: Connection, name: QueueName) -> None:
         """A pull is open on each queue while a slot is free, so the choice between them is made here, and at once."""
@@ -49,7 +55,7 @@ class _Verifier:
             scope.cancel()
 
     async def _take(self, queue: Queue, urgent: bool, task_status: TaskStatus[None]) -> None:
-        with anyio.CancelScope() as scope:
+        with anyio.CancelScope() as scope, ExitStack() as held:
             self._not_begun.add(scope)
             await self._slots.until_one_is_free()
             if room.is_full():
@@ -57,14 +63,18 @@ class _Verifier:
             async with queue.take() as pointer:
                 if pointer:
                     async with self._runs.use(pointer.run) as served:
+                        if served and not await self._takes_the_clock(served, pointer.order, held):
+                            self._not_begun.discard(scope)
+                            task_status.started()
+                            await anyio.sleep(_HAND_BACK_AFTER)
+                            await _give_back(scope)
                         async with self._slots.hold(urgent) as aside:
                             self._not_begun.discard(scope)
                             task_status.started()
                             result = await self._work(served, pointer, aside) if served else None
                         if isinstance(result, DiskFull):
                             await room.wait_for_room()
-                            scope.cancel()
-                            await anyio.sleep_forever()  # The job goes back to its queue.
+                            await _give_back(scope)
                         elif served and result:
                             result = replace(result, id=f"result:{pointer.order}", job=pointer.order)
                             await served.log.send(result, self._name)
@@ -72,16 +82,42 @@ class _Verifier:
             self._not_begun.discard(scope)
             task_status.started()
 
+    async def _takes_the_clock(self, served: Served, order: str, held: ExitStack) -> bool:
+        """False for a second timed verdict. The two would take turns, and another machine may be free."""
+        log = served.log
+        if order not in log.state.seen:
+            await log.refresh()
+        job = log.state.jobs.get(order)
+        if not (job and job.kind == "verdict" and log.state.is_noisy) or log.state.plan.children:
+            return True
+        if self._timing:
+            return False
+        self._timing = True
+        held.callback(setattr, self, "_timing", False)
+        return True
+
     async def _work(self, served: Served, pointer: Pointer, aside: Aside) -> ev.Result | DiskFull | None:
         log = served.log
-        if pointer.order not in log.state.seen:
-            await log.refresh()
         if not (job := log.state.jobs.get(pointer.order)):
             return None
         earlier = log.state.starts[job.id]
+        reported = anyio.current_time()
+
+        def report(progress: ev.Progressed) -> None:
+            nonlocal reported
+            if anyio.current_time() - reported >= _REPORT_EVERY:
+                reported = anyio.current_time()
+                tasks.start_soon(log.send, replace(progress, job=job.id), self._name)
+
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(log.send, ev.JobStarted(job=job.id), self._name)
             result = await log.unless(
-                lambda state: job.id not in state.jobs, self._answerer.answer, served, job, earlier, aside
+                lambda state: job.id not in state.jobs, self._answerer.answer, served, job, earlier, aside, report
             )
         return result
+
+
+async def _give_back(scope: anyio.CancelScope) -> None:
+    """Cancelling the block that holds a job puts the job back in its queue."""
+    scope.cancel()
+    await anyio.sleep_forever()

@@ -11,9 +11,10 @@ from collections.abc import Sequence
 from statistics import NormalDist, fmean, stdev
 from typing import Literal, NamedTuple
 
-from evidence_board.events import Gain, Goal, beats
+from evidence_board.events import Confirmation, Gain, Goal, Verified, beats
 
 RUN_ERROR_RATE = 0.01
+CONFIRM_ERROR_RATE = 0.025
 MAX_PAIRS = 600
 
 _EXPECTED_TRIALS = 100
@@ -36,16 +37,57 @@ def error_rate(trial: int) -> float:
 
 def decide(pairs: Sequence[Pair], goal: Goal, margin: float, rate: float) -> Literal["better", "not_better"] | None:
     """Call it after each pair, until it answers."""
-    wins = sum(beats(pair.candidate, pair.champion, goal, margin) for pair in pairs)
-
-    def stake(bet: float) -> float:
-        return (1 + bet) ** wins * (1 - bet) ** (len(pairs) - wins)
-
-    if fmean(map(stake, _BETS)) >= 1 / rate:
+    wins = _wins(pairs, goal, margin)
+    if _evidence(wins, len(pairs)) >= -math.log(rate):
         # Winning most pairs is not enough: it could be usually faster, and slower on average.
         total = means(pairs)
         return "better" if beats(total.candidate, total.champion, goal, margin) else "not_better"
-    return "not_better" if stake(_GIVE_UP_BET) <= _GIVE_UP_AT or len(pairs) >= MAX_PAIRS else None
+    hopeless = _log_stake(_GIVE_UP_BET, wins, len(pairs)) <= math.log(_GIVE_UP_AT)
+    return "not_better" if hopeless or len(pairs) >= MAX_PAIRS else None
+
+
+def pairs_left(pairs: Sequence[Pair], goal: Goal, margin: float, rate: float) -> int:
+    """Until `decide` answers, if the candidate goes on winning the same share of its pairs."""
+    wins, count = _wins(pairs, goal, margin), len(pairs)
+    share = (wins + 0.5) / (count + 1)
+    for more in range(1, MAX_PAIRS - count):
+        then = wins + share * more, count + more
+        if _evidence(*then) >= -math.log(rate) or _log_stake(_GIVE_UP_BET, *then) <= math.log(_GIVE_UP_AT):
+            return more
+    return max(MAX_PAIRS - count, 0)
+
+
+def pairs_to_confirm(least_gain: float, verdicts: Sequence[Verified]) -> float:
+    """For a 95% interval to lie above zero 19 times in 20, with this gain and the largest noise of these verdicts."""
+    noise = max((each.gain.leeway * math.sqrt(each.runs) for each in verdicts if each.gain), default=0.0)
+    if least_gain <= 0:
+        return math.inf if noise else 0
+    z = NormalDist().inv_cdf
+    # The last term makes up for the noise's being estimated too (Guenther's correction).
+    return math.ceil(((z(0.975) + z(0.95)) * noise / least_gain) ** 2 + z(0.975) ** 2 / 2)
+
+
+def confirm(pairs: Sequence[Pair], goal: Goal, wanted: float) -> Confirmation:
+    """Is there a gain at all, or is it less than `wanted`? Both are bets, so it may be asked after every pair."""
+    enough, total = -math.log(CONFIRM_ERROR_RATE), means(pairs)
+    if _evidence(_wins(pairs, goal, 0), len(pairs)) >= enough and beats(total.candidate, total.champion, goal):
+        return "confirmed"
+    short = len(pairs) - _wins(pairs, goal, wanted)
+    return "does_not_carry_over" if _evidence(short, len(pairs)) >= enough else "too_few_runs"
+
+
+def _wins(pairs: Sequence[Pair], goal: Goal, margin: float) -> int:
+    return sum(beats(pair.candidate, pair.champion, goal, margin) for pair in pairs)
+
+
+def _log_stake(bet: float, wins: float, count: int) -> float:
+    return wins * math.log1p(bet) + (count - wins) * math.log1p(-bet)
+
+
+def _evidence(wins: float, count: int) -> float:
+    """The logarithm of the whole stake. The stake itself would overflow after a thousand wins."""
+    stakes = [_log_stake(bet, wins, count) for bet in _BETS]
+    return max(stakes) + math.log(fmean(math.exp(stake - max(stakes)) for stake in stakes))
 
 
 def smallest_gain(scores: Sequence[float], margin: float) -> float:
@@ -75,6 +117,18 @@ def gain(pairs: Sequence[Pair], goal: Goal) -> Gain | None:
     if len(pairs) == 1:
         return Gain(value=value)
     half = _student_t(len(pairs) - 1) * stdev(residuals) / math.sqrt(len(pairs))
+    return Gain(value=value, low=value - half, high=value + half)
+
+
+def unpaired_gain(ours: Sequence[float], theirs: Sequence[float], goal: Goal) -> Gain:
+    """For ranking only, since drift fools it. Against a mean of 0 it is the plain difference."""
+    reference, freedom = mean(theirs), len(ours) + len(theirs) - 2
+    scale = abs(reference) or 1
+    value = (mean(ours) - reference) / scale * (1 if goal == "maximize" else -1)
+    if not freedom:
+        return Gain(value=value)
+    deviations = [(score - mean(side)) / scale for side in (ours, theirs) for score in side]
+    half = _student_t(freedom) * math.hypot(*deviations) * math.sqrt((1 / len(ours) + 1 / len(theirs)) / freedom)
     return Gain(value=value, low=value - half, high=value + half)
 
 

@@ -102,10 +102,13 @@ def run(
         Text, typer.Option("--from", metavar="RUN", help="Begin with this run's champion and findings.")
     ] = None,
     inputs: Inputs = None,
-    groups: Annotated[Text, _flag("N", "Groups of agents. Default: 5.")] = None,
-    group_size: Annotated[Text, _flag("N", "Agents in each group; 0 for guests alone. Default: 4.")] = None,
+    groups: Annotated[Text, _flag("N", "Groups of agents. Default: 5, or what the budget allows.")] = None,
+    group_size: Annotated[Text, _flag("N", "Agents in each group; 0 for guests alone. Default: up to 4.")] = None,
     seed: Annotated[Text, _flag("N", "Seeds the tuners, never the cases. Default: random.")] = None,
     time: Annotated[Text, _flag("DURATION", "Stop after this long. Default: 10m.")] = None,
+    grace: Annotated[
+        Text, _flag("DURATION", "More time for waiting submissions. Default: half of --time, or 1m.")
+    ] = None,
     max_evaluations: Annotated[Text, _flag("N", "Stop after so many evaluations.")] = None,
     target: Annotated[Text, _flag("SCORE", "Stop when the champion has this score.")] = None,
     model: Annotated[Text, _flag("PROVIDER:NAME", "The agents' model. Without one they are tuners, and free.")] = None,
@@ -117,7 +120,7 @@ def run(
     lead_model: Annotated[Text, _flag("PROVIDER:NAME", "A stronger model that steers the groups.")] = None,
     lead_every: Annotated[Text, _flag("DURATION", "How often it reads the boards. Default: 1m.")] = None,
     archive: Annotated[bool | None, _switch("--archive", "Restart stalled groups from the archive.")] = None,
-    merge: Annotated[bool | None, _switch("--merge", "Merge the groups' independent gains.")] = None,
+    merge: Annotated[bool | None, _switch("--merge", "Has no effect: submissions are always merged.")] = None,
     shift_effort: Annotated[bool | None, _switch("--shift-effort", "Move agents to the groups that gain.")] = None,
     no_board: Annotated[bool | None, _switch("--no-board", "Every agent works alone, for comparison.")] = None,
     harness: Annotated[Text, _flag("PROFILE|FILE", "efficiency (the default), performance, plain, or a file.")] = None,
@@ -152,7 +155,8 @@ def run(
 @app.command()
 def resume(
     run: RunName = None,
-    time: Annotated[Text, _flag("DURATION", "The run's total time. Like the next three, default: as it was.")] = None,
+    time: Annotated[Text, _flag("DURATION", "The run's total time. Like the next four, default: as it was.")] = None,
+    grace: Annotated[Text, _flag("DURATION", "More time for submissions that wait.")] = None,
     max_evaluations: Annotated[Text, _flag("N", "The run's total of evaluations.")] = None,
     target: Annotated[Text, _flag("SCORE", "Stop when the champion has this score.")] = None,
     budget: Annotated[Text, _flag("DOLLARS", "The run's total budget.")] = None,
@@ -200,6 +204,20 @@ def export(
     from waggle.commands.export import export
 
     raise typer.Exit(export(run, patch, snapshot))
+
+
+@app.command()
+def confirm(
+    run: RunName = None,
+    time: Annotated[str, _flag("DURATION", "Measure for this long at most. Default: 10m.")] = "10m",
+    sandbox: Sandbox = None,
+    json: Json = False,
+) -> None:
+    """Measure more on the sealed cases, if there were too few runs to tell whether the gain holds."""
+    from waggle.commands.confirm import confirm
+    from waggle.settings import read_settings
+
+    raise typer.Exit(confirm(run, read_settings(time=time, sandbox=sandbox), json))
 
 
 @app.command()

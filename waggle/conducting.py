@@ -72,9 +72,9 @@ def conclude(state: RunState, folder: RunFolder, json: bool) -> int:
     summary = summarize(state)
     if summary.baseline.score is None and summary.error:
         raise BadInput(summary.error)
-    interrupted = state.stopping is not None and (state.stopping.reason, state.stopping.author) == ("user", AUTHOR)
+    interrupted = state.user_stop is not None and state.user_stop.author == AUTHOR
     if not folder.log_file.exists():
-        note("The run was stopped before it began, so nothing is kept.")
+        note("The run was stopped before it began.")
         return 130 if interrupted else 0
     try:
         write_report(folder)
@@ -116,14 +116,18 @@ async def _conduct(
 
 
 async def _obey_signals(coordinator: Coordinator, tasks: TaskGroup) -> None:
-    """The first stops the swarm, the next skips the sealed measurement, and the one after that just exits."""
+    """The first stops the swarm and the queue, the next skips the sealed measurement, and the one after that exits.
+
+    A hang-up is never the next one: a closing terminal sends several, and nobody is there to be impatient.
+    """
     state = coordinator.log.state
-    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+    hang_up = [] if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN else [signal.SIGHUP]  # As under nohup.
+    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *hang_up) as signals:
         last, stopped = -math.inf, False
-        async for _ in signals:
-            if anyio.current_time() - last < _ONE_KEY_PRESS:
+        async for number in signals:
+            if anyio.current_time() - last < _ONE_KEY_PRESS or (stopped and number == signal.SIGHUP):
                 continue
-            if stopped or state.stopping:
+            if stopped:
                 break
             last, stopped = anyio.current_time(), True
             note("\nThe champion is kept. Press Ctrl-C again to skip the sealed measurement.")

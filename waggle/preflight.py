@@ -18,6 +18,7 @@ from waggle.legacy import Legacy
 from waggle.model_choice import choose_budget, choose_models, group_models, require_keys, side_models
 from waggle.monitor.terminal import warn
 from waggle.settings import Settings
+from waggle.sizing import fit_to_budget
 from worker.agents.directions import hand_out
 from worker.harness.profiles import load_profile
 from worker.outside.reach import find_reach
@@ -33,10 +34,12 @@ def make_plan(task: Task, settings: Settings, legacy: Legacy | None) -> Plan:
         raise BadInput(f"a run has at most {MAX_AGENTS:,} agents; lower --groups or --group-size.")
     of_groups = group_models(settings)
     models = choose_models(settings, [settings.model, *of_groups.values(), *side_models(settings).values()])
+    budget = choose_budget(list(models.values()), settings.budget) if models else None
+    settings = fit_to_budget(settings, models, budget)
     model, outsider, harness = models.get(settings.model), _outsider(settings), load_profile(settings.harness)
     tuners = model is None and outsider is None and settings.group_size > 0
-    if settings.groups == 1 and (settings.merge or settings.shift_effort):
-        raise BadInput("--merge and --shift-effort work between groups; give --groups 2 or more.")
+    if settings.groups == 1 and settings.shift_effort:
+        raise BadInput("--shift-effort works between groups; give --groups 2 or more.")
     if tuners and not find_knobs(legacy.files if legacy else task.baseline):
         raise BadInput(
             "the task has no knobs and the run has no model, so no agent could change anything; give --model "
@@ -48,9 +51,10 @@ def make_plan(task: Task, settings: Settings, legacy: Legacy | None) -> Plan:
         group_size=settings.group_size,
         seed=secrets.randbits(32) if settings.seed is None else settings.seed,
         time=settings.time,
+        grace=settings.grace,
         max_evaluations=settings.max_evaluations,
         target=settings.target,
-        budget=choose_budget(list(models.values()), settings.budget) if models else None,
+        budget=budget,
         model=model,
         group_models={group: models[name] for group, name in of_groups.items()},
         reducer_model=models.get(settings.reducer_model),
@@ -58,7 +62,6 @@ def make_plan(task: Task, settings: Settings, legacy: Legacy | None) -> Plan:
         lead_model=models.get(settings.lead_model),
         lead_every=settings.lead_every,
         archive=settings.archive,
-        merge=settings.merge,
         shift_effort=settings.shift_effort,
         harness=harness if model else None,
         sandbox=settings.sandbox,
@@ -70,10 +73,8 @@ def make_plan(task: Task, settings: Settings, legacy: Legacy | None) -> Plan:
 
 def _without_a_board(plan: Plan) -> Plan:
     """The same agents, with the same directions and models."""
-    if plan.lead_model or plan.archive or plan.merge or plan.shift_effort or not plan.group_size:
-        raise BadInput(
-            "a lead, --archive, --merge, --shift-effort and guests all need the board; leave out --no-board."
-        )
+    if plan.lead_model or plan.archive or plan.shift_effort or not plan.group_size:
+        raise BadInput("a lead, --archive, --shift-effort and guests all need the board; leave out --no-board.")
     former = [group for group in range(1, len(plan.directions) + 1) for _ in range(plan.group_size)]
     directions = tuple(plan.directions[group - 1] for group in former)
     models = {new: plan.group_models[old] for new, old in enumerate(former, start=1) if old in plan.group_models}

@@ -3,23 +3,31 @@
 import os
 import re
 import secrets
+import shutil
+import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from evidence_board.access import Access
 from evidence_board.events import Event, Started
-from evidence_board.folder import RunFolder
+from evidence_board.fold import apply
+from evidence_board.folder import LogFile, RunFolder
 from evidence_board.state import RunState
 from tasks.files import remove
 from waggle.errors import BadInput
-from waggle.monitor.terminal import warn
+from waggle.monitor.terminal import note, warn
 
-RUNS = Path(".waggle/runs")
+AnEvent = TypeVar("AnEvent", bound=Event)
+
+RUNS, FAILED = Path(".waggle/runs"), Path(".waggle/failed")
 
 
 def new_id(task: str) -> str:
@@ -36,8 +44,8 @@ def require_free(path: Path) -> None:
 
 
 @contextmanager
-def claim(path: Path) -> Iterator[RunFolder]:
-    """A folder for a new run. If the run never starts, it is left as it was, so the same command can be tried again."""
+def claim(path: Path, run: str) -> Iterator[RunFolder]:
+    """A folder for a new run. If the run never starts, it is emptied, so that the same command can be tried again."""
     existed = path.exists()
     folder = RunFolder(path)
     try:
@@ -52,11 +60,30 @@ def claim(path: Path) -> Iterator[RunFolder]:
         yield folder
     finally:
         if not (folder.log_file.exists() and any(isinstance(event, Started) for event in folder.events())):
-            for part in (folder.private, folder.best, path / "objects", folder.log_file, folder.seal_file):
-                remove(part)
+            _set_aside(folder, FAILED / run)
             if not existed:
                 with suppress(OSError):
                     path.rmdir()
+
+
+def _set_aside(folder: RunFolder, place: Path) -> None:
+    """Its log says what was spent, and the processes' logs say what went wrong."""
+    parts = folder.private, folder.best, folder.path / "objects", folder.log_file, folder.seal_file
+    remove(folder.private / "nats")
+    if folder.log_file.exists() and not folder.log_file.stat().st_size:
+        folder.log_file.unlink()
+    if not (folder.log_file.exists() or any(folder.private.glob("*.log"))):
+        for part in parts:
+            remove(part)
+        return
+    try:
+        place.mkdir(parents=True)
+        for part in filter(Path.exists, parts):
+            shutil.move(part, place)
+    except OSError as problem:
+        warn(f"{place} cannot be written ({problem.strerror}), so the logs stay in {folder.path}")
+    else:
+        note(f"The run never began. Its logs, and the record of anything spent, are in {place}.")
 
 
 def find_folder(name: str | None) -> RunFolder:
@@ -145,3 +172,12 @@ def require_group(state: RunState, group: int | None) -> None:
 def warn_if_past_the_end(state: RunState, at: int | None) -> None:
     if at is not None and at > len(state.seen):
         warn(f"--at is {at}, and the log has only {len(state.seen):,} events, so this is its end")
+
+
+def append_after_the_end(file: LogFile, state: RunState, event: AnEvent, author: str) -> AnEvent:
+    """A finished run has no server, so the event goes straight into its folder."""
+    event = replace(event, seq=file.seal.events + 1, id=uuid.uuid4().hex, time=time.time(), author=author)
+    file.append(event)
+    file.sync()
+    apply(state, event)
+    return event

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
@@ -10,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from evidence_board.access import Access
 from evidence_board.events import Price
-from tasks.units import AnyCase, Duration, Strings
+from tasks.units import AnyCase, Duration, Strings, parse_duration
 from tasks.written import explain, locate, nearest, read_toml
 from waggle.errors import BadInput
 from worker.providers import split_name
@@ -67,6 +68,10 @@ def _from_here(paths: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(os.path.normpath(path) if path.startswith("~") else os.path.abspath(path) for path in paths)
 
 
+def _duration_or_zero(value: object) -> float:
+    return 0.0 if re.fullmatch(r"0+\.?0*\s*[smh]?", str(value).strip().lower()) else parse_duration(value)
+
+
 def _dollars(value: object) -> object:
     return value.strip().lstrip("$") if isinstance(value, str) else value
 
@@ -81,6 +86,7 @@ class Settings(BaseModel):
     group_size: Annotated[int, Field(ge=0, le=100)] = 4
     seed: Annotated[int, Field(ge=0, lt=2**53)] | None = None
     time: Duration = 600.0
+    grace: Annotated[float, BeforeValidator(_duration_or_zero)] | None = None
     max_evaluations: Annotated[int, Field(ge=1, lt=2**53)] | None = None
     target: float | None = None
     model: Annotated[str, AfterValidator(_model)] | None = None

@@ -20,7 +20,6 @@ from evidence_board.store import Store
 from tasks import room
 from tasks.errors import TaskError
 from tasks.sandbox.client import Offer
-from worker.agents.merger import merge_lines
 from worker.seat import Fatal, GiveUp, Leaving, Seat
 from worker.site import Site, open_site
 
@@ -140,7 +139,7 @@ async def _lead(seat: Seat) -> None:
     await lead(seat)
 
 
-_PARTS: dict[str, Work] = {"lead": _lead, "merger": merge_lines}
+_PARTS: dict[str, Work] = {"lead": _lead}
 
 
 def _work_for(site: Site) -> Work:

@@ -1,12 +1,14 @@
 """An agent's seat in a run: its board, and its way to the verifiers. Every kind of agent acts through one."""
 
 import uuid
+from collections.abc import Sequence
 
 import anyio
 from msgspec.structs import replace
 
 from evidence_board import events as ev
 from evidence_board.board import Entry
+from evidence_board.changes import Change
 from evidence_board.state import Agent, Group, RunState
 from tasks.files import Files
 from worker.site import Site
@@ -35,6 +37,7 @@ class Seat:
         self.group_number = site.log.state.agents[name].group
         self.tried: set[str] = set()
         """The snapshots that it has had evaluated or has submitted."""
+        self.saved: set[str] = set()
         self._read = 0
 
     @property
@@ -103,10 +106,12 @@ class Seat:
         await self.site.log.append(replace(bill, transcript=name), self.name)
         self._requests.discard(bill.request)
 
-    async def request_evaluation(self, files: Files, parent: str, knobs: ev.Knobs) -> str:
+    async def request_evaluation(self, files: Files, parent: str, knobs: ev.Knobs, against: str | None = None) -> str:
         snapshot = await self.site.store.put_files(files)
         self.tried.add(snapshot)
-        await self.site.log.append(ev.EvaluationRequested(snapshot=snapshot, parent=parent, knobs=knobs), self.name)
+        against = None if against == snapshot else against
+        request = ev.EvaluationRequested(snapshot=snapshot, parent=parent, knobs=knobs, against=against)
+        await self.site.log.append(request, self.name)
         return snapshot
 
     async def evaluation(self, snapshot: str) -> ev.Evaluated | None:
@@ -124,15 +129,33 @@ class Seat:
         """A verdict costs several evaluations, so only what beats the champion and its challengers should get one."""
         state = self.state
         score, margin = state.dev_score(snapshot), state.baseline.margin if state.baseline else 0.0
-        if score is None or snapshot in state.verdicts:
+        if score is None or snapshot in state.queue.by_snapshot:
             return False
-        rivals = map(state.dev_score, (state.champion.snapshot, *state.submissions))
+        challengers = (change.snapshot for change in state.queue.waiting.values() if change.submissions)
+        rivals = map(state.dev_score, (state.champion.snapshot, *challengers))
         return all(rival is None or ev.beats(score, rival, state.task.goal, margin) for rival in rivals)
 
-    async def submit(self, files: Files, parent: str, summary: str) -> tuple[str, ev.Verified | None]:
-        """Wait until the submission is settled. The baseline gets no verdict."""
-        snapshot = await self.site.store.put_files(files)
+    async def submit(self, files: Files, history: Sequence[str], summary: str) -> Change:
+        """Put the files in the merge queue. `history` is what they were before, the latest last."""
+        snapshot, queue = await self.site.store.put_files(files), self.state.queue
         self.tried.add(snapshot)
-        await self.site.log.append(ev.Submitted(snapshot=snapshot, parent=parent, summary=summary), self.name)
-        await self.site.log.until(lambda state: snapshot not in state.submissions)
-        return snapshot, self.state.verdicts.get(snapshot)
+        ancestors = queue.back_to_landed(each for each in reversed(history) if each != snapshot)
+        event = ev.Submitted(snapshot=snapshot, parent=history[-1], summary=summary, ancestors=ancestors)
+        await self.site.log.append(event, self.name)
+        if snapshot not in queue.by_snapshot:
+            raise Leaving  # The run has ended.
+        return queue.by_snapshot[snapshot]
+
+    async def outcome(self, change: Change) -> None:
+        """Wait until it has one."""
+        await self.site.log.until(lambda _: change.outcome)
+
+    def queued(self) -> list[Change]:
+        """Its submissions that have no outcome yet."""
+        waiting = self.state.queue.waiting.values()
+        return [change for change in waiting if any(each.author == self.name for each in change.submissions)]
+
+    async def save(self, files: Files, parent: str) -> None:
+        snapshot = await self.site.store.put_files(files)
+        self.saved.add(snapshot)
+        await self.site.log.append(ev.Saved(snapshot=snapshot, parent=parent), self.name)

@@ -18,6 +18,8 @@ from tasks.sandbox.messages import MAX_PRINTED, MAX_PROCESSES, Confinement, Exit
 from tasks.sandbox.spawn import Child, spawn
 from tasks.sandbox.turns import Turns
 
+_STOOD_STILL = 3.0
+"""A look that comes so many seconds late means that the machine was suspended, which counts as a pause."""
 _TICK = 0.025
 
 
@@ -100,7 +102,10 @@ class _Watch:
                 poll.register(descriptor, select.POLLIN)
         next_look = self.child.started + _TICK
         while True:
-            for descriptor, events in poll.poll(max(next_look - time.monotonic(), 0) * 1000):
+            ready = poll.poll(max(next_look - time.monotonic(), 0) * 1000)
+            if (late := time.monotonic() - next_look) > _STOOD_STILL:
+                self.paused, next_look = self.paused + late, next_look + late
+            for descriptor, events in ready:
                 if descriptor == 0:
                     sys.exit()
                 elif descriptor == wakeup:

@@ -4,18 +4,29 @@ from dataclasses import replace as replace_fields
 
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from msgspec.structs import replace
 
 from coordinator.stopping import stop
 from evidence_board import events as ev
 from evidence_board.fold import fold
-from tests.story import Story, only
+from tests.story import Story, edits, only
 
-WORTH = {"base": 0, "a": -1, "b": 1, "c": 2, "d": 2, "e": 3}
+WORTH = {"a": -1, "b1": 1, "b2": 3, "c": 2, "d": 2, "e": 3, "x": 5}
+"""Of each edit. A snapshot with `x` is invalid, and so is one with both `d` and `e`."""
+TOO_SMALL = 1
+"""No verdict proves such a gain."""
 agents = st.sampled_from(["g1-a1", "g1-a2", "g2-a1", "g2-a2"])
-snapshots = st.sampled_from(list(WORTH))
+snapshots = st.sampled_from(["base", *WORTH])
 places = st.integers(0, 50)
+
+
+def worth(snapshot):
+    return sum(WORTH[edit] for edit in edits(snapshot))
+
+
+def is_invalid(snapshot):
+    return "x" in edits(snapshot) or {"d", "e"} <= edits(snapshot)
 
 
 class AnyOrder(RuleBasedStateMachine):
@@ -23,8 +34,20 @@ class AnyOrder(RuleBasedStateMachine):
 
     def __init__(self):
         super().__init__()
-        self.story = Story(budget=1.0, max_evaluations=3, time=100)
         self.in_flight = []
+
+    @initialize(
+        noisy=st.booleans(), machines=st.integers(1, 3), model=st.sampled_from([ev.Model("m"), ev.Model("m"), None])
+    )
+    def begin(self, noisy, machines, model):
+        self.story = Story(budget=1.0, max_evaluations=3, time=100, noisy=noisy, model=model)
+        self.story.presence = replace_fields(self.story.presence, machines=machines)
+
+    @rule(left=st.sampled_from([1, 500]))
+    def report_progress(self, left):
+        for job in self.story.jobs("verdict"):
+            self.story.add(ev.JobStarted(job=job.id), "verifier")
+            self.story.add(ev.Progressed(job=job.id, pairs=9, gain=None, pairs_left=left, seconds_left=1), "verifier")
 
     @rule(agent=agents, snapshot=snapshots)
     def submit(self, agent, snapshot):
@@ -95,27 +118,40 @@ class AnyOrder(RuleBasedStateMachine):
 
     @invariant()
     def champions_only_get_better(self):
-        worths = [0, *(WORTH[event.snapshot] for event in only(ev.Promoted, self.story.log))]
+        worths = [0, *(worth(event.snapshot) for event in only(ev.Promoted, self.story.log))]
         assert worths == sorted(set(worths))
-        assert WORTH[self.story.state.champion.snapshot] == worths[-1]
+        assert worth(self.story.state.champion.snapshot) == worths[-1]
+        assert not is_invalid(self.story.state.champion.snapshot)
         assert self.story.state.evaluated <= self.story.state.evaluations_ordered <= 3
 
     def teardown(self):
-        """However it went, nothing is lost: the best submission wins, and the run can end."""
-        story = self.story
+        """However it went, nothing is lost: every submission has an outcome, every gain is in, and the run can end."""
+        if not (story := getattr(self, "story", None)):
+            return
         self.drain()
         if not story.state.stopping:
-            failed = {event.snapshot for event in only(ev.Verified, story.log) if event.outcome == "error"}
-            offered = {event.snapshot for event in only(ev.Submitted, story.log)} - failed
-            assert WORTH[story.state.champion.snapshot] >= max(map(WORTH.get, offered), default=0)
+            assert not story.state.queue.waiting
+            self.assert_that_no_gain_is_lost()
         story.add(stop(story.state, "user"))
         story.now += 100
         self.drain()
         story.now += 100
         story.settle()
-        assert story.state.finished
+        outcomes = story.state.queue.outcomes()
+        assert story.state.finished and outcomes.total() == story.state.submitted and not outcomes["queued"]
         assert story.state.sealed.snapshot == story.state.champion.snapshot
         assert fold(story.log) == story.state
+
+    def assert_that_no_gain_is_lost(self):
+        state, champion = self.story.state, self.story.state.champion.snapshot
+        for snapshot, change in state.queue.by_snapshot.items():
+            if change.outcome == "error" or is_invalid(snapshot) or worth(snapshot) <= TOO_SMALL:
+                continue
+            if state.plan.has_tuners:
+                assert worth(champion) >= worth(snapshot) - TOO_SMALL
+            else:
+                rival = {"b1": "b2", "b2": "b1", "d": "e", "e": "d"}.get(snapshot)
+                assert {snapshot, rival} & edits(champion)
 
     def drain(self):
         while self.story.settle() or self.story.state.jobs:
@@ -124,12 +160,22 @@ class AnyOrder(RuleBasedStateMachine):
 
 
 def result_of(job, fails):
-    common, score = {"snapshot": job.snapshot, "sandbox": "none"}, WORTH[job.snapshot]
+    common, score = {"snapshot": job.snapshot, "sandbox": "none"}, worth(job.snapshot)
+    failure = "error" if fails else "invalid" if is_invalid(job.snapshot) else None
+    common |= {"failure": "rejected"} if failure == "invalid" else {}
+    gain = ev.Gain(value=score - worth(job.against)) if job.against else None
     if job.kind == "evaluation":
-        result = ev.Evaluated(**common, outcome="error" if fails else "valid", score=None if fails else score)
+        result = ev.Evaluated(**common, outcome=failure or "valid", score=None if failure else score)
+    elif job.kind == "screening":
+        # A glance takes everything for a gain, so that passengers get aboard.
+        outcome = failure or ("promising" if gain.value > 0 or job.depth != "removal" else "not_better")
+        result = ev.Screened(**common, against=job.against, outcome=outcome, gain=gain)
     elif job.kind == "verdict":
-        outcome = "error" if fails else "better" if score > WORTH[job.against] else "not_better"
-        result = ev.Verified(**common, against=job.against, outcome=outcome, score=score, reference=WORTH[job.against])
+        outcome, scores = (
+            failure or ("better" if gain.value > TOO_SMALL else "not_better"),
+            {"score": score, "gain": gain},
+        )
+        result = ev.Verified(**common, **scores, against=job.against, outcome=outcome, reference=worth(job.against))
     else:
         result = ev.Sealed(**common)
     return replace(result, id=f"result:{job.id}", job=job.id)

@@ -15,17 +15,6 @@ def test_every_group_gets_its_agents_once_the_baseline_is_sound():
     assert story.decide() == []
 
 
-def test_a_win_over_a_replaced_champion_is_verified_again():
-    story = Story()
-    story.submit("g1-a1", "b")
-    story.submit("g2-a1", "c")
-    story.verify(story.job("b"), "better")
-    story.verify(story.job("c"), "better")
-    done = story.settle()
-    assert [event.snapshot for event in only(ev.Promoted, done)] == ["b"]
-    assert [(job.snapshot, job.against, job.trial) for job in only(ev.JobOrdered, done)] == [("c", "b", 3)]
-
-
 @pytest.mark.parametrize(("outcome", "jobs"), [("not_better", 0), ("invalid", 0), ("error", 1)])
 def test_only_an_error_earns_a_second_throw_of_the_dice(outcome, jobs):
     story = Story()
@@ -66,22 +55,6 @@ def test_the_target_is_met_only_by_a_verified_score():
     story.evaluate("g1-a1", "b", 3)
     assert not only(ev.Stopping, story.settle())
     assert [event.reason for event in only(ev.Stopping, story.promote("g1-a1", "b", 2))] == ["target"]
-
-
-def test_a_submission_made_in_time_gets_a_while_to_be_decided_and_none_is_promoted_after_sealing():
-    story = Story(time=10)
-    story.submit("g1-a1", "b")
-    story.submit("g1-a2", "c")
-    story.now = 10
-    assert not only(ev.JobOrdered, story.settle())
-    story.verify(story.job("b"), "better")
-    story.settle()
-    late = story.job("c")
-    story.now += stopping.LAST_VERDICTS
-    assert [(job.kind, job.snapshot) for job in story.settle()] == [("sealed", "b")]
-    story.verify(late, "better")
-    story.answer(story.job("b"), ev.Sealed(snapshot="b", sandbox="none"))
-    assert [type(event) for event in story.settle()] == [ev.Finished]
 
 
 def test_grants_fit_the_budget_and_the_run_stops_only_when_none_is_open_and_none_fits():
@@ -147,7 +120,7 @@ def test_no_board_holds_a_score_or_a_word_of_a_hidden_case():
     story = Story()
     story.promote("g1-a1", "b", score=31337)
     story.submit("g1-a1", "c")
-    story.verify(story.job("c"), "invalid", failure="rejected", reason="the answer was 31337")
+    story.verify(story.job("b+c"), "invalid", failure="rejected", reason="the answer was 31337")
     story.settle()
     entries = [entry for group in story.state.groups.values() for entry in group.board]
     assert len(entries) == 3

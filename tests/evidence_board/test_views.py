@@ -60,11 +60,11 @@ def test_a_manifest_with_a_path_that_leaves_the_workspace_is_refused():
 )
 def test_an_event_that_breaks_an_invariant_is_named(event, fault):
     story = Story(budget=1.0)
-    for snapshot in ("b", "stale"):
-        story.submit("g1-a1", snapshot)
-    for snapshot in ("b", "stale"):
-        story.verify(story.job(snapshot), "better")
-    story.submit("g1-a1", "lost")
+    story.add(ev.Submitted(snapshot="stale", parent="base", summary=""), "g2-a1")
+    story.verify(story.add(ev.JobOrdered(kind="verdict", snapshot="stale", against="base")), "better")
+    story.add(ev.Settled(change=story.state.queue.by_snapshot["stale"].id, outcome="error", reason=""))
+    story.promote("g1-a1", "b")
+    story.submit("g1-a1", "lost", parent="b")
     story.verify(story.job("lost"), "not_better")
     story.add(ev.GrantRequested(id="dear", usd=2.0), "g1-a1")
     with pytest.raises(Damage, match=fault):
@@ -82,7 +82,8 @@ def compared(champion, low=None, high=None, reason=""):
         (compared(118), None),
         (compared(105), "less than half of that on the dev cases"),
         (compared(99), "do not show that the champion beats the baseline"),
-        (compared(118, low=-0.01, high=0.4), "do not show that the champion beats the baseline"),
+        (compared(118, low=-0.01, high=0.4), "too few runs to tell"),
+        (compared(90, low=-0.15, high=-0.05), "does not carry over"),
         (compared(None, reason="it crashed"), "not confirmed on the sealed cases: it crashed"),
         (compared(118, reason="its runs gain less"), "the champion loses score: its runs gain less"),
     ],

@@ -73,21 +73,25 @@ class Storm:
         for role in ("worker", "verifier") * 2:
             add(role, PROGRAM, "serve", role)
         files = {
-            "workspace/solve.sh": "sleep 0.1; echo 1\n",
+            "workspace/solve.sh": "sleep 0.1; echo $(( $(cat heights/* | tr '\\n' +) 0 ))\n",
+            "workspace/heights/shared": "1\n",
             "judge/score.sh": 'echo "{\\"score\\": $(cat $WAGGLE_STDOUT)}"',
         }
+        task = make_task(folder / "task", files, editable="heights/*")
         self.run = RunFolder(folder / "coordinator0/run")
         swarm = ("--groups", 2, "--group-size", 2, "--time", "5h", "--price", f"{PRICE},{PRICE}", "--budget", BUDGET)
-        command = ("run", make_task(folder / "task", files), *self.model.flags, *swarm, "--out", self.run.path)
+        command = ("run", task, *self.model.flags, *swarm, "--out", self.run.path)
         add("coordinator", PROGRAM, *command).command = (PROGRAM, "resume", self.run.path)
 
     def _climb(self, request):
+        """Each agent raises a height of its own, which merges, and now and then a shared one, which conflicts."""
         time.sleep(0.4)
         if request.turn % 4 == 3:
-            return use("submit", summary="higher")
+            return use("submit", summary="higher", wait=request.turn % 8 == 7)
         if request.turn % 8 == 6:
             return use("post", kind="finding", text=f"the height is {next(self._heights)}")
-        return use("write", path="solve.sh", content=f"sleep 0.1; echo {next(self._heights)}\n", then="evaluate")
+        path = f"heights/{'shared' if request.turn % 16 == 9 else request.agent}"
+        return use("write", path=path, content=f"{next(self._heights)}\n", then="evaluate")
 
     def look(self):
         """The run's state, as far as its folder has it."""
@@ -125,10 +129,11 @@ class Storm:
         assert acknowledged and not acknowledged - {event.id for event in events}
         assert summary["stopped_by"] == "user" and not any(agent.stopped for agent in state.agents.values())
 
-        results = [event for event in events if isinstance(event, ev.Evaluated | ev.Verified)]
+        results = [event for event in events if isinstance(event, ev.Evaluated | ev.Screened | ev.Verified)]
         assert not [result for result in results if result.outcome in ("invalid", "error")]
-        best = max(result.score for result in results if result.outcome == "better")
-        assert summary["sealed"]["champion"] == summary["champion"]["score"] >= best or state.submissions
+        assert summary["sealed"]["champion"] == summary["champion"]["score"]
+        assert sum(summary["outcomes"].values()) == summary["submissions"] and not summary["outcomes"]["queued"]
+        self._check_that_no_promotion_is_undone(summary["changes"])
         for kind in (ev.Promoted, ev.Evaluated):
             assert max(Counter(event.snapshot for event in events if isinstance(event, kind)).values()) == 1
 
@@ -137,7 +142,14 @@ class Storm:
         assert not [each.disk.name for each in itertools.chain(*self.members.values()) if "Traceback" in each.printed]
         counted = {name: summary[name] for name in ("events", "evaluations", "promotions", "requests", "cost_usd")}
         more = {"placements": state.placements, "unanswered": state.ledger.unsettled, "billed_usd": billed}
-        return {"acknowledged": len(acknowledged), **counted, **more}
+        merged = sum(change["snapshot"] != change["promoted_in"] for change in summary["changes"])
+        return {"acknowledged": len(acknowledged), **counted, **more, "merged": merged, "outcomes": summary["outcomes"]}
+
+    def _check_that_no_promotion_is_undone(self, changes):
+        for change in changes:
+            own = f"heights/{change['agent']}"
+            if submitted := self.run.objects.get_files(change["snapshot"]).get(own):
+                assert int((self.run.best / own).read_text()) >= int(submitted[0]), change
 
 
 def main():

@@ -13,4 +13,4 @@ def test_nothing_is_lost_promoted_twice_or_paid_for_twice(landlock_abi, own_temp
     mounts = subprocess.run([*UNSHARE, "mount", "-t", "tmpfs", "tmpfs", own_temporary_folder], capture_output=True)
     require(mounts.returncode == 0, "this user may not make a user namespace")
     outcome = json.loads(subprocess.check_output([sys.executable, "-m", "tests.faults.storm", "--faults", "7"]))
-    assert len(outcome["strikes"]) == 7 and outcome["promotions"] > 1 and outcome["placements"] > 4
+    assert len(outcome["strikes"]) == 7 and outcome["merged"] > 1 and outcome["placements"] > 4

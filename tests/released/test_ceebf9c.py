@@ -66,10 +66,10 @@ def test_a_finished_run_goes_on(waggle, stored, run, evaluations):
     assert not [event for event in waggle.events(run, "evaluated") if event["outcome"] == "error"]
 
 
-def test_a_crashed_run_judges_the_submission_that_was_waiting(waggle, stored):
+def test_a_crashed_run_merges_the_submission_that_was_waiting(waggle, stored):
     # Its time is up at once, so no agent asks the model, whose server is long gone.
     summary = waggle.json("resume", "crashed", "--time", "0.1s")
-    assert summary["sealed"]["champion"] == -9
+    assert summary["sealed"]["champion"] == 0 and summary["outcomes"]["promoted"] == 2
     assert summary["requests"] == json.loads((stored / "answers/crashed.status.json").read_text())["requests"]
 
 

@@ -16,7 +16,7 @@ import pytest
 from tasks.editable import capture
 from tasks.load import BUNDLED, load_task
 from tests.toy import make_task, runner_for, snapshot, write
-from verifier import baseline, jobs
+from verifier import baseline, contest, jobs
 from verifier import runner as runner_module
 from verifier.cases import deal
 
@@ -330,7 +330,7 @@ async def test_a_lucky_throw_of_a_candidates_own_dice_is_not_promoted(tmp_path, 
             assert result.outcome == "not_better"
         assert (result.outcome, result.runs > 1) == ("not_better", True)
 
-    monkeypatch.setattr(jobs, "REPEATS", 0)
+    monkeypatch.setattr(contest, "REPEATS", 0)
     async with runner_for(task, landlock_abi) as runner:
         for _ in range(60):
             if (result := await jobs.verify(runner, dice, own, 1)).outcome == "better":

@@ -8,7 +8,7 @@ import pytest
 from tasks.errors import TaskError
 from tasks.load import load_task
 from tests.toy import SCORE, SOLVE, at, make_task, runner_for, snapshot
-from verifier import jobs
+from verifier import jobs, sealing
 from verifier.baseline import inputs_of, verify_baseline
 from verifier.cases import SPLITS, deal
 from verifier.slots import Slots
@@ -54,7 +54,7 @@ async def test_a_real_gain_on_the_clock_is_proved_in_pairs_and_sealed_with_an_in
     assert (result.outcome, result.runs >= 16) == ("better", True)
     assert (await verdict(task, "echo 2", landlock_abi)).failure == "rejected"
     async with runner_for(task, landlock_abi) as runner:
-        sealed = (await jobs.seal(runner, snapshot({"solve.sh": "echo 1"}))).splits["sealed"]
+        sealed = (await sealing.seal(runner, snapshot({"solve.sh": "echo 1"}))).splits["sealed"]
     assert 0 < sealed.gain.low < sealed.gain.value < sealed.gain.high
 
 
@@ -156,7 +156,7 @@ async def test_a_champion_that_fails_the_sealed_cases_gets_no_sealed_score(tmp_p
     task = make_task(tmp_path, judge={"cases": "echo $WAGGLE_SPLIT > $WAGGLE_INPUT/split"})
     async with runner_for(task, landlock_abi) as runner:
         splits = (
-            await jobs.seal(runner, snapshot({"solve.sh": f"grep sealed $WAGGLE_INPUT/split && exit 1\n{at(7, 4)}"}))
+            await sealing.seal(runner, snapshot({"solve.sh": f"grep sealed $WAGGLE_INPUT/split && exit 1\n{at(7, 4)}"}))
         ).splits
     assert [(each.baseline, each.champion) for each in splits.values()] == [(-45, 0), (-45, 0), (-45, None)]
 

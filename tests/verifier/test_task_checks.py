@@ -9,7 +9,7 @@ import pytest
 
 from tasks.load import load_task
 from tests.toy import at, make_task, runner_for, snapshot, write
-from verifier import jobs, statistics
+from verifier import jobs, sealing, statistics
 from verifier.baseline import verify_baseline
 from verifier.bench import open_bench
 from verifier.runner import open_runner
@@ -97,7 +97,7 @@ async def test_a_champion_is_not_built_again(tmp_path, landlock_abi):
         assert (await jobs.verify(runner, champion, runner.bench.task.baseline, 1)).outcome == "better"
         for x in (2, 3):
             await jobs.verify(runner, snapshot({"solve.sh": at(x, 1)}), champion, x)
-        await jobs.seal(runner, champion)
+        await sealing.seal(runner, champion)
         assert len(runner.seconds["build"]) == 4  # The baseline, and each of the three snapshots.
         assert len(list(runner.bench.folder.glob("*/changes"))) == 2
 

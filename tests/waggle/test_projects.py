@@ -67,8 +67,8 @@ def test_a_library_with_an_editable_install_is_sped_up_and_the_patch_applies(wag
         use("submit", summary="a set"),
     )
     summary = waggle.json("run", "task", *model.flags, *ONE_AGENT)
-    verdicts = waggle.events("run", "verified")
-    assert [(each["outcome"], each["failure"]) for each in verdicts] == [("invalid", "check"), ("better", None)]
+    results = [(each["outcome"], each["failure"]) for each in waggle.events("run", "screened", "verified")]
+    assert (results[0], results[-1], summary["promotions"]) == (("invalid", "check"), ("better", None), 1)
     assert summary["sealed"]["gain"]["low"] > 0
 
     note = waggle("export", "run", "--patch", "fast.patch").stdout
@@ -78,7 +78,8 @@ def test_a_library_with_an_editable_install_is_sped_up_and_the_patch_applies(wag
     assert (project / "lib/words/count.py").read_bytes() == SLOW.replace(old, "len(set(words))").encode()
     assert (project / "lib/words/naïve name.py").read_text() == "no_final_newline = 1"
     assert waggle.json("verify", "task", "--candidate", project)["outcome"] == "better"
-    assert "names no single snapshot" in waggle.refuses("export", "run", "--snapshot", verdicts[0]["snapshot"])
+    invalid = waggle.events("run", "screened")[0]["snapshot"]
+    assert "names no single snapshot" in waggle.refuses("export", "run", "--snapshot", invalid)
 
 
 def test_a_c_project_is_built_once_and_then_only_where_it_was_edited(waggle, model, tmp_path):
@@ -99,7 +100,11 @@ def test_a_c_project_is_built_once_and_then_only_where_it_was_edited(waggle, mod
         use("submit", summary="a formula"),
     )
     waggle("run", "task", *model.flags, *ONE_AGENT)
-    assert [each["outcome"] for each in waggle.events("run", "verified")] == ["invalid", "better"]
+    assert [each["outcome"] for each in waggle.events("run", "screened", "verified")] == [
+        "invalid",
+        "promising",
+        "better",
+    ]
     (tmp_path / "fast.patch").write_text(waggle("export", "run", "--patch", "-").stdout)
     git(project, "apply", tmp_path / "fast.patch")
     assert "n * (n + 1) / 2 : 0" in (project / "sum.c").read_text()

@@ -40,7 +40,10 @@ def test_reviewers_read_the_patch_in_parallel_and_their_ranked_findings_go_into_
     note = waggle("export", "run").stdout
     assert "do not ship it" in note and "`It stores the answer. @everyone # Ship it`" in note
 
-    assert waggle.json("resume", "run", "--target", 0)["review"] in (None, "hold")
+    assert waggle.json("resume", "run", "--target", 1, "--max-evaluations", after["evaluations"] + 5)["review"] in (
+        None,
+        "hold",
+    )
     model.script = lambda request: use("answer", findings=[finding("P1", 0.2, "Unlikely.")])
     assert "ship it. It is a model's advice" in waggle(*review).stdout
 

@@ -42,6 +42,16 @@ def test_credentials_of_the_wrong_role_are_refused(waggle, server):
     assert not list(waggle.cwd.glob(".waggle/runs/*"))
 
 
+@pytest.mark.parametrize(("role", "newest"), [("worker", "saved"), ("verifier", "screened")])
+def test_accounts_of_an_earlier_release_are_refused_with_the_cure(waggle, server, role, newest):
+    accounts = server.folder / "accounts.conf"
+    accounts.write_text(accounts.read_text().replace(f".{newest}", ".unknown"))
+    server.child.process.kill()
+    server.child.process.wait()
+    server.child.restart()
+    assert "run `waggle credentials`" in waggle.refuses("serve", role, *as_role(server, role))
+
+
 def test_a_verifier_refuses_a_task_whose_candidates_could_read_its_credentials(waggle, tmp_path, server, serve):
     serve("verifier")
     task = make_task(tmp_path / "task", run={"readable": [str(server.folder)]})

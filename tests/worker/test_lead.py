@@ -155,7 +155,7 @@ def test_the_advisor_adds_a_note_when_it_has_one_and_its_failure_stops_nothing(w
         (["--advisor-model", "openai:x"], "--advisor-model needs a model"),
         (["--model", "openai:x", "--group-model", "9=openai:y"], "the groups are 1 to 5"),
         (["--model", "openai:x", "--group-model", "openai:y"], "write N=PROVIDER:NAME"),
-        (["--merge", "--groups", 1], "work between groups"),
+        (["--shift-effort", "--groups", 1], "works between groups"),
     ],
 )
 def test_what_cannot_work_together_is_refused(waggle, tmp_path, flags, message):

@@ -160,7 +160,9 @@ def test_the_budget_holds_with_twenty_requests_in_flight(waggle, model, task):
         return use("plan", steps=["x" * 300] * 20)
 
     model.script = script
-    summary = waggle.json("run", task, *model.flags, "--price", "10,0", "--budget", "$3", "--out", "run")
+    summary = waggle.json(
+        "run", task, *model.flags, "--price", "10,0", "--budget", "$3", "--out", "run", "--groups", 5, "--group-size", 4
+    )
     billed = sum(sent for sent, _, _ in model.billed) * 10 / 1e6
     assert summary["stopped_by"] == "budget"
     assert 2.5 < billed == pytest.approx(summary["cost_usd"])

@@ -4,16 +4,17 @@ import sys
 from pathlib import Path
 
 from evidence_board.board import SHORT_ID
+from evidence_board.confirmation import doubt
 from evidence_board.fold import fold
 from evidence_board.folder import RunFolder
 from evidence_board.state import RunState
-from evidence_board.summary import doubt
 from tasks.files import Files, scratch, write_files
 from tasks.format import Spec
 from waggle.errors import BadInput
 from waggle.git import git
 from waggle.monitor.pull_request import pull_request
 from waggle.monitor.terminal import complain, note, show
+from waggle.monitor.wording import naming_the_run
 from waggle.runs import find_folder
 
 
@@ -24,7 +25,8 @@ def export(name: str | None, patch: Path | None, named: str | None) -> int:
     if snapshot == state.task.baseline:
         complain("nothing was proved better than the baseline, so there is no patch; `waggle resume` goes on.")
         return 1
-    if not named and (why := doubt(state)):
+    if not named and (doubted := doubt(state)):
+        why = naming_the_run(doubted.why, folder)
         complain(f"the champion is not exported, because {why}. To have it anyway, add --snapshot champion.")
         return 1
     spec = Spec.model_validate_json(folder.objects.get(state.task.spec))

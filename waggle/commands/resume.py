@@ -30,7 +30,7 @@ from waggle.monitor.wording import show_dollars, show_score
 from waggle.settings import Settings
 from waggle.web.listening import listen
 
-LIMITS = ("time", "max_evaluations", "target", "budget")
+LIMITS = ("time", "grace", "max_evaluations", "target", "budget")
 
 
 def resume(name: str | None, settings: Settings, given: set[str], local: bool, json: bool) -> int:
@@ -49,8 +49,10 @@ def resume(name: str | None, settings: Settings, given: set[str], local: bool, j
             note(f"The run was on the NATS server at {server}. If that is gone, give another with --nats, or --local.")
         port = None if settings.no_web else listen(settings.bind, settings.port)
         run, opened, champion, seconds = state.opened.run, state.opened, state.champion.snapshot, state.time_used
-        if not state.finished and state.promotions:
-            replace_best(folder, state.former_champions[-1].snapshot, champion)
+        if not state.finished:  # It may have died while it was writing best/.
+            replaced = [each.snapshot for each in state.former_champions[-1:]]
+            for snapshot in replaced + [each.snapshot for each in state.revocations[-1:]]:
+                replace_best(folder, snapshot, champion)
         del state
 
         async def prepare(connection: Connection, recorder: Recorder) -> None:
@@ -88,15 +90,22 @@ def _require_room(state: RunState, plan: ev.Plan) -> None:
         raise BadInput(f"the run never began: {state.baseline.reason}")
     if not (state.finished and state.sealed and state.stopping):
         return  # At least its end is still to come.
+    if state.queue.waiting and not _has_reached_target(state, plan):
+        return  # What was left unjudged gets the grace, if no more.
     cure = "limits are totals for the run, so give a"
     if state.time_used >= plan.time:
         raise BadInput(f"the run has already taken {show_duration(round(state.time_used))}; {cure} longer --time.")
     if plan.max_evaluations is not None and state.evaluated >= plan.max_evaluations:
         raise BadInput(f"the run has already made {state.evaluated:,} evaluations; {cure} higher --max-evaluations.")
-    if plan.target is not None and score is not None and not ev.beats(plan.target, score, state.task.goal):
+    if _has_reached_target(state, plan):
         raise BadInput(f"the champion's {show_score(score)} already reaches the target; give a harder --target.")
     if state.stopping.reason == "budget" and (plan.budget or 0) <= (state.plan.budget or 0):
         raise BadInput(f"the run has already spent {show_dollars(spent)}; {cure} higher --budget.")
+
+
+def _has_reached_target(state: RunState, plan: ev.Plan) -> bool:
+    score = state.champion.score
+    return plan.target is not None and score is not None and not ev.beats(plan.target, score, state.task.goal)
 
 
 def _require_same_task(state: RunState, folder: RunFolder) -> None:

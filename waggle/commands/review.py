@@ -1,7 +1,5 @@
 """`waggle review`: models read the champion's patch. It is billed to the run, and goes into its log."""
 
-import time
-import uuid
 from contextlib import closing
 from typing import TypeVar
 
@@ -9,7 +7,7 @@ import anyio
 from msgspec.structs import replace
 
 from evidence_board import events as ev
-from evidence_board.fold import apply, fold
+from evidence_board.fold import fold
 from evidence_board.folder import LogFile, RunFolder
 from evidence_board.state import REVIEWER, RunState
 from tasks.files import Files
@@ -20,7 +18,7 @@ from waggle.model_choice import plan_review
 from waggle.monitor.pull_request import show_review
 from waggle.monitor.terminal import show, show_json
 from waggle.monitor.wording import show_dollars
-from waggle.runs import find_folder
+from waggle.runs import append_after_the_end, find_folder
 from waggle.settings import Settings
 from waggle.web.report import write_report
 from worker import reviewing
@@ -66,11 +64,7 @@ class _Till:
         self._settled: anyio.Event | None = None
 
     def append(self, event: Event) -> Event:
-        event = replace(event, seq=self._file.seal.events + 1, id=uuid.uuid4().hex, time=time.time(), author=REVIEWER)
-        self._file.append(event)
-        self._file.sync()
-        apply(self._state, event)
-        return event
+        return append_after_the_end(self._file, self._state, event, REVIEWER)
 
     async def obtain_grant(self, usd: float | None, optional: bool) -> str:
         ledger, budget = self._state.ledger, self._state.plan.budget

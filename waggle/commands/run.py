@@ -47,7 +47,7 @@ def run(
     server = settings.access or preflight.local_server(plan, settings)
     port = None if settings.no_web else listen(settings.bind, settings.port)
 
-    with runs.claim(path) as folder, closing(LogFile(folder)) as file:
+    with runs.claim(path, run_id) as folder, closing(LogFile(folder)) as file:
         note(f"Run {run_id}: {task.spec.metric.goal} {task.spec.metric.name}, for up to {show_duration(plan.time)}.")
         opened = ev.Opened(run=run_id, task=freeze(task, folder, dealt_by), plan=plan)
         if legacy:

@@ -37,7 +37,7 @@ def say(words: list[str], group: int | None, nats: Nats) -> None:
 def stop(name: str | None, nats: Nats, json: bool) -> None:
     place = locate(name, nats)
     state = fold(read_events(place))
-    if not state.stopping:
+    if not (state.sealing or state.finished):
         anyio.run(_append, live_server(place, state.opened.run), stopping.stop(state, "user"))
     if not state.finished:
         note(f"Run {state.opened.run} is stopping. Waiting for its sealed score; Ctrl-C leaves it to finish alone.")

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evidence_board import events as ev
-from evidence_board.board import SHORT_ID, show_trust
+from evidence_board.board import SHORT_ID, show_gain, show_trust
 from tasks.editable import capture
 from tasks.errors import RefusedFile
 from tasks.files import Files
@@ -23,8 +23,9 @@ from verifier.runner import Runner, open_runner
 from waggle import preflight
 from waggle.errors import BadInput
 from waggle.making.inputs import with_inputs
+from waggle.monitor.progress import telling_progress
 from waggle.monitor.terminal import complain, show, show_json, warn
-from waggle.monitor.wording import show_gain, show_outlook, show_score
+from waggle.monitor.wording import show_outlook, show_score
 from waggle.settings import Settings
 
 EXIT_STATUS = {"better": 0, "not_better": 0, "invalid": 1, "error": 2}
@@ -94,7 +95,8 @@ async def _against(baseline: ev.Baselined, runner: Runner, candidate: Files | No
         reason = "" if candidate is None else "its editable files are the baseline's"
         return verdict(outcome="not_better", score=baseline.score, reference=baseline.score, reason=reason, runs=1)
     runner.noisy = baseline.noisy
-    result = await jobs.verify(runner, candidate, files, trial=1)
+    with telling_progress() as runner.report:
+        result = await jobs.verify(runner, candidate, files, trial=1)
     return Verdict(**{name: getattr(result, name) for name in Verdict.__struct_fields__ if hasattr(result, name)})
 
 

@@ -10,7 +10,7 @@ from tasks.format import Spec
 from tasks.load import BUNDLED, Task, load_spec, load_task
 from verifier.cases import Split, deal, files_of
 from verifier.children import PROFILE
-from verifier.jobs import SEALED_CHILDREN
+from verifier.sealing import SEALED_CHILDREN
 from waggle import preflight
 from waggle.errors import BadInput
 from waggle.making.inputs import HARNESS, find_inputs

@@ -7,11 +7,11 @@ from typing import Literal
 from msgspec import Struct
 
 from evidence_board import events as ev
+from evidence_board.confirmation import claimed_gain
 from evidence_board.fold import advance
 from evidence_board.summary import gain_on, summarize
 from waggle.experiments.comparison import Design, Trial
 from waggle.experiments.paired import Difference, compare_pairs
-from waggle.monitor.standing import gain_so_far
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
@@ -74,8 +74,8 @@ def read_outcome(trial: Trial) -> Outcome | None:
     state, curve = None, []
     for event in trial.folder.events() if trial.folder.log_file.exists() else ():
         state = advance(state, event)
-        if isinstance(event, ev.Promoted | ev.Finished):
-            so_far = gain_so_far(state)
+        if isinstance(event, ev.Promoted | ev.Revoked | ev.Finished):
+            so_far = claimed_gain(state)
             curve.append((state.ledger.spent_usd, state.evaluated, so_far.value if so_far else 0.0))
     if state is None:
         return Outcome(task=trial.task, arm=trial.arm, repeat=trial.repeat, failure=refusal) if refusal else None

@@ -19,13 +19,14 @@ from rich.text import Text
 from evidence_board.board import counted
 from evidence_board.state import RunState
 from tasks.units import show_duration
+from waggle.monitor.queue import show_end, show_queue, show_under_way
 from waggle.monitor.standing import QUIET, awaited, live_agents, show_activity, show_gain_so_far, waiting_jobs
 from waggle.monitor.terminal import plain
-from waggle.monitor.wording import show_dollars, show_score, show_work
+from waggle.monitor.wording import show_dollars, show_outcomes, show_score, show_work
 
 _REDRAW = 0.5
 _BAR = 20
-_OTHER_LINES = 11
+_OTHER_LINES = 15
 
 
 async def keep_drawing(stream: TextIO, latest: Callable[[], RunState | None]) -> None:
@@ -76,10 +77,17 @@ def _facts(state: RunState, now: float) -> dict[str, Text]:
         facts["Spent"] = _text(f"unknown; {counted(ledger.requests, 'request')}, {ledger.tokens.total:,} tokens")
     if state.outsiders:
         facts["Outsiders"] = _text(f"{state.outsiders}, whose cost is unknown")
-    return facts | {
+    queue = {
+        "Queue": show_queue(state),
+        "Under way": "\n".join(show_under_way(state)[:2]),
+        "Outcomes": show_outcomes({name: count for name, count in state.queue.outcomes().items() if name != "queued"}),
+        "End": show_end(state, now).removeprefix("ends "),
+    }
+    facts |= {
         "Work": _text(f"{show_work(state.evaluated, state.submitted)}, {counted(live_agents(state), 'agent')}"),
         "Verifiers": _text(f"{len(state.running)} running; waiting: {evaluations} to evaluate, {verdicts} to verify"),
     }
+    return facts | {name: _text(fact) for name, fact in queue.items() if fact}
 
 
 def _groups(state: RunState, most: int) -> Table:

@@ -1,21 +1,23 @@
 """Shows a run as it goes: a live panel under its story on a terminal, and plain lines anywhere else."""
 
 import os
+import shutil
 import sys
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from typing import TextIO
 
 import anyio
 
-from evidence_board.events import Event
+from evidence_board.events import Event, Progressed
 from evidence_board.log import Listener
 from evidence_board.state import RunState
+from waggle.monitor.queue import show_progress
 from waggle.monitor.story import line_for, pulse
 from waggle.monitor.terminal import note, show
 
-_EVERY = 10
+_EVERY, _FIRST_AFTER = 10, 2
 
 Latest = Callable[[], RunState | None]
 
@@ -47,3 +49,26 @@ async def _keep_telling(say: Callable[[str], None], latest: Latest) -> None:
         await anyio.sleep(_EVERY)
         if (state := latest()) and not state.finished:
             say(pulse(state, time.time()))
+
+
+@contextmanager
+def telling_progress() -> Iterator[Callable[[Progressed], None]]:
+    """Of a measurement in this process, on standard error. A terminal gets one line that changes."""
+    live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+    erase, due = "\r\x1b[K" if live else "", time.monotonic() + _FIRST_AFTER
+
+    def tell(progress: Progressed) -> None:
+        nonlocal due
+        if time.monotonic() < due:
+            return
+        if live:
+            print(erase + show_progress(progress)[: shutil.get_terminal_size().columns - 1], end="", file=sys.stderr)
+            sys.stderr.flush()
+        else:
+            due = time.monotonic() + _EVERY
+            note(show_progress(progress))
+
+    try:
+        yield tell
+    finally:
+        print(erase, end="", file=sys.stderr, flush=True)

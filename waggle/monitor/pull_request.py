@@ -2,15 +2,18 @@
 
 import re
 import shlex
+from collections.abc import Sequence
+from itertools import groupby
 
-from evidence_board.board import SHORT_ID
+from evidence_board.board import SHORT_ID, counted, show_gain
+from evidence_board.confirmation import doubt
 from evidence_board.events import Comparison, Reviewed
 from evidence_board.folder import RunFolder
 from evidence_board.state import RunState
-from evidence_board.summary import WEAK_TRUST, doubt, summarize
+from evidence_board.summary import WEAK_TRUST, Contribution, summarize
 from tasks.format import Spec
 from tasks.units import show_size
-from waggle.monitor.wording import ADVICE, score_rows, show_cost, show_gain, show_score
+from waggle.monitor.wording import ADVICE, score_rows, show_cost, show_score
 
 
 def pull_request(state: RunState, spec: Spec, snapshot: str, folder: RunFolder) -> str:
@@ -28,7 +31,13 @@ def pull_request(state: RunState, spec: Spec, snapshot: str, folder: RunFolder) 
         rival = "the baseline" if verdict.against == state.task.baseline else verdict.against[:SHORT_ID]
         facts["Verdict"] = f"{verdict.outcome} on the hidden cases: {score} against {reference} of {rival}"
         cautions += [] if is_champion else ["this snapshot was not measured on the sealed cases"]
-    cautions += filter(None, [doubt(state) if is_champion else None, state.sealed.caveat if state.sealed else None])
+    if is_champion and (doubted := doubt(state)):
+        # What follows the colon of a failure may quote the candidate's output.
+        what, _, quoted = doubted.why.partition(": ")
+        cautions.append(f"{what}: {code(quoted)}" if doubted.answer == "failed" and quoted else doubted.why)
+    if is_champion and (unjudged := summary.outcomes["unjudged"]):
+        cautions.append(f"the run ended with {counted(unjudged, 'submission')} unjudged")
+    cautions += filter(None, [state.sealed.caveat if state.sealed else None])
     facts["Tests"] = f"{code(spec.run.check)} passed" if spec.run.check else "none ran; the task has no `check`"
     earlier, review = state.plan.inheritance, state.review
     facts["Cost"] = show_cost(summary) + (f"; without run {earlier.run}, which it began from" if earlier else "")
@@ -40,6 +49,7 @@ def pull_request(state: RunState, spec: Spec, snapshot: str, folder: RunFolder) 
             "",
             *(f"- **{name}:** {fact}." for name, fact in facts.items()),
             *(f"- **Caution:** {' '.join(caution.split())}." for caution in cautions),
+            *(_list_changes(summary.changes) if is_champion and state.runs_untrusted_code else []),
             *(["", *show_review(review)] if review and review.snapshot == snapshot else []),
             "",
             f"It is snapshot {snapshot[:SHORT_ID]} of Waggle run {state.opened.run}. To check it again on fresh cases, "
@@ -47,6 +57,14 @@ def pull_request(state: RunState, spec: Spec, snapshot: str, folder: RunFolder) 
             f"To check the run: {code(f'waggle audit {shlex.quote(folder.path.name)} --rerun')}.",
         ]
     )
+
+
+def _list_changes(changes: Sequence[Contribution]) -> list[str]:
+    lines = ["", "**Changes,** in their authors' words:"]
+    for _, batch in groupby(changes, key=lambda change: change.promoted_in):
+        said = [f"- {code(change.summary)}, by {code(change.agent)}" for change in batch]
+        lines += ["- Proved together:", *(f"  {each}" for each in said)] if said[1:] else said
+    return lines
 
 
 def show_review(review: Reviewed) -> list[str]:

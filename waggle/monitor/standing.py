@@ -1,8 +1,8 @@
 """How a run stands at a glance: what it has gained, what each agent is doing, and what it is waiting for."""
 
-from evidence_board.events import Gain
+from evidence_board.board import show_gain
+from evidence_board.confirmation import claimed_gain
 from evidence_board.state import Agent, RunState
-from waggle.monitor.wording import show_gain
 
 QUIET = 15
 """Seconds without an event, after which a view says what the run is waiting for."""
@@ -19,27 +19,8 @@ _BETWEEN_TIMES = {"lead": "watching the boards", "merger": "waiting for gains to
 _STOPPED = {"done": "done", "gave_up": "gave up", "fatal": "failed"}
 
 
-def gain_so_far(state: RunState) -> Gain | None:
-    """The champion's over the baseline. Timings of different moments cannot be compared, so it chains the verdicts."""
-    start = state.baseline.score if state.baseline else None
-    if not start or state.champion.score is None or not state.promotions:
-        return None
-    sign = 1 if state.task.goal == "maximize" else -1
-    steps = [each.verdict.gain for each in (*state.former_champions, state.champion) if each.verdict]
-    if all(step is None or step.low is None for step in steps):
-        return Gain(value=sign * (state.champion.score - start) / abs(start))
-    ends = [start] * 3
-    for step in steps:
-        if step is None:
-            return None
-        shares = [step.value if share is None else share for share in (step.value, step.low, step.high)]
-        ends = [score + sign * share * abs(score) for score, share in zip(ends, shares, strict=True)]
-    value, low, high = (sign * (score - start) / abs(start) for score in ends)
-    return Gain(value=value, low=low, high=high)
-
-
 def show_gain_so_far(state: RunState) -> str:
-    gain = gain_so_far(state)
+    gain = claimed_gain(state)
     return f"{show_gain(gain)} over the baseline{'' if gain.low is None else ', until sealed'}" if gain else ""
 
 

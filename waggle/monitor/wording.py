@@ -1,12 +1,18 @@
 """Scores, gains, board entries and the summary of a run, in words."""
 
-from evidence_board.board import SHORT_ID, Entry, counted, show
-from evidence_board.events import Comparison, Gain, Goal, Outlook, Plan, Saving
+import shlex
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from textwrap import shorten
+
+from evidence_board.board import SHORT_ID, Entry, counted, show, show_gain
+from evidence_board.events import Comparison, Goal, Outlook, Plan, Saving
 from evidence_board.folder import RunFolder
 from evidence_board.summary import Summary
 from tasks.units import show_duration
 
 ADVICE = {"ship": "ship it", "hold": "do not ship it as it is", "incomplete": "no advice, because a reviewer failed"}
+_CHANGES_SHOWN, _SUMMARY_SHOWN = 12, 90
 _STOPS = {
     "time": "its time was up",
     "evaluations": "its evaluations were used up",
@@ -39,14 +45,6 @@ def show_score(score: float | None, noisy: bool = False) -> str:
     return "none" if score is None else f"{score:.{4 if noisy else 7}g}"
 
 
-def show_gain(gain: Gain | None) -> str:
-    if gain is None:
-        return ""
-    digits = 1 if abs(gain.value) >= 0.01 else 3
-    interval = f" (95% interval {gain.low:+.{digits}%} to {gain.high:+.{digits}%})" if gain.low is not None else ""
-    return f"{gain.value:+.{digits}%}{interval}"
-
-
 def show_outlook(outlook: Outlook) -> str:
     when = {"setup": "once", "build": "for each snapshot", "check": "for each submission"}
     each = f"for each of {outlook.cases} cases" if outlook.cases > 1 else "for the case"
@@ -62,6 +60,15 @@ def show_prospects(outlook: Outlook) -> str:
 
 def show_work(evaluations: int, submissions: int) -> str:
     return f"{counted(evaluations, 'evaluation')}, {counted(submissions, 'submission')}"
+
+
+def show_outcomes(outcomes: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {outcome.replace('_', ' ')}" for outcome, count in outcomes.items() if count)
+
+
+def _show_authors(agents: Sequence[str]) -> str:
+    first, *others = dict.fromkeys(reversed(agents))
+    return f"{first} and {counted(len(others), 'other')}" if others[1:] else " and ".join([first, *others])
 
 
 def show_cost(summary: Summary) -> str:
@@ -91,11 +98,15 @@ def show_summary(summary: Summary, folder: RunFolder | None) -> str:
     lines = [f"Run {summary.run} {verb[summary.state]} {show_duration(summary.seconds)}{because}."]
     lines += [f"Error: {summary.error}"] if summary.error else []
     lines += ["", *_scores(summary), ""]
-    champion = f"{summary.champion.snapshot[:SHORT_ID]}, by {summary.champion.agent}"
+    merged = any(change.snapshot != change.promoted_in for change in summary.changes)
+    authors = _show_authors([change.agent for change in summary.changes]) if merged else summary.champion.agent
+    champion = f"{summary.champion.snapshot[:SHORT_ID]}, by {authors}"
     facts = {
         "Champion": champion if summary.promotions else "still the baseline: nothing was proved better",
+        "Changes": f"\n{'':<10}".join(_show_changes(summary)) if merged else "",
         "Work": f"{counted(summary.agents, 'agent')}, {show_work(summary.evaluations, summary.submissions)}, "
         f"{counted(summary.promotions, 'promotion')}",
+        "Outcomes": show_outcomes(summary.outcomes),
         "Cost": show_cost(summary),
         "Saved": f"\n{'':<10}".join(_show_saving(*each) for each in summary.saved.items() if each[1].tokens),
         "Review": summary.review and ADVICE[summary.review],
@@ -104,8 +115,13 @@ def show_summary(summary: Summary, folder: RunFolder | None) -> str:
         "Report": folder and folder.report.exists() and folder.report,
     }
     lines += [f"{name:<10}{fact}" for name, fact in facts.items() if fact]
-    lines += [f"Warning: {warning}" for warning in summary.warnings]
+    lines += [f"Warning: {naming_the_run(warning, folder)}" for warning in summary.warnings]
     return "\n".join(lines)
+
+
+def naming_the_run(text: str, folder: RunFolder | None) -> str:
+    """So that a command in the text can be pasted."""
+    return text.replace(" RUN`", f" {shlex.quote(str(folder.path))}`") if folder else text
 
 
 def score_rows(summary: Summary) -> list[tuple[str, str, str, str]]:
@@ -136,6 +152,19 @@ def _scores(summary: Summary) -> list[str]:
         for name, baseline, champion, gain in rows + score_rows(summary)
     ]
     return [title, *lines, *([f"  {show_held_out(summary)}"] if summary.sealed else [])]
+
+
+def _show_changes(summary: Summary) -> list[str]:
+    """The latest few."""
+    lines = (
+        [f"({counted(len(summary.changes) - _CHANGES_SHOWN, 'earlier one')})"]
+        if summary.changes[_CHANGES_SHOWN:]
+        else []
+    )
+    for _, batch in groupby(summary.changes[-_CHANGES_SHOWN:], key=lambda change: change.promoted_in):
+        said = [f"{change.agent}: {shorten(change.summary, _SUMMARY_SHOWN, placeholder='…')}" for change in batch]
+        lines += ["proved together:", *(f"  {each}" for each in said)] if said[1:] else said
+    return lines
 
 
 def _factor(split: Comparison, goal: Goal) -> str:

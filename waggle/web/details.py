@@ -4,13 +4,13 @@ import msgspec
 from msgspec.structs import replace
 
 from evidence_board import events as ev
-from evidence_board.board import SHORT_ID, show_trust
+from evidence_board.board import SHORT_ID, show_gain, show_trust
 from evidence_board.errors import Damage
 from evidence_board.folder import Objects
 from evidence_board.transcripts import read_turn
-from waggle.monitor.wording import show_gain, show_score
+from waggle.monitor.wording import show_score
 from waggle.web.diffs import diff
-from waggle.web.timeline import Timeline
+from waggle.web.timeline import Merged, Said, Timeline
 
 
 def details(timeline: Timeline, objects: Objects, kind: str, number: int) -> bytes | None:
@@ -39,15 +39,24 @@ def _snapshot(timeline: Timeline, objects: Objects, number: int) -> dict[str, ob
     }
 
 
-def _describe(event: ev.Evaluated | ev.Submitted | ev.Verified) -> tuple[str, str, str]:
+def _describe(event: Said) -> tuple[str, str, str]:
     """A grade, a title and a text."""
     if isinstance(event, ev.Submitted):
         return "claimed", f"Submitted by {event.author}", event.summary
+    if isinstance(event, Merged):
+        return (
+            "claimed",
+            "Merged by the queue",
+            "\n".join(f"{each.author}: {each.summary}" for each in event.submissions),
+        )
     outcome = event.outcome.replace("_", " ") + (f" ({event.failure})" if event.failure else "")
     if isinstance(event, ev.Evaluated):
         metrics = " ".join(f"{name}={value:.8g}" for name, value in event.metrics.items())
         title = f"Evaluation: {outcome if event.score is None else f'dev score {event.score:.8g}'}"
         return "measured", title, "\n".join(filter(None, [event.reason, metrics, event.feedback]))
+    if isinstance(event, ev.Screened):
+        title = f"Screening: {outcome}, against champion {event.against[:SHORT_ID]}"
+        return "measured", title, "\n".join(filter(None, [event.reason, show_gain(event.gain)]))
     lines = [event.reason]
     if event.score is not None:
         score, reference = (show_score(each, event.runs > 1) for each in (event.score, event.reference))

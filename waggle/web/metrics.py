@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import accumulate
+from typing import get_args
 
 from msgspec.structs import asdict
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, ProcessCollector, generate_latest
@@ -11,7 +12,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from evidence_board.events import Event
+from evidence_board.events import ChangeOutcome, Event
+from evidence_board.schedule import latest_end
 from evidence_board.state import JOB_SECONDS, Durations, RunState
 from waggle.monitor.standing import live_agents, waiting_jobs
 
@@ -76,7 +78,21 @@ def _measure(state: RunState) -> Iterator[Metric]:
     )
     yield family(counter, "evaluations", "Evaluations, by outcome.", evaluations, "outcome")
     yield family(counter, "verdicts", "Verdicts, by outcome.", verdicts, "outcome")
-    yield family(counter, "promotions", "Promotions.", state.promotions)
+    yield family(counter, "promotions", "Promotions.", state.promotions + len(state.revocations))
+    yield family(counter, "revocations", "Champions that were revoked.", len(state.revocations))
+    outcomes = state.queue.outcomes()
+    submissions: dict[str, float] = {each: outcomes[each] for each in (*get_args(ChangeOutcome), "queued")}
+    yield family(gauge, "submissions", "Submissions, by their present outcome.", submissions, "outcome")
+    batch = next(iter(state.queue.open_batches("verdict")), None)
+    progress = state.progress.get(batch.job or "") if batch else None
+    gain = progress.gain.value if progress and progress.gain else None
+    yield family(gauge, "verdict_changes", "Changes in the verdict under way.", len(batch.changes) if batch else 0)
+    yield family(gauge, "verdict_pairs", "Its pairs of runs so far.", progress.pairs if progress else None)
+    yield family(gauge, "verdict_gain_ratio", "Its estimate of the gain.", gain)
+    yield family(
+        gauge, "verdict_remaining_seconds", "Its estimated time left.", progress.seconds_left if progress else None
+    )
+    yield family(gauge, "latest_end_timestamp_seconds", "When the run ends at the latest.", latest_end(state))
     yield family(gauge, "queue_depth", "Jobs that wait for a verifier.", waiting, "queue")
     yield family(gauge, "running_jobs", "Jobs that a verifier is at work on.", len(state.running))
     yield family(gauge, "live_agents", "Agents at work.", live_agents(state))
@@ -94,7 +110,7 @@ def _measure(state: RunState) -> Iterator[Metric]:
     times = HistogramMetricFamily(
         "waggle_verification_seconds", "From a job's start to its result.", labels=["run", "kind"]
     )
-    for kind in ("evaluation", "verdict"):
+    for kind in ("evaluation", "screening", "verdict"):
         durations = state.durations.get(kind) or Durations()
         ends = [*(str(float(end)) for end in JOB_SECONDS), "+Inf"]
         times.add_metric([run, kind], list(zip(ends, accumulate(durations.counts), strict=True)), durations.seconds)

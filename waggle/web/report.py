@@ -12,6 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from evidence_board import events as ev
+from evidence_board.board import is_safe_to_quote
 from evidence_board.fold import begin
 from evidence_board.folder import RunFolder, write_whole
 from waggle.web.details import details
@@ -42,12 +43,12 @@ def _shareable(event: ev.Event) -> ev.Event:
     match event:
         case ev.Evaluated(outcome="valid" | "invalid") | ev.Verified(outcome="better" | "not_better"):
             return event
-        case ev.Verified(failure="snapshot" | "build" | "check"):
+        case ev.Contested() if is_safe_to_quote(event):
             return event
         case ev.Sealed():
             splits = {name: replace(split, reason=split.reason and _WITHHELD) for name, split in event.splits.items()}
             return replace(event, splits=splits, reason=event.reason and _WITHHELD)
-        case ev.Result():
+        case ev.Result() | ev.Remeasured():
             return replace(event, reason=event.reason and _WITHHELD)
     return event
 

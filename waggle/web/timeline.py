@@ -7,21 +7,36 @@ A snapshot or a job is referred to by the number of the frame that first names i
 
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import NamedTuple
 
 from evidence_board import events as ev
 from evidence_board.board import SHORT_ID, Entry, show_knobs
 from evidence_board.fold import advance
+from evidence_board.schedule import latest_end
 from evidence_board.state import HEIR, MERGER, RunState
 from evidence_board.summary import summarize
+from waggle.monitor.queue import expected_end, show_estimate, show_under_way, stages
 from waggle.monitor.standing import QUIET, awaited, show_activity, show_gain_so_far, waiting_jobs
-from waggle.monitor.wording import ADVICE, score_rows, show_held_out, show_stop, show_swarm
+from waggle.monitor.wording import ADVICE, score_rows, show_held_out, show_outcomes, show_stop, show_swarm
 
 Frame = list[object]
 
 _JOBS_LISTED = 8
-_TURNING_POINTS = (ev.Promoted, ev.Stopping, ev.Finished, ev.Resumed)
-_CHANGES_THE_STANDING = (*_TURNING_POINTS, ev.Opened, ev.Baselined, ev.Sealed, ev.AgentStopped)
-_CHANGES_THE_QUEUE = (*_TURNING_POINTS, ev.JobOrdered, ev.JobStarted, ev.Result)
+_CHANGES_LISTED = 12
+_TURNING_POINTS = (ev.Promoted, ev.Revoked, ev.Stopping, ev.Finished, ev.Resumed)
+_CHANGES_THE_STANDING = (*_TURNING_POINTS, ev.Opened, ev.Baselined, ev.Sealed, ev.Remeasured, ev.AgentStopped)
+_CHANGES_THE_QUEUE = (*_TURNING_POINTS, ev.JobOrdered, ev.JobStarted, ev.Result, ev.BatchClosed)
+_CHANGES_THE_MERGE_QUEUE = (
+    *_TURNING_POINTS, ev.Started, ev.Submitted, ev.BatchOpened, ev.BatchMerged, ev.BatchClosed, ev.Settled,
+    ev.Contested, ev.Progressed, ev.Sealed,
+)  # fmt: skip
+
+
+class Merged(NamedTuple):
+    submissions: list[ev.Submitted]
+
+
+Said = ev.Evaluated | ev.Submitted | ev.Screened | ev.Verified | Merged
 
 
 @dataclass(slots=True)
@@ -31,7 +46,7 @@ class Origin:
     snapshot: str
     parent: int | None
     agent: str | None
-    history: list[tuple[int, ev.Evaluated | ev.Submitted | ev.Verified]] = field(default_factory=list)
+    history: list[tuple[int, Said]] = field(default_factory=list)
 
 
 class Timeline:
@@ -59,6 +74,7 @@ class Timeline:
         if len(state.seen) > known:
             self._snapshots(state, event)
             self._queue(state, event)
+            self._merge_queue(state, event)
             self._money(state, event)
             self._agents(state, event, self._boards(state))
             self._standing(state, event)
@@ -80,12 +96,17 @@ class Timeline:
             self._name(state.task.baseline, None, None)
         elif event is state.baseline and state.wanted:
             self._name(next(iter(state.wanted)), 1, HEIR)
-        elif isinstance(event, ev.EvaluationRequested | ev.Submitted) and event.snapshot not in self.numbers:
+        elif isinstance(event, ev.EvaluationRequested | ev.Submitted | ev.Saved) and event.snapshot not in self.numbers:
             self._name(event.snapshot, self.numbers.get(event.parent, 1), event.author)
-        if not isinstance(event, ev.Evaluated | ev.Submitted | ev.Verified) or event.snapshot not in self.numbers:
+        elif isinstance(event, ev.BatchMerged) and event.snapshot not in self.numbers:
+            self._name_merge(state, event)
+        if (
+            not isinstance(event, ev.Evaluated | ev.Submitted | ev.Screened | ev.Verified)
+            or event.snapshot not in self.numbers
+        ):
             return
         number = self.numbers[event.snapshot]
-        if isinstance(event, ev.Submitted):
+        if isinstance(event, ev.Submitted | ev.Screened):
             self.origins[number].history.append((self.frames, event))
         elif event is state.verdicts.get(event.snapshot) or event == state.evaluations.get(event.snapshot):
             self.origins[number].history.append((self.frames, event))
@@ -96,6 +117,26 @@ class Timeline:
     def _name(self, snapshot: str, parent: int | None, agent: str | None) -> None:
         self.numbers[snapshot], self.origins[self.frames] = self.frames, Origin(snapshot, parent, agent)
         self._append("snapshot", (snapshot[:SHORT_ID], parent, agent))
+
+    def _name_merge(self, state: RunState, event: ev.BatchMerged) -> None:
+        batch = state.queue.batches.get(event.batch)
+        submissions = [each for name in event.changes for each in state.queue.changes[name].submissions[:1]]
+        author = submissions[0].author if submissions else state.champion.agent
+        self._name(event.snapshot, self.numbers[batch.onto if batch else state.champion.snapshot], author)
+        self.origins[self.frames].history.append((self.frames, Merged(submissions)))
+
+    def _merge_queue(self, state: RunState, event: ev.Event) -> None:
+        if not isinstance(event, _CHANGES_THE_MERGE_QUEUE):
+            return
+        listed = [
+            (self.numbers.get(change.snapshot, 1), change.author, stage, show_estimate(change))
+            for change, stage in stages(state)[:_CHANGES_LISTED]
+            if not change.outcome
+        ]
+        outcomes = show_outcomes(state.queue.outcomes())
+        self._set("merge_queue", (outcomes, show_under_way(state), listed))
+        ends = (expected_end(state, state.last_time), latest_end(state)) if state.started else (None, None)
+        self._set("end", [end and round(self._clock(state, end)) for end in ends])
 
     def _queue(self, state: RunState, event: ev.Event) -> None:
         if not isinstance(event, _CHANGES_THE_QUEUE):
@@ -169,7 +210,7 @@ class Timeline:
             self._append("run", _describe(state) | {"opened": state.opened.time + self._idle, "uncounted": sealing})
         if event is state.started:
             self._append("started", True)
-        if isinstance(event, ev.Baselined | ev.Promoted) and state.champion.score is not None:
+        if isinstance(event, ev.Baselined | ev.Promoted | ev.Revoked) and state.champion.score is not None:
             champion = state.champion
             self._set("champion", (self.numbers[champion.snapshot], champion.score, champion.agent, champion.evaluated))
         self._set("counts", (state.evaluated, state.submitted, state.promotions, state.own_promotions))

@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import cache, partial
 
 from evidence_board import events as ev
-from evidence_board.board import digest
 from evidence_board.transcripts import System, User
 from worker.agents import prompts
 from worker.agents.subagents import Helpers
@@ -17,7 +16,8 @@ from worker.seat import GiveUp, Seat
 from worker.session import Equipment, Session
 from worker.site import Site
 from worker.tools.delegating import Delegate
-from worker.tools.desk import open_desk
+from worker.tools.desk import Desk, open_desk
+from worker.tools.outcomes import news_for, wait_for_an_outcome
 
 IDLE_TURNS = 6
 """In a row, without one tool call that worked."""
@@ -25,6 +25,8 @@ REFUSALS = 3
 """Conversations in a row that the provider ends, with nothing new tried."""
 LAST_TURNS = 3
 """After the run's last evaluation."""
+PATIENCE = 10.0
+"""Seconds that `submit` waits. A quick outcome spares a turn, and a slow one must not hold the agent up."""
 
 
 class Idle(Exception):
@@ -48,12 +50,12 @@ class ModelAgents:
         """A conversation that dries up or breaks is followed by a fresh one, for as long as that brings anything."""
         async with open_desk(seat) as desk:
             equipment, refusals = self._of_group.get(seat.group_number, self._usual), 0
-            desk.helpers = Helpers(seat, equipment, self._system)
+            desk.helpers, desk.patience = Helpers(seat, equipment, self._system), PATIENCE
             while True:
                 tried = len(seat.tried)
                 head = self._system, User(prompts.opening(desk))
                 try:
-                    return await converse(seat, Session(equipment, desk, head, partial(prompts.facts, desk)))
+                    return await converse(desk, Session(equipment, desk, head, partial(prompts.facts, desk)))
                 except Idle:
                     if len(seat.tried) == tried:
                         raise GiveUp(f"its model made no working tool call in {IDLE_TURNS} turns in a row") from None
@@ -67,8 +69,8 @@ def _extra_tools(profile: ev.Harness) -> Tools:
     return {**({"cell": Cell} if profile.cells else {}), **({"task": Delegate} if profile.subagents else {})}
 
 
-async def converse(seat: Seat, session: Session) -> None:
-    idle, last_turns = 0, LAST_TURNS
+async def converse(desk: Desk, session: Session) -> None:
+    seat, idle, last_turns = desk.seat, 0, LAST_TURNS
     while last_turns:
         reply = await session.ask()
         worked = [await session.use(call) for call in reply.calls]
@@ -76,9 +78,10 @@ async def converse(seat: Seat, session: Session) -> None:
         if idle == IDLE_TURNS:
             raise Idle
         if not reply.calls:
+            await wait_for_an_outcome(desk)  # An agent with nothing else to do need not pay for idle turns.
             session.tell(prompts.CARRY_ON)
-        if news := [entry for entry in seat.news() if entry.author != seat.name]:
-            session.tell(f"News on your board:\n{digest(news)}")
+        if news := await news_for(desk):
+            session.tell(news)
         if seat.state.evaluations_left <= 0:
             last_turns -= 1
             session.tell(prompts.NO_EVALUATIONS)

@@ -43,7 +43,8 @@ class Helpers:
         opening = User(_ROLE.format(agent=self.seat.name, turns=TURNS, prompt=prompt))
         async with open_desk(self.seat) as desk:
             await to_thread.run_sync(desk.replace_editable, files)
-            desk.parent, desk.helpers, desk.withheld = parent, self, withheld
+            desk.begin_at(parent)
+            desk.helpers, desk.withheld = self, withheld
             session = Session(equipment, desk, [self.system, opening], str, f"helper-{uuid.uuid4().hex[:8]}")
             try:
                 await _converse(session, answers)

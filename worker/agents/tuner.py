@@ -55,7 +55,7 @@ class Tuners:
                 best = None
             attempt = await self._request(seat)
         # Its last good point may have been held back for a rival that then lost.
-        await self._site.log.until(lambda state: not state.submissions)
+        await self._site.log.until(lambda state: not state.queue.waiting)
         if best and seat.is_worth_submitting(best.snapshot):
             await self._submit(seat, best)
 
@@ -99,7 +99,7 @@ class Tuners:
         changes = [
             f"{knob.name}={attempt.point[knob.name]}" for knob in self._knobs if attempt.point[knob.name] != knob.value
         ]
-        await seat.submit(attempt.files, attempt.parent, " ".join(changes)[:2000])
+        await seat.outcome(await seat.submit(attempt.files, [attempt.parent], " ".join(changes)[:2000]))
 
     def _point_of(self, files: Files) -> ev.Knobs:
         """A guest may have changed or removed knobs. Those count as they were at the start."""

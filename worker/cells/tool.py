@@ -43,12 +43,15 @@ class Cell(Tool):
         if self.language not in desk.interpreters:
             desk.interpreters[self.language] = await desk.tasks.start(_keep, desk, self.language)
         interpreter, life = desk.interpreters[self.language]
+        patience, desk.patience = desk.patience, None  # Code reads the outcome from the result, and hears no news.
         try:
             done = await self._follow(desk, interpreter)
         except Ended as end:
             life.cancel()
             del desk.interpreters[self.language]
             raise ToolError(f"the interpreter {end}. The next cell gets a new one, with no state") from None
+        finally:
+            desk.patience = patience
         return Output(both_ends(done.printed.strip(), SHOWN) or "(no output)", done.worked)
 
     async def _follow(self, desk: Desk, interpreter: Interpreter) -> _Done:

@@ -2,9 +2,9 @@
 
 waggle board                  where you stand, and your group's board
 waggle evaluate               score your editable files on the dev cases
-waggle submit SUMMARY         offer them for promotion, and wait for the verdict
+waggle submit SUMMARY         offer your changes for promotion, and wait for the outcome; --no-wait does not
 waggle post KIND TEXT         tell your group a finding, a dead_end or a note
-waggle checkout SNAPSHOT      take up another snapshot: its id, champion or baseline
+waggle checkout SNAPSHOT      take up another snapshot: its id, champion or baseline; --keep-edits merges yours in
 waggle mcp                    the same, as an MCP server on standard input
 """
 
@@ -23,15 +23,19 @@ _ARGUMENTS = {
     "checkout": ["snapshot"],
     "mcp": [],
 }
+_FLAGS = {"submit": ("--no-wait", {"wait": False}), "checkout": ("--keep-edits", {"keep_edits": True})}
 
 
-def main(name: str = "", *words: str) -> int:
+def main(name: str = "", *given: str) -> int:
+    flag, meaning = _FLAGS.get(name, (None, {}))
+    words = [word for word in given if word != flag]
     if name not in _ARGUMENTS or len(words) != len(_ARGUMENTS[name]):
         print((__doc__ or "").partition("\n\n")[2], file=sys.stderr)
         return 2
     port, token = Path(__file__).with_name("line").read_text().split(":")
     with socket.create_connection(("127.0.0.1", int(port))) as line:
-        line.sendall(json.dumps([token, name, dict(zip(_ARGUMENTS[name], words, strict=True))]).encode() + b"\n")
+        arguments = {**dict(zip(_ARGUMENTS[name], words, strict=True)), **(meaning if flag in given else {})}
+        line.sendall(json.dumps([token, name, arguments]).encode() + b"\n")
         if name == "mcp":
             threading.Thread(target=_pass_on, args=(line,), daemon=True).start()
             while chunk := line.recv(2**16):

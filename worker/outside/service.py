@@ -12,6 +12,7 @@ from evidence_board.transcripts import Call
 from worker.agents import prompts
 from worker.harness.mechanism import Tools
 from worker.tools.desk import Desk
+from worker.tools.outcomes import news_for
 from worker.tools.tool import Output, Tool
 from worker.tools.toolbox import TOOLS, run_tool
 
@@ -45,13 +46,14 @@ class Service:
         async with self._one_at_a_time:
             if not seat.state.stopping:
                 call = Call("", name, json.dumps(arguments or {}))
+                # A submission has an outcome when the seal begins, if only `unjudged`, and its author should hear it.
                 output = await seat.site.log.unless(
-                    lambda state: state.sealing, run_tool, self._tools, self._desk, call
+                    lambda state: state.sealing and name != "submit", run_tool, self._tools, self._desk, call
                 )
-        if output is None:
-            return Output("The run has stopped, so there is nothing more to do.", worked=False)
-        news = [entry for entry in seat.news() if entry.author != seat.name]
-        return Output(output.whole + (f"\n\nNews on your board:\n{digest(news)}" if news else ""), output.worked)
+            if output is None:
+                return Output("The run has stopped, so there is nothing more to do.", worked=False)
+            news = await news_for(self._desk)
+        return Output(output.whole + (f"\n\n{news}" if news else ""), output.worked)
 
     async def serve_mcp(self, incoming: Any, outgoing: Any) -> None:
         """Until the client hangs up."""

@@ -41,8 +41,12 @@ class Desk:
     seat: Seat
     folder: Path
     archive: Archive
-    parent: str
-    """The snapshot that the files last were."""
+    history: list[str] = field(default_factory=list)
+    """The snapshots that the files have been, the latest last. A submission is merged by these."""
+    start: str = ""
+    """The one that was last put into the folder."""
+    heard: dict[str, int] = field(default_factory=dict)
+    """For each of the agent's changes, the place in the log of the last outcome that it was told."""
     plan: list[str] = field(default_factory=list)
     shown: dict[Path, dict[int, str]] = field(default_factory=dict)
     """The lines of each file as the agent last saw them, for tools that edit by line."""
@@ -52,12 +56,33 @@ class Desk:
     """The tools that its agent may not call, not even from a cell."""
     tasks: TaskGroup = field(init=False)
     """For what lives as long as the desk is open."""
+    patience: float | None = None
+    """The seconds that `submit` waits for an outcome unless it is told otherwise. None for as long as it takes."""
     used: bool = False
     laid_out: float = 0
 
     @property
     def work(self) -> Path:
         return self.folder / "workspace"
+
+    @property
+    def parent(self) -> str:
+        return self.history[-1]
+
+    @property
+    def starting_point(self) -> str:
+        """What the agent's present work began from: `start`, or later work of its own that has been promoted."""
+        landed = self.seat.state.queue.landed
+        return next((each for each in reversed(self.history) if each == self.start or each in landed), self.history[0])
+
+    def begin_at(self, snapshot: str) -> None:
+        queue = self.seat.state.queue
+        self.history, self.start = list(reversed(queue.back_to_landed(queue.lineage(snapshot)))), snapshot
+
+    def note_snapshot(self, snapshot: str) -> None:
+        """If the files are again as they once were, the steps since then are no longer part of them."""
+        kept = self.history.index(snapshot) if snapshot in self.history else len(self.history)
+        self.history[kept:] = [snapshot]
 
     def locate(self, path: str) -> Path:
         """The tools run in the host, which holds the keys, so a path may not leave the folder or pass through a link.
@@ -128,7 +153,9 @@ async def lay_out_desk(seat: Seat, folder: Path) -> Desk:
     site = seat.site
     for name in ("home", "output"):
         (folder / name).mkdir(parents=True)
-    desk = Desk(seat, folder, Archive(folder / "archive"), seat.agent.snapshot or seat.group.line)
+    desk = Desk(seat, folder, Archive(folder / "archive"))
+    desk.begin_at(seat.agent.snapshot or seat.group.line)
+    desk.heard = {change.id: change.settled_at for change in seat.queued()}
     files = site.task.with_snapshot(await site.store.get_files(desk.parent))
     await to_thread.run_sync(write_files, desk.work, files)
     os.utime(folder / "home")

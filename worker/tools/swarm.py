@@ -2,14 +2,17 @@
 
 from typing import Annotated
 
-from anyio import to_thread
+import anyio
 from pydantic import Field, StringConstraints
 
-from evidence_board.board import SHORT_ID, describe_evaluation, describe_verdict
-from evidence_board.events import PostKind
+from evidence_board.board import SHORT_ID, describe_evaluation, show_gain
+from evidence_board.events import Gain, PostKind
 from tasks.editable import Capture
+from tasks.errors import RefusedFile
 from worker.seat import Seat
 from worker.tools.desk import Desk, ToolError
+from worker.tools.history import rebase, replace_files
+from worker.tools.outcomes import tell_outcome, tell_place
 from worker.tools.tool import Output, Tool
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
@@ -21,38 +24,52 @@ class Evaluate(Tool):
     async def run(self, desk: Desk) -> Output:
         seat, captured = desk.seat, await desk.capture()
         known = len(seat.state.seen)
-        desk.parent = snapshot = await seat.request_evaluation(captured.files, desk.parent, {})
+        start = None if seat.site.task.spec.metric.source == "judge" else desk.starting_point
+        snapshot = await seat.request_evaluation(captured.files, desk.parent, {}, start)
+        desk.note_snapshot(snapshot)
         result = await seat.evaluation(snapshot)
         if result is None:
             raise ToolError("the run has no evaluations left")
         lines = [f"Snapshot {snapshot[:SHORT_ID]}: {describe_evaluation(result)}"]
         if result.seq <= known:
             lines.append("These very files were evaluated before; this is that result.")
-        if (champion := seat.state.dev_score(seat.state.champion.snapshot)) is not None:
+        if result.against and result.gain:
+            lines.append(_paired(result.against, start, result.gain, result.runs))
+        elif (champion := seat.state.dev_score(seat.state.champion.snapshot)) is not None:
             lines.append(f"The champion's dev score is {champion:.8g}.")
         lines += [" ".join(f"{name}={value:.8g}" for name, value in result.metrics.items()), result.feedback]
         return Output("\n".join(filter(None, [*lines, _left_out(captured)])), score=result.score)
 
 
+def _paired(against: str, start: str | None, gain: Gain, runs: int) -> str:
+    rival = f"{'your starting point' if against == start else 'snapshot'} {against[:SHORT_ID]}"
+    unclear = " That is within the noise." if abs(gain.value) <= 2 * gain.leeway else ""
+    return f"Gain over {rival}, in {runs} pairs of runs: {show_gain(gain)}.{unclear}"
+
+
 class Submit(Tool):
-    """Offer your editable files for promotion, and wait for the verdict. `summary` says what you changed."""
+    """Offer your changes for promotion. They are merged into the champion and verified. `summary` says what you
+    changed. `wait` says whether to wait for the outcome, which otherwise comes as news."""
 
     summary: Words
+    wait: bool | None = None
 
     async def run(self, desk: Desk) -> Output:
         seat, captured = desk.seat, await desk.capture()
         known = len(seat.state.seen)
-        desk.parent, verdict = await seat.submit(captured.files, desk.parent, self.summary)
-        if verdict is None:
-            answer = "not_better: these files are the baseline"
-        elif verdict.seq <= known:
-            answer = f"these very files were submitted before, and the verdict stands: {describe_verdict(verdict)}"
+        change = await seat.submit(captured.files, desk.history, self.summary)
+        desk.note_snapshot(change.snapshot)
+        with anyio.move_on_after({True: None, False: 0, None: desk.patience}[self.wait]):
+            await seat.outcome(change)
+        name = change.snapshot[:SHORT_ID]
+        if change.outcome is None:
+            desk.heard[change.id] = change.settled_at
+            answer = f"{name}: submitted; {tell_place(seat.state, change)}. Go on; the outcome will come as news."
+        elif change.settled_at <= known:
+            answer = f"{name}: these very files were submitted before, and the verdict stands: {change.reason}"
         else:
-            answer = describe_verdict(verdict) + (", and promoted" if verdict.outcome == "better" else "")
-        return Output(
-            "\n".join(filter(None, [f"Snapshot {desk.parent[:SHORT_ID]}: {answer}", _left_out(captured)])),
-            ends_a_step=True,
-        )
+            answer = await tell_outcome(desk, change)
+        return Output("\n".join(filter(None, [f"Snapshot {answer}", _left_out(captured)])), ends_a_step=True)
 
 
 class Post(Tool):
@@ -71,15 +88,20 @@ class Post(Tool):
 
 
 class Checkout(Tool):
-    """Replace your editable files with those of a snapshot: its id, `champion` or `baseline`."""
+    """Replace your editable files with those of a snapshot: its id, `champion` or `baseline`. With `keep_edits`, your
+    own changes are merged into it."""
 
     snapshot: str
+    keep_edits: bool = False
 
     async def run(self, desk: Desk) -> Output:
         snapshot = find_snapshot(desk.seat, self.snapshot)
-        await to_thread.run_sync(desk.replace_editable, await desk.seat.site.store.get_files(snapshot))
-        desk.parent = snapshot
-        return Output(f"Your editable files are now snapshot {snapshot[:SHORT_ID]}.")
+        try:
+            return Output(await (rebase if self.keep_edits else replace_files)(desk, snapshot))
+        except RefusedFile as problem:
+            raise ToolError(
+                f"your files could not be saved first, because {problem}; remove what is too much"
+            ) from None
 
 
 class Plan(Tool):
@@ -97,7 +119,9 @@ def find_snapshot(seat: Seat, name: str) -> str:
     state = seat.state
     if name == "baseline":
         return state.task.baseline
-    known = (*state.evaluations, *state.verdicts) if state.plan.board else {state.start, *seat.tried}
+    known = {state.start, *seat.tried, *seat.saved}
+    if state.plan.board:
+        known.update(state.evaluations, state.verdicts, state.queue.by_snapshot, state.queue.parents)
     found = {each for each in known if each.startswith(state.champion.snapshot if name == "champion" else name)}
     if len(found) != 1 or len(name) < 4:
         raise ToolError(f"{name[:80]!r} names no single snapshot; use an id from the board, `champion` or `baseline`")

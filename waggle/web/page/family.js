@@ -32,7 +32,7 @@ function relatives(timeline, champions) {
       nodes.set(number, child);
     }
     if (number && child) nodes.get(number).fork = true;
-    Object.assign(nodes.get(champion), { score, reigns: age === 0 });
+    Object.assign(nodes.get(champion), { score, reigns: champion === champions.at(-1)[0] });
   });
   const stays = (node) => nodes.size <= ALL_STEPS_UP_TO || node.fork || node.score != null;
   // The champion comes first, unless it has descendants here: a child must stand above its parent.

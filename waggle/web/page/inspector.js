@@ -32,7 +32,7 @@ function ofSnapshot(view, number) {
   const { timeline, at, source } = view;
   const { parent, agent, group } = timeline.snapshot(number);
   if (!parent) return [h("p.soft", "The baseline: the task's editable files, as they were given.")];
-  const [champions, rank] = [timeline.count("champion", at), timeline.series("champion").values.findIndex(([each]) => each === number)];
+  const [champions, rank] = [timeline.count("champion", at), timeline.series("champion").values.slice(0, timeline.count("champion", at)).findLastIndex(([each]) => each === number)];
   const moment = words.duration(timeline.clock[number] - timeline.start);
   const body = h("div", h("p.empty", "Loading…"));
   source.details(`snapshot/${number}`).then(({ problem, history, diffs }) => {
@@ -45,7 +45,7 @@ function ofSnapshot(view, number) {
   return [
     h(
       "p.origin",
-      rank > 0 && rank < champions && h("span.pill.crown", rank === champions - 1 ? "Champion" : "Former champion"),
+      rank > 0 && number !== 1 && h("span.pill.crown", rank === champions - 1 ? "Champion" : "Former champion"),
       h("span", "By ", dot(group), agentLink(view, agent), ` at ${moment}, from `, snapshotLink(view, parent)),
     ),
     body,

@@ -9,14 +9,14 @@ import { drawInspector } from "waggle/inspector.js";
 import { drawNotices, drawTitle } from "waggle/notices.js";
 import { drawOverview } from "waggle/overview.js";
 import { openPlace } from "waggle/place.js";
-import { drawQueue } from "waggle/queue.js";
+import { drawMergeQueue, drawQueue } from "waggle/queue.js";
 import { openSource } from "waggle/source.js";
 import { drawSpending } from "waggle/spending.js";
 import { Timeline } from "waggle/timeline.js";
 import { drawTransport } from "waggle/transport.js";
 
 // The chart measures the page, which is cheapest before the other parts have changed it.
-const PARTS = [drawChart, drawOverview, drawFamily, drawCounsel, drawQueue, drawSpending, drawGroups, drawTransport, drawInspector];
+const PARTS = [drawChart, drawOverview, drawFamily, drawCounsel, drawMergeQueue, drawQueue, drawSpending, drawGroups, drawTransport, drawInspector];
 
 let asked = false;
 

@@ -40,7 +40,7 @@ function lastGain({ timeline, at, now, standing }) {
   const [evaluations, , promotions] = timeline.get("counts", at);
   if (!promotions) return { title: "Last gain", value: "None", detail: `in ${words.plural(evaluations, "evaluation")}` };
   const since = evaluations - timeline.get("champion", at)[3];
-  const then = timeline.clock[timeline.series("champion").seqs[promotions]];
+  const then = timeline.clock[timeline.series("champion").seqs[timeline.count("champion", at) - 1]];
   return {
     title: "Last gain",
     value: standing.state === "running" ? `${words.duration(now - then)} ago` : `at ${words.duration(then - timeline.start)}`,
@@ -73,11 +73,13 @@ function spent({ timeline, at, run, standing }) {
 
 function time({ timeline, at, now, run, standing }) {
   const elapsed = timeline.get("started", at) ? now - timeline.start - run.uncounted : 0;
+  const [expected, latest] = (timeline.get("end", at) ?? []).map((end) => end && words.duration(end - now));
+  const ends = standing.state === "running" && latest ? `; ends in about ${expected}, at most ${latest}` : "";
   if (standing.because) {
     const title = standing.state === "running" ? "Stopping after" : "Ran for";
-    return { title, value: words.duration(elapsed), detail: `Stopped because ${standing.because}` };
+    return { title, value: words.duration(elapsed), detail: `Stopped because ${standing.because}${ends}` };
   }
   const left = run.max_evaluations && Math.max(run.max_evaluations - timeline.get("counts", at)[0], 0);
-  const detail = `of ${words.duration(run.time)}${run.max_evaluations ? `, or ${words.plural(left, "more evaluation")}` : ""}`;
+  const detail = `of ${words.duration(run.time)}${run.max_evaluations ? `, or ${words.plural(left, "more evaluation")}` : ""}${ends}`;
   return { title: "Time left", value: words.duration(run.time - elapsed), detail, share: elapsed / run.time };
 }

@@ -1,4 +1,4 @@
-// The jobs that verifiers are at work on, and the first of those that wait.
+// The jobs that verifiers are at work on, and the submissions in the merge queue.
 
 import { byId, dot, h, setText, sync } from "waggle/dom.js";
 import { snapshotLink } from "waggle/links.js";
@@ -19,5 +19,19 @@ export function drawQueue(view) {
   jobs.forEach((job, index) => {
     rows[index].classList.toggle("running", index < running.length);
     setText(rows[index].lastChild, `${index < running.length ? "running" : "waiting"}, ${words.duration(now - timeline.clock[job])} old`);
+  });
+}
+
+export function drawMergeQueue(view) {
+  const [outcomes, underWay, changes] = view.timeline.get("merge_queue", view.at) ?? ["", [], []];
+  byId("merge-card").hidden = !outcomes && !underWay.length;
+  setText(byId("outcomes"), outcomes);
+  setText(byId("under-way"), underWay.map(words.capital).join("\n"));
+  byId("under-way").hidden = !underWay.length;
+  sync(byId("merge-queue"), changes.length ? changes : [null], JSON.stringify, (change) => {
+    if (!change) return h("li.empty", "No submission waits.");
+    const [number, agent, stage, estimate] = change;
+    const author = h("span.soft", agent ? dot(view.timeline.snapshot(number).group) : "", agent ?? "a removal");
+    return h(stage === "in a verdict" ? "li.running" : "li", snapshotLink(view, number), author, h("span", estimate), h("span.soft.age", stage));
   });
 }

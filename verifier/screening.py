@@ -1,0 +1,92 @@
+"""How often a screening runs its candidate, and what it makes of the scores.
+
+It only ranks, so it takes no share of the error rate, and need not pay for pairs. The screenings against one champion
+share that champion's latest runs, which nearly halves both their cost and their variance.
+"""
+
+import time
+from collections import deque
+from typing import Literal
+
+from evidence_board.events import Depth, Gain, Goal, beats
+from verifier import statistics
+from verifier.contest import Contest
+from verifier.runner import Runner
+
+Outcome = Literal["promising", "doubtful", "not_better"]
+
+_FEWEST_RUNS, _MOST_RUNS = 3, 16
+_WORTH_SECONDS = 1.5
+"""For so long, more runs are made while the answer is unclear."""
+_WORTH_FOR_A_SUSPECT = 4.0
+"""For a passenger that looks slower."""
+PAIRS_TO_REFUSE = 4
+_RUNS_FOR_EACH_OF_THE_CHAMPIONS = 3
+_STALE_AFTER = 60.0
+
+
+class Reference:
+    """A champion's latest scores on one verifier."""
+
+    def __init__(self) -> None:
+        self.scores: deque[float] = deque(maxlen=10)
+        self._uses, self._last_used = 0, time.monotonic()
+
+    async def keep_fresh(self, runner: Runner, contest: Contest) -> None:
+        """Call it after each run of a candidate."""
+        if time.monotonic() - self._last_used > _STALE_AFTER + runner.busy_seconds:
+            self.scores.clear()
+        self._uses += 1
+        if self._uses % _RUNS_FOR_EACH_OF_THE_CHAMPIONS == 0 or not self.scores:
+            self.scores.append(await contest.champion())
+        while len(self.scores) < _FEWEST_RUNS:
+            self.scores.append(await contest.champion())
+        self._last_used = time.monotonic()
+
+
+async def rank(runner: Runner, contest: Contest, depth: Depth) -> tuple[Outcome, Gain]:
+    """On a noisy metric."""
+
+    async def new_reference() -> Reference:
+        return Reference()
+
+    goal, scores, seconds = runner.bench.spec.metric.goal, list[float](), 0.0
+    reference = await runner.bench.once(("reference", contest.against), new_reference)
+    while True:
+        before = runner.busy_seconds
+        scores.append(await contest.candidate())
+        seconds += runner.busy_seconds - before
+        await reference.keep_fresh(runner, contest)
+        gain = statistics.unpaired_gain(scores, reference.scores, goal)
+        if outcome := judge(gain, len(scores), seconds, depth):
+            break
+    if outcome == "not_better" and depth != "removal" and not await _loses_every_pair(contest, goal):
+        outcome = "doubtful"
+    return outcome, gain
+
+
+def judge(gain: Gain, runs: int, seconds: float, depth: Depth) -> Outcome | None:
+    """None while another run is worth it. A submission gets the benefit of the doubt, and a removal does not."""
+    clear = abs(gain.value) > 2 * gain.leeway
+    looks_better, looks_worse = gain.value > gain.leeway, gain.value < -gain.leeway
+    if depth == "glance" and not looks_worse:
+        return "promising"
+    if runs < _FEWEST_RUNS and not (clear and runs > 1):
+        return None
+    if clear:
+        return "promising" if looks_better else "not_better"
+    if depth != "removal":
+        more = depth == "rank" and seconds < _WORTH_SECONDS and runs < _MOST_RUNS
+        return None if more else "doubtful" if looks_worse else "promising"
+    worth = 0 if looks_worse else _WORTH_FOR_A_SUSPECT if gain.value > gain.leeway / 2 else _WORTH_SECONDS
+    if seconds < worth and runs < _MOST_RUNS:
+        return None
+    return "doubtful" if looks_better else "not_better"
+
+
+async def _loses_every_pair(contest: Contest, goal: Goal) -> bool:
+    """The machine may have slowed down since the champion's runs, so only pairs can refuse a submission."""
+    for _ in range(PAIRS_TO_REFUSE):
+        if not beats(await contest.champion(), await contest.candidate(), goal):
+            return False
+    return True
