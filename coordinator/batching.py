@@ -13,6 +13,8 @@ MOST_DISPLACEMENTS = 3
 """After so many, a change's verdict runs to its end, whatever else arrives."""
 USUAL_PAIRS = 40
 """About what a verdict on a clear gain takes. One that needs no more than this is left to finish."""
+_LAST_CALL = 24
+"""Pairs. The shortest verdict takes 16."""
 _CROWD = 4
 _PLENTY = 0.3
 """Removals that promise such a gain are quick to prove, and the search for more is cheaper after them."""
@@ -54,7 +56,7 @@ def open_verdict(state: RunState, now: float, machines: int) -> Iterator[ev.Batc
         return
     if not ahead or (len(ahead) < machines and _may_build_on(state, ahead, changes)):
         yield _open(state, 0, "verdict", onto, changes)
-    elif _should_make_way(state, ahead[0], changes):
+    elif _should_make_way(state, ahead[0], changes) and not _is_short_of_time(state, now):
         yield ev.BatchClosed(id=f"closed:{ahead[0].id}", batch=ahead[0].id, why="displaced")
 
 
@@ -123,7 +125,7 @@ def _is_gathering(state: RunState, ready: Sequence[Change], unscreened: set[str]
 def _is_short_of_time(state: RunState, now: float) -> bool:
     """A verdict must begin now, or it may not end. What is ready gets the clock, and screenings wait."""
     left = queue_closes(state) - now
-    return state.is_noisy and state.started is not None and left < USUAL_PAIRS * contest_pair_seconds(state)
+    return state.is_noisy and state.started is not None and left < _LAST_CALL * contest_pair_seconds(state)
 
 
 def _is_doubtful(change: Change) -> bool:

@@ -45,7 +45,7 @@ def _outstanding(state: RunState, now: float, presence: Presence) -> Iterator[ev
         yield ev.JobOrdered(id=f"job:baseline:{state.leg}", kind="baseline", snapshot=state.task.baseline)
     elif state.started is None and (state.queue.waiting or state.wanted):
         yield from advance_queue(state, now, presence.machines)  # The inheritance, which the groups begin with.
-        yield from order_evaluations(state)
+        yield from order_evaluations(state, presence.machines)
     elif state.started is None:
         yield from [ev.Started(id="started")] if presence.hosts else []
     elif placements := list(place(state, presence)):
@@ -54,7 +54,7 @@ def _outstanding(state: RunState, now: float, presence: Presence) -> Iterator[ev
     else:
         yield from order_agents(state, now)
         yield from advance_queue(state, now, presence.machines)
-        yield from order_evaluations(state)
+        yield from order_evaluations(state, presence.machines)
         yield from grant(state)
         if state.plan.board:
             yield from relay(state, now)
@@ -74,8 +74,11 @@ def order_agents(state: RunState, now: float) -> Iterator[ev.AgentOrdered]:
                 yield ev.AgentOrdered(id=f"agent:g{group}-a{member}", agent=f"g{group}-a{member}", group=group)
 
 
-def order_evaluations(state: RunState) -> Iterator[ev.JobOrdered]:
+def order_evaluations(state: RunState, machines: int) -> Iterator[ev.JobOrdered]:
     left = state.evaluations_left
+    if state.is_noisy and state.queue.open_batches("verdict") and not state.plan.children:
+        # Timed runs take turns. On a machine with many cores, the verdict would get one turn in many.
+        left = min(left, machines - sum(job.kind == "evaluation" for job in state.jobs.values()))
     for snapshot, requests in state.wanted.items():
         job = f"job:{requests[0].id}"
         if job not in state.seen and left > 0:

@@ -117,6 +117,10 @@ class MergeQueue:
         """In order. Each batch for a verdict builds on the one before it."""
         return [batch for batch in self.batches.values() if batch.opened.purpose == purpose]
 
+    def submitted_by(self, agent: str) -> list[Change]:
+        """Its changes that wait."""
+        return [change for change in self.waiting.values() if any(each.author == agent for each in change.submissions)]
+
     def batch_of(self, change: Change) -> Batch | None:
         return next((batch for batch in self.batches.values() if change.id in batch.changes), None)
 

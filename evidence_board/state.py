@@ -307,6 +307,12 @@ class RunState:
     def can_never_grant(self, usd: float | None) -> bool:
         return usd is not None and self.spendable is not None and self.ledger.spent_usd + usd > self.spendable
 
+    def activity(self, name: str) -> Activity:
+        """A model that has replied with no tool call waits for the outcome of its submission, if it has one queued."""
+        agent = self.agents[name]
+        idle = agent.doing == "work" and agent.role == "member" and self.plan.model is not None
+        return "verdict" if idle and self.queue.submitted_by(name) else agent.doing
+
     def dev_score(self, snapshot: str) -> float | None:
         result = self.evaluations.get(snapshot)
         return result.score if result else self.dev_scores.get(snapshot)

@@ -161,7 +161,6 @@ def _warnings(state: RunState) -> list[str]:
     warnings += filter(None, [state.sealed.caveat if state.sealed else ""])
     if (state.sealed or state.finished) and (doubted := doubt(state)):
         warnings.append(doubted.why)
-    warnings += _about_the_queue(state)
     inherited = state.plan.inheritance
     if inherited and state.started and state.start != inherited.snapshot:
         outcome = state.queue.by_snapshot[inherited.snapshot].outcome
@@ -178,7 +177,7 @@ def _warnings(state: RunState) -> list[str]:
     lost = state.ledger.unsettled if state.finished else len(state.ledger.abandoned)
     if lost and not state.ledger.unpriced:
         warnings.append(f"{counted(lost, 'model request')} got no answer, so the worst case is counted")
-    return warnings
+    return warnings + _about_the_queue(state)
 
 
 def _about_the_queue(state: RunState) -> list[str]:

@@ -71,7 +71,7 @@ class Seat:
         """Wait until the agent has done what its last reply asked for, or waits for others."""
         self._leaving = True
         while self.state.plan.model and self.agent.role == "member":
-            await self.site.log.until(lambda _: self.agent.doing in _WAITS_FOR_OTHERS)
+            await self.site.log.until(lambda state: state.activity(self.name) in _WAITS_FOR_OTHERS)
             since = self.agent.since
             await anyio.sleep(1)
             if self.agent.since == since:
@@ -149,11 +149,6 @@ class Seat:
     async def outcome(self, change: Change) -> None:
         """Wait until it has one."""
         await self.site.log.until(lambda _: change.outcome)
-
-    def queued(self) -> list[Change]:
-        """Its submissions that have no outcome yet."""
-        waiting = self.state.queue.waiting.values()
-        return [change for change in waiting if any(each.author == self.name for each in change.submissions)]
 
     async def save(self, files: Files, parent: str) -> None:
         snapshot = await self.site.store.put_files(files)

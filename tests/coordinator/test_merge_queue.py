@@ -3,6 +3,7 @@
 from dataclasses import replace as replace_fields
 
 import pytest
+from msgspec.structs import replace
 
 from coordinator import batching
 from coordinator.stopping import stop
@@ -216,6 +217,34 @@ def test_a_verdict_that_has_made_way_a_few_times_runs_to_its_end():
     assert [event.why for event in only(ev.BatchClosed, story.log)] == ["displaced"] * batching.MOST_DISPLACEMENTS
 
 
+def test_during_a_timed_verdict_only_one_evaluation_at_a_time_shares_its_clock():
+    story = swarm("a")
+    (verdict,) = screen_all(story)
+    for agent, snapshot in zip(AGENTS, "bcd", strict=False):
+        story.add(ev.EvaluationRequested(snapshot=snapshot, parent="base"), agent)
+    story.settle()
+    assert len(story.jobs("evaluation")) == 1
+    story.verify(verdict, "better")
+    story.settle()
+    assert len(story.jobs("evaluation")) == 3
+
+
+def test_when_time_runs_short_what_is_ready_gets_its_verdict_and_the_screenings_wait():
+    story = swarm(*"abcdefgh", time=100, grace=100)
+    outlook = ev.Outlook(seconds={"command": 1}, cases=1, smallest_gain=0, evaluations_a_minute=1)
+    story.state.baseline = replace(story.state.baseline, outlook=outlook)
+    story.screen(story.job("a"))
+    story.settle()
+    assert not story.jobs("verdict")
+    story.now = 100
+    story.settle()
+    story.now = 160
+    story.settle()
+    assert [job.snapshot for job in story.jobs("verdict")] == ["a"]
+    story.screen(story.jobs("screening")[0])
+    assert not only(ev.BatchOpened, story.settle())
+
+
 def test_tuners_points_are_whole_states_that_meet_the_champion_best_first():
     story = Story(model=None)
     for agent, point, score in (("g1-a1", "p1", 1), ("g1-a2", "p2", 2), ("g2-a1", "p3", 3)):
@@ -263,7 +292,7 @@ def test_a_champion_that_fails_is_revoked_and_the_change_that_met_it_goes_on():
     assert play(story, {"a": 1, "b": 1}) == {"a", "b"} and story.outcome("a+t") == "revoked"
     assert not only(ev.JobOrdered, story.submit("g1-a2", "a+t"))
     summary = summarize(story.state)
-    assert (summary.promotions, summary.revocations) == (2, 1) and "was revoked" in summary.warnings[0]
+    assert (summary.promotions, summary.revocations) == (2, 1) and "was revoked" in summary.warnings[-1]
 
 
 def test_the_sound_changes_of_a_revoked_batch_land_again():

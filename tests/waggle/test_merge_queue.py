@@ -1,11 +1,13 @@
 """Many agents' changes in real runs: they add up, and every author learns what became of its own."""
 
 import json
+import os
 import signal
 import subprocess
 import threading
+from functools import partial
 
-from tests.command import eventually, finish, tool
+from tests.command import as_role, eventually, finish, require, tool
 from tests.scripted_model import Reply, steps, use
 from tests.toy import make_task
 
@@ -82,6 +84,29 @@ def test_a_conflict_goes_back_to_its_author_who_gets_the_champion_and_keeps_the_
     assert "conflict with champion" in told[1] and "line 1:\n<<<<<<< now\nA=1\n=======\nA=5\n>>>>>>> yours" in told[1]
     assert all(line in told[2].split() for line in ("A=1", "D=2", "H=1")) and "and promoted" in told[5]
     assert (summary["champion"]["score"], summary["outcomes"]["conflict"], summary["outcomes"]["promoted"]) == (8, 1, 2)
+
+
+def test_a_verifier_on_a_second_machine_works_ahead_on_top_of_the_first_ones_batch(waggle, model, server, tmp_path):
+    cores = sorted(os.sched_getaffinity(0))[:2]
+    require(len(cores) == 2, "there is only one core")
+    waggle.start("serve", "worker", *as_role(server, "worker"), "--no-web")
+    for core in cores:  # Verifiers on different cores count as different machines.
+        pin = partial(os.sched_setaffinity, 0, {core})
+        waggle.start("serve", "verifier", *as_role(server, "verifier"), "--no-web", preexec_fn=pin)
+    task = adding_up(tmp_path, metric={"noisy": True})
+    # The baseline is slow, and so is the first verdict, which runs it. The second does not.
+    (task / "workspace/solve.sh").write_text(f"{SUM}[ $A$D != 00 ] || sleep 0.5\n")
+
+    def second():
+        eventually(lambda: waggle.events("run", "progressed"))
+        return Reply([setting(D=5), submit()])
+
+    model.script = once_each(g1_a1=[Reply([setting(A=5), submit()])], g1_a2=[second])
+    summary = waggle.json("run", task, *model.flags, *PAIR, *as_role(server, "coordinator"))
+    first, ahead = sorted(waggle.events("run", "verified"), key=lambda verdict: verdict["score"])
+    ordered = next(job for job in waggle.events("run", "job_ordered") if job["against"] == first["snapshot"])
+    assert summary["champion"]["score"] == 10 and first["author"] != ahead["author"]
+    assert ordered["seq"] < waggle.events("run", "promoted")[0]["seq"]
 
 
 def test_checkout_keeps_unsaved_work_and_can_merge_it_into_the_champion(waggle, model, tmp_path):

@@ -95,7 +95,7 @@ def _groups(state: RunState, most: int) -> Table:
     for column in table.columns[:2]:
         column.no_wrap, column.min_width = True, len(str(column.header))
     for number, group in list(state.groups.items())[:most]:
-        doing = Counter(show_activity(state, agent) for agent in state.agents.values() if agent.group == number)
+        doing = Counter(show_activity(state, name) for name, agent in state.agents.items() if agent.group == number)
         agents = ", ".join(f"{count} {activity}" for activity, count in sorted(doing.items()))
         table.add_row(str(number), _score(state, group.score), _text(agents))
     if len(state.groups) > most:

@@ -36,7 +36,10 @@ def show_queue(state: RunState) -> str:
 
 
 def show_estimate(change: Change) -> str:
-    return f"about {change.gain.value:+.1%}" if change.gain else ""
+    """With its 95% interval, which after a single run is wide."""
+    if not (gain := change.gain):
+        return ""
+    return f"{gain.value:+.0%} ± {2 * gain.leeway:.0%}" if gain.leeway else show_gain(gain)
 
 
 def show_progress(progress: Progressed) -> str:
@@ -57,7 +60,7 @@ def show_under_way(state: RunState) -> list[str]:
 
 
 def expected_end(state: RunState, now: float) -> float:
-    """If the search takes all of its time."""
+    """If the agents that are still at work use all of the time."""
     pair, left = schedule.pair_seconds(state), sum(each.seconds_left for each in state.progress.values())
     if state.sealing and state.progress:
         return now + left + _PAIRS_BESIDE_THE_SEAL * pair
@@ -66,7 +69,10 @@ def expected_end(state: RunState, now: float) -> float:
     verdicts = bool(unscreened or counts["screened"]) + bool(counts["in a verdict"] and not state.progress)
     pairs = unscreened * _PAIRS_TO_SCREEN + verdicts * _PAIRS_TO_PROVE if state.is_noisy else counts.total()
     drained = min(now + left + pairs * schedule.contest_pair_seconds(state), schedule.queue_closes(state))
-    searched = now if state.stopping else state.clock_began + state.plan.time
+    all_done = state.staff and all(
+        agent.stopped for agent in state.agents.values() if agent.role in ("member", "guest")
+    )
+    searched = now if state.stopping or all_done else state.clock_began + state.plan.time
     size = size_for(state)
     seal = min(size.pairs * pair, size.seconds) + _PAIRS_BESIDE_THE_SEAL * pair if state.is_noisy else 4 * pair
     return min(max(drained, searched, now) + seal, schedule.latest_end(state) or float("inf"))

@@ -2,7 +2,7 @@
 
 from evidence_board.board import show_gain
 from evidence_board.confirmation import claimed_gain
-from evidence_board.state import Agent, RunState
+from evidence_board.state import RunState
 
 QUIET = 15
 """Seconds without an event, after which a view says what the run is waiting for."""
@@ -24,7 +24,8 @@ def show_gain_so_far(state: RunState) -> str:
     return f"{show_gain(gain)} over the baseline{'' if gain.low is None else ', until sealed'}" if gain else ""
 
 
-def show_activity(state: RunState, agent: Agent) -> str:
+def show_activity(state: RunState, name: str) -> str:
+    agent = state.agents[name]
     if agent.stopped:
         return _STOPPED[agent.stopped.reason]
     if state.stopping:
@@ -33,7 +34,7 @@ def show_activity(state: RunState, agent: Agent) -> str:
         return _BETWEEN_TIMES[agent.role]
     if agent.doing == "work" and state.plan.has_tuners and agent.role == "member":
         return "waiting in line"
-    return f"using {', '.join(dict.fromkeys(agent.calls))}" if agent.doing == "tools" else _DOING[agent.doing]
+    return f"using {', '.join(dict.fromkeys(agent.calls))}" if agent.doing == "tools" else _DOING[state.activity(name)]
 
 
 def awaited(state: RunState) -> str:

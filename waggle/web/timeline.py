@@ -202,7 +202,7 @@ class Timeline:
             if agent := state.agents.get(name):
                 since = None if agent.stopped or state.stopping else round(self._clock(state, agent.since), 1)
                 detail = agent.stopped.detail if agent.stopped else ""
-                self._set(f"agent/{name}", (agent.group, show_activity(state, agent), since, detail))
+                self._set(f"agent/{name}", (agent.group, show_activity(state, name), since, detail))
 
     def _standing(self, state: RunState, event: ev.Event) -> None:
         if isinstance(event, ev.Opened | ev.Resumed | ev.ReviewStarted):

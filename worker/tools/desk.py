@@ -155,7 +155,7 @@ async def lay_out_desk(seat: Seat, folder: Path) -> Desk:
         (folder / name).mkdir(parents=True)
     desk = Desk(seat, folder, Archive(folder / "archive"))
     desk.begin_at(seat.agent.snapshot or seat.group.line)
-    desk.heard = {change.id: change.settled_at for change in seat.queued()}
+    desk.heard = {change.id: change.settled_at for change in seat.state.queue.submitted_by(seat.name)}
     files = site.task.with_snapshot(await site.store.get_files(desk.parent))
     await to_thread.run_sync(write_files, desk.work, files)
     os.utime(folder / "home")

@@ -45,6 +45,21 @@ def board(page, group):
     return page.get_by_label(f"The board of group {group}")
 
 
+def test_the_merge_queue_shows_who_waits_and_how_far_the_verdict_is(page, waggle, model, tmp_path):
+    task = make_task(tmp_path / "task", metric={"noisy": True})
+    model.script = steps(
+        use("write", path="solve.sh", content=f"sleep 0.2\n{at(7, 4)}"), use("submit", summary=HOSTILE)
+    )
+    waggle("run", task, *model.flags, "--groups", 1, "--group-size", 1, "--target", 0, "--out", "run")
+    progress = waggle.events("run", "progressed")[0]
+    page.goto(f"{(tmp_path / 'run/report.html').as_uri()}#at={progress['seq']}")
+    expect(page.locator("#under-way")).to_contain_text(f"Verdict on 1 change: {progress['pairs']} pair")
+    expect(page.locator("#merge-queue li")).to_have_text(re.compile("g1-a1.*in a verdict"))
+    expect(page.locator("#time")).to_contain_text("at most")
+    page.get_by_role("button", name="End").click()
+    expect(page.locator("#outcomes")).to_have_text("1 promoted")
+
+
 def test_a_live_run_gains_on_screen_can_be_wound_back_and_is_seen_to_end(page, staged):
     page.goto(staged.url)
     expect(page.locator("#state")).to_have_text("Live")
