@@ -67,11 +67,12 @@ class SimulatedRun:
     def _screen(self, job: ev.JobOrdered, share: float) -> ev.Screened:
         """With the fewest runs, as for a command that takes seconds."""
         theirs, ours, outcome = [next(self._clock) for _ in range(10)], [], None
+        judge = screening.judge_removal if job.removal else screening.judge_submission
         while not outcome:
             ours.append(next(self._clock) * share)
             gain = statistics.unpaired_gain(ours, theirs, "minimize")
-            outcome = screening.judge(gain, len(ours), 10.0 * len(ours), job.depth or "rank")
-        if outcome == "not_better" and job.depth != "removal":
+            outcome = judge(gain, len(ours), 10.0 * len(ours), job.glance)
+        if outcome == "not_better" and not job.removal:
             pairs = (draw_pair(self._clock, share, self._rng) for _ in range(screening.PAIRS_TO_REFUSE))
             outcome = "not_better" if all(pair.candidate > pair.champion for pair in pairs) else "doubtful"
         against = job.against or ""

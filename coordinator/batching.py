@@ -16,14 +16,18 @@ USUAL_PAIRS = 40
 _LAST_CALL = 24
 """Pairs. The shortest verdict takes 16."""
 _CROWD = 4
+_BURST = 1.0
+"""Seconds."""
 _PLENTY = 0.3
-"""Removals that promise such a gain are quick to prove, and the search for more is cheaper after them."""
+"""Removals that promise such a gain at a glance are tried at once. Otherwise each gets a closer look first."""
 _SCREENINGS_AT_ONCE = {"steady": 16, "noisy": 3, "beside a verdict": 1}
 """For each machine. Timed runs take turns, so every screening slows a verdict down."""
 
 
 def open_screenings(state: RunState, now: float, machines: int) -> Iterator[ev.BatchOpened]:
     queue = state.queue
+    if _may_be_a_burst(state, now):
+        return
     if not state.is_noisy:
         most = _SCREENINGS_AT_ONCE["steady"]
     elif not queue.open_batches("verdict"):
@@ -39,13 +43,17 @@ def open_screenings(state: RunState, now: float, machines: int) -> Iterator[ev.B
         yield _open(state, number, "screening", state.champion.snapshot, [change])
 
 
-def screening_depth(state: RunState, batch: Batch) -> ev.Depth:
-    """In a crowd a glance is enough: one verdict on all of them tells more than as many runs spent on ranking them."""
-    change = state.queue.changes[batch.changes[0]]
-    if change.removes:
-        return "removal"
-    crowd = sum(not other.removes for other in state.queue.waiting.values())
-    return "glance" if crowd > _CROWD and not (change.half or change.screening) else "rank"
+def _may_be_a_burst(state: RunState, now: float) -> bool:
+    """The first of a burst of submissions would each get a close look, as if alone. So they wait a little."""
+    times = [change.submissions[0].time for change in state.queue.waiting.values() if change.submissions]
+    return state.is_noisy and bool(times) and 0 <= now - min(times) < min(contest_pair_seconds(state), _BURST)
+
+
+def needs_only_a_glance(state: RunState, change: Change) -> bool:
+    """In a crowd, one verdict on all that look good tells more than as many runs spent on ranking them."""
+    if not state.is_noisy or change.half or change.screening or _restores(state, change):
+        return False
+    return bool(change.removes) or sum(not other.removes for other in state.queue.waiting.values()) > _CROWD
 
 
 def open_verdict(state: RunState, now: float, machines: int) -> Iterator[ev.BatchOpened | ev.BatchClosed]:
@@ -94,15 +102,19 @@ def _idle(state: RunState) -> list[Change]:
 def _unscreened(state: RunState, changes: Sequence[Change]) -> Iterator[Change]:
     """A doubtful change gets another look once the promising ones are through, when its own effect stands out more."""
     waiting = state.queue.waiting.values()
-    others_first = any(change.removes and not change.screening for change in waiting) or any(
-        change.screening and change.screening.outcome == "promising" for change in waiting
-    )
+    promising = [change for change in waiting if change.screening and change.screening.outcome == "promising"]
+    removals_to_glance_at = any(change.removes and not change.screening for change in waiting)
+    removals_look_plenty = sum(_promise(state, change) for change in promising if change.removes) >= _PLENTY
+    others_first = promising or any(change.removes and (change.glanced or not change.screening) for change in waiting)
     for change in changes:
         if change.whole or state.plan.children:
             continue  # A tuner's point is ranked by its dev score, and child runs cost money.
         if change.screening is None:
             # On a steady score a verdict costs no more, so a change that has no rival needs no ranking.
             if state.is_noisy or change.removes or len(waiting) > 1:
+                yield change
+        elif change.removes and change.glanced:
+            if not (removals_to_glance_at or removals_look_plenty):
                 yield change
         elif _is_doubtful(change) and change.screening.against != state.champion.snapshot and not others_first:
             yield change
@@ -116,7 +128,7 @@ def _is_gathering(state: RunState, ready: Sequence[Change], unscreened: set[str]
     if not promising:
         return bool(coming)
     if all(change.removes for change in promising):
-        return any(change.removes for change in coming) and sum(_promise(state, each) for each in promising) < _PLENTY
+        return any(change.removes for change in coming)
     # Only for what was queued before the first of these was ready, so that a stream of submissions starves none.
     since = min(change.screening.seq if change.screening else change.queued_at for change in promising)
     return any(change.queued_at < since and not change.removes for change in coming)
@@ -133,8 +145,12 @@ def _is_doubtful(change: Change) -> bool:
 
 
 def _goes_alone(state: RunState, change: Change) -> bool:
-    restores = change.removes and state.queue.changes[change.removes].removes
-    return bool(change.whole or state.plan.children or restores or _is_doubtful(change))
+    return bool(change.whole or state.plan.children or _restores(state, change) or _is_doubtful(change))
+
+
+def _restores(state: RunState, change: Change) -> bool:
+    """It is the removal of a removal."""
+    return bool(change.removes and state.queue.changes[change.removes].removes)
 
 
 def _may_join(state: RunState, one: Change, other: Change) -> bool:

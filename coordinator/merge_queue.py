@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from coordinator.batching import open_screenings, open_verdict, screening_depth
+from coordinator.batching import needs_only_a_glance, open_screenings, open_verdict
 from evidence_board import events as ev
 from evidence_board.board import describe_verdict
 from evidence_board.changes import Batch
@@ -84,7 +84,7 @@ def _conclude_failed_batch(state: RunState) -> Iterator[ev.Settled | ev.BatchClo
 def _order_jobs(state: RunState) -> Iterator[ev.JobOrdered]:
     trial = state.trials
     for batch in state.queue.batches.values():
-        kind = batch.opened.purpose
+        kind, first = batch.opened.purpose, state.queue.changes[batch.changes[0]]
         if batch.snapshot is None or batch.job or (kind == "verdict" and not _needs_a_verdict(state, batch)):
             continue
         trial += kind == "verdict"
@@ -95,7 +95,8 @@ def _order_jobs(state: RunState) -> Iterator[ev.JobOrdered]:
             against=batch.onto,
             trial=trial if kind == "verdict" else 0,
             batch=batch.id,
-            depth=screening_depth(state, batch) if kind == "screening" else None,
+            glance=kind == "screening" and needs_only_a_glance(state, first),
+            removal=kind == "screening" and bool(first.removes),
         )
 
 

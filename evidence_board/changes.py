@@ -30,6 +30,8 @@ class Change:
     left_over: bool = False
     """It was still unjudged when the run last ended."""
     screening: ev.Screened | None = None
+    glanced: bool = False
+    """Its screening was only a glance."""
     half: str = ""
     """Its batch has failed, and it now rides only with the changes of the same half."""
     displaced: int = 0

@@ -16,8 +16,6 @@ JobKind = Literal["baseline", "evaluation", "screening", "verdict", "sealed"]
 ChangeOutcome = Literal[
     "promoted", "not_better", "invalid", "error", "conflict", "redundant", "removed", "revoked", "unjudged"
 ]
-Depth = Literal["glance", "rank", "removal"]
-"""How hard a screening looks: one run, a few, or enough to tell whether a passenger slows the champion."""
 Confirmation = Literal["confirmed", "too_few_runs", "does_not_carry_over", "failed"]
 PostKind = Literal["finding", "dead_end", "note"]
 StopReason = Literal["time", "evaluations", "target", "budget", "exhausted", "user", "error"]
@@ -304,8 +302,10 @@ class JobOrdered(Ruling, frozen=True, kw_only=True, tag="job_ordered"):
     Of a sealed job: how many came before it, each with cases of its own."""
     batch: str = ""
     """Of a screening or a verdict. A verdict from before the merge queue has none."""
-    depth: Depth | None = None
-    """Of a screening."""
+    glance: bool = False
+    """Of a screening: it should take as few runs as it can."""
+    removal: bool = False
+    """Of a screening: the snapshot is the champion without a passenger."""
 
 
 class Part(Struct, frozen=True):

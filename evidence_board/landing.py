@@ -98,7 +98,7 @@ def close_batch(state: RunState, event: ev.BatchClosed) -> None:
     elif event.why == "split":
         _split(changes, batch.id)
         for change in changes:
-            if state.is_noisy and change.screening and change.screening.runs == 1:
+            if change.glanced:
                 change.screening = None  # It has had only a glance, and now ranking pays.
         if not (batch.verdict and _is_probable(batch.verdict.gain)):
             queue.reserve = {name: change for name, change in queue.reserve.items() if name not in batch.changes}
@@ -125,9 +125,9 @@ def take_screening(state: RunState, job: ev.JobOrdered, result: ev.Screened) -> 
     change = state.queue.waiting.get(state.queue.batches.pop(job.batch).changes[0])
     if change is None or result.champion_failure:
         return
-    if change.removes and result.against != state.champion.snapshot and result.outcome == "not_better":
+    if change.removes and result.against != state.champion.snapshot:
         return  # The champion has become faster meanwhile, so another look will show more.
-    change.screening, change.gain = result, result.gain
+    change.screening, change.gain, change.glanced = result, result.gain, job.glance
     if result.outcome != "promising" and result.outcome != "doubtful":
         _settle(state, change, result.outcome, describe_verdict(result))
 
@@ -178,7 +178,7 @@ def promote(state: RunState, event: ev.Promoted) -> None:
         reason += f", proved together with {counted(len(changes) - 1, 'other change')}"
     for change in changes:
         _land(state, change, reason)
-        if len(changes) > 1 and (change.removes or not (change.gain and change.gain.low and change.gain.low > 0)):
+        if len(changes) > 1:
             undo = Change(f"remove:{event.id}:{change.id}", change.base, (change.snapshot,), [], len(state.seen))
             _enqueue(state, undo).removes = change.id
     queue.landed.setdefault(event.snapshot, "")
@@ -191,7 +191,7 @@ def _look_again_at_passengers(state: RunState) -> None:
     changes = state.queue.changes
     for change in changes.values():
         aboard = change.removes and changes[change.removes].outcome == "promoted"
-        if aboard and change.outcome == "not_better":
+        if aboard and change.outcome in ("not_better", None):
             change.outcome = change.screening = None
             _enqueue(state, change).half = ""
 

@@ -94,7 +94,7 @@ class Answerer:
                 evaluated = await jobs.evaluate(runner, files, rival if job.against else None)
                 return replace(evaluated, score=scaled(evaluated.score))
             case "screening":
-                screening = await jobs.screen(runner, files, rival, job.depth or "rank", on_dev)
+                screening = await jobs.screen(runner, files, rival, job.glance, job.removal, on_dev)
                 return replace(screening, dev_score=scaled(screening.dev_score))
             case "verdict":
                 verdict = await jobs.verify(runner, files, rival, job.trial, on_dev)

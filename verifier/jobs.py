@@ -61,20 +61,20 @@ async def _score_start(runner: Runner, start: Files) -> float:
 
 
 async def screen(
-    runner: Runner, candidate: Files, champion: Files, depth: ev.Depth = "rank", on_dev: bool = False
+    runner: Runner, candidate: Files, champion: Files, glance: bool = False, removal: bool = False, on_dev: bool = False
 ) -> ev.Screened:
     """Is the candidate worth a verdict? For a `removal` it is the champion without a passenger, and is only ranked."""
     contest, bench = Contest(runner, candidate, champion), runner.bench
     result = ev.Screened(snapshot=contest.snapshot, against=contest.against, sandbox=bench.sandbox, outcome="error")
     outcome: screening.Outcome
     try:
-        await contest.qualify(check=depth != "removal", on_dev=on_dev and depth != "removal")
+        await contest.qualify(check=not removal, on_dev=on_dev and not removal)
         if pair := await _steady_pair(runner, contest):
             # A gain below the task's margin is still promising, since with others it may exceed it.
             gain = statistics.unpaired_gain([pair.candidate], [pair.champion], bench.spec.metric.goal)
             outcome = "promising" if gain.value > 0 else "not_better"
         else:
-            outcome, gain = await screening.rank(runner, contest, depth)
+            outcome, gain = await screening.rank(runner, contest, glance, removal)
     except (Invalid, *ERRORS) as problem:
         return _failed(result, contest, problem)
     if outcome != "not_better":

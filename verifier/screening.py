@@ -8,7 +8,7 @@ import time
 from collections import deque
 from typing import Literal
 
-from evidence_board.events import Depth, Gain, Goal, beats
+from evidence_board.events import Gain, Goal, beats
 from verifier import statistics
 from verifier.contest import Contest
 from verifier.runner import Runner
@@ -21,7 +21,7 @@ _WORTH_SECONDS = 1.5
 _WORTH_FOR_A_SUSPECT = 4.0
 """For a passenger that looks slower."""
 PAIRS_TO_REFUSE = 4
-_RUNS_FOR_EACH_OF_THE_CHAMPIONS = 3
+_RUNS_FOR_EACH_OF_THE_CHAMPIONS = 4
 _STALE_AFTER = 60.0
 
 
@@ -44,7 +44,7 @@ class Reference:
         self._last_used = time.monotonic()
 
 
-async def rank(runner: Runner, contest: Contest, depth: Depth) -> tuple[Outcome, Gain]:
+async def rank(runner: Runner, contest: Contest, glance: bool, removal: bool) -> tuple[Outcome, Gain]:
     """On a noisy metric."""
 
     async def new_reference() -> Reference:
@@ -52,36 +52,52 @@ async def rank(runner: Runner, contest: Contest, depth: Depth) -> tuple[Outcome,
 
     goal, scores, seconds = runner.bench.spec.metric.goal, list[float](), 0.0
     reference = await runner.bench.once(("reference", contest.against), new_reference)
+    judge = judge_removal if removal else judge_submission
     while True:
         before = runner.busy_seconds
         scores.append(await contest.candidate())
         seconds += runner.busy_seconds - before
         await reference.keep_fresh(runner, contest)
         gain = statistics.unpaired_gain(scores, reference.scores, goal)
-        if outcome := judge(gain, len(scores), seconds, depth):
+        if outcome := judge(gain, len(scores), seconds, glance):
             break
-    if outcome == "not_better" and depth != "removal" and not await _loses_every_pair(contest, goal):
+    if outcome == "not_better" and not removal and not await _loses_every_pair(contest, goal):
         outcome = "doubtful"
     return outcome, gain
 
 
-def judge(gain: Gain, runs: int, seconds: float, depth: Depth) -> Outcome | None:
-    """None while another run is worth it. A submission gets the benefit of the doubt, and a removal does not."""
-    clear = abs(gain.value) > 2 * gain.leeway
-    looks_better, looks_worse = gain.value > gain.leeway, gain.value < -gain.leeway
-    if depth == "glance" and not looks_worse:
+def judge_submission(gain: Gain, runs: int, seconds: float, glance: bool) -> Outcome | None:
+    """None while another run is worth it. A submission gets the benefit of the doubt."""
+    looks_worse = gain.value < -gain.leeway
+    if glance and not looks_worse:
         return "promising"
-    if runs < _FEWEST_RUNS and not (clear and runs > 1):
+    if _is_clear(gain, runs):
+        return "not_better" if looks_worse else "promising"
+    if _wants_more(runs, seconds, 0 if glance else _WORTH_SECONDS):
         return None
-    if clear:
-        return "promising" if looks_better else "not_better"
-    if depth != "removal":
-        more = depth == "rank" and seconds < _WORTH_SECONDS and runs < _MOST_RUNS
-        return None if more else "doubtful" if looks_worse else "promising"
-    worth = 0 if looks_worse else _WORTH_FOR_A_SUSPECT if gain.value > gain.leeway / 2 else _WORTH_SECONDS
-    if seconds < worth and runs < _MOST_RUNS:
+    return "doubtful" if looks_worse else "promising"
+
+
+def judge_removal(gain: Gain, runs: int, seconds: float, glance: bool) -> Outcome | None:
+    """A glance sorts out those that could ride together. After a closer look, only a clear gain is promising."""
+    if _is_clear(gain, runs):
+        return "promising" if gain.value > 0 else "not_better"
+    if runs > 1 and gain.value < -gain.leeway:
+        return "not_better"
+    suspect = gain.value > gain.leeway / 2
+    if glance:
+        return None if runs == 1 else "promising" if suspect else "doubtful"
+    if _wants_more(runs, seconds, _WORTH_FOR_A_SUSPECT if suspect else _WORTH_SECONDS):
         return None
-    return "doubtful" if looks_better else "not_better"
+    return "doubtful" if gain.value > gain.leeway else "not_better"
+
+
+def _is_clear(gain: Gain, runs: int) -> bool:
+    return runs > 1 and abs(gain.value) > 2 * gain.leeway
+
+
+def _wants_more(runs: int, seconds: float, worth: float) -> bool:
+    return runs < _FEWEST_RUNS or (seconds < worth and runs < _MOST_RUNS)
 
 
 async def _loses_every_pair(contest: Contest, goal: Goal) -> bool:

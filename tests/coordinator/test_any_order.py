@@ -168,7 +168,7 @@ def result_of(job, fails):
         result = ev.Evaluated(**common, outcome=failure or "valid", score=None if failure else score)
     elif job.kind == "screening":
         # A glance takes everything for a gain, so that passengers get aboard.
-        outcome = failure or ("promising" if gain.value > 0 or job.depth != "removal" else "not_better")
+        outcome = failure or ("promising" if gain.value > 0 or not job.removal else "not_better")
         result = ev.Screened(**common, against=job.against, outcome=outcome, gain=gain)
     elif job.kind == "verdict":
         outcome, scores = (

@@ -44,7 +44,7 @@ def play(story, worth, invalid=lambda edits: False, provable=0.0):
         if job.kind == "screening" and invalid(edits(job.snapshot)):
             story.screen(job, "invalid", None, failure="rejected")
         elif job.kind == "screening":
-            story.screen(job, "not_better" if job.depth == "removal" and gain <= 0 else "promising", gain)
+            story.screen(job, "not_better" if job.removal and gain <= 0 else "promising", gain)
         elif invalid(edits(job.snapshot)):
             story.verify(job, "invalid", None, None, failure="rejected")
         else:
@@ -70,7 +70,7 @@ def test_a_change_lands_on_the_champion_that_there_is_by_then():
 
 def test_ten_gains_that_none_could_prove_alone_are_proved_in_one_verdict_and_each_author_hears_of_it():
     story = swarm(*"abcdefghij")
-    assert {job.depth for job in story.jobs("screening")} == {"glance"}
+    assert {job.glance for job in story.jobs("screening")} == {True}
     assert play(story, dict.fromkeys("abcdefghij", 0.02), provable=0.1) == set("abcdefghij")
     assert len(only(ev.Verified, story.log)) == 1
     assert all("proved together with 9 other changes" in entries(story, agent)[0] for agent in AGENTS[:10])
@@ -148,6 +148,20 @@ def test_a_slower_passenger_is_removed_from_the_champion_by_a_verdict_of_its_own
     assert [len(event.changes) for event in only(ev.Promoted, story.log)] == [4, 2]
     assert story.outcome("s") == "removed" and "the champion proved better without it" in entries(story, "g3-a1")[1]
     assert [change.summary for change in summarize(story.state).changes] == ["made a", "made b"]
+
+
+@pytest.mark.parametrize(("each", "looks"), [(0.2, [True] * 6), (0.05, [True] * 6 + [False] * 2)])
+def test_passengers_that_look_slow_at_a_glance_get_a_closer_look_unless_they_promise_plenty(each, looks):
+    story = swarm(*"abcdst")
+    story.verify(screen_all(story)[0], "better")
+    story.settle()
+    glances = []
+    while not story.jobs("verdict"):
+        job = story.jobs("screening")[0]
+        glances.append(job.glance)
+        story.screen(job, "not_better" if {"s", "t"} <= edits(job.snapshot) else "promising", each)
+        story.settle()
+    assert glances == looks and story.jobs("verdict")[0].snapshot == "a+b+c+d"
 
 
 def test_a_gain_that_was_removed_along_with_a_slower_passenger_comes_back():

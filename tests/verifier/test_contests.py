@@ -10,7 +10,7 @@ from evidence_board.events import Gain
 from tests.command import command_line, descendants
 from tests.toy import SOLVE, at, make_task, runner_for, snapshot
 from verifier import jobs, sealing
-from verifier.screening import judge
+from verifier.screening import judge_removal, judge_submission
 
 pytestmark = pytest.mark.anyio
 
@@ -86,7 +86,7 @@ async def test_a_candidate_that_nobody_evaluated_is_run_on_the_dev_cases_too(tmp
 async def test_a_screening_ranks_a_gain_and_refuses_what_is_wrong_or_clearly_slower(tmp_path, landlock_abi):
     async with runner_for(timed_task(tmp_path), landlock_abi) as runner:
         fast, wrong, slow = [
-            await jobs.screen(runner, script(text), runner.bench.task.baseline, "glance")
+            await jobs.screen(runner, script(text), runner.bench.task.baseline, glance=True)
             for text in ("echo 1", "echo 2", "sleep 0.6; echo 1")
         ]
     assert (fast.outcome, fast.runs, wrong.outcome, slow.outcome) == ("promising", 1, "invalid", "not_better")
@@ -94,18 +94,18 @@ async def test_a_screening_ranks_a_gain_and_refuses_what_is_wrong_or_clearly_slo
 
 
 @pytest.mark.parametrize(
-    ("value", "depth", "outcome"),
+    ("value", "judge", "outcome"),
     [
-        (-0.02, "rank", "promising"),
-        (-0.07, "rank", "doubtful"),
-        (-0.2, "rank", "not_better"),
-        (0.02, "removal", "not_better"),
-        (0.07, "removal", "doubtful"),
-        (0.2, "removal", "promising"),
+        (-0.02, judge_submission, "promising"),
+        (-0.07, judge_submission, "doubtful"),
+        (-0.2, judge_submission, "not_better"),
+        (0.02, judge_removal, "not_better"),
+        (0.07, judge_removal, "doubtful"),
+        (0.2, judge_removal, "promising"),
     ],
 )
-def test_a_submission_gets_the_benefit_of_the_doubt_and_a_removal_does_not(value, depth, outcome):
-    assert judge(Gain(value=value, low=value - 0.1, high=value + 0.1), 5, 100, depth) == outcome
+def test_a_submission_gets_the_benefit_of_the_doubt_and_a_removal_does_not(value, judge, outcome):
+    assert judge(Gain(value=value, low=value - 0.1, high=value + 0.1), 5, 100, glance=False) == outcome
 
 
 async def test_an_evaluation_on_a_clock_runs_in_pairs_unless_its_starting_point_is_broken(tmp_path, landlock_abi):
