@@ -6,12 +6,14 @@ from evidence_board.state import RunState
 MOST_SEALED_PAIRS = 600
 OVERRUN = 1.25
 """If the machine slows down, the sealed pairs may take so many times as long as was planned."""
-_LEAST_GRACE = 60.0
+_LEAST_GRACE, _LEAST_FOR_TUNERS = 300.0, 60.0
+"""A verdict on a real library takes minutes. A tuner's point cost nothing, and is less of a loss."""
 _LEAST_FOR_PAIRS = 30.0
 
 
 def grace(plan: ev.Plan) -> float:
-    return max(plan.time / 2, _LEAST_GRACE) if plan.grace is None else plan.grace
+    least = _LEAST_FOR_TUNERS if plan.has_tuners else _LEAST_GRACE
+    return max(plan.time / 2, least) if plan.grace is None else plan.grace
 
 
 def pair_seconds(state: RunState) -> float:

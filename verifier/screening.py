@@ -69,7 +69,7 @@ async def rank(runner: Runner, contest: Contest, glance: bool, removal: bool) ->
 def judge_submission(gain: Gain, runs: int, seconds: float, glance: bool) -> Outcome | None:
     """None while another run is worth it. A submission gets the benefit of the doubt."""
     looks_worse = gain.value < -gain.leeway
-    if glance and not looks_worse:
+    if glance and gain.value >= -2 * gain.leeway:
         return "promising"
     if _is_clear(gain, runs):
         return "not_better" if looks_worse else "promising"

@@ -107,7 +107,7 @@ def run(
     seed: Annotated[Text, _flag("N", "Seeds the tuners, never the cases. Default: random.")] = None,
     time: Annotated[Text, _flag("DURATION", "Stop after this long. Default: 10m.")] = None,
     grace: Annotated[
-        Text, _flag("DURATION", "More time for waiting submissions. Default: half of --time, or 1m.")
+        Text, _flag("DURATION", "More time for waiting submissions. Default: 5m, or half of --time.")
     ] = None,
     max_evaluations: Annotated[Text, _flag("N", "Stop after so many evaluations.")] = None,
     target: Annotated[Text, _flag("SCORE", "Stop when the champion has this score.")] = None,
