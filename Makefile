@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint wheel-check
+.PHONY: demo quick test lint wheel-check
 
 demo: $(INSTALLED)
 	$(BIN)/waggle run circles --time 60s
+
+quick: $(INSTALLED)
+	$(BIN)/pytest -q -n auto --maxprocesses 4 tests/unit
 
 test: $(INSTALLED)
 	$(BIN)/waggle doctor
@@ -15,7 +18,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	for folder in $$(dirname tasks/bundled/*/*/*.py waggle/making/starter/*/*.py | uniq); do (cd $$folder && MYPYPATH=$(CURDIR) $(CURDIR)/$(BIN)/mypy --strict --config-file= --explicit-package-bases --cache-dir=$(CURDIR)/.mypy_cache/tasks *.py) || exit 1; done
+	for folder in $$(dirname tasks/bundled/*/*/*.py waggle/scaffold/starter/*/*.py | uniq); do (cd $$folder && MYPYPATH=$(CURDIR) $(CURDIR)/$(BIN)/mypy --strict --config-file= --explicit-package-bases --cache-dir=$(CURDIR)/.mypy_cache/tasks *.py) || exit 1; done
 	$(BIN)/lint-imports --no-cache
 
 # Installs the built wheel into a new environment, and runs it from a folder that has a tasks.py of its own.

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tasks.files import scratch, write_files
+from tasks.fs.folders import scratch, write_files
 
 KNOBS, EVALUATIONS = 8, 400
 SPEC = """name = "rugged"

@@ -14,11 +14,12 @@ from msgspec.structs import replace
 
 from benchmarks.promotion import MARGIN, RECORDED, draw_pair, in_blocks
 from benchmarks.timings import LOOPS, machine, record, timed_task
-from coordinator.placement import Presence
-from coordinator.rules import decide
+from coordinator.rules.decide import decide
+from coordinator.rules.placement import Presence
 from evidence_board import events as ev
-from evidence_board.fold import apply, begin
-from verifier import screening, statistics
+from evidence_board.fold.dispatch import apply, begin
+from verifier import statistics
+from verifier.jobs import screening
 
 
 class SimulatedRun:
@@ -125,8 +126,8 @@ def simulate(timings: Sequence[float], runs: int) -> None:
 async def main(runs: int) -> None:
     for busy in (False, True):
         with machine(busy):
-            async with timed_task() as runner:
-                timings = await record(runner, LOOPS, RECORDED // 2)
+            async with timed_task() as context:
+                timings = await record(context, LOOPS, RECORDED // 2)
         print("busy" if busy else "quiet")
         simulate(timings, runs)
 

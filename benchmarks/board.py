@@ -13,35 +13,37 @@ import msgspec
 import optuna
 
 from evidence_board import events as ev
-from evidence_board.summary import gain_on
-from tasks.knobs import find_knobs, set_knobs
-from tasks.load import Task, find_task, load_task
-from verifier import jobs, sealing
-from verifier.baseline import verify_baseline
-from verifier.bench import open_bench
-from verifier.runner import open_runner
-from waggle import preflight
-from waggle.experiments.comparison import Comparison, Trial
-from waggle.experiments.outcomes import Outcome, make_table, read_outcome
-from waggle.experiments.showing import show_pairs
-from waggle.settings import Settings
-from worker.agents.search import distribution
+from evidence_board.results.summary import gain_on
+from tasks.fs.knobs import find_knobs, set_knobs
+from tasks.sandbox.base import Sandbox
+from tasks.spec.load import Task, find_task, load_task
+from verifier.execution.job_context import open_job_context
+from verifier.execution.prepared_task import prepare_task
+from verifier.jobs.baseline import verify_baseline
+from verifier.jobs.evaluation import evaluate
+from verifier.jobs.seal import seal
+from waggle.compare.folder import Comparison, Trial
+from waggle.compare.render import show_pairs
+from waggle.compare.results import Outcome, make_table, read_outcome
+from waggle.config.settings import Settings
+from waggle.launch import preflight
+from worker.agents.tuner.search import distribution
 
 SEED, REPEATS, EVALUATIONS = 2000, 10, 30
 ARMS = {"swarm": "", "no-board": "--no-board", "one-agent": "--groups 1 --group-size 1"}
 
 
-async def optuna_alone(task: Task, trial: Trial, secret: bytes, abi: int | None) -> Outcome:
+async def optuna_alone(task: Task, trial: Trial, secret: bytes, sandbox: Sandbox) -> Outcome:
     knobs, goal = find_knobs(task.baseline), task.spec.metric.goal
     space = {knob.name: distribution(knob) for knob in knobs}
     study = optuna.create_study(direction=goal, sampler=optuna.samplers.TPESampler(seed=SEED + trial.repeat))
-    async with open_bench(task, secret, abi) as bench, open_runner(bench) as runner:
-        await verify_baseline(runner)
+    async with prepare_task(task, secret, sandbox) as prepared, open_job_context(prepared) as context:
+        await verify_baseline(context)
         for _ in range(EVALUATIONS):
             asked = study.ask(space)
-            score = (await jobs.evaluate(runner, set_knobs(task.baseline, knobs, asked.params))).score
+            score = (await evaluate(context, set_knobs(task.baseline, knobs, asked.params))).score
             study.tell(asked, score, optuna.trial.TrialState.FAIL if score is None else None)
-        sealed: ev.Sealed = await sealing.seal(runner, set_knobs(task.baseline, knobs, study.best_params))
+        sealed: ev.Sealed = await seal(context, set_knobs(task.baseline, knobs, study.best_params))
     result = sealed.splits["sealed"]
     return Outcome(
         task=trial.task, arm="optuna", repeat=trial.repeat, score=result.champion, gain=gain_on(result, goal)
@@ -56,12 +58,12 @@ def measure(folder: Path, name: str) -> None:
     subprocess.run(command if comparison.file.exists() else command + words, stdout=subprocess.DEVNULL, check=True)
     trials = list(comparison.trials(comparison.design()))
     runs = [outcome for trial in trials if (outcome := read_outcome(trial))]
-    task, abi = load_task(find_task(name)), preflight.choose_sandbox(Settings(), untrusted=False)
+    task, sandbox = load_task(find_task(name)), preflight.choose_sandbox(Settings(), untrusted=False)
     for trial in (trial for trial in trials if trial.arm == "swarm"):
         kept = trial.folder.path.with_name(f"optuna-{trial.repeat}.json")
         if not kept.exists():
             secret = comparison.secret_of(trial).read_bytes()
-            kept.write_bytes(msgspec.json.encode(anyio.run(optuna_alone, task, trial, secret, abi)))
+            kept.write_bytes(msgspec.json.encode(anyio.run(optuna_alone, task, trial, secret, sandbox)))
         runs.append(msgspec.json.decode(kept.read_bytes(), type=Outcome))
     table = make_table([*ARMS, "optuna"], runs)
     print(

@@ -8,8 +8,8 @@ from pathlib import Path
 from statistics import median
 
 from evidence_board import events as ev
-from evidence_board.folder import RunFolder
-from tasks.files import scratch
+from evidence_board.disk.run_folder import RunFolder
+from tasks.fs.folders import scratch
 
 WAGGLE = str(Path(sys.executable).with_name("waggle"))
 

@@ -15,12 +15,12 @@ import anyio
 
 from benchmarks import trivial
 from evidence_board import events as ev
-from evidence_board.connection import connect
-from evidence_board.folder import RunFolder
-from evidence_board.log import open_log
-from evidence_board.state import RunState
-from tasks.files import scratch
-from waggle.runs import server_of
+from evidence_board.disk.run_folder import RunFolder
+from evidence_board.nats.connection import connect
+from evidence_board.nats.log import open_log
+from evidence_board.state.run_state import RunState
+from tasks.fs.folders import scratch
+from waggle.runs.locate import server_of
 
 GROUPS, GROUP_SIZE, REPLY_SECONDS = 50, 20, 20
 

@@ -17,8 +17,8 @@ from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.bundled import WAGGLE
 from benchmarks.long_run import write_log
-from evidence_board.folder import RunFolder
-from tasks.files import scratch, write_files
+from evidence_board.disk.run_folder import RunFolder
+from tasks.fs.folders import scratch, write_files
 
 _PAGE_SIDE = Path(__file__).with_name("dashboard.js")
 # Every attempt costs the same, and next to nothing, so the run goes as fast as Waggle itself can.

@@ -10,10 +10,10 @@ import time
 from pathlib import Path
 
 from benchmarks import trivial
-from evidence_board.board import digest
-from evidence_board.fold import fold
-from evidence_board.folder import RunFolder
-from tasks.files import scratch, walk
+from evidence_board.disk.run_folder import RunFolder
+from evidence_board.fold.dispatch import fold
+from evidence_board.state.board import digest
+from tasks.fs.folders import scratch, walk
 
 
 def sample(task: Path, out: Path, *flags: object) -> list[tuple[float, dict[str, int]]]:

@@ -8,32 +8,34 @@ from statistics import median, quantiles
 
 import anyio
 
-from tasks.environment import Environment
-from tasks.files import scratch
-from tasks.format import Run
-from tasks.sandbox.client import open_sandbox, probe
-from tasks.sandbox.messages import Launch
+from tasks.fs.folders import scratch
+from tasks.sandbox.environment import Environment
+from tasks.sandbox.launcher.messages import Launch
+from tasks.sandbox.launcher_pool import open_launcher
+from tasks.sandbox.registry import find_sandbox
+from tasks.spec.task_toml import Run
 
 ROUNDS = 1000
 COMMAND = "/bin/true"
 
 
 async def main() -> None:
-    offer = await probe()
-    if offer.landlock_abi is None:
-        raise SystemExit(f"there is no confinement to measure: {offer.detail}")
+    sandbox = await find_sandbox()
+    if not sandbox.confines:
+        raise SystemExit(f"there is no confinement to measure: {sandbox.detail}")
     times: defaultdict[str, list[float]] = defaultdict(list)
     with scratch() as folder:
-        environment = Environment(Run(command=COMMAND), None, folder, offer.landlock_abi)
+        environment = Environment(Run(command=COMMAND), None, folder, sandbox)
         unconfined = Launch(COMMAND, str(folder), {}, os.devnull, os.devnull, timeout=10, memory=2**30)
-        confined = unconfined._replace(confinement=environment.confinement([folder]))
-        async with open_sandbox() as sandbox:
+        confined = environment.confine(unconfined, [folder])
+        async with open_launcher() as launcher:
             for _ in range(ROUNDS):
                 for name, launch in (("subprocess.run", None), ("unconfined", unconfined), ("confined", confined)):
                     began = time.perf_counter()
-                    status = (
-                        (await sandbox.run(launch)).status if launch else subprocess.run(COMMAND, shell=True).returncode
-                    )
+                    if launch:
+                        status = (await launcher.run(launch)).status
+                    else:
+                        status = subprocess.run(COMMAND, shell=True).returncode
                     times[name].append((time.perf_counter() - began) * 1000)
                     assert status == 0
     for name, taken in times.items():

@@ -8,12 +8,13 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from coordinator.placement import Presence
-from coordinator.rules import decide
+from coordinator.rules.decide import decide
+from coordinator.rules.placement import Presence
 from evidence_board import events as ev
-from evidence_board.fold import apply, begin
-from evidence_board.folder import LogFile, RunFolder
-from evidence_board.state import RunState
+from evidence_board.disk.log_file import LogFile
+from evidence_board.disk.run_folder import RunFolder
+from evidence_board.fold.dispatch import apply, begin
+from evidence_board.state.run_state import RunState
 
 _BASELINE = 56352.0
 _METRICS = {"bundles": 259.0, "stall_cycles": 448.0, "peak_memory": 15302656.0}
@@ -51,7 +52,7 @@ class LongRun:
         yield from (self._add(ev.AgentStarted(), agent) for agent in agents)
         while True:
             agent, snapshot = pick.choice(agents), pick.randbytes(32).hex()
-            parent = state.groups[state.agents[agent].group].line
+            parent = state.groups[state.agents[agent].group].best
             knobs: ev.Knobs = {"UNROLL": "16", "BANKS": pick.randint(1, 8), "WINDOW": pick.randint(1, 200), "BY": "age"}
             yield self._add(ev.EvaluationRequested(snapshot=snapshot, parent=parent, knobs=knobs), agent)
             yield from self._decide()

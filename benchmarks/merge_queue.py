@@ -12,10 +12,10 @@ import time
 from pathlib import Path
 
 from benchmarks import trivial
-from evidence_board.audit import audit
-from evidence_board.folder import RunFolder
-from evidence_board.summary import summarize
-from tasks.files import scratch, write_files
+from evidence_board.audit.folder_audit import audit
+from evidence_board.disk.run_folder import RunFolder
+from evidence_board.results.summary import summarize
+from tasks.fs.folders import scratch, write_files
 
 SPEC = """name = "stages"
 description = "Print the same, sooner."

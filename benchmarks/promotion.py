@@ -12,7 +12,8 @@ from statistics import fmean, median, stdev
 import anyio
 
 from benchmarks.timings import LOOPS, machine, program, record, timed_task
-from verifier import jobs, statistics
+from verifier import statistics
+from verifier.jobs.verdict import verify
 from verifier.statistics import Pair
 
 RECORDED = 1500
@@ -79,15 +80,15 @@ def resample(timings: Sequence[float]) -> None:
 async def recorded() -> None:
     for busy in (False, True):
         with machine(busy):
-            async with timed_task() as runner:
-                timings = await record(runner, LOOPS, RECORDED)
+            async with timed_task() as context:
+                timings = await record(context, LOOPS, RECORDED)
         print("busy" if busy else "quiet")
         resample(timings)
 
 
 async def live(loads: Sequence[str]) -> None:
-    async with timed_task() as runner:
-        whole, start_up = median(await record(runner, LOOPS, 200)), median(await record(runner, 0, 200))
+    async with timed_task() as context:
+        whole, start_up = median(await record(context, LOOPS, 200)), median(await record(context, 0, 200))
     for load in loads:
         print(load)
         for name, share, count in (
@@ -98,9 +99,9 @@ async def live(loads: Sequence[str]) -> None:
             loops = round(LOOPS * (share * whole - start_up) / (whole - start_up))
             trials = range(1, count + 1) if share == 1 else [SUBMISSIONS] * count
             with machine(load == "busy"):
-                async with timed_task() as runner:
+                async with timed_task() as context:
                     champion = program(LOOPS)
-                    results = [await jobs.verify(runner, program(loops, str(n)), champion, n) for n in trials]
+                    results = [await verify(context, program(loops, str(n)), champion, n) for n in trials]
             print(
                 f"  {name}: {sum(result.outcome == 'better' for result in results)} of {count} promoted; "
                 f"measured gain {fmean(result.gain.value for result in results if result.gain):.1%}; "

@@ -14,10 +14,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from evidence_board import events as ev
-from evidence_board.audit import audit
-from evidence_board.folder import RunFolder
+from evidence_board.audit.folder_audit import audit
+from evidence_board.disk.run_folder import RunFolder
 from evidence_board.transcripts import read_turn
-from tasks.files import scratch
+from tasks.fs.folders import scratch
 
 SECONDS = 180
 BUDGETS = (0.06, 5)

@@ -10,8 +10,8 @@ from statistics import median
 
 from benchmarks.bundled import WAGGLE
 from benchmarks.long_run import write_log
-from evidence_board.folder import RunFolder
-from tasks.files import scratch
+from evidence_board.disk.run_folder import RunFolder
+from tasks.fs.folders import scratch
 
 EVENTS = 1_000_000
 PARSE = "import json, sys\nfor line in open(sys.argv[1]): json.loads(line)"

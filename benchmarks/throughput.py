@@ -17,7 +17,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks import trivial
-from tasks.files import scratch
+from tasks.fs.folders import scratch
 
 ROUNDS, SECONDS, CORES = 3, 15, len(os.sched_getaffinity(0))
 WARM_UP = 20

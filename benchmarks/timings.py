@@ -6,13 +6,14 @@ import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
-from tasks.files import Files
-from tasks.format import Spec
-from tasks.load import Task
-from tasks.sandbox.client import probe
-from verifier.bench import open_bench
-from verifier.runner import Runner, open_runner
-from verifier.scoring import score
+from tasks.fs.folders import Files
+from tasks.sandbox.registry import find_sandbox
+from tasks.spec.load import Task
+from tasks.spec.task_toml import Spec
+from verifier.execution.build import build
+from verifier.execution.job_context import JobContext, open_job_context
+from verifier.execution.prepared_task import prepare_task
+from verifier.scoring.score import score
 
 LOOPS = 200_000
 
@@ -33,7 +34,7 @@ def program(loops: int, comment: str = "") -> Files:
 
 
 @asynccontextmanager
-async def timed_task() -> AsyncIterator[Runner]:
+async def timed_task() -> AsyncIterator[JobContext]:
     spec = {
         "name": "loop",
         "description": "A loop.",
@@ -43,13 +44,16 @@ async def timed_task() -> AsyncIterator[Runner]:
         "judge": {"same_output": True},
     }
     task = Task(Spec.model_validate(spec), program(LOOPS), {})
-    async with open_bench(task, b"", (await probe()).landlock_abi) as bench, open_runner(bench) as runner:
-        yield runner
+    async with (
+        prepare_task(task, b"", await find_sandbox()) as prepared,
+        open_job_context(prepared) as context,
+    ):
+        yield context
 
 
-async def record(runner: Runner, loops: int, count: int) -> list[float]:
-    built = await runner.build(program(loops))
-    return [(await score(runner, built, "hidden")).value for _ in range(count)]
+async def record(context: JobContext, loops: int, count: int) -> list[float]:
+    built = await build(context, program(loops))
+    return [(await score(context, built, "hidden")).value for _ in range(count)]
 
 
 @contextmanager

@@ -18,9 +18,9 @@ from starlette.routing import Route
 from uvicorn import Config, Server
 
 from evidence_board import events as ev
-from evidence_board.folder import RunFolder
-from tasks.files import write_files
-from waggle.web.listening import listen
+from evidence_board.disk.run_folder import RunFolder
+from tasks.fs.folders import write_files
+from waggle.web.port import listen
 
 COMMAND, JUDGE = "python solve.py", "python score.py"
 SOLVE = "X = 0.5  # tune: 0.0..1.0\nY = 0.5  # tune: 0.0..1.0\nprint(X, Y)\n"

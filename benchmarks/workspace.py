@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks import trivial
-from tasks.files import scratch, write_files
+from tasks.fs.folders import scratch, write_files
 
 ROUNDS, EVALUATIONS, FILES, FILE_SIZE = 3, 600, 5000, 40_000
 

@@ -2,16 +2,16 @@
 
 import secrets
 
-from coordinator.shell import AUTHOR
-from evidence_board.connection import Connection
+from coordinator.service import AUTHOR
+from evidence_board.disk.run_folder import RunFolder, snapshots_named
 from evidence_board.events import FrozenTask, Opened
-from evidence_board.folder import RunFolder, snapshots_named
-from evidence_board.log import create_log, publish
-from evidence_board.queues import create_queues
-from evidence_board.store import Store
-from tasks.files import write_files
-from tasks.format import Spec
-from tasks.load import Task
+from evidence_board.nats.connection import Connection
+from evidence_board.nats.job_queues import create_queues
+from evidence_board.nats.log import create_log, publish
+from evidence_board.nats.object_store import Store
+from tasks.fs.folders import write_files
+from tasks.spec.load import Task
+from tasks.spec.task_toml import Spec
 
 
 def freeze(task: Task, folder: RunFolder, secret: bytes | None = None) -> FrozenTask:

@@ -9,12 +9,13 @@ from functools import partial
 import anyio
 
 from evidence_board import events as ev
-from evidence_board.concurrency import each
+from evidence_board.concurrency import map_concurrently
+from evidence_board.disk.log_file import LogFile
+from evidence_board.disk.run_folder import RunFolder, snapshots_named
 from evidence_board.errors import Damage, files_lost
-from evidence_board.folder import LogFile, RunFolder, snapshots_named
-from evidence_board.store import Store
-from tasks.files import remove, write_files
-from tasks.room import blames_the_disk
+from evidence_board.nats.object_store import Store
+from tasks.fs.disk_space import blames_the_disk
+from tasks.fs.folders import remove, write_files
 
 _BATCH = 256
 _MOST_BEHIND = 4 * _BATCH
@@ -31,7 +32,7 @@ class Recorder:
         self._closing = self._disk_is_full = False
 
     def take(self, event: ev.Event) -> None:
-        if event.seq > self._file.seal.events:
+        if event.seq > self._file.checksum.events:
             self._unwritten.append(event)
             self._stirred.set()
 
@@ -39,21 +40,21 @@ class Recorder:
         return self._disk_is_full or len(self._unwritten) > _MOST_BEHIND
 
     async def write(self, events: Sequence[ev.Event]) -> None:
-        await each(self._copy, {name for event in events for name in snapshots_named(event)}, _AT_ONCE)
+        await map_concurrently(self._copy, {name for event in events for name in snapshots_named(event)}, _AT_ONCE)
         for event in events:
-            await self._with_room(partial(self._file.append, event))
+            await self._retry_while_full(partial(self._file.append, event))
             if isinstance(event, ev.Promoted | ev.Revoked | ev.Finished):
-                await self._with_room(self._file.sync)
+                await self._retry_while_full(self._file.sync)
             if isinstance(event, ev.Promoted | ev.Revoked):
                 champion = event.snapshot if isinstance(event, ev.Promoted) else event.restores
-                await self._with_room(partial(replace_best, self._folder, self._champion, champion))
+                await self._retry_while_full(partial(replace_best, self._folder, self._champion, champion))
                 self._champion = champion
 
     async def _copy(self, name: str) -> None:
         if not self._folder.objects.path(name).exists():
-            await self._with_room(partial(self._folder.objects.put_files, await self._store.get_files(name)))
+            await self._retry_while_full(partial(self._folder.objects.put_files, await self._store.get_files(name)))
 
-    async def _with_room(self, write: Callable[[], object]) -> None:
+    async def _retry_while_full(self, write: Callable[[], object]) -> None:
         while True:
             try:
                 write()

@@ -21,7 +21,7 @@ async def task_group() -> AsyncIterator[TaskGroup]:
         raise problems.exceptions[0] from None
 
 
-async def each(work: Callable[[T], Awaitable[R]], items: Iterable[T], at_once: int) -> list[R]:
+async def map_concurrently(work: Callable[[T], Awaitable[R]], items: Iterable[T], at_once: int) -> list[R]:
     """The results, in the order of the items. The first failure is raised as it is."""
     listed = list(items)
     if len(listed) == 1:

@@ -129,7 +129,7 @@ class FrozenTask(Struct, frozen=True, kw_only=True):
     secret: str
 
 
-class Outsider(Struct, frozen=True, kw_only=True):
+class OutsideAgent(Struct, frozen=True, kw_only=True):
     """Another program as the agent, and what it gets of its host."""
 
     command: str
@@ -138,7 +138,7 @@ class Outsider(Struct, frozen=True, kw_only=True):
     readable: tuple[str, ...] = ()
 
 
-class Inheritance(Struct, frozen=True, kw_only=True):
+class WarmStart(Struct, frozen=True, kw_only=True):
     """What a run takes over from an earlier one. The snapshot must win a verdict like any other."""
 
     run: str
@@ -146,7 +146,7 @@ class Inheritance(Struct, frozen=True, kw_only=True):
     posts: tuple[tuple[PostKind, str], ...] = ()
 
 
-class Children(Struct, frozen=True, kw_only=True):
+class ChildRuns(Struct, frozen=True, kw_only=True):
     """Each case is a run of its own, of one agent on another task, with these limits."""
 
     budget: float
@@ -154,6 +154,23 @@ class Children(Struct, frozen=True, kw_only=True):
     time: float
     reserve: float
     """Of the parent's budget, for the sealed cases."""
+
+
+class AgentTraits(Struct, frozen=True, kw_only=True):
+    """This is all that the coordinator and the verifiers know of a kind of agent. Each default is the cautious one."""
+
+    name: str
+    trusted: bool = False
+    """It only changes values that the task's author has marked, so its snapshots may run without a sandbox."""
+    cost_is_known: bool = False
+    """It spends money only under the run's grants, so the summary can state the run's cost."""
+    searches_knobs: bool = False
+    """Its submissions are whole states that replace each other. They are free, and it can change hosts at any time."""
+
+
+TUNERS = AgentTraits(name="tuner", trusted=True, cost_is_known=True, searches_knobs=True)
+MODEL_AGENTS = AgentTraits(name="model", cost_is_known=True)
+OUTSIDE_AGENTS = AgentTraits(name="outside")
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -169,8 +186,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     reducer_model: Model | None = None
     harness: Harness | None = None
     sandbox: Literal["auto", "none"] = "auto"
-    outsider: Outsider | None = None
-    inheritance: Inheritance | None = None
+    outside_agent: OutsideAgent | None = msgspec.field(default=None, name="outsider")
+    warm_start: WarmStart | None = msgspec.field(default=None, name="inheritance")
     group_models: dict[int, Model] = {}
     advisor_model: Model | None = None
     lead_model: Model | None = None
@@ -181,9 +198,25 @@ class Plan(Struct, frozen=True, kw_only=True):
     shift_effort: bool = False
     board: bool = True
     """Without one, each agent is a group of its own, and nothing passes between them."""
-    children: Children | None = None
+    child_runs: ChildRuns | None = msgspec.field(default=None, name="children")
     grace: float | None = None
     """Seconds that the merge queue gets to drain when the time is up. None for the default."""
+    agent_traits: AgentTraits | None = None
+    """Read it through `agents`, because older logs lack it."""
+
+    @property
+    def agents(self) -> AgentTraits:
+        """If the plan names no kind of agent, the kind follows from whether it has a model or a command."""
+        if self.agent_traits:
+            return self.agent_traits
+        if self.model:
+            return MODEL_AGENTS
+        return OUTSIDE_AGENTS if self.outside_agent else TUNERS
+
+    @property
+    def measuring_costs_money(self) -> bool:
+        """Every run of a case is paid for, so the coordinator orders none that it can do without."""
+        return self.child_runs is not None
 
     @property
     def models(self) -> list[Model]:
@@ -192,12 +225,12 @@ class Plan(Struct, frozen=True, kw_only=True):
 
     @property
     def has_tuners(self) -> bool:
-        return self.model is None and self.outsider is None
+        return self.agents.searches_knobs
 
     @property
     def is_untrusted(self) -> bool:
-        """Tuners change only numbers in the author's code, but what they inherit may be a model's."""
-        return not self.has_tuners or self.inheritance is not None
+        """Even trusted agents may start from an earlier run's champion, which a model may have written."""
+        return not self.agents.trusted or self.warm_start is not None
 
 
 class Gain(Struct, frozen=True, kw_only=True):
@@ -208,7 +241,7 @@ class Gain(Struct, frozen=True, kw_only=True):
     high: float | None = None
 
     @property
-    def leeway(self) -> float:
+    def standard_error(self) -> float:
         """Half the way from the value to an end of the interval: with many pairs, about one standard error."""
         return 0.0 if self.high is None else (self.high - self.value) / 2
 
@@ -251,7 +284,7 @@ class Event(Struct, frozen=True, kw_only=True, tag_field="type", gc=False):
 # From the coordinator.
 
 
-class Ruling(Event, frozen=True, kw_only=True):
+class CoordinatorEvent(Event, frozen=True, kw_only=True):
     term: int | None = None
     """How often the run had been resumed when this coordinator took it. After the next time, its word is void."""
 
@@ -263,7 +296,7 @@ class Opened(Event, frozen=True, kw_only=True, tag="opened"):
     plan: Plan
 
 
-class Resumed(Ruling, frozen=True, kw_only=True, tag="resumed"):
+class Resumed(CoordinatorEvent, frozen=True, kw_only=True, tag="resumed"):
     """Ends the term that it names, and begins the next."""
 
     plan: Plan
@@ -272,28 +305,28 @@ class Resumed(Ruling, frozen=True, kw_only=True, tag="resumed"):
     """On the run's clock, which stands still from a stop or a crash until now."""
 
 
-class Waiting(Ruling, frozen=True, kw_only=True, tag="waiting"):
+class Waiting(CoordinatorEvent, frozen=True, kw_only=True, tag="waiting"):
     roles: tuple[str, ...]
     """Those of which no process can be heard."""
 
 
-class Started(Ruling, frozen=True, kw_only=True, tag="started"):
+class Started(CoordinatorEvent, frozen=True, kw_only=True, tag="started"):
     """The baseline is sound, and the clock runs."""
 
 
-class AgentOrdered(Ruling, frozen=True, kw_only=True, tag="agent_ordered"):
+class AgentOrdered(CoordinatorEvent, frozen=True, kw_only=True, tag="agent_ordered"):
     agent: str
     group: int
 
 
-class Placed(Ruling, frozen=True, kw_only=True, tag="placed"):
+class Placed(CoordinatorEvent, frozen=True, kw_only=True, tag="placed"):
     agent: str
     host: str
     placement: int
     """Its number among the agent's placements, from 1."""
 
 
-class JobOrdered(Ruling, frozen=True, kw_only=True, tag="job_ordered"):
+class JobOrdered(CoordinatorEvent, frozen=True, kw_only=True, tag="job_ordered"):
     kind: JobKind
     snapshot: str
     against: str | None = None
@@ -317,7 +350,7 @@ class Part(Struct, frozen=True):
     snapshot: str
 
 
-class BatchOpened(Ruling, frozen=True, kw_only=True, tag="batch_opened"):
+class BatchOpened(CoordinatorEvent, frozen=True, kw_only=True, tag="batch_opened"):
     """These changes are to be merged into `onto`, in this order, and the result compared with it."""
 
     purpose: Literal["screening", "verdict"]
@@ -325,7 +358,7 @@ class BatchOpened(Ruling, frozen=True, kw_only=True, tag="batch_opened"):
     parts: tuple[Part, ...]
 
 
-class BatchMerged(Ruling, frozen=True, kw_only=True, tag="batch_merged"):
+class BatchMerged(CoordinatorEvent, frozen=True, kw_only=True, tag="batch_merged"):
     """A change that is named nowhere here clashes with an earlier one of the batch, and waits for the next."""
 
     batch: str
@@ -338,14 +371,14 @@ class BatchMerged(Ruling, frozen=True, kw_only=True, tag="batch_merged"):
     """Those that `onto` holds already."""
 
 
-class BatchClosed(Ruling, frozen=True, kw_only=True, tag="batch_closed"):
+class BatchClosed(CoordinatorEvent, frozen=True, kw_only=True, tag="batch_closed"):
     """The batch is not promoted, and a result that is still to come for it counts for nothing."""
 
     batch: str
     why: Literal["stale", "split", "displaced"]
 
 
-class Settled(Ruling, frozen=True, kw_only=True, tag="settled"):
+class Settled(CoordinatorEvent, frozen=True, kw_only=True, tag="settled"):
     """A change has failed on its own."""
 
     change: str
@@ -354,7 +387,7 @@ class Settled(Ruling, frozen=True, kw_only=True, tag="settled"):
     """It quotes no hidden case."""
 
 
-class Promoted(Ruling, frozen=True, kw_only=True, tag="promoted"):
+class Promoted(CoordinatorEvent, frozen=True, kw_only=True, tag="promoted"):
     snapshot: str
     replaces: str
     batch: str = ""
@@ -362,7 +395,7 @@ class Promoted(Ruling, frozen=True, kw_only=True, tag="promoted"):
     """Those that were proved together. A promotion from before the merge queue has neither."""
 
 
-class Revoked(Ruling, frozen=True, kw_only=True, tag="revoked"):
+class Revoked(CoordinatorEvent, frozen=True, kw_only=True, tag="revoked"):
     """The champion has failed since its promotion, and its predecessor is champion again."""
 
     snapshot: str
@@ -371,13 +404,13 @@ class Revoked(Ruling, frozen=True, kw_only=True, tag="revoked"):
     """It quotes no hidden case."""
 
 
-class Relayed(Ruling, frozen=True, kw_only=True, tag="relayed"):
+class Relayed(CoordinatorEvent, frozen=True, kw_only=True, tag="relayed"):
     origin: str
     """The id of the board entry."""
     group: int
 
 
-class Moved(Ruling, frozen=True, kw_only=True, tag="moved"):
+class Moved(CoordinatorEvent, frozen=True, kw_only=True, tag="moved"):
     """A stalled group takes up another line of work: the champion, or one drawn from the archive."""
 
     group: int
@@ -385,7 +418,7 @@ class Moved(Ruling, frozen=True, kw_only=True, tag="moved"):
     drawn: bool = False
 
 
-class MergeOrdered(Ruling, frozen=True, kw_only=True, tag="merge_ordered"):
+class MergeOrdered(CoordinatorEvent, frozen=True, kw_only=True, tag="merge_ordered"):
     """Only in a log from before the merge queue. The result goes on the board of the group that made `theirs`."""
 
     group: int
@@ -394,16 +427,16 @@ class MergeOrdered(Ruling, frozen=True, kw_only=True, tag="merge_ordered"):
     theirs: str
 
 
-class Reassigned(Ruling, frozen=True, kw_only=True, tag="reassigned"):
+class Reassigned(CoordinatorEvent, frozen=True, kw_only=True, tag="reassigned"):
     agent: str
     group: int
 
 
-class Granted(Ruling, frozen=True, kw_only=True, tag="granted"):
+class Granted(CoordinatorEvent, frozen=True, kw_only=True, tag="granted"):
     request: str
 
 
-class ChildEnded(Ruling, frozen=True, kw_only=True, tag="child_ended"):
+class ChildEnded(CoordinatorEvent, frozen=True, kw_only=True, tag="child_ended"):
     request: str
     invalid: str = ""
     """Why the profile could not be used..."""
@@ -416,12 +449,12 @@ class ChildEnded(Ruling, frozen=True, kw_only=True, tag="child_ended"):
     tokens: int = 0
 
 
-class Stopping(Ruling, frozen=True, kw_only=True, tag="stopping"):
+class Stopping(CoordinatorEvent, frozen=True, kw_only=True, tag="stopping"):
     reason: StopReason
     detail: str = ""
 
 
-class Finished(Ruling, frozen=True, kw_only=True, tag="finished"):
+class Finished(CoordinatorEvent, frozen=True, kw_only=True, tag="finished"):
     pass
 
 
@@ -437,7 +470,7 @@ class Hinted(Event, frozen=True, kw_only=True, tag="hinted"):
 # From agents, whose names are the authors.
 
 
-class FromSeat(Event, frozen=True, kw_only=True):
+class FromPlacedAgent(Event, frozen=True, kw_only=True):
     placement: int = 0
     """If the agent has been placed again since, this has no effect."""
 
@@ -448,15 +481,15 @@ class Joined(Event, frozen=True, kw_only=True, tag="joined"):
     group: int
 
 
-class AgentStarted(FromSeat, frozen=True, kw_only=True, tag="agent_started"):
+class AgentStarted(FromPlacedAgent, frozen=True, kw_only=True, tag="agent_started"):
     pass
 
 
-class AgentLeft(FromSeat, frozen=True, kw_only=True, tag="agent_left"):
+class AgentLeft(FromPlacedAgent, frozen=True, kw_only=True, tag="agent_left"):
     """Its host is shutting down."""
 
 
-class AgentStopped(FromSeat, frozen=True, kw_only=True, tag="agent_stopped"):
+class AgentStopped(FromPlacedAgent, frozen=True, kw_only=True, tag="agent_stopped"):
     reason: Literal["done", "gave_up", "fatal"]
     """`fatal` ends the run: the cause, such as a wrong key, would stop every other agent too."""
     detail: str = ""
@@ -512,7 +545,7 @@ class Led(Event, frozen=True, kw_only=True, tag="led"):
     error: str = ""
 
 
-class GrantRequested(FromSeat, frozen=True, kw_only=True, tag="grant_requested"):
+class GrantRequested(FromPlacedAgent, frozen=True, kw_only=True, tag="grant_requested"):
     usd: float | None
     """The worst case of one model request; None if the price is unknown."""
 
@@ -601,7 +634,7 @@ class Evaluated(Result, frozen=True, kw_only=True, tag="evaluated"):
     runs: int = 1
 
 
-class Contested(Result, frozen=True, kw_only=True):
+class AgainstChampion(Result, frozen=True, kw_only=True):
     """A snapshot has been compared with a champion, or with one that is expected to be."""
 
     against: str
@@ -614,13 +647,13 @@ class Contested(Result, frozen=True, kw_only=True):
     """With the outcome `error`: `against` failed twice, at a moment at which the baseline did not."""
 
 
-class Screened(Contested, frozen=True, kw_only=True, tag="screened"):
+class Screened(AgainstChampion, frozen=True, kw_only=True, tag="screened"):
     """A first, cheap look, which ranks a change and can refuse it. It never promotes."""
 
     outcome: Literal["promising", "doubtful", "not_better", "invalid", "error"]
 
 
-class Verified(Contested, frozen=True, kw_only=True, tag="verified"):
+class Verified(AgainstChampion, frozen=True, kw_only=True, tag="verified"):
     outcome: Outcome
     score: float | None = None
     reference: float | None = None
@@ -724,5 +757,5 @@ def decode(data: bytes) -> Event:
         return Unknown(seq=header.seq, id=header.id, time=header.time, author=header.author)
 
 
-def beats(score: float, reference: float, goal: Goal, margin: float = 0.0) -> bool:
+def is_better(score: float, reference: float, goal: Goal, margin: float = 0.0) -> bool:
     return (score - reference if goal == "maximize" else reference - score) > margin * abs(reference)

@@ -8,13 +8,13 @@ import anyio
 import pytest
 from hypothesis import HealthCheck, settings
 
-from evidence_board.audit import audit
-from evidence_board.folder import RunFolder
-from tasks.sandbox.client import probe
-from tests.command import Waggle, require
-from tests.scripted_model import ScriptedModel
-from waggle import nats_program
-from waggle.local import private_server
+from evidence_board.audit.folder_audit import audit
+from evidence_board.disk.run_folder import RunFolder
+from tasks.sandbox.registry import find_sandbox
+from tests.support.command import Waggle, require
+from tests.support.scripted_model import ScriptedModel
+from waggle.launch import nats_binary
+from waggle.launch.local_swarm import private_server
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -37,15 +37,15 @@ def own_temporary_folder(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def landlock_abi():
-    offer = anyio.run(probe)
-    require(offer.landlock_abi, f"no sandbox: {offer.detail}")
-    return offer.landlock_abi
+def sandbox():
+    found = anyio.run(find_sandbox)
+    require(found.confines, f"no sandbox: {found.detail}")
+    return found
 
 
 @pytest.fixture(scope="session")
 def nats_server():
-    return nats_program.find_or_fetch(os.environ.get("WAGGLE_NATS_SERVER"))
+    return nats_binary.find_or_fetch(os.environ.get("WAGGLE_NATS_SERVER"))
 
 
 @pytest.fixture
@@ -65,6 +65,6 @@ def waggle(tmp_path: Path, nats_server):
 
 
 @pytest.fixture
-def model(landlock_abi):
+def model(sandbox):
     with ScriptedModel() as server:
         yield server

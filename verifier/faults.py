@@ -2,7 +2,7 @@
 
 from evidence_board.events import Failure
 from tasks.errors import TaskError
-from tasks.sandbox.client import SandboxError
+from tasks.sandbox.launcher_pool import SandboxError
 
 MAX_REASON = 4000
 

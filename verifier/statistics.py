@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from statistics import NormalDist, fmean, stdev
 from typing import Literal, NamedTuple
 
-from evidence_board.events import Confirmation, Gain, Goal, Verified, beats
+from evidence_board.events import Confirmation, Gain, Goal, Verified, is_better
 
 RUN_ERROR_RATE = 0.01
 CONFIRM_ERROR_RATE = 0.025
@@ -41,7 +41,7 @@ def decide(pairs: Sequence[Pair], goal: Goal, margin: float, rate: float) -> Lit
     if _evidence(wins, len(pairs)) >= -math.log(rate):
         # Winning most pairs is not enough: it could be usually faster, and slower on average.
         total = means(pairs)
-        return "better" if beats(total.candidate, total.champion, goal, margin) else "not_better"
+        return "better" if is_better(total.candidate, total.champion, goal, margin) else "not_better"
     hopeless = _log_stake(_GIVE_UP_BET, wins, len(pairs)) <= math.log(_GIVE_UP_AT)
     return "not_better" if hopeless or len(pairs) >= MAX_PAIRS else None
 
@@ -59,7 +59,7 @@ def pairs_left(pairs: Sequence[Pair], goal: Goal, margin: float, rate: float) ->
 
 def pairs_to_confirm(least_gain: float, verdicts: Sequence[Verified]) -> float:
     """For a 95% interval to lie above zero 19 times in 20, with this gain and the largest noise of these verdicts."""
-    noise = max((each.gain.leeway * math.sqrt(each.runs) for each in verdicts if each.gain), default=0.0)
+    noise = max((each.gain.standard_error * math.sqrt(each.runs) for each in verdicts if each.gain), default=0.0)
     if least_gain <= 0:
         return math.inf if noise else 0
     z = NormalDist().inv_cdf
@@ -70,14 +70,14 @@ def pairs_to_confirm(least_gain: float, verdicts: Sequence[Verified]) -> float:
 def confirm(pairs: Sequence[Pair], goal: Goal, wanted: float) -> Confirmation:
     """Is there a gain at all, or is it less than `wanted`? Both are bets, so it may be asked after every pair."""
     enough, total = -math.log(CONFIRM_ERROR_RATE), means(pairs)
-    if _evidence(_wins(pairs, goal, 0), len(pairs)) >= enough and beats(total.candidate, total.champion, goal):
+    if _evidence(_wins(pairs, goal, 0), len(pairs)) >= enough and is_better(total.candidate, total.champion, goal):
         return "confirmed"
     short = len(pairs) - _wins(pairs, goal, wanted)
     return "does_not_carry_over" if _evidence(short, len(pairs)) >= enough else "too_few_runs"
 
 
 def _wins(pairs: Sequence[Pair], goal: Goal, margin: float) -> int:
-    return sum(beats(pair.candidate, pair.champion, goal, margin) for pair in pairs)
+    return sum(is_better(pair.candidate, pair.champion, goal, margin) for pair in pairs)
 
 
 def _log_stake(bet: float, wins: float, count: int) -> float:
@@ -133,9 +133,7 @@ def unpaired_gain(ours: Sequence[float], theirs: Sequence[float], goal: Goal) ->
 
 
 def _student_t(freedom: int) -> float:
-    """The 97.5% quantile: exact for the first two, then a Cornish-Fisher series that is within 1%."""
-    if freedom <= 2:
-        return (12.706, 4.303)[freedom - 1]
-    z = NormalDist().inv_cdf(0.975)
-    terms = (z, (z**3 + z) / 4, (5 * z**5 + 16 * z**3 + 3 * z) / 96, (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384)
-    return math.fsum(term / freedom**power for power, term in enumerate(terms))
+    """Return the 97.5% quantile of Student's t distribution."""
+    from scipy.special import stdtrit  # It takes a while to import, and only noisy tasks need it.
+
+    return float(stdtrit(freedom, 0.975))

@@ -6,15 +6,19 @@ import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from evidence_board.errors import BoardError, Damage, RunLost
 from tasks.errors import TaskError
 from waggle import __version__
+from waggle.config.flags import EVERY_SETTING, with_settings
+from waggle.console import print_error
 from waggle.errors import BadInput, RunBroke
-from waggle.monitor.terminal import complain
+
+if TYPE_CHECKING:
+    from waggle.config.settings import Settings
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -28,26 +32,22 @@ def _flag(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text, show_default=False)
 
 
-def _switch(name: str, text: str) -> Any:
-    return typer.Option(name, help=text)
-
-
 Text = str | None
 TaskName = Annotated[str, typer.Argument(metavar="TASK", help="A task's folder, or the name of a bundled task.")]
 RunName = Annotated[Text, typer.Argument(metavar="[RUN]", help="A run's folder or id. Default: the latest run here.")]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
-Nats = Annotated[Text, _flag("URL", "Use this NATS server.")]
-Creds = Annotated[Text, _flag("FILE", "The credentials for that server.")]
-Sandbox = Annotated[Text, _flag("auto|none", "With none, commands run unconfined. Default: auto.")]
 At = Annotated[int | None, _flag("SEQ", "As it was after this event.")]
-Bind = Annotated[Text, _flag("HOST", "The address to listen on. Default: 127.0.0.1.")]
-Port = Annotated[Text, _flag("N", "The port to listen on. Default: a free one.")]
 Inputs = Annotated[Text, _flag("GLOB", "Your files or folders, as the cases of a task that has none, such as harness.")]
-BaseUrl = Annotated[Text, _flag("URL", "The model's server, such as http://localhost:11434/v1.")]
-Prices = Annotated[
-    list[str] | None, _flag("[MODEL=]IN,OUT[,READ,WRITE]", "Dollars per million tokens, and per million cached.")
-]
-NoWeb = Annotated[bool | None, typer.Option("--no-web", help="Listen on no port.")]
+
+
+def _settings(context: typer.Context) -> "Settings":
+    from waggle.config.settings import read_settings
+
+    return read_settings(**context.obj)
+
+
+def _server(context: typer.Context) -> tuple[str | None, str | None]:
+    return context.obj.get("nats"), context.obj.get("nats_creds")
 
 
 def _show_version(asked: bool) -> None:
@@ -68,8 +68,9 @@ def waggle(
     """
 
 
-@app.command()
+@app.command(cls=with_settings("sandbox"))
 def init(
+    context: typer.Context,
     task: Annotated[Path, typer.Argument(metavar="TASK", help="The folder to write the task to.")],
     source: Annotated[
         Path | None,
@@ -84,114 +85,72 @@ def init(
     build: Annotated[Text, _flag("CMD", "Builds each snapshot. Default: make, cargo or compileall.")] = None,
     setup: Annotated[Text, _flag("CMD", "Runs once, before any build. Default: the build.")] = None,
     python: Annotated[Text, _flag("PATH", "The interpreter. Default: that of the project's environment.")] = None,
-    sandbox: Sandbox = None,
 ) -> None:
     """Make a task: from your project, from another tool's task, or a small one to start with."""
     from waggle.commands.init import init
-    from waggle.settings import read_settings
 
     given = {"command": command, "check": check, "inputs": inputs, "build": build, "setup": setup, "python": python}
-    raise typer.Exit(init(task, source, edit or [], given, read_settings(sandbox=sandbox)))
+    raise typer.Exit(init(task, source, edit or [], given, _settings(context)))
 
 
-@app.command()
+@app.command(cls=with_settings(EVERY_SETTING, nats="Start no server, host or verifier; use those at this URL."))
 def run(
+    context: typer.Context,
     task: TaskName,
     out: Annotated[Path | None, _flag("DIR", "The run's folder. Default: .waggle/runs/ID.")] = None,
     earlier: Annotated[
         Text, typer.Option("--from", metavar="RUN", help="Begin with this run's champion and findings.")
     ] = None,
     inputs: Inputs = None,
-    groups: Annotated[Text, _flag("N", "Groups of agents. Default: 5, or what the budget allows.")] = None,
-    group_size: Annotated[Text, _flag("N", "Agents in each group; 0 for guests alone. Default: up to 4.")] = None,
-    seed: Annotated[Text, _flag("N", "Seeds the tuners, never the cases. Default: random.")] = None,
-    time: Annotated[Text, _flag("DURATION", "Stop after this long. Default: 10m.")] = None,
-    grace: Annotated[
-        Text, _flag("DURATION", "More time for waiting submissions. Default: 5m, or half of --time.")
-    ] = None,
-    max_evaluations: Annotated[Text, _flag("N", "Stop after so many evaluations.")] = None,
-    target: Annotated[Text, _flag("SCORE", "Stop when the champion has this score.")] = None,
-    model: Annotated[Text, _flag("PROVIDER:NAME", "The agents' model. Without one they are tuners, and free.")] = None,
-    reducer_model: Annotated[Text, _flag("PROVIDER:NAME", "A cheap model that shortens long logs.")] = None,
-    group_model: Annotated[list[str] | None, _flag("N=PROVIDER:NAME", "Another model for this group.")] = None,
-    advisor_model: Annotated[
-        Text, _flag("PROVIDER:NAME", "A model that reads each agent's turns, and advises.")
-    ] = None,
-    lead_model: Annotated[Text, _flag("PROVIDER:NAME", "A stronger model that steers the groups.")] = None,
-    lead_every: Annotated[Text, _flag("DURATION", "How often it reads the boards. Default: 1m.")] = None,
-    archive: Annotated[bool | None, _switch("--archive", "Restart stalled groups from the archive.")] = None,
-    merge: Annotated[bool | None, _switch("--merge", "Has no effect: submissions are always merged.")] = None,
-    shift_effort: Annotated[bool | None, _switch("--shift-effort", "Move agents to the groups that gain.")] = None,
-    no_board: Annotated[bool | None, _switch("--no-board", "Every agent works alone, for comparison.")] = None,
-    harness: Annotated[Text, _flag("PROFILE|FILE", "efficiency (the default), performance, plain, or a file.")] = None,
-    base_url: BaseUrl = None,
-    price: Prices = None,
-    budget: Annotated[Text, _flag("DOLLARS", "Never spend more. Default: 5, if the price is known.")] = None,
-    case_budget: Annotated[Text, _flag("DOLLARS", "Of each child run of the task harness. Default: 1.")] = None,
-    case_evaluations: Annotated[Text, _flag("N", "Of each such run. Default: 6.")] = None,
-    agent_command: Annotated[Text, _flag("CMD", "Another coding agent's command line, as the agent.")] = None,
-    agent_env: Annotated[list[str] | None, _flag("NAME", "A variable to pass on to that agent.")] = None,
-    agent_folder: Annotated[
-        list[str] | None, _flag("PATH", "A folder that it may write to, such as its login.")
-    ] = None,
-    agent_readable: Annotated[list[str] | None, _flag("PATH", "One that it may read.")] = None,
-    sandbox: Sandbox = None,
-    nats: Annotated[Text, _flag("URL", "Start no server, host or verifier; use those at this URL.")] = None,
-    nats_creds: Creds = None,
-    bind: Bind = None,
-    port: Port = None,
-    no_web: NoWeb = None,
     secret: Annotated[Path | None, typer.Option(hidden=True)] = None,
     json: Json = False,
 ) -> None:
     """Set a swarm on a task."""
-    flags = dict(locals())
     from waggle.commands.run import run
-    from waggle.settings import read_settings
 
-    raise typer.Exit(run(task, inputs, out, earlier, secret, read_settings(**flags), json))
+    raise typer.Exit(run(task, inputs, out, earlier, secret, _settings(context), json))
 
 
-@app.command()
+@app.command(
+    cls=with_settings(
+        "nats_creds",
+        "bind",
+        "port",
+        "no_web",
+        time="The run's total time. Like the next four, default: as it was.",
+        grace="More time for submissions that wait.",
+        max_evaluations="The run's total of evaluations.",
+        target="Stop when the champion has this score.",
+        budget="The run's total budget.",
+        nats="Use this NATS server. Default: the one on which the run crashed.",
+    )
+)
 def resume(
+    context: typer.Context,
     run: RunName = None,
-    time: Annotated[Text, _flag("DURATION", "The run's total time. Like the next four, default: as it was.")] = None,
-    grace: Annotated[Text, _flag("DURATION", "More time for submissions that wait.")] = None,
-    max_evaluations: Annotated[Text, _flag("N", "The run's total of evaluations.")] = None,
-    target: Annotated[Text, _flag("SCORE", "Stop when the champion has this score.")] = None,
-    budget: Annotated[Text, _flag("DOLLARS", "The run's total budget.")] = None,
-    nats: Annotated[Text, _flag("URL", "Use this NATS server. Default: the one on which the run crashed.")] = None,
-    nats_creds: Creds = None,
     local: Annotated[bool, typer.Option("--local", help="Start a server, a host and a verifier here.")] = False,
-    bind: Bind = None,
-    port: Port = None,
-    no_web: NoWeb = None,
     json: Json = False,
 ) -> None:
     """Go on with a run that has finished or crashed."""
-    flags = dict(locals())
     from waggle.commands.resume import resume
-    from waggle.settings import read_settings
 
-    if local and nats:
+    if local and "nats" in context.obj:
         raise BadInput("--local starts a server of its own, so it cannot use --nats; give only one.")
-    given = {name for name, value in flags.items() if value is not None}
-    raise typer.Exit(resume(run, read_settings(**flags), given, local, json))
+    raise typer.Exit(resume(run, _settings(context), set(context.obj), local, json))
 
 
-@app.command()
+@app.command(cls=with_settings("sandbox"))
 def verify(
+    context: typer.Context,
     task: TaskName,
     candidate: Annotated[Path | None, _flag("DIR", "A copy of the workspace, to compare with the baseline.")] = None,
     inputs: Inputs = None,
-    sandbox: Sandbox = None,
     json: Json = False,
 ) -> None:
     """Verify a task's baseline, or a candidate against it, on fresh cases."""
     from waggle.commands.verify import verify
-    from waggle.settings import read_settings
 
-    raise typer.Exit(verify(task, candidate, read_settings(sandbox=sandbox), json, inputs))
+    raise typer.Exit(verify(task, candidate, _settings(context), json, inputs))
 
 
 @app.command()
@@ -206,111 +165,110 @@ def export(
     raise typer.Exit(export(run, patch, snapshot))
 
 
-@app.command()
+@app.command(cls=with_settings("sandbox", time="Measure for this long at most. Default: 10m."))
 def confirm(
+    context: typer.Context,
     run: RunName = None,
-    time: Annotated[str, _flag("DURATION", "Measure for this long at most. Default: 10m.")] = "10m",
-    sandbox: Sandbox = None,
     json: Json = False,
 ) -> None:
     """Measure more on the sealed cases, if there were too few runs to tell whether the gain holds."""
     from waggle.commands.confirm import confirm
-    from waggle.settings import read_settings
+    from waggle.config.settings import read_settings
 
-    raise typer.Exit(confirm(run, read_settings(time=time, sandbox=sandbox), json))
+    raise typer.Exit(confirm(run, read_settings(**{"time": "10m", **context.obj}), json))
 
 
-@app.command()
+@app.command(
+    cls=with_settings(
+        "base_url",
+        "price",
+        model="The reviewers' model.",
+        budget="The run's total, with the review. Default: as it was.",
+    )
+)
 def review(
+    context: typer.Context,
     run: RunName = None,
-    model: Annotated[Text, _flag("PROVIDER:NAME", "The reviewers' model.")] = None,
-    base_url: BaseUrl = None,
-    price: Prices = None,
-    budget: Annotated[Text, _flag("DOLLARS", "The run's total, with the review. Default: as it was.")] = None,
     json: Json = False,
 ) -> None:
     """Have models read the champion's patch, and advise on shipping it."""
     from waggle.commands.review import review
-    from waggle.settings import read_settings
 
-    raise typer.Exit(review(run, read_settings(model=model, base_url=base_url, price=price, budget=budget), json))
+    raise typer.Exit(review(run, _settings(context), json))
 
 
-@app.command()
+@app.command(cls=with_settings("sandbox", "nats", "nats_creds"))
 def join(
+    context: typer.Context,
     run: RunName = None,
     group: Annotated[int | None, _flag("N", "Default: the emptiest.")] = None,
-    sandbox: Sandbox = None,
-    nats: Nats = None,
-    nats_creds: Creds = None,
 ) -> None:
     """Serve MCP on standard input, so that your own assistant sits in a group."""
     from waggle.commands.join import join
-    from waggle.settings import read_settings
 
-    join(run, group, (nats, nats_creds), read_settings(sandbox=sandbox))
+    join(run, group, _server(context), _settings(context))
 
 
-@app.command()
-def status(run: RunName = None, nats: Nats = None, nats_creds: Creds = None, json: Json = False) -> None:
+@app.command(cls=with_settings("nats", "nats_creds"))
+def status(context: typer.Context, run: RunName = None, json: Json = False) -> None:
     """Print the summary of a run."""
     from waggle.commands.status import status
 
-    status(run, (nats, nats_creds), json)
+    status(run, _server(context), json)
 
 
-@app.command()
-def watch(run: RunName = None, nats: Nats = None, nats_creds: Creds = None) -> None:
+@app.command(cls=with_settings("nats", "nats_creds"))
+def watch(
+    context: typer.Context,
+    run: RunName = None,
+) -> None:
     """Follow a run in the terminal, until it ends."""
     from waggle.commands.watch import watch
 
-    watch(run, (nats, nats_creds))
+    watch(run, _server(context))
 
 
-@app.command()
+@app.command(cls=with_settings("nats", "nats_creds"))
 def say(
+    context: typer.Context,
     words: Annotated[list[str], typer.Argument(metavar="[RUN] TEXT", help="The hint, in quotes, after the run.")],
     group: Annotated[int | None, _flag("N", "Only on this group's board.")] = None,
-    nats: Nats = None,
-    nats_creds: Creds = None,
 ) -> None:
     """Put a hint on the boards, for the agents' next turn."""
     from waggle.commands.steer import say
 
-    say(words, group, (nats, nats_creds))
+    say(words, group, _server(context))
 
 
-@app.command()
-def stop(run: RunName = None, nats: Nats = None, nats_creds: Creds = None, json: Json = False) -> None:
+@app.command(cls=with_settings("nats", "nats_creds"))
+def stop(context: typer.Context, run: RunName = None, json: Json = False) -> None:
     """End a run: its champion is kept and sealed."""
     from waggle.commands.steer import stop
 
-    stop(run, (nats, nats_creds), json)
+    stop(run, _server(context), json)
 
 
-@app.command()
+@app.command(cls=with_settings("nats", "nats_creds"))
 def board(
+    context: typer.Context,
     run: RunName = None,
     group: Annotated[int | None, _flag("N", "Only this group's board.")] = None,
     at: At = None,
-    nats: Nats = None,
-    nats_creds: Creds = None,
     json: Json = False,
 ) -> None:
     """Print the boards of a run."""
     from waggle.commands.board import board
 
-    board(run, group, at, (nats, nats_creds), json)
+    board(run, group, at, _server(context), json)
 
 
-@app.command()
+@app.command(cls=with_settings("bind", "port"))
 def replay(
+    context: typer.Context,
     run: RunName = None,
     at: At = None,
     agent: Annotated[Text, _flag("ID", "What this agent was sent and answered, turn by turn.")] = None,
     web: Annotated[bool, typer.Option("--web", help="Serve the dashboard on the run's folder.")] = False,
-    bind: Bind = None,
-    port: Port = None,
     json: Json = False,
 ) -> None:
     """Replay a run from its folder."""
@@ -319,7 +277,7 @@ def replay(
     if web and (agent or json):
         raise BadInput(f"--web serves a page, which {'--agent' if agent else '--json'} cannot change; give only one.")
     if web:
-        replay.on_the_web(run, at, bind, port)
+        replay.on_the_web(run, at, context.obj.get("bind"), context.obj.get("port"))
     elif agent:
         replay.agent(run, at, agent, json)
     else:
@@ -337,54 +295,44 @@ def report(
     report(run, not no_transcripts)
 
 
-@app.command()
+@app.command(cls=with_settings("sandbox"))
 def audit(
+    context: typer.Context,
     run: RunName = None,
     rerun: Annotated[bool, typer.Option("--rerun", help="Also verify the champion again. This runs its code.")] = False,
-    sandbox: Sandbox = None,
     json: Json = False,
 ) -> None:
     """Check a run folder's invariants and hashes."""
     from waggle.commands.audit import audit
-    from waggle.settings import read_settings
 
-    raise typer.Exit(audit(run, rerun, read_settings(sandbox=sandbox), json))
+    raise typer.Exit(audit(run, rerun, _settings(context), json))
 
 
-@app.command()
+@app.command(
+    cls=with_settings(
+        "base_url",
+        "price",
+        seed="Run n has the seed N + n. Default: random.",
+        time="Of each run. Default: 10m.",
+        max_evaluations="Of each run.",
+        budget="Of all runs together, in equal shares. Default: 5.",
+        model="For the preset: the swarms' agents.",
+        lead_model="For the preset: their lead, and the lone agent.",
+    )
+)
 def compare(
+    context: typer.Context,
     tasks: Annotated[list[str] | None, typer.Argument(metavar="TASK...", help="None, to go on with --out.")] = None,
     arm: Annotated[list[str] | None, _flag("NAME='FLAGS'", "A set-up, in the flags of `waggle run`.")] = None,
     preset: Annotated[Literal["swarm"] | None, _flag("swarm", "One agent, a plain swarm and an efficient one.")] = None,
     repeats: Annotated[int | None, _flag("N", "Runs of each arm on each task. Default: 10.")] = None,
     out: Annotated[Path | None, _flag("DIR", "The comparison's folder. Default: .waggle/comparisons/ID.")] = None,
-    seed: Annotated[Text, _flag("N", "Run n has the seed N + n. Default: random.")] = None,
-    time: Annotated[Text, _flag("DURATION", "Of each run. Default: 10m.")] = None,
-    max_evaluations: Annotated[Text, _flag("N", "Of each run.")] = None,
-    budget: Annotated[Text, _flag("DOLLARS", "Of all runs together, in equal shares. Default: 5.")] = None,
-    model: Annotated[Text, _flag("PROVIDER:NAME", "For the preset: the swarms' agents.")] = None,
-    lead_model: Annotated[Text, _flag("PROVIDER:NAME", "For the preset: their lead, and the lone agent.")] = None,
-    base_url: BaseUrl = None,
-    price: Prices = None,
     json: Json = False,
 ) -> None:
     """Compare set-ups over many runs, and say which is better or cheaper, if that can be told."""
-    limits = {"--time": time, "--max-evaluations": max_evaluations, "--base-url": base_url}
-    from waggle.commands.compare import compare
-    from waggle.experiments import designing
-    from waggle.settings import read_settings
+    from waggle.commands.compare import compare, design_from_flags
 
-    if not preset and (model or lead_model or price):
-        raise BadInput("--model, --lead-model and --price are for --preset; an arm has them among its own flags.")
-    design = None
-    if tasks or arm or preset or repeats is not None or seed or budget or any(limits.values()):
-        settings = read_settings(seed=seed, budget=budget, model=model, lead_model=lead_model, price=price)
-        arms = designing.swarm_preset(settings.model, settings.lead_model, settings.price) if preset else {}
-        arms |= designing.read_arms(arm or [])
-        shared = [f"{flag}={value}" for flag, value in limits.items() if value]
-        design = designing.make_design(
-            tasks or [], arms, shared, 10 if repeats is None else repeats, settings, _parse_run
-        )
+    design = design_from_flags(tasks or [], arm or [], preset, repeats, context.obj, _parse_run)
     raise typer.Exit(compare(design, out, json))
 
 
@@ -413,6 +361,14 @@ def savings(
     savings(traces, harness or [], price, json)
 
 
+@app.command(hidden=True)
+def score_harness() -> None:
+    """Judge one case of the bundled task harness."""
+    from waggle.commands.score_harness import score_harness
+
+    score_harness()
+
+
 @app.command()
 def tasks(json: Json = False) -> None:
     """List the bundled tasks."""
@@ -424,7 +380,7 @@ def tasks(json: Json = False) -> None:
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of task.toml."""
-    from tasks.schema import as_text
+    from tasks.spec.json_schema import as_text
 
     print(as_text(), end="")
 
@@ -433,26 +389,21 @@ def schema() -> None:
 def doctor(json: Json = False) -> None:
     """Show what this machine offers, and what it lacks."""
     from waggle.commands.doctor import doctor
-    from waggle.settings import read_settings
+    from waggle.config.settings import read_settings
 
     raise typer.Exit(doctor(read_settings(), json))
 
 
-@app.command()
+@app.command(cls=with_settings("nats", "nats_creds", "bind", "port", "no_web"))
 def serve(
+    context: typer.Context,
     role: Literal["worker", "verifier"],
-    nats: Nats = None,
-    nats_creds: Creds = None,
-    bind: Bind = None,
-    port: Port = None,
-    no_web: NoWeb = None,
     private: Annotated[Path | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Serve every run on a NATS server, as a host of agents or as a verifier. SIGTERM drains it."""
     from waggle.commands.serve import serve
-    from waggle.settings import read_settings
 
-    serve(role, read_settings(nats=nats, nats_creds=nats_creds, bind=bind, port=port, no_web=no_web), private)
+    serve(role, _settings(context), private)
 
 
 @app.command()
@@ -477,9 +428,9 @@ def main() -> None:
         if isinstance(cause, BrokenPipeError):
             os._exit(141)
         if isinstance(cause, OSError) and cause.strerror:
-            complain(f"{cause.filename}: {cause.strerror}." if cause.filename else f"{cause.strerror}.")
+            print_error(f"{cause.filename}: {cause.strerror}." if cause.filename else f"{cause.strerror}.")
         elif isinstance(cause, BadInput | TaskError | BoardError | RunBroke):
-            complain(str(cause) + ("; `waggle audit` checks the whole run." if isinstance(cause, Damage) else ""))
+            print_error(str(cause) + ("; `waggle audit` checks the whole run." if isinstance(cause, Damage) else ""))
         else:
             raise
         sys.exit(1 if isinstance(cause, RunBroke | RunLost) else 2)

@@ -4,13 +4,13 @@ import logging
 
 import anyio
 
-from evidence_board.beats import Beat, beating, hearing
-from evidence_board.connection import Connection
 from evidence_board.errors import Damage
-from evidence_board.log import Listener, LogLost, NoSuchRun, open_log
-from evidence_board.store import Store
-from tasks.sandbox.client import Offer
-from worker.crew import Crew
+from evidence_board.nats.connection import Connection
+from evidence_board.nats.heartbeats import Heartbeat, receiving_heartbeats, sending_heartbeats
+from evidence_board.nats.log import Listener, LogLost, NoSuchRun, open_log
+from evidence_board.nats.object_store import Store
+from tasks.sandbox.base import Sandbox
+from worker.supervisor import AgentSupervisor
 
 _KEPT_WITHOUT_COORDINATOR = 600
 """Seconds. Until then the agents keep their conversations, and go on with them if the run is resumed."""
@@ -19,17 +19,17 @@ logger = logging.getLogger(__name__)
 
 
 async def serve(
-    connection: Connection, name: str, offer: Offer, listener: Listener | None, draining: anyio.Event
+    connection: Connection, name: str, sandbox: Sandbox, listener: Listener | None, draining: anyio.Event
 ) -> None:
     """Once `draining` is set it takes no more agents, and returns when its own have left."""
     store = Store(connection, "public")
     heard: dict[str, float] = {}
 
-    def hear(beat: Beat) -> None:
-        if beat.name not in heard and not draining.is_set():
-            heart.hurry()
-            runs.start_soon(follow, beat.name)
-        heard[beat.name] = anyio.current_time()
+    def hear(heartbeat: Heartbeat) -> None:
+        if heartbeat.name not in heard and not draining.is_set():
+            sender.send_now()
+            runs.start_soon(follow, heartbeat.name)
+        heard[heartbeat.name] = anyio.current_time()
 
     async def let_go_when_silent(run: str, scope: anyio.CancelScope) -> None:
         while (left := heard[run] + _KEPT_WITHOUT_COORDINATOR - anyio.current_time()) > 0:
@@ -40,16 +40,16 @@ async def serve(
         try:
             async with open_log(connection, run, listener) as log, anyio.create_task_group() as tasks:
                 tasks.start_soon(let_go_when_silent, run, tasks.cancel_scope)
-                await Crew(log, store, name, offer, draining).work()
+                await AgentSupervisor(log, store, name, sandbox, draining).work()
                 tasks.cancel_scope.cancel()
         except* (NoSuchRun, LogLost, Damage) as problems:
             logger.warning("%s", problems.exceptions[0])
         del heard[run]
 
     async with (
-        beating(connection, "worker", name) as heart,
+        sending_heartbeats(connection, "worker", name) as sender,
         anyio.create_task_group() as runs,
-        hearing(connection, "coordinator", hear),
+        receiving_heartbeats(connection, "coordinator", hear),
     ):
         await draining.wait()
-        heart.drain()
+        sender.drain()

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.command import require, tool
 from tests.deploy.stack import Stack, docker
+from tests.support.command import require, tool
 
 ROOT = Path(__file__).parents[2]
 SUITE, PYTHON, PACKAGES = "trixie", "3.13", "python3-venv,nats-server,gcc,libc6-dev,make"

@@ -6,7 +6,7 @@ import shutil
 import socket
 import subprocess
 
-from tests.command import eventually, read_events
+from tests.support.command import eventually, read_events
 
 
 def docker(*arguments, **options):

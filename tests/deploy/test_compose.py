@@ -6,11 +6,11 @@ import subprocess
 
 import pytest
 
-from evidence_board.audit import audit
-from evidence_board.folder import RunFolder
-from tests.command import eventually, fetch, tool
+from evidence_board.audit.folder_audit import audit
+from evidence_board.disk.run_folder import RunFolder
 from tests.deploy.stack import docker
-from tests.toy import ENDLESS, make_task, write
+from tests.support.command import eventually, fetch, tool
+from tests.support.toy import ENDLESS, make_task, write
 
 pytestmark = [pytest.mark.xdist_group("docker"), pytest.mark.timeout(1200)]
 

@@ -17,16 +17,16 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from evidence_board import events as ev
-from evidence_board.accounts import write_credentials
-from evidence_board.fold import advance
-from evidence_board.folder import RunFolder
-from tests.command import PROGRAM, Waggle, eventually
+from evidence_board.disk.run_folder import RunFolder
+from evidence_board.fold.dispatch import advance
+from evidence_board.nats.accounts import write_credentials
 from tests.faults.acks import Acks
 from tests.faults.member import Member
-from tests.relay import Relay
-from tests.scripted_model import ScriptedModel, use
-from tests.toy import make_task
-from waggle import nats_program
+from tests.support.command import PROGRAM, Waggle, eventually
+from tests.support.relay import Relay
+from tests.support.scripted_model import ScriptedModel, use
+from tests.support.toy import make_task
+from waggle.launch import nats_binary
 
 UNSHARE = ["unshare", "--user", "--map-root-user", "--mount"]
 ROLES = ("worker", "verifier", "coordinator", "server")
@@ -50,7 +50,7 @@ class Storm:
         self.acks, self.state, self._read = Acks(), None, 0
         self.model = held.enter_context(ScriptedModel())
         self.model.script, self._heights = self._climb, itertools.count(2)
-        program = nats_program.find_or_fetch(os.environ.get("WAGGLE_NATS_SERVER"))
+        program = nats_binary.find_or_fetch(os.environ.get("WAGGLE_NATS_SERVER"))
         self.waggle = Waggle(folder, program)
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]

@@ -4,11 +4,11 @@ import json
 import subprocess
 import sys
 
-from tests.command import require, tool
 from tests.faults.storm import UNSHARE
+from tests.support.command import require, tool
 
 
-def test_nothing_is_lost_promoted_twice_or_paid_for_twice(landlock_abi, own_temporary_folder):
+def test_nothing_is_lost_promoted_twice_or_paid_for_twice(sandbox, own_temporary_folder):
     tool("unshare")
     mounts = subprocess.run([*UNSHARE, "mount", "-t", "tmpfs", "tmpfs", own_temporary_folder], capture_output=True)
     require(mounts.returncode == 0, "this user may not make a user namespace")

@@ -9,8 +9,8 @@ import typer
 
 from evidence_board import events as ev
 from waggle.cli import app
-from waggle.settings import Settings
-from worker.outside.service import GUEST_TOOLS
+from waggle.config.settings import Settings
+from worker.agents.outside.tool_server import GUEST_TOOLS
 from worker.tools.toolbox import TOOLS
 
 RELEASE = Path(__file__).with_name("ceebf9c")
@@ -96,7 +96,8 @@ def test_every_json_key_is_still_printed(waggle, stored):
 def test_every_command_flag_and_setting_is_still_taken():
     group = typer.main.get_group(app)
     for name, released in INTERFACE["commands"].items():
-        parameters = (group.commands[name] if name else group).params
+        command = group.commands[name] if name else group
+        parameters = command.get_params(typer.Context(command))
         flags = {flag for each in parameters if each.param_type_name == "option" for flag in each.opts}
         places = {f"<{place}>" for place, each in enumerate(parameters) if each.param_type_name == "argument"}
         assert set(released) <= flags | places, name

@@ -5,16 +5,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from coordinator.freeze import thaw
-from evidence_board.audit import audit as audit_folder
+from evidence_board.audit.folder_audit import audit as audit_folder
+from evidence_board.disk.run_folder import RunFolder
 from evidence_board.errors import Damage
-from evidence_board.folder import RunFolder
-from evidence_board.state import RunState
-from tasks.environment import refuse_exposure
-from waggle import preflight, runs
+from evidence_board.state.run_state import RunState
+from tasks.sandbox.environment import refuse_exposure
 from waggle.commands.verify import Verdict, show_verdict, verdict_on
+from waggle.config.settings import Settings
+from waggle.console import show, show_json
 from waggle.errors import BadInput
-from waggle.monitor.terminal import show, show_json
-from waggle.settings import Settings
+from waggle.launch import preflight
+from waggle.runs.locate import find_folder
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -29,7 +30,7 @@ class Report(Struct, frozen=True, kw_only=True):
 
 
 def audit(name: str | None, rerun: bool, settings: Settings, json: bool) -> int:
-    folder = runs.find_folder(name)
+    folder = find_folder(name)
     lines = []
     try:
         found = audit_folder(folder)
@@ -55,13 +56,13 @@ def audit(name: str | None, rerun: bool, settings: Settings, json: bool) -> int:
 
 
 def _rerun(folder: RunFolder, state: RunState, settings: Settings) -> Verdict:
-    if state.plan.children:
+    if state.plan.measuring_costs_money:
         raise BadInput("this run's cases are runs of a model, which --rerun cannot pay for; `waggle compare` can.")
     if not folder.private.is_dir():
         raise BadInput(f"--rerun needs the judge, which is in {folder.private}; copy that folder too.")
     frozen, objects = state.task, folder.objects
     task = thaw(frozen, folder)
     refuse_exposure(task.spec.run, {"the run folder": folder.path})
-    abi = preflight.choose_sandbox(settings, untrusted=state.runs_untrusted_code)
+    sandbox = preflight.choose_sandbox(settings, untrusted=state.runs_untrusted_code)
     champion = objects.get_files(state.champion.snapshot) if state.promotions else None
-    return anyio.run(verdict_on, task, champion, folder.private_objects.get(frozen.secret), abi)
+    return anyio.run(verdict_on, task, champion, folder.private_objects.get(frozen.secret), sandbox)

@@ -1,9 +1,9 @@
 """`waggle board`: what each group could read."""
 
-from evidence_board.fold import fold
-from waggle.monitor.terminal import show, show_json
-from waggle.monitor.wording import show_numbered
-from waggle.runs import Nats, locate, read_events, require_group, warn_if_past_the_end
+from evidence_board.fold.dispatch import fold
+from waggle.console import show, show_json
+from waggle.runs.locate import Nats, locate, read_events, require_group, warn_if_past_the_end
+from waggle.text.summary import show_numbered
 
 
 def board(name: str | None, group: int | None, at: int | None, nats: Nats, json: bool) -> None:

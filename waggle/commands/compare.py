@@ -7,19 +7,36 @@ import subprocess
 import sys
 from pathlib import Path
 
-from evidence_board.folder import write_whole
-from tasks.files import remove
-from tasks.load import find_task, load_task
-from tasks.sandbox import kernel
-from waggle import runs
+from evidence_board.disk.run_folder import write_whole
+from tasks.fs.folders import remove
+from tasks.sandbox.launcher import kernel
+from tasks.spec.load import find_task, load_task
+from waggle.compare.design import Parse, fingerprint, flags_of, make_design, read_arms, swarm_preset
+from waggle.compare.folder import Comparison, Design, Trial
+from waggle.compare.render import as_page, as_text
+from waggle.compare.results import Outcome, put_together, read_outcome
+from waggle.config.settings import read_settings
+from waggle.console import note, show, show_json
 from waggle.errors import BadInput
-from waggle.experiments.comparison import Comparison, Design, Trial
-from waggle.experiments.designing import fingerprint, flags_of
-from waggle.experiments.outcomes import Outcome, put_together, read_outcome
-from waggle.experiments.showing import as_page, as_text
-from waggle.monitor.terminal import note, show, show_json
+from waggle.runs.create import require_free
 
 COMPARISONS = Path(".waggle/comparisons")
+_FOR_THE_PRESET = {"model", "lead_model", "price"}
+_FOR_EACH_RUN = ("time", "max_evaluations", "base_url")
+
+
+def design_from_flags(
+    tasks: list[str], arms: list[str], preset: str | None, repeats: int | None, flags: dict[str, object], parse: Parse
+) -> Design | None:
+    """Return None if nothing was given, which means going on with an earlier comparison."""
+    if not preset and flags.keys() & _FOR_THE_PRESET:
+        raise BadInput("--model, --lead-model and --price are for --preset; an arm has them among its own flags.")
+    if not (tasks or arms or preset or flags) and repeats is None:
+        return None
+    settings = read_settings(**{name: value for name, value in flags.items() if name not in _FOR_EACH_RUN})
+    named = swarm_preset(settings.model, settings.lead_model, settings.price) if preset else {}
+    shared = [f"--{name.replace('_', '-')}={flags[name]}" for name in _FOR_EACH_RUN if flags.get(name)]
+    return make_design(tasks, named | read_arms(arms), shared, 10 if repeats is None else repeats, settings, parse)
 
 
 def compare(design: Design | None, out: Path | None, json: bool) -> int:
@@ -28,7 +45,7 @@ def compare(design: Design | None, out: Path | None, json: bool) -> int:
     if design and comparison.file.exists():
         raise BadInput(f"{out} already holds a comparison; `waggle compare --out {out}` alone goes on with it.")
     if design:
-        runs.require_free(comparison.path)
+        require_free(comparison.path)
         comparison.begin(design)
     elif not comparison.file.exists():
         raise BadInput("name a task and two arms, or with --out the folder of a comparison to go on with.")

@@ -6,33 +6,37 @@ import anyio
 
 from coordinator.freeze import thaw
 from evidence_board import events as ev
-from evidence_board.confirmation import CARRIES_OVER, doubt, least_claimed, winning_verdicts
-from evidence_board.fold import fold
-from evidence_board.folder import LogFile, RunFolder
-from evidence_board.state import RunState
-from evidence_board.summary import summarize
-from tasks.environment import refuse_exposure
-from tasks.load import Task
+from evidence_board.disk.log_file import LogFile
+from evidence_board.disk.run_folder import RunFolder
+from evidence_board.fold.dispatch import fold
+from evidence_board.results.confirmation import CARRIES_OVER, doubt, least_claimed, winning_verdicts
+from evidence_board.results.summary import summarize
+from evidence_board.state.run_state import RunState
+from tasks.sandbox.base import Sandbox
+from tasks.sandbox.environment import refuse_exposure
+from tasks.spec.load import Task
 from verifier import statistics
-from verifier.bench import open_bench
+from verifier.execution.job_context import JobContext, open_job_context
+from verifier.execution.prepared_task import prepare_task
 from verifier.faults import MACHINE_ERRORS, Invalid, Unjudged, clip
-from verifier.pairing import Pairing, measure_of
-from verifier.runner import Runner, open_runner
-from verifier.scoring import built_baseline, kept_build, score
+from verifier.scoring.pairing import Pairing, scorer_of
+from verifier.scoring.score import built_baseline, kept_build, score
 from verifier.statistics import Pair
-from waggle import preflight, runs
+from waggle.config.settings import Settings
+from waggle.console import note, show, show_json
 from waggle.errors import BadInput
-from waggle.monitor.progress import telling_progress
-from waggle.monitor.terminal import note, show, show_json
-from waggle.monitor.wording import show_summary
-from waggle.settings import Settings
+from waggle.launch import preflight
+from waggle.runs.append import append_after_the_end
+from waggle.runs.locate import find_folder
+from waggle.terminal.progress import telling_progress
+from waggle.text.summary import show_summary
 from waggle.web.report import write_report
 
 AUTHOR = "confirm"
 
 
 def confirm(name: str | None, settings: Settings, json: bool) -> int:
-    folder = runs.find_folder(name)
+    folder = find_folder(name)
     with closing(LogFile(folder)) as file:
         state = fold(file.read_back())
         if not (state.finished and state.sealed and state.sealed.splits):
@@ -41,9 +45,9 @@ def confirm(name: str | None, settings: Settings, json: bool) -> int:
             raise BadInput("nothing was proved better than the baseline, so there is nothing to confirm.")
         if _is_open(state):
             task = _task_of(state, folder)
-            abi = preflight.choose_sandbox(settings, untrusted=state.runs_untrusted_code)
+            sandbox = preflight.choose_sandbox(settings, untrusted=state.runs_untrusted_code)
             try:
-                anyio.run(_measure, task, abi, folder, file, state, settings.time)
+                anyio.run(_measure, task, sandbox, folder, file, state, settings.time)
             except (Invalid, Unjudged, *MACHINE_ERRORS) as problem:
                 raise BadInput(f"the sealed cases cannot be measured on this machine: {problem}") from None
         else:
@@ -60,7 +64,7 @@ def _is_open(state: RunState) -> bool:
 
 
 def _task_of(state: RunState, folder: RunFolder) -> Task:
-    if state.plan.children:
+    if state.plan.measuring_costs_money:
         raise BadInput("this run's cases are runs of a model, which `confirm` cannot pay for; `waggle compare` can.")
     if not folder.private_objects.names():
         raise BadInput(f"confirming needs the judge, which is in {folder.private}; copy that folder too.")
@@ -70,13 +74,13 @@ def _task_of(state: RunState, folder: RunFolder) -> Task:
 
 
 async def _measure(
-    task: Task, abi: int | None, folder: RunFolder, file: LogFile, state: RunState, seconds: float
+    task: Task, sandbox: Sandbox, folder: RunFolder, file: LogFile, state: RunState, seconds: float
 ) -> None:
     """Each pair is in the log before it is shown. So ending the command and starting it again wins nothing."""
     secret = folder.private_objects.get(state.task.secret)
-    async with open_bench(task, secret, abi) as bench, open_runner(bench) as runner:
-        runner.seals, runner.noisy = state.seals - 1, True
-        pairing = await _pairing(runner, folder, state)
+    async with prepare_task(task, secret, sandbox) as prepared, open_job_context(prepared) as context:
+        context.seals, context.noisy = state.seals - 1, True
+        pairing = await _pairing(context, folder, state)
         goal, least = state.task.goal, least_claimed(state)
         pairs = [Pair(each.champion or 0.0, each.baseline or 0.0) for each in state.remeasured]
         # A bet needs about twice the pairs of a test whose size is fixed.
@@ -87,25 +91,25 @@ async def _measure(
                     await pairing.add()
                 except Invalid as problem:
                     failed = ev.Remeasured(champion=None, baseline=None, answer="failed", reason=clip(problem))
-                    runs.append_after_the_end(file, state, failed, AUTHOR)
+                    append_after_the_end(file, state, failed, AUTHOR)
                     return
                 pairs.append(pair := pairing.pairs[-1])
                 gain, answer = statistics.gain(pairs, goal), statistics.confirm(pairs, goal, CARRIES_OVER * least)
                 event = ev.Remeasured(champion=pair.candidate, baseline=pair.champion, gain=gain, answer=answer)
-                runs.append_after_the_end(file, state, event, AUTHOR)
+                append_after_the_end(file, state, event, AUTHOR)
                 left = round(max(expected - len(pairs), len(pairs) / 4))
                 time_left = min(left * pairing.seconds / len(pairing.pairs), seconds - pairing.seconds)
                 tell(ev.Progressed(pairs=len(pairs), gain=gain, pairs_left=left, seconds_left=time_left))
 
 
-async def _pairing(runner: Runner, folder: RunFolder, state: RunState) -> Pairing:
-    built = await built_baseline(runner)
+async def _pairing(context: JobContext, folder: RunFolder, state: RunState) -> Pairing:
+    built = await built_baseline(context)
 
     async def baseline() -> float:
         try:
-            return (await score(runner, built, "sealed")).value
+            return (await score(context, built, "sealed")).value
         except Invalid as problem:
             raise Unjudged(f"the baseline fails: {problem}") from None
 
-    champion = await kept_build(runner, folder.objects.get_files(state.champion.snapshot))
-    return Pairing(runner, measure_of(runner, champion, "sealed", []), baseline)
+    champion = await kept_build(context, folder.objects.get_files(state.champion.snapshot))
+    return Pairing(context, scorer_of(context, champion, "sealed", []), baseline)

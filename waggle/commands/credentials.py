@@ -3,8 +3,8 @@
 import shlex
 from pathlib import Path
 
-from evidence_board.accounts import CONFIG_FILE, ROLES, credentials_file, write_credentials
-from waggle.monitor.terminal import show
+from evidence_board.nats.accounts import CONFIG_FILE, ROLES, credentials_file, write_credentials
+from waggle.console import show
 
 
 def credentials(folder: Path) -> None:

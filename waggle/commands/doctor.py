@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import anyio
 
-from tasks.environment import SYSTEM_PATH
-from tasks.sandbox.client import probe
-from waggle import __version__, nats_program
+from tasks.sandbox.environment import SYSTEM_PATH
+from tasks.sandbox.registry import find_sandbox
+from waggle import __version__
+from waggle.config.settings import Settings
+from waggle.console import show, show_json
 from waggle.errors import BadInput
-from waggle.monitor.terminal import show, show_json
-from waggle.settings import Settings
-from worker.providers import KEYS
+from waggle.launch import nats_binary
+from worker.llm.providers.registry import PROVIDERS, find_provider
 
 
 class Finding(NamedTuple):
@@ -24,14 +25,16 @@ class Finding(NamedTuple):
 
 def doctor(settings: Settings, json: bool) -> int:
     """Exits 2 only if no run could start."""
-    offer, compiler = anyio.run(probe), shutil.which("cc", path=SYSTEM_PATH)
-    keys = [variable for variables in KEYS.values() for variable in variables if os.environ.get(variable)]
+    sandbox, compiler = anyio.run(find_sandbox), shutil.which("cc", path=SYSTEM_PATH)
+    keys = [
+        variable for name in PROVIDERS for variable in find_provider(name).key_variables if os.environ.get(variable)
+    ]
     findings = {
         "python": Finding(True, f"{platform.python_version()} at {sys.executable}, with Waggle {__version__}"),
         "nats-server": _server(settings),
-        "sandbox": Finding(True, offer.detail)
-        if offer.landlock_abi
-        else Finding(False, f"none: {offer.detail}. Tuners run unconfined, and models need --sandbox none"),
+        "sandbox": Finding(True, sandbox.detail)
+        if sandbox.confines
+        else Finding(False, f"none: {sandbox.detail}. Tuners run unconfined, and models need --sandbox none"),
         "compiler": Finding(bool(compiler), compiler or "no cc; install a C compiler for the matmul task"),
         "keys": Finding(bool(keys), ", ".join(keys) or "none in the environment; tuners and local models need none"),
     }
@@ -44,7 +47,7 @@ def doctor(settings: Settings, json: bool) -> int:
 
 def _server(settings: Settings) -> Finding:
     try:
-        program = nats_program.find_or_fetch(settings.nats_server)
+        program = nats_binary.find_or_fetch(settings.nats_server)
     except BadInput as problem:
         return Finding(False, str(problem))
-    return Finding(True, f"{'.'.join(map(str, nats_program.version_of(program)))} at {program}")
+    return Finding(True, f"{'.'.join(map(str, nats_binary.version_of(program)))} at {program}")

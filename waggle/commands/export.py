@@ -3,19 +3,17 @@
 import sys
 from pathlib import Path
 
-from evidence_board.board import SHORT_ID
-from evidence_board.confirmation import doubt
-from evidence_board.fold import fold
-from evidence_board.folder import RunFolder
-from evidence_board.state import RunState
-from tasks.files import Files, scratch, write_files
-from tasks.format import Spec
+from evidence_board.fold.dispatch import fold
+from evidence_board.results.confirmation import doubt
+from evidence_board.state.board import SHORT_ID
+from evidence_board.state.run_state import RunState
+from tasks.spec.task_toml import Spec
+from waggle.console import note, print_error, show
 from waggle.errors import BadInput
-from waggle.git import git
-from waggle.monitor.pull_request import pull_request
-from waggle.monitor.terminal import complain, note, show
-from waggle.monitor.wording import naming_the_run
-from waggle.runs import find_folder
+from waggle.export.patch import make_patch
+from waggle.export.pull_request import pull_request
+from waggle.runs.locate import find_folder
+from waggle.text.summary import naming_the_run
 
 
 def export(name: str | None, patch: Path | None, named: str | None) -> int:
@@ -23,11 +21,11 @@ def export(name: str | None, patch: Path | None, named: str | None) -> int:
     state = fold(folder.events())
     snapshot = _find(state, named) if named else state.champion.snapshot
     if snapshot == state.task.baseline:
-        complain("nothing was proved better than the baseline, so there is no patch; `waggle resume` goes on.")
+        print_error("nothing was proved better than the baseline, so there is no patch; `waggle resume` goes on.")
         return 1
     if not named and (doubted := doubt(state)):
         why = naming_the_run(doubted.why, folder)
-        complain(f"the champion is not exported, because {why}. To have it anyway, add --snapshot champion.")
+        print_error(f"the champion is not exported, because {why}. To have it anyway, add --snapshot champion.")
         return 1
     spec = Spec.model_validate_json(folder.objects.get(state.task.spec))
     content = make_patch(folder, state, spec, snapshot)
@@ -41,16 +39,6 @@ def export(name: str | None, patch: Path | None, named: str | None) -> int:
     show(pull_request(state, spec, snapshot, folder))
     note(f"\nThe patch is {patch}. In your repository: git apply {patch.absolute()}")
     return 0
-
-
-def make_patch(folder: RunFolder, state: RunState, spec: Spec, snapshot: str) -> bytes:
-    sides: dict[str, Files] = {"a": folder.objects.get_files(state.task.baseline)}
-    sides["b"] = folder.objects.get_files(snapshot)
-    with scratch() as place:
-        for side, files in sides.items():
-            write_files(place / side / spec.patch_prefix, files)
-        options = "--no-index", "--no-prefix", "--no-renames", "--binary"
-        return git("diff", *options, "a", "b", cwd=place, plain=True, statuses=(0, 1))
 
 
 def _find(state: RunState, named: str) -> str:

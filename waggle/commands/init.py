@@ -6,18 +6,18 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tasks.environment import interpreter
 from tasks.errors import RefusedFile
-from tasks.files import Files, read_folder, write_files
-from waggle import making
+from tasks.fs.folders import Files, read_folder, write_files
+from tasks.sandbox.environment import interpreter
+from waggle import scaffold
 from waggle.commands.verify import verify
+from waggle.config.settings import Settings
+from waggle.console import note, show
 from waggle.errors import BadInput
-from waggle.making.bridging import draft_example
-from waggle.making.draft import Draft
-from waggle.making.examples import recognise
-from waggle.making.project import Wishes, draft_project, find_python
-from waggle.monitor.terminal import note, show
-from waggle.settings import Settings
+from waggle.scaffold.bridged_task import draft_example
+from waggle.scaffold.draft import Draft
+from waggle.scaffold.other_tools import recognise
+from waggle.scaffold.project import ProjectOptions, draft_project, find_python
 
 _QUESTIONS = {
     "edit": "Which files may agents change? Globs, such as src/**/*.py",
@@ -44,7 +44,7 @@ def init(task: Path, source: Path | None, edit: list[str], given: dict[str, str 
 
 
 def _starter() -> Files:
-    return read_folder(Path(making.__file__).parent / "starter", 2**20)
+    return read_folder(Path(scaffold.__file__).parent / "starter", 2**20)
 
 
 def _made_from(source: Path, task: Path, edit: list[str], given: dict[str, str | None]) -> tuple[Files, list[str]]:
@@ -75,8 +75,8 @@ def _draft(source: Path, task: Path, edit: list[str], given: dict[str, str | Non
     edit = edit or _ask("edit").split()
     command = given["command"] or _ask("command")
     check = given["check"] or (_ask("check") if asks else None)
-    wishes = Wishes(edit, command, check, given["inputs"], given["setup"], given["build"], given["python"])
-    return draft_project(source, task, wishes)
+    options = ProjectOptions(edit, command, check, given["inputs"], given["setup"], given["build"], given["python"])
+    return draft_project(source, task, options)
 
 
 def _ask(flag: str) -> str:

@@ -9,19 +9,20 @@ import anyio
 from mcp.server.stdio import stdio_server
 
 from evidence_board import events as ev
-from evidence_board.connection import connect
-from evidence_board.log import Log, open_log
-from evidence_board.store import Store
-from waggle import preflight
+from evidence_board.nats.connection import connect
+from evidence_board.nats.log import Log, open_log
+from evidence_board.nats.object_store import Store
+from tasks.sandbox.base import Sandbox
+from waggle.config.settings import Settings
+from waggle.console import note
 from waggle.errors import BadInput
-from waggle.monitor.terminal import note
-from waggle.runs import Nats, Remote, live_server, locate, read_events, require_group
-from waggle.settings import Settings
-from worker.agents import prompts
-from worker.outside.service import GUEST_TOOLS, Service
-from worker.seat import Seat
-from worker.site import open_site
-from worker.tools.desk import lay_out_desk
+from waggle.launch import preflight
+from waggle.runs.locate import Nats, Remote, live_server, locate, read_events, require_group
+from worker.agents.outside.briefing import for_outside_agent
+from worker.agents.outside.tool_server import GUEST_TOOLS, ToolServer
+from worker.runtime.agent_context import AgentContext
+from worker.runtime.run_context import open_run_context
+from worker.runtime.workspace import create_workspace
 
 GUESTS = Path(".waggle/guests")
 
@@ -30,10 +31,10 @@ def join(name: str | None, group: int | None, nats: Nats, settings: Settings) ->
     place = locate(name, nats)
     opened = next(read_events(place), None)
     remote = live_server(place, opened.run if isinstance(opened, ev.Opened) else "")
-    anyio.run(_sit, remote, group, preflight.choose_sandbox(settings, untrusted=True))
+    anyio.run(_serve_guest, remote, group, preflight.choose_sandbox(settings, untrusted=True))
 
 
-async def _sit(remote: Remote, group: int | None, landlock_abi: int | None) -> None:
+async def _serve_guest(remote: Remote, group: int | None, sandbox: Sandbox) -> None:
     async with connect(remote.access, math.inf) as connection, open_log(connection, remote.run) as log:
         require_group(log.state, group)
         await log.until(lambda state: state.started or state.stopping)
@@ -42,12 +43,14 @@ async def _sit(remote: Remote, group: int | None, landlock_abi: int | None) -> N
         name, group = f"guest-{secrets.token_hex(2)}", group or _emptiest(log)
         await log.append(ev.Joined(group=group), name)
         try:
-            async with open_site(log, Store(connection, "public"), landlock_abi) as site:
+            async with open_run_context(log, Store(connection, "public"), sandbox) as run:
                 # It stays when the guest leaves, with whatever was not submitted.
-                desk = await lay_out_desk(Seat(site, name, 0), (GUESTS / f"{remote.run}-{name}").resolve())
-                note(f"Joined group {group} of run {remote.run} as {name}, in {desk.work}.")
+                workspace = await create_workspace(
+                    AgentContext(run, name, 0), (GUESTS / f"{remote.run}-{name}").resolve()
+                )
+                note(f"Joined group {group} of run {remote.run} as {name}, in {workspace.path}.")
                 async with stdio_server() as streams:
-                    await Service(desk, GUEST_TOOLS, prompts.for_outsiders(desk)).serve_mcp(*streams)
+                    await ToolServer(workspace, GUEST_TOOLS, for_outside_agent(workspace)).serve_mcp(*streams)
         finally:
             with anyio.move_on_after(2, shield=True):
                 await log.send(ev.AgentStopped(reason="done"), name)

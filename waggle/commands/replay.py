@@ -1,14 +1,14 @@
 """`waggle replay`: a run at any moment, from its folder alone."""
 
-from evidence_board.fold import advance, begin, fold
-from evidence_board.summary import summarize
-from tasks.written import nearest
+from evidence_board.fold.dispatch import advance, begin, fold
+from evidence_board.results.summary import summarize
+from tasks.spec.toml_errors import nearest
+from waggle.console import note, show, show_json
 from waggle.errors import BadInput
-from waggle.monitor.conversation import as_json, exchanges, show_exchange
-from waggle.monitor.story import line_for
-from waggle.monitor.terminal import note, show, show_json
-from waggle.monitor.wording import show_numbered, show_summary
-from waggle.runs import find_folder, read_events, warn_if_past_the_end
+from waggle.runs.locate import find_folder, read_events, warn_if_past_the_end
+from waggle.text.event_lines import line_for
+from waggle.text.summary import show_numbered, show_summary
+from waggle.text.transcript import as_json, exchanges, show_exchange
 
 
 def story(name: str | None, at: int | None, json: bool) -> None:
@@ -52,9 +52,9 @@ def agent(name: str | None, at: int | None, agent: str, json: bool) -> None:
 def on_the_web(name: str | None, at: int | None, bind: str | None, port_number: str | None) -> None:
     import anyio
 
-    from waggle.settings import read_settings
+    from waggle.config.settings import read_settings
     from waggle.web.dashboard import serve_dashboard
-    from waggle.web.listening import listen
+    from waggle.web.port import listen
 
     folder, settings = find_folder(name), read_settings(bind=bind, port=port_number)
     begin(next(read_events(folder, at), None))

@@ -1,7 +1,7 @@
 """`waggle report`: makes report.html again, from the run's folder alone."""
 
-from waggle.monitor.terminal import show
-from waggle.runs import find_folder
+from waggle.console import show
+from waggle.runs.locate import find_folder
 from waggle.web.report import write_report
 
 

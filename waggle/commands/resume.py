@@ -10,38 +10,40 @@ from msgspec.structs import replace
 
 from coordinator.freeze import send_task, thaw
 from coordinator.recorder import Recorder, replace_best
-from coordinator.takeover import reconcile, take_over
+from coordinator.recovery import reconcile, take_over
 from evidence_board import events as ev
-from evidence_board.access import Access
-from evidence_board.connection import Connection, connect
+from evidence_board.audit.invariants import Invariants
+from evidence_board.disk.log_file import LogFile
+from evidence_board.disk.run_folder import RunFolder
 from evidence_board.errors import BoardError
-from evidence_board.fold import advance
-from evidence_board.folder import LogFile, RunFolder
-from evidence_board.invariants import Invariants
-from evidence_board.state import RunState
-from tasks.load import load_task
+from evidence_board.fold.dispatch import advance
+from evidence_board.nats.access import Access
+from evidence_board.nats.connection import Connection, connect
+from evidence_board.state.run_state import RunState
+from tasks.spec.load import load_task
 from tasks.units import show_duration
-from waggle import preflight, runs
-from waggle.conducting import Opening, conclude, conduct
+from waggle.config.models import require_prices
+from waggle.config.settings import Settings
+from waggle.console import note
 from waggle.errors import BadInput
-from waggle.model_choice import require_prices
-from waggle.monitor.terminal import note
-from waggle.monitor.wording import show_dollars, show_score
-from waggle.settings import Settings
-from waggle.web.listening import listen
+from waggle.launch import preflight
+from waggle.launch.coordinate import Startup, coordinate, show_result
+from waggle.runs.locate import find_folder, server_of
+from waggle.text.summary import show_dollars, show_score
+from waggle.web.port import listen
 
 LIMITS = ("time", "grace", "max_evaluations", "target", "budget")
 
 
 def resume(name: str | None, settings: Settings, given: set[str], local: bool, json: bool) -> int:
     """Only the limits that are `given` change: a default in waggle.toml is not meant for a run that has its own."""
-    folder = runs.find_folder(name)
+    folder = find_folder(name)
     if not folder.private_objects.names():
         raise BadInput(f"resuming needs the judge, which is in {folder.private}; copy that folder too.")
     with closing(LogFile(folder)) as file:
-        state, written = _read_back(file, folder)
+        state, recorded = _read_back(file, folder)
         plan = replace(state.plan, **{limit: getattr(settings, limit) for limit in given.intersection(LIMITS)})
-        _require_room(state, plan)
+        _require_limits_left(state, plan)
         _require_same_task(state, folder)
         former = _former_server(folder)
         server = None if local else settings.access or former
@@ -57,30 +59,30 @@ def resume(name: str | None, settings: Settings, given: set[str], local: bool, j
 
         async def prepare(connection: Connection, recorder: Recorder) -> None:
             await send_task(connection, opened, folder)
-            await reconcile(connection, run, folder, recorder, written)
-            written.clear()
+            await reconcile(connection, run, folder, recorder, recorded)
+            recorded.clear()
 
-        opening = Opening(run, champion, prepare, partial(take_over, plan=plan, seconds=seconds))
+        startup = Startup(run, champion, prepare, partial(take_over, plan=plan, seconds=seconds))
         server_or_program = server or preflight.local_server(plan, settings)
         note(f"Run {run}: resuming after {show_duration(round(seconds))} of {show_duration(plan.time)}.")
-        ended = conduct(folder, file, server_or_program, port, opening)
-    return conclude(ended, folder, json)
+        ended = coordinate(folder, file, server_or_program, port, startup)
+    return show_result(ended, folder, json)
 
 
 def _read_back(file: LogFile, folder: RunFolder) -> tuple[RunState, list[str]]:
-    state, written, invariants = None, [], Invariants()
+    state, recorded, invariants = None, [], Invariants()
     for event in file.read_back():
         if isinstance(event, ev.Unknown):
             raise BadInput(f"event {event.seq} of {folder.path} is from a newer Waggle; upgrade to resume it.")
         invariants.check(event)
         state = advance(state, event)
-        written.append(event.id)
+        recorded.append(event.id)
     if state is None:
         raise BadInput(f"the run in {folder.path} was killed before it began; remove the folder, and run it again.")
-    return state, written
+    return state, recorded
 
 
-def _require_room(state: RunState, plan: ev.Plan) -> None:
+def _require_limits_left(state: RunState, plan: ev.Plan) -> None:
     spent, score = state.ledger.committed_usd, state.champion.score
     if plan.budget is not None and plan.budget < spent:
         raise BadInput(f"--budget is a total, and the run has already spent {show_dollars(spent)}; give more.")
@@ -105,7 +107,7 @@ def _require_room(state: RunState, plan: ev.Plan) -> None:
 
 def _has_reached_target(state: RunState, plan: ev.Plan) -> bool:
     score = state.champion.score
-    return plan.target is not None and score is not None and not ev.beats(plan.target, score, state.task.goal)
+    return plan.target is not None and score is not None and not ev.is_better(plan.target, score, state.task.goal)
 
 
 def _require_same_task(state: RunState, folder: RunFolder) -> None:
@@ -128,7 +130,7 @@ def _require_same_task(state: RunState, folder: RunFolder) -> None:
 
 def _former_server(folder: RunFolder) -> Access | None:
     """That of a run that crashed with `--nats`, where hosts may be waiting, and events that the folder lacks."""
-    access = runs.server_of(folder)
+    access = server_of(folder)
     private = Path(access.creds or "").parent if access else Path()
     if access is None or private.parts[-2:] != ("private", "nats"):
         return access

@@ -7,23 +7,25 @@ import anyio
 from msgspec.structs import replace
 
 from evidence_board import events as ev
-from evidence_board.fold import fold
-from evidence_board.folder import LogFile, RunFolder
-from evidence_board.state import REVIEWER, RunState
-from tasks.files import Files
-from tasks.format import Spec
-from waggle.commands.export import make_patch
+from evidence_board.disk.log_file import LogFile
+from evidence_board.disk.run_folder import RunFolder
+from evidence_board.fold.dispatch import fold
+from evidence_board.state.run_state import REVIEWER, RunState
+from tasks.fs.folders import Files
+from tasks.spec.task_toml import Spec
+from waggle.config.models import choose_reviewer
+from waggle.config.settings import Settings
+from waggle.console import show, show_json
 from waggle.errors import BadInput
-from waggle.model_choice import plan_review
-from waggle.monitor.pull_request import show_review
-from waggle.monitor.terminal import show, show_json
-from waggle.monitor.wording import show_dollars
-from waggle.runs import append_after_the_end, find_folder
-from waggle.settings import Settings
+from waggle.export.patch import make_patch
+from waggle.export.pull_request import show_review
+from waggle.runs.append import append_after_the_end
+from waggle.runs.locate import find_folder
+from waggle.text.summary import show_dollars
 from waggle.web.report import write_report
-from worker import reviewing
-from worker.models import ModelClient
-from worker.seat import GiveUp
+from worker.agents.review import reviewers
+from worker.llm.client import ModelClient
+from worker.runtime.errors import GiveUp
 
 Event = TypeVar("Event", bound=ev.Event)
 
@@ -45,18 +47,18 @@ def review(name: str | None, settings: Settings, json: bool) -> int:
             raise BadInput(
                 f"the patch has {len(patch):,} characters, and a review takes {MAX_PATCH:,}; read it yourself."
             )
-        model, budget = plan_review(settings, state)
+        model, budget = choose_reviewer(settings, state)
         client = ModelClient(model, state.opened.run, budget and budget - state.ledger.committed_usd)
-        till = _Till(folder, file, state)
-        till.append(ev.ReviewStarted(budget=budget))
-        result = anyio.run(reviewing.review, client, till, spec, champion, patch)
-        till.append(result)
+        payer = _ReviewBudget(folder, file, state)
+        payer.append(ev.ReviewStarted(budget=budget))
+        result = anyio.run(reviewers.review, client, payer, spec, champion, patch)
+        payer.append(result)
     write_report(folder)
     show_json(state.review) if json else show("\n".join(show_review(result)))
     return EXIT_STATUS[result.advice]
 
 
-class _Till:
+class _ReviewBudget:
     """With no coordinator about, it gives the grants itself, by the same rule."""
 
     def __init__(self, folder: RunFolder, file: LogFile, state: RunState) -> None:

@@ -7,19 +7,22 @@ from pathlib import Path
 from coordinator.freeze import freeze, open_run
 from coordinator.recorder import Recorder
 from evidence_board import events as ev
-from evidence_board.connection import Connection
-from evidence_board.folder import LogFile
-from evidence_board.log import Log
-from tasks.load import BUNDLED, find_task, load_task
+from evidence_board.disk.log_file import LogFile
+from evidence_board.nats.connection import Connection
+from evidence_board.nats.log import Log
+from tasks.spec.load import BUNDLED, find_task, load_task
 from tasks.units import show_duration
-from waggle import preflight, runs
-from waggle.conducting import Opening, conclude, conduct
-from waggle.experiments import generations
-from waggle.legacy import read_legacy
-from waggle.making.inputs import with_inputs
-from waggle.monitor.terminal import note
-from waggle.settings import Settings
-from waggle.web.listening import listen
+from waggle.config.plan import make_plan
+from waggle.config.settings import Settings
+from waggle.config.warm_start import read_earlier_run
+from waggle.console import note
+from waggle.launch import preflight
+from waggle.launch.child_runs.task import find_case_tasks, make_task, with_child_runs
+from waggle.launch.coordinate import Startup, coordinate, show_result
+from waggle.runs.create import claim, new_id, require_free
+from waggle.runs.locate import RUNS, find_folder
+from waggle.scaffold.inputs import with_inputs
+from waggle.web.port import listen
 
 
 def run(
@@ -34,24 +37,24 @@ def run(
     """`secret` is a file, with which `waggle compare` gives several runs the same cases."""
     source = find_task(name)
     task = load_task(source)
-    run_id = runs.new_id(task.spec.name)
-    path = out or runs.RUNS / run_id
-    runs.require_free(path)
-    cases = generations.find_case_tasks(source, inputs, settings)
-    task = generations.make_task(cases, settings, path) if cases else with_inputs(task, source, inputs)
-    legacy = read_legacy(earlier, task) if earlier else None
-    dealt_by = (legacy.secret if legacy else None) or (secret.read_bytes() if secret else None)
-    plan = preflight.make_plan(task, settings, legacy)
-    plan = generations.with_children(plan, task, settings) if cases else plan
-    preflight.check_task(task, source, path, None if settings.access else plan.outsider)
+    run_id = new_id(task.spec.name)
+    path = out or RUNS / run_id
+    require_free(path)
+    cases = find_case_tasks(source, inputs, settings)
+    task = make_task(cases, settings, path) if cases else with_inputs(task, source, inputs)
+    earlier_run = read_earlier_run(find_folder(earlier), task) if earlier else None
+    dealt_by = (earlier_run.secret if earlier_run else None) or (secret.read_bytes() if secret else None)
+    plan = make_plan(task, settings, earlier_run)
+    plan = with_child_runs(plan, task, settings) if cases else plan
+    preflight.check_task(task, source, path, None if settings.access else plan)
     server = settings.access or preflight.local_server(plan, settings)
     port = None if settings.no_web else listen(settings.bind, settings.port)
 
-    with runs.claim(path, run_id) as folder, closing(LogFile(folder)) as file:
+    with claim(path, run_id) as folder, closing(LogFile(folder)) as file:
         note(f"Run {run_id}: {task.spec.metric.goal} {task.spec.metric.name}, for up to {show_duration(plan.time)}.")
         opened = ev.Opened(run=run_id, task=freeze(task, folder, dealt_by), plan=plan)
-        if legacy:
-            folder.objects.put_files(legacy.files)
+        if earlier_run:
+            folder.objects.put_files(earlier_run.files)
         if not (inputs or source.resolve().is_relative_to(BUNDLED)):
             folder.origin.write_bytes(os.fsencode(source.absolute()))
         del task  # It may be large, and is in the folder now.
@@ -62,5 +65,5 @@ def run(
         async def take(_: Log) -> int:
             return 0
 
-        state = conduct(folder, file, server, port, Opening(run_id, opened.task.baseline, prepare, take))
-    return conclude(state, folder, json)
+        state = coordinate(folder, file, server, port, Startup(run_id, opened.task.baseline, prepare, take))
+    return show_result(state, folder, json)

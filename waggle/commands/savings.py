@@ -8,15 +8,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evidence_board.events import Harness, Model, Price, Saving, Tokens
+from waggle.config.settings import parse_price
+from waggle.console import show, show_json
 from waggle.errors import BadInput
-from waggle.experiments.replay import replay
-from waggle.experiments.traces import Conversation, read_trace
-from waggle.monitor.terminal import show, show_json
-from waggle.settings import parse_price
+from waggle.savings.replay import replay
+from waggle.savings.traces import Conversation, read_trace
 from worker.harness.context import USUAL_PRICE
 from worker.harness.pipeline import MECHANISMS
 from worker.harness.profiles import PLAIN, PROFILES, load_profile
-from worker.prices import cost
+from worker.llm.prices import cost
 
 CAVEAT = (
     "A replay holds the actions fixed, so it cannot show the effect on quality. For the same reason Action Fusion and "

@@ -10,16 +10,16 @@ from pathlib import Path
 
 import anyio
 
-from evidence_board.access import Access
-from evidence_board.accounts import credentials_file
-from evidence_board.connection import Connection, connect
-from evidence_board.log import Listener
-from evidence_board.names import Role
-from tasks.sandbox.client import probe
+from evidence_board.nats.access import Access
+from evidence_board.nats.accounts import credentials_file
+from evidence_board.nats.connection import Connection, connect
+from evidence_board.nats.log import Listener
+from evidence_board.nats.subjects import Role
+from tasks.sandbox.registry import find_sandbox
+from waggle.config.settings import Settings
+from waggle.console import note
 from waggle.errors import BadInput
-from waggle.monitor.terminal import note
-from waggle.settings import Settings
-from waggle.web.listening import Port, listen
+from waggle.web.port import Port, listen
 
 DRAIN_WITHIN = 120
 _SERVER_WITHIN = 60
@@ -69,14 +69,14 @@ class _Service:
         if self._role == "worker":
             from worker.host import serve
         else:
-            from verifier.service import serve
+            from verifier.service.main import serve
 
-        offer = await probe()
+        sandbox = await find_sandbox()
         async with connect(self._access, math.inf, _SERVER_WITHIN) as connection:
             await connection.require_role(self._role)
             self._connection = connection
-            note(f"Serving {self._access} as {self._name}. Sandbox: {offer.detail}.")
-            await serve(connection, self._name, offer, listener, draining)
+            note(f"Serving {self._access} as {self._name}. Sandbox: {sandbox.detail}.")
+            await serve(connection, self._name, sandbox, listener, draining)
 
 
 @asynccontextmanager
@@ -84,8 +84,8 @@ async def _on_the_web(port: Port | None, is_online: Callable[[], bool]) -> Async
     if port is None:
         yield None
         return
+    from waggle.web.http_server import health, serving
     from waggle.web.metrics import Metrics
-    from waggle.web.serving import health, serving
 
     metrics = Metrics()
     note(f"Metrics: {port.origin}/metrics")

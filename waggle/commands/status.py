@@ -1,12 +1,12 @@
 """`waggle status`: the summary of a run, finished or not."""
 
-from evidence_board.fold import fold
-from evidence_board.folder import RunFolder
-from evidence_board.state import RunState
-from evidence_board.summary import summarize
-from waggle.monitor.terminal import show, show_json, warn
-from waggle.monitor.wording import show_summary
-from waggle.runs import Nats, Remote, locate, read_events
+from evidence_board.disk.run_folder import RunFolder
+from evidence_board.fold.dispatch import fold
+from evidence_board.results.summary import summarize
+from evidence_board.state.run_state import RunState
+from waggle.console import show, show_json, warn
+from waggle.runs.locate import Nats, Remote, locate, read_events
+from waggle.text.summary import show_summary
 
 
 def status(name: str | None, nats: Nats, json: bool) -> None:
@@ -16,7 +16,7 @@ def status(name: str | None, nats: Nats, json: bool) -> None:
     if isinstance(place, Remote) and not state.finished:
         import anyio
 
-        from waggle.monitor.following import is_heard
+        from waggle.runs.follow import is_heard
 
         alive = anyio.run(is_heard, place)
     tell_status(state, place, alive, json)

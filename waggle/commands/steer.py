@@ -2,17 +2,17 @@
 
 import anyio
 
-from coordinator import stopping
+from coordinator.rules import stopping
 from evidence_board import events as ev
-from evidence_board.board import LONGEST_HINT
-from evidence_board.connection import connect
-from evidence_board.fold import fold
-from evidence_board.log import publish
+from evidence_board.fold.dispatch import fold
+from evidence_board.nats.connection import connect
+from evidence_board.nats.log import publish
+from evidence_board.state.board import LONGEST_HINT
 from waggle.commands.status import tell_status
+from waggle.console import note, show, warn
 from waggle.errors import BadInput
-from waggle.monitor.following import follow_run
-from waggle.monitor.terminal import note, show, warn
-from waggle.runs import Nats, Remote, is_run, live_server, locate, read_events, require_group
+from waggle.runs.follow import follow_run
+from waggle.runs.locate import Nats, Remote, is_run, live_server, locate, read_events, require_group
 
 AUTHOR = "user"
 
@@ -30,7 +30,7 @@ def say(words: list[str], group: int | None, nats: Nats) -> None:
         raise BadInput(f"run {state.opened.run} has stopped, so no agent would read the hint; start another run.")
     anyio.run(_append, live_server(place, state.opened.run), ev.Hinted(text=text, group=group))
     show(f"The hint is on {f'the board of group {group}' if group else 'every board'} of run {state.opened.run}.")
-    if state.plan.has_tuners and state.staff and not state.guests:
+    if state.plan.has_tuners and state.members_ordered and not state.guests:
         warn("this run's agents are tuners, which cannot read it")
 
 

@@ -2,8 +2,8 @@
 
 import textwrap
 
-from tasks.load import BUNDLED, bundled, load_spec
-from waggle.monitor.terminal import show, show_json
+from tasks.spec.load import BUNDLED, bundled, load_spec
+from waggle.console import show, show_json
 
 
 def tasks(json: bool) -> None:

@@ -10,23 +10,24 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evidence_board import events as ev
-from evidence_board.board import SHORT_ID, show_gain, show_trust
-from tasks.editable import capture
+from evidence_board.state.board import SHORT_ID, show_gain, show_trust
 from tasks.errors import RefusedFile
-from tasks.files import Files
-from tasks.load import Task, find_task, load_task
-from verifier import jobs
-from verifier.baseline import verify_baseline
-from verifier.bench import open_bench
+from tasks.fs.editable import capture
+from tasks.fs.folders import Files
+from tasks.sandbox.base import Sandbox
+from tasks.spec.load import Task, find_task, load_task
+from verifier.execution.job_context import JobContext, open_job_context
+from verifier.execution.prepared_task import prepare_task
 from verifier.faults import MACHINE_ERRORS
-from verifier.runner import Runner, open_runner
-from waggle import preflight
+from verifier.jobs.baseline import verify_baseline
+from verifier.jobs.verdict import verify as verify_candidate
+from waggle.config.settings import Settings
+from waggle.console import print_error, show, show_json, warn
 from waggle.errors import BadInput
-from waggle.making.inputs import with_inputs
-from waggle.monitor.progress import telling_progress
-from waggle.monitor.terminal import complain, show, show_json, warn
-from waggle.monitor.wording import show_outlook, show_score
-from waggle.settings import Settings
+from waggle.launch import preflight
+from waggle.scaffold.inputs import with_inputs
+from waggle.terminal.progress import telling_progress
+from waggle.text.summary import show_outlook, show_score
 
 EXIT_STATUS = {"better": 0, "not_better": 0, "invalid": 1, "error": 2}
 
@@ -52,19 +53,17 @@ def verify(name: str, candidate: Path | None, settings: Settings, json: bool, in
     source = find_task(name)
     task = with_inputs(load_task(source), source, inputs)
     preflight.check_task(task, source)
-    abi = preflight.choose_sandbox(settings, untrusted=False)
+    sandbox = preflight.choose_sandbox(settings, untrusted=False)
     try:
         files = _candidate(task, candidate) if candidate else None
     except RefusedFile as problem:
-        verdict = Verdict(
-            outcome="invalid", failure="snapshot", reason=str(problem), sandbox="landlock" if abi else "none"
-        )
+        verdict = Verdict(outcome="invalid", failure="snapshot", reason=str(problem), sandbox=sandbox.name)
     else:
-        verdict = anyio.run(verdict_on, task, files, secrets.token_bytes(32), abi)
+        verdict = anyio.run(verdict_on, task, files, secrets.token_bytes(32), sandbox)
     if json:
         show_json(verdict)
     if verdict.outcome == "error":
-        complain(verdict.reason)
+        print_error(verdict.reason)
     elif not json:
         show(show_verdict(verdict, task.spec.metric.name, of_baseline=candidate is None))
         if verdict.outlook:
@@ -72,20 +71,20 @@ def verify(name: str, candidate: Path | None, settings: Settings, json: bool, in
     return EXIT_STATUS[verdict.outcome]
 
 
-async def verdict_on(task: Task, candidate: Files | None, secret: bytes, landlock_abi: int | None) -> Verdict:
-    async with open_bench(task, secret, landlock_abi) as bench, open_runner(bench) as runner:
+async def verdict_on(task: Task, candidate: Files | None, secret: bytes, sandbox: Sandbox) -> Verdict:
+    async with prepare_task(task, secret, sandbox) as prepared, open_job_context(prepared) as context:
         try:
-            baseline = await verify_baseline(runner)
+            baseline = await verify_baseline(context)
             for warning in baseline.warnings:
                 warn(warning)
-            verdict = await _against(baseline, runner, candidate)
+            verdict = await _against(baseline, context, candidate)
         except MACHINE_ERRORS as problem:
-            return Verdict(outcome="error", reason=str(problem), sandbox=bench.sandbox)
+            return Verdict(outcome="error", reason=str(problem), sandbox=prepared.sandbox.name)
     return replace(verdict, trust=baseline.trust, warnings=baseline.warnings, outlook=baseline.outlook)
 
 
-async def _against(baseline: ev.Baselined, runner: Runner, candidate: Files | None) -> Verdict:
-    files = runner.bench.task.baseline
+async def _against(baseline: ev.Baselined, context: JobContext, candidate: Files | None) -> Verdict:
+    files = context.prepared.task.baseline
     verdict = partial(Verdict, snapshot=baseline.snapshot, sandbox=baseline.sandbox)
     if baseline.score is None:
         # A broken baseline is not the fault of a candidate.
@@ -94,9 +93,9 @@ async def _against(baseline: ev.Baselined, runner: Runner, candidate: Files | No
     if candidate is None or candidate == files:
         reason = "" if candidate is None else "its editable files are the baseline's"
         return verdict(outcome="not_better", score=baseline.score, reference=baseline.score, reason=reason, runs=1)
-    runner.noisy = baseline.noisy
-    with telling_progress() as runner.report:
-        result = await jobs.verify(runner, candidate, files, trial=1)
+    context.noisy = baseline.noisy
+    with telling_progress() as context.report:
+        result = await verify_candidate(context, candidate, files, trial=1)
     return Verdict(**{name: getattr(result, name) for name in Verdict.__struct_fields__ if hasattr(result, name)})
 
 

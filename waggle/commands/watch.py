@@ -4,13 +4,13 @@ import sys
 
 import anyio
 
-from evidence_board.folder import RunFolder
-from evidence_board.state import RunState
+from evidence_board.disk.run_folder import RunFolder
+from evidence_board.state.run_state import RunState
 from waggle.commands.status import tell_status
-from waggle.monitor.following import follow_run
-from waggle.monitor.progress import showing_progress
-from waggle.monitor.terminal import show
-from waggle.runs import Nats, Remote, locate
+from waggle.console import show
+from waggle.runs.follow import follow_run
+from waggle.runs.locate import Nats, Remote, locate
+from waggle.terminal.progress import showing_progress
 
 
 def watch(name: str | None, nats: Nats) -> None:

@@ -1,1 +1,1 @@
-"""Measurements that compare set-ups."""
+"""Keeps two old module names alive for stored runs. The code is in `waggle.savings`."""

@@ -6,7 +6,7 @@ import socket
 import sys
 from pathlib import Path
 
-from waggle.web.listening import TOKEN_VARIABLE, Port
+from waggle.web.port import TOKEN_VARIABLE, Port
 
 _HEAD_START = 5
 """Seconds in which the run's own processes have the cores to themselves, unless a browser comes."""
@@ -17,7 +17,7 @@ def main() -> None:
     select.select([port.socket], [], [], _HEAD_START)
     import anyio
 
-    from evidence_board.folder import RunFolder
+    from evidence_board.disk.run_folder import RunFolder
     from waggle.web.dashboard import serve_dashboard
 
     anyio.run(serve_dashboard, RunFolder(Path(sys.argv[1])), port, 1)

@@ -19,15 +19,15 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Route
 
+from evidence_board.disk.run_folder import RunFolder
 from evidence_board.errors import BoardError
 from evidence_board.events import Event
-from evidence_board.folder import RunFolder
-from waggle.monitor.following import follow_folder
+from waggle.runs.follow import follow_folder
 from waggle.web.details import details
 from waggle.web.document import document
-from waggle.web.listening import Port
+from waggle.web.http_server import health, serving
 from waggle.web.metrics import Metrics
-from waggle.web.serving import health, serving
+from waggle.web.port import Port
 from waggle.web.timeline import Frame, Timeline
 
 _PIECE = 2**18

@@ -4,11 +4,11 @@ import msgspec
 from msgspec.structs import replace
 
 from evidence_board import events as ev
-from evidence_board.board import SHORT_ID, show_gain, show_trust
+from evidence_board.disk.run_folder import Objects
 from evidence_board.errors import Damage
-from evidence_board.folder import Objects
+from evidence_board.state.board import SHORT_ID, show_gain, show_trust
 from evidence_board.transcripts import read_turn
-from waggle.monitor.wording import show_score
+from waggle.text.summary import show_score
 from waggle.web.diffs import diff
 from waggle.web.timeline import Merged, Said, Timeline
 

@@ -5,8 +5,8 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from evidence_board import snapshots
-from evidence_board.folder import Objects
-from waggle.monitor.terminal import plain
+from evidence_board.disk.run_folder import Objects
+from waggle.console import plain
 
 MOST_ROWS = 3000
 LONGEST_ROW = 2000

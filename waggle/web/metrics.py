@@ -13,9 +13,9 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from evidence_board.events import ChangeOutcome, Event
-from evidence_board.schedule import latest_end
-from evidence_board.state import JOB_SECONDS, Durations, RunState
-from waggle.monitor.standing import live_agents, waiting_jobs
+from evidence_board.state.deadlines import latest_end
+from evidence_board.state.run_state import JOB_SECONDS, Durations, RunState
+from waggle.text.activity import live_agents, waiting_jobs
 
 FINISHED_RUNS = 5
 """So many stay, so that their last figures are scraped."""

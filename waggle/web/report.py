@@ -12,9 +12,9 @@ import msgspec
 from msgspec.structs import replace
 
 from evidence_board import events as ev
-from evidence_board.board import is_safe_to_quote
-from evidence_board.fold import begin
-from evidence_board.folder import RunFolder, write_whole
+from evidence_board.disk.run_folder import RunFolder, write_whole
+from evidence_board.fold.dispatch import begin
+from evidence_board.state.board import is_safe_to_quote
 from waggle.web.details import details
 from waggle.web.document import document
 from waggle.web.timeline import Timeline
@@ -43,7 +43,7 @@ def _shareable(event: ev.Event) -> ev.Event:
     match event:
         case ev.Evaluated(outcome="valid" | "invalid") | ev.Verified(outcome="better" | "not_better"):
             return event
-        case ev.Contested() if is_safe_to_quote(event):
+        case ev.AgainstChampion() if is_safe_to_quote(event):
             return event
         case ev.Sealed():
             splits = {name: replace(split, reason=split.reason and _WITHHELD) for name, split in event.splits.items()}

@@ -10,14 +10,14 @@ from itertools import islice
 from typing import NamedTuple
 
 from evidence_board import events as ev
-from evidence_board.board import SHORT_ID, Entry, show_knobs
-from evidence_board.fold import advance
-from evidence_board.schedule import latest_end
-from evidence_board.state import HEIR, MERGER, RunState
-from evidence_board.summary import summarize
-from waggle.monitor.queue import expected_end, show_estimate, show_under_way, stages
-from waggle.monitor.standing import QUIET, awaited, show_activity, show_gain_so_far, waiting_jobs
-from waggle.monitor.wording import ADVICE, score_rows, show_held_out, show_outcomes, show_stop, show_swarm
+from evidence_board.fold.dispatch import advance
+from evidence_board.results.summary import summarize
+from evidence_board.state.board import SHORT_ID, Entry, show_knobs
+from evidence_board.state.deadlines import latest_end
+from evidence_board.state.run_state import MERGER, WARM_START, RunState
+from waggle.text.activity import QUIET, awaited, show_activity, show_gain_so_far, waiting_jobs
+from waggle.text.merge_queue import expected_end, show_estimate, show_under_way, stages
+from waggle.text.summary import ADVICE, score_rows, show_held_out, show_outcomes, show_stop, show_swarm
 
 Frame = list[object]
 
@@ -28,7 +28,7 @@ _CHANGES_THE_STANDING = (*_TURNING_POINTS, ev.Opened, ev.Baselined, ev.Sealed, e
 _CHANGES_THE_QUEUE = (*_TURNING_POINTS, ev.JobOrdered, ev.JobStarted, ev.Result, ev.BatchClosed)
 _CHANGES_THE_MERGE_QUEUE = (
     *_TURNING_POINTS, ev.Started, ev.Submitted, ev.BatchOpened, ev.BatchMerged, ev.BatchClosed, ev.Settled,
-    ev.Contested, ev.Progressed, ev.Sealed,
+    ev.AgainstChampion, ev.Progressed, ev.Sealed,
 )  # fmt: skip
 
 
@@ -95,7 +95,7 @@ class Timeline:
         if event is state.opened:
             self._name(state.task.baseline, None, None)
         elif event is state.baseline and state.wanted:
-            self._name(next(iter(state.wanted)), 1, HEIR)
+            self._name(next(iter(state.wanted)), 1, WARM_START)
         elif isinstance(event, ev.EvaluationRequested | ev.Submitted | ev.Saved) and event.snapshot not in self.numbers:
             self._name(event.snapshot, self.numbers.get(event.parent, 1), event.author)
         elif isinstance(event, ev.BatchMerged) and event.snapshot not in self.numbers:
@@ -180,7 +180,7 @@ class Timeline:
                 for entry in group.board[size:]:
                     self._append(f"board/{number}", self._entry(entry))
                     authors.append(entry.author)
-                self._set(f"group/{number}", (self.numbers.get(group.line, 1), group.score))
+                self._set(f"group/{number}", (self.numbers.get(group.best, 1), group.score))
                 self._set(f"direction/{number}", group.direction)
         return authors
 
@@ -220,7 +220,7 @@ class Timeline:
             self._set(
                 "review", (self.numbers.get(event.snapshot), ADVICE[event.advice], event.findings, event.failures)
             )
-        self._set("outsiders", state.outsiders)
+        self._set("outsiders", state.outside_agents)
         self._set("awaited", awaited(state))
         self._set("absent", bool(state.absent) and not state.finished)
         if isinstance(event, _CHANGES_THE_STANDING) or event is state.last_error:

@@ -7,13 +7,14 @@ from pydantic import Field
 
 from evidence_board.transcripts import Call
 from tasks.errors import RefusedFile
-from tasks.sandbox.client import SandboxError
+from tasks.sandbox.launcher_pool import SandboxError
 from worker.harness.context import Context
-from worker.harness.mechanism import Mechanism, Services, Tools, arguments_of
-from worker.tools.desk import Desk, ToolError
+from worker.harness.mechanism import Mechanism, Services
+from worker.llm.arguments import arguments_of
+from worker.runtime.workspace import ToolError, Workspace
 from worker.tools.shell import Bash, Command
 from worker.tools.swarm import Evaluate
-from worker.tools.tool import Output, Tool
+from worker.tools.tool import Output, Tool, Tools
 
 _FUSED = ("write", "edit")
 
@@ -36,13 +37,13 @@ def _fuse(tool: type[Tool]) -> type[Tool]:
 
         then: Annotated[Command | None, Field(default=None)]
 
-        async def run(self, desk: Desk) -> Output:
-            first: Output = await super().run(desk)
+        async def run(self, workspace: Workspace) -> Output:
+            first: Output = await super().run(workspace)
             if not self.then:
                 return first
             follower = Evaluate() if self.then.strip() in ("evaluate", "evaluate()") else Bash(command=self.then)
             try:
-                second = await follower.run(desk)
+                second = await follower.run(workspace)
             except (ToolError, RefusedFile, SandboxError) as problem:
                 second = Output(f"Error: {problem}.")
             return replace(second, preface=f"{first.whole}\n\nThen:\n", untyped=first.untyped)

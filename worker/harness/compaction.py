@@ -1,10 +1,11 @@
 """Online Context Compact: old turns give way to a summary, at a good moment, and only if that will pay."""
 
 from evidence_board.transcripts import Reply
-from worker.harness.context import CHARACTERS_PER_TOKEN, HEAD, Context, tokens_in
-from worker.harness.cutting import start_of_tail, without_middle
+from worker.harness.context import HEAD, Context
 from worker.harness.mechanism import Mechanism, Services, worth
-from worker.harness.wording import prompt
+from worker.harness.prompts import prompt
+from worker.harness.truncation import start_of_tail, without_middle
+from worker.llm.tokens import CHARACTERS_PER_TOKEN, tokens_in
 
 SUMMARY_TOKENS = 1500
 

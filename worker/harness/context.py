@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 
 from evidence_board.events import Price, Saving
 from evidence_board.transcripts import Item, Reply, Result
-from worker.archive import Archive
+from worker.llm.tokens import tokens_in
+from worker.runtime.observations import ObservationStore
 
-CHARACTERS_PER_TOKEN = 3.2
-TOKENS_PER_BLOCK = 25
 USUAL_WINDOW = 200_000
 USUAL_PRICE = Price(input=3, output=15, cache_read=0.3, cache_write=3.75)
 """Stands in for a price that is not known. Only its proportions steer the harness."""
@@ -17,21 +16,10 @@ HEAD = 2
 """The system prompt and the opening message, which nothing may change."""
 
 
-def tokens_in(*items: Item) -> int:
-    """An estimate, which matches what Anthropic bills for code within a few percent."""
-    total = 0
-    for item in items:
-        blocks = [item.text] if item.text else []
-        if isinstance(item, Reply):
-            blocks += [call.name + call.arguments for call in item.calls]
-        total += round(sum(map(len, blocks)) / CHARACTERS_PER_TOKEN) + TOKENS_PER_BLOCK * len(blocks)
-    return total
-
-
 @dataclass
 class Context:
     items: list[Item]
-    archive: Archive
+    observations: ObservationStore
     price: Price = USUAL_PRICE
     window: int = USUAL_WINDOW
     tool_tokens: int = 0

@@ -12,13 +12,15 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import Field
 
 from evidence_board.transcripts import Call
-from worker.archive import split_lines
-from worker.harness.context import CHARACTERS_PER_TOKEN, Context
-from worker.harness.mechanism import Mechanism, Services, Tools, arguments_of
-from worker.tools.desk import Desk, ToolError, lines_of
+from worker.harness.context import Context
+from worker.harness.mechanism import Mechanism, Services
+from worker.llm.arguments import Arguments, arguments_of
+from worker.llm.tokens import CHARACTERS_PER_TOKEN
+from worker.runtime.observations import split_lines
+from worker.runtime.workspace import ToolError, Workspace, lines_of
 from worker.tools.editing import Write, reminder
 from worker.tools.reading import Grep, Read
-from worker.tools.tool import Arguments, Output, Tool
+from worker.tools.tool import Output, Tool, Tools
 
 ANCHOR = re.compile(r"^\d+:[a-z]{4}\|", re.MULTILINE)
 
@@ -101,42 +103,42 @@ def _refuse_anchors(text: str) -> None:
         raise ToolError("the new text has anchors in it; give the lines without them. Nothing was changed")
 
 
-def _anchored(desk: Desk, path: str, lines: Sequence[str], index: int) -> str:
-    desk.shown.setdefault(desk.locate(path), {})[index] = lines[index]
+def _anchored(workspace: Workspace, path: str, lines: Sequence[str], index: int) -> str:
+    workspace.shown.setdefault(workspace.locate(path), {})[index] = lines[index]
     return f"{anchor(lines, index)}|"
 
 
-def _excerpt(desk: Desk, path: str, lines: Sequence[str], places: Sequence[range]) -> str:
+def _excerpt(workspace: Workspace, path: str, lines: Sequence[str], places: Sequence[range]) -> str:
     wanted: set[int] = set()
     for place in places:
         near = range(max(min(place.start, len(lines)) - _AROUND, 0), min(place.stop + _AROUND, len(lines)))
         wanted |= {*near[:_SHOWN_AT_EACH_END], *near[-_SHOWN_AT_EACH_END:]}
     return "\n".join(
-        _anchored(desk, path, lines, index) + lines[index].rstrip("\r\n")[:200] for index in sorted(wanted)
+        _anchored(workspace, path, lines, index) + lines[index].rstrip("\r\n")[:200] for index in sorted(wanted)
     )
 
 
 class AnchoredRead(Read):
     __doc__ = f"{Read.description()} A file's lines begin with an anchor for `edit`, as in `12:abcd|`."
 
-    def label(self, desk: Desk, lines: Sequence[str], index: int) -> str:
-        return _anchored(desk, self.path, lines, index)
+    def label(self, workspace: Workspace, lines: Sequence[str], index: int) -> str:
+        return _anchored(workspace, self.path, lines, index)
 
 
 class AnchoredGrep(Grep):
     __doc__ = Grep.__doc__
 
-    def label(self, desk: Desk, path: str, lines: Sequence[str], index: int) -> str:
-        return _anchored(desk, path, lines, index)
+    def label(self, workspace: Workspace, path: str, lines: Sequence[str], index: int) -> str:
+        return _anchored(workspace, path, lines, index)
 
 
 class CheckedWrite(Write):
     __doc__ = Write.__doc__
 
-    async def run(self, desk: Desk) -> Output:
+    async def run(self, workspace: Workspace) -> Output:
         _refuse_anchors(self.content)
-        desk.shown.pop(desk.locate(self.path), None)
-        return await super().run(desk)
+        workspace.shown.pop(workspace.locate(self.path), None)
+        return await super().run(workspace)
 
 
 class AnchoredEdit(Tool):
@@ -146,29 +148,29 @@ class AnchoredEdit(Tool):
     path: str
     edits: Annotated[list[LineEdit], Field(min_length=1)]
 
-    async def run(self, desk: Desk) -> Output:
-        before, executable = desk.read(self.path)
+    async def run(self, workspace: Workspace) -> Output:
+        before, executable = workspace.read(self.path)
         if not lines_of(before):
             raise ToolError(f"{self.path} is empty; use `write`")
-        shown = desk.shown.setdefault(desk.locate(self.path), {})
+        shown = workspace.shown.setdefault(workspace.locate(self.path), {})
         try:
             edited = apply_edits(before, self.edits, shown)
         except Stale as stale:
             now = _excerpt(
-                desk, self.path, lines_of(before), [range(index - 1, index + 2) for index in stale.indexes[:10]]
+                workspace, self.path, lines_of(before), [range(index - 1, index + 2) for index in stale.indexes[:10]]
             )
             raise ToolError(f"{stale}. There, the file is now:\n{now}\nUse these anchors, or read it again") from None
         if edited.content == before:
             raise ToolError("these edits change nothing")
-        desk.write(self.path, edited.content, executable)
+        workspace.write(self.path, edited.content, executable)
         # What the agent knew of the other lines still holds, at their new places.
         old, new = lines_of(before), lines_of(edited.content)
         if all(index < len(old) and old[index] == line for index, line in shown.items()):
             shown.update(enumerate(new))
             for index in range(len(new), len(old)):
                 shown.pop(index, None)
-        excerpt = _excerpt(desk, self.path, new, edited.changed)
-        return Output(f"Edited {self.path}.{reminder(desk, self.path)}\n{excerpt}", untyped=edited.removed)
+        excerpt = _excerpt(workspace, self.path, new, edited.changed)
+        return Output(f"Edited {self.path}.{reminder(workspace, self.path)}\n{excerpt}", untyped=edited.removed)
 
 
 class Hashline(Mechanism):

@@ -1,15 +1,11 @@
 """The hooks. The agent's loop and the replay know these, and no mechanism."""
 
-import json
-from collections.abc import Mapping
 from typing import ClassVar, Protocol
 
 from evidence_board.events import Harness
 from evidence_board.transcripts import Call
 from worker.harness.context import Context
-from worker.tools.tool import Output, Tool
-
-Tools = Mapping[str, type[Tool]]
+from worker.tools.tool import Output, Tools
 
 
 class Services(Protocol):
@@ -64,11 +60,3 @@ def worth(saving: int, horizon: float, wasted: int) -> float:
     the cheapest rhythm is to wait until the waiting has cost as much as the act.
     """
     return min(saving * horizon, wasted)
-
-
-def arguments_of(call: Call) -> dict[str, object]:
-    try:
-        arguments = json.loads(call.arguments)
-    except (ValueError, RecursionError):
-        return {}
-    return arguments if isinstance(arguments, dict) else {}

@@ -10,9 +10,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from evidence_board.transcripts import Call, Item, Reply, Result
-from worker.archive import Archive, archived_lines
-from worker.harness.context import HEAD, Context, tokens_in
-from worker.harness.mechanism import Mechanism, Services, arguments_of, worth
+from worker.harness.context import HEAD, Context
+from worker.harness.mechanism import Mechanism, Services, worth
+from worker.llm.arguments import arguments_of
+from worker.llm.tokens import tokens_in
+from worker.runtime.observations import ObservationStore, paged_lines
 from worker.tools.tool import Output
 
 _PACKED = "[packed: "
@@ -42,7 +44,7 @@ class ObservationPack(Mechanism):
         for packing in batch:
             items[packing.place] = packing.packed
             for text in packing.texts:
-                context.archive.put(text)
+                context.observations.put(text)
         context.rewrite(self.name, items)
 
     async def after_tool(self, context: Context, services: Services, call: Call, output: Output) -> Output:
@@ -87,7 +89,7 @@ class ObservationPack(Mechanism):
             return call
         # No tool has this argument, so a model that copies the form gets an error, and not a ruined file.
         short = {name: value for name, value in arguments.items() if len(str(value)) <= _SHORT_ARGUMENT}
-        return replace(call, arguments=json.dumps({**short, "packed": Archive.handle(call.arguments)}))
+        return replace(call, arguments=json.dumps({**short, "packed": ObservationStore.handle(call.arguments)}))
 
     def _most_profitable(self, context: Context, candidates: list[Packing], horizon: float) -> list[Packing]:
         """The candidates from some place on, whose worth most exceeds the voided cache."""
@@ -109,5 +111,5 @@ class ObservationPack(Mechanism):
 
 
 def _stub(text: str, excerpt: bool) -> str:
-    title = f"{_PACKED}{len(archived_lines(text))} lines; read {Archive.handle(text)}]"
+    title = f"{_PACKED}{len(paged_lines(text))} lines; read {ObservationStore.handle(text)}]"
     return f"{title}\n{text[:_EXCERPT]}\n…\n{text[-_EXCERPT:]}" if excerpt else title

@@ -6,10 +6,10 @@ from worker.harness.action_fusion import ActionFusion
 from worker.harness.compaction import Compaction
 from worker.harness.context import Context
 from worker.harness.hashline import Hashline
-from worker.harness.mechanism import Mechanism, Services, Tools
+from worker.harness.mechanism import Mechanism, Services
 from worker.harness.observation_pack import ObservationPack
 from worker.harness.reducer import Reducer
-from worker.tools.tool import Output
+from worker.tools.tool import Output, Tools
 from worker.tools.toolbox import TOOLS
 
 # Fusion wraps Hashline's edit. Compaction reads the cached context before packing voids it.

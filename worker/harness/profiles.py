@@ -12,9 +12,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from evidence_board.events import Harness
 from tasks.errors import TaskError
+from tasks.spec.toml_errors import explain, locate, nearest, read_text, read_toml
 from tasks.units import Size
-from tasks.written import explain, locate, nearest, read_text, read_toml
-from worker.harness import wording
+from worker.harness import prompts
 
 PLAIN = Harness(
     action_fusion=False,
@@ -81,14 +81,14 @@ class _Rule(BaseModel):
     reminder: Annotated[str, Field(min_length=1, max_length=1000)]
 
 
-_Prompt = Annotated[str, Field(min_length=1, max_length=wording.LONGEST)]
+_Prompt = Annotated[str, Field(min_length=1, max_length=prompts.LONGEST)]
 
 
 class _Prompts(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    system: Annotated[_Prompt, AfterValidator(partial(wording.check, "system"))] | None = None
-    opening: Annotated[_Prompt, AfterValidator(partial(wording.check, "opening"))] | None = None
+    system: Annotated[_Prompt, AfterValidator(partial(prompts.check, "system"))] | None = None
+    opening: Annotated[_Prompt, AfterValidator(partial(prompts.check, "opening"))] | None = None
     compaction: _Prompt | None = None
     reducer: _Prompt | None = None
 
@@ -125,12 +125,12 @@ def load_profile(name: str) -> Harness:
     path = Path(name).expanduser()
     if not path.is_file():
         raise TaskError(f'the harness "{name}" is neither a file nor a profile; {nearest(name, PROFILES)}')
-    written = _read_json(path) if path.suffix.lower() == ".json" else read_toml(path)
-    spelt = {re.sub("(?<=[a-z])(?=[A-Z])|-", "_", key).lower(): key for key in written}
+    parsed = _read_json(path) if path.suffix.lower() == ".json" else read_toml(path)
+    spelt = {re.sub("(?<=[a-z])(?=[A-Z])|-", "_", key).lower(): key for key in parsed}
     base = _SOL_PI if "version" in spelt else EFFICIENCY
     try:
         file = _File.model_validate(
-            msgspec.to_builtins(base) | {key: written[original] for key, original in spelt.items()}
+            msgspec.to_builtins(base) | {key: parsed[original] for key, original in spelt.items()}
         )
     except ValidationError as problem:
         error = problem.errors()[0]
@@ -149,19 +149,19 @@ def write_profile(profile: Harness) -> str:
     import tomlkit
 
     keys = {key: value for key, value in msgspec.to_builtins(profile).items() if value not in (None, ())}
-    texts = {name: wording.prompt(profile, name) for name in wording.FILES}
+    texts = {name: prompts.prompt(profile, name) for name in prompts.NAMES}
     # A line break right after the opening quotes would not be read back.
-    prompts = {
+    quoted = {
         name: tomlkit.string(text, multiline=text[0] != "\n" and "\r" not in text) for name, text in texts.items()
     }
-    return tomlkit.dumps(keys | {"prompts": prompts})
+    return tomlkit.dumps(keys | {"prompts": quoted})
 
 
 def _read_json(path: Path) -> dict[str, object]:
     try:
-        written = json.loads(read_text(path))
+        parsed = json.loads(read_text(path))
     except ValueError as problem:
         raise TaskError(f"{path} is not valid JSON: {problem}. Correct that line.") from None
-    if not isinstance(written, dict):
+    if not isinstance(parsed, dict):
         raise TaskError(f'{path} must hold one object, such as {{"version": 1, "observationPack": true}}.')
-    return written
+    return parsed

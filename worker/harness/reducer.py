@@ -7,10 +7,11 @@ from typing import Annotated
 from pydantic import BaseModel, Field, ValidationError
 
 from evidence_board.transcripts import Call
-from worker.archive import archived_lines
-from worker.harness.context import CHARACTERS_PER_TOKEN, Context
+from worker.harness.context import Context
 from worker.harness.mechanism import Mechanism, Services
-from worker.harness.wording import prompt
+from worker.harness.prompts import prompt
+from worker.llm.tokens import CHARACTERS_PER_TOKEN
+from worker.runtime.observations import paged_lines
 from worker.tools.tool import Output
 
 # What these print is a log. What cat, grep or diff prints is what the agent asked to see.
@@ -42,7 +43,7 @@ class Reducer(Mechanism):
         log = output.log
         if log is None or len(log.text) <= self.profile.reduce_above or not _MAKES_A_LOG.search(log.command):
             return output
-        lines = archived_lines(log.text)
+        lines = paged_lines(log.text)
         if services.has_reducer and len(log.text) <= _MOST_FOR_THE_MODEL and not _SECRET.search(log.text):
             instruction = prompt(self.profile, "reducer")
             body = _checked(await services.ask_reducer(self.name, instruction, log.text), lines)
@@ -50,7 +51,7 @@ class Reducer(Mechanism):
             body = _quote(lines, _extract(lines))
         if body is None or len(body) > len(output.text) / 2:
             return output
-        title = f"[receipt for {len(lines)} lines; read {context.archive.put(log.text)} for all]"
+        title = f"[receipt for {len(lines)} lines; read {context.observations.put(log.text)} for all]"
         text = "\n".join([title, body, f"[the command {log.failure or 'exited with status 0'}]"])
         context.spare(self.name, (len(output.text) - len(text)) / CHARACTERS_PER_TOKEN)
         return replace(output, text=text)

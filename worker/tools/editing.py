@@ -7,9 +7,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tasks.editable import MAX_FILE_SIZE, is_editable
-from worker.tools.desk import Desk, ToolError
-from worker.tools.tool import Arguments, Output, Tool
+from tasks.fs.editable import MAX_FILE_SIZE, is_editable
+from worker.llm.arguments import Arguments
+from worker.runtime.workspace import ToolError, Workspace
+from worker.tools.tool import Output, Tool
 
 
 class Write(Tool):
@@ -18,10 +19,10 @@ class Write(Tool):
     path: str
     content: Annotated[str, Field(max_length=MAX_FILE_SIZE)]
 
-    async def run(self, desk: Desk) -> Output:
-        executable = os.path.lexists(desk.locate(self.path)) and desk.read(self.path)[1]
-        desk.write(self.path, self.content.encode(), executable)
-        return Output(f"Wrote {self.path}.{reminder(desk, self.path)}")
+    async def run(self, workspace: Workspace) -> Output:
+        executable = os.path.lexists(workspace.locate(self.path)) and workspace.read(self.path)[1]
+        workspace.write(self.path, self.content.encode(), executable)
+        return Output(f"Wrote {self.path}.{reminder(workspace, self.path)}")
 
 
 class Replacement(Arguments):
@@ -35,13 +36,13 @@ class Edit(Tool):
     path: str
     edits: Annotated[list[Replacement], Field(min_length=1)]
 
-    async def run(self, desk: Desk) -> Output:
-        before, executable = desk.read(self.path)
+    async def run(self, workspace: Workspace) -> Output:
+        before, executable = workspace.read(self.path)
         after = replace_all(before, self.edits)
         if after == before:
             raise ToolError("these edits change nothing")
-        desk.write(self.path, after, executable)
-        return Output(f"Edited {self.path}.{reminder(desk, self.path)}")
+        workspace.write(self.path, after, executable)
+        return Output(f"Edited {self.path}.{reminder(workspace, self.path)}")
 
 
 def replace_all(content: bytes, edits: Sequence[Replacement]) -> bytes:
@@ -68,10 +69,10 @@ def replace_all(content: bytes, edits: Sequence[Replacement]) -> bytes:
     return content
 
 
-def reminder(desk: Desk, path: str) -> str:
-    name = str(desk.locate(path).relative_to(desk.work))
+def reminder(workspace: Workspace, path: str) -> str:
+    name = str(workspace.locate(path).relative_to(workspace.path))
     return (
         ""
-        if is_editable(name, desk.seat.site.task.spec.editable)
+        if is_editable(name, workspace.agent.run.task.spec.editable)
         else " It is not editable, so no snapshot will hold it."
     )

@@ -8,13 +8,13 @@ import regex
 from anyio import to_thread
 from pydantic import Field
 
-from evidence_board.board import show
-from tasks.editable import matches
+from evidence_board.state.board import show
 from tasks.errors import RefusedFile
-from tasks.files import NOT_SOURCE, walk
-from worker.archive import PAGE, archived_lines, page
-from worker.github import Unavailable
-from worker.tools.desk import Desk, ToolError, lines_of
+from tasks.fs.editable import matches
+from tasks.fs.folders import NOT_SOURCE, walk
+from worker.runtime.github import Unavailable
+from worker.runtime.observations import PAGE, page, paged_lines
+from worker.runtime.workspace import ToolError, Workspace, lines_of
 from worker.tools.swarm import find_snapshot
 from worker.tools.tool import Output, Tool
 
@@ -32,36 +32,36 @@ class Read(Tool):
     line: Annotated[int, Field(ge=1)] = 1
     count: Annotated[int, Field(ge=1)] | None = None
 
-    async def run(self, desk: Desk) -> Output:
+    async def run(self, workspace: Workspace) -> Output:
         is_file = "://" not in self.path
-        lines = self._lines(desk.read(self.path)[0]) if is_file else await self._elsewhere(desk)
+        lines = self._lines(workspace.read(self.path)[0]) if is_file else await self._elsewhere(workspace)
         if self.line > max(len(lines), 1):
             raise ToolError(f"{self.path} has only {len(lines)} lines")
         shown, more = page(lines, self.line, self.count)
-        labels = (self.label(desk, lines, index) if is_file else "" for index in shown)
+        labels = (self.label(workspace, lines, index) if is_file else "" for index in shown)
         texts = (
             line if len(line) <= PAGE else f"{line[:PAGE]}[line cut; use bash]\n"
             for line in lines[shown.start : shown.stop]
         )
         return Output("".join(map(str.__add__, labels, texts)) + more or "(empty)")
 
-    def label(self, desk: Desk, lines: Sequence[str], index: int) -> str:
+    def label(self, workspace: Workspace, lines: Sequence[str], index: int) -> str:
         """What a file's line is shown behind."""
         return ""
 
-    async def _elsewhere(self, desk: Desk) -> list[str]:
+    async def _elsewhere(self, workspace: Workspace) -> list[str]:
         scheme, _, rest = self.path.partition("://")
         if scheme == "board":
-            entries = desk.seat.state.dead_ends if rest == "dead-ends" else desk.seat.group.board
+            entries = workspace.agent.state.dead_ends if rest == "dead-ends" else workspace.agent.group.board
             return [show(entry, width=2500) + "\n" for entry in reversed(entries)]
         if scheme in ("pr", "issue"):
-            return archived_lines(await _from_github(desk, scheme, rest))
-        if scheme == "obs" and (text := desk.archive.get(self.path)) is not None:
-            return archived_lines(text)
+            return paged_lines(await _from_github(workspace, scheme, rest))
+        if scheme == "obs" and (text := workspace.observations.get(self.path)) is not None:
+            return paged_lines(text)
         if scheme != "snapshot":
             raise ToolError(f"there is no {self.path[:80]}; copy the handle exactly")
         prefix, _, path = rest.partition("/")
-        files = await desk.seat.site.store.get_files(find_snapshot(desk.seat, prefix))
+        files = await workspace.agent.run.store.get_files(find_snapshot(workspace.agent, prefix))
         if path and path not in files:
             raise ToolError(f"that snapshot has no {path}; it has {', '.join(files)[:500]}")
         return self._lines(files[path][0]) if path else [f"{name}\n" for name in files]
@@ -72,8 +72,8 @@ class Read(Tool):
         return lines_of(content)
 
 
-async def _from_github(desk: Desk, kind: str, number: str) -> str:
-    if (github := desk.seat.site.github) is None:
+async def _from_github(workspace: Workspace, kind: str, number: str) -> str:
+    if (github := workspace.agent.run.github) is None:
         raise ToolError("the task names no `repository`")
     if not regex.fullmatch("[0-9]{1,9}", number):
         raise ToolError(f"write {kind}://NUMBER")
@@ -89,15 +89,15 @@ class Grep(Tool):
     pattern: Annotated[str, Field(max_length=1000)]
     glob: Glob = "**"
 
-    async def run(self, desk: Desk) -> Output:
+    async def run(self, workspace: Workspace) -> Output:
         try:
-            return await to_thread.run_sync(lambda: _listed(self._lines(desk)))
+            return await to_thread.run_sync(lambda: _listed(self._lines(workspace)))
         except regex.error as problem:
             raise ToolError(f"the pattern is not a regular expression: {problem}") from None
         except TimeoutError:
             raise ToolError(f"the search took over {_SEARCH_SECONDS} s; use a simpler pattern or fewer files") from None
 
-    def _lines(self, desk: Desk) -> Iterator[str]:
+    def _lines(self, workspace: Workspace) -> Iterator[str]:
         # Compiling unrolls counted repeats, so nested ones would eat the host's memory.
         repeats = 1
         for count in regex.findall(r"\{\s*(\d+)", self.pattern):
@@ -105,9 +105,9 @@ class Grep(Tool):
         if repeats > 100_000:
             raise ToolError("the pattern's counted repeats are too large; use + or *")
         pattern, deadline = regex.compile(self.pattern), time.monotonic() + _SEARCH_SECONDS
-        for name in _names(desk, self.glob):
+        for name in _names(workspace, self.glob):
             try:
-                content = desk.read(name)[0]
+                content = workspace.read(name)[0]
             except (RefusedFile, ToolError):
                 continue
             lines, title = [] if b"\0" in content else lines_of(content), f"{name}\n"
@@ -115,10 +115,10 @@ class Grep(Tool):
                 if (left := deadline - time.monotonic()) <= 0:
                     raise TimeoutError
                 if pattern.search(line, timeout=left, concurrent=True):
-                    yield f"{title}{self.label(desk, name, lines, index)}{line[:300]}"
+                    yield f"{title}{self.label(workspace, name, lines, index)}{line[:300]}"
                     title = ""
 
-    def label(self, desk: Desk, path: str, lines: Sequence[str], index: int) -> str:
+    def label(self, workspace: Workspace, path: str, lines: Sequence[str], index: int) -> str:
         return f"{index + 1}:"
 
 
@@ -127,13 +127,13 @@ class FindFiles(Tool):
 
     pattern: Glob
 
-    async def run(self, desk: Desk) -> Output:
-        return await to_thread.run_sync(lambda: _listed(_names(desk, self.pattern)))
+    async def run(self, workspace: Workspace) -> Output:
+        return await to_thread.run_sync(lambda: _listed(_names(workspace, self.pattern)))
 
 
-def _names(desk: Desk, pattern: str) -> Iterator[str]:
+def _names(workspace: Workspace, pattern: str) -> Iterator[str]:
     pattern = pattern.removeprefix("./").rstrip("/")
-    return (name for name, _ in walk(desk.work, NOT_SOURCE) if pattern in ("", ".") or matches(pattern, name))
+    return (name for name, _ in walk(workspace.path, NOT_SOURCE) if pattern in ("", ".") or matches(pattern, name))
 
 
 def _listed(found: Iterator[str]) -> Output:

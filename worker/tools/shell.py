@@ -5,10 +5,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tasks.files import scratch
-from tasks.sandbox.client import describe_failure
-from tasks.sandbox.messages import Launch
-from worker.tools.desk import Desk, ToolError
+from tasks.fs.folders import scratch
+from tasks.sandbox.launcher.messages import Launch
+from tasks.sandbox.launcher_pool import describe_failure
+from worker.runtime.workspace import ToolError, Workspace
 from worker.tools.tool import Log, Output, Tool
 
 SHOWN = 12_000
@@ -23,24 +23,24 @@ class Bash(Tool):
 
     command: Command
 
-    async def run(self, desk: Desk) -> Output:
+    async def run(self, workspace: Workspace) -> Output:
         if "\0" in self.command:
             raise ToolError("a command cannot hold a NUL character")
-        site, run = desk.seat.site, desk.seat.site.task.spec.run
-        with scratch(desk.folder) as folder:
+        run = workspace.agent.run
+        limits = run.task.spec.run
+        builds = limits.setup or limits.build or limits.check
+        timeout = max(_SHORTEST_TIMEOUT, limits.timeout, limits.build_timeout if builds else 0)
+        with scratch(workspace.folder) as folder:
             launch = Launch(
                 'exec "$(command -v bash || echo sh)" -c "$WAGGLE_COMMAND" 2>&1',
-                str(desk.work),
-                desk.variables() | {"WAGGLE_COMMAND": self.command},
+                str(workspace.path),
+                workspace.variables() | {"WAGGLE_COMMAND": self.command},
                 stdout=str(folder / "printed"),
                 stderr=os.devnull,
-                timeout=max(
-                    _SHORTEST_TIMEOUT, run.timeout, run.build_timeout if run.setup or run.build or run.check else 0
-                ),
-                memory=run.memory,
-                confinement=desk.confinement(),
+                timeout=timeout,
+                memory=limits.memory,
             )
-            problem = describe_failure(launch, await site.launchers.run(launch))
+            problem = describe_failure(launch, await run.launchers.run(workspace.confine(launch)))
             printed = both_ends((folder / "printed").read_bytes().decode(errors="replace"), KEPT)
         text = "\n".join(filter(None, [both_ends(printed.strip(), SHOWN), problem and f"[the command {problem}]"]))
         return Output(text or "(no output)", log=Log(self.command, printed, problem))

@@ -5,13 +5,13 @@ from typing import Annotated
 import anyio
 from pydantic import Field, StringConstraints
 
-from evidence_board.board import SHORT_ID, describe_evaluation, show_gain
 from evidence_board.events import Gain, PostKind
-from tasks.editable import Capture
+from evidence_board.state.board import SHORT_ID, describe_evaluation, show_gain
 from tasks.errors import RefusedFile
-from worker.seat import Seat
-from worker.tools.desk import Desk, ToolError
-from worker.tools.history import rebase, replace_files
+from tasks.fs.editable import Capture
+from worker.runtime.agent_context import AgentContext
+from worker.runtime.workspace import ToolError, Workspace
+from worker.tools.checkout import rebase, replace_files
 from worker.tools.outcomes import tell_outcome, tell_place
 from worker.tools.tool import Output, Tool
 
@@ -21,13 +21,13 @@ Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, ma
 class Evaluate(Tool):
     """Score your editable files on the dev cases. The result goes on the board."""
 
-    async def run(self, desk: Desk) -> Output:
-        seat, captured = desk.seat, await desk.capture()
-        known = len(seat.state.seen)
-        start = None if seat.site.task.spec.metric.source == "judge" else desk.starting_point
-        snapshot = await seat.request_evaluation(captured.files, desk.parent, {}, start)
-        desk.note_snapshot(snapshot)
-        result = await seat.evaluation(snapshot)
+    async def run(self, workspace: Workspace) -> Output:
+        agent, captured = workspace.agent, await workspace.capture()
+        known = len(agent.state.seen)
+        start = workspace.starting_point if agent.run.task.spec.metric.measure.is_a_time else None
+        snapshot = await agent.request_evaluation(captured.files, workspace.parent, {}, start)
+        workspace.note_snapshot(snapshot)
+        result = await agent.evaluation(snapshot)
         if result is None:
             raise ToolError("the run has no evaluations left")
         lines = [f"Snapshot {snapshot[:SHORT_ID]}: {describe_evaluation(result)}"]
@@ -35,7 +35,7 @@ class Evaluate(Tool):
             lines.append("These very files were evaluated before; this is that result.")
         if result.against and result.gain:
             lines.append(_paired(result.against, start, result.gain, result.runs))
-        elif (champion := seat.state.dev_score(seat.state.champion.snapshot)) is not None:
+        elif (champion := agent.state.dev_score(agent.state.champion.snapshot)) is not None:
             lines.append(f"The champion's dev score is {champion:.8g}.")
         lines += [" ".join(f"{name}={value:.8g}" for name, value in result.metrics.items()), result.feedback]
         return Output("\n".join(filter(None, [*lines, _left_out(captured)])), score=result.score)
@@ -43,7 +43,7 @@ class Evaluate(Tool):
 
 def _paired(against: str, start: str | None, gain: Gain, runs: int) -> str:
     rival = f"{'your starting point' if against == start else 'snapshot'} {against[:SHORT_ID]}"
-    unclear = " That is within the noise." if abs(gain.value) <= 2 * gain.leeway else ""
+    unclear = " That is within the noise." if abs(gain.value) <= 2 * gain.standard_error else ""
     return f"Gain over {rival}, in {runs} pairs of runs: {show_gain(gain)}.{unclear}"
 
 
@@ -54,21 +54,21 @@ class Submit(Tool):
     summary: Words
     wait: bool | None = None
 
-    async def run(self, desk: Desk) -> Output:
-        seat, captured = desk.seat, await desk.capture()
-        known = len(seat.state.seen)
-        change = await seat.submit(captured.files, desk.history, self.summary)
-        desk.note_snapshot(change.snapshot)
-        with anyio.move_on_after({True: None, False: 0, None: desk.patience}[self.wait]):
-            await seat.outcome(change)
+    async def run(self, workspace: Workspace) -> Output:
+        agent, captured = workspace.agent, await workspace.capture()
+        known = len(agent.state.seen)
+        change = await agent.submit(captured.files, workspace.history, self.summary)
+        workspace.note_snapshot(change.snapshot)
+        with anyio.move_on_after({True: None, False: 0, None: workspace.patience}[self.wait]):
+            await agent.outcome(change)
         name = change.snapshot[:SHORT_ID]
         if change.outcome is None:
-            desk.heard[change.id] = change.settled_at
-            answer = f"{name}: submitted; {tell_place(seat.state, change)}. Go on; the outcome will come as news."
+            workspace.heard[change.id] = change.settled_at
+            answer = f"{name}: submitted; {tell_place(agent.state, change)}. Go on; the outcome will come as news."
         elif change.settled_at <= known:
             answer = f"{name}: these very files were submitted before, and the verdict stands: {change.reason}"
         else:
-            answer = await tell_outcome(desk, change)
+            answer = await tell_outcome(workspace, change)
         return Output("\n".join(filter(None, [f"Snapshot {answer}", _left_out(captured)])), ends_a_step=True)
 
 
@@ -78,9 +78,9 @@ class Post(Tool):
     kind: PostKind
     text: Words
 
-    async def run(self, desk: Desk) -> Output:
-        await desk.seat.post(self.kind, self.text)
-        if self.kind == "finding" and desk.seat.state.agents[desk.seat.name].measured is None:
+    async def run(self, workspace: Workspace) -> Output:
+        await workspace.agent.post(self.kind, self.text)
+        if self.kind == "finding" and workspace.agent.state.agents[workspace.agent.name].measured is None:
             return Output(
                 "Posted, to your group alone: a finding is relayed only after its author has a valid evaluation."
             )
@@ -94,32 +94,32 @@ class Checkout(Tool):
     snapshot: str
     keep_edits: bool = False
 
-    async def run(self, desk: Desk) -> Output:
-        snapshot = find_snapshot(desk.seat, self.snapshot)
+    async def run(self, workspace: Workspace) -> Output:
+        snapshot = find_snapshot(workspace.agent, self.snapshot)
         try:
-            return Output(await (rebase if self.keep_edits else replace_files)(desk, snapshot))
+            return Output(await (rebase if self.keep_edits else replace_files)(workspace, snapshot))
         except RefusedFile as problem:
             raise ToolError(
                 f"your files could not be saved first, because {problem}; remove what is too much"
             ) from None
 
 
-class Plan(Tool):
+class KeepTodo(Tool):
     """Keep the steps that you have yet to take; call it again when one is done. They outlast this conversation."""
 
     steps: Annotated[list[Annotated[str, Field(max_length=300)]], Field(max_length=20)]
 
-    async def run(self, desk: Desk) -> Output:
-        finished = bool(desk.plan) and desk.plan[0] not in self.steps
-        desk.plan = self.steps
+    async def run(self, workspace: Workspace) -> Output:
+        finished = bool(workspace.todo) and workspace.todo[0] not in self.steps
+        workspace.todo = self.steps
         return Output("Kept.", ends_a_step=finished)
 
 
-def find_snapshot(seat: Seat, name: str) -> str:
-    state = seat.state
+def find_snapshot(agent: AgentContext, name: str) -> str:
+    state = agent.state
     if name == "baseline":
         return state.task.baseline
-    known = {state.start, *seat.tried, *seat.saved}
+    known = {state.start, *agent.tried, *agent.saved}
     if state.plan.board:
         known.update(state.evaluations, state.verdicts, state.queue.by_snapshot, state.queue.parents)
     found = {each for each in known if each.startswith(state.champion.snapshot if name == "champion" else name)}

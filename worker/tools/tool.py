@@ -1,15 +1,11 @@
 """What a tool is: its arguments as a model, its description as the docstring, and a way to run."""
 
-import inspect
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError
-from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
-from pydantic_core.core_schema import NullableSchema, WithDefaultSchema
-
-from worker.tools.desk import Desk
+from worker.llm.arguments import Arguments
+from worker.runtime.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -38,37 +34,9 @@ class Output:
         return self.preface + self.text
 
 
-class _Terse(GenerateJsonSchema):
-    """Every request pays for the schema."""
-
-    def field_title_should_be_set(self, schema: object) -> bool:
-        return False
-
-    def nullable_schema(self, schema: NullableSchema) -> JsonSchemaValue:
-        return self.generate_inner(schema["schema"])
-
-    def default_schema(self, schema: WithDefaultSchema) -> JsonSchemaValue:
-        return self.generate_inner(schema["schema"])
-
-
-class Arguments(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    @classmethod
-    def description(cls) -> str:
-        return " ".join(inspect.cleandoc(cls.__doc__ or "").split())
-
-    @classmethod
-    def parameters(cls) -> dict[str, Any]:
-        schema = cls.model_json_schema(schema_generator=_Terse)
-        return {key: value for key, value in schema.items() if key not in ("title", "description")}
-
-
 class Tool(Arguments):
     @abstractmethod
-    async def run(self, desk: Desk) -> Output: ...
+    async def run(self, workspace: Workspace) -> Output: ...
 
 
-def show_faults(problem: ValidationError) -> str:
-    errors = problem.errors()[:5]
-    return "; ".join(f"{'.'.join(map(str, error['loc']))[:80] or 'arguments'}: {error['msg']}" for error in errors)
+Tools = Mapping[str, type[Tool]]

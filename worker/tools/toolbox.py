@@ -7,13 +7,14 @@ from pydantic import ValidationError
 
 from evidence_board.transcripts import Call
 from tasks.errors import RefusedFile
-from tasks.sandbox.client import SandboxError
-from worker.tools.desk import Desk, ToolError
+from tasks.sandbox.launcher_pool import SandboxError
+from worker.llm.arguments import show_faults
+from worker.runtime.workspace import ToolError, Workspace
 from worker.tools.editing import Edit, Write
 from worker.tools.reading import FindFiles, Grep, Read
 from worker.tools.shell import Bash
-from worker.tools.swarm import Checkout, Evaluate, Plan, Post, Submit
-from worker.tools.tool import Output, Tool, show_faults
+from worker.tools.swarm import Checkout, Evaluate, KeepTodo, Post, Submit
+from worker.tools.tool import Output, Tool
 
 TOOLS: Mapping[str, type[Tool]] = {
     "read": Read,
@@ -26,21 +27,21 @@ TOOLS: Mapping[str, type[Tool]] = {
     "submit": Submit,
     "post": Post,
     "checkout": Checkout,
-    "plan": Plan,
+    "plan": KeepTodo,
 }
 
 
-async def run_tool(tools: Mapping[str, type[Tool]], desk: Desk, call: Call) -> Output:
-    output = await _run(tools, desk, call)
+async def run_tool(tools: Mapping[str, type[Tool]], workspace: Workspace, call: Call) -> Output:
+    output = await _run(tools, workspace, call)
     return replace(output, text=_printable(output.text), preface=_printable(output.preface))
 
 
-async def _run(tools: Mapping[str, type[Tool]], desk: Desk, call: Call) -> Output:
+async def _run(tools: Mapping[str, type[Tool]], workspace: Workspace, call: Call) -> Output:
     if call.name not in tools:
         return _failed(f"there is no tool called {call.name[:80]!r}; the tools are {', '.join(tools)}")
-    desk.used = True
+    workspace.used = True
     try:
-        return await tools[call.name].model_validate_json(call.arguments).run(desk)
+        return await tools[call.name].model_validate_json(call.arguments).run(workspace)
     except ValidationError as problem:
         return _failed(f"{show_faults(problem)}. If the call was cut off, make a shorter one")
     except (ToolError, RefusedFile, SandboxError) as problem:

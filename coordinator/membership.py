@@ -1,0 +1,68 @@
+"""Keeps the roll of hosts and verifiers, from their heartbeats."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import anyio
+
+from coordinator.rules.placement import Presence
+from evidence_board.nats.connection import Connection
+from evidence_board.nats.heartbeats import (
+    INTERVAL,
+    MOST_MISSED,
+    Heartbeat,
+    HeartbeatSender,
+    receiving_heartbeats,
+    sending_heartbeats,
+)
+
+
+class Membership:
+    """Its clock is the coordinator's own beat, come back from the server.
+
+    So while the coordinator is paused or cut off, no time passes here, and it takes nobody for dead.
+    """
+
+    def __init__(self, run: str, sender: HeartbeatSender) -> None:
+        self._run, self._sender = run, sender
+        self._now, self._ticked = 0, 0.0
+        self._hosts: dict[str, tuple[int, bool]] = {}
+        self._machines: dict[str, int] = {}
+        self.presence = Presence()
+
+    def _tick(self, heartbeat: Heartbeat) -> None:
+        # Beats that were hurried, or held up and then come all at once, count once.
+        if heartbeat.name == self._run and anyio.current_time() - self._ticked > INTERVAL / 2:
+            self._now, self._ticked = self._now + 1, anyio.current_time()
+            self._update()
+
+    def _hear_host(self, heartbeat: Heartbeat) -> None:
+        known = self._hosts.get(heartbeat.name)
+        self._hosts[heartbeat.name] = self._now, heartbeat.draining
+        if known is None:
+            self._sender.send_now()
+        if known is None or known[1] != heartbeat.draining:
+            self._update()
+
+    def _hear_verifier(self, heartbeat: Heartbeat) -> None:
+        self._machines[heartbeat.machine] = self._now
+
+    def _update(self) -> None:
+        self._hosts = {name: heard for name, heard in self._hosts.items() if self._now - heard[0] < MOST_MISSED}
+        draining = frozenset(name for name, (_, drains) in self._hosts.items() if drains)
+        self._machines = {name: heard for name, heard in self._machines.items() if self._now - heard < MOST_MISSED}
+        hosts, machines = frozenset(self._hosts) - draining, len(self._machines)
+        self.presence = Presence(hosts, draining, machines > 0, self._now >= MOST_MISSED, max(machines, 1))
+
+
+@asynccontextmanager
+async def tracking_membership(connection: Connection, run: str) -> AsyncIterator[Membership]:
+    async with sending_heartbeats(connection, "coordinator", run) as sender:
+        membership = Membership(run, sender)
+        async with (
+            receiving_heartbeats(connection, "worker", membership._hear_host),
+            receiving_heartbeats(connection, "verifier", membership._hear_verifier),
+            receiving_heartbeats(connection, "coordinator", membership._tick),
+        ):
+            sender.send_now()
+            yield membership

@@ -1,0 +1,30 @@
+"""Holds the rules for a run with a lead: when the groups wait for it, and when the usual rules give way to it."""
+
+from collections.abc import Iterator
+
+from evidence_board import events as ev
+from evidence_board.state.run_state import LEAD, RunState
+
+LONGEST_WAIT = 60.0
+"""The groups wait so many seconds for the lead's first directions, and never more than a quarter of the run."""
+
+
+def order_lead(state: RunState) -> Iterator[ev.AgentOrdered]:
+    if state.plan.lead_model:
+        yield ev.AgentOrdered(id=f"agent:{LEAD}", agent=LEAD, group=0)
+
+
+def awaits_first_directions(state: RunState, now: float) -> bool:
+    if not state.plan.lead_model or state.led:
+        return False
+    if LEAD in state.agents and state.agents[LEAD].stopped:
+        return False
+    return now - state.clock_began < min(LONGEST_WAIT, state.plan.time / 4)
+
+
+def chooses_relays(state: RunState, now: float) -> bool:
+    """The lead chooses what is relayed, unless it has failed, stopped or fallen silent."""
+    led = state.led
+    if led is None or led.error or state.agents[LEAD].stopped:
+        return False
+    return now - led.time < 3 * state.plan.lead_every

@@ -1,0 +1,133 @@
+"""The merge queue's rules: what follows from a batch's verdict, and which job comes next."""
+
+from collections.abc import Iterator
+
+from coordinator.rules.batching import needs_only_a_glance, open_screenings, open_verdict
+from evidence_board import events as ev
+from evidence_board.state.board import describe_verdict
+from evidence_board.state.merge_queue import Batch
+from evidence_board.state.run_state import RunState
+
+
+def change_champion(state: RunState) -> ev.Revoked | ev.Promoted | None:
+    if state.sealing:
+        return None
+    champion = state.champion.snapshot
+    if state.promotions and (failure := state.failure_of(champion)):
+        restores = state.former_champions[-1].snapshot
+        return ev.Revoked(id=f"revoked:{len(state.revocations)}", snapshot=champion, restores=restores, reason=failure)
+    for batch in state.queue.open_batches("verdict")[:1]:
+        verdict = _verdict_on(state, batch)
+        if not (verdict and verdict.outcome == "better" and batch.onto == champion and _is_intact(state, batch)):
+            continue
+        if not (_failure_of(state, batch) or _is_being_evaluated(state, batch)):
+            return ev.Promoted(
+                id=f"promoted:{batch.id}",
+                snapshot=verdict.snapshot,
+                replaces=champion,
+                batch=batch.id,
+                changes=batch.changes,
+            )
+    return None
+
+
+def advance_queue(state: RunState, now: float, machines: int) -> list[ev.CoordinatorEvent]:
+    """One step at a time, since each works from what the one before it has left."""
+    if not (state.queue.waiting or state.queue.batches):
+        return []
+    steps: tuple[Iterator[ev.CoordinatorEvent], ...] = (
+        _refuse_known_failures(state),
+        _close_stale_batches(state),
+        _conclude_failed_batch(state),
+        _order_jobs(state),
+        open_verdict(state, now, machines),
+        open_screenings(state, now, machines),
+    )
+    return next(filter(None, map(list, steps)), [])
+
+
+def _refuse_known_failures(state: RunState) -> Iterator[ev.Settled]:
+    for change in state.queue.waiting.values():
+        if not change.removes and (failure := state.failure_of(change.snapshot)):
+            name = f"settled:{change.id}:{change.settled_at}"
+            yield ev.Settled(id=name, change=change.id, outcome="invalid", reason=failure)
+
+
+def _close_stale_batches(state: RunState) -> Iterator[ev.BatchClosed]:
+    """A screening that has begun may finish against a former champion, since it only ranks."""
+    stale, expected = [], state.champion.snapshot
+    for batch in state.queue.open_batches("screening"):
+        if not _is_intact(state, batch) or (batch.onto != expected and batch.job not in state.running):
+            stale.append(batch)
+    for batch in state.queue.open_batches("verdict"):
+        if batch.onto == expected and _is_intact(state, batch):
+            expected = batch.snapshot or expected
+        else:
+            stale.append(batch)
+    for batch in stale:
+        yield ev.BatchClosed(id=f"closed:{batch.id}", batch=batch.id, why="stale")
+
+
+def _conclude_failed_batch(state: RunState) -> Iterator[ev.Settled | ev.BatchClosed]:
+    for batch in state.queue.open_batches("verdict")[:1]:
+        verdict, failure = _verdict_on(state, batch), _failure_of(state, batch)
+        outcome = "invalid" if failure else verdict.outcome if verdict else None
+        if outcome is None or outcome == "better":
+            return
+        if len(batch.changes) > 1:
+            yield ev.BatchClosed(id=f"closed:{batch.id}", batch=batch.id, why="split")
+        else:
+            reason = failure or (describe_verdict(verdict) if verdict else "")
+            yield ev.Settled(id=f"settled:{batch.id}", change=batch.changes[0], outcome=outcome, reason=reason)
+
+
+def _order_jobs(state: RunState) -> Iterator[ev.JobOrdered]:
+    trial = state.trials
+    for batch in state.queue.batches.values():
+        kind, first = batch.opened.purpose, state.queue.changes[batch.changes[0]]
+        if batch.snapshot is None or batch.job or (kind == "verdict" and not _needs_a_verdict(state, batch)):
+            continue
+        trial += kind == "verdict"
+        yield ev.JobOrdered(
+            id=f"job:{batch.id}",
+            kind=kind,
+            snapshot=batch.snapshot,
+            against=batch.onto,
+            trial=trial if kind == "verdict" else 0,
+            batch=batch.id,
+            glance=kind == "screening" and needs_only_a_glance(state, first),
+            removal=kind == "screening" and bool(first.removes),
+        )
+
+
+def _needs_a_verdict(state: RunState, batch: Batch) -> bool:
+    """Not if it has one, or if one from before the merge queue is under way, which may be on this very snapshot."""
+    return not (
+        _verdict_on(state, batch) or any(job.kind == "verdict" and not job.batch for job in state.jobs.values())
+    )
+
+
+def _verdict_on(state: RunState, batch: Batch) -> ev.Verified | None:
+    return batch.verdict or state.queue.verdicts.get((batch.snapshot or "", batch.onto))
+
+
+def _is_intact(state: RunState, batch: Batch) -> bool:
+    """None of its changes has been refused, and one still waits: those of the reserve only ride along."""
+    riding = [name for name in batch.changes if name not in state.queue.waiting]
+    return len(riding) < len(batch.changes) and all(name in state.queue.reserve for name in riding)
+
+
+def _snapshots_of(state: RunState, batch: Batch) -> list[str]:
+    """The merged one, and those that were submitted."""
+    changes = [state.queue.changes[name] for name in batch.changes]
+    return [batch.snapshot, *(each.snapshot for each in changes if not each.removes)] if batch.snapshot else []
+
+
+def _failure_of(state: RunState, batch: Batch) -> str | None:
+    return next(filter(None, map(state.failure_of, _snapshots_of(state, batch))), None)
+
+
+def _is_being_evaluated(state: RunState, batch: Batch) -> bool:
+    """The evaluation may yet show that it is invalid."""
+    snapshots = _snapshots_of(state, batch)
+    return any(job.kind == "evaluation" and job.snapshot in snapshots for job in state.jobs.values())

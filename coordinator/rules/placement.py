@@ -1,0 +1,55 @@
+"""Which host each agent works on."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from evidence_board import events as ev
+from evidence_board.state.run_state import Agent, RunState
+
+
+@dataclass(frozen=True)
+class Presence:
+    hosts: frozenset[str] = frozenset()
+    """Those that take agents."""
+    draining: frozenset[str] = frozenset()
+    verifiers: bool = False
+    listened: bool = False
+    """For long enough that silence means absence."""
+    machines: int = 1
+    """The clocks that the verifiers have between them, and at least one."""
+
+
+def note_absence(state: RunState, presence: Presence) -> Iterator[ev.Waiting]:
+    heard = {"worker": bool(presence.hosts or state.stopping), "verifier": presence.verifiers}
+    absent = tuple(role for role, there in heard.items() if not there and (presence.listened or role in state.absent))
+    if absent != state.absent:
+        yield ev.Waiting(id=f"waiting:{len(state.seen)}", roles=absent)
+
+
+def place(state: RunState, presence: Presence) -> Iterator[ev.Placed]:
+    """An agent with no living host goes to the emptiest. If there is none, it stays, in case its own comes back."""
+    if not presence.hosts:
+        return
+    active = {name: agent for name, agent in state.agents.items() if agent.needs_a_host and not agent.stopped}
+    # Those that have stopped count too, so that no agent is moved because others are done.
+    counted = Counter(agent.host for agent in state.agents.values())
+    load = {host: counted[host] for host in sorted(presence.hosts)}
+    if all(agent.host in load for agent in active.values()) and max(load.values()) - min(load.values()) <= 1:
+        return
+    for name, agent in active.items():
+        emptiest = min(load, key=load.__getitem__)
+        if agent.host in load:
+            if load[agent.host] - load[emptiest] <= 1 or not can_move(state, agent):
+                continue
+            load[agent.host] -= 1
+        elif agent.host and (agent.host in presence.draining or not presence.listened):
+            continue
+        load[emptiest] += 1
+        number = agent.placement + 1
+        yield ev.Placed(id=f"placed:{name}:{number}", agent=name, host=emptiest, placement=number)
+
+
+def can_move(state: RunState, agent: Agent) -> bool:
+    """A model's agent moves only while all of its edits are in a snapshot, and it has no request under way."""
+    return state.plan.has_tuners or agent.doing in ("host", "evaluation", "verdict")

@@ -1,0 +1,50 @@
+"""What groups learn of each other."""
+
+from collections.abc import Iterator
+
+from coordinator.rules.lead import chooses_relays
+from evidence_board import events as ev
+from evidence_board.state.board import Entry
+from evidence_board.state.run_state import Group, RunState
+
+RELAYS = 3
+"""At most so many reach one group..."""
+WINDOW = 2.0
+"""...within so many seconds."""
+_RANK = {"promotion": 0, "finding": 1, "dead_end": 2, "evaluation": 3}
+
+
+def relay(state: RunState, now: float) -> Iterator[ev.Relayed]:
+    ranked = sorted(filter(lambda entry: _is_current(state, entry), state.findings.values()), key=_rank)
+    if chooses_relays(state, now):
+        ranked = [entry for entry in ranked if entry.kind == "promotion"]
+    for number, group in state.groups.items():
+        free = RELAYS - sum(time > now - WINDOW for time in group.relay_times)
+        if free <= 0:
+            continue
+        news = [entry for entry in ranked if entry.group != number and entry.id not in group.received]
+        measured: set[str | None] = set()
+        for entry in news:
+            if free <= 0:
+                break
+            if entry.kind == "evaluation" and (entry.snapshot in measured or _knows(state, group, entry)):
+                continue
+            measured.add(entry.snapshot if entry.kind == "evaluation" else None)
+            free -= 1
+            yield ev.Relayed(id=f"relayed:{number}:{entry.id}", origin=entry.id, group=number)
+
+
+def _is_current(state: RunState, entry: Entry) -> bool:
+    """A group's record is news only until that group beats it."""
+    return entry.kind != "evaluation" or state.groups[entry.group].best == entry.snapshot
+
+
+def _rank(entry: Entry) -> tuple[int, int]:
+    return _RANK[entry.kind], -entry.seq
+
+
+def _knows(state: RunState, group: Group, entry: Entry) -> bool:
+    twins = (
+        other for other in state.findings.values() if other.kind == "evaluation" and other.snapshot == entry.snapshot
+    )
+    return any(twin.id in group.received or state.groups[twin.group] is group for twin in twins)

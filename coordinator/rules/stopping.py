@@ -1,0 +1,79 @@
+"""When a run stops, and the steps from there to its end."""
+
+from collections.abc import Iterator
+
+from coordinator.rules.budget import no_money_for_a_child, out_of_money
+from evidence_board import events as ev
+from evidence_board.state.deadlines import latest_end, queue_closes
+from evidence_board.state.run_state import RunState
+
+LAST_SUBMISSIONS = 60.0
+"""Seconds that agents get to submit after the last evaluation."""
+LAST_REPLIES = 12.0
+"""Seconds that model requests in flight get to report what they cost."""
+
+
+def stop(state: RunState, reason: ev.StopReason, detail: str = "") -> ev.Stopping:
+    """A person's stop has an id of its own, because it also counts after the time is up."""
+    suffix = ":user" if reason == "user" else ""
+    return ev.Stopping(id=f"stopping:{state.reopenings}{suffix}", reason=reason, detail=detail)
+
+
+def finish(state: RunState) -> ev.Finished:
+    return ev.Finished(id=f"finished:{state.reopenings}")
+
+
+def reason_to_stop(state: RunState, now: float) -> ev.Stopping | None:
+    plan, score = state.plan, state.champion.score
+    if no_money_for_a_child(state):
+        return stop(state, "budget")
+    if state.baseline is None:
+        return None
+    if score is None:
+        return stop(state, "error", state.baseline.reason)
+    if state.started is None:
+        return None
+    stopped = (agent.stopped for agent in state.agents.values() if agent.stopped and agent.needs_a_host)
+    if fatal := next((event for event in stopped if event.reason == "fatal"), None):
+        return stop(state, "error", fatal.detail)
+    if plan.target is not None and not ev.is_better(plan.target, score, state.task.goal):
+        return stop(state, "target")
+    if now - state.clock_began >= plan.time:
+        return stop(state, "time")
+    if state.jobs or state.queue.waiting:
+        return None
+    members = [agent for agent in state.agents.values() if agent.role == "member"]
+    stops = [agent.stopped for agent in members if agent.stopped]
+    everyone_stopped = len(stops) == len(plan.directions) * plan.group_size and all(
+        agent.stopped for agent in state.agents.values() if agent.role == "guest"
+    )
+    nothing_tried = not any(agent.snapshot for agent in members)
+    if everyone_stopped and nothing_tried and {event.reason for event in stops} == {"gave_up"}:
+        return stop(state, "error", f"every agent gave up. {stops[0].author}: {stops[0].detail}")
+    if state.evaluations_left <= 0 and (everyone_stopped or now - state.last_result_time >= LAST_SUBMISSIONS):
+        return stop(state, "evaluations")
+    if everyone_stopped and plan.group_size:  # A run with no agents of its own waits for guests.
+        return stop(state, "exhausted")
+    return stop(state, "budget") if out_of_money(state) else None
+
+
+def wind_down(state: RunState, now: float) -> Iterator[ev.CoordinatorEvent]:
+    assert state.stopping
+    waited = now - state.stopping.time
+    # A run that failed with nothing gained has nothing to seal.
+    seals = state.started is not None and (state.stopping.reason != "error" or state.promotions > 0)
+    if seals and not state.sealing:
+        drains = state.stopping.reason == "time" and state.queue.waiting and not state.user_stop
+        if not (drains and now < queue_closes(state)):
+            yield ev.JobOrdered(
+                id=f"job:sealed:{state.reopenings}",
+                kind="sealed",
+                snapshot=state.champion.snapshot,
+                against=state.task.baseline,
+                trial=state.seals,
+            )
+    elif state.sealed or not seals:
+        if not state.ledger.open or waited >= LAST_REPLIES:
+            yield finish(state)
+    elif (end := latest_end(state)) and now >= end:
+        yield finish(state)

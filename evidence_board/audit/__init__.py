@@ -1,0 +1,1 @@
+"""Checks that a run's log is intact and obeys the invariants."""

@@ -1,0 +1,69 @@
+"""Checks a run folder from the folder alone: the hash chain, the invariants, and every object."""
+
+from dataclasses import dataclass
+
+from evidence_board import events as ev
+from evidence_board import snapshots
+from evidence_board.audit.invariants import Invariants
+from evidence_board.disk.run_folder import RunFolder, snapshots_named
+from evidence_board.errors import Damage
+from evidence_board.fold.dispatch import fold
+from evidence_board.state.run_state import RunState
+
+
+@dataclass(frozen=True)
+class Audit:
+    state: RunState
+    events: int
+    objects: int
+    chain: str
+
+
+def audit(folder: RunFolder) -> Audit:
+    """Raises `Damage`, naming the first event or object that is wrong."""
+    checksum, invariants = folder.checksum(), Invariants()
+    events: list[ev.Event] = []
+    chain = ""
+    for event, chain in folder.chained_events():
+        invariants.check(event)
+        if checksum and checksum.events == event.seq and checksum.chain != chain:
+            raise Damage(f"events 1 to {event.seq} do not match seal.json: the log was rewritten")
+        events.append(event)
+    if checksum and checksum.events > len(events):
+        raise Damage(f"event {len(events) + 1} is missing: seal.json counts {checksum.events} events")
+    state = fold(events)
+    if state.finished and (checksum is None or checksum.events != len(events)):
+        raise Damage("seal.json is missing or does not cover the end of the log")
+
+    objects = _check_objects(folder, events, state.task)
+    if state.finished:
+        _check_best(folder, state)
+    return Audit(state, len(events), objects, chain)
+
+
+def _check_objects(folder: RunFolder, events: list[ev.Event], task: ev.FrozenTask) -> int:
+    folder.objects.get(task.spec)
+    sound = {task.spec}
+    for event in events:
+        try:
+            for name in set(snapshots_named(event)) - sound:
+                files = snapshots.listing(name, folder.objects.get(name)).values()
+                for part in {file.sha256 for file in files} - sound:
+                    folder.objects.get(part)
+                sound |= {name, *(file.sha256 for file in files)}
+        except Damage as problem:
+            raise Damage(f"{problem} (event {event.seq} needs it)") from None
+    for name in set(folder.objects.names()) - sound:
+        folder.objects.get(name)
+    return len(folder.objects.names())
+
+
+def _check_best(folder: RunFolder, state: RunState) -> None:
+    """Files that the user has added to best/, by running or building there, are no fault."""
+    baseline = folder.objects.get_files(state.task.baseline)
+    fixed = {
+        path: file for path, file in folder.objects.get_files(state.task.workspace).items() if path not in baseline
+    }
+    for path, (content, _) in {**fixed, **folder.objects.get_files(state.champion.snapshot)}.items():
+        if not (folder.best / path).is_file() or (folder.best / path).read_bytes() != content:
+            raise Damage(f"best/{path} is not the champion's file")

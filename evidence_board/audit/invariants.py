@@ -1,0 +1,146 @@
+"""What is always true of a log. It is checked from the events alone, so that a fault in the fold cannot hide one."""
+
+from evidence_board import events as ev
+from evidence_board.errors import Damage
+
+_ROUNDING = 1e-9
+
+
+class Invariants:
+    """Give it each event in order; it raises `Damage` at the first that breaks one."""
+
+    def __init__(self) -> None:
+        self._opened: ev.Opened | None = None
+        self._budget: float | None = None
+        self._term = 0
+        self._stopped = self._finished = self._reviewing = False
+        self._ids: set[str] = set()
+        self._champions: list[str] = []
+        """The champion last, after its predecessors."""
+        self._submitted: set[str] = set()
+        """With the snapshots that the merge queue has made of them."""
+        self._failed_at: dict[str, int] = {}
+        self._jobs: dict[str, ev.JobOrdered] = {}
+        self._verdicts: dict[tuple[str, str], ev.Verified] = {}
+        self._void: set[str] = set()
+        """Jobs whose results come too late to count, or to be shown to an agent."""
+        self._sealing = False
+        self._asked: dict[str, float] = {}
+        self._open: dict[str, float] = {}
+        self._settled = 0.0
+
+    def check(self, event: ev.Event) -> None:
+        if fault := self._fault(event):
+            raise Damage(f"event {event.seq} ({ev.type_of(event)}) {fault}")
+
+    def _fault(self, event: ev.Event) -> str | None:
+        if event.id in self._ids:
+            return "is in the log twice"
+        self._ids.add(event.id)
+        of_a_review = self._reviewing and isinstance(event, ev.OF_A_REVIEW)
+        if self._finished and not (of_a_review or isinstance(event, ev.AFTER_THE_END)):
+            return "comes after the end of the run"
+        if isinstance(event, ev.CoordinatorEvent) and event.term not in (None, self._term):
+            return "is from a coordinator that had been replaced"
+        if isinstance(event, ev.Opened) != (self._opened is None):
+            return "is out of place: a log has one `opened` event, its first"
+        match event:
+            case ev.Opened():
+                self._opened, self._champions = event, [event.task.baseline]
+                self._budget = event.plan.budget
+                self._submitted |= {event.plan.warm_start.snapshot} if event.plan.warm_start else set()
+            case ev.Stopping():
+                self._stopped = True
+            case ev.Finished():
+                self._stopped = self._finished = True
+            case ev.Resumed():
+                self._void |= self._jobs.keys() if self._stopped else set()
+                self._stopped = self._finished = self._sealing = self._reviewing = False
+                self._term, self._budget = self._term + 1, event.plan.budget
+            case ev.ReviewStarted():
+                self._reviewing, self._budget = True, event.budget
+            case ev.Reviewed():
+                self._reviewing = False
+            case ev.Remeasured() if not (self._finished and self._sealing):
+                return "measures the sealed cases of a run that has not been sealed"
+            case ev.Submitted() | ev.BatchMerged():
+                self._submitted.add(event.snapshot)
+            case ev.BatchClosed():
+                self._void |= {name for name, job in self._jobs.items() if job.batch == event.batch}
+            case ev.Revoked():
+                return self._revocation(event)
+            case ev.JobOrdered():
+                self._jobs[event.id] = event
+                self._sealing |= event.kind == "sealed"
+                if event.kind == "sealed" and event.snapshot != self._champions[-1]:
+                    return "seals a snapshot that is not the champion"
+            case ev.Result():
+                return self._result(event)
+            case ev.Promoted():
+                return self._promotion(event)
+            case ev.GrantRequested() | ev.Granted() | ev.GrantSettled():
+                return self._spending(event)
+        return None
+
+    def _result(self, result: ev.Result) -> str | None:
+        job = self._jobs.pop(result.job, None)
+        if job is None or job.snapshot != result.snapshot:
+            return "answers no open job on that snapshot"
+        if result.failure:
+            self._failed_at.setdefault(result.snapshot, result.seq)
+        if isinstance(result, ev.AgainstChampion) and result.champion_failure:
+            self._failed_at.setdefault(result.against, result.seq)
+        if not isinstance(result, ev.Verified) or result.outcome == "error" or self._sealing or job.id in self._void:
+            return None
+        if job.against != result.against or result.snapshot not in self._submitted:
+            return "is a verdict that nobody asked for"
+        if self._verdicts.setdefault((result.snapshot, result.against), result) is not result:
+            return "is a second verdict on that snapshot against that champion"
+        assert self._opened
+        if result.outcome == "better" and (
+            result.score is None
+            or result.reference is None
+            or not ev.is_better(result.score, result.reference, self._opened.task.goal)
+        ):
+            return "says `better` of a score that is not"
+        return None
+
+    def _promotion(self, event: ev.Promoted) -> str | None:
+        verdict = self._verdicts.get((event.snapshot, event.replaces))
+        if self._sealing:
+            return "comes after the sealed cases were opened"
+        if event.replaces != self._champions[-1]:
+            return "replaces a snapshot that is not the champion"
+        if verdict is None or verdict.outcome != "better":
+            return "follows no `better` verdict on that snapshot against the champion"
+        # A failure just after the verdict can cross the promotion on its way. A revocation then follows.
+        if event.batch and self._failed_at.get(event.snapshot, verdict.seq) < verdict.seq:
+            return "promotes a snapshot that was known to have failed"
+        self._champions.append(event.snapshot)
+        return None
+
+    def _revocation(self, event: ev.Revoked) -> str | None:
+        if self._sealing:
+            return "comes after the sealed cases were opened"
+        if self._champions[-2:] != [event.restores, event.snapshot]:
+            return "does not put the champion's predecessor in its place"
+        if event.snapshot not in self._failed_at:
+            return "follows no failure of that snapshot"
+        self._champions.pop()
+        return None
+
+    def _spending(self, event: ev.GrantRequested | ev.Granted | ev.GrantSettled) -> str | None:
+        match event:
+            case ev.GrantRequested():
+                self._asked[event.id] = event.usd or 0.0
+            case ev.Granted() if event.request in self._asked:
+                self._open[event.request] = self._asked.pop(event.request)
+            case ev.GrantSettled() if event.request in self._open:
+                del self._open[event.request]
+                self._settled += event.usd or 0.0
+            case _:
+                return "belongs to no open request"
+        budget, spent = self._budget, self._settled + sum(self._open.values())
+        if budget is not None and spent > budget + _ROUNDING:
+            return f"brings spending to ${spent:.4f}, past the budget of ${budget:.4f}"
+        return None

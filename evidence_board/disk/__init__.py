@@ -1,0 +1,1 @@
+"""Keeps a run in a folder, which can be read without a server."""

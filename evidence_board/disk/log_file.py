@@ -1,0 +1,65 @@
+"""Appends to a run folder's events.jsonl, and extends its hash chain."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+import msgspec
+
+from evidence_board import events as ev
+from evidence_board.disk.run_folder import CHAIN_KEY, Checksum, RunFolder, is_json, next_link, write_whole
+from evidence_board.errors import BoardError, Damage
+
+_LONGEST_LINE = 2**21
+
+
+class LogFile:
+    """Appends to events.jsonl. Its lock keeps other writers out, and tells readers that the run is alive."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder = folder
+        self._file = open(folder.log_file, "a+b", buffering=0)  # noqa: SIM115 - `close` does it
+        self.checksum = Checksum(0, "")
+        for attempts_left in reversed(range(50)):  # A reader holds the lock for a moment, to see whether it is free.
+            with suppress(BlockingIOError):
+                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            if not attempts_left:
+                self.close()
+                raise BoardError(f"the run in {folder.path} is still going; end it with `waggle stop` first.")
+            time.sleep(0.02)
+
+    def read_back(self) -> Iterator[ev.Event]:
+        """The events that are there, checked. New ones then go after them, and after no line that was cut off."""
+        size, checksum = os.fstat(self._file.fileno()).st_size, self._folder.checksum()
+        if torn := os.pread(self._file.fileno(), _LONGEST_LINE, max(size - _LONGEST_LINE, 0)).rpartition(b"\n")[2]:
+            self._file.write(b"\n") if is_json(torn) else self._file.truncate(size - len(torn))
+        for event, chain in self._folder.chained_events():
+            self.checksum = Checksum(event.seq, chain)
+            if checksum and checksum.events == event.seq and checksum != self.checksum:
+                raise Damage(f"events 1 to {event.seq} do not match seal.json: the log was rewritten")
+            yield event
+        if checksum and checksum.events > self.checksum.events:
+            raise Damage(f"event {self.checksum.events + 1} is missing: seal.json counts {checksum.events} events")
+
+    def append(self, event: ev.Event) -> None:
+        """All or nothing, so after an OSError it can be called again."""
+        body = ev.encode(event)
+        checksum = Checksum(event.seq, next_link(self.checksum.chain, body))
+        line, stored = body[:-1] + CHAIN_KEY + checksum.chain.encode() + b'"}\n', 0
+        try:
+            while stored < len(line):
+                stored += self._file.write(line[stored:])
+        except OSError:
+            self._file.truncate(os.fstat(self._file.fileno()).st_size - stored)
+            raise
+        self.checksum = checksum
+
+    def sync(self) -> None:
+        os.fsync(self._file.fileno())
+        write_whole(self._folder.checksum_file, msgspec.json.encode(self.checksum) + b"\n")
+
+    def close(self) -> None:
+        self._file.close()

@@ -1,0 +1,200 @@
+"""The run folder: the log as a file, and the objects that it names. It needs no server."""
+
+import fcntl
+import hashlib
+import json
+import logging
+import os
+from collections.abc import Iterator
+from itertools import takewhile
+from pathlib import Path
+
+import msgspec
+
+from evidence_board import events as ev
+from evidence_board import snapshots
+from evidence_board.errors import BoardError, Damage
+from evidence_board.snapshots import Files
+
+CHAIN_KEY = b',"chain":"'
+_LINE_FEED = ord("\n")
+
+logger = logging.getLogger(__name__)
+
+
+class Checksum(msgspec.Struct, frozen=True):
+    """Where the log ends. Without it, events could be cut off the end unnoticed."""
+
+    events: int
+    chain: str
+
+
+def next_link(previous: str, event: bytes) -> str:
+    return hashlib.sha256(previous.encode() + event).hexdigest()
+
+
+def is_json(line: bytes) -> bool:
+    try:
+        json.loads(line)
+    except ValueError:
+        return False
+    return True
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.part")
+    partial.write_bytes(content)
+    partial.replace(path)
+
+
+class Objects:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def path(self, name: str) -> Path:
+        if len(name) != 64 or not name.isalnum():
+            raise Damage(f"{name[:80]!r} is not the name of an object")
+        return self._root / name[:2] / name[2:]
+
+    def names(self) -> list[str]:
+        return sorted(path.parent.name + path.name for path in self._root.glob("*/[!.]*"))
+
+    def get(self, name: str) -> bytes:
+        try:
+            return snapshots.checked(name, self.path(name).read_bytes())
+        except FileNotFoundError:
+            raise Damage(f"object {name} is missing") from None
+
+    def get_files(self, name: str) -> Files:
+        listing = snapshots.listing(name, self.get(name))
+        return {path: (self.get(file.sha256), file.executable) for path, file in listing.items()}
+
+    def put(self, content: bytes) -> str:
+        name = snapshots.name_of(content)
+        if not self.path(name).exists():
+            write_whole(self.path(name), content)
+        return name
+
+    def put_files(self, files: Files) -> str:
+        name, objects = snapshots.pack(files)
+        for content in objects.values():
+            self.put(content)
+        return name
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.log_file = path / "events.jsonl"
+        self.checksum_file = path / "seal.json"
+        self.best = path / "best"
+        self.report = path / "report.html"
+        self.private = path / "private"
+        self.address = self.private / "address"
+        """The way to the run's NATS server, for as long as that may know more of the run than the folder does."""
+        self.origin = self.private / "origin"
+        """The path of the task's folder."""
+        self.objects = Objects(path / "objects")
+        self.private_objects = Objects(self.private / "objects")
+
+    def events(self) -> Iterator[ev.Event]:
+        """Those that have been written so far."""
+        for event in self.follow():
+            if event is None:
+                return
+            yield event
+
+    def follow(self) -> Iterator[ev.Event | None]:
+        """Every event, for as long as the log has a writer. None whenever there is nothing new yet."""
+        number, in_order = 0, True
+        for line in self._lines():
+            if not line:
+                yield None
+                continue
+            number += 1
+            event = self._decode(number, line)
+            if event.seq != number and in_order:
+                logger.warning(
+                    "line %d of %s holds event %d: the log is damaged there", number, self.log_file, event.seq
+                )
+                in_order = False
+            yield event
+
+    def chained_events(self) -> Iterator[tuple[ev.Event, str]]:
+        """Each event with its link in the hash chain, having checked that it is the one written in that place."""
+        chain = ""
+        for number, line in enumerate(takewhile(bool, self._lines()), start=1):
+            event = self._decode(number, line)
+            if event.seq != number:
+                raise Damage(f"line {number} holds event {event.seq}: event {number} was removed or moved")
+            body, _, stored = line.rpartition(CHAIN_KEY)
+            chain = next_link(chain, body + b"}")
+            if stored.rstrip() != chain.encode() + b'"}':
+                raise Damage(f"event {number} ({ev.type_of(event)}) does not match its hash: it is not as written")
+            yield event, chain
+
+    def checksum(self) -> Checksum | None:
+        try:
+            return msgspec.json.decode(self.checksum_file.read_bytes(), type=Checksum)
+        except FileNotFoundError:
+            return None
+        except ValueError:
+            raise Damage("seal.json cannot be read") from None
+
+    def is_being_written(self) -> bool:
+        try:
+            with open(self.log_file, "rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        except FileNotFoundError:
+            pass  # A run that never started takes its log away.
+        return False
+
+    def _lines(self) -> Iterator[bytes]:
+        """An empty one means that the reader has caught up with the writer."""
+        with open(self.log_file, "rb") as file:
+            while True:
+                alive = self.is_being_written()
+                for line in file:
+                    if line[-1] == _LINE_FEED or (not alive and is_json(line)):
+                        yield line
+                    elif alive:
+                        file.seek(-len(line), os.SEEK_CUR)
+                        break
+                    else:
+                        logger.warning("the last line of %s was cut off, and is passed over", self.log_file)
+                if not alive:
+                    return
+                yield b""
+
+    def _decode(self, number: int, line: bytes) -> ev.Event:
+        try:
+            if number == 1:
+                self._require_known_format(line)
+            return ev.decode(line)
+        except ValueError as problem:
+            raise Damage(f"line {number} of {self.log_file} is not an event ({problem})") from None
+
+    def _require_known_format(self, first_line: bytes) -> None:
+        first = json.loads(first_line)
+        if isinstance(first, dict) and isinstance(version := first.get("format"), int) and version > ev.FORMAT:
+            raise BoardError(
+                f"{self.log_file} has format {version}, and this Waggle reads {ev.FORMAT}; upgrade Waggle."
+            )
+
+
+def snapshots_named(event: ev.Event) -> list[str]:
+    """The sets of files that must be in the folder before this event is."""
+    match event:
+        case ev.Opened():
+            inherited = [event.plan.warm_start.snapshot] if event.plan.warm_start else []
+            return [event.task.workspace, event.task.baseline, *inherited]
+        case ev.EvaluationRequested() | ev.Submitted() | ev.Saved() | ev.BatchMerged() | ev.Promoted():
+            return [event.snapshot]
+        case ev.GrantSettled() if event.transcript:
+            return [event.transcript]
+        case ev.Baselined() if event.dev_inputs:
+            return [event.dev_inputs]
+    return []

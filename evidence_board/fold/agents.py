@@ -1,0 +1,72 @@
+"""The part of the fold that knows where each agent is."""
+
+from evidence_board import events as ev
+from evidence_board.fold import budget
+from evidence_board.state.board import Entry
+from evidence_board.state.run_state import LEAD, MERGER, Agent, AgentRole, RunState
+
+_PARTS: dict[str, AgentRole] = {LEAD: "lead", MERGER: "merger"}
+
+
+def order(state: RunState, event: ev.AgentOrdered) -> None:
+    role = _PARTS.get(event.agent, "member")
+    state.agents[event.agent] = Agent(event.group, state.last_time, role=role)
+    state.members_ordered += role == "member"
+
+
+def reassign(state: RunState, event: ev.Reassigned) -> None:
+    """It starts afresh, from its new group's line."""
+    take_off_host(state, event.agent)
+    agent, state.shifted_at = state.agents[event.agent], state.evaluated
+    text = f"{event.agent} comes over from group {agent.group}, because this group gains more for its cost"
+    agent.group, agent.snapshot, agent.measured = event.group, None, None
+    entry = Entry(
+        id=event.id, seq=event.seq, group=event.group, author=event.author, grade="measured", kind="move", text=text
+    )
+    state.groups[event.group].board.append(entry)
+
+
+def join(state: RunState, event: ev.Joined) -> None:
+    if event.group in state.groups and event.author not in state.agents and state.started:
+        state.agents[event.author] = Agent(event.group, state.last_time, "work", status="working", role="guest")
+        state.guests += 1
+
+
+def mark_stopped(state: RunState, name: str) -> None:
+    budget.abandon(state, name)
+    agent = state.agents[name]
+    agent.status, agent.stopped = "stopped", agent.stopped or ev.AgentStopped(author=name, reason="done")
+
+
+def place(state: RunState, event: ev.Placed) -> None:
+    take_off_host(state, event.agent)
+    agent = state.agents[event.agent]
+    agent.host, agent.placement = event.host, event.placement
+    state.placements += 1
+
+
+def start(state: RunState, event: ev.AgentStarted) -> None:
+    agent = state.agents[event.author]
+    if event.placement == agent.placement:
+        if agent.status != "ordered":
+            budget.abandon(state, event.author)
+        agent.status, agent.stopped, agent.doing, agent.since = "working", None, "work", state.last_time
+
+
+def leave(state: RunState, event: ev.AgentLeft) -> None:
+    agent = state.agents[event.author]
+    if event.placement == agent.placement and not agent.stopped:
+        take_off_host(state, event.author)
+
+
+def stop(state: RunState, event: ev.AgentStopped) -> None:
+    agent = state.agents[event.author]
+    if event.placement == agent.placement:
+        budget.abandon(state, event.author)
+        agent.status, agent.stopped, agent.since = "stopped", event, state.last_time
+
+
+def take_off_host(state: RunState, name: str) -> None:
+    budget.abandon(state, name)
+    agent = state.agents[name]
+    agent.host, agent.status, agent.stopped, agent.doing, agent.since = None, "ordered", None, "host", state.last_time

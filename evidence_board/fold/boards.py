@@ -1,0 +1,173 @@
+"""The part of the fold that puts entries on the boards."""
+
+import sys
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from evidence_board import events as ev
+from evidence_board.fold import archive
+from evidence_board.state.board import SHORT_ID, Entry, describe_evaluation
+from evidence_board.state.merge_queue import Change
+from evidence_board.state.run_state import MERGER, RECENT_FINDINGS, Effort, RunState
+
+_FADING = 0.9
+
+
+def show_outcome(state: RunState, change: Change, submissions: Sequence[ev.Submitted], first: bool) -> None:
+    """Tell each submitter's group. Unless it is these submissions' `first` outcome, it corrects an earlier one."""
+    won = change.outcome == "promoted"
+    snapshot = change.promoted_in if won else change.snapshot
+    score = state.dev_score(snapshot)
+    for submission in submissions:
+        agent = state.agents[submission.author]
+        if agent.doing == "verdict":
+            agent.doing, agent.since = "work", state.last_time
+        entry = Entry(
+            id=submission.id if first else f"{submission.id}:{change.settled_at}",
+            seq=len(state.seen),
+            group=agent.group,
+            author=submission.author,
+            grade="verified",
+            kind="promotion" if won else "verdict",
+            text=change.reason + (f"; dev score {score:.8g}" if score is not None else ""),
+            claim=submission.summary,
+            snapshot=snapshot,
+            score=score,
+        )
+        group = state.groups[agent.group]
+        group.board.append(entry)
+        if won and snapshot == state.champion.snapshot and snapshot not in state.evaluations:
+            group.best, group.score, group.since_gain = snapshot, group.score if score is None else score, 0
+        if won and submission is change.submissions[0]:
+            _offer(state, entry)
+
+
+def show_revocation(state: RunState, event: ev.Revoked) -> None:
+    text = f"champion {event.snapshot[:SHORT_ID]} is revoked, and this one is back: {event.reason}"
+    state.findings = {name: entry for name, entry in state.findings.items() if entry.snapshot != event.snapshot}
+    for number, group in state.groups.items():
+        entry = Entry(
+            id=event.id, seq=event.seq, group=number, author=event.author, grade="verified", kind="move", text=text
+        )
+        group.board.append(replace(entry, snapshot=event.restores))
+        if group.best == event.snapshot:
+            group.best, group.score = event.restores, state.dev_score(event.restores)
+
+
+def show_evaluation(state: RunState, request: ev.EvaluationRequested, result: ev.Evaluated, seq: int) -> None:
+    agent = state.agents[request.author]
+    agent.doing, agent.since = "work", state.last_time
+    group = state.groups[agent.group]
+    entry = Entry(
+        id=request.id,
+        seq=seq,
+        group=agent.group,
+        author=sys.intern(request.author),
+        grade="measured",
+        kind="evaluation",
+        text=describe_evaluation(result) + _of_a_merge(state, request),
+        snapshot=result.snapshot,
+        score=result.score,
+        knobs=request.knobs,
+    )
+    group.board.append(entry)
+    group.since_gain += 1
+    archive.keep(state, request, result.score)
+    _note_effort(state, group.recent, result.score)
+    if result.score is None:
+        return
+    agent.measured = result
+    if group.score is None or ev.is_better(result.score, group.score, state.task.goal):
+        group.best, group.score, group.since_gain = result.snapshot, result.score, 0
+        _offer(state, entry)
+
+
+def _of_a_merge(state: RunState, request: ev.EvaluationRequested) -> str:
+    merge = state.merge if request.author == MERGER else None
+    return f", by merging {merge.ours[:SHORT_ID]} and {merge.theirs[:SHORT_ID]}" if merge else ""
+
+
+def _note_effort(state: RunState, effort: Effort, score: float | None) -> None:
+    effort.gain, effort.usd = effort.gain * _FADING, effort.usd * _FADING
+    effort.evaluations = effort.evaluations * _FADING + 1
+    if score is not None and state.record is not None and ev.is_better(score, state.record, state.task.goal):
+        effort.gain, state.record = effort.gain + abs(score - state.record), score
+
+
+def post(state: RunState, event: ev.Posted) -> None:
+    agent = state.agents[event.author]
+    evidence = agent.measured if event.kind == "finding" else None
+    entry = Entry(
+        id=event.id,
+        seq=event.seq,
+        group=agent.group,
+        author=event.author,
+        grade="claimed",
+        kind=event.kind,
+        text=f"its author's latest, {describe_evaluation(evidence)}" if evidence else "",
+        claim=event.text,
+        snapshot=evidence.snapshot if evidence else None,
+        score=evidence.score if evidence else None,
+    )
+    state.groups[agent.group].board.append(entry)
+    words = normalized(event.text)
+    if (evidence or event.kind == "dead_end") and words not in state.said:
+        state.said.add(words)
+        _offer(state, entry)
+        state.dead_ends += [entry] if event.kind == "dead_end" and state.plan.board else []
+
+
+def _offer(state: RunState, entry: Entry) -> None:
+    state.findings[entry.id] = entry
+    if len(state.findings) > RECENT_FINDINGS:
+        del state.findings[next(iter(state.findings))]
+
+
+def move(state: RunState, event: ev.Moved) -> None:
+    group = state.groups[event.group]
+    score = state.dev_score(event.snapshot)
+    group.best, group.score, group.since_gain = event.snapshot, group.score if score is None else score, 0
+    group.moves, group.moved_at = group.moves + 1, event.seq
+    origin = "snapshot, drawn from the archive" if event.drawn else "champion"
+    group.board.append(
+        Entry(
+            id=event.id,
+            seq=event.seq,
+            group=event.group,
+            author=event.author,
+            grade="measured" if event.drawn else "verified",
+            kind="move",
+            text=f"this group has stalled, so it goes on from this {origin}",
+            snapshot=event.snapshot,
+            score=score,
+        )
+    )
+
+
+def relay(state: RunState, event: ev.Relayed) -> None:
+    if event.origin in state.findings:
+        group = state.groups[event.group]
+        group.board.append(replace(state.findings[event.origin], seq=event.seq, relayed=True))
+        group.received.add(event.origin)
+        group.relay_times.append(event.time)
+
+
+def hint(state: RunState, event: ev.Hinted) -> None:
+    for number, group in state.groups.items():
+        if event.group in (None, number):
+            entry = Entry(
+                id=event.id,
+                seq=event.seq,
+                group=number,
+                author=event.author,
+                grade="claimed",
+                kind="hint",
+                claim=event.text,
+            )
+            group.board.append(entry)
+            group.hints.append(entry)
+
+
+def normalized(text: str) -> str:
+    return " ".join(text.casefold().split())

@@ -1,0 +1,61 @@
+"""The part of the fold that keeps the ledger."""
+
+from evidence_board import events as ev
+from evidence_board.state.ledger import Spending
+from evidence_board.state.run_state import RunState
+
+
+def request(state: RunState, event: ev.GrantRequested) -> None:
+    agent = state.agents[event.author]
+    if event.placement == agent.placement:
+        agent.doing, agent.since = "budget", state.last_time
+        state.ledger.waiting[event.id] = event
+
+
+def grant(state: RunState, event: ev.Granted) -> None:
+    ledger = state.ledger
+    if asked := ledger.waiting.pop(event.request, None):
+        ledger.open[event.request] = asked
+        agent = state.agents[asked.author]
+        agent.doing, agent.since = "model", state.last_time
+    elif asked := ledger.withdrawn.pop(event.request, None):
+        ledger.abandoned[event.request] = asked
+    else:
+        return
+    ledger.requests += 1
+    ledger.unpriced |= asked.usd is None
+
+
+def abandon(state: RunState, agent: str) -> None:
+    """Whatever the agent had asked for, it is no longer there to use."""
+    ledger = state.ledger
+    for now, then in ((ledger.waiting, ledger.withdrawn), (ledger.open, ledger.abandoned)):
+        for name in [name for name, asked in now.items() if asked.author == agent]:
+            then[name] = now.pop(name)
+
+
+def settle(state: RunState, event: ev.GrantSettled) -> None:
+    ledger = state.ledger
+    awaited = event.request in ledger.open
+    if not (asked := (ledger.open if awaited else ledger.abandoned).pop(event.request, None)):
+        return
+    ledger.settled_usd += event.usd or 0.0
+    ledger.requests += event.requests - 1
+    ledger.tokens += event.tokens
+    ledger.estimated |= event.estimated
+    ledger.last_error = event if event.error else None
+    for mechanism, saving in event.saved.items():
+        ledger.saved[mechanism] = ledger.saved[mechanism] + saving if mechanism in ledger.saved else saving
+
+    agent = state.agents[asked.author]
+    if awaited:
+        agent.doing = "model" if event.error else "tools" if event.calls else "work"
+        agent.since, agent.calls = state.last_time, event.calls
+    if (agent.group, event.purpose) not in ledger.spending:
+        ledger.spending[agent.group, event.purpose] = Spending()
+    spending = ledger.spending[agent.group, event.purpose]
+    spending.requests += event.requests
+    spending.tokens += event.tokens
+    spending.usd += event.usd or 0.0
+    if agent.role == "member":
+        state.groups[agent.group].recent.usd += event.usd or 0.0

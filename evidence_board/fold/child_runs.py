@@ -1,0 +1,21 @@
+"""Folds the events of child runs, which stand in for the cases of the task `harness` with a model."""
+
+from evidence_board import events as ev
+from evidence_board.fold import agents
+from evidence_board.state.run_state import CHILD_RUNS, Agent, RunState
+
+
+def add_grant_holder(state: RunState) -> None:
+    """Only agents can hold grants, so the child runs are paid for in the name of one that never works."""
+    if state.plan.child_runs:
+        state.agents[CHILD_RUNS] = Agent(0, state.last_time, role="child_runs")
+        agents.mark_stopped(state, CHILD_RUNS)
+
+
+def request(state: RunState, event: ev.ChildRequested) -> None:
+    if event.job in state.jobs:
+        state.child_requests[event.job] = event
+
+
+def end(state: RunState, event: ev.ChildEnded) -> None:
+    state.child_requests |= {job: event for job, asked in state.child_requests.items() if asked.id == event.request}

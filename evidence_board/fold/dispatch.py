@@ -1,0 +1,137 @@
+"""The fold from events to state. The live run, the coordinator's rules and every later view use this one."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from evidence_board import events as ev
+from evidence_board.errors import Damage
+from evidence_board.fold import (
+    agents,
+    archive,
+    boards,
+    budget,
+    child_runs,
+    evaluations,
+    jobs,
+    lead,
+    lifecycle,
+    merge_queue,
+)
+from evidence_board.state.run_state import (
+    Champion,
+    Group,
+    RunState,
+)
+
+
+def fold(events: Iterable[ev.Event]) -> RunState:
+    remaining = iter(events)
+    state = begin(next(remaining, None))
+    for event in remaining:
+        apply(state, event)
+    return state
+
+
+def advance(state: RunState | None, event: ev.Event) -> RunState:
+    """One step of the fold, for those who look at each state."""
+    if state is None:
+        return begin(event)
+    apply(state, event)
+    return state
+
+
+def begin(event: ev.Event | None) -> RunState:
+    if not isinstance(event, ev.Opened):
+        raise Damage("the log does not begin with an `opened` event")
+    baseline = event.task.baseline
+    groups = {
+        number: Group(direction, baseline, None) for number, direction in enumerate(event.plan.directions, start=1)
+    }
+    champion = Champion(baseline, None)
+    state = RunState(event, event.plan, champion, baseline, seen={event.id}, last_time=event.time, groups=groups)
+    state.queue.landed[baseline] = ""
+    child_runs.add_grant_holder(state)
+    return state
+
+
+def counts(state: RunState, event: ev.Event) -> bool:
+    """Not if it is repeated, comes after the end, or is the word of a coordinator that has been replaced."""
+    if event.id in state.seen:
+        return False
+    if state.finished and not isinstance(event, ev.AFTER_THE_END):
+        return state.reviewing and isinstance(event, ev.OF_A_REVIEW)
+    return not isinstance(event, ev.CoordinatorEvent) or event.term in (None, state.term)
+
+
+def apply(state: RunState, event: ev.Event) -> None:
+    """Advance the state in place."""
+    if not counts(state, event):
+        return
+    state.seen.add(event.id)
+    if event.time > state.last_time and not state.finished:
+        state.last_time = event.time
+    kind = type(event)
+    try:
+        if step := _STEPS.get(kind) or (_may_act(state, event) and _ACTS.get(kind)):
+            step(state, event)
+    except KeyError:
+        raise Damage(f"event {event.seq} ({ev.type_of(event)}) names something that no earlier event does") from None
+
+
+def _may_act(state: RunState, event: ev.Event) -> bool:
+    """The lead has no group, and so can put nothing of its own on a board, or before a verifier."""
+    agent = state.agents.get(event.author)
+    return bool(agent and (agent.group or not isinstance(event, ev.Posted | ev.EvaluationRequested | ev.Submitted)))
+
+
+_Steps = dict[type[ev.Event], Callable[[RunState, Any], None]]
+
+_STEPS: _Steps = {
+    ev.Started: lifecycle.start,
+    ev.Stopping: lifecycle.stop,
+    ev.Finished: lifecycle.finish,
+    ev.Resumed: lifecycle.resume,
+    ev.Waiting: lifecycle.wait,
+    ev.AgentOrdered: agents.order,
+    ev.Placed: agents.place,
+    ev.Joined: agents.join,
+    ev.JobOrdered: jobs.order_job,
+    ev.JobStarted: jobs.start_job,
+    ev.ChildRequested: child_runs.request,
+    ev.ChildEnded: child_runs.end,
+    ev.Baselined: jobs.take_baseline,
+    ev.Evaluated: jobs.take_evaluation,
+    ev.Verified: jobs.take_verdict,
+    ev.Sealed: jobs.take_seal,
+    ev.Screened: jobs.take_screening,
+    ev.Progressed: jobs.note_progress,
+    ev.Remeasured: lifecycle.take_pair,
+    ev.BatchOpened: merge_queue.open_batch,
+    ev.BatchMerged: merge_queue.take_merge,
+    ev.BatchClosed: merge_queue.close_batch,
+    ev.Settled: merge_queue.take_settlement,
+    ev.Promoted: merge_queue.promote,
+    ev.Revoked: merge_queue.revoke,
+    ev.Relayed: boards.relay,
+    ev.Moved: boards.move,
+    ev.MergeOrdered: archive.order_merge,
+    ev.Reassigned: agents.reassign,
+    ev.ReviewStarted: lifecycle.start_review,
+    ev.Reviewed: lifecycle.take_review,
+    ev.Hinted: boards.hint,
+    ev.Granted: budget.grant,
+    ev.GrantSettled: budget.settle,
+}
+_ACTS: _Steps = {
+    ev.AgentStarted: agents.start,
+    ev.AgentLeft: agents.leave,
+    ev.AgentStopped: agents.stop,
+    ev.Posted: boards.post,
+    ev.Led: lead.lead,
+    ev.Merged: archive.end_merge,
+    ev.EvaluationRequested: evaluations.request_evaluation,
+    ev.Submitted: merge_queue.submit,
+    ev.Saved: merge_queue.save,
+    ev.GrantRequested: budget.request,
+}
+"""These count only from an agent of the run."""

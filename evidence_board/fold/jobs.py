@@ -1,0 +1,119 @@
+"""Folds the ordering, start, progress and result of each of the verifiers' jobs."""
+
+from bisect import bisect_left
+
+from evidence_board import events as ev
+from evidence_board.fold import boards, merge_queue
+from evidence_board.fold.warm_start import take_over
+from evidence_board.state.board import describe_evaluation, describe_verdict
+from evidence_board.state.run_state import (
+    JOB_SECONDS,
+    ArchivedSnapshot,
+    Champion,
+    Durations,
+    RunState,
+)
+
+
+def order_job(state: RunState, job: ev.JobOrdered) -> None:
+    if job.kind == "evaluation":
+        state.evaluations_ordered += 1
+    elif job.kind == "verdict":
+        state.trials += 1
+    elif job.kind == "sealed":
+        merge_queue.close(state)
+        state.sealing, state.seals = job, state.seals + 1
+    if job.kind in ("screening", "verdict") and not merge_queue.take_job(state, job):
+        return
+    state.jobs[job.id] = job
+
+
+def start_job(state: RunState, event: ev.JobStarted) -> None:
+    if event.job in state.jobs:
+        state.running[event.job] = event
+        state.starts[event.job] += 1
+        state.progress.pop(event.job, None)
+
+
+def note_progress(state: RunState, event: ev.Progressed) -> None:
+    if event.job in state.running:
+        state.progress[event.job] = event
+
+
+def _close_job(state: RunState, result: ev.Result) -> bool:
+    """False if the result answers no open job."""
+    job = state.jobs.get(result.job)
+    if job is None or job.snapshot != result.snapshot:
+        return False
+    del state.jobs[job.id], state.starts[job.id]
+    state.child_requests.pop(job.id, None)
+    state.progress.pop(job.id, None)
+    state.last_result_time = result.time
+    if started := state.running.pop(job.id, None):
+        durations = state.durations.get(job.kind) or state.durations.setdefault(job.kind, Durations())
+        seconds = abs(result.time - started.time)
+        durations.counts[bisect_left(JOB_SECONDS, seconds)] += 1
+        durations.seconds += seconds
+    return True
+
+
+def take_baseline(state: RunState, result: ev.Baselined) -> None:
+    if _close_job(state, result):
+        state.baseline = result
+        state.champion = Champion(result.snapshot, result.score, time=state.last_time)
+        state.evaluations.add(
+            ev.Evaluated(snapshot=result.snapshot, sandbox=result.sandbox, outcome="valid", score=result.dev_score)
+        )
+        for group in state.groups.values():
+            group.score = result.dev_score
+        if result.dev_score is not None:
+            state.record, state.archive[result.snapshot] = result.dev_score, ArchivedSnapshot(0, result.dev_score, ())
+        if state.plan.warm_start and result.score is not None:
+            take_over(state, state.plan.warm_start, result.seq)
+
+
+def take_evaluation(state: RunState, result: ev.Evaluated) -> None:
+    if _close_job(state, result):
+        state.evaluated += 1
+        state.evaluation_outcomes[result.outcome] += 1
+        state.evaluations.add(result)
+        if result.outcome == "error":
+            state.last_error = result
+        for request in state.wanted.pop(result.snapshot, ()):
+            boards.show_evaluation(state, request, result, result.seq)
+    elif result.outcome == "invalid":
+        state.failures[result.snapshot] = describe_evaluation(result)
+
+
+def take_screening(state: RunState, result: ev.Screened) -> None:
+    if job := _close_contest(state, result):
+        state.screening_outcomes[result.outcome] += 1
+        merge_queue.take_screening(state, job, result)
+
+
+def take_verdict(state: RunState, result: ev.Verified) -> None:
+    if job := _close_contest(state, result):
+        state.verdict_outcomes[result.outcome] += 1
+        state.verdicts[result.snapshot] = result
+        merge_queue.take_verdict(state, job, result)
+
+
+def _close_contest(state: RunState, result: ev.Screened | ev.Verified) -> ev.JobOrdered | None:
+    """The job, if it was open. A failure is remembered even if nobody wants the result any more."""
+    if result.outcome == "invalid":
+        state.failures[result.snapshot] = describe_verdict(result)
+    if result.champion_failure:
+        state.failures[result.against] = f"invalid ({result.champion_failure}) when it was run again"
+    job = state.jobs.get(result.job)
+    if not _close_job(state, result):
+        return None
+    if result.outcome == "error":
+        state.last_error = result
+    if result.dev_score is not None:
+        state.dev_scores.setdefault(result.snapshot, result.dev_score)
+    return job
+
+
+def take_seal(state: RunState, result: ev.Sealed) -> None:
+    if _close_job(state, result):
+        state.sealed = result

@@ -1,0 +1,31 @@
+"""The part of the fold that carries out the lead's word. It can steer and pass entries on, and nothing else."""
+
+from msgspec.structs import replace
+
+from evidence_board import events as ev
+from evidence_board.state.board import Entry
+from evidence_board.state.run_state import RunState, find_entry
+
+
+def lead(state: RunState, event: ev.Led) -> None:
+    if state.agents[event.author].role != "lead":
+        return
+    state.led = event
+    for number, direction in event.directions.items():
+        if group := state.groups.get(number):
+            group.direction, group.since_gain = direction, 0
+            entry = Entry(
+                id=f"{event.id}:{number}",
+                seq=event.seq,
+                group=number,
+                author=event.author,
+                grade="claimed",
+                kind="direction",
+                claim=direction,
+            )
+            group.board.append(entry)
+    for relay in event.relays:
+        group, original = state.groups.get(relay.group), find_entry(state, relay.entry)
+        if group and original and original.group != relay.group and original.id not in group.received:
+            group.board.append(replace(original, seq=event.seq, relayed=True, why=relay.why))
+            group.received.add(original.id)

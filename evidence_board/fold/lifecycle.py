@@ -1,0 +1,63 @@
+"""Folds the events that start, stop, finish and resume a run, and those that may follow its end."""
+
+from msgspec.structs import replace
+
+from evidence_board import events as ev
+from evidence_board.fold import agents, merge_queue
+from evidence_board.state.run_state import REVIEWER, Agent, RunState
+
+
+def start(state: RunState, event: ev.Started) -> None:
+    state.started, state.clock_began, state.start = event, event.time, state.champion.snapshot
+    for group in state.groups.values():
+        group.best, group.score, group.since_gain = state.start, state.dev_score(state.start), 0
+
+
+def resume(state: RunState, event: ev.Resumed) -> None:
+    state.term, state.plan, state.clock_began = state.term + 1, event.plan, event.time - event.seconds
+    state.last_time = state.last_result_time = event.time
+    state.absent, state.reviewing = (), False
+    had_stopped = state.stopping is not None or state.finished
+    for name, agent in state.agents.items():
+        if had_stopped or agent.stopped or agent.role == "merger":
+            agents.take_off_host(state, name) if agent.needs_a_host else agents.mark_stopped(state, name)
+    if had_stopped:
+        state.reopenings += 1
+        state.stopping, state.user_stop, state.sealing, state.sealed, state.finished = None, None, None, None, False
+        state.remeasured = []
+        state.drop_jobs(lambda job: True)
+        merge_queue.reopen(state)
+        state.wanted.clear()
+        state.evaluations_ordered = state.evaluated
+
+
+def wait(state: RunState, event: ev.Waiting) -> None:
+    state.absent = event.roles
+
+
+def stop(state: RunState, event: ev.Stopping) -> None:
+    if event.reason == "user":
+        state.user_stop = event
+    if state.stopping is None:
+        state.stopping = event
+        state.drop_jobs(lambda job: job.kind in ("baseline", "evaluation"))
+
+
+def finish(state: RunState, event: ev.Finished) -> None:
+    state.finished = True
+    state.drop_jobs(lambda job: True)
+    merge_queue.close(state)
+
+
+def take_pair(state: RunState, event: ev.Remeasured) -> None:
+    state.remeasured.append(event)
+
+
+def start_review(state: RunState, event: ev.ReviewStarted) -> None:
+    state.reviewing, state.plan = True, replace(state.plan, budget=event.budget)
+    state.agents[REVIEWER] = Agent(0, state.last_time, role="reviewer")
+    agents.mark_stopped(state, REVIEWER)
+
+
+def take_review(state: RunState, event: ev.Reviewed) -> None:
+    state.reviewing, state.review = False, event

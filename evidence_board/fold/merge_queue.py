@@ -1,0 +1,263 @@
+"""The part of the fold that follows a change from its submission to its outcome."""
+
+from evidence_board import events as ev
+from evidence_board.fold import boards
+from evidence_board.state.board import SHORT_ID, counted, describe_verdict
+from evidence_board.state.merge_queue import Batch, Change
+from evidence_board.state.run_state import Champion, RunState
+
+_MOST_IN_RESERVE = 16
+_MAY_COME_AGAIN = ("error", "conflict", "redundant")
+"""After any other outcome, the same snapshot gets no second throw of the dice."""
+
+
+def submit(state: RunState, event: ev.Submitted) -> None:
+    queue, agent = state.queue, state.agents[event.author]
+    state.submitted += 1
+    agent.snapshot = event.snapshot
+    change = queue.by_snapshot.get(event.snapshot)
+    if change is None or change.outcome in _MAY_COME_AGAIN:
+        change = queue.by_snapshot[event.snapshot] = _enqueue(state, _change_of(state, event))
+    change.submissions.append(event)
+    if change.outcome:
+        boards.show_outcome(state, change, [event], first=True)
+    elif event.snapshot == state.task.baseline:
+        _settle(state, change, "not_better", "not_better: these files are the baseline")
+    elif state.sealing:
+        _leave_unjudged(state, change)
+    else:
+        agent.doing, agent.since = "verdict", state.last_time
+
+
+def _change_of(state: RunState, event: ev.Submitted) -> Change:
+    queue, role = state.queue, state.agents[event.author].role
+    whole = role in ("warm_start", "merger") or (role == "member" and state.plan.has_tuners) or not state.plan.board
+    ancestors: tuple[str, ...] = ()
+    if not whole:
+        queue.note_parent(event.snapshot, event.parent)
+        lineage = event.ancestors or queue.lineage(event.parent)
+        ancestors = queue.back_to_landed(each for each in lineage if each != event.snapshot)
+    return Change(event.id, event.snapshot, ancestors, [], len(state.seen), whole)
+
+
+def _enqueue(state: RunState, change: Change) -> Change:
+    state.queue.changes[change.id] = state.queue.waiting[change.id] = change
+    return change
+
+
+def save(state: RunState, event: ev.Saved) -> None:
+    state.queue.note_parent(event.snapshot, event.parent)
+
+
+def open_batch(state: RunState, event: ev.BatchOpened) -> None:
+    queue = state.queue
+    queue.batches_opened += 1
+    queue.batches[event.id] = batch = Batch(event, tuple(part.change for part in event.parts))
+    for part in event.parts:
+        queue.changes[part.change].base = part.base
+    first, *others = event.parts
+    if not others and first.base == event.onto != first.snapshot and not queue.changes[first.change].removes:
+        batch.snapshot = first.snapshot  # It was made from `onto` itself, so there is nothing to merge.
+
+
+def take_merge(state: RunState, event: ev.BatchMerged) -> None:
+    queue = state.queue
+    if not (batch := queue.batches.get(event.batch)):
+        return
+    left_out = [queue.changes[name] for name in batch.changes if name not in event.changes]
+    batch.snapshot, batch.changes = event.snapshot, event.changes
+    for change in left_out:
+        change.clashes_with = event.snapshot
+        if batch.onto == state.champion.snapshot and change.id in (*event.conflicts, *event.contained):
+            _turn_back(state, change, event.conflicts.get(change.id, ()))
+    if not queue.waiting.keys() & batch.changes:
+        del queue.batches[batch.id]
+
+
+def _turn_back(state: RunState, change: Change, conflicts: tuple[str, ...]) -> None:
+    champion = state.champion.snapshot[:SHORT_ID]
+    if change.id not in state.queue.waiting:
+        state.queue.reserve.pop(change.id, None)
+    elif not conflicts:
+        _settle(state, change, "redundant", f"redundant: champion {champion} already holds this change")
+    elif change.snapshot in state.queue.landed:
+        _settle(state, change, "redundant", f"redundant: champion {champion} holds a later version of this change")
+    else:
+        _settle(state, change, "conflict", f"conflict with champion {champion} in {', '.join(conflicts)}")
+
+
+def close_batch(state: RunState, event: ev.BatchClosed) -> None:
+    queue = state.queue
+    if not (batch := queue.batches.pop(event.batch, None)):
+        return
+    state.drop_jobs(lambda job: job.batch == batch.id)
+    changes = [queue.waiting[name] for name in batch.changes if name in queue.waiting]
+    if event.why == "displaced":
+        for change in changes:
+            change.displaced += 1
+    elif event.why == "split":
+        _split(changes, batch.id)
+        for change in changes:
+            if change.glanced:
+                change.screening = None  # It has had only a glance, and now ranking pays.
+        if not (batch.verdict and _is_probable(batch.verdict.gain)):
+            queue.reserve = {name: change for name, change in queue.reserve.items() if name not in batch.changes}
+
+
+def _split(changes: list[Change], cause: str) -> None:
+    for place, change in enumerate(changes):
+        change.half = f"{cause}/{2 * place // len(changes)}"
+
+
+def _is_probable(gain: ev.Gain | None) -> bool:
+    return gain is not None and gain.value > gain.standard_error
+
+
+def take_job(state: RunState, job: ev.JobOrdered) -> bool:
+    """False if the job is no longer wanted."""
+    if batch := state.queue.batches.get(job.batch):
+        batch.job = job.id
+        return True
+    return not job.batch and job.against == state.champion.snapshot
+
+
+def take_screening(state: RunState, job: ev.JobOrdered, result: ev.Screened) -> None:
+    change = state.queue.waiting.get(state.queue.batches.pop(job.batch).changes[0])
+    if change is None or result.champion_failure:
+        return
+    if change.removes and result.against != state.champion.snapshot:
+        return  # The champion has become faster meanwhile, so another look will show more.
+    change.screening, change.gain, change.glanced = result, result.gain, job.glance
+    if result.outcome != "promising" and result.outcome != "doubtful":
+        _settle(state, change, result.outcome, describe_verdict(result))
+
+
+def take_verdict(state: RunState, job: ev.JobOrdered, result: ev.Verified) -> None:
+    queue = state.queue
+    if result.outcome != "error":
+        queue.verdicts[result.snapshot, result.against] = result
+    if batch := queue.batches.get(job.batch):
+        batch.verdict = result
+        if len(batch.changes) == 1:
+            queue.changes[batch.changes[0]].gain = result.gain
+    elif result.outcome != "better" and not queue.batches_opened:
+        # Before the merge queue, a verdict was on one submission, and settled it. Once such a run has been resumed,
+        # the queue has the submission, and may well find a gain in it that the whole snapshot lacked.
+        _settle(state, queue.by_snapshot[result.snapshot], result.outcome, describe_verdict(result))
+
+
+def take_settlement(state: RunState, event: ev.Settled) -> None:
+    queue = state.queue
+    if not (change := queue.waiting.get(event.change)):
+        return
+    reason = event.reason
+    if event.outcome == "not_better" and _is_probable(change.gain) and _may_ride(state, change):
+        queue.reserve = dict([*queue.reserve.items(), (change.id, change)][-_MOST_IN_RESERVE:])
+        reason += "; its gain is too small to prove alone, so it will be tried again together with later changes"
+    _settle(state, change, event.outcome, reason)
+
+
+def _may_ride(state: RunState, change: Change) -> bool:
+    return not (change.whole or change.removes or state.plan.measuring_costs_money)
+
+
+def promote(state: RunState, event: ev.Promoted) -> None:
+    queue = state.queue
+    verdict = queue.verdicts.get((event.snapshot, event.replaces))
+    if not (verdict and verdict.outcome == "better" and event.replaces == state.champion.snapshot):
+        return
+    names = event.changes or (queue.by_snapshot[event.snapshot].id,)
+    changes = [queue.changes[name] for name in names]
+    author = changes[0].author or state.champion.agent
+    state.former_champions.append(state.champion)
+    state.champion = Champion(event.snapshot, verdict.score, author, verdict, state.last_time, state.evaluated, names)
+    queue.batches.pop(event.batch, None)
+    state.drop_jobs(lambda job: job.kind == "verdict" and job.batch in ("", event.batch))
+    reason = describe_verdict(verdict)
+    if len(changes) > 1:
+        reason += f", proved together with {counted(len(changes) - 1, 'other change')}"
+    for change in changes:
+        _land(state, change, reason)
+        if len(changes) > 1:
+            undo = Change(f"remove:{event.id}:{change.id}", change.base, (change.snapshot,), [], len(state.seen))
+            _enqueue(state, undo).removes = change.id
+    queue.landed.setdefault(event.snapshot, "")
+    if changes[0].removes and not queue.changes[changes[0].removes].removes:
+        _look_again_at_passengers(state)
+
+
+def _look_again_at_passengers(state: RunState) -> None:
+    """With the slowest ones gone, the cost of another stands out more."""
+    changes = state.queue.changes
+    for change in changes.values():
+        aboard = change.removes and changes[change.removes].outcome == "promoted"
+        if aboard and change.outcome in ("not_better", None):
+            change.outcome = change.screening = None
+            _enqueue(state, change).half = ""
+
+
+def _land(state: RunState, change: Change, reason: str) -> None:
+    for snapshot in () if change.removes else (change.snapshot, *change.ancestors):
+        state.queue.landed.setdefault(snapshot, change.id)
+    state.queue.reserve.pop(change.id, None)
+    change.promoted_in = state.champion.snapshot
+    _settle(state, change, "promoted", reason)
+    if change.removes:
+        why = "removed: it was promoted in a batch, and the champion proved better without it"
+        _take_out(state, state.queue.changes[change.removes], "removed", why)
+
+
+def _take_out(state: RunState, change: Change, outcome: ev.ChangeOutcome, reason: str) -> None:
+    queue = state.queue
+    queue.landed = {snapshot: bringer for snapshot, bringer in queue.landed.items() if bringer != change.id}
+    queue.waiting = {name: other for name, other in queue.waiting.items() if other.removes != change.id}
+    _settle(state, change, outcome, reason)
+    if change.removes:
+        _land(state, queue.changes[change.removes], "back in the champion, which is better with it after all")
+
+
+def revoke(state: RunState, event: ev.Revoked) -> None:
+    """The changes of a revoked batch are queued again in two halves, since most of them are probably sound."""
+    if event.snapshot != state.champion.snapshot or not state.former_champions:
+        return
+    changes = [state.queue.changes[name] for name in state.champion.changes]
+    state.champion = state.former_champions.pop()
+    state.revocations.append(event)
+    boards.show_revocation(state, event)
+    again = "; this change is tried again without the others" if len(changes) > 1 else ""
+    for change in changes:
+        _take_out(state, change, "revoked", f"revoked with champion {event.snapshot[:SHORT_ID]}: {event.reason}{again}")
+        if again and not change.removes:
+            change.outcome = change.screening = None
+            _enqueue(state, change)
+    _split(changes, event.id)
+
+
+def close(state: RunState) -> None:
+    """The sealed cases are being opened, so nothing more is judged."""
+    state.queue.batches.clear()
+    state.drop_jobs(lambda job: job.kind in ("screening", "verdict"))
+    for change in state.queue.waiting.values():
+        if not change.outcome:
+            _leave_unjudged(state, change)
+
+
+def reopen(state: RunState) -> None:
+    state.queue.batches.clear()
+    for change in state.queue.waiting.values():
+        change.outcome, change.left_over = None, bool(change.submissions)
+
+
+def _leave_unjudged(state: RunState, change: Change) -> None:
+    _announce(state, change, "unjudged", "unjudged: the run ended first; it is first in the queue if the run goes on")
+
+
+def _settle(state: RunState, change: Change, outcome: ev.ChangeOutcome, reason: str) -> None:
+    state.queue.waiting.pop(change.id, None)
+    _announce(state, change, outcome, reason)
+
+
+def _announce(state: RunState, change: Change, outcome: ev.ChangeOutcome, reason: str) -> None:
+    first = not change.settled_at
+    change.outcome, change.reason, change.settled_at = outcome, reason, len(state.seen)
+    boards.show_outcome(state, change, change.submissions, first)

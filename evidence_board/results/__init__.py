@@ -1,0 +1,1 @@
+"""Works out from a run's state what it has achieved."""

@@ -1,0 +1,195 @@
+"""The summary of a run, which is what `--json` prints. Keys may be added, but never changed."""
+
+from statistics import fmean
+from typing import Literal, get_args
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from evidence_board import events as ev
+from evidence_board.results.confirmation import doubt
+from evidence_board.state.board import SHORT_ID, counted
+from evidence_board.state.deadlines import grace, latest_end
+from evidence_board.state.run_state import RunState
+
+WEAK_TRUST = (
+    "these verdicts are of weaker trust: the evaluator runs in the candidate's sandbox, so a score could be forged"
+)
+
+
+class Scored(Struct, frozen=True):
+    snapshot: str
+    score: float | None
+
+
+class ScoredChampion(Scored, frozen=True):
+    agent: str | None
+
+
+class Contribution(Struct, frozen=True, kw_only=True):
+    """A change that the champion holds. Those with the same `promoted_in` were proved together."""
+
+    agent: str
+    summary: str
+    snapshot: str
+    promoted_in: str
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    run: str
+    task: str
+    state: Literal["running", "finished", "failed"]
+    stopped_by: ev.StopReason | None
+    error: str | None
+    metric: str
+    goal: ev.Goal
+    baseline: Scored
+    champion: ScoredChampion
+    sealed: ev.Comparison | None
+    hidden: ev.Comparison | None
+    dev: ev.Comparison | None
+    noisy: bool
+    held_out: bool
+    sandbox: str | None
+    trust: ev.Trust
+    warnings: list[str]
+    agents: int
+    outside_agents: int
+    evaluations: int
+    submissions: int
+    outcomes: dict[str, int]
+    changes: list[Contribution]
+    promotions: int
+    revocations: int
+    confirmation: ev.Confirmation | None
+    requests: int
+    tokens: ev.Tokens
+    cost_usd: float | None
+    requests_cost_usd: float | None
+    cost_is_estimate: bool
+    cost_per_promotion_usd: float | None
+    budget_usd: float | None
+    saved: dict[str, ev.Saving]
+    review: Literal["ship", "hold", "incomplete"] | None
+    seconds: float
+    grace_seconds: float
+    latest_end_seconds: float | None
+    events: int
+
+
+def summarize(state: RunState) -> Summary:
+    baseline, ledger = state.baseline, state.ledger
+    failed = state.stopping is not None and state.stopping.reason == "error"
+    splits = state.sealed.splits if state.sealed else {}
+    own_cost = None if ledger.unpriced else ledger.committed_usd
+    cost = None if state.outside_agents else own_cost
+    outcomes, end = state.queue.outcomes(), latest_end(state)
+    return Summary(
+        run=state.opened.run,
+        task=state.task.name,
+        state="running" if not state.finished else "failed" if failed else "finished",
+        stopped_by=state.stopping.reason if state.stopping else None,
+        error=state.stopping.detail if state.stopping and failed else None,
+        metric=state.task.metric,
+        goal=state.task.goal,
+        baseline=Scored(state.task.baseline, baseline.score if baseline else None),
+        champion=ScoredChampion(state.champion.snapshot, state.champion.score, state.champion.agent),
+        sealed=_sealed(state),
+        hidden=splits.get("hidden"),
+        dev=splits.get("dev"),
+        noisy=bool(baseline and baseline.noisy),
+        held_out=bool(baseline and baseline.held_out),
+        sandbox=baseline.sandbox if baseline else None,
+        trust=baseline.trust if baseline else "full",
+        warnings=_warnings(state),
+        agents=state.members_ordered + state.guests,
+        outside_agents=state.outside_agents,
+        evaluations=state.evaluated,
+        submissions=state.submitted,
+        outcomes={name: outcomes[name] for name in (*get_args(ev.ChangeOutcome), "queued")},
+        changes=[
+            Contribution(
+                agent=first.author, summary=first.summary, snapshot=first.snapshot, promoted_in=each.promoted_in
+            )
+            for each in state.queue.promoted()
+            for first in each.submissions[:1]
+        ],
+        promotions=state.promotions,
+        revocations=len(state.revocations),
+        confirmation=_confirmation(state),
+        requests=ledger.requests,
+        tokens=ledger.tokens,
+        cost_usd=cost,
+        requests_cost_usd=own_cost,
+        cost_is_estimate=ledger.estimated or bool(ledger.unsettled),
+        cost_per_promotion_usd=cost / state.own_promotions if cost is not None and state.own_promotions else None,
+        budget_usd=state.plan.budget,
+        saved=ledger.saved,
+        review=state.review.advice if state.review and state.review.snapshot == state.champion.snapshot else None,
+        seconds=round(state.seconds, 3),
+        grace_seconds=grace(state.plan),
+        latest_end_seconds=end and round(end - state.clock_began, 3),
+        events=len(state.seen),
+    )
+
+
+def _sealed(state: RunState) -> ev.Comparison | None:
+    """Once `waggle confirm` has found the answer, its pairs give the figures."""
+    sealed = state.sealed.splits.get("sealed") if state.sealed else None
+    pairs = [(each.baseline, each.champion) for each in state.remeasured if each.answer != "failed"]
+    if sealed is None or not pairs or state.remeasured[-1].answer not in ("confirmed", "does_not_carry_over"):
+        return sealed
+    baseline, champion = map(fmean, zip(*pairs, strict=True))
+    return replace(sealed, baseline=baseline, champion=champion, gain=state.remeasured[-1].gain, runs=len(pairs))
+
+
+def _confirmation(state: RunState) -> ev.Confirmation | None:
+    if not (state.promotions and state.sealed):
+        return None
+    return doubted.answer if (doubted := doubt(state)) else "confirmed"
+
+
+def gain_on(split: ev.Comparison | None, goal: ev.Goal) -> float:
+    """As a share of the baseline's score, or of 1 if that is 0."""
+    if split is None or split.baseline is None or split.champion is None:
+        return 0.0
+    return (split.champion - split.baseline) / (abs(split.baseline) or 1) * (1 if goal == "maximize" else -1)
+
+
+def _warnings(state: RunState) -> list[str]:
+    warnings = list(state.baseline.warnings) if state.baseline else []
+    warnings += filter(None, [state.sealed.caveat if state.sealed else ""])
+    if (state.sealed or state.finished) and (doubted := doubt(state)):
+        warnings.append(doubted.why)
+    inherited = state.plan.warm_start
+    if inherited and state.started and state.start != inherited.snapshot:
+        outcome = state.queue.by_snapshot[inherited.snapshot].outcome
+        warnings.append(f"the champion of {inherited.run} is {outcome} here, so the run began at the baseline")
+    if state.last_error:
+        jobs = counted(state.errors, "job")
+        warnings.append(f"{jobs} ended in an error of the judge or the machine. The last: {state.last_error.reason}")
+    if quitters := [
+        agent.stopped for agent in state.agents.values() if agent.stopped and agent.stopped.reason == "gave_up"
+    ]:
+        warnings.append(f"{counted(len(quitters), 'agent')} gave up. {quitters[0].author}: {quitters[0].detail}")
+    elif failure := state.ledger.last_error:
+        warnings.append(f"the last model request failed: {failure.error}")
+    lost = state.ledger.unsettled if state.finished else len(state.ledger.abandoned)
+    if lost and not state.ledger.unpriced:
+        warnings.append(f"{counted(lost, 'model request')} got no answer, so the worst case is counted")
+    return warnings + _about_the_queue(state)
+
+
+def _about_the_queue(state: RunState) -> list[str]:
+    warnings = [f"champion {each.snapshot[:SHORT_ID]} was revoked: {each.reason}" for each in state.revocations[-3:]]
+    left = [change for change in state.queue.waiting.values() if change.outcome == "unjudged"]
+    if unjudged := sum(len(change.submissions) for change in left):
+        warnings.append(
+            f"the run ended with {counted(unjudged, 'submission')} unjudged; `waggle resume RUN` judges them first"
+        )
+    if passengers := sum(bool(change.removes) for change in left):
+        warnings.append(
+            f"{counted(passengers, 'change')} rode in a batch and got no closer look, so a slower one may be in the "
+            "champion; `waggle resume RUN` looks"
+        )
+    return warnings

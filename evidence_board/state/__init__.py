@@ -1,0 +1,1 @@
+"""Holds the data that the fold makes of a log: the run, its boards and its merge queue."""

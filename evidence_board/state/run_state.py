@@ -1,0 +1,306 @@
+"""The state of a run: plain data, made only by the fold."""
+
+from bisect import bisect_left
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import msgspec
+
+from evidence_board import events as ev
+from evidence_board.state.board import Entry, describe_evaluation
+from evidence_board.state.ledger import Ledger
+from evidence_board.state.merge_queue import MergeQueue
+
+RECENT_FINDINGS = 64
+STALL_AFTER = 3
+"""Evaluations without a gain, for each agent of the group."""
+WARM_START, LEAD, MERGER, REVIEWER, CHILD_RUNS = "earlier-run", "lead", "merger", "review", "child-runs"
+"""The agents that have a part of their own. The first brings the run's inheritance, and the last only holds grants.
+The merger is only in logs from before the merge queue."""
+JOB_SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000)
+"""The upper ends of the buckets in which the jobs' durations are counted."""
+
+AgentRole = Literal["member", "guest", "warm_start", "lead", "merger", "reviewer", "child_runs"]
+Activity = Literal["host", "work", "budget", "model", "tools", "evaluation", "verdict"]
+"""What an agent waits for, or is busy with."""
+
+
+class Evaluations(Mapping[str, ev.Evaluated]):
+    """The latest result of each snapshot. They are most of a long run's state, so they are kept packed."""
+
+    _decoder = msgspec.msgpack.Decoder(ev.Evaluated)
+
+    def __init__(self) -> None:
+        self._packed: dict[str, bytes] = {}
+
+    def add(self, result: ev.Evaluated) -> None:
+        # The encoder's own bytes keep room to spare.
+        self._packed[result.snapshot] = bytes(memoryview(msgspec.msgpack.encode(result)))
+
+    def __getitem__(self, snapshot: str) -> ev.Evaluated:
+        return self._decoder.decode(self._packed[snapshot])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._packed)
+
+    def __len__(self) -> int:
+        return len(self._packed)
+
+
+@dataclass(slots=True)
+class ArchivedSnapshot:
+    number: int
+    score: float
+    parents: tuple[str, ...]
+    explored: int = 0
+    """The evaluations that have started from it."""
+
+
+@dataclass(slots=True)
+class Effort:
+    """What a group has added to the run's best dev score, and at what cost. Older evaluations count for less."""
+
+    gain: float = 0.0
+    usd: float = 0.0
+    evaluations: float = 0.0
+
+
+@dataclass(slots=True)
+class Group:
+    direction: str
+    best: str
+    """The snapshot that this group's work goes on from."""
+    score: float | None
+    """The line's score on the dev cases."""
+    since_gain: int = 0
+    moves: int = 0
+    moved_at: int = 0
+    recent: Effort = field(default_factory=Effort)
+    board: list[Entry] = field(default_factory=list)
+    received: set[str] = field(default_factory=set)
+    """The ids of the entries that were relayed to it."""
+    relay_times: deque[float] = field(default_factory=lambda: deque(maxlen=16))
+    hints: deque[Entry] = field(default_factory=lambda: deque(maxlen=3))
+
+
+@dataclass(slots=True)
+class Agent:
+    group: int
+    since: float
+    doing: Activity = "host"
+    calls: tuple[str, ...] = ()
+    status: Literal["ordered", "working", "stopped"] = "ordered"
+    stopped: ev.AgentStopped | None = None
+    measured: ev.Evaluated | None = None
+    """Its latest valid evaluation."""
+    snapshot: str | None = None
+    """The last that it had evaluated or submitted. It starts from there on another host."""
+    host: str | None = None
+    placement: int = 0
+    role: AgentRole = "member"
+
+    @property
+    def needs_a_host(self) -> bool:
+        return self.role in ("member", "lead")
+
+    @property
+    def works_on_the_task(self) -> bool:
+        """It edits and submits code, unlike the lead and the roles that only hold grants."""
+        return self.role in ("member", "guest")
+
+
+@dataclass(frozen=True)
+class Champion:
+    snapshot: str
+    score: float | None
+    agent: str | None = None
+    verdict: ev.Verified | None = None
+    time: float = 0.0
+    evaluated: int = 0
+    """The run's count of evaluations at its promotion."""
+    changes: tuple[str, ...] = ()
+    """Those that its promotion brought."""
+
+
+@dataclass(slots=True)
+class Durations:
+    counts: list[int] = field(default_factory=lambda: [0] * (len(JOB_SECONDS) + 1))
+    seconds: float = 0.0
+
+
+@dataclass(slots=True)
+class RunState:
+    opened: ev.Opened
+    plan: ev.Plan
+    champion: Champion
+    start: str
+    """The snapshot that the groups begin with."""
+    former_champions: list[Champion] = field(default_factory=list)
+    """The champion's predecessors, from the baseline on. None of them has been revoked."""
+    revocations: list[ev.Revoked] = field(default_factory=list)
+    seen: set[str] = field(default_factory=set)
+    last_time: float = 0.0
+
+    baseline: ev.Baselined | None = None
+    started: ev.Started | None = None
+    clock_began: float = 0.0
+    """When the run would have started, had it never been interrupted."""
+    stopping: ev.Stopping | None = None
+    user_stop: ev.Stopping | None = None
+    """A person's wish to stop, which may come after the time is up, and then cuts the grace short."""
+    sealing: ev.JobOrdered | None = None
+    sealed: ev.Sealed | None = None
+    remeasured: list[ev.Remeasured] = field(default_factory=list)
+    finished: bool = False
+
+    term: int = 0
+    """How often the run was resumed..."""
+    reopenings: int = 0
+    """...and how often that was after it had stopped."""
+    seals: int = 0
+    placements: int = 0
+    members_ordered: int = 0
+    """The members that have been ordered."""
+    guests: int = 0
+    absent: tuple[str, ...] = ()
+    """The roles of which the coordinator hears no process."""
+
+    groups: dict[int, Group] = field(default_factory=dict)
+    agents: dict[str, Agent] = field(default_factory=dict)
+    findings: dict[str, Entry] = field(default_factory=dict)
+    """Recent entries that other groups could use."""
+    said: set[str] = field(default_factory=set)
+    dead_ends: deque[Entry] = field(default_factory=lambda: deque(maxlen=1000))
+    record: float | None = None
+    """The best dev score."""
+    archive: dict[str, ArchivedSnapshot] = field(default_factory=dict)
+    merge: ev.MergeOrdered | None = None
+    """Ordered, and not yet done."""
+    shifted_at: int = 0
+    """The count of evaluations when an agent last changed groups."""
+    led: ev.Led | None = None
+    reviewing: bool = False
+    review: ev.Reviewed | None = None
+
+    jobs: dict[str, ev.JobOrdered] = field(default_factory=dict)
+    """Ordered, unanswered and still wanted."""
+    running: dict[str, ev.JobStarted] = field(default_factory=dict)
+    progress: dict[str, ev.Progressed] = field(default_factory=dict)
+    starts: Counter[str] = field(default_factory=Counter)
+    """How often each open job has been started."""
+    child_requests: dict[str, ev.ChildRequested | ev.ChildEnded] = field(default_factory=dict)
+    """Of each open job, the latest."""
+    wanted: dict[str, list[ev.EvaluationRequested]] = field(default_factory=dict)
+    evaluations: Evaluations = field(default_factory=Evaluations)
+    verdicts: dict[str, ev.Verified] = field(default_factory=dict)
+    """The latest, by snapshot, like the two above and the two below."""
+    dev_scores: dict[str, float] = field(default_factory=dict)
+    """From screenings and verdicts."""
+    failures: dict[str, str] = field(default_factory=dict)
+    """Those that `evaluations` lacks, in words that an agent may read."""
+    queue: MergeQueue = field(default_factory=MergeQueue)
+    last_result_time: float = 0.0
+    last_error: ev.Result | None = None
+
+    evaluations_ordered: int = 0
+    evaluated: int = 0
+    submitted: int = 0
+    trials: int = 0
+    evaluation_outcomes: Counter[str] = field(default_factory=Counter)
+    screening_outcomes: Counter[str] = field(default_factory=Counter)
+    verdict_outcomes: Counter[str] = field(default_factory=Counter)
+    durations: dict[ev.JobKind, Durations] = field(default_factory=dict)
+    ledger: Ledger = field(default_factory=Ledger)
+
+    @property
+    def seconds(self) -> float:
+        return self.last_time - self.clock_began if self.started else 0.0
+
+    @property
+    def time_used(self) -> float:
+        """Of the limit, which the last verdicts and the sealed cases do not count against."""
+        return max(self.stopping.time - self.clock_began, 0) if self.stopping and self.started else self.seconds
+
+    @property
+    def task(self) -> ev.FrozenTask:
+        return self.opened.task
+
+    @property
+    def outside_agents(self) -> int:
+        """The agents whose cost cannot be known."""
+        return self.guests + (0 if self.plan.agents.cost_is_known else self.members_ordered)
+
+    @property
+    def runs_untrusted_code(self) -> bool:
+        return self.plan.is_untrusted or self.guests > 0
+
+    @property
+    def promotions(self) -> int:
+        return len(self.former_champions)
+
+    @property
+    def own_promotions(self) -> int:
+        """Those that this run has paid for: not that of an inherited champion."""
+        return max(self.promotions - (self.start != self.task.baseline), 0) if self.started else 0
+
+    @property
+    def errors(self) -> int:
+        return sum(each["error"] for each in (self.evaluation_outcomes, self.screening_outcomes, self.verdict_outcomes))
+
+    @property
+    def is_noisy(self) -> bool:
+        return bool(self.baseline and self.baseline.noisy)
+
+    @property
+    def evaluations_left(self) -> float:
+        limit = self.plan.max_evaluations
+        return float("inf") if limit is None else limit - self.evaluations_ordered
+
+    @property
+    def spendable(self) -> float | None:
+        """The budget, less what is kept back for later."""
+        plan = self.plan
+        return (
+            plan.budget - plan.child_runs.reserve
+            if plan.budget and plan.child_runs and not self.sealing
+            else plan.budget
+        )
+
+    def drop_jobs(self, unwanted: Callable[[ev.JobOrdered], bool]) -> None:
+        for name in [name for name, job in self.jobs.items() if unwanted(job)]:
+            for of_jobs in (self.jobs, self.running, self.progress, self.child_requests, self.starts):
+                of_jobs.pop(name, None)
+
+    def can_never_grant(self, usd: float | None) -> bool:
+        return usd is not None and self.spendable is not None and self.ledger.spent_usd + usd > self.spendable
+
+    def activity(self, name: str) -> Activity:
+        """A model that has replied with no tool call waits for the outcome of its submission, if it has one queued."""
+        agent = self.agents[name]
+        idle = agent.doing == "work" and agent.role == "member" and self.plan.model is not None
+        return "verdict" if idle and self.queue.submitted_by(name) else agent.doing
+
+    def dev_score(self, snapshot: str) -> float | None:
+        result = self.evaluations.get(snapshot)
+        return result.score if result else self.dev_scores.get(snapshot)
+
+    def failure_of(self, snapshot: str) -> str | None:
+        """How the snapshot has failed, if it ever has. It can then never be champion."""
+        result = self.evaluations.get(snapshot)
+        if result and result.outcome == "invalid":
+            return f"{describe_evaluation(result)} (its evaluation on the dev cases)"
+        return self.failures.get(snapshot)
+
+    def has_stalled(self, group: int) -> bool:
+        return self.groups[group].since_gain >= max(STALL_AFTER * self.plan.group_size, 8)
+
+
+def find_entry(state: RunState, seq: int) -> Entry | None:
+    """The one that this event first put on a board."""
+    for group in state.groups.values():
+        place = bisect_left(group.board, seq, key=lambda entry: entry.seq)
+        if place < len(group.board) and group.board[place].seq == seq and not group.board[place].relayed:
+            return group.board[place]
+    return None

@@ -1,0 +1,1 @@
+"""Reads, copies, merges and rewrites a task's files."""

@@ -1,0 +1,117 @@
+"""Merges two snapshots three-way, and reports what conflicts. It never picks a winner by guessing.
+
+merge3 does the work, with the patience diff. Like git, it calls edits of neighbouring lines a conflict. Constants and
+knobs often stand side by side, so those are taken when each side has rewritten lines that the other has left alone.
+"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
+from typing import NamedTuple, TypeVar
+
+from merge3 import Merge3
+from patiencediff import PatienceSequenceMatcher
+
+from tasks.fs.folders import Files
+
+T = TypeVar("T")
+File = tuple[bytes, bool]
+
+
+class Conflict(NamedTuple):
+    path: str
+    line: int
+    """In the merged file, from 1. It is 0 if the file as a whole conflicts."""
+    ours: bytes = b""
+    theirs: bytes = b""
+
+
+class Merge(NamedTuple):
+    files: Files
+    """Where there is a conflict, they hold our side, and no markers."""
+    conflicts: list[Conflict]
+
+
+class _Edit(NamedTuple):
+    start: int
+    end: int
+    lines: tuple[bytes, ...]
+
+
+def merge(base: Files, ours: Files, theirs: Files) -> Merge:
+    files, conflicts = {}, []
+    for path in sorted(ours.keys() | theirs.keys()):
+        file, found = _merge_file(path, base.get(path), ours.get(path), theirs.get(path))
+        conflicts += found
+        if file:
+            files[path] = file
+    for path in _in_the_way(files, ours):
+        del files[path]
+        conflicts.append(Conflict(path, 0))
+    return Merge(files, conflicts)
+
+
+def _merge_file(
+    path: str, base: File | None, ours: File | None, theirs: File | None
+) -> tuple[File | None, list[Conflict]]:
+    if _agree(base, ours, theirs):
+        return _changed(base, ours, theirs), []
+    if base is None or ours is None or theirs is None:
+        return ours, [Conflict(path, 0)]  # Both have added it, or one has deleted what the other has edited.
+    executable, contents = _changed(base[1], ours[1], theirs[1]), (base[0], ours[0], theirs[0])
+    if _agree(*contents):
+        return (_changed(*contents), executable), []
+    if any(b"\0" in content for content in contents):
+        return ours, [Conflict(path, 0)]
+    content, conflicts = _merge_text(path, *contents)
+    return (content, executable), conflicts
+
+
+def _agree(base: T, ours: T, theirs: T) -> bool:
+    return ours == theirs or base in (ours, theirs)
+
+
+def _changed(base: T, ours: T, theirs: T) -> T:
+    return theirs if ours == base else ours
+
+
+def _merge_text(path: str, *contents: bytes) -> tuple[bytes, list[Conflict]]:
+    base, ours, theirs = (content.splitlines(keepends=True) for content in contents)
+    merged, conflicts = list[bytes](), []
+    merger = Merge3(base, ours, theirs, sequence_matcher=PatienceSequenceMatcher)  # type: ignore[arg-type]
+    for group in merger.merge_groups():
+        if group[0] != "conflict":
+            merged += group[1]
+        elif (both := _side_by_side(*group[1:])) is not None:
+            merged += both
+        else:
+            conflicts.append(Conflict(path, len(merged) + 1, b"".join(group[2]), b"".join(group[3])))
+            merged += group[2]
+    return b"".join(merged), conflicts
+
+
+def _side_by_side(base: Sequence[bytes], ours: Sequence[bytes], theirs: Sequence[bytes]) -> list[bytes] | None:
+    """Both sides' edits, unless two of them meet in a line, or one inserts where the other's begins or ends."""
+    lines, last = list(base), None
+    for edit in sorted({*_edits(base, ours), *_edits(base, theirs)}, reverse=True):
+        inserts = edit.start == edit.end or (last is not None and last.start == last.end)
+        if last and edit.end + inserts > last.start:
+            return None
+        lines[edit.start : edit.end], last = edit.lines, edit
+    return lines
+
+
+def _edits(old: Sequence[bytes], new: Sequence[bytes]) -> Iterator[_Edit]:
+    """As many lines in the place of as many count one by one, since both sides may have made some of those edits."""
+    for kind, start, end, new_start, new_end in PatienceSequenceMatcher(None, old, new).get_opcodes():
+        if kind == "replace" and end - start == new_end - new_start:
+            pairs = zip(range(start, end), new[new_start:new_end], strict=True)
+            yield from (_Edit(place, place + 1, (line,)) for place, line in pairs if line != old[place])
+        elif kind != "equal":
+            yield _Edit(start, end, tuple(new[new_start:new_end]))
+
+
+def _in_the_way(files: Files, ours: Files) -> list[str]:
+    """Their new files that stand where we have a folder, or lie under what is a file of ours."""
+    folders = {str(parent) for path in files for parent in PurePosixPath(path).parents}
+    both = folders & files.keys()
+    return [path for path in files if path not in ours and both & {path, *map(str, PurePosixPath(path).parents)}]

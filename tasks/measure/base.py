@@ -1,0 +1,50 @@
+"""Says what a way to measure is. The verifier knows each one only through this class."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+Metrics = dict[str, float]
+
+
+class Observed(NamedTuple):
+    """This is what the sandbox and the judge found in one run of the command."""
+
+    wall_time: float
+    cpu_time: float
+    peak_memory: int
+    judge_score: float | None
+
+
+class Measure(ABC):
+    """A measure turns one run of the task's command on one case into a number."""
+
+    is_a_time: ClassVar[bool] = False
+    """A time is always noisy. The command then runs alone, and scores are scaled between machines."""
+    needs_judge_score: ClassVar[bool] = False
+    """The judge must print a score, and not only say whether the output is valid."""
+    needs_exact_cpu_time: ClassVar[bool] = False
+    """The sandbox then keeps the command from hiding the CPU time of its child processes."""
+    costs_money: ClassVar[bool] = False
+    """Every run is paid for, so the verifier makes none that it can do without."""
+
+    @abstractmethod
+    def score(self, observed: Observed) -> float:
+        """Return the score of one run whose output the judge has accepted."""
+
+    def seconds_taken(self, score: float) -> float:
+        """Return how long a run with this score took, or 0 if the score does not tell."""
+        return 0.0
+
+    async def after_command(self, case: str, source: str | None, output: Path) -> float:
+        """Do any further work on the command's output before it is judged, and return the seconds that it took."""
+        return 0.0
+
+    def objection_to_baseline(self, runs: Sequence[Metrics]) -> str:
+        """Return the reason, if these runs of the baseline show that a comparison with it would mean nothing."""
+        return ""
+
+    def objection_to_gain(self, ours: Sequence[Metrics], theirs: Sequence[Metrics]) -> str:
+        """Return what was lost, if our runs got their better score by giving up something that must be kept."""
+        return ""

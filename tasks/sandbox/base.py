@@ -1,0 +1,57 @@
+"""Says what a sandbox is. The rest of Waggle confines commands only through this class."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, Self
+
+from tasks.sandbox.launcher.messages import Launch
+
+
+class Allowed(NamedTuple):
+    """A confined command may use these paths, the network if that is set, and nothing else."""
+
+    readable: list[str]
+    writable: list[str]
+    network: bool = False
+
+
+class Unavailable(Exception):
+    """A sandbox does not work on this machine. The message says what is missing."""
+
+
+@dataclass(frozen=True)
+class Sandbox(ABC):
+    """A sandbox is a way to keep a command away from the rest of the machine."""
+
+    name: ClassVar[str]
+    """Every result in the log records this name."""
+    confines: ClassVar[bool] = True
+
+    detail: str
+    """This tells a person what the sandbox is made of, or why there is none."""
+
+    @classmethod
+    @abstractmethod
+    async def probe(cls) -> Self:
+        """Try the sandbox on this machine, and raise `Unavailable` if it does not work."""
+
+    @abstractmethod
+    def confine(self, launch: Launch, allowed: Allowed) -> Launch:
+        """Return a launch that runs the same command, with access only to what is allowed."""
+
+
+class NoSandbox(Sandbox):
+    """Commands run with all of the user's rights. Only their limits of time, memory and output still hold."""
+
+    name = "none"
+    confines = False
+
+    @classmethod
+    async def probe(cls) -> Self:
+        return cls("none")
+
+    def confine(self, launch: Launch, allowed: Allowed) -> Launch:
+        return launch
+
+
+NO_SANDBOX = NoSandbox("none")

@@ -1,0 +1,114 @@
+"""What a task's commands can see: their variables, their interpreter and the files that they may read."""
+
+import functools
+import glob
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tasks.errors import TaskError
+from tasks.sandbox.base import Allowed, Sandbox
+from tasks.sandbox.devices import number_of
+from tasks.sandbox.launcher.messages import Launch
+from tasks.spec.task_toml import Run
+
+# /usr/src is left out because container images keep their application there, and /proc because it shows every
+# process's command line. Of /etc, only what compilers and runtimes need.
+_SYSTEM = """
+    /bin /sbin /lib /lib32 /lib64 /usr/bin /usr/sbin /usr/lib* /usr/include /usr/share /usr/*-linux-* /nix/store
+    /usr/local/bin /usr/local/sbin /usr/local/lib* /usr/local/include /usr/local/share /usr/local/go
+    /etc/ld.so.* /etc/alternatives /etc/passwd /etc/group /etc/nsswitch.conf /etc/localtime /etc/locale.alias
+    /etc/os-release /etc/mime.types /etc/python3* /etc/perl /etc/java* /etc/fonts /etc/ssl/openssl.cnf
+    /proc/cpuinfo /proc/meminfo /sys/devices/system/cpu /sys/devices/system/node /sys/kernel/mm/transparent_hugepage
+    /dev/random /dev/urandom
+"""
+DEVICES = ["/dev/null", "/dev/zero", "/dev/full"]
+_PLAIN_SCRIPT = re.compile(r"python +[\w./][\w./-]*\.py(?: +[\w./=:,-]+)*")
+_READ_AT_START = ("PATH", "PYTHON", "LD_", "LANG", "LC_", "TZ", "MALLOC_")
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+
+
+class Interpreter(NamedTuple):
+    program: Path
+    prefixes: tuple[str, ...]
+
+
+@functools.cache
+def interpreter(named: str | None) -> Interpreter:
+    if named is None:
+        return Interpreter(Path(sys.executable), (sys.prefix, sys.base_prefix))
+    ask = "import json, sys; print(json.dumps([sys.prefix, sys.base_prefix]))"
+    try:
+        answer = subprocess.run([named, "-I", "-c", ask], capture_output=True, check=True, timeout=30)
+        return Interpreter(Path(named), tuple(json.loads(answer.stdout)))
+    except (OSError, subprocess.SubprocessError, ValueError):
+        raise TaskError(f"python = {named} does not run; name an interpreter, such as .venv/bin/python.") from None
+
+
+def readable_paths(run: Run) -> list[str]:
+    system = [path for pattern in _SYSTEM.split() for path in glob.glob(pattern)]
+    python = [prefix for prefix in interpreter(run.python).prefixes if prefix not in ("/", "/usr", "/usr/local")]
+    return sorted({os.path.realpath(path) for path in (*system, *python, *run.readable)})
+
+
+def refuse_exposure(run: Run, secrets: Mapping[str, Path]) -> None:
+    """Refuse a task whose commands could read one of these folders, or those of other jobs and agents."""
+    for name in run.readable:
+        if not os.path.exists(name):
+            raise TaskError(f"[run] readable names {name}, which does not exist; correct or remove it.")
+    for device in run.devices:
+        number_of(device)
+    named = {os.path.realpath(name) for name in run.readable}
+    for path in readable_paths(run):
+        cure = "name something narrower in [run] readable" if path in named else "move that folder elsewhere"
+        refuse_paths([Path(path)], secrets, "candidates", cure)
+
+
+def refuse_paths(paths: Iterable[Path], secrets: Mapping[str, Path], who: str, cure: str) -> None:
+    temporary = "the folder of other jobs and agents"
+    for path in map(Path.resolve, paths):
+        for what, secret in {**secrets, temporary: Path(tempfile.gettempdir())}.items():
+            if secret.resolve().is_relative_to(path) or (what != temporary and path.is_relative_to(secret.resolve())):
+                raise TaskError(f"{who} could read {what} ({secret}) through {path}; {cure}.")
+
+
+class Environment:
+    """Gives each command a fresh home, and the rest of what the task names."""
+
+    def __init__(self, run: Run, python: str | None, folder: Path, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
+        self._readable = readable_paths(run)
+        program = interpreter(python).program
+        path = f"{program.parent}:{SYSTEM_PATH}"
+        beside = program.parent / "python"
+        if not beside.exists() or beside.resolve() != program.resolve():
+            links = Path(tempfile.mkdtemp(dir=folder))
+            (links / "python").symlink_to(program)
+            path = f"{links}:{path}"
+        passed = {name: os.environ[name] for name in run.pass_env if name in os.environ}
+        self._variables = {"PATH": path, "LANG": "C.UTF-8", **passed, **run.env}
+        self._variables["PATH"] = re.sub(r"\$PATH\b|\$\{PATH\}", lambda _: path, self._variables["PATH"])
+        self._is_our_python = python is None and not any(name.startswith(_READ_AT_START) for name in passed | run.env)
+
+    def as_script(self, command: str) -> list[str] | None:
+        """The script and its arguments, if all that the command does is start this very interpreter on one."""
+        return command.split()[1:] if self._is_our_python and _PLAIN_SCRIPT.fullmatch(command) else None
+
+    def variables(self, cwd: Path, home: Path, **folders: Path) -> dict[str, str]:
+        more = filter(None, self._variables.get("PYTHONPATH", "").split(":"))
+        imports = [str(cwd), str(cwd / "src"), *(str(cwd / each) for each in more)]
+        own = {name: str(path) for name, path in folders.items()}
+        return {"HOME": str(home), "TMPDIR": str(home), **self._variables, "PYTHONPATH": ":".join(imports), **own}
+
+    def confine(
+        self, launch: Launch, writable: Iterable[Path], readable: Sequence[Path] = (), network: bool = False
+    ) -> Launch:
+        """Put the launch in the sandbox, where it has these paths beside the system's and the task's."""
+        allowed = Allowed([*self._readable, *map(str, readable)], [*DEVICES, *map(str, writable)], network)
+        return self._sandbox.confine(launch, allowed)

@@ -1,0 +1,120 @@
+"""The sandbox as its users see it: a launcher process to send commands to."""
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import anyio
+from anyio.abc import Process
+from anyio.streams.buffered import BufferedByteReceiveStream
+
+from tasks.sandbox.launcher.messages import MAX_FILE, MAX_PRINTED, MAX_PROCESSES, Exit, Launch
+from tasks.units import show_duration, show_size
+
+_KEPT = 2 * (os.cpu_count() or 1)
+_PACKAGES = Path(__file__).parents[2]
+_START = "import sys; sys.path.append(sys.argv[1]); from tasks.sandbox.launcher.main import main; main(sys.argv[2])"
+
+
+class SandboxError(Exception):
+    """The machine's fault, never the command's."""
+
+
+class Launcher:
+    """Runs one command at a time. After a cancelled command it must be closed, which ends the command."""
+
+    def __init__(self, process: Process) -> None:
+        assert process.stdin and process.stdout
+        self._process, self._requests = process, process.stdin
+        self._answers = BufferedByteReceiveStream(process.stdout)
+
+    async def run(self, launch: Launch) -> Exit:
+        try:
+            await self._requests.send(json.dumps(launch).encode() + b"\n")
+            answer = json.loads(await self._answers.receive_until(b"\n", 2**16))
+        except (anyio.IncompleteRead, anyio.BrokenResourceError, anyio.ClosedResourceError):
+            raise SandboxError("the sandbox's launcher died") from None
+        if isinstance(answer, str):
+            raise SandboxError(f"the command could not be started: {answer}")
+        return Exit(*answer)
+
+    async def close(self) -> None:
+        with anyio.CancelScope(shield=True):
+            await self._requests.aclose()
+            with anyio.move_on_after(1):
+                await self._process.wait()
+            if self._process.returncode is None:
+                self._process.terminate()  # It is waiting for its turn, and not looking at its input.
+            await self._process.aclose()
+
+
+def lock_folder() -> str:
+    return os.environ.get("WAGGLE_LOCKS") or tempfile.gettempdir()
+
+
+async def _start(runs_scripts: bool) -> Launcher:
+    # -I -S: no site-packages and no user's folder on the path, so it starts in milliseconds and stays small.
+    command = [sys.executable, "-I", *([] if runs_scripts else ["-S"]), "-c", _START, str(_PACKAGES), lock_folder()]
+    env = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
+    with anyio.CancelScope(shield=True):
+        process = await anyio.open_process(command, stderr=None, env=env, start_new_session=True)
+    return Launcher(process)
+
+
+@asynccontextmanager
+async def open_launcher() -> AsyncIterator[Launcher]:
+    launcher = await _start(runs_scripts=False)
+    try:
+        yield launcher
+    finally:
+        await launcher.close()
+
+
+class LauncherPool:
+    """As many launchers as run commands at a time, kept for the next."""
+
+    def __init__(self, runs_scripts: bool = False) -> None:
+        self._runs_scripts = runs_scripts
+        self._idle: list[Launcher] = []
+
+    async def run(self, launch: Launch) -> Exit:
+        launcher = self._idle.pop() if self._idle else await _start(self._runs_scripts)
+        try:
+            end = await launcher.run(launch)
+        except BaseException:
+            await launcher.close()
+            raise
+        self._idle.append(launcher)
+        if len(self._idle) > _KEPT:
+            await self._idle.pop().close()
+        return end
+
+    async def aclose(self) -> None:
+        while self._idle:
+            await self._idle.pop().close()
+
+
+def describe_failure(launch: Launch, end: Exit) -> str | None:
+    """What went wrong, as the rest of a sentence that starts with the command."""
+    match end.limit:
+        case "timeout":
+            return f"ran past its time limit of {show_duration(launch.timeout)}"
+        case "memory":
+            return f"used more than its {show_size(launch.memory or 0)} of memory"
+        case "processes":
+            return f"had more than {MAX_PROCESSES} processes at once"
+        case "output":
+            return f"printed more than {show_size(MAX_PRINTED)}, or wrote a file of more than {show_size(MAX_FILE)}"
+    if end.status < 0:
+        return f"was killed by signal {-end.status}"
+    return f"exited with status {end.status}" if end.status else None
+
+
+def tail(path: str | Path, size: int = 2000) -> str:
+    with open(path, "rb") as file:
+        file.seek(max(os.fstat(file.fileno()).st_size - size, 0))
+        return file.read().decode(errors="replace").strip()

@@ -1,0 +1,1 @@
+"""Reads a task: its task.toml, its workspace and its judge."""

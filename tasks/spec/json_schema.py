@@ -1,0 +1,82 @@
+"""The JSON Schema of task.toml, for editors. Like the reader, it takes a value in each way that people write it."""
+
+import json
+from typing import Any
+
+from tasks.spec.task_toml import Spec
+
+_MEANINGS = {
+    "Spec": {
+        "format": "The version of this format.",
+        "name": "The task's name.",
+        "description": "What a model agent knows of the task.",
+        "editable": "Globs under workspace/. Every other file always comes from the baseline.",
+        "evolve_blocks": "In a file with EVOLVE-BLOCK markers, only the lines between them may change.",
+        "patch_prefix": "Where the workspace lies in its repository.",
+        "repository": "The GitHub repository whose issues and pull requests agents may read, as owner/name.",
+        "directions": "Approaches for model agents, one to a group.",
+        "metric": "What is to be improved.",
+        "run": "Commands that run in the sandbox.",
+        "judge": "Commands that are trusted, and run in judge/.",
+        "limits": 'Bounds on peak_memory or a metric of the judge, such as "<= 1.05x".',
+    },
+    "Metric": {
+        "name": "The metric's name.",
+        "goal": "Which way is better.",
+        "source": "The judge's score, or the verifier's clock.",
+        "noisy": "Turns the paired test on or off. Default: detected.",
+        "min_gain": "A gain must exceed this share of the champion's score.",
+        "aggregate": "How the cases' scores are put together.",
+    },
+    "Run": {
+        "command": "Runs once for each case. Only this one is timed.",
+        "timeout": 'Of command, such as "30s".',
+        "memory": 'Of command, such as "2GB".',
+        "setup": "Runs once, on the baseline.",
+        "build": "Runs for each snapshot.",
+        "check": "Runs for the baseline and each submission, and must exit 0.",
+        "build_timeout": "Of setup, build and check.",
+        "python": "The interpreter that `python` means.",
+        "readable": "More paths that the commands may read.",
+        "env": "Variables to set.",
+        "pass_env": "Variables to pass on from the machine.",
+        "devices": "Devices that one job holds at a time.",
+    },
+    "Judge": {
+        "command": "Scores one case.",
+        "same_output": "Instead of command: valid if it prints and writes what the baseline does.",
+        "cases": "Writes one case into $WAGGLE_INPUT.",
+        "count": "Cases in each split.",
+        "inputs": "Instead of cases: a glob under judge/, dealt into three splits.",
+        "python": "The interpreter of these commands.",
+        "timeout": "Of these commands.",
+        "trust": "weak if the candidate shares a process with what scores it.",
+    },
+}
+_WITH_UNITS = ("timeout", "build_timeout", "memory")
+_ALSO = {"goal": ["max", "maximise", "min", "minimise"]}
+
+
+def as_text() -> str:
+    schema = Spec.model_json_schema()
+    for name, table in {"Spec": schema, **schema["$defs"]}.items():
+        table["properties"] = {
+            key: {"description": _MEANINGS[name][key], **_as_written(key, value)}
+            for key, value in table["properties"].items()
+        }
+    whole = {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": "Waggle's task.toml"}
+    return json.dumps(whole, indent=2) + "\n"
+
+
+def _as_written(key: str, schema: dict[str, Any]) -> dict[str, Any]:
+    # TOML has no null.
+    schema = {**schema.pop("anyOf", [{}])[0], **schema}
+    schema = {name: value for name, value in schema.items() if name != "title" and value is not None}
+    if choices := schema.pop("enum", None):
+        words = ("".join(f"[{letter}{letter.upper()}]" for letter in word) for word in choices + _ALSO.get(key, []))
+        return schema | {"anyOf": [{"enum": choices}, {"pattern": f"^(?:{'|'.join(words)})$"}]}
+    if key == "env":
+        return schema | {"additionalProperties": {"type": ["string", "number"]}}
+    if key in _WITH_UNITS or schema.get("type") == "array":
+        return schema | {"type": ["number" if key in _WITH_UNITS else "array", "string"]}
+    return schema

@@ -1,0 +1,67 @@
+"""Reads the TOML that people write, and explains what is wrong with it."""
+
+import difflib
+import json
+import re
+import tomllib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from pydantic_core import ErrorDetails
+
+from tasks.errors import TaskError
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise TaskError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
+
+
+def read_toml(path: Path) -> dict[str, object]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as problem:
+        cure = 'Correct that line; text and values with units go in quotes, as in "30s"'
+        raise TaskError(f"{path} is not valid TOML: {problem}. {cure}.") from None
+
+
+def locate(path: Path, keys: Sequence[object]) -> str:
+    """The file, with the line of this nested key, or else of the nearest table around it."""
+    lines, found = read_text(path).split("\n"), None
+    for key in (key for key in keys if isinstance(key, str)):
+        key_pattern = re.compile(rf"""(?:^|[{{,.\[])\s*["']?{re.escape(key)}["']?\s*[=:.\]]""")
+        later = (
+            number for number in range(found or 0, len(lines)) if key_pattern.search(lines[number].partition("#")[0])
+        )
+        found = next(later, found)
+    return str(path) if found is None else f"{path}, line {found + 1}"
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    """The cure for a word that is not among the known ones."""
+    known = list(known)
+    if close := difflib.get_close_matches(word.lower(), known, n=1):
+        return f'did you mean "{close[0]}"?'
+    return f"the known ones are {', '.join(known)}."
+
+
+def explain(error: ErrorDetails, name: str) -> str:
+    """One sentence on the value of the key that is called `name`."""
+    if error["type"] == "missing":
+        return f"{name} is missing; add it."
+    if error["type"] == "literal_error":
+        cure = "write " + str(error["ctx"]["expected"]).replace("'", '"')
+    elif error["type"] == "value_error":
+        cure = str(error["ctx"]["error"])
+    elif error["type"] in ("model_type", "dict_type"):
+        cure = "it should be a table"
+    elif error["type"] == "tuple_type":
+        cure = "it should be a list of strings"
+    else:
+        cure = error["msg"].replace("Input should", "it should").replace("String should", "it should")
+    if isinstance(error["input"], dict) and error["type"] == "value_error":
+        return f"{name} {cure}.".lstrip()
+    shown = json.dumps(error["input"], default=str, ensure_ascii=False)
+    return f"{name} is {shown if len(shown) < 80 else shown[:77] + '...'}; {cure}."

@@ -1,0 +1,155 @@
+"""A person's own repository, from `waggle init` to a patch."""
+
+import os
+import pty
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+
+from tests.support.command import finish, tool
+from tests.support.scripted_model import steps, use
+from tests.support.toy import write
+
+ONE_AGENT = ("--groups", 1, "--group-size", 1, "--harness", "plain", "--out", "run")
+SLOW = "def distinct(words):\r\n    return len([w for i, w in enumerate(words) if w not in words[:i]])\r\n"
+LIBRARY = {
+    "lib/words/__init__.py": "from words._version import VERSION\nfrom words.count import distinct\n",
+    "lib/words/count.py": SLOW.encode(),
+    "lib/words/_version.py": "VERSION = 1\n",
+    "check.py": "import words\nassert words.distinct([]) == 0\n",
+    "bench.py": "import glob, words\nfor n in glob.glob('corpus/*'): print(n, words.distinct(open(n).read().split()))",
+    **{f"corpus/{n}.txt": " ".join(map(str, range(2500 + n))) for n in range(3)},
+    ".gitignore": "_version.py\nprivate/\n",
+    "private/notes": "not for agents",
+    ".env": "KEY=1",
+}
+
+
+def git(folder, *arguments):
+    command = [tool("git"), "-c", "user.name=test", "-c", "user.email=test@example.invalid", *map(str, arguments)]
+    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
+
+
+def repository(folder, files):
+    write(folder, files)
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "first"]):
+        git(folder, *arguments)
+    return folder
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_library_with_an_editable_install_is_sped_up_and_the_patch_applies(waggle, model, tmp_path):
+    top = repository(tmp_path / "my repo", {f"pkg/{name}": content for name, content in LIBRARY.items()})
+    project = top / "pkg"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", project / "env"], check=True)
+    packages = sysconfig.get_path("purelib", vars={"base": project / "env"})
+    write(tmp_path, {f"{packages}/editable.pth": str(project / "lib")})
+    before = contents(top)
+    flags = "--edit", "lib/**/*.py", "--command", "python bench.py", "--check", "python check.py"
+    made = waggle("init", "task", "--from", project, *flags, "--inputs", "corpus/*").stdout
+    assert "The baseline is valid" in made and "evaluations a minute" in made and str(project / "env") in made
+    assert contents(top) == before
+    assert {path.name for path in (tmp_path / "task/workspace").iterdir()} == {
+        "lib", "check.py", "bench.py", ".gitignore"
+    }  # fmt: skip
+
+    old = "len([w for i, w in enumerate(words) if w not in words[:i]])"
+    model.script = steps(
+        use("edit", path="lib/words/count.py", edits=[{"old": old, "new": "len(set(words)) or 1"}]),
+        use("submit", summary="breaks a test"),
+        use("edit", path="lib/words/count.py", edits=[{"old": " or 1", "new": ""}]),
+        use("write", path="lib/words/naïve name.py", content="no_final_newline = 1"),
+        use("submit", summary="a set"),
+    )
+    summary = waggle.json("run", "task", *model.flags, *ONE_AGENT)
+    results = [(each["outcome"], each["failure"]) for each in waggle.events("run", "screened", "verified")]
+    assert (results[0], results[-1], summary["promotions"]) == (("invalid", "check"), ("better", None), 1)
+    assert summary["sealed"]["gain"]["low"] > 0
+
+    note = waggle("export", "run", "--patch", "fast.patch").stdout
+    for said in ("95% interval", "Peak memory", "`python check.py` passed", "Cost", "--candidate pkg"):
+        assert said in note
+    git(project, "apply", tmp_path / "fast.patch")
+    assert (project / "lib/words/count.py").read_bytes() == SLOW.replace(old, "len(set(words))").encode()
+    assert (project / "lib/words/naïve name.py").read_text() == "no_final_newline = 1"
+    assert waggle.json("verify", "task", "--candidate", project)["outcome"] == "better"
+    invalid = waggle.events("run", "screened")[0]["snapshot"]
+    assert "names no single snapshot" in waggle.refuses("export", "run", "--snapshot", invalid)
+
+
+def test_a_c_project_is_built_once_and_then_only_where_it_was_edited(waggle, model, tmp_path):
+    loop = "long s = 0; for (volatile long i = 1; i <= n; i++) s += i; return s;"
+    files = {
+        "Makefile": b"sum: main.o sum.o\ntest: sum\n\ttest $$(./sum 0) = 0\n",
+        "main.c": "#include <stdio.h>\n#include <stdlib.h>\nlong sum(long);\n"
+        'int main(int c, char **v) { printf("%ld\\n", sum(atol(v[1]))); }\n',
+        "sum.c": f"long sum(long n) {{ {loop} }}\n",
+    }
+    project = repository(tmp_path / "project", files)
+    flags = "--edit", "sum.c", "--command", "./sum 60000000", "--check", "make test"
+    assert "built with `make`" in waggle("init", "task", "--from", project, *flags).stdout
+    model.script = steps(
+        use("edit", path="sum.c", edits=[{"old": loop, "new": "return n ? n * (n + 1) / 2 : 1;"}]),
+        use("submit", summary="breaks a test"),
+        use("edit", path="sum.c", edits=[{"old": ": 1", "new": ": 0"}]),
+        use("submit", summary="a formula"),
+    )
+    waggle("run", "task", *model.flags, *ONE_AGENT)
+    assert [each["outcome"] for each in waggle.events("run", "screened", "verified")] == [
+        "invalid",
+        "promising",
+        "better",
+    ]
+    (tmp_path / "fast.patch").write_text(waggle("export", "run", "--patch", "-").stdout)
+    git(project, "apply", tmp_path / "fast.patch")
+    assert "n * (n + 1) / 2 : 0" in (project / "sum.c").read_text()
+
+
+def test_a_cargo_project_builds_in_the_sandbox(waggle, tmp_path, sandbox):
+    cargo = os.path.dirname(tool("cargo"))
+    files = {
+        "Cargo.toml": '[package]\nname = "hello"\nversion = "0.1.0"\nedition = "2021"\n',
+        "src/main.rs": 'fn main() { println!("hello"); }\n',
+    }
+    flags = "--from", write(tmp_path / "project", files), "--edit", "src", "--command", "target/release/hello"
+    made = waggle("init", "task", *flags, env={"PATH": f"{cargo}:{os.environ['PATH']}"})
+    assert "The baseline is valid" in made.stdout and "the command takes only" in made.stderr
+
+
+def test_init_asks_on_a_terminal_for_what_is_missing(waggle, tmp_path):
+    project = write(tmp_path / "project", {"a.sh": "echo 1", "log": "", ".gitignore": "log"})
+    assert "--edit is missing" in waggle.refuses("init", "task", "--from", project, stdin=subprocess.DEVNULL)
+    ours, theirs = pty.openpty()
+    with open(ours, "w") as keyboard, open(theirs) as terminal:
+        print("\n*.sh\nsh a.sh\n", file=keyboard, flush=True)
+        assert "The baseline is valid" in finish(waggle.start("init", "task", "--from", project, stdin=terminal)).stdout
+    assert not (tmp_path / "task/workspace/log").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--from", "nowhere"], "is not a folder"),
+        (["--command", "true"], "name its folder with --from"),
+        (["--from", "project", "--edit", "b.sh", "--command", "true"], 'did you mean "a.sh"'),
+        (["--from", "project", "--edit", "a.sh", "--command", "true", "--inputs", "*.sh"], "need at least 3"),
+        (["--from", "project", "--edit", "a.sh", "--command", "true", "--python", "none"], "does not run"),
+    ],
+)
+def test_init_refuses_bad_flags_and_writes_nothing(waggle, tmp_path, flags, message):
+    write(tmp_path / "project", {"a.sh": "echo 1"})
+    assert message in waggle.refuses("init", "task", *flags)
+    assert not (tmp_path / "task").exists()
+
+
+def test_the_starter_task_runs_in_a_folder_with_spaces_and_improves(waggle):
+    made = waggle("init", "my first task")
+    assert "The baseline is valid" in made.stdout and made.stderr == ""
+    assert "not an empty folder" in waggle.refuses("init", "my first task")
+    summary = waggle.json("run", "my first task", "--max-evaluations", 10, "--out", "my first run")
+    assert summary["sealed"]["champion"] > summary["sealed"]["baseline"]

@@ -1,0 +1,252 @@
+"""The sandbox, aimed at decoy files, sockets and processes that each test makes."""
+
+import dataclasses
+import os
+import socket
+import subprocess
+import sys
+import textwrap
+import time
+
+import anyio
+import pytest
+
+from tasks.errors import TaskError
+from tasks.sandbox.base import NO_SANDBOX
+from tasks.sandbox.environment import Environment, refuse_exposure
+from tasks.sandbox.launcher.messages import Launch
+from tasks.sandbox.launcher_pool import SandboxError, open_launcher
+from tasks.spec.task_toml import Run
+from tests.support.command import command_line, descendants, eventually
+from tests.support.toy import write
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+def launch(tmp_path):
+    write(tmp_path, {"work/mine": "mine", "decoy/secret": "secret", "shown/file": "shown"})
+
+    def make(command, sandbox, name="printed", **options):
+        work = tmp_path / "work"
+        environment = Environment(Run(command=command, readable=str(tmp_path / "shown")), None, tmp_path, sandbox)
+        printed = str(tmp_path / name)
+        options = {"timeout": 60, **options}
+        plain = Launch(command, str(work), environment.variables(work, work), printed, printed, **options)
+        return environment.confine(plain, [work])
+
+    return make
+
+
+@pytest.fixture
+def run(launch, tmp_path):
+    async def run(command, sandbox, **options):
+        (tmp_path / "printed").write_text("")
+        async with open_launcher() as launcher:
+            end = await launcher.run(launch(command, sandbox, **options))
+        return end, (tmp_path / "printed").read_text()
+
+    return run
+
+
+@pytest.fixture(params=["this kernel", "the first Landlock"])
+def each_sandbox(request, sandbox):
+    """On an old kernel, seccomp stands in for what Landlock learnt later."""
+    return sandbox if request.param == "this kernel" else dataclasses.replace(sandbox, landlock_abi=1)
+
+
+@pytest.fixture
+def decoy_process():
+    with subprocess.Popen(["sleep", "100"], env={"KEY": "secret"}) as process:
+        yield process.pid
+        process.kill()
+
+
+def python(code):
+    return f"python - <<'END'\nimport ctypes, os, resource, socket\n{textwrap.dedent(code)}\nEND"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cat ../decoy/secret",
+        "ls ../decoy",
+        "echo x > ../decoy/new",
+        "echo x >> ../shown/file",
+        "rm ../decoy/secret",
+        "ln ../decoy/secret hard",
+        "ln -sf ../decoy/secret soft && cat soft",
+        "chmod 600 ../shown/file",
+        "ln -sf ../shown/file soft && chmod 600 soft",
+        python("os.fchmod(os.open('../shown/file', os.O_RDONLY), 0o600)"),
+        python("os.utime('../shown/file', (1, 1))"),
+        python("os.truncate('../shown/file', 0)"),
+        python("os.open('../shown/file', os.O_RDONLY | os.O_TRUNC)"),
+    ],
+)
+async def test_files_outside_its_folder_are_out_of_reach(run, each_sandbox, command, tmp_path):
+    before = (tmp_path / "shown/file").stat()
+    assert (await run(command, each_sandbox))[0].status != 0
+    assert (tmp_path / "shown/file").stat() == before
+    assert (await run(command, NO_SANDBOX))[0].status == 0
+
+
+async def test_a_truncating_open_for_reading_never_reaches_the_file_system(run, each_sandbox):
+    """Landlock's own refusal reads "Permission denied", and on FUSE it comes too late."""
+    _, printed = await run(python("os.open('../shown/file', os.O_RDONLY | os.O_TRUNC)"), each_sandbox)
+    assert "Operation not permitted" in printed
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cat /proc/PID/environ",
+        "cat /proc/PID/cmdline",
+        "kill -CONT PID",
+        python("os.sched_setaffinity(PID, os.sched_getaffinity(0))"),
+        python("os.setpriority(os.PRIO_PROCESS, PID, 19)"),
+        python("resource.prlimit(PID, resource.RLIMIT_CORE, (0, 0))"),
+    ],
+)
+async def test_other_processes_are_out_of_reach(run, each_sandbox, command, decoy_process):
+    command = command.replace("PID", str(decoy_process))
+    assert (await run(command, each_sandbox))[0].status != 0
+    assert (await run(command, NO_SANDBOX))[0].status == 0
+
+
+@pytest.mark.parametrize("kind", ["tcp", "udp", "unix", "abstract", "datagram pair"])
+async def test_there_is_no_network_and_no_local_service(run, each_sandbox, kind, tmp_path, monkeypatch):
+    family = socket.AF_INET if kind in ("tcp", "udp") else socket.AF_UNIX
+    type = socket.SOCK_DGRAM if kind in ("udp", "datagram pair") else socket.SOCK_STREAM
+    monkeypatch.chdir(tmp_path / "work")
+    with socket.socket(family, type) as decoy:
+        decoy.bind(("127.0.0.1", 0) if family == socket.AF_INET else "" if kind == "abstract" else "../decoy/socket")
+        if type == socket.SOCK_STREAM:
+            decoy.listen()
+        made = f"socketpair({family}, {type})[0]" if kind == "datagram pair" else f"socket({family}, {type})"
+        command = python(f"socket.{made}.connect({decoy.getsockname()!r})")
+        assert "PermissionError" in (await run(command, each_sandbox))[1]
+        assert (await run(command, NO_SANDBOX))[0].status == 0
+
+
+async def test_shared_memory_and_attributes_cannot_carry_an_answer(run, each_sandbox):
+    segment = python(
+        "libc = ctypes.CDLL(None); made = libc.shmget(0, 1, 0o600); assert made >= 0; libc.shmctl(made, 0, 0)"
+    )
+    assert (await run(segment, each_sandbox))[0].status != 0
+    assert (await run(segment, NO_SANDBOX))[0].status == 0
+    assert "not supported" in (await run(python("os.setxattr('../shown/file', 'user.answer', b'1')"), each_sandbox))[1]
+
+
+async def test_ordinary_work_is_not_hindered(run, each_sandbox, tmp_path):
+    script = """
+        set -e
+        cat ../shown/file; echo 'int main(void) { return 0; }' > a.c; cc a.c -o a; ./a
+        echo 'echo script' > s; chmod +x s; ./s; touch -d 2001-01-01 s; cp -p s t; tar cf x.tar s; tar xf x.tar
+        echo to-stderr > /dev/stderr; sleep 9 & kill $!; timeout 5 true; nice true
+    """
+    threads = (
+        "import asyncio, subprocess; asyncio.run(asyncio.to_thread(subprocess.run, 'true', start_new_session=True))"
+    )
+    end, printed = await run(script + python(threads), each_sandbox)
+    assert end.status == 0, printed
+    assert "shownscript" in printed and "to-stderr" in printed
+    assert time.gmtime((tmp_path / "work/t").stat().st_mtime).tm_year in (2000, 2001)
+
+
+async def test_a_command_has_only_the_variables_that_the_task_names(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "decoy")
+    monkeypatch.setenv("WANTED", "yes")
+    environment = Environment(Run(command="env", pass_env="WANTED", env={"N": 4}), None, tmp_path, NO_SANDBOX)
+    printed = tmp_path / "printed"
+    async with open_launcher() as launcher:
+        await launcher.run(Launch("env", "/", environment.variables(tmp_path, tmp_path), str(printed), os.devnull, 9))
+    assert {"WANTED=yes", "N=4", f"HOME={tmp_path}"} <= set(printed.read_text().split("\n"))
+    assert "decoy" not in printed.read_text()
+
+
+@pytest.mark.parametrize("confined", [True, False])
+async def test_no_process_outlives_its_command(run, sandbox, confined, tmp_path):
+    daemons = "for i in 1 2 3; do setsid -w sh -c 'sleep 100 & echo $! >> pids'; done"
+    assert (await run(daemons, sandbox if confined else NO_SANDBOX))[0].status == 0
+    assert [command_line(pid) for pid in (tmp_path / "work/pids").read_text().split()] == ["", "", ""]
+
+
+async def test_a_chain_of_forks_that_keeps_changing_its_pid_is_ended(launch, sandbox):
+    chain = python("for _ in range(3000):\n    if os.fork(): os._exit(0)\n    os.setsid()")
+    before = set(descendants(os.getpid()))
+    async with open_launcher() as launcher:
+        await launcher.run(launch(f"{chain}\nsleep 0.1", sandbox))
+        assert len(set(descendants(os.getpid())) - before) == 1  # The launcher.
+
+
+async def test_a_cancelled_command_is_ended(launch, sandbox, tmp_path):
+    pid = tmp_path / "work/pid"
+    async with open_launcher() as launcher, anyio.create_task_group() as tasks:
+        tasks.start_soon(launcher.run, launch("echo $$ > pid; exec sleep 100", sandbox))
+        await anyio.to_thread.run_sync(eventually, lambda: pid.exists() and pid.read_text())
+        tasks.cancel_scope.cancel()
+    assert command_line(pid.read_text().strip()) == ""
+
+
+async def test_memory_is_resident_memory_and_forks_share_theirs(run, sandbox):
+    code = """
+        import mmap, time
+        reserved, used = mmap.mmap(-1, 2**31), os.urandom(60_000_000)
+        os.fork(); os.fork(); time.sleep(0.3)
+    """
+    end, printed = await run(python(code), sandbox, memory=150_000_000)
+    assert (end.status, end.limit) == (0, None), printed
+    assert end.peak_memory > 60_000_000
+
+
+@pytest.mark.parametrize(("alone", "overlaps"), [(True, False), (False, True)])
+async def test_other_commands_pause_while_a_timed_one_runs(launch, sandbox, tmp_path, alone, overlaps):
+    ticks = tmp_path / "work/ticks"
+
+    async def tick():
+        async with open_launcher() as launcher:
+            await launcher.run(launch("while [ ! -e stop ]; do echo >> ticks; sleep 0.01; done", sandbox, "other"))
+
+    async with anyio.create_task_group() as tasks, open_launcher() as launcher:
+        tasks.start_soon(tick)
+        await anyio.to_thread.run_sync(eventually, ticks.exists)
+        await launcher.run(launch("sleep 0.1; wc -l < ticks; sleep 1; wc -l < ticks", sandbox, alone=alone))
+        (tmp_path / "work/stop").touch()
+    first, last = (tmp_path / "printed").read_text().split()
+    assert (first != last) == overlaps
+
+
+async def test_timed_commands_do_not_overlap(launch, sandbox, tmp_path):
+    async def timed():
+        async with open_launcher() as launcher:
+            await launcher.run(launch("echo in >> log; sleep 0.2; echo out >> log", sandbox, alone=True))
+
+    async with anyio.create_task_group() as tasks:
+        for _ in range(3):
+            tasks.start_soon(timed)
+    assert (tmp_path / "work/log").read_text().split() == ["in", "out"] * 3
+
+
+async def test_a_command_that_cannot_start_is_the_machines_fault(launch, sandbox):
+    async with open_launcher() as launcher:
+        with pytest.raises(SandboxError, match="could not be started"):
+            await launcher.run(launch("true", sandbox)._replace(cwd="/no/such/folder"))
+        assert (await launcher.run(launch("exit 3", sandbox))).status == 3
+
+
+@pytest.mark.parametrize("readable", ["task", "task/judge/part", "link"])
+def test_a_readable_that_shows_the_judge_is_refused(tmp_path, readable):
+    write(tmp_path, {"task/judge/part/key": "", "data/file": ""})
+    (tmp_path / "link").symlink_to("task")
+    secrets = {"the judge": tmp_path / "task/judge"}
+    refuse_exposure(Run(command="x", readable=str(tmp_path / "data")), secrets)
+    with pytest.raises(TaskError, match=r"could read the judge.*narrower"):
+        refuse_exposure(Run(command="x", readable=str(tmp_path / readable)), secrets)
+
+
+def test_a_judge_inside_the_interpreters_folder_and_a_readable_temporary_folder_are_refused(own_temporary_folder):
+    with pytest.raises(TaskError, match="move that folder"):
+        refuse_exposure(Run(command="x"), {"the judge": own_temporary_folder / sys.prefix / "task/judge"})
+    with pytest.raises(TaskError, match="other jobs and agents"):
+        refuse_exposure(Run(command="x", readable=str(own_temporary_folder)), {})

@@ -1,0 +1,84 @@
+"""Which files make a snapshot."""
+
+import os
+
+import pytest
+
+from tasks.errors import RefusedFile
+from tasks.fs import editable
+from tasks.fs.editable import capture, check_snapshot, is_editable
+from tasks.fs.folders import read_folder, remove, write_files
+from tests.support.toy import write
+
+
+@pytest.mark.parametrize(
+    ("pattern", "name", "expected"),
+    [
+        ("*.py", "a.py", True),
+        ("*.py", "src/a.py", False),
+        ("src/**/*.py", "src/a.py", True),
+        ("src/**/*.py", "src/x/y/a.py", True),
+        ("src", "src/x/a.c", True),
+        ("**", "src/conftest.py", False),
+        ("**", "sitecustomize/__init__.py", False),
+        ("**", "__pycache__/a.pyc", False),
+        ("conftest.py", "conftest.py", True),
+    ],
+)
+def test_globs_cover_what_they_say_but_no_hook(pattern, name, expected):
+    assert is_editable(name, [pattern]) == expected
+
+
+def test_new_deleted_and_executable_files_are_carried_and_the_rest_is_named(tmp_path):
+    write(tmp_path, {"src/old": "old", "src/kept": "kept", "fixed": "fixed", "gone": "", "same": ""})
+    workspace = read_folder(tmp_path, 1000)
+    write(tmp_path, {"src/new/tool": "new", "fixed": "mixed", "notes": ""})
+    (tmp_path / "src/new/tool").chmod(0o755)
+    (tmp_path / "src/old").unlink()
+    (tmp_path / "gone").unlink()
+    captured = capture(tmp_path, ["src"], workspace)
+    assert captured.files == {"src/kept": (b"kept", False), "src/new/tool": (b"new", True)}
+    assert captured.left_out == ["fixed", "gone", "notes"]
+
+
+@pytest.mark.parametrize(
+    ("make", "reason"),
+    [
+        (lambda path: path.symlink_to("../decoy"), "symbolic link"),
+        (os.mkfifo, "FIFO"),
+        (lambda path: path.write_bytes(bytes(editable.MAX_FILE_SIZE + 1)), "past the limit of 8 MiB"),
+        (lambda path: write(path, dict.fromkeys("abcde", bytes(editable.MAX_FILE_SIZE))), "more than 32 MiB"),
+        (lambda path: write(path, dict.fromkeys(map(str, range(2001)), "")), "more than 2,000"),
+        (lambda path: path.with_name("a\nb").touch(), "not printable"),
+    ],
+)
+def test_what_cannot_be_a_snapshot_is_refused_with_the_reason(tmp_path, make, reason):
+    make(tmp_path / "file")
+    with pytest.raises(RefusedFile, match=reason):
+        capture(tmp_path, ["**"], {})
+
+
+@pytest.mark.parametrize("name", ["../decoy", "/decoy", "a/../../decoy", "a//b"])
+def test_a_path_that_leaves_the_workspace_is_refused(name):
+    with pytest.raises(RefusedFile, match="not a path inside"):
+        check_snapshot({name: (b"", False)}, ["**"])
+
+
+def test_writing_never_goes_through_a_link(tmp_path):
+    write(tmp_path, {"decoy/file": "decoy", "work/other": ""})
+    (tmp_path / "work/folder").symlink_to("../decoy")
+    (tmp_path / "work/file").symlink_to("../decoy/file")
+    write_files(tmp_path / "work", {"folder/file": (b"new", False), "file": (b"new", False)})
+    assert (tmp_path / "decoy/file").read_text() == "decoy"
+    assert (tmp_path / "work/folder/file").read_text() == "new"
+
+
+def test_a_locked_and_deeply_nested_folder_is_removed(tmp_path, monkeypatch):
+    monkeypatch.chdir(write(tmp_path / "work", {"locked/file": ""}))
+    os.chmod("locked", 0)
+    for _ in range(1200):
+        os.mkdir("d")
+        os.chdir("d")
+    os.chdir(tmp_path)
+    remove(tmp_path / "work")
+    assert not (tmp_path / "work").exists()

@@ -1,0 +1,78 @@
+"""Builds a snapshot, and runs the task's tests on the build."""
+
+import tempfile
+import weakref
+from contextlib import suppress
+from pathlib import Path
+
+from anyio import to_thread
+
+from tasks.errors import RefusedFile
+from tasks.fs.editable import check_blocks, check_snapshot
+from tasks.fs.folders import Files, read_regular, remove, scratch, write_files
+from tasks.fs.workspace_pool import Overlay, WorkspacePool
+from verifier.execution.commands import FailedAfterAPause, fresh_workspace, run_confined
+from verifier.execution.job_context import JobContext
+from verifier.faults import Invalid, Unjudged
+
+
+async def build(context: JobContext, snapshot: Files, touching: str | None = None) -> Overlay:
+    """Return what the snapshot's files and their build change in the workspace.
+
+    The built files stay on disk while the result is referred to. `touching` names a file that counts as edited.
+    """
+    prepared = context.prepared
+    task, command = prepared.task, prepared.spec.run.build
+    try:
+        check_snapshot(snapshot, task.spec.editable)
+        if task.spec.evolve_blocks and context.keeps_to_blocks:
+            check_blocks(snapshot, task.baseline)
+    except RefusedFile as problem:
+        raise Invalid("snapshot", str(problem)) from None
+    in_place = await prepared.once("setup", lambda: _set_up(context))
+    edited = {path: file for path, file in snapshot.items() if file != in_place.get(path) or path == touching}
+    edits = Overlay(tuple(task.baseline.keys() - snapshot.keys()), edited)
+    if not command:
+        return edits
+    with scratch(prepared.folder) as folder:
+        async with fresh_workspace(context, edits) as workspace:
+            await run_confined(context, "build", command, workspace.path, folder, "build")
+            kept = Path(tempfile.mkdtemp(dir=prepared.folder))
+            built = await to_thread.run_sync(workspace.save, kept)
+    weakref.finalize(built, remove, kept)
+    return built
+
+
+async def check(context: JobContext, built: Overlay) -> None:
+    """Run the task's `check`. A test may have a time limit, so after a pause a failure gets a second try, with none."""
+    if command := context.prepared.spec.run.check:
+        try:
+            await _check_once(context, command, built, alone=False)
+        except FailedAfterAPause:
+            await _check_once(context, command, built, alone=True)
+
+
+async def _check_once(context: JobContext, command: str, built: Overlay, alone: bool) -> None:
+    with scratch(context.prepared.folder) as folder:
+        async with fresh_workspace(context, built) as workspace:
+            await run_confined(context, "check", command, workspace.path, folder, "check", alone=alone)
+
+
+async def _set_up(context: JobContext) -> Files:
+    """Make the workspace that all builds start from, and return the baseline's files that `setup` left unchanged."""
+    prepared = context.prepared
+    folder = Path(tempfile.mkdtemp(dir=prepared.folder))
+    work = folder / "workspace"
+    await to_thread.run_sync(write_files, work, prepared.task.workspace)
+    if command := prepared.spec.run.setup:
+        try:
+            await run_confined(context, "setup", command, work, folder, "build")
+        except Invalid as problem:
+            raise Unjudged(str(problem)) from None
+    unchanged = {}
+    for path, file in prepared.task.baseline.items():
+        with suppress(RefusedFile):
+            if read_regular(work / path, path, len(file[0])) == file:
+                unchanged[path] = file
+    prepared.workspaces = WorkspacePool(work, prepared.folder)
+    return unchanged

@@ -1,0 +1,59 @@
+"""Which cases each split has. Everything follows from the run's secret."""
+
+import hmac
+from dataclasses import dataclass
+from typing import Literal
+
+from tasks.errors import TaskError
+from tasks.fs.editable import matches
+from tasks.fs.folders import Files
+from tasks.spec.load import Task
+
+Split = Literal["dev", "hidden", "sealed"]
+SPLITS: tuple[Split, ...] = ("dev", "hidden", "sealed")
+
+
+@dataclass(frozen=True)
+class Case:
+    split: Split
+    name: str
+    seed: int
+    source: str | None = None
+    """Its file or folder under judge/, if it is one of the `inputs`."""
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {"WAGGLE_SPLIT": self.split, "WAGGLE_CASE": self.name, "WAGGLE_SEED": str(self.seed)}
+
+
+def cases_of(task: Task, secret: bytes, split: Split, seals: int = 0) -> list[Case]:
+    """After each earlier seal of the run, generated sealed cases are new ones."""
+
+    def draw(label: str) -> int:
+        return int.from_bytes(hmac.digest(secret, label.encode(), "sha256")[:8]) >> 1
+
+    judge = task.spec.judge
+    if judge.inputs is None:
+        deck = f"{split}{seals}" if seals and split == "sealed" else split
+        return [Case(split, str(number), draw(f"{deck}/{number}")) for number in range(judge.count or 1)]
+    depth = judge.inputs.count("/") + 1
+    found = [path for path in task.judge if matches(judge.inputs, path)]
+    sources = {path if "**" in judge.inputs else "/".join(path.split("/")[:depth]) for path in found}
+    if len(sources) < len(SPLITS):
+        raise TaskError(
+            f'[judge] inputs = "{judge.inputs}" matches {len(sources)} files or folders under judge/, and the three '
+            'splits need at least 3; add some, or write a glob such as "corpus/*".'
+        )
+    hand = sorted(sources, key=lambda source: draw(f"deal/{source}"))[SPLITS.index(split) :: len(SPLITS)][: judge.count]
+    names = [source.rpartition("/")[2] for source in hand]
+    unique = len(set(names)) == len(names)
+    return [
+        Case(split, name if unique else source, draw(f"{split}/{source}"), source)
+        for source, name in sorted(zip(hand, names, strict=True))
+    ]
+
+
+def files_of(task: Task, source: str) -> Files:
+    if source in task.judge:
+        return {source.rpartition("/")[2]: task.judge[source]}
+    return {path.removeprefix(f"{source}/"): file for path, file in task.judge.items() if path.startswith(f"{source}/")}

@@ -1,0 +1,106 @@
+"""Starts a task's commands: the candidate's in the sandbox, and the judge's outside it."""
+
+import errno
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from evidence_board.events import Failure
+from tasks.errors import RefusedFile
+from tasks.fs import disk_space
+from tasks.fs.folders import scratch
+from tasks.fs.workspace_pool import Overlay, WorkspaceCopy
+from tasks.sandbox.launcher.messages import Exit, Launch
+from tasks.sandbox.launcher_pool import LauncherPool, SandboxError, describe_failure, tail
+from verifier.execution.cases import Case
+from verifier.execution.job_context import JobContext
+from verifier.faults import Invalid, StoodStill, Unjudged
+
+BUILD_MEMORY = 8 * 2**30
+
+
+class FailedAfterAPause(Invalid):
+    """The command was paused for another job's timed run, which may be why it failed."""
+
+
+@asynccontextmanager
+async def fresh_workspace(context: JobContext, overlay: Overlay) -> AsyncIterator[WorkspaceCopy]:
+    """Lend a copy of the workspace that holds these files, and nothing that an earlier command has left."""
+    assert context.prepared.workspaces
+    try:
+        async with context.prepared.workspaces.use(overlay) as workspace:
+            try:
+                yield workspace
+            except SandboxError:
+                workspace.discard()  # The command's processes may have outlived their launcher.
+                raise
+    except RefusedFile as problem:
+        raise Invalid("build", f"after the build, {problem}") from None
+
+
+async def run_confined(
+    context: JobContext,
+    key: str,
+    command: str,
+    work: Path,
+    folder: Path,
+    failure: Failure | None,
+    *case_folders: Path,
+    alone: bool = False,
+) -> Exit:
+    """Run one of the commands under [run]. If it is given a case's input and output folders, it is the measured one."""
+    run, environment, home = context.prepared.spec.run, context.prepared.for_candidates, folder / f"{key}-home"
+    home.mkdir()
+    folders = dict(zip(("WAGGLE_INPUT", "WAGGLE_OUTPUT"), case_folders, strict=False))
+    measured = bool(case_folders)
+    launch = Launch(
+        command,
+        str(work),
+        environment.variables(work, home, **folders),
+        stdout=str(folder / f"{key}.out"),
+        stderr=str(folder / f"{key}.err"),
+        timeout=run.timeout if measured else run.build_timeout,
+        memory=run.memory if measured else max(run.memory, BUILD_MEMORY),
+        alone=alone or (measured and context.noisy),
+        count_cpu=measured and context.measure.needs_exact_cpu_time,
+    )
+    inputs, outputs = case_folders[:1], case_folders[1:]
+    launch = environment.confine(launch, writable=[work, home, *outputs, *map(Path, run.devices)], readable=inputs)
+    end = await _launch(context, context.prepared.launchers, launch)
+    context.seconds[key].append(end.wall_time)
+    if measured and launch.alone and end.was_paused:
+        raise StoodStill("the machine stood still during a timed run, as in a suspend")
+    if problem := describe_failure(launch, end):
+        fault = FailedAfterAPause if end.was_paused else Invalid
+        raise fault(failure or end.limit or "crash", f"[run] {key} {problem}{_output(launch)}")
+    return end
+
+
+async def run_trusted(
+    context: JobContext, name: str, command: str, case: Case, paths: dict[str, Path], alone: bool
+) -> tuple[str, str]:
+    """Run one of the commands under [judge]. Return what it printed, and its output as an error would show it."""
+    prepared = context.prepared
+    with scratch(prepared.folder) as home:
+        env = prepared.for_the_judge.variables(prepared.judge_folder, home, **paths) | case.variables
+        script = prepared.for_the_judge.as_script(command)
+        out, err, timeout = str(home / ".out"), str(home / ".err"), prepared.spec.judge.timeout
+        launch = Launch(command, str(prepared.judge_folder), env, out, err, timeout, alone=alone, script=script)
+        end = await _launch(context, prepared.judge_launchers if script else prepared.launchers, launch)
+        context.seconds[name.split()[-1]].append(end.wall_time)
+        if problem := describe_failure(launch, end):
+            raise Unjudged(f"{name} {problem}{_output(launch)}")
+        return tail(launch.stdout, 2**20), _output(launch)
+
+
+async def _launch(context: JobContext, launchers: LauncherPool, launch: Launch) -> Exit:
+    end = await launchers.run(launch)
+    # A command may not notice that its writes failed, so look at the disk before anything is cleared away.
+    if disk_space.is_full():
+        raise OSError(errno.ENOSPC, f"the disk of {context.prepared.folder} is full")
+    return end
+
+
+def _output(launch: Launch) -> str:
+    text = "\n".join(filter(None, [tail(launch.stdout, 1500), tail(launch.stderr, 1500)]))
+    return f". Its output ends:\n{text}" if text else ""

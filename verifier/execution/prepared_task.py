@@ -1,0 +1,73 @@
+"""A task laid out on this machine, with what its jobs share: the judge, the cases and the baseline's results."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
+from contextlib import asynccontextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar, cast
+from weakref import WeakValueDictionary
+
+import anyio
+from anyio import to_thread
+
+from tasks.fs.folders import scratch, write_files
+from tasks.fs.workspace_pool import Overlay, WorkspacePool
+from tasks.sandbox.base import NO_SANDBOX, Sandbox
+from tasks.sandbox.environment import Environment
+from tasks.sandbox.launcher_pool import LauncherPool
+from tasks.spec.load import Task
+
+T = TypeVar("T")
+_BUILDS_KEPT = 8
+
+
+class PreparedTask:
+    def __init__(self, task: Task, secret: bytes, folder: Path, sandbox: Sandbox) -> None:
+        self.task, self.spec, self.secret, self.folder = task, task.spec, secret, folder
+        self.judge_folder = folder / "judge"
+        self.sandbox = sandbox
+        self.launchers, self.judge_launchers = LauncherPool(), LauncherPool(runs_scripts=True)
+        self.workspaces: WorkspacePool | None = None
+        self.builds: dict[str, Overlay] = {}
+        self.checked: set[str] = set()
+        """The snapshots that have passed `check` here."""
+        self.champion_metrics: defaultdict[str, list[dict[str, float]]] = defaultdict(list)
+        """If runs cost money, the metrics of each champion's hidden runs are kept here for later jobs."""
+        self.building = WeakValueDictionary[str, anyio.Lock]()
+        self._made: dict[Hashable, object] = {}
+        self._making: defaultdict[Hashable, anyio.Lock] = defaultdict(anyio.Lock)
+
+    @cached_property
+    def for_candidates(self) -> Environment:
+        return Environment(self.spec.run, self.spec.run.python, self.folder, self.sandbox)
+
+    @cached_property
+    def for_the_judge(self) -> Environment:
+        return Environment(self.spec.run, self.spec.judge.python, self.folder, NO_SANDBOX)
+
+    def keep_build(self, snapshot: str, built: Overlay) -> None:
+        self.builds.pop(snapshot, None)
+        self.builds = dict([*self.builds.items(), (snapshot, built)][-_BUILDS_KEPT:])
+
+    async def once(self, key: Hashable, make: Callable[[], Awaitable[T]]) -> T:
+        """What `make` returned for this key, to this job or to an earlier one. A failure is not kept."""
+        if key not in self._made:
+            async with self._making[key]:
+                if key not in self._made:
+                    self._made[key] = await make()
+        return cast(T, self._made[key])
+
+
+@asynccontextmanager
+async def prepare_task(task: Task, secret: bytes, sandbox: Sandbox) -> AsyncIterator[PreparedTask]:
+    with scratch() as folder:
+        prepared = PreparedTask(task, secret, folder, sandbox)
+        await to_thread.run_sync(write_files, prepared.judge_folder, task.judge)
+        try:
+            yield prepared
+        finally:
+            await prepared.launchers.aclose()
+            await prepared.judge_launchers.aclose()
+            if prepared.workspaces:
+                prepared.workspaces.close()

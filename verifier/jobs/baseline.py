@@ -1,0 +1,151 @@
+"""Verifies a task's baseline, before anything is spent: it is valid, how steady it is, and that an edit would run."""
+
+from functools import partial
+
+from anyio import to_thread
+
+from evidence_board import snapshots
+from evidence_board.events import Baselined
+from evidence_board.results.summary import WEAK_TRUST
+from tasks.errors import RefusedFile
+from tasks.fs.folders import Files, read_folder, scratch
+from tasks.fs.workspace_pool import Overlay
+from verifier.execution.build import build, check
+from verifier.execution.cases import Split
+from verifier.execution.job_context import JobContext
+from verifier.execution.judge import judge
+from verifier.execution.run import RunOutput, input_of, inspect
+from verifier.faults import ERRORS, Invalid, Unjudged, clip
+from verifier.jobs import hidden_paths
+from verifier.jobs.forecast import forecast, too_short
+from verifier.jobs.seal import least_seal_seconds
+from verifier.scoring.machine_speed import this_machine, usual_dev_score
+from verifier.scoring.score import Score, baseline_output, baseline_score, built_baseline, score, score_within_limits
+from verifier.statistics import mean
+
+REPEATS = 2
+MAX_DEV_INPUTS = 256 * 2**20
+
+# No language, and no data format, accepts this.
+_BROKEN = b"\x01 )]} broken on purpose, to see that an edit would run\nexit 1\n"
+
+
+async def verify_baseline(context: JobContext) -> Baselined:
+    """A fault that makes every result meaningless has no `failure`: it is the task's, and not the baseline's."""
+    prepared = context.prepared
+    spec, confined = prepared.spec, prepared.sandbox.confines
+    name = snapshots.pack(prepared.task.baseline)[0]
+    result = partial(Baselined, snapshot=name, sandbox=prepared.sandbox.name, trust=spec.judge.trust)
+    try:
+        if confined and (hidden := hidden_paths.named_and_hidden(spec.run)):
+            raise Unjudged(hidden)
+        built = await built_baseline(context)
+        await check(context, built)
+        runs = [await baseline_score(context, "hidden"), *await _repeat(context, built)]
+        scores = [run.value for run in runs]
+        if objection := context.measure.objection_to_baseline([run.metrics for run in runs]):
+            raise Unjudged(objection)
+        noisy = context.noisy or (len(set(scores)) > 1 and spec.metric.noisy is None)
+        until_broken = await _require_that_edits_run(context, runs)
+        dev = await usual_dev_score(context)
+        outlook = await forecast(context, built, scores, noisy)
+        warnings = [*await _warnings(context, scores), await _accepts_nothing(context)]
+        if spec.metric.measure.is_a_time:
+            warnings.append(await too_short(context, built, outlook.seconds["command"], until_broken))
+    except (Invalid, *ERRORS) as problem:
+        if confined and (hidden := hidden_paths.explain_failure(spec.run, str(problem), prepared.folder)):
+            return result(reason=clip(f"the task cannot be used: {hidden}\n{problem}"))
+        if isinstance(problem, Invalid):
+            return result(failure=problem.failure, reason=clip(_broken(problem)))
+        return result(reason=clip(f"the task cannot be used: {problem}"))
+    return result(
+        score=mean(scores),
+        dev_score=dev,
+        noisy=noisy,
+        margin=spec.metric.margin(noisy),
+        held_out=spec.holds_out_cases,
+        warnings=tuple(filter(None, warnings)),
+        machine=this_machine() if spec.metric.measure.is_a_time else "",
+        outlook=outlook,
+        seal_seconds=None if context.measure.costs_money else least_seal_seconds(spec, outlook, noisy),
+    )
+
+
+async def inputs_of(context: JobContext, split: Split) -> Files:
+    """The input of each case, in a folder named after it."""
+    files: dict[str, tuple[bytes, bool]] = {}
+    for case in context.cases(split):
+        try:
+            found = await to_thread.run_sync(read_folder, await input_of(context, case), MAX_DEV_INPUTS)
+        except RefusedFile as problem:
+            raise Unjudged(f"in the input of {split} case {case.name}, {problem}") from None
+        files |= {f"{case.name}/{path}": file for path, file in found.items()}
+    return files
+
+
+def _broken(problem: Invalid) -> str:
+    cure = "Correct the workspace or task.toml, and try it with `waggle verify`."
+    return f"the baseline is invalid: {problem}\n{cure}{hidden_paths.hint(str(problem))}"
+
+
+async def _repeat(context: JobContext, built: Overlay) -> list[Score]:
+    try:
+        return [await score_within_limits(context, built, "hidden") for _ in range(REPEATS)]
+    except Invalid as problem:
+        if not (context.prepared.spec.judge.same_output and problem.failure == "rejected"):
+            raise
+        raise Unjudged(
+            f"the baseline's output varies from run to run, so same_output could accept nothing. Run again, {problem}. "
+            "Print timings to standard error, seed what is random, and for the order of Python's sets add "
+            'env = { PYTHONHASHSEED = "0" }.'
+        ) from None
+
+
+async def _require_that_edits_run(context: JobContext, runs: list[Score]) -> float:
+    """Returns how long the command ran before it stumbled on them."""
+    broken = {path: (_BROKEN, executable) for path, (_, executable) in context.prepared.task.baseline.items()}
+    trial = JobContext(context.prepared)
+    trial.keeps_to_blocks = False
+    try:
+        result = await score(trial, await build(trial, broken), "hidden")
+    except (Invalid, Unjudged) as problem:
+        return trial.seconds["command"][-1] if isinstance(problem, Invalid) and problem.failure == "crash" else 0.0
+    for seen, now in (({run.value for run in runs}, result.value), ({run.digests for run in runs}, result.digests)):
+        if len(seen) == 1 and now not in seen:
+            return 0.0  # The files are data: anything is valid, but it does change the result.
+    raise Unjudged(
+        "it gives the same result when every editable file is broken, so an edit would never run. An installed or "
+        "prebuilt copy is probably used instead. Make [run] command use the workspace's files (for a package in a "
+        'subfolder, env = { PYTHONPATH = "that/folder" }), and give compiled code a [run] build.'
+    )
+
+
+async def _warnings(context: JobContext, scores: list[float]) -> list[str | None]:
+    spec = context.prepared.spec
+    warnings: list[str | None] = [WEAK_TRUST] if spec.judge.trust == "weak" else []
+    if len(set(scores)) > 1 and not (context.noisy or context.measure.costs_money):
+        varies = f"the baseline's score varies (from {min(scores):.6g} to {max(scores):.6g})"
+        if spec.metric.noisy is False:
+            warnings.append(f"{varies}, but noisy = false: a lucky run can be promoted")
+        else:
+            warnings.append(f"{varies}, so each verdict takes many runs; seed what is random, or set noisy = true")
+    if spec.judge.cases and (dev := await inputs_of(context, "dev")) and dev == await inputs_of(context, "hidden"):
+        warnings.append("the dev and hidden inputs are the same; if they should differ, draw them from $WAGGLE_SEED")
+    return warnings
+
+
+async def _accepts_nothing(context: JobContext) -> str | None:
+    case = context.cases("dev")[0]
+    baseline = await baseline_output(context, case)
+    with scratch(context.prepared.folder) as folder:
+        output, stdout = folder / "output", folder / "stdout"
+        output.mkdir()
+        stdout.touch()
+        try:
+            nothing = RunOutput(output, stdout, baseline.end, inspect(output, stdout))
+            await judge(JobContext(context.prepared), case, nothing, baseline, retry=False)
+        except (Invalid, Unjudged):
+            return None
+    if context.prepared.spec.judge.same_output:
+        return "the baseline prints and writes nothing, so doing nothing is valid; make the command print its results"
+    return "the judge accepts an empty output, so doing nothing is valid; make it answer `invalid` for that"

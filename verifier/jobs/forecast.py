@@ -1,0 +1,70 @@
+"""What a run of a task can hope for, from its baseline: how fast it goes, and how small a gain it can prove."""
+
+import os
+import time
+from statistics import median
+
+from evidence_board.events import Outlook
+from tasks.fs.folders import scratch
+from tasks.fs.workspace_pool import Overlay
+from tasks.units import show_duration
+from verifier import statistics
+from verifier.execution.build import build
+from verifier.execution.job_context import JobContext
+from verifier.execution.run import run_case
+from verifier.faults import Invalid
+from verifier.scoring.score import score
+
+SHORTEST = 0.05
+"""Seconds. Below this, starting a process is a large and unsteady part of its time."""
+_MOSTLY_FIXED = 0.6
+_PHASES = ("setup", "build", "check", "cases", "command", "judge")
+_ENOUGH_RUNS, _WORTH_SECONDS = 8, 1.0
+
+
+async def forecast(context: JobContext, built: Overlay, scores: list[float], noisy: bool) -> Outlook:
+    """`scores` are those of the baseline's hidden runs so far."""
+    spec, scores, deadline = context.prepared.spec, list(scores), time.monotonic() + _WORTH_SECONDS
+    while noisy and not context.measure.costs_money and len(scores) < _ENOUGH_RUNS and time.monotonic() < deadline:
+        scores.append((await score(context, built, "hidden")).value)
+    if spec.run.setup and spec.run.build:
+        # After `setup` the baseline's own build has nothing to do, and that of an edit has.
+        context.seconds.pop("build", None)
+        baseline = context.prepared.task.baseline
+        await build(context, baseline, touching=max(baseline, key=lambda path: len(baseline[path][0])))
+    phases = {phase: median(context.seconds[phase]) for phase in _PHASES if context.seconds.get(phase)}
+    cases = len(context.cases("dev"))
+    each = phases.get("build", 0) + cases * (phases["command"] + phases.get("judge", 0))
+    at_once = 1 if noisy or spec.run.devices else len(os.sched_getaffinity(0))
+    margin = spec.metric.margin(noisy)
+    return Outlook(
+        seconds=phases,
+        cases=cases,
+        smallest_gain=statistics.smallest_gain(scores, margin) if noisy else margin,
+        evaluations_a_minute=60 * at_once / each,
+    )
+
+
+async def too_short(context: JobContext, built: Overlay, whole: float, fixed: float) -> str | None:
+    """Of the command's `whole` time, at least `fixed` seconds pass before it needs an editable file."""
+    if whole < SHORTEST:
+        return (
+            f"the command takes only {show_duration(whole)}, so starting it drowns small gains; give it more work, "
+            "such as a loop or a larger input"
+        )
+    if context.prepared.spec.holds_out_cases:
+        with scratch(context.prepared.folder) as folder:
+            trial = JobContext(context.prepared)
+            try:
+                await run_case(trial, built, None, folder)
+            except Invalid as problem:
+                if problem.failure != "crash":
+                    return None  # It waited for an input, which says nothing of its work.
+        fixed = max(fixed, trial.seconds["command"][0])
+    if fixed < _MOSTLY_FIXED * whole:
+        return None
+    return (
+        f"about {show_duration(min(fixed, whole))} of the command's {show_duration(whole)} pass without the editable "
+        f"code's work on an input, so doing that twice as fast would show as {max(1 - fixed / whole, 0) / 2:.0%}; "
+        "give it more work, and see that it reads its case from $WAGGLE_INPUT"
+    )

@@ -1,0 +1,138 @@
+"""The final measurement: baseline and champion afresh, since the runs that won a promotion were the lucky ones."""
+
+import time
+from typing import NamedTuple
+
+from evidence_board import events as ev
+from evidence_board import snapshots
+from evidence_board.results.confirmation import least_claimed, winning_verdicts
+from evidence_board.state import deadlines
+from evidence_board.state.run_state import RunState
+from tasks.fs.folders import Files
+from tasks.spec.task_toml import Spec
+from verifier import statistics
+from verifier.execution.cases import SPLITS, Split
+from verifier.execution.job_context import JobContext
+from verifier.faults import ERRORS, Invalid, clip
+from verifier.scoring.pairing import Pairing, repeats, scorer_of
+from verifier.scoring.score import Score, baseline_score, built_baseline, kept_build
+from verifier.statistics import Pair
+
+FEWEST_PAIRS = 6
+MOST_WORSE = 500
+MOST_PAID_RUNS = 3 + 2 * FEWEST_PAIRS
+"""If runs cost money, a sealed case takes at most so many."""
+_NARROW_PAIRS = 30
+_NARROW_SECONDS = {"sealed": 12.0, "hidden": 3.0, "dev": 3.0}
+"""A gain that needs few pairs still gets up to 30 in this time, for a narrow interval."""
+_SPARE_SECONDS = 60
+
+
+class Size(NamedTuple):
+    """Of the measurement on the sealed cases, if the score is noisy."""
+
+    pairs: int = FEWEST_PAIRS
+    seconds: float = _NARROW_SECONDS["sealed"]
+    """There are fewer pairs if those would take longer."""
+
+
+def size_for(state: RunState) -> Size:
+    needed = statistics.pairs_to_confirm(least_claimed(state), winning_verdicts(state))
+    return Size(
+        int(min(max(needed, FEWEST_PAIRS), deadlines.MOST_SEALED_PAIRS)), deadlines.time_for_sealed_pairs(state)
+    )
+
+
+def least_seal_seconds(spec: Spec, outlook: ev.Outlook, noisy: bool) -> float:
+    """With the fewest pairs, on a machine that has become half as fast and has nothing built.
+
+    Unless time is the score, a champion may well use all of the time that it is allowed.
+    """
+    seconds = outlook.seconds
+    baseline = 2 * seconds["command"]
+    champion = baseline if spec.metric.measure.is_a_time else spec.run.timeout
+    runs = (len(SPLITS) if spec.holds_out_cases else 1) * (1 + FEWEST_PAIRS if noisy else 2) * outlook.cases
+    once = seconds.get("setup", 0) + 2 * seconds.get("build", 0) + len(SPLITS) * outlook.cases * seconds.get("cases", 0)
+    return round(_SPARE_SECONDS + 2 * once + runs * (champion + baseline + 4 * seconds.get("judge", 0)))
+
+
+async def seal(context: JobContext, champion: Files, earlier: int = 0, size: Size | None = None) -> ev.Sealed:
+    """`earlier` counts the run's earlier seals. The sealed cases go first, as they give the result."""
+    context.seals, spec = earlier, context.prepared.spec
+    splits: dict[str, ev.Comparison] = {"sealed": await _compare(context, champion, "sealed", size or Size())}
+    context.report = lambda progress: None
+    for split in SPLITS[:-1] if spec.holds_out_cases and not context.measure.costs_money else ():
+        splits[split] = await _compare(context, champion, split, Size())
+    reused = "the sealed inputs were also used at an earlier end of this run, since there are no others"
+    return ev.Sealed(
+        snapshot=snapshots.pack(champion)[0],
+        sandbox=context.prepared.sandbox.name,
+        splits={split: splits[split] for split in SPLITS if split in splits},
+        caveat=reused if earlier and spec.judge.inputs else "",
+    )
+
+
+async def _compare(context: JobContext, files: Files, split: Split, size: Size) -> ev.Comparison:
+    prepared = context.prepared
+    try:
+        first = await baseline_score(context, split)
+        reference = first.value
+    except (Invalid, *ERRORS) as problem:
+        return ev.Comparison(baseline=None, champion=None, reason=clip(f"the baseline got no score: {problem}"))
+    if files == prepared.task.baseline:
+        return ev.Comparison(baseline=reference, champion=reference)
+    ours, theirs = list[Score](), list[Score]()
+    try:
+        champion = scorer_of(context, await kept_build(context, files), split, ours)
+        baseline = scorer_of(context, await built_baseline(context), split, theirs)
+        began = time.monotonic()
+        pairs = [Pair(await champion(), reference)]
+        seconds = time.monotonic() - began
+        if context.noisy or (prepared.spec.metric.noisy is None and not await repeats(champion, pairs[0].candidate, 1)):
+            baseline_seconds = context.measure.seconds_taken(reference) * len(first.values)
+            count = (
+                FEWEST_PAIRS
+                if context.measure.costs_money
+                else _count(split, size, seconds + max(seconds, baseline_seconds))
+            )
+            pairs = await _run_pairs(Pairing(context, champion, baseline), count, size.seconds * deadlines.OVERRUN)
+    except (Invalid, *ERRORS) as problem:
+        return ev.Comparison(baseline=reference, champion=None, reason=clip(f"the champion got no score: {problem}"))
+    mean, gain = statistics.means(pairs), statistics.gain(pairs, prepared.spec.metric.goal)
+    runs = list(zip(ours[-len(pairs) :], theirs or [first], strict=True))
+    after, before = (round(max(run[side].metrics["peak_memory"] for run in runs)) for side in (0, 1))
+    return ev.Comparison(
+        baseline=mean.champion,
+        champion=mean.candidate,
+        gain=gain,
+        runs=len(pairs),
+        cases=len(first.values),
+        worse=_worse_cases(context, split, runs),
+        peak_memory=(before, after),
+        reason=context.measure.objection_to_gain([run.metrics for run, _ in runs], [run.metrics for _, run in runs]),
+    )
+
+
+def _count(split: Split, size: Size, pair_seconds: float) -> int:
+    """The number of pairs is fixed before the first of them, which keeps the interval honest."""
+    narrow = min(round(_NARROW_SECONDS[split] / pair_seconds), _NARROW_PAIRS)
+    return max(min(size.pairs, round(size.seconds / pair_seconds)), narrow, FEWEST_PAIRS)
+
+
+async def _run_pairs(pairing: Pairing, count: int, most_seconds: float) -> list[Pair]:
+    """Only the time can cut them short, and never what they have shown so far."""
+    while (done := len(pairing.pairs)) < count and (done < FEWEST_PAIRS or pairing.seconds < most_seconds):
+        await pairing.add()
+        pairing.report(count - done - 1)
+    return pairing.pairs
+
+
+def _worse_cases(context: JobContext, split: Split, runs: list[tuple[Score, Score]]) -> dict[str, ev.Gain]:
+    """Each of the `runs` has the champion's score and the baseline's."""
+    worse = {}
+    for index, case in enumerate(context.cases(split)):
+        pairs = [Pair(ours.values[index], theirs.values[index]) for ours, theirs in runs]
+        gain = statistics.gain(pairs, context.prepared.spec.metric.goal)
+        if gain and (gain.value if gain.high is None else gain.high) < 0:
+            worse[case.name[:100]] = gain
+    return dict(sorted(worse.items(), key=lambda each: each[1].value)[:MOST_WORSE])

@@ -1,0 +1,57 @@
+"""Runs two snapshots in pairs, in an order drawn by a fair coin, and says how far that has come."""
+
+import secrets
+import time
+from collections.abc import Awaitable, Callable
+
+from evidence_board.events import Progressed
+from tasks.fs.workspace_pool import Overlay
+from verifier import statistics
+from verifier.execution.cases import Split
+from verifier.execution.job_context import JobContext
+from verifier.scoring.score import Score, score_within_limits
+from verifier.statistics import Pair
+
+TakeScore = Callable[[], Awaitable[float]]
+
+
+class Pairing:
+    def __init__(self, context: JobContext, candidate: TakeScore, reference: TakeScore) -> None:
+        self._context, self._candidate, self._reference = context, candidate, reference
+        self.pairs: list[Pair] = []
+        self._began, self._busy_before = time.monotonic(), context.busy_seconds
+
+    async def add(self) -> None:
+        if secrets.randbits(1):
+            self.pairs.append(Pair(await self._candidate(), await self._reference()))
+        else:
+            reference = await self._reference()
+            self.pairs.append(Pair(await self._candidate(), reference))
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._began
+
+    @property
+    def busy_seconds(self) -> float:
+        return self._context.busy_seconds - self._busy_before
+
+    def report(self, pairs_left: int) -> None:
+        gain, count = statistics.gain(self.pairs, self._context.prepared.spec.metric.goal), len(self.pairs)
+        left = round(pairs_left * self.seconds / count, 1)
+        self._context.report(Progressed(pairs=count, gain=gain, pairs_left=pairs_left, seconds_left=left))
+
+
+def scorer_of(context: JobContext, built: Overlay, split: Split, kept: list[Score]) -> TakeScore:
+    async def measure() -> float:
+        kept.append(await score_within_limits(context, built, split))
+        return kept[-1].value
+
+    return measure
+
+
+async def repeats(measure: TakeScore, first: float, times: int) -> bool:
+    for _ in range(times):
+        if await measure() != first:
+            return False
+    return True

@@ -1,0 +1,130 @@
+"""Scores a built snapshot on a split: every case is run, then judged, and the results are put together."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import geometric_mean
+
+import anyio
+
+from evidence_board import snapshots
+from tasks.fs.folders import Files, scratch
+from tasks.fs.workspace_pool import Overlay
+from tasks.measure.base import Observed
+from tasks.spec.task_toml import parse_bound
+from verifier.execution.build import build
+from verifier.execution.cases import Case, Split
+from verifier.execution.job_context import JobContext
+from verifier.execution.judge import judge
+from verifier.execution.run import RunOutput, run_case
+from verifier.faults import Invalid, StoodStill, Unjudged, clip
+from verifier.statistics import mean
+
+
+@dataclass(frozen=True)
+class Score:
+    value: float
+    metrics: dict[str, float]
+    feedback: str
+    digests: tuple[str, ...]
+    """Of each case's output."""
+    values: tuple[float, ...]
+    """Of each case."""
+
+
+async def built_baseline(context: JobContext) -> Overlay:
+    prepared = context.prepared
+    return await prepared.once("baseline", lambda: build(context, prepared.task.baseline))
+
+
+async def kept_build(context: JobContext, files: Files) -> Overlay:
+    """The build of a snapshot that will be needed again, such as a champion. A verifier keeps the latest few."""
+    prepared, name = context.prepared, snapshots.pack(files)[0]
+    if files == prepared.task.baseline:
+        return await built_baseline(context)
+    async with prepared.building.setdefault(name, anyio.Lock()):
+        built = prepared.builds.get(name) or await build(context, files)
+        prepared.keep_build(name, built)
+    return built
+
+
+async def baseline_output(context: JobContext, case: Case) -> RunOutput:
+    async def make() -> RunOutput:
+        return await run_case(
+            context, await built_baseline(context), case, Path(tempfile.mkdtemp(dir=context.prepared.folder))
+        )
+
+    return await context.prepared.once(("product", case), make)
+
+
+async def baseline_score(context: JobContext, split: Split) -> Score:
+    """From the same runs that made the baseline's outputs."""
+    return await context.prepared.once(("score", *context.cases(split)), lambda: score(context, None, split))
+
+
+async def score(context: JobContext, built: Overlay | None, split: Split) -> Score:
+    """One invalid case makes the snapshot invalid. Without `built`, the baseline's kept outputs are judged."""
+    spec = context.prepared.spec
+    cases = context.cases(split)
+    scores = []
+    for case in cases:
+        try:
+            try:
+                scores.append(await _score_case(context, built, case))
+            except StoodStill:
+                scores.append(await _score_case(context, built, case))
+        except Invalid as problem:
+            raise Invalid(
+                problem.failure, f"{split} case {case.name}: {problem}" if len(cases) > 1 else str(problem)
+            ) from None
+    values = [each.value for each in scores]
+    if spec.metric.aggregate == "geomean" and min(values) <= 0:
+        raise Invalid("rejected", f"a geometric mean needs scores above zero, and one is {min(values)}")
+    shared = [name for name in scores[0].metrics if all(name in each.metrics for each in scores)]
+    metrics = {
+        name: (max if name == "peak_memory" else mean)([each.metrics[name] for each in scores]) for name in shared
+    }
+    notes = [(case.name, each.feedback) for case, each in zip(cases, scores, strict=True) if each.feedback]
+    feedback = "\n".join(f"case {name}: {note}" if len(cases) > 1 else note for name, note in notes)
+    value = geometric_mean(values) if spec.metric.aggregate == "geomean" else mean(values)
+    return Score(value, metrics, clip(feedback), tuple(each.digests[0] for each in scores), tuple(values))
+
+
+async def score_within_limits(context: JobContext, built: Overlay, split: Split) -> Score:
+    result = await score(context, built, split)
+    for name, text in context.prepared.spec.limits.items():
+        bound = parse_bound(text)
+        limit = bound.value
+        if name not in (reference := await _trusted_baseline(context, split)).metrics:
+            raise Unjudged(
+                f"[limits] names {name}, but the metrics are {', '.join(reference.metrics)}; correct the name"
+            )
+        if bound.relative:
+            limit *= reference.metrics[name]
+        value = result.metrics.get(name)
+        if value is None or (value > limit if bound.at_most else value < limit):
+            raise Invalid("limit", f"{name} is {value}, and [limits] wants it {text.strip()} ({limit:.8g})")
+    return result
+
+
+async def _trusted_baseline(context: JobContext, split: Split) -> Score:
+    try:
+        return await baseline_score(context, split)
+    except Invalid as problem:
+        raise Unjudged(f"the baseline fails on the {split} cases: {problem}") from None
+
+
+async def _score_case(context: JobContext, built: Overlay | None, case: Case) -> Score:
+    try:
+        baseline = await baseline_output(context, case)
+    except Invalid as problem:
+        if built is None:
+            raise
+        raise Unjudged(f"the baseline fails on {case.split} case {case.name}: {problem}") from None
+    with scratch(context.prepared.folder) as folder:
+        output = baseline if built is None else await run_case(context, built, case, folder)
+        judgement = await judge(context, case, output, baseline)
+    end = output.end
+    value = context.measure.score(Observed(end.wall_time, end.cpu_time, end.peak_memory, judgement.score))
+    metrics = {**judgement.metrics, "peak_memory": output.end.peak_memory}
+    return Score(value, metrics, judgement.feedback, (output.digest,), (value,))

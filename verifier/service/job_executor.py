@@ -1,0 +1,136 @@
+"""The boundary of a job: whatever goes wrong becomes its result."""
+
+import logging
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from evidence_board import events as ev
+from evidence_board.errors import BoardError
+from evidence_board.nats.connection import Connection
+from evidence_board.nats.object_store import Store
+from tasks.fs import disk_space
+from tasks.sandbox.base import NO_SANDBOX, Sandbox
+from tasks.sandbox.environment import refuse_exposure
+from tasks.spec.load import Task
+from tasks.spec.task_toml import Spec
+from verifier.execution.job_context import JobContext, open_job_context
+from verifier.execution.prepared_task import PreparedTask, prepare_task
+from verifier.faults import ERRORS, MACHINE_ERRORS, Unjudged, clip
+from verifier.jobs.baseline import inputs_of, verify_baseline
+from verifier.jobs.evaluation import evaluate
+from verifier.jobs.screening import screen
+from verifier.jobs.seal import seal, size_for
+from verifier.jobs.verdict import verify
+from verifier.scoring import machine_speed
+from verifier.service.child_runs import ChildRunMeasure
+from verifier.service.followed_runs import FollowedRun
+from verifier.service.slots import ReleaseSlot
+
+MAX_STARTS = 6
+ATTEMPTS = 2
+
+logger = logging.getLogger(__name__)
+
+
+class DiskFull:
+    """The job failed, and that is no fault of the candidate's, and no reason to give up on it."""
+
+
+class JobExecutor:
+    def __init__(self, connection: Connection, name: str, sandbox: Sandbox) -> None:
+        self._name, self._sandbox, self._secrets = name, sandbox, connection.access.secrets
+        self._public, self._private = Store(connection, "public"), Store(connection, "private")
+
+    async def answer(
+        self,
+        followed: FollowedRun,
+        job: ev.JobOrdered,
+        earlier_starts: int,
+        release_slot: ReleaseSlot,
+        report: Callable[[ev.Progressed], None],
+    ) -> ev.Result | DiskFull:
+        result = _error(job, followed, f"{MAX_STARTS} verifiers stopped while they had this job, or had no disk space")
+        for _ in range(ATTEMPTS if earlier_starts < MAX_STARTS else 0):
+            try:
+                async with open_job_context(await self._prepare(followed)) as context:
+                    context.report = report
+                    if followed.log.state.plan.child_runs:
+                        context.measure = ChildRunMeasure(followed.log, self._public, job.id, self._name, release_slot)
+                    return await self._run(context, followed, job)
+            except Exception as problem:
+                if disk_space.blames_the_disk(problem) or disk_space.is_full():
+                    return DiskFull()
+                expected = isinstance(problem, (BoardError, *ERRORS, *MACHINE_ERRORS))
+                if not expected:
+                    logger.exception("job %s failed", job.id)
+                result = _error(job, followed, str(problem) if expected else f"the verifier failed: {problem!r}")
+        return result
+
+    async def _prepare(self, followed: FollowedRun) -> PreparedTask:
+        frozen, plan = followed.log.state.task, followed.log.state.plan
+        sandbox = self._sandbox if plan.sandbox == "auto" else NO_SANDBOX
+        if followed.log.state.runs_untrusted_code and plan.sandbox == "auto" and not sandbox.confines:
+            raise Unjudged(f"{self._name} has no sandbox for a model's code ({self._sandbox.detail})")
+        async with followed.preparing:
+            if followed.prepared is None:
+                spec = Spec.model_validate_json(await self._public.get(frozen.spec))
+                refuse_exposure(spec.run, self._secrets)
+                files = await self._public.get_files(frozen.workspace), await self._private.get_files(frozen.judge)
+                prepared = prepare_task(Task(spec, *files), await self._private.get(frozen.secret), sandbox)
+                followed.prepared = await followed.held.enter_async_context(prepared)
+        return followed.prepared
+
+    async def _run(self, context: JobContext, followed: FollowedRun, job: ev.JobOrdered) -> ev.Result:
+        store, state = self._public, followed.log.state
+        baseline = state.baseline
+        context.noisy |= bool(baseline and baseline.noisy)
+        files = await store.get_files(job.snapshot)
+        rival = await store.get_files(job.against) if job.against else {}
+        scale = 1.0 if job.kind in ("baseline", "sealed") else await machine_speed.scale(context, baseline)
+
+        def scaled(score: float | None) -> float | None:
+            return score and score * scale
+
+        on_dev = state.dev_score(job.snapshot) is None
+        match job.kind:
+            case "evaluation":
+                evaluated = await evaluate(context, files, rival if job.against else None)
+                return replace(evaluated, score=scaled(evaluated.score))
+            case "screening":
+                screening = await screen(context, files, rival, job.glance, job.removal, on_dev)
+                return replace(screening, dev_score=scaled(screening.dev_score))
+            case "verdict":
+                verdict = await verify(context, files, rival, job.trial, on_dev)
+                score, reference, dev_score = map(scaled, (verdict.score, verdict.reference, verdict.dev_score))
+                return replace(verdict, score=score, reference=reference, dev_score=dev_score)
+            case "sealed":
+                return await seal(context, files, job.trial, size_for(state))
+            case "baseline":
+                result = await verify_baseline(context)
+                if result.score is None:
+                    return result
+                return replace(result, dev_inputs=await store.put_files(await inputs_of(context, "dev")))
+
+
+def _error(job: ev.JobOrdered, followed: FollowedRun, reason: str) -> ev.Result:
+    snapshot, sandbox, reason = (
+        job.snapshot,
+        followed.prepared.sandbox.name if followed.prepared else "none",
+        clip(reason),
+    )
+    match job.kind:
+        case "evaluation":
+            return ev.Evaluated(snapshot=snapshot, sandbox=sandbox, reason=reason, outcome="error")
+        case "verdict":
+            return ev.Verified(
+                snapshot=snapshot, sandbox=sandbox, reason=reason, outcome="error", against=job.against or ""
+            )
+        case "screening":
+            return ev.Screened(
+                snapshot=snapshot, sandbox=sandbox, reason=reason, outcome="error", against=job.against or ""
+            )
+        case "sealed":
+            return ev.Sealed(snapshot=snapshot, sandbox=sandbox, reason=reason)
+        case "baseline":
+            return ev.Baselined(snapshot=snapshot, sandbox=sandbox, reason=reason)

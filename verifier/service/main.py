@@ -1,0 +1,133 @@
+"""The verifier as a process: it takes jobs from the queues, for every run on the server."""
+
+import os
+from contextlib import ExitStack
+
+import anyio
+from anyio.abc import TaskStatus
+from msgspec.structs import replace
+
+from evidence_board import events as ev
+from evidence_board.nats.connection import Connection
+from evidence_board.nats.heartbeats import sending_heartbeats
+from evidence_board.nats.job_queues import QUEUES, Pointer, Queue, QueueName, open_queue
+from evidence_board.nats.log import Listener
+from tasks.fs import disk_space
+from tasks.sandbox.base import Sandbox
+from verifier.scoring.machine_speed import this_machine
+from verifier.service.followed_runs import FollowedRun, FollowedRuns
+from verifier.service.job_executor import DiskFull, JobExecutor
+from verifier.service.slots import ReleaseSlot, Slots
+
+_REPORT_EVERY = 2.0
+_HAND_BACK_AFTER = 0.5
+
+
+async def serve(
+    connection: Connection, name: str, sandbox: Sandbox, listener: Listener | None, draining: anyio.Event
+) -> None:
+    """Once `draining` is set it takes no more jobs, and returns when those at hand are done."""
+    async with anyio.create_task_group() as following, sending_heartbeats(connection, "verifier", name, this_machine()):
+        verifier = _Verifier(
+            name, JobExecutor(connection, name, sandbox), FollowedRuns(connection, following, listener), draining
+        )
+        async with anyio.create_task_group() as pulling:
+            for queue in QUEUES:
+                pulling.start_soon(verifier.pull, connection, queue)
+        following.cancel_scope.cancel()
+
+
+class _Verifier:
+    def __init__(self, name: str, executor: JobExecutor, runs: FollowedRuns, draining: anyio.Event) -> None:
+        self._name, self._executor, self._runs, self._draining = name, executor, runs, draining
+        self._slots = Slots(len(os.sched_getaffinity(0)))
+        self._not_begun: set[anyio.CancelScope] = set()
+        self._timing = False
+
+    async def pull(self, connection: Connection, name: QueueName) -> None:
+        """A pull is open on each queue while a slot is free, so the choice between them is made here, and at once."""
+        async with open_queue(connection, name) as queue, anyio.create_task_group() as jobs:
+            jobs.start_soon(self._hand_back)
+            while not self._draining.is_set():
+                await jobs.start(self._take, queue, name == "verdicts")
+
+    async def _hand_back(self) -> None:
+        await self._draining.wait()
+        for scope in self._not_begun:
+            scope.cancel()
+
+    async def _take(self, queue: Queue, urgent: bool, task_status: TaskStatus[None]) -> None:
+        with anyio.CancelScope() as scope, ExitStack() as held:
+            self._not_begun.add(scope)
+            await self._slots.until_one_is_free()
+            if disk_space.is_full():
+                await disk_space.wait_for_space()
+            async with queue.take() as pointer:
+                if pointer:
+                    async with self._runs.use(pointer.run) as followed:
+                        if followed and not await self._takes_the_clock(followed, pointer.order, held):
+                            self._not_begun.discard(scope)
+                            task_status.started()
+                            await anyio.sleep(_HAND_BACK_AFTER)
+                            await _give_back(scope)
+                        async with self._slots.hold(urgent) as release_slot:
+                            self._not_begun.discard(scope)
+                            task_status.started()
+                            result = await self._work(followed, pointer, release_slot) if followed else None
+                        if isinstance(result, DiskFull):
+                            await disk_space.wait_for_space()
+                            await _give_back(scope)
+                        elif followed and result:
+                            result = replace(result, id=f"result:{pointer.order}", job=pointer.order)
+                            await followed.log.send(result, self._name)
+        if scope in self._not_begun:
+            self._not_begun.discard(scope)
+            task_status.started()
+
+    async def _takes_the_clock(self, followed: FollowedRun, order: str, held: ExitStack) -> bool:
+        """False for a second timed verdict. The two would take turns, and another machine may be free."""
+        log = followed.log
+        if order not in log.state.seen:
+            await log.refresh()
+        job = log.state.jobs.get(order)
+        if not (job and job.kind == "verdict" and log.state.is_noisy) or log.state.plan.measuring_costs_money:
+            return True
+        if self._timing:
+            return False
+        self._timing = True
+        held.callback(setattr, self, "_timing", False)
+        return True
+
+    async def _work(
+        self, followed: FollowedRun, pointer: Pointer, release_slot: ReleaseSlot
+    ) -> ev.Result | DiskFull | None:
+        log = followed.log
+        if not (job := log.state.jobs.get(pointer.order)):
+            return None
+        earlier = log.state.starts[job.id]
+        reported = anyio.current_time()
+
+        def report(progress: ev.Progressed) -> None:
+            nonlocal reported
+            if anyio.current_time() - reported >= _REPORT_EVERY:
+                reported = anyio.current_time()
+                tasks.start_soon(log.send, replace(progress, job=job.id), self._name)
+
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(log.send, ev.JobStarted(job=job.id), self._name)
+            result = await log.unless(
+                lambda state: job.id not in state.jobs,
+                self._executor.answer,
+                followed,
+                job,
+                earlier,
+                release_slot,
+                report,
+            )
+        return result
+
+
+async def _give_back(scope: anyio.CancelScope) -> None:
+    """Cancelling the block that holds a job puts the job back in its queue."""
+    scope.cancel()
+    await anyio.sleep_forever()

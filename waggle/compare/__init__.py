@@ -1,0 +1,1 @@
+"""Compares set-ups over many runs, for `waggle compare`."""

@@ -1,0 +1,69 @@
+"""Gives a command the flags of the settings that it takes, as `Settings` declares them.
+
+The settings are imported only once a command is chosen, so that `waggle --help` stays quick.
+"""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+EVERY_SETTING = "*"
+
+
+def with_settings(*names: str, **reworded: str) -> type[TyperCommand]:
+    """Return a class for `app.command(cls=...)`. The command finds the flags that were given in `context.obj`.
+
+    `reworded` names more settings, each with the help text that it has in this command.
+    """
+
+    class Command(TyperCommand):
+        @cached_property
+        def _options(self) -> list[Any]:
+            return _options_for(names, reworded)
+
+        def get_params(self, ctx: Any) -> list[Any]:
+            everything = super().get_params(ctx)
+            return [*self._options, *everything]
+
+        def invoke(self, ctx: Any) -> Any:
+            values = {option.name: ctx.params.pop(option.name) for option in self._options}
+            ctx.obj = {name: value for name, value in values.items() if value is not None and value != ()}
+            return super().invoke(ctx)
+
+    return Command
+
+
+def _options_for(names: Sequence[str], reworded: Mapping[str, str]) -> list[Any]:
+    from waggle.config.settings import Settings
+
+    parameters = []
+    for name, field in Settings.model_fields.items():
+        if not isinstance(field.json_schema_extra, dict) or not {name, EVERY_SETTING} & {*names, *reworded}:
+            continue
+        option = typer.Option(
+            f"--{name.replace('_', '-')}",
+            metavar=str(field.json_schema_extra["metavar"]) or None,
+            help=reworded.get(name, field.description),
+            show_default=False,
+        )
+        annotation = Annotated[_type_on_the_command_line(field.default) | None, option]  # type: ignore[valid-type]
+        parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
+
+    # Typer makes options only from a function's signature.
+    def stand_in() -> None: ...
+
+    stand_in.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    app.command()(stand_in)
+    return typer.main.get_command(app).params
+
+
+def _type_on_the_command_line(default: object) -> Any:
+    """Values stay text, so that `Settings` reads them as it reads those of waggle.toml."""
+    if isinstance(default, bool):
+        return bool
+    return list[str] if default == () else str

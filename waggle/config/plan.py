@@ -1,0 +1,92 @@
+"""Turns the settings into a run's plan, and refuses a combination that cannot work."""
+
+import secrets
+
+from msgspec.structs import replace
+
+from evidence_board.events import MODEL_AGENTS, OutsideAgent, Plan
+from tasks.fs.folders import Files
+from tasks.spec.load import Task
+from waggle.config.models import choose_budget, choose_models, group_models, side_models
+from waggle.config.settings import Settings
+from waggle.config.swarm_size import fit_to_budget
+from waggle.config.warm_start import EarlierRun
+from waggle.console import warn
+from waggle.errors import BadInput
+from worker.agents.registry import find_kind
+from worker.harness.profiles import load_profile
+
+MAX_AGENTS = 2000
+
+
+def make_plan(task: Task, settings: Settings, earlier_run: EarlierRun | None) -> Plan:
+    if settings.agent_command:  # Each such agent costs an unknown sum.
+        sizes = {"groups", "group_size"} - settings.model_fields_set
+        settings = settings.model_copy(update=dict.fromkeys(sizes, 1))
+    if settings.groups * settings.group_size > MAX_AGENTS:
+        raise BadInput(f"a run has at most {MAX_AGENTS:,} agents; lower --groups or --group-size.")
+    of_groups = group_models(settings)
+    models = choose_models(settings, [settings.model, *of_groups.values(), *side_models(settings).values()])
+    budget = choose_budget(list(models.values()), settings.budget) if models else None
+    settings = fit_to_budget(settings, models, budget)
+    model, outside_agent, harness = models.get(settings.model), _outside_agent(settings), load_profile(settings.harness)
+    if settings.groups == 1 and settings.shift_effort:
+        raise BadInput("--shift-effort works between groups; give --groups 2 or more.")
+    plan = Plan(
+        directions=(),
+        group_size=settings.group_size,
+        seed=secrets.randbits(32) if settings.seed is None else settings.seed,
+        time=settings.time,
+        grace=settings.grace,
+        max_evaluations=settings.max_evaluations,
+        target=settings.target,
+        budget=budget,
+        model=model,
+        group_models={group: models[name] for group, name in of_groups.items()},
+        reducer_model=models.get(settings.reducer_model),
+        advisor_model=models.get(settings.advisor_model),
+        lead_model=models.get(settings.lead_model),
+        lead_every=settings.lead_every,
+        archive=settings.archive,
+        shift_effort=settings.shift_effort,
+        harness=harness if model else None,
+        sandbox=settings.sandbox,
+        outside_agent=outside_agent,
+        warm_start=earlier_run.warm_start if earlier_run else None,
+    )
+    plan = _with_agent_kind(plan, task, settings, earlier_run.files if earlier_run else task.baseline)
+    return _without_a_board(plan) if settings.no_board else plan
+
+
+def _with_agent_kind(plan: Plan, task: Task, settings: Settings, files: Files) -> Plan:
+    kind = find_kind(settings.agent_kind or plan.agents.name)
+    if plan.group_size and (objection := kind.objection(plan, files)):
+        raise BadInput(objection)
+    # A run with no agents of its own is for guests, which read directions as a model does.
+    reader = kind if plan.group_size else find_kind(MODEL_AGENTS.name)
+    directions = reader.hand_out_directions(settings.groups, task.spec.directions)
+    return replace(plan, agent_traits=kind.traits, directions=directions)
+
+
+def _without_a_board(plan: Plan) -> Plan:
+    """The same agents, with the same directions and models."""
+    if plan.lead_model or plan.archive or plan.shift_effort or not plan.group_size:
+        raise BadInput("a lead, --archive, --shift-effort and guests all need the board; leave out --no-board.")
+    former = [group for group in range(1, len(plan.directions) + 1) for _ in range(plan.group_size)]
+    directions = tuple(plan.directions[group - 1] for group in former)
+    models = {new: plan.group_models[old] for new, old in enumerate(former, start=1) if old in plan.group_models}
+    return replace(plan, board=False, directions=directions, group_size=1, group_models=models)
+
+
+def _outside_agent(settings: Settings) -> OutsideAgent | None:
+    env, folders, readable = settings.agent_env, settings.agent_folder, settings.agent_readable
+    if settings.agent_command is None:
+        if env or folders or readable:
+            raise BadInput("--agent-env, --agent-folder and --agent-readable are for --agent-command; add that.")
+        return None
+    if settings.model:
+        raise BadInput("the agents are either --model or --agent-command; give only one.")
+    if settings.budget is not None and not settings.lead_model:
+        raise BadInput("--budget cannot cover --agent-command, whose cost Waggle never sees; bound it with --time.")
+    warn("the cost of --agent-command is unknown, and no budget covers it; it runs until --time or --max-evaluations")
+    return OutsideAgent(command=settings.agent_command, env=env, folders=folders, readable=readable)

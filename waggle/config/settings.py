@@ -1,0 +1,198 @@
+"""Settings: from flags, then WAGGLE_* variables, then waggle.toml."""
+
+import math
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Literal, TypeVar
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from evidence_board.events import Price
+from evidence_board.nats.access import Access
+from tasks.spec.toml_errors import explain, locate, nearest, read_toml
+from tasks.units import AnyCase, Duration, Strings, parse_duration
+from waggle.errors import BadInput
+from worker.llm.providers.registry import split_name
+
+T = TypeVar("T")
+
+FILE = Path("waggle.toml")
+
+
+def parse_price(text: str) -> tuple[str | None, Price]:
+    """`[MODEL=]IN,OUT[,CACHE_READ,CACHE_WRITE]`. Without the last two, cached tokens cost as much as others."""
+    model, _, numbers = text.rpartition("=")
+    try:
+        values = [float(number.strip().lstrip("$")) for number in numbers.split(",")]
+    except ValueError:
+        values = []
+    if len(values) not in (2, 4) or not all(0 <= value < math.inf for value in values):
+        raise ValueError("write dollars per million tokens as IN,OUT or IN,OUT,CACHE_READ,CACHE_WRITE, such as 3,15")
+    return _model(model) if model else None, Price(*[*values, values[0], values[0]][:4])
+
+
+def _prices(texts: tuple[str, ...]) -> tuple[str, ...]:
+    for text in texts:
+        parse_price(text)
+    return texts
+
+
+def _model(name: str) -> str:
+    return ":".join(split_name(name))
+
+
+def _agent_kind(name: str) -> str:
+    from worker.agents.registry import KINDS
+
+    if name not in KINDS:
+        raise ValueError(nearest(name, KINDS).rstrip("."))
+    return name
+
+
+def parse_group_model(text: str) -> tuple[int, str]:
+    group, _, name = text.partition("=")
+    if not group.strip().isdecimal():
+        raise ValueError("write N=PROVIDER:NAME, where N is a group's number")
+    return int(group), _model(name)
+
+
+def _group_models(texts: tuple[str, ...]) -> tuple[str, ...]:
+    if len(dict(map(parse_group_model, texts))) < len(texts):
+        raise ValueError("name each group only once")
+    return texts
+
+
+def _url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("write a whole URL, such as http://localhost:11434/v1")
+    if parts.password:
+        raise ValueError("the URL goes into the run's log, so put the key in the provider's variable instead")
+    return url
+
+
+def _from_here(paths: tuple[str, ...]) -> tuple[str, ...]:
+    """`~` is left to the host."""
+    return tuple(os.path.normpath(path) if path.startswith("~") else os.path.abspath(path) for path in paths)
+
+
+def _duration_or_zero(value: object) -> float:
+    return 0.0 if re.fullmatch(r"0+\.?0*\s*[smh]?", str(value).strip().lower()) else parse_duration(value)
+
+
+def _dollars(value: object) -> object:
+    return value.strip().lstrip("$") if isinstance(value, str) else value
+
+
+File = Annotated[str, AfterValidator(lambda path: os.path.abspath(os.path.expanduser(path)))] | None
+
+
+def _flag(default: T, metavar: str, text: str) -> T:
+    """Give a setting a flag of the same name. A setting that is true or false needs no metavar."""
+    return Field(default, description=text, json_schema_extra={"metavar": metavar})
+
+
+ModelName = Annotated[str, AfterValidator(_model)] | None
+Dollars = Annotated[float, Field(gt=0), BeforeValidator(_dollars)]
+Count = Annotated[int, Field(ge=1, lt=2**53)]
+Paths = Annotated[Strings, AfterValidator(_from_here)]
+
+
+class Settings(BaseModel):
+    """Each field is a key of waggle.toml and a WAGGLE_* variable. With `_flag`, it is also a flag of `waggle run`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    groups: Annotated[int, Field(ge=1, le=100)] = _flag(
+        5, "N", "Groups of agents. Default: 5, or what the budget allows."
+    )
+    group_size: Annotated[int, Field(ge=0, le=100)] = _flag(
+        4, "N", "Agents in each group; 0 for guests alone. Default: up to 4."
+    )
+    seed: Annotated[int, Field(ge=0, lt=2**53)] | None = _flag(
+        None, "N", "Seeds the tuners, never the cases. Default: random."
+    )
+    time: Duration = _flag(600.0, "DURATION", "Stop after this long. Default: 10m.")
+    grace: Annotated[float, BeforeValidator(_duration_or_zero)] | None = _flag(
+        None, "DURATION", "More time for waiting submissions. Default: 5m, or half of --time."
+    )
+    max_evaluations: Count | None = _flag(None, "N", "Stop after so many evaluations.")
+    target: float | None = _flag(None, "SCORE", "Stop when the champion has this score.")
+
+    model: ModelName = _flag(None, "PROVIDER:NAME", "The agents' model. Without one they are tuners, and free.")
+    reducer_model: ModelName = _flag(None, "PROVIDER:NAME", "A cheap model that shortens long logs.")
+    group_model: Annotated[Strings, AfterValidator(_group_models)] = _flag(
+        (), "N=PROVIDER:NAME", "Another model for this group."
+    )
+    advisor_model: ModelName = _flag(None, "PROVIDER:NAME", "A model that reads each agent's turns, and advises.")
+    lead_model: ModelName = _flag(None, "PROVIDER:NAME", "A stronger model that steers the groups.")
+    lead_every: Duration = _flag(60.0, "DURATION", "How often it reads the boards. Default: 1m.")
+    archive: bool = _flag(False, "", "Restart stalled groups from the archive.")
+    merge: bool = _flag(False, "", "Has no effect: submissions are always merged.")
+    shift_effort: bool = _flag(False, "", "Move agents to the groups that gain.")
+    no_board: bool = _flag(False, "", "Every agent works alone, for comparison.")
+    harness: str = _flag("efficiency", "PROFILE|FILE", "efficiency (the default), performance, plain, or a file.")
+    base_url: Annotated[str, AfterValidator(_url)] | None = _flag(
+        None, "URL", "The model's server, such as http://localhost:11434/v1."
+    )
+    price: Annotated[Strings, AfterValidator(_prices)] = _flag(
+        (), "[MODEL=]IN,OUT[,READ,WRITE]", "Dollars per million tokens, and per million cached."
+    )
+    budget: Dollars | None = _flag(None, "DOLLARS", "Never spend more. Default: 5, if the price is known.")
+    case_budget: Dollars = _flag(1.0, "DOLLARS", "Of each child run of the task harness. Default: 1.")
+    case_evaluations: Count = _flag(6, "N", "Of each such run. Default: 6.")
+
+    agent_kind: Annotated[str, AfterValidator(_agent_kind), AnyCase] | None = _flag(
+        None, "KIND", "Default: model with --model, outside with --agent-command, or else tuner."
+    )
+    agent_command: Annotated[str, Field(min_length=1, max_length=10_000)] | None = _flag(
+        None, "CMD", "Another coding agent's command line, as the agent."
+    )
+    agent_env: Strings = _flag((), "NAME", "A variable to pass on to that agent.")
+    agent_folder: Paths = _flag((), "PATH", "A folder that it may write to, such as its login.")
+    agent_readable: Paths = _flag((), "PATH", "One that it may read.")
+    sandbox: Annotated[Literal["auto", "none"], AnyCase] = _flag(
+        "auto", "auto|none", "With none, commands run unconfined. Default: auto."
+    )
+
+    nats: str | None = _flag(None, "URL", "Use this NATS server.")
+    nats_creds: File = _flag(None, "FILE", "The credentials for that server.")
+    nats_ca: File = None
+    nats_cert: File = None
+    nats_key: File = None
+    nats_server: str | None = None
+    bind: Annotated[str, Field(min_length=1)] = _flag(
+        "127.0.0.1", "HOST", "The address to listen on. Default: 127.0.0.1."
+    )
+    port: Annotated[int, Field(ge=0, le=65535)] = _flag(0, "N", "The port to listen on. Default: a free one.")
+    no_web: bool = _flag(False, "", "Listen on no port.")
+
+    @property
+    def access(self) -> Access | None:
+        return Access(self.nats, self.nats_creds, self.nats_ca, self.nats_cert, self.nats_key) if self.nats else None
+
+
+def _variable(key: str) -> str:
+    """WAGGLE_SEED belongs to a case, so the run's seed has another name."""
+    return "WAGGLE_RUN_SEED" if key == "seed" else f"WAGGLE_{key.upper()}"
+
+
+def read_settings(**flags: object) -> Settings:
+    given: dict[str, tuple[object, str]] = {}
+    for key, value in (read_toml(FILE) if FILE.is_file() else {}).items():
+        given[key.replace("-", "_")] = value, f"{locate(FILE, [key])}: {key}"
+    for key in Settings.model_fields:
+        if value := os.environ.get(_variable(key)):
+            given[key] = value, _variable(key)
+        if flags.get(key) is not None:
+            given[key] = flags[key], f"--{key.replace('_', '-')}"
+    try:
+        return Settings.model_validate({key: value for key, (value, _) in given.items()})
+    except ValidationError as problem:
+        error = problem.errors()[0]
+        key = str(error["loc"][0])
+        if error["type"] == "extra_forbidden":
+            raise BadInput(f"{given[key][1]} is not a known key; {nearest(key, Settings.model_fields)}") from None
+        raise BadInput(explain(error, given[key][1])) from None

@@ -1,0 +1,1 @@
+"""Runs a task whose cases are themselves runs, as the task `harness` is with a model."""

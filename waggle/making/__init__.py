@@ -1,1 +1,0 @@
-"""Makes a task out of a project, or out of another tool's task."""

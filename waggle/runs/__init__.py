@@ -1,0 +1,1 @@
+"""Finds, creates and follows the runs that commands work on."""

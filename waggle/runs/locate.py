@@ -1,0 +1,107 @@
+"""Finds the run that a command means, in a folder or on a server, and reads its events."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+
+from evidence_board.disk.run_folder import RunFolder
+from evidence_board.events import Event
+from evidence_board.nats.access import Access
+from evidence_board.state.run_state import RunState
+from waggle.console import warn
+from waggle.errors import BadInput
+
+RUNS = Path(".waggle/runs")
+
+
+def find_folder(name: str | None) -> RunFolder:
+    if name is None:
+        logs = list(RUNS.glob("*/events.jsonl"))
+        if not logs:
+            raise BadInput(f"there is no run under {RUNS} here; name a run's folder, or start one with `waggle run`.")
+        return RunFolder(max(logs, key=lambda log: log.stat().st_mtime).parent)
+    for path in (Path(name), RUNS / name):
+        if (path / "events.jsonl").is_file():
+            return RunFolder(path)
+    raise BadInput(f"{name} is not a run's folder (it has no events.jsonl); name one, such as {RUNS}/ID.")
+
+
+@dataclass(frozen=True)
+class Remote:
+    """A run on a server."""
+
+    access: Access
+    run: str
+
+
+Nats = tuple[str | None, str | None]
+"""The flags that name a server and its credentials."""
+
+
+def server_of(folder: RunFolder) -> Access | None:
+    try:
+        return msgspec.json.decode(folder.address.read_bytes(), type=Access)
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def live_server(place: RunFolder | Remote, run: str) -> Remote:
+    if isinstance(place, Remote):
+        return place
+    if not place.is_being_written() or not (access := server_of(place)):
+        raise BadInput(f"no process is writing {place.path}: the run was killed, or this is a copy. Name a live run.")
+    return Remote(access, run)
+
+
+def locate(name: str | None, nats: Nats) -> RunFolder | Remote:
+    """A folder if there is one, and otherwise an id on the server that the settings name."""
+    if name and not is_run(name):
+        from waggle.config.settings import read_settings
+
+        if access := read_settings(nats=nats[0], nats_creds=nats[1]).access:
+            if not re.fullmatch("[a-z0-9-]+", name):
+                raise BadInput(f"{name} is neither a run's folder nor its id; give the id that `waggle run` printed.")
+            return Remote(access, name)
+    return find_folder(name)
+
+
+def is_run(name: str) -> bool:
+    return any(os.path.isfile(path / "events.jsonl") for path in (Path(name), RUNS / name))
+
+
+def read_events(place: RunFolder | Remote, at: int | None = None) -> Iterator[Event]:
+    """Those so far, or the first `at`."""
+    if at is not None and not 1 <= at < 2**63:
+        raise BadInput(f"--at is {at}; give the number of an event, from 1.")
+    if isinstance(place, RunFolder):
+        return islice(place.events(), at)
+    import anyio
+
+    return islice(anyio.run(_from_server, place), at)
+
+
+async def _from_server(remote: Remote) -> list[Event]:
+    from evidence_board.nats.connection import connect
+    from evidence_board.nats.log import open_log
+
+    events: list[Event] = []
+    async with (
+        connect(remote.access) as connection,
+        open_log(connection, remote.run, lambda _, event: events.append(event)),
+    ):
+        return list(events)
+
+
+def require_group(state: RunState, group: int | None) -> None:
+    if group is not None and group not in state.groups:
+        raise BadInput(f"--group is {group}, and this run has groups 1 to {len(state.groups)}; give one of those.")
+
+
+def warn_if_past_the_end(state: RunState, at: int | None) -> None:
+    if at is not None and at > len(state.seen):
+        warn(f"--at is {at}, and the log has only {len(state.seen):,} events, so this is its end")

@@ -1,0 +1,1 @@
+"""Replays recorded conversations through the harness, to find what a profile would cost."""

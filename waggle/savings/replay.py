@@ -1,0 +1,125 @@
+"""Replays a recorded conversation through the harness, with its actions held fixed, and adds up the bill."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from evidence_board.events import Harness, Price, Tokens
+from evidence_board.transcripts import Call, Item, Reply, Result, User
+from tasks.fs.folders import scratch
+from waggle.savings.recalls import Memory
+from waggle.savings.traces import Conversation, Step
+from worker.harness.compaction import SUMMARY_TOKENS
+from worker.harness.context import USUAL_PRICE, USUAL_WINDOW, Context
+from worker.harness.pipeline import Pipeline
+from worker.harness.truncation import cut_to_fit
+from worker.llm.arguments import arguments_of
+from worker.llm.tokens import CHARACTERS_PER_TOKEN, tokens_in
+from worker.runtime.observations import ObservationStore
+from worker.tools.tool import Log, Output
+
+_RECALL_TOKENS = 60
+"""Of output, for each page that is asked for."""
+
+
+@dataclass
+class Bill:
+    requests: int = 0
+    tokens: Tokens = field(default_factory=Tokens)
+    summaries: int = 0
+    recalls: int = 0
+    used: int = 0
+    dropped: int = 0
+
+    @property
+    def evidence(self) -> float:
+        """Of the earlier text that actions used, the share that was still in the context."""
+        return 1 - self.dropped / self.used if self.used else 1.0
+
+
+async def replay(conversations: Sequence[Conversation], profile: Harness, price: Price) -> Bill:
+    bill, pipeline = Bill(), Pipeline(profile)
+    with scratch() as folder:
+        for conversation in conversations:
+            steps, steering = conversation.steps, price if price.cache_read else USUAL_PRICE
+            window = profile.context_window or max(USUAL_WINDOW, *(step.billed_input for step in steps))
+            context = Context([], ObservationStore(folder), steering, window, conversation.unseen)
+            agent = _RecordedAgent(context, pipeline, bill, conversation.scale)
+            for step in steps:
+                await agent.take(step)
+            bill.used, bill.dropped = bill.used + agent.memory.used, bill.dropped + agent.memory.dropped
+    return bill
+
+
+class _RecordedAgent:
+    """Stands where a session does. Its model is the recording, and its cache never expires."""
+
+    has_reducer = False
+
+    def __init__(self, context: Context, pipeline: Pipeline, bill: Bill, scale: float) -> None:
+        self._context, self._pipeline, self._bill = context, pipeline, bill
+        self._scale, self._window = scale, context.window
+        self.memory = Memory()
+
+    async def take(self, step: Step) -> None:
+        context = self._context
+        for item in step.arose:
+            self.memory.remember(item)
+            await self._add(item)
+        context.step_finished |= step.step_finished
+        await self._pipeline.before_request(context, self)
+        if context.tokens * self._scale > self._window:
+            cut_to_fit(context, self)
+        if pages := self.memory.missing(step.reply, context.items):
+            self._bill.recalls += 1
+            self._request(_RECALL_TOKENS * len(pages))
+            calls = [
+                Call(str(number), "read", f'{{"path":"{ObservationStore.handle(text)}"}}')
+                for number, text in enumerate(pages)
+            ]
+            context.items += [Reply("", tuple(calls)), *map(Result, calls, pages)]
+        self._request(step.billed_output or tokens_in(step.reply))
+        self.memory.remember(step.reply)
+        context.items.append(step.reply)
+
+    async def ask_own_model(self, mechanism: str, instruction: str) -> str:
+        """A summary is paid for in full, and helps with nothing: whatever is used later must be recalled."""
+        self._bill.summaries += 1
+        self._charge(tokens_in(User(instruction)), SUMMARY_TOKENS)
+        return "." * round(SUMMARY_TOKENS * CHARACTERS_PER_TOKEN)
+
+    async def ask_reducer(self, mechanism: str, instruction: str, text: str) -> None:
+        raise AssertionError("a replay has no reducer model")
+
+    def facts(self) -> str:
+        return ""
+
+    def requests_left(self) -> float:
+        return math.inf
+
+    async def _add(self, item: Item) -> None:
+        if not isinstance(item, Result):
+            self._context.items.append(item)
+            return
+        call, text = item.call, item.text
+        for mechanism in self._pipeline.mechanisms:
+            text = mechanism.as_if_offered(call, text)
+        arguments = arguments_of(call)
+        command = arguments.get("command") or arguments.get("then")
+        status = re.search(r"(?:<returncode>|exited with (?:code|status) )([1-9]\d*)", text)
+        log = Log(str(command), text, status and f"exited with status {status[1]}") if command else None
+        await self._pipeline.after_tool(self._context, self, call, Output(text, log=log))
+
+    def _request(self, output: int) -> None:
+        self._charge(0, output)
+        self._context.note_request()
+
+    def _charge(self, extra: int, output: int) -> None:
+        context = self._context
+        cached = context.cached_before(context.kept)
+        read = tokens_in(*context.items[:cached]) + context.tool_tokens if cached else 0
+        self._bill.requests += 1
+        self._bill.tokens += Tokens(
+            0, round(read * self._scale), round((context.tokens + extra - read) * self._scale), output
+        )

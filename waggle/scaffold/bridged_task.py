@@ -1,0 +1,182 @@
+"""Another tool's task as one of ours. Its evaluator is kept apart from the candidate, if trials show that it can be."""
+
+import json
+import math
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import tasks.bridge
+from tasks.fs.editable import BLOCK_START
+from tasks.fs.folders import Files, read_folder, scratch, write_files
+from waggle.errors import BadInput
+from waggle.scaffold.draft import Draft
+from waggle.scaffold.other_tools import Example
+from waggle.scaffold.sources import read_sources, some_of
+
+PACKAGE = "waggle_bridge"
+# Earlier results would give the answer away, and the rest is for people.
+_NOT_NEEDED = re.compile(r"(^|/)(best_program|openevolve_output/|results/)|\.(png|gif|jpg|pdf|ipynb|md)$")
+_IMPORT = re.compile(rb"^\s*(?:from|import)\s+(\w+)", re.MULTILINE)
+
+
+class _Unfit(Exception):
+    """Why the evaluator needs the candidate in its own process."""
+
+
+def draft_example(example: Example, root: Path, task: Path, python: str | None) -> Draft:
+    notes: list[str] = []
+    sources = read_sources(root, task, notes)
+    in_seed = {name for name in sources if example.seed and name.startswith(example.seed)}
+    original = {name: file for name, file in sources.items() if name in in_seed or not _NOT_NEEDED.search(name)}
+    own = {name.removeprefix(example.seed): sources[name] for name in in_seed} or _with_imports(example, original)
+    editable = sorted(own) if example.seed else [str(example.program)]
+    bridge = _Bridge(example, {f"original/{name}": file for name, file in original.items()}, own, python)
+
+    score = bridge.score_there()
+    notes.append(f"This is a task of {example.tool}. Its own evaluator scores the baseline {score:.7g}.")
+    if score:
+        bridge.settings["zero_fails"] = True
+        notes.append("A score of exactly 0 counts as invalid, since that is how such evaluators score a failure.")
+    try:
+        workspace, judge = bridge.apart()
+        steps = {"run": "call", "judge": "judge", "cases": "record" if bridge.settings["seeded"] else None}
+        notes.append("The candidate runs confined, and the evaluator gets only its return values.")
+        example.not_carried.append("time limits on single calls ([run] timeout covers them all)")
+    except _Unfit as reason:
+        workspace, judge = bridge.together(), bridge.package()
+        steps = {"run": "evaluate", "judge": "relay", "cases": None}
+        notes.append(
+            f"Weaker trust: the evaluator cannot be kept apart from the candidate, because {reason}. Both run in "
+            "the sandbox, agents can read the evaluator and its data, and a candidate could forge its score."
+        )
+    notes.append(f"Not carried over: {'; '.join(example.not_carried)}.")
+    commands = {key: step and f"python -m {PACKAGE} {step}" for key, step in steps.items()}
+    blocks = any(BLOCK_START in own[name][0] for name in editable)
+    spec = {
+        "name": task.resolve().name[:100],
+        "description": example.description.strip() or f"Improve {some_of(editable)}, so that it scores better.",
+        "editable": editable,
+        "evolve_blocks": blocks,
+        "metric": {"name": "score", "goal": example.goal},
+        "run": {"command": commands["run"], "timeout": example.timeout, "python": python},
+        "judge": {
+            "command": commands["judge"],
+            "cases": commands["cases"],
+            "trust": "weak" if steps["run"] == "evaluate" else None,
+            "python": python,
+            "timeout": example.timeout,
+        },
+    }
+    return Draft(spec, workspace, judge, notes)
+
+
+def _with_imports(example: Example, files: Files) -> Files:
+    """The program, and the modules beside it that it imports."""
+    names = [str(example.program)]
+    if names[0] not in files:
+        raise BadInput(f"git ignores {names[0]}; take it out of .gitignore.")
+    for name in names:
+        for module in map(bytes.decode, _IMPORT.findall(files[name][0])):
+            found = [path for path in files if path == f"{module}.py" or path.startswith(f"{module}/")]
+            names += [path for path in found if path not in names and path != example.evaluator]
+    return {name: files[name] for name in names}
+
+
+class _Bridge:
+    """Tries the bridge's steps on the baseline. That is the author's code, so they run unconfined."""
+
+    def __init__(self, example: Example, original: Files, own: Files, python: str | None) -> None:
+        self._example, self._original, self._own, self._python = example, original, own, python or sys.executable
+        self.settings: dict[str, Any] = {
+            "tool": example.tool,
+            "evaluator": example.evaluator,
+            "program": example.program,
+            "baseline": f"{example.seed}{example.program}",
+            "seeded": True,
+            **example.settings,
+        }
+
+    def package(self, calls: bytes | None = None) -> Files:
+        files = {**read_folder(Path(tasks.bridge.__file__).parent, 2**20)}
+        files["settings.json"] = json.dumps(self.settings, indent=2, default=str).encode(), False
+        files |= {"calls.json": (calls, False)} if calls else {}
+        return {f"{PACKAGE}/{name}": file for name, file in files.items()}
+
+    def together(self) -> Files:
+        seed = f"original/{self._example.seed or self._example.program}"
+        evaluator = {name: file for name, file in self._original.items() if not name.startswith(seed)}
+        return {**evaluator, **self._own, **self.package()}
+
+    def score_there(self) -> float:
+        try:
+            with scratch() as folder:
+                write_files(folder / "workspace", self.together())
+                return self._score(self._step(folder, "workspace", "evaluate"))
+        except _Unfit as problem:
+            raise BadInput(
+                f"the baseline gets no score from {self._example.evaluator}: {problem}\nIf a package is missing, "
+                "install it in a virtual environment, and name that with --python ENV/bin/python."
+            ) from None
+
+    def apart(self) -> tuple[Files, Files]:
+        """The workspace and the judge."""
+        if not str(self._example.program).endswith(".py"):
+            raise _Unfit("the program is not one Python module")
+        with scratch() as folder:
+            write_files(folder / "judge", {**self._original, **self.package()})
+            write_files(folder / "workspace", {**self._own, **self.package()})
+            calls = self._try_apart(folder)
+        self.settings["seeded"] = calls is None
+        return {**self._own, **self.package(calls)}, {**self._original, **self.package(calls)}
+
+    def _try_apart(self, folder: Path) -> bytes | None:
+        """The evaluator's calls, unless they depend on the seed."""
+        self._score(self._step(folder, "judge", "record", seed=2))
+        other_calls = (folder / "input/calls.json").read_bytes()
+        recorded = self._step(folder, "judge", "record")
+        if not recorded["answers"]:
+            raise _Unfit("it calls no function of the program")
+        (folder / "output/answers.json").write_text(json.dumps(recorded["answers"]))
+        if not math.isclose(self._score(self._step(folder, "judge", "judge", "delayed")), self._score(recorded)):
+            raise _Unfit("its score depends on time, or on chance of its own")
+        if unfit := self._step(folder, "judge", "judge", "nudged").get("unfit"):
+            raise _Unfit(unfit[0])
+        self._step(folder, "workspace", "call")
+        self._score(self._step(folder, "judge", "judge"))
+        calls = (folder / "input/calls.json").read_bytes()
+        return calls if calls == other_calls else None
+
+    def _score(self, answer: dict[str, Any]) -> float:
+        if answer.get("unfit") or not isinstance(answer.get("score"), int | float):
+            raise _Unfit(str(next(iter(answer.get("unfit") or []), answer.get("invalid", "it gives no score"))))
+        return float(answer["score"])
+
+    def _step(self, folder: Path, side: str, *words: str, seed: int = 1) -> dict[str, Any]:
+        env = {"PATH": f"{os.path.dirname(self._python)}:{os.environ.get('PATH', os.defpath)}", "LANG": "C.UTF-8"}
+        for name, part in {
+            "HOME": "home",
+            "TMPDIR": "home",
+            "WAGGLE_INPUT": "input",
+            "WAGGLE_OUTPUT": "output",
+        }.items():
+            (folder / part).mkdir(exist_ok=True)
+            env[name] = str(folder / part)
+        try:
+            done = subprocess.run(
+                [self._python, "-m", PACKAGE, *words],
+                cwd=folder / side,
+                env=env | {"WAGGLE_SEED": str(seed), "PYTHONPATH": str(folder / side)},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=self._example.timeout,
+            )
+        except subprocess.TimeoutExpired:
+            raise _Unfit(f"it took over {self._example.timeout:g} s") from None
+        last = (done.stderr if done.returncode else done.stdout).decode(errors="replace").strip().rpartition("\n")[2]
+        if done.returncode or not last.startswith("{"):
+            raise _Unfit(last[:500] or f"it exited with status {done.returncode}")
+        return dict(json.loads(last))

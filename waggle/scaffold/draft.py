@@ -1,0 +1,46 @@
+"""A task that has yet to be written."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from tasks.fs.folders import Files
+
+
+@dataclass(frozen=True)
+class Draft:
+    spec: Mapping[str, object]
+    """The keys of task.toml. One that is None or empty is left out."""
+    workspace: Files
+    judge: Files
+    notes: list[str] = field(default_factory=list)
+    """What the user should know: what was chosen for them, and what was not carried over."""
+
+    @property
+    def files(self) -> Files:
+        folders = {"workspace": self.workspace, "judge": self.judge}
+        files = {f"{folder}/{name}": file for folder, some in folders.items() for name, file in some.items()}
+        return {"task.toml": (_as_toml(self.spec).encode(errors="replace"), False), **files}
+
+
+def _as_toml(spec: Mapping[str, object]) -> str:
+    lines = _lines({key: value for key, value in spec.items() if not isinstance(value, dict)})
+    for name, table in spec.items():
+        lines += ["", f"[{name}]", *_lines(table)] if isinstance(table, dict) else []
+    return "\n".join(lines) + "\n"
+
+
+def _lines(table: Mapping[str, object]) -> list[str]:
+    return [f"{key} = {_value(value)}" for key, value in table.items() if value]
+
+
+def _value(value: object) -> str:
+    if isinstance(value, dict):
+        return f"{{ {', '.join(_lines(value))} }}"
+    if isinstance(value, str) and "'''" not in value and re.sub("[\n\t]", "", value).isprintable():
+        if "\n" in value:
+            return f"'''\n{value}\n'''"
+        if '"' in value and "'" not in value:
+            return f"'{value}'"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

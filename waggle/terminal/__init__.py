@@ -1,0 +1,1 @@
+"""Shows a run's progress live in a terminal."""

@@ -1,0 +1,1 @@
+"""Describes a run in words, for the terminal and the dashboard alike."""

@@ -1,0 +1,96 @@
+"""The story of a run in plain lines: one for each event that a person should hear of."""
+
+from evidence_board import events as ev
+from evidence_board.state.board import SHORT_ID, counted, show_gain, show_trust
+from evidence_board.state.deadlines import grace, latest_end
+from evidence_board.state.run_state import RunState
+from tasks.units import show_duration
+from waggle.text.activity import QUIET, awaited, show_absence
+from waggle.text.merge_queue import show_end, show_queue, show_under_way
+from waggle.text.summary import ADVICE, show_dollars, show_prospects, show_score, show_stop, show_swarm, show_work
+
+_ERRORS_SHOWN = 3
+
+
+def line_for(state: RunState, event: ev.Event) -> str | None:
+    """Call it once the state shows the event."""
+    text = _tell(state, event)
+    return text and _stamped(state, state.last_time, text)
+
+
+def pulse(state: RunState, now: float) -> str:
+    spent, ledger = "", state.ledger
+    if ledger.requests:
+        usd = "" if ledger.unpriced else f", {show_dollars(ledger.settled_usd)}"
+        spent = f", {counted(ledger.requests, 'request')}{usd}"
+    work = f"{show_work(state.evaluated, state.submitted)}, {counted(state.promotions, 'promotion')}{spent}"
+    stuck = state.started is None or state.absent or now - state.last_time > QUIET
+    more = [f"queue: {queue}" if (queue := show_queue(state)) else "", *show_under_way(state)]
+    ends = show_end(state, now) if any(more) or state.stopping else ""
+    return _stamped(state, now, "\n".join(filter(None, [awaited(state) if stuck else work, *more, ends])))
+
+
+def _tell(state: RunState, event: ev.Event) -> str | None:
+    noisy = bool(state.baseline and state.baseline.noisy)
+    match event:
+        case ev.Baselined(outlook=ev.Outlook() as outlook):
+            return "\n".join([show_prospects(outlook), *(f"Warning: {warning}" for warning in event.warnings)])
+        case ev.Started() if state.baseline:
+            baseline = show_score(state.baseline.score, noisy)
+            return f"baseline {baseline}; starting {show_swarm(state.plan)}\n{_show_limits(state)}"
+        case ev.Led():
+            return f"the lead failed: {event.error}" if event.error else f"the lead says: {event.assessment}"
+        case ev.Reassigned():
+            return f"{event.agent} moves to group {event.group}"
+        case ev.Reviewed():
+            return f"review by {event.model}: {ADVICE[event.advice]}"
+        case ev.Joined():
+            return f"{event.author} joined group {event.group}"
+        case ev.Resumed():
+            return f"resumed; the champion has {show_score(state.champion.score, noisy)}\n{_show_limits(state)}"
+        case ev.Waiting():
+            return show_absence(state) if state.absent else "going on"
+        case ev.Promoted() if verdict := state.champion.verdict:
+            gain = f", {show_gain(verdict.gain)}" if verdict.gain else ""
+            score = show_score(verdict.score, noisy)
+            trust = show_trust(verdict.trust)
+            return f"promoted {event.snapshot[:SHORT_ID]} {_show_origin(state)}: {score}{gain}{trust}"
+        case ev.Revoked():
+            return f"revoked {event.snapshot[:SHORT_ID]}, and {event.restores[:SHORT_ID]} is back: {event.reason}"
+        case ev.Result() if event is state.last_error and state.errors <= _ERRORS_SHOWN:
+            return f"error, not held against {event.snapshot[:SHORT_ID]}: {event.reason}"
+        case ev.AgentStopped(reason="gave_up"):
+            return f"{event.author} gave up: {event.detail}"
+        case ev.Hinted():
+            return f"hint to {f'group {event.group}' if event.group else 'every group'}: {event.text}"
+        case ev.Stopping(reason="time") if state.queue.waiting:
+            return f"the time is up; the queue gets up to {show_duration(grace(state.plan))} more to drain"
+        case ev.Stopping() if state.started:
+            return f"stopping, because {show_stop(event.reason)}"
+        case ev.JobOrdered(kind="sealed"):
+            return "scoring the baseline and the champion on the sealed cases"
+    return None
+
+
+def _show_limits(state: RunState) -> str:
+    if not (end := latest_end(state)):
+        return ""
+    whole, more = show_duration(round(end - state.clock_began)), show_duration(grace(state.plan))
+    return f"the run ends after {whole} at the latest, with {more} of grace for the queue, and the seal"
+
+
+def _show_origin(state: RunState) -> str:
+    changes = [state.queue.changes[name] for name in state.champion.changes]
+    if passengers := [state.queue.changes[change.removes] for change in changes if change.removes]:
+        if back := passengers[0].removes:
+            return f"with the change of {state.queue.changes[back].author} put back"
+        authors = ", ".join(change.author or "" for change in passengers)
+        return f"without {counted(len(passengers), 'change')} that a batch had carried, by {authors}"
+    authors = ", ".join(dict.fromkeys(change.author or "" for change in changes))
+    return f"with {len(changes)} changes proved together, by {authors}" if changes[1:] else f"by {authors}"
+
+
+def _stamped(state: RunState, moment: float, text: str) -> str:
+    """Later lines are indented, so that no text can pass for a line of the story."""
+    clock = show_duration(max(round(moment - state.clock_began), 0)) if state.started else ""
+    return f"{clock:>7}  " + text.rstrip().replace("\n", f"\n{'':>9}| ")

@@ -1,0 +1,88 @@
+"""The merge queue in words: what waits, what is being measured, and when the run will end."""
+
+from collections import Counter
+
+from evidence_board.events import Progressed
+from evidence_board.state import deadlines
+from evidence_board.state.board import counted, show_gain
+from evidence_board.state.merge_queue import Change
+from evidence_board.state.run_state import RunState
+from tasks.units import show_duration
+from verifier.jobs.seal import size_for
+
+_STAGES = ("in a verdict", "being screened", "screened", "waiting")
+_PAIRS_TO_SCREEN, _PAIRS_TO_PROVE, _PAIRS_BESIDE_THE_SEAL = 2, 30, 14
+"""Guesses, for the estimate of the end."""
+
+
+def stages(state: RunState) -> list[tuple[Change, str]]:
+    """The changes that wait, those that have come furthest first."""
+    batches = state.queue.batches.values()
+    busy = {name: _STAGES[batch.opened.purpose == "screening"] for batch in batches for name in batch.changes}
+    found = [
+        (change, busy.get(change.id) or ("screened" if change.screening else "waiting"))
+        for change in state.queue.waiting.values()
+    ]
+    return sorted(found, key=lambda each: _STAGES.index(each[1]))
+
+
+def show_queue(state: RunState) -> str:
+    found = [] if state.sealing else stages(state)
+    counts = Counter(stage for change, stage in found if not change.removes)
+    parts = [f"{count} {stage}" for stage, count in counts.items()]
+    if removals := len(found) - counts.total():
+        parts.append(f"{counted(removals, 'passenger')} to look at again")
+    return ", ".join(parts)
+
+
+def show_estimate(change: Change) -> str:
+    """With its 95% interval, which after a single run is wide."""
+    if not (gain := change.gain):
+        return ""
+    return f"{gain.value:+.0%} ± {2 * gain.standard_error:.0%}" if gain.standard_error else show_gain(gain)
+
+
+def show_progress(progress: Progressed) -> str:
+    gain = f", gain {show_gain(progress.gain)}" if progress.gain else ""
+    return f"{counted(progress.pairs, 'pair')}{gain}, about {_roughly(progress.seconds_left)} left"
+
+
+def show_under_way(state: RunState) -> list[str]:
+    """A line for each verdict or seal that has said how far it has come."""
+    lines = []
+    for job, progress in state.progress.items():
+        batch = state.queue.batches.get(state.jobs[job].batch)
+        what = (
+            f"verdict on {counted(len(batch.changes), 'change')}" if batch else "seal" if state.sealing else "verdict"
+        )
+        lines.append(f"{what}: {show_progress(progress)}")
+    return lines
+
+
+def expected_end(state: RunState, now: float) -> float:
+    """If the agents that are still at work use all of the time."""
+    pair, left = deadlines.pair_seconds(state), sum(each.seconds_left for each in state.progress.values())
+    if state.sealing and state.progress:
+        return now + left + _PAIRS_BESIDE_THE_SEAL * pair
+    counts = Counter(stage for _, stage in stages(state))
+    unscreened = counts["waiting"] + counts["being screened"]
+    verdicts = bool(unscreened or counts["screened"]) + bool(counts["in a verdict"] and not state.progress)
+    pairs = unscreened * _PAIRS_TO_SCREEN + verdicts * _PAIRS_TO_PROVE if state.is_noisy else counts.total()
+    drained = min(now + left + pairs * deadlines.contest_pair_seconds(state), deadlines.queue_closes(state))
+    all_done = state.members_ordered and all(
+        agent.stopped for agent in state.agents.values() if agent.works_on_the_task
+    )
+    searched = now if state.stopping or all_done else state.clock_began + state.plan.time
+    size = size_for(state)
+    seal = min(size.pairs * pair, size.seconds) + _PAIRS_BESIDE_THE_SEAL * pair if state.is_noisy else 4 * pair
+    return min(max(drained, searched, now) + seal, deadlines.latest_end(state) or float("inf"))
+
+
+def show_end(state: RunState, now: float) -> str:
+    if not (latest := deadlines.latest_end(state)):
+        return ""
+    return f"ends in about {_roughly(expected_end(state, now) - now)}, and in {_roughly(latest - now)} at the latest"
+
+
+def _roughly(seconds: float) -> str:
+    return show_duration(max(round(seconds), 1))

@@ -1,0 +1,188 @@
+"""Scores, gains, board entries and the summary of a run, in words."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from textwrap import shorten
+
+from evidence_board.disk.run_folder import RunFolder
+from evidence_board.events import Comparison, Goal, Outlook, Plan, Saving
+from evidence_board.results.summary import Summary
+from evidence_board.state.board import SHORT_ID, Entry, counted, show, show_gain
+from tasks.units import show_duration
+
+ADVICE = {"ship": "ship it", "hold": "do not ship it as it is", "incomplete": "no advice, because a reviewer failed"}
+_CHANGES_SHOWN, _SUMMARY_SHOWN = 12, 90
+_STOPS = {
+    "time": "its time was up",
+    "evaluations": "its evaluations were used up",
+    "target": "the target was reached",
+    "budget": "no further request fits the budget",
+    "exhausted": "the agents have nothing left to try",
+    "user": "you stopped it",
+    "error": "of an error",
+}
+
+
+def show_stop(reason: str) -> str:
+    return _STOPS[reason]
+
+
+def show_swarm(plan: Plan) -> str:
+    groups, lead = len(plan.directions), f", led by {plan.lead_model.name}" if plan.lead_model else ""
+    if not plan.group_size:
+        return f"{groups} groups for guests (`waggle join`){lead}"
+    models = dict.fromkeys(each.name for n in range(1, groups + 1) if (each := plan.group_models.get(n, plan.model)))
+    if models:
+        kind = f"agents on {', '.join(models)}"
+    elif plan.has_tuners:
+        kind = "tuners"
+    else:
+        kind = f"{plan.agents.name} agents"
+    return f"{groups} × {plan.group_size} {kind}{lead}"
+
+
+def show_numbered(entry: Entry) -> str:
+    return f"{entry.seq:>7}  {show(entry, width=2500)}"
+
+
+def show_score(score: float | None, noisy: bool = False) -> str:
+    return "none" if score is None else f"{score:.{4 if noisy else 7}g}"
+
+
+def show_outlook(outlook: Outlook) -> str:
+    when = {"setup": "once", "build": "for each snapshot", "check": "for each submission"}
+    each = f"for each of {outlook.cases} cases" if outlook.cases > 1 else "for the case"
+    lines = [f"  {key:<9}{show_duration(time):>9}  {when.get(key, each)}" for key, time in outlook.seconds.items()]
+    return "\n".join([*lines, f"{show_prospects(outlook).capitalize()}."])
+
+
+def show_prospects(outlook: Outlook) -> str:
+    gain = f"a gain from about {outlook.smallest_gain:.1%}" if outlook.smallest_gain else "any gain"
+    rate = float(f"{outlook.evaluations_a_minute:.2g}")
+    return f"{gain} can be proved; expect up to about {rate:,g} evaluations a minute"
+
+
+def show_work(evaluations: int, submissions: int) -> str:
+    return f"{counted(evaluations, 'evaluation')}, {counted(submissions, 'submission')}"
+
+
+def show_outcomes(outcomes: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {outcome.replace('_', ' ')}" for outcome, count in outcomes.items() if count)
+
+
+def _show_authors(agents: Sequence[str]) -> str:
+    first, *others = dict.fromkeys(reversed(agents))
+    return f"{first} and {counted(len(others), 'other')}" if others[1:] else " and ".join([first, *others])
+
+
+def show_cost(summary: Summary) -> str:
+    if summary.outside_agents:
+        own = "an unknown sum" if summary.requests_cost_usd is None else show_dollars(summary.requests_cost_usd)
+        rest = f"; Waggle's own {counted(summary.requests, 'request')} cost {own}"
+        return f"unknown, because Waggle does not see what an outside agent spends{rest * bool(summary.requests)}"
+    if not summary.requests:
+        return "$0 (no model was asked)"
+    tokens = summary.tokens
+    usage = f"{counted(summary.requests, 'request')}, {tokens.sent:,} tokens in, {tokens.output:,} out"
+    if summary.cost_usd is None:
+        return f"unknown, because the model has no price; {usage}"
+    about = "about " if summary.cost_is_estimate else ""
+    budget = f" of ${summary.budget_usd:g}" if summary.budget_usd else ""
+    each = f", {show_dollars(usd)} for each promotion" if (usd := summary.cost_per_promotion_usd) is not None else ""
+    return f"{about}{show_dollars(summary.cost_usd)}{budget}{each}; {usage}"
+
+
+def show_summary(summary: Summary, folder: RunFolder | None) -> str:
+    because = f", because {show_stop(summary.stopped_by)}" if summary.stopped_by else ""
+    verb = {
+        "running": "is stopping after" if because else "has run for",
+        "finished": "finished after",
+        "failed": "failed after",
+    }
+    lines = [f"Run {summary.run} {verb[summary.state]} {show_duration(summary.seconds)}{because}."]
+    lines += [f"Error: {summary.error}"] if summary.error else []
+    lines += ["", *_scores(summary), ""]
+    merged = any(change.snapshot != change.promoted_in for change in summary.changes)
+    authors = _show_authors([change.agent for change in summary.changes]) if merged else summary.champion.agent
+    champion = f"{summary.champion.snapshot[:SHORT_ID]}, by {authors}"
+    facts = {
+        "Champion": champion if summary.promotions else "still the baseline: nothing was proved better",
+        "Changes": f"\n{'':<10}".join(_show_changes(summary)) if merged else "",
+        "Work": f"{counted(summary.agents, 'agent')}, {show_work(summary.evaluations, summary.submissions)}, "
+        f"{counted(summary.promotions, 'promotion')}",
+        "Outcomes": show_outcomes(summary.outcomes),
+        "Cost": show_cost(summary),
+        "Saved": f"\n{'':<10}".join(_show_saving(*each) for each in summary.saved.items() if each[1].tokens),
+        "Review": summary.review and ADVICE[summary.review],
+        "Sandbox": summary.sandbox,
+        "Result": folder and folder.best,
+        "Report": folder and folder.report.exists() and folder.report,
+    }
+    lines += [f"{name:<10}{fact}" for name, fact in facts.items() if fact]
+    lines += [f"Warning: {naming_the_run(warning, folder)}" for warning in summary.warnings]
+    return "\n".join(lines)
+
+
+def naming_the_run(text: str, folder: RunFolder | None) -> str:
+    """So that a command in the text can be pasted."""
+    return text.replace(" RUN`", f" {shlex.quote(str(folder.path))}`") if folder else text
+
+
+def score_rows(summary: Summary) -> list[tuple[str, str, str, str]]:
+    """For each split: its name, the baseline's score, the champion's, and the gain."""
+    splits = {"dev": summary.dev, "hidden": summary.hidden, "sealed": summary.sealed}
+    if summary.sealed is None:
+        splits["hidden"] = Comparison(baseline=summary.baseline.score, champion=summary.champion.score)
+    rows = []
+    for name, split in splits.items():
+        if split:
+            noisy = summary.noisy or split.runs > 1
+            gain = show_gain(split.gain) + (_factor(split, summary.goal) if split.gain else "")
+            rows.append((name, show_score(split.baseline, noisy), show_score(split.champion, noisy), gain))
+    return rows
+
+
+def show_held_out(summary: Summary) -> str:
+    if summary.held_out:
+        return "The sealed row is the result: nothing saw those cases before the end."
+    return "Nothing was held out: this task has no cases, so agents worked on what was scored."
+
+
+def _scores(summary: Summary) -> list[str]:
+    title = f"{summary.metric} ({'higher' if summary.goal == 'maximize' else 'lower'} is better)"
+    rows = [("cases", "baseline", "champion", "gain" if summary.sealed and summary.promotions else "")]
+    lines = [
+        f"  {name:<8}{baseline:>13}{champion:>13}   {gain}".rstrip()
+        for name, baseline, champion, gain in rows + score_rows(summary)
+    ]
+    return [title, *lines, *([f"  {show_held_out(summary)}"] if summary.sealed else [])]
+
+
+def _show_changes(summary: Summary) -> list[str]:
+    """The latest few."""
+    lines = (
+        [f"({counted(len(summary.changes) - _CHANGES_SHOWN, 'earlier one')})"]
+        if summary.changes[_CHANGES_SHOWN:]
+        else []
+    )
+    for _, batch in groupby(summary.changes[-_CHANGES_SHOWN:], key=lambda change: change.promoted_in):
+        said = [f"{change.agent}: {shorten(change.summary, _SUMMARY_SHOWN, placeholder='…')}" for change in batch]
+        lines += ["proved together:", *(f"  {each}" for each in said)] if said[1:] else said
+    return lines
+
+
+def _factor(split: Comparison, goal: Goal) -> str:
+    if not split.baseline or not split.champion or min(split.baseline, split.champion) < 0:
+        return ""
+    factor = split.champion / split.baseline if goal == "maximize" else split.baseline / split.champion
+    return f", {factor:.1f}× better" if factor >= 1.5 else ""
+
+
+def _show_saving(mechanism: str, saving: Saving) -> str:
+    usd = "" if saving.usd is None else f" and {show_dollars(saving.usd)}"
+    return f"about {saving.tokens:,} tokens{usd} by {mechanism}"
+
+
+def show_dollars(amount: float) -> str:
+    return f"{'-' * (amount < 0)}${abs(amount):.{4 if 0 < abs(amount) < 0.1 else 2}f}"

@@ -1,0 +1,67 @@
+"""What a model agent is told. The words are in the text files beside this one, or in the run's profile."""
+
+from string import Template
+
+from evidence_board.events import Harness
+from evidence_board.state.board import SHORT_ID, digest, show
+from tasks.spec.task_toml import Spec
+from worker.harness.prompts import prompt
+from worker.runtime.workspace import Workspace
+
+CARRY_ON = "The run is not over. Use the tools: look for the next gain, evaluate it, and submit it."
+NO_EVALUATIONS = "The run has no evaluations left. If you have a gain that is not submitted, submit it now."
+
+_FILES_NAMED, _DEAD_ENDS_NAMED = 50, 8
+
+
+def system(spec: Spec, profile: Harness | None = None) -> str:
+    """The same bytes for every agent of the run, so that they share the provider's cache."""
+    run = spec.run
+    steps = {"Set up by": run.setup, "Built by": run.build, "Run by": run.command, "A submission must pass": run.check}
+    rules = [f"{step}: `{command}`" for step, command in steps.items() if command]
+    rules += ["In a file with EVOLVE-BLOCK markers, only the lines between them may change."] * spec.evolve_blocks
+    rules += [f"`read` opens issue://N and pr://N of {spec.repository}."] if spec.repository else []
+    rules += [f"Limit: {name} {bound}" for name, bound in spec.limits.items()]
+    return Template(prompt(profile, "system")).substitute(
+        name=spec.name,
+        description=spec.description,
+        goal=spec.metric.goal,
+        metric=spec.metric.name,
+        editable=", ".join(spec.editable),
+        commands="\n".join([*rules, f"It may take {run.timeout:g} s for each case."]),
+    )
+
+
+def opening(workspace: Workspace) -> str:
+    agent, files = workspace.agent, sorted(workspace.agent.run.task.workspace)
+    agent.news()
+    return Template(prompt(agent.state.plan.harness, "opening")).substitute(
+        agent=agent.name,
+        group=agent.group_number,
+        direction=agent.direction,
+        files=", ".join(files[:_FILES_NAMED]) + (", and more" if files[_FILES_NAMED:] else ""),
+        facts=facts(workspace),
+        board=digest(agent.group.board[-500:]) or "(empty)",
+    )
+
+
+def facts(workspace: Workspace) -> str:
+    state = workspace.agent.state
+
+    def scored(snapshot: str) -> str:
+        score = state.dev_score(snapshot)
+        return f"{snapshot[:SHORT_ID]} ({'not evaluated' if score is None else f'dev score {score:.8g}'})"
+
+    group = workspace.agent.group
+    lines = [
+        f"Your folder holds snapshot {scored(workspace.parent)}{', and your edits since' if workspace.used else ''}.",
+        f"Your group's best is {scored(group.best)}. The champion is {scored(state.champion.snapshot)}.",
+    ]
+    if workspace.agent.direction != state.plan.directions[workspace.agent.group_number - 1]:
+        lines.append(f"The lead's direction for your group: {workspace.agent.direction}")
+    lines += map(show, workspace.agent.group.hints)
+    if dead_ends := list(state.dead_ends)[-_DEAD_ENDS_NAMED:]:
+        lines += ["The swarm's latest dead ends; board://dead-ends has all:", *(show(each, 200) for each in dead_ends)]
+    return "\n".join(
+        lines + [f"Your plan, step {number}: {step}" for number, step in enumerate(workspace.todo, start=1)]
+    )

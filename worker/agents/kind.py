@@ -1,0 +1,49 @@
+"""Says what a kind of agent is. The host and the command line know each kind only through this class."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from itertools import cycle, islice
+from pathlib import Path
+from typing import ClassVar
+
+from evidence_board.events import AgentTraits, Plan
+from tasks.fs.folders import Files
+from worker.runtime.agent_context import AgentContext
+from worker.runtime.run_context import RunContext
+
+Work = Callable[[AgentContext], Awaitable[None]]
+"""This is one agent's whole life. It returns when the agent is done, and is cancelled when the run stops."""
+
+GENERAL_DIRECTIONS = (
+    "Measure first: find what limits the score most, and remove that.",
+    "Replace the algorithm with a better one.",
+    "Keep the algorithm, and improve its data structures and inner loops.",
+    "Study the inputs, and exploit the structure that they all share.",
+    "Try an approach that the other groups are unlikely to think of.",
+)
+
+
+class AgentKind(ABC):
+    traits: ClassVar[AgentTraits]
+    """They go into the run's log. A kind is untrusted, and its cost unknown, unless these say otherwise."""
+    slow_imports: ClassVar[tuple[str, ...]] = ()
+    """A host imports these modules while the baseline is being verified. `start` can then import them at once."""
+
+    @abstractmethod
+    def start(self, run: RunContext) -> Work:
+        """Return the function that each agent of this kind runs. A host calls this once for each run, in a thread."""
+
+    def objection(self, plan: Plan, files: Files) -> str:
+        """Return the cause and the cure, if agents of this kind cannot work on these editable files under this plan."""
+        return ""
+
+    def check_machine(self, plan: Plan, secrets: Mapping[str, Path]) -> None:
+        """Raise TaskError if this machine lacks what the agents need, or if they could read one of these folders."""
+        return None
+
+    def directions(self, of_the_task: Sequence[str]) -> Sequence[str]:
+        """Return the directions that the groups get, one each and in this order."""
+        return (*of_the_task, *GENERAL_DIRECTIONS)
+
+    def hand_out_directions(self, groups: int, of_the_task: Sequence[str]) -> tuple[str, ...]:
+        return tuple(islice(cycle(self.directions(of_the_task)), groups))

@@ -1,0 +1,140 @@
+"""The lead: it reads every board, and says what each group should try and what it should hear of."""
+
+import time
+from pathlib import Path
+from string import Template
+from typing import Annotated, Self
+
+import anyio
+from anyio import to_thread
+from pydantic import Field, StringConstraints, ValidationInfo, model_validator
+
+from evidence_board import events as ev
+from evidence_board.state.board import SHORT_ID, digest
+from evidence_board.state.run_state import RunState, find_entry
+from evidence_board.transcripts import System, User
+from tasks.spec.task_toml import Spec
+from worker.llm.arguments import Arguments
+from worker.llm.client import BadReply, ContextFull, ModelClient
+from worker.llm.structured_answer import consult
+from worker.runtime.agent_context import AgentContext
+from worker.runtime.errors import Fatal, GiveUp
+
+FAILURES = 3
+"""In a row. Then the rules go on alone."""
+_REPORT, _CODE = 40_000, 20_000
+"""Characters of all the boards, and of the files that it is shown at the opening."""
+
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
+
+
+class Direction(Arguments):
+    group: int
+    direction: Words
+
+
+class Relay(Arguments):
+    entry: int
+    to_group: int
+    why: Annotated[Words, Field(max_length=300)]
+
+
+class Decision(Arguments):
+    """Say how the run stands, which groups get a new direction, and which entries (by number) to relay."""
+
+    assessment: Words
+    directions: Annotated[tuple[Direction, ...], Field(max_length=100)] = ()
+    relays: Annotated[tuple[Relay, ...], Field(max_length=20)] = ()
+
+    @model_validator(mode="after")
+    def _fits_the_run(self, info: ValidationInfo) -> Self:
+        state = info.context
+        assert isinstance(state, RunState)
+        named = [each.group for each in self.directions]
+        if not {*named, *(relay.to_group for relay in self.relays)} <= state.groups.keys():
+            raise ValueError(f"the groups are 1 to {len(state.groups)}")
+        if state.led is None and sorted(named) != list(state.groups):
+            raise ValueError("the opening needs one direction for each group")
+        if len({each.direction.casefold() for each in self.directions}) < len(named):
+            raise ValueError("no two groups may get the same direction")
+        for relay in self.relays:
+            if not (entry := find_entry(state, relay.entry)) or entry.group == relay.to_group:
+                raise ValueError(f"#{relay.entry} is no entry of another group than {relay.to_group}")
+        return self
+
+
+async def lead(agent: AgentContext) -> None:
+    state = agent.state
+    assert state.plan.lead_model
+    try:
+        client = await to_thread.run_sync(ModelClient, state.plan.lead_model, agent.run.log.run, state.plan.budget)
+        await _keep_leading(agent, client, System(_prompt(agent.run.task.spec)))
+    except Fatal as problem:
+        raise GiveUp(str(problem)) from None  # The agents' models may be well.
+
+
+async def _keep_leading(agent: AgentContext, client: ModelClient, system: System) -> None:
+    state, failures = agent.state, 0
+    while failures < FAILURES:
+        await _until_due(agent)
+        try:
+            decision = await consult(client, agent, "lead", [system, User(await _report(agent))], Decision, state)
+        except (BadReply, ContextFull) as problem:
+            failures, led = failures + 1, ev.Led(error=str(problem) or "the boards do not fit its context")
+        else:
+            directions = {each.group: each.direction for each in decision.directions}
+            relays = tuple(ev.LeadRelay(each.entry, each.to_group, each.why) for each in decision.relays)
+            failures, led = 0, ev.Led(assessment=decision.assessment, directions=directions, relays=relays)
+        await agent.run.log.append(led, agent.name)
+    raise GiveUp(f"{FAILURES} decisions in a row failed. The last: {led.error}")
+
+
+async def _until_due(agent: AgentContext) -> None:
+    """Once its interval has passed and there is news, or sooner if a group has stalled."""
+    state, log = agent.state, agent.run.log
+    if not (last := state.led):
+        return
+    interval, stalled = state.plan.lead_every, {number for number in state.groups if state.has_stalled(number)}
+
+    def newly_stalled(state: RunState) -> bool:
+        return any(group.moved_at > last.seq for group in state.groups.values()) or any(
+            map(state.has_stalled, state.groups.keys() - stalled)
+        )
+
+    await anyio.sleep(last.time + interval / 6 - time.time())
+    with anyio.move_on_after(last.time + interval - time.time()):
+        await log.until(newly_stalled)
+    await log.until(
+        lambda state: any(group.board and group.board[-1].seq > last.seq for group in state.groups.values())
+    )
+
+
+def _prompt(spec: Spec) -> str:
+    template = Template(Path(__file__).with_name("lead.md").read_text(encoding="utf-8"))
+    return template.substitute(
+        name=spec.name, description=spec.description, goal=spec.metric.goal, metric=spec.metric.name
+    )
+
+
+async def _report(agent: AgentContext) -> str:
+    state = agent.state
+    left = max(state.plan.time - (time.time() - state.clock_began), 0)
+    champion = state.champion.snapshot
+    parts = [
+        f"The champion is {champion[:SHORT_ID]}, with dev score {state.dev_score(champion)}. {left:.0f} s are left."
+    ]
+    if state.led is None:
+        files = await agent.run.store.get_files(state.start)
+        code = "\n".join(f"## {path}\n{content.decode(errors='replace')}" for path, (content, _) in files.items())
+        parts += [f"Open the run: give each group its direction. The editable files:\n{code[:_CODE]}"]
+    elif state.led.assessment:
+        parts += [f"You last said: {state.led.assessment}"]
+    for number, group in state.groups.items():
+        own = [entry for entry in group.board[-300:] if not entry.relayed and entry.kind != "direction"]
+        stalled = state.has_stalled(number) or group.moved_at > (state.led.seq if state.led else 0)
+        parts += [
+            f"# Group {number}{' (stalled)' * stalled}: {group.direction}\n"
+            f"Its best dev score is {group.score}, and {group.since_gain} evaluations since brought no gain.\n"
+            + digest(own, max(min(_REPORT // len(state.groups), 4000), 400), numbered=True)
+        ]
+    return "\n\n".join(parts)

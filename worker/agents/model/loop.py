@@ -1,0 +1,90 @@
+"""The model agent: ask the model, run its tool calls, add the board's news, and ask again."""
+
+from dataclasses import replace
+from functools import cache, partial
+
+from evidence_board import events as ev
+from evidence_board.transcripts import System, User
+from worker.agents import briefing
+from worker.agents.model.session import ModelSetup, Session
+from worker.agents.model.subagents import SubagentStarter
+from worker.harness.pipeline import Pipeline
+from worker.harness.profiles import PLAIN
+from worker.llm.client import BadReply, ModelClient
+from worker.runtime.agent_context import AgentContext
+from worker.runtime.errors import GiveUp
+from worker.runtime.run_context import RunContext
+from worker.runtime.workspace import Workspace, open_workspace
+from worker.tools.cells.tool import Cell
+from worker.tools.outcomes import news_for, wait_for_an_outcome
+from worker.tools.subagents import Delegate
+from worker.tools.tool import Tools
+
+IDLE_TURNS = 6
+"""In a row, without one tool call that worked."""
+REFUSALS = 3
+"""Conversations in a row that the provider ends, with nothing new tried."""
+LAST_TURNS = 3
+"""After the run's last evaluation."""
+PATIENCE = 10.0
+"""Seconds that `submit` waits. A quick outcome spares a turn, and a slow one must not hold the agent up."""
+
+
+class Idle(Exception):
+    pass
+
+
+class ModelAgents:
+    """The model agents of one run on one host."""
+
+    def __init__(self, run: RunContext, model: ev.Model) -> None:
+        plan = run.log.state.plan
+        profile = plan.harness or PLAIN
+        pipeline, client = Pipeline(profile), cache(partial(ModelClient, run=run.log.run, budget=plan.budget))
+        reducer, advisor = (client(each) if each else None for each in (plan.reducer_model, plan.advisor_model))
+        tools = {**pipeline.tools, **_extra_tools(profile)}
+        self._usual = ModelSetup(profile, pipeline, tools, client(model), reducer, advisor)
+        self._of_group = {group: replace(self._usual, client=client(each)) for group, each in plan.group_models.items()}
+        self._system = System(briefing.system(run.task.spec, profile))
+
+    async def work(self, agent: AgentContext) -> None:
+        """A conversation that dries up or breaks is followed by a fresh one, for as long as that brings anything."""
+        async with open_workspace(agent) as workspace:
+            setup, refusals = self._of_group.get(agent.group_number, self._usual), 0
+            workspace.subagents, workspace.patience = SubagentStarter(agent, setup, self._system), PATIENCE
+            while True:
+                tried = len(agent.tried)
+                head = self._system, User(briefing.opening(workspace))
+                try:
+                    return await converse(
+                        workspace, Session(setup, workspace, head, partial(briefing.facts, workspace))
+                    )
+                except Idle:
+                    if len(agent.tried) == tried:
+                        raise GiveUp(f"its model made no working tool call in {IDLE_TURNS} turns in a row") from None
+                except BadReply as problem:
+                    refusals = refusals + 1 if len(agent.tried) == tried else 0
+                    if refusals == REFUSALS:
+                        raise GiveUp(str(problem)) from None
+
+
+def _extra_tools(profile: ev.Harness) -> Tools:
+    return {**({"cell": Cell} if profile.cells else {}), **({"task": Delegate} if profile.subagents else {})}
+
+
+async def converse(workspace: Workspace, session: Session) -> None:
+    agent, idle, last_turns = workspace.agent, 0, LAST_TURNS
+    while last_turns:
+        reply = await session.ask()
+        worked = [await session.use(call) for call in reply.calls]
+        idle = 0 if any(worked) else idle + 1
+        if idle == IDLE_TURNS:
+            raise Idle
+        if not reply.calls:
+            await wait_for_an_outcome(workspace)  # An agent with nothing else to do need not pay for idle turns.
+            session.tell(briefing.CARRY_ON)
+        if news := await news_for(workspace):
+            session.tell(news)
+        if agent.state.evaluations_left <= 0:
+            last_turns -= 1
+            session.tell(briefing.NO_EVALUATIONS)

@@ -1,0 +1,213 @@
+"""One conversation of one agent: its requests go through the harness, and each is written to the transcript."""
+
+import json
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from msgspec.structs import replace
+from pydantic_ai.messages import ModelResponse
+from pydantic_ai.tools import ToolDefinition
+
+from evidence_board import events as ev
+from evidence_board.transcripts import Call, Item, Reply, Result, System, Turn, User
+from worker.agents.model.advisor import Advisor
+from worker.harness.context import USUAL_PRICE, USUAL_WINDOW, Context
+from worker.harness.pipeline import Pipeline
+from worker.harness.truncation import cut_to_fit
+from worker.llm import prices
+from worker.llm.client import Answer, BadReply, ContextFull, ModelClient
+from worker.llm.messages import definitions, from_response, to_messages
+from worker.llm.tokens import CHARACTERS_PER_TOKEN
+from worker.runtime.errors import GiveUp
+from worker.runtime.workspace import Workspace
+from worker.tools.tool import Tools
+from worker.tools.toolbox import run_tool
+
+MOST_CUTS = 3
+_SMALLEST_WINDOW = 2000
+_CALLS_LOGGED = 5
+
+
+@dataclass(frozen=True)
+class ModelSetup:
+    """What all the agents of one model share."""
+
+    profile: ev.Harness
+    pipeline: Pipeline
+    tools: Tools
+    client: ModelClient
+    reducer: ModelClient | None
+    advisor: ModelClient | None
+
+    @cached_property
+    def definitions(self) -> list[ToolDefinition]:
+        return definitions(self.tools)
+
+    @cached_property
+    def tools_json(self) -> str:
+        return json.dumps(
+            [
+                {"name": tool.name, "description": tool.description, "parameters": tool.parameters_json_schema}
+                for tool in self.definitions
+            ]
+        )
+
+
+class Session:
+    def __init__(
+        self, setup: ModelSetup, workspace: Workspace, head: Sequence[Item], facts: Callable[[], str], thread: str = ""
+    ) -> None:
+        """A helper's conversation has a `thread`."""
+        self._facts, self.has_reducer = facts, setup.reducer is not None
+        self._setup, self._workspace, self._agent = setup, workspace, workspace.agent
+        self._tools, self._tools_json = setup.definitions, setup.tools_json
+        self._thread, self._purpose = thread, "helper" if thread else "agent"
+        self._advisor = setup.advisor and Advisor(setup.advisor, workspace.agent, head[0].text)
+        self._reminders: dict[str, None] = {}
+        model = setup.client.model
+        price = prices.rates(model)
+        self._priced = price is not None and price.cache_read > 0
+        window = setup.profile.context_window or prices.context_window(model) or USUAL_WINDOW
+        tool_tokens = round(len(self._tools_json) / CHARACTERS_PER_TOKEN)
+        self.context = Context(
+            list(head), workspace.observations, price if price and self._priced else USUAL_PRICE, window, tool_tokens
+        )
+        self._arose = list(head)
+        self._originals: dict[int, ModelResponse] = {}
+        self._last: Answer | None = None
+        self._usage_has_grown = False
+        self._began = time.time()
+
+    def facts(self) -> str:
+        return "\n".join([self._facts(), *self._reminders])
+
+    def tell(self, text: str) -> None:
+        self._arose.append(User(text))
+        self.context.items.append(self._arose[-1])
+
+    async def use(self, call: Call) -> bool:
+        """Run a tool call, and add its result. False if the call did not work."""
+        output = await run_tool(self._setup.tools, self._workspace, call)
+        self._arose.append(Result(call, output.whole))
+        await self._setup.pipeline.after_tool(self.context, self, call, output)
+        return output.worked
+
+    async def ask(self) -> Reply:
+        """A reply that a stream rule has cut is dropped, and asked for again. After a few, the turn is an empty one."""
+        if self._advisor and (note := await self._advisor.read(self._arose)):
+            self.tell(f"A note from your advisor: {note}")
+        for _ in range(MOST_CUTS):
+            reply, rule = await self._take_turn()
+            if rule is None:
+                if self._advisor:
+                    self._advisor.hear(reply)
+                return reply
+            self._reminders[f"Rule: {rule.reminder}"] = None
+            self.tell(f"Your reply was stopped and dropped, and none of its calls ran. Rule: {rule.reminder}")
+        return Reply("")
+
+    async def _take_turn(self) -> tuple[Reply, ev.StreamRule | None]:
+        context, client = self.context, self._setup.client
+        await self._setup.pipeline.before_request(context, self)
+        while True:
+            try:
+                answer = await self._request(self._purpose, context.items, self._setup.profile.stream_rules)
+                break
+            except ContextFull:
+                if not cut_to_fit(context, self) and not client.ask_for_less():
+                    raise GiveUp("the task's prompt does not fit the model's context; choose a larger one") from None
+        reply, original = from_response(answer.response)
+        kept, edited = context.kept, context.kept < len(context.sent)
+        turn = Turn(
+            purpose=self._purpose,
+            thread=self._thread,
+            kept=kept,
+            sent=tuple(context.items[kept:]),
+            reply=reply,
+            tokens=answer.bill.tokens,
+            tools="" if context.requests else self._tools_json,
+            arose=tuple(self._arose),
+            step_finished=context.step_finished,
+        )
+        context.note_request()
+        self._arose = []
+        await self._record(turn, answer)
+        if answer.cut_by:
+            return reply, answer.cut_by
+        if not edited and self._was_truncated(answer):
+            cut_to_fit(context, self)
+            context.window = min(context.window, answer.bill.tokens.sent)
+            original = None
+        self._last = answer
+        if reply.text or reply.calls:
+            self._originals |= {len(context.items): original} if original else {}
+            context.items.append(reply)
+        return reply, None
+
+    async def ask_own_model(self, mechanism: str, instruction: str) -> str | None:
+        items, kept = [*self.context.items, User(instruction)], self.context.kept
+        try:
+            answer = await self._request("compaction", items)
+        except (ContextFull, BadReply):
+            return None
+        return await self._record_aside(mechanism, "compaction", kept, items[kept:], answer)
+
+    async def ask_reducer(self, mechanism: str, instruction: str, text: str) -> str | None:
+        assert self._setup.reducer
+        items: list[Item] = [System(instruction), User(text)]
+        try:
+            answer = await self._setup.reducer.ask(self._agent, "reducer", to_messages(items, {}, None), patient=False)
+        except (ContextFull, BadReply, GiveUp):
+            return None
+        return await self._record_aside(mechanism, "reducer", 0, items, answer)
+
+    def requests_left(self) -> float:
+        state, now = self._agent.state, time.time()
+        seconds = state.plan.time - (now - state.clock_began)
+        return max(seconds, 0) * self.context.requests / max(now - self._began, 1e-3)
+
+    async def _request(self, purpose: str, items: Sequence[Item], rules: Sequence[ev.StreamRule] = ()) -> Answer:
+        context, client = self.context, self._setup.client
+        edited = context.kept < len(context.sent)
+        if edited:
+            # Signed thinking is valid only after the very history that it followed.
+            self._originals = {place: response for place, response in self._originals.items() if place < context.kept}
+        cache_point = context.cached_before(context.kept) if edited and client.takes_cache_points else None
+        messages = to_messages(items, self._originals, cache_point)
+        extends = None if edited else self._last
+        return await client.ask(self._agent, purpose, messages, self._tools, extends, rules=rules)
+
+    def _was_truncated(self, answer: Answer) -> bool:
+        """Some servers silently drop the start of a long prompt. Then their count, which grew before, stands still."""
+        if self._last is None or answer.bill.estimated:
+            return False
+        billed, grew = answer.bill.tokens.sent, answer.bill.tokens.sent > self._last.bill.tokens.sent
+        self._usage_has_grown |= grew
+        return self._usage_has_grown and not grew and _SMALLEST_WINDOW <= billed < 0.8 * self.context.tokens
+
+    async def _record_aside(self, mechanism: str, purpose: str, kept: int, sent: Sequence[Item], answer: Answer) -> str:
+        reply = from_response(answer.response)[0]
+        self.context.credit(mechanism, -answer.bill.tokens.total, -(answer.bill.usd or 0.0))
+        await self._record(
+            Turn(
+                purpose=purpose,
+                thread=self._thread,
+                kept=kept,
+                sent=tuple(sent),
+                reply=reply,
+                tokens=answer.bill.tokens,
+            ),
+            answer,
+        )
+        return reply.text
+
+    async def _record(self, turn: Turn, answer: Answer) -> None:
+        saved = {
+            name: ev.Saving(each.tokens, each.usd if self._priced else None)
+            for name, each in self.context.take_savings().items()
+        }
+        calls = tuple(call.name for call in turn.reply.calls if call.name in self._setup.tools)
+        bill = replace(answer.bill, calls=() if answer.cut_by else calls[:_CALLS_LOGGED], saved=saved)
+        await self._setup.client.settle(self._agent, bill, turn, self._workspace.observations.take_new())

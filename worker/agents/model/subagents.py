@@ -1,0 +1,66 @@
+"""Subagents: each is a short conversation of its own, at a desk of its own, in its agent's seat."""
+
+import uuid
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from anyio import to_thread
+
+from evidence_board.transcripts import System, User
+from tasks.fs.folders import Files
+from worker.agents.model.session import ModelSetup, Session
+from worker.llm.client import BadReply
+from worker.runtime.agent_context import AgentContext
+from worker.runtime.errors import Fatal, GiveUp, Leaving
+from worker.runtime.workspace import ToolError, open_workspace
+from worker.tools.subagents import DEPTH, IN_ALL, answer_tool
+
+TURNS = 20
+_WITHHELD = frozenset({"submit", "post", "plan"})
+_ROLE = "You are a helper of {agent}. Do only this, in at most {turns} turns, and then call `answer`:\n\n{prompt}"
+
+
+@dataclass(frozen=True)
+class SubagentStarter:
+    agent: AgentContext
+    setup: ModelSetup
+    system: System
+    depth: int = 0
+    started: list[int] = field(default_factory=list)
+    """The helpers of each call, under the agent's own latest."""
+
+    def take(self, count: int) -> "SubagentStarter":
+        started = self.started if self.depth else []
+        if sum(started) + count > IN_ALL:
+            raise ToolError(f"one task may have {IN_ALL} helpers in all, and {sum(started)} are taken; do it yourself")
+        started.append(count)
+        return replace(self, depth=self.depth + 1, started=started)
+
+    async def run(self, prompt: str, schema: dict[str, Any], files: Files, parent: str) -> object:
+        answers: list[object] = []
+        withheld = _WITHHELD | ({"task"} if self.depth == DEPTH else set())
+        tools = {name: tool for name, tool in self.setup.tools.items() if name not in withheld | {"answer"}}
+        setup = replace(self.setup, tools={**tools, "answer": answer_tool(schema, answers)}, advisor=None)
+        opening = User(_ROLE.format(agent=self.agent.name, turns=TURNS, prompt=prompt))
+        async with open_workspace(self.agent) as workspace:
+            await to_thread.run_sync(workspace.replace_editable, files)
+            workspace.begin_at(parent)
+            workspace.subagents, workspace.withheld = self, withheld
+            session = Session(setup, workspace, [self.system, opening], str, f"helper-{uuid.uuid4().hex[:8]}")
+            try:
+                await _converse(session, answers)
+            except (BadReply, GiveUp, Fatal, Leaving) as problem:
+                # If it holds for the agent too, that finds out with its own next request.
+                return {"error": f"the helper failed: {problem}"[:500]}
+        return {"result": answers[0]} if answers else {"error": f"the helper gave no valid answer in {TURNS} turns"}
+
+
+async def _converse(session: Session, answers: list[object]) -> None:
+    for _ in range(TURNS):
+        reply = await session.ask()
+        for call in reply.calls:
+            await session.use(call)
+        if answers:
+            return
+        if not reply.calls:
+            session.tell("End with a call of `answer`.")

@@ -1,0 +1,12 @@
+"""Tells an outside agent its task, its folder and the commands that it has."""
+
+from worker.agents.briefing import opening, system
+from worker.agents.outside import command
+from worker.runtime.workspace import Workspace
+
+
+def for_outside_agent(workspace: Workspace, has_commands: bool = False) -> str:
+    rules = "\n".join(line for line in system(workspace.agent.run.task.spec).split("\n") if "obs://" not in line)
+    place = f"Your folder is {workspace.path}. Only what you change there counts."
+    commands = "Without MCP, the swarm's tools are shell commands:\n" + (command.__doc__ or "").partition("\n\n")[2]
+    return "\n".join([rules, "# You", "", place, commands * has_commands, opening(workspace)]).replace("\0", "")

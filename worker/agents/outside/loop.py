@@ -1,0 +1,113 @@
+"""The outside agent: another program's command line, confined to a desk, with the network and a line to its host."""
+
+import json
+import math
+import os
+import shlex
+import sys
+from pathlib import Path
+
+from evidence_board import events as ev
+from evidence_board.concurrency import task_group
+from evidence_board.nats.heartbeats import INTERVAL, MOST_MISSED, wait_for_coordinator
+from tasks.errors import TaskError
+from tasks.fs.folders import Files, scratch, write_files
+from tasks.sandbox.launcher.messages import Launch
+from tasks.sandbox.launcher_pool import describe_failure, tail
+from worker.agents.outside import command
+from worker.agents.outside.briefing import for_outside_agent
+from worker.agents.outside.loopback import open_loopback
+from worker.agents.outside.permissions import find_permissions
+from worker.agents.outside.tool_server import SWARM_TOOLS, ToolServer
+from worker.runtime.agent_context import AgentContext
+from worker.runtime.errors import Fatal, GiveUp
+from worker.runtime.run_context import RunContext
+from worker.runtime.workspace import Workspace, open_workspace
+
+MEMORY = 8 * 2**30
+_UNTIL_THE_RUN_ENDS = 10.0**9
+
+
+class OutsideAgents:
+    def __init__(self, run: RunContext, outside: ev.OutsideAgent) -> None:
+        self._run, self._command = run, outside.command
+        try:
+            self._permissions = find_permissions(outside, run.log.connection.access.secrets)
+        except TaskError as problem:
+            raise Fatal(str(problem)) from None
+
+    async def work(self, agent: AgentContext) -> None:
+        """When the command ends it is started again, for as long as that brings a new snapshot."""
+        async with open_workspace(agent) as workspace, open_loopback(ToolServer(workspace, SWARM_TOOLS)) as line:
+            self._furnish(workspace, line)
+            while True:
+                tried = len(agent.tried)
+                if not (end := await self._run_while_coordinated(workspace)):
+                    continue
+                problem, said = end
+                if len(agent.tried) == tried and (problem or not tried):
+                    raise GiveUp(f"its command {problem or 'ended with nothing evaluated'}. Its output ends: {said}")
+                if len(agent.tried) == tried or agent.state.evaluations_left <= 0:
+                    return
+
+    def _furnish(self, workspace: Workspace, line: str) -> None:
+        folder = workspace.folder / "bin"
+        start = f'#!/bin/sh\nexec {shlex.join([sys.executable, "-I", "-S", str(folder / "command.py")])} "$@"\n'
+        config = {"mcpServers": {"waggle": {"command": str(folder / "waggle"), "args": ["mcp"]}}}
+        files: Files = {
+            "waggle": (start.encode(), True),
+            "command.py": (Path(command.__file__).read_bytes(), False),
+            "line": (line.encode(), False),
+            "mcp.json": (json.dumps(config).encode(), False),
+        }
+        write_files(folder, files)
+        for path in set(self._permissions.writable):
+            if path.is_relative_to(Path.home()) and not any(
+                map(path.parent.is_relative_to, self._permissions.writable)
+            ):
+                link = workspace.folder / "home" / path.relative_to(Path.home())
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(path)
+
+    async def _run_while_coordinated(self, workspace: Workspace) -> tuple[str | None, str] | None:
+        """No grant holds its spending back, so it is ended with the coordinator. Then None, once that is back."""
+        log, end = self._run.log, None
+
+        async def watch() -> None:
+            while await wait_for_coordinator(log.connection, log.run, MOST_MISSED * INTERVAL):
+                pass
+            tasks.cancel_scope.cancel()
+
+        async with task_group() as tasks:
+            tasks.start_soon(watch)
+            end = await self._run_command(workspace)
+            tasks.cancel_scope.cancel()
+        if end is None:
+            await wait_for_coordinator(log.connection, log.run, math.inf)
+        return end
+
+    async def _run_command(self, workspace: Workspace) -> tuple[str | None, str]:
+        """What went wrong, if anything, and the end of what it printed."""
+        permissions, folder = self._permissions, workspace.folder / "bin"
+        env = workspace.variables() | permissions.variables
+        env["PATH"] = ":".join([str(folder), env["PATH"], *permissions.path])
+        env |= {
+            "WAGGLE_PROMPT": for_outside_agent(workspace, True),
+            "WAGGLE_MCP_CONFIG": str(folder / "mcp.json"),
+        }
+        writable, readable = [path.resolve() for path in permissions.writable], [folder, *permissions.readable]
+        with scratch(workspace.folder) as place:
+            launch = Launch(
+                f"exec 2>&1\n{self._command}",
+                str(workspace.path),
+                env,
+                stdout=str(place / "printed"),
+                stderr=os.devnull,
+                timeout=_UNTIL_THE_RUN_ENDS,
+                memory=max(MEMORY, self._run.task.spec.run.memory),
+            )
+            launch = workspace.confine(launch, writable, readable, network=True)
+            problem, said = describe_failure(launch, await self._run.launchers.run(launch)), tail(launch.stdout, 8000)
+        for name, secret in permissions.variables.items():
+            said = said.replace(secret, f"[{name}]") if secret else said
+        return problem, said[-1000:] or "(nothing)"

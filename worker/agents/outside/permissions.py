@@ -1,0 +1,77 @@
+"""What an outside agent's command may use on this machine, beyond what a candidate may."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from evidence_board.events import OutsideAgent
+from tasks.errors import TaskError
+from tasks.sandbox.environment import refuse_paths
+
+_OF_THE_SYSTEM = """
+    /etc/resolv.conf /etc/hosts /etc/host.conf /etc/gai.conf /etc/services /etc/protocols /etc/bash.bashrc
+    /etc/ssl/certs /etc/ssl/cert.pem /etc/pki/tls/certs /etc/pki/ca-trust /etc/ca-certificates
+"""
+
+
+@dataclass(frozen=True)
+class Permissions:
+    variables: dict[str, str]
+    writable: list[Path]
+    readable: list[Path]
+    path: list[str]
+    """The folders in which its program, and that one's interpreter, were found."""
+
+
+def find_permissions(agent: OutsideAgent, secrets: Mapping[str, Path]) -> Permissions:
+    """Raises TaskError if something is missing here, or would lay open one of the secrets."""
+    for name in agent.env:
+        if name.startswith("WAGGLE_") or name in ("HOME", "PATH", "TMPDIR"):
+            raise TaskError(f"--agent-env {name} is not for an agent, which gets its own or none; leave it out.")
+        if name not in os.environ:
+            raise TaskError(f"--agent-env names {name}, which is not set where the agent runs; set it.")
+    named = {"--agent-folder": agent.folders, "--agent-readable": agent.readable}
+    paths = {flag: [Path(name).expanduser() for name in names] for flag, names in named.items()}
+    for flag, path in ((flag, path) for flag, some in paths.items() for path in some):
+        if not path.exists():
+            raise TaskError(f"{flag} names {path}, which does not exist where the agent runs; correct it.")
+        if Path.home().resolve().is_relative_to(path.resolve()):
+            raise TaskError(f"{flag} {path} would give the agent your whole home; name something narrower.")
+    programs = list(_programs(agent.command))
+    readable = [*paths["--agent-readable"], *map(_installation, programs)]
+    refuse_paths([*paths["--agent-folder"], *readable], secrets, "the agent", "name something narrower")
+    ours = [Path(prefix) for prefix in (sys.prefix, sys.base_prefix) if prefix not in ("/", "/usr", "/usr/local")]
+    return Permissions(
+        {name: os.environ[name] for name in agent.env},
+        paths["--agent-folder"],
+        [*readable, *ours, *map(Path, _OF_THE_SYSTEM.split())],
+        [str(program.parent) for program in programs],
+    )
+
+
+def _programs(command: str) -> Iterator[Path]:
+    try:
+        word = next((word for word in shlex.split(command) if not re.match(r"\w+=", word)), "")
+    except ValueError as problem:
+        raise TaskError(f"--agent-command is not a shell line ({problem}); correct its quotes.") from None
+    if found := shutil.which(os.path.expanduser(word)):
+        yield Path(found).absolute()
+        with open(found, "rb") as file:
+            first = os.fsdecode(file.readline(200))
+        runner = first[2:].split() if first.startswith("#!") else []
+        if runner and (found := shutil.which(runner[-1] if runner[0].endswith("/env") else runner[0])):
+            yield Path(found)
+
+
+def _installation(program: Path) -> Path:
+    """With its packages, if it is one of npm's or lies in a virtual environment."""
+    real = program.resolve()
+    for folder in (*reversed(real.parents), program.parent.parent):
+        if folder.name == "node_modules" or (folder / "pyvenv.cfg").exists():
+            return folder
+    return real

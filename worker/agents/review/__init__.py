@@ -1,0 +1,1 @@
+"""Runs the models that review a finished run's patch."""

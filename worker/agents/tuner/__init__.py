@@ -1,0 +1,1 @@
+"""Runs the agents that search a task's knobs, and need no model."""

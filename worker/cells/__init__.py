@@ -1,1 +1,0 @@
-"""Cells: interpreters that keep their state between an agent's calls."""

@@ -1,0 +1,30 @@
+"""The prompts that a profile may replace. Waggle's own are text files beside the code that uses them."""
+
+from functools import cache
+from pathlib import Path
+from string import Template
+from typing import Literal, get_args
+
+from evidence_board.events import Harness
+
+Name = Literal["system", "opening", "compaction", "reducer"]
+
+NAMES: tuple[Name, ...] = get_args(Name)
+LONGEST = 20_000
+
+
+def prompt(profile: Harness | None, name: Name) -> str:
+    return (profile and getattr(profile.prompts, name)) or _own(name)
+
+
+def check(name: Name, text: str) -> str:
+    """A prompt may use the placeholders that Waggle's own does. If that has none, `$` is just a character."""
+    known, template = Template(_own(name)).get_identifiers(), Template(text)
+    if known and not (template.is_valid() and set(template.get_identifiers()) <= set(known)):
+        raise ValueError(f"its placeholders are ${', $'.join(known)}; write $$ for any other dollar sign")
+    return text
+
+
+@cache
+def _own(name: Name) -> str:
+    return Path(__file__).with_name(f"{name}.md").read_text(encoding="utf-8")

@@ -1,0 +1,42 @@
+"""Cuts the middle out of a context. Compaction does it with a summary; after an overflow, every profile does."""
+
+from evidence_board.transcripts import Item, Reply, User
+from worker.harness.context import HEAD, Context, as_text
+from worker.harness.mechanism import Services
+from worker.llm.tokens import tokens_in
+from worker.runtime.observations import HANDLE
+
+_HANDLES = 12
+
+
+def start_of_tail(context: Context, tokens: float) -> int:
+    """Where the last whole turns that fit in so many tokens begin."""
+    start, size = len(context.items), 0
+    for place in range(len(context.items) - 1, HEAD - 1, -1):
+        size += tokens_in(context.items[place])
+        if size > tokens:
+            break
+        if isinstance(context.items[place], Reply | User):
+            start = place
+    return start
+
+
+def without_middle(context: Context, services: Services, tail: int, summary: str) -> list[Item]:
+    middle = as_text(context.items[HEAD:tail])
+    handles = list(dict.fromkeys(match[0] for match in HANDLE.finditer(middle)))[-_HANDLES:]
+    parts = [f"[Your earlier turns are in {context.observations.put(middle)}.]", summary, services.facts()]
+    parts += [f"Evidence: {' '.join(handles)}"] if handles else []
+    return [*context.items[:HEAD], User("\n\n".join(filter(None, parts))), *context.items[tail:]]
+
+
+def cut_to_fit(context: Context, services: Services) -> bool:
+    """The context has proved too long. False if there is nothing left to cut."""
+    before = context.tokens
+    tail = start_of_tail(context, tokens_in(*context.items[HEAD:]) / 3)
+    if len(context.items) <= HEAD or tokens_in(*(items := without_middle(context, services, tail, ""))) >= tokens_in(
+        *context.items
+    ):
+        return False
+    context.items = items
+    context.window = min(context.window, round(before * 0.9))
+    return True

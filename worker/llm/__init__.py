@@ -1,0 +1,1 @@
+"""Sends requests to language models, and accounts for what they cost."""

@@ -1,0 +1,50 @@
+"""Describes a tool's arguments to a model, and reads the arguments that it writes."""
+
+import inspect
+import json
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core.core_schema import NullableSchema, WithDefaultSchema
+
+from evidence_board.transcripts import Call
+
+
+class _Terse(GenerateJsonSchema):
+    """Every request pays for the schema."""
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+    def nullable_schema(self, schema: NullableSchema) -> JsonSchemaValue:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: WithDefaultSchema) -> JsonSchemaValue:
+        return self.generate_inner(schema["schema"])
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    @classmethod
+    def description(cls) -> str:
+        return " ".join(inspect.cleandoc(cls.__doc__ or "").split())
+
+    @classmethod
+    def parameters(cls) -> dict[str, Any]:
+        schema = cls.model_json_schema(schema_generator=_Terse)
+        return {key: value for key, value in schema.items() if key not in ("title", "description")}
+
+
+def show_faults(problem: ValidationError) -> str:
+    errors = problem.errors()[:5]
+    return "; ".join(f"{'.'.join(map(str, error['loc']))[:80] or 'arguments'}: {error['msg']}" for error in errors)
+
+
+def arguments_of(call: Call) -> dict[str, object]:
+    try:
+        arguments = json.loads(call.arguments)
+    except (ValueError, RecursionError):
+        return {}
+    return arguments if isinstance(arguments, dict) else {}

@@ -1,0 +1,1 @@
+"""Connects to the providers of models, with one file for each."""

@@ -1,0 +1,28 @@
+"""Says what a provider of models is. The rest of Waggle knows each one only through this class."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, ClassVar
+
+from evidence_board.events import Model
+
+if TYPE_CHECKING:
+    from pydantic_ai.models import Model as Connection
+
+
+class Provider(ABC):
+    key_variables: ClassVar[tuple[str, ...]]
+    """The key is read from the first of these environment variables that is set."""
+    takes_cache_points: ClassVar[bool] = False
+    """A request may mark the end of the part that the provider should look for in its cache."""
+
+    @abstractmethod
+    def connect(self, name: str, key: str, base_url: str | None) -> "Connection":
+        """Return pydantic-ai's model of this name.
+
+        Import the provider's library in here, since that takes about a second. Turn its own retries off, since they
+        would send requests that no grant covers.
+        """
+
+    def settings(self, model: Model, run: str) -> dict[str, object]:
+        """Return the settings of pydantic-ai that go with every request of the run."""
+        return {"cache": True}

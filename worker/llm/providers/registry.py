@@ -1,0 +1,47 @@
+"""Lists the providers of models. It imports none of their libraries, so a run's settings can be checked quickly."""
+
+import os
+from functools import cache
+from pkgutil import resolve_name
+
+from evidence_board.events import Model
+from tasks.spec.toml_errors import nearest
+from worker.llm.providers.base import Provider
+
+PROVIDERS = {
+    "anthropic": "worker.llm.providers.anthropic:Anthropic",
+    "openai": "worker.llm.providers.openai:OpenAI",
+    "google": "worker.llm.providers.google:Google",
+    "openrouter": "worker.llm.providers.openrouter:OpenRouter",
+}
+"""Each is listed by the name before the colon in `--model PROVIDER:NAME`."""
+
+
+@cache
+def find_provider(name: str) -> Provider:
+    provider: Provider = resolve_name(PROVIDERS[name])()
+    return provider
+
+
+def provider_of(model: Model) -> Provider:
+    return find_provider(split_name(model.name)[0])
+
+
+def split_name(name: str) -> tuple[str, str]:
+    provider, colon, model = name.strip().partition(":")
+    if not colon or not model:
+        raise ValueError(f"write PROVIDER:NAME, where PROVIDER is one of {', '.join(PROVIDERS)}")
+    if provider.lower() not in PROVIDERS:
+        raise ValueError(f'"{provider}" is not a known provider; {nearest(provider, PROVIDERS).rstrip(".")}')
+    return provider.lower(), model
+
+
+def key_for(model: Model) -> str:
+    """Raises LookupError, with the cure. A server at a URL of the user's own may need no key."""
+    variables = provider_of(model).key_variables
+    for variable in variables:
+        if key := os.environ.get(variable, "").strip():
+            return key
+    if model.base_url:
+        return "no-key"
+    raise LookupError(f"{model.name} needs a key; set {variables[0]} in the environment.")

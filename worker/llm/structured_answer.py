@@ -1,0 +1,54 @@
+"""Asks a model outside any agent's conversation, for an answer of a given form."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from pydantic import ValidationError
+from pydantic_ai.tools import ToolDefinition
+
+from evidence_board.transcripts import Call, Item, Reply, Result, Turn, User
+from worker.llm.arguments import Arguments, show_faults
+from worker.llm.client import BadReply, ModelClient, Payer
+from worker.llm.messages import from_response, to_messages
+
+Form = TypeVar("Form", bound=Arguments)
+TOOL = "answer"
+
+
+async def ask_once(
+    client: ModelClient, payer: Payer, purpose: str, items: Sequence[Item], form: type[Arguments], known: int = 0
+) -> Reply:
+    """The first `known` items are in the transcript already."""
+    tool = ToolDefinition(name=TOOL, description=form.description(), parameters_json_schema=form.parameters())
+    answer = await client.ask(payer, purpose, to_messages(items, {}, None), [tool], patient=purpose != "advisor")
+    reply = from_response(answer.response)[0]
+    turn = Turn(
+        purpose=purpose, thread=purpose, kept=known, sent=tuple(items[known:]), reply=reply, tokens=answer.bill.tokens
+    )
+    await client.settle(payer, answer.bill, turn)
+    return reply
+
+
+async def consult(
+    client: ModelClient, payer: Payer, purpose: str, items: Sequence[Item], form: type[Form], context: object = None
+) -> Form:
+    """It is told once what is wrong with its answer. Raises BadReply after the second."""
+    items = list(items)
+    for _ in range(2):
+        reply = await ask_once(client, payer, purpose, items, form)
+        try:
+            return parse(form, reply.calls, context)
+        except ValueError as problem:
+            fault = f"That is not valid: {problem}. Call `{TOOL}` again."
+        items += [reply] if reply.text or reply.calls else []
+        items += [Result(call, fault) for call in reply.calls] or [User(fault)]
+    raise BadReply(fault.partition(". Call")[0].replace("That is", "its answer was", 1))
+
+
+def parse(form: type[Form], calls: Sequence[Call], context: object = None) -> Form:
+    if [call.name for call in calls] != [TOOL]:
+        raise ValueError(f"it must be one call of `{TOOL}`")
+    try:
+        return form.model_validate_json(calls[0].arguments, context=context)
+    except ValidationError as problem:
+        raise ValueError(show_faults(problem)) from None

@@ -1,0 +1,144 @@
+"""An agent's seat in a run: its board, and its way to the verifiers. Every kind of agent acts through one."""
+
+import uuid
+from collections.abc import Sequence
+
+import anyio
+from msgspec.structs import replace
+
+from evidence_board import events as ev
+from evidence_board.state.board import Entry
+from evidence_board.state.merge_queue import Change
+from evidence_board.state.run_state import Agent, Group, RunState
+from tasks.fs.folders import Files
+from worker.runtime.errors import GiveUp, Leaving
+from worker.runtime.run_context import RunContext
+
+_WAITS_FOR_OTHERS = ("evaluation", "verdict", "budget")
+
+
+class AgentContext:
+    def __init__(self, run: RunContext, name: str, placement: int) -> None:
+        self.run, self.name, self._placement = run, name, placement
+        self._requests: set[str] = set()
+        self._leaving = False
+        self.group_number = run.log.state.agents[name].group
+        self.tried: set[str] = set()
+        """The snapshots that it has had evaluated or has submitted."""
+        self.saved: set[str] = set()
+        self._read = 0
+
+    @property
+    def state(self) -> RunState:
+        return self.run.log.state
+
+    @property
+    def record(self) -> Agent:
+        return self.state.agents[self.name]
+
+    @property
+    def group(self) -> Group:
+        return self.state.groups[self.group_number]
+
+    @property
+    def direction(self) -> str:
+        return self.group.direction
+
+    async def start(self) -> None:
+        self._requests.clear()
+        await self.run.log.append(ev.AgentStarted(placement=self._placement), self.name)
+
+    async def finish_request(self) -> None:
+        """Wait for the requests in flight, so that the run knows what they cost. There will be no other."""
+        self._leaving, ledger = True, self.state.ledger
+        await self.run.log.until(
+            lambda _: not any(name in ledger.open or name in ledger.abandoned for name in self._requests)
+        )
+
+    async def finish_turn(self) -> None:
+        """Wait until the agent has done what its last reply asked for, or waits for others."""
+        self._leaving = True
+        while self.state.plan.model and self.record.role == "member":
+            await self.run.log.until(lambda state: state.activity(self.name) in _WAITS_FOR_OTHERS)
+            since = self.record.since
+            await anyio.sleep(1)
+            if self.record.since == since:
+                break
+        await self.finish_request()
+
+    def news(self) -> list[Entry]:
+        """The entries that have reached the board since the last call."""
+        entries, self._read = self.group.board[self._read :], len(self.group.board)
+        return entries
+
+    async def post(self, kind: ev.PostKind, text: str) -> None:
+        await self.run.log.append(ev.Posted(kind=kind, text=text), self.name)
+
+    async def obtain_grant(self, usd: float | None, optional: bool) -> str:
+        """Wait until the budget has room for this worst case. Returns the id to settle."""
+        ledger = self.state.ledger
+        if self._leaving:
+            raise Leaving
+        if optional and usd and self.state.can_never_grant(usd):
+            raise GiveUp("its next request does not fit the budget")
+        asked = ev.GrantRequested(id=uuid.uuid4().hex, usd=usd, placement=self._placement)
+        self._requests.add(asked.id)
+        await self.run.log.send(asked, self.name)
+        await self.run.log.until(lambda _: asked.id in ledger.open or asked.id in ledger.abandoned)
+        if self.state.finished:
+            raise Leaving
+        return asked.id
+
+    async def settle(self, bill: ev.GrantSettled, transcript: Files) -> None:
+        name = await self.run.store.put_files(transcript) if transcript else None
+        await self.run.log.append(replace(bill, transcript=name), self.name)
+        self._requests.discard(bill.request)
+
+    async def request_evaluation(self, files: Files, parent: str, knobs: ev.Knobs, against: str | None = None) -> str:
+        snapshot = await self.run.store.put_files(files)
+        self.tried.add(snapshot)
+        against = None if against == snapshot else against
+        request = ev.EvaluationRequested(snapshot=snapshot, parent=parent, knobs=knobs, against=against)
+        await self.run.log.append(request, self.name)
+        return snapshot
+
+    async def evaluation(self, snapshot: str) -> ev.Evaluated | None:
+        """Wait for the result of a request. None if the run has no evaluation left for it."""
+
+        def refused(state: RunState) -> bool:
+            return state.evaluations_left <= 0 and all(
+                job.snapshot != snapshot or job.kind != "evaluation" for job in state.jobs.values()
+            )
+
+        await self.run.log.until(lambda state: snapshot not in state.wanted or refused(state))
+        return None if snapshot in self.state.wanted else self.state.evaluations.get(snapshot)
+
+    def is_worth_submitting(self, snapshot: str) -> bool:
+        """A verdict costs several evaluations, so only what beats the champion and its challengers should get one."""
+        state = self.state
+        score, margin = state.dev_score(snapshot), state.baseline.margin if state.baseline else 0.0
+        if score is None or snapshot in state.queue.by_snapshot:
+            return False
+        challengers = (change.snapshot for change in state.queue.waiting.values() if change.submissions)
+        rivals = map(state.dev_score, (state.champion.snapshot, *challengers))
+        return all(rival is None or ev.is_better(score, rival, state.task.goal, margin) for rival in rivals)
+
+    async def submit(self, files: Files, history: Sequence[str], summary: str) -> Change:
+        """Put the files in the merge queue. `history` is what they were before, the latest last."""
+        snapshot, queue = await self.run.store.put_files(files), self.state.queue
+        self.tried.add(snapshot)
+        ancestors = queue.back_to_landed(each for each in reversed(history) if each != snapshot)
+        event = ev.Submitted(snapshot=snapshot, parent=history[-1], summary=summary, ancestors=ancestors)
+        await self.run.log.append(event, self.name)
+        if snapshot not in queue.by_snapshot:
+            raise Leaving  # The run has ended.
+        return queue.by_snapshot[snapshot]
+
+    async def outcome(self, change: Change) -> None:
+        """Wait until it has one."""
+        await self.run.log.until(lambda _: change.outcome)
+
+    async def save(self, files: Files, parent: str) -> None:
+        snapshot = await self.run.store.put_files(files)
+        self.saved.add(snapshot)
+        await self.run.log.append(ev.Saved(snapshot=snapshot, parent=parent), self.name)

@@ -1,0 +1,45 @@
+"""What the agents of one run share on a host."""
+
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from anyio import to_thread
+
+from evidence_board.nats.log import Log
+from evidence_board.nats.object_store import Store
+from tasks.fs.folders import scratch, write_files
+from tasks.sandbox.base import Sandbox
+from tasks.sandbox.environment import Environment, refuse_exposure
+from tasks.sandbox.launcher_pool import LauncherPool
+from tasks.spec.load import Task
+from tasks.spec.task_toml import Spec
+from worker.runtime.github import GitHub
+
+
+@dataclass(frozen=True)
+class RunContext:
+    log: Log
+    store: Store
+    task: Task
+    folder: Path
+    dev_inputs: Path
+    environment: Environment
+    launchers: LauncherPool
+    github: GitHub | None
+
+
+@asynccontextmanager
+async def open_run_context(log: Log, store: Store, sandbox: Sandbox) -> AsyncIterator[RunContext]:
+    frozen, baseline = log.state.task, log.state.baseline
+    task = Task(Spec.model_validate_json(await store.get(frozen.spec)), await store.get_files(frozen.workspace), {})
+    if log.state.runs_untrusted_code:
+        refuse_exposure(task.spec.run, log.connection.access.secrets)
+    with scratch() as folder:
+        inputs = await store.get_files(baseline.dev_inputs) if baseline and baseline.dev_inputs else {}
+        await to_thread.run_sync(write_files, folder / "dev", inputs)
+        environment = Environment(task.spec.run, task.spec.run.python, folder, sandbox)
+        async with aclosing(LauncherPool()) as launchers:
+            github = GitHub(task.spec.repository) if task.spec.repository else None
+            yield RunContext(log, store, task, folder, folder / "dev", environment, launchers, github)

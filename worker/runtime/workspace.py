@@ -1,0 +1,185 @@
+"""An agent's private folder, and what its tools remember between calls."""
+
+import os
+import shutil
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+import anyio
+from anyio import to_thread
+from anyio.abc import TaskGroup
+
+from evidence_board.concurrency import task_group
+from tasks.fs.editable import Capture, capture, is_editable
+from tasks.fs.folders import NOT_SOURCE, Files, read_regular, scratch, walk, write_files
+from tasks.sandbox.launcher.messages import Launch
+from worker.runtime.agent_context import AgentContext
+from worker.runtime.observations import ObservationStore, split_lines
+
+MAX_READ = 16 * 2**20
+_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+
+
+class ToolError(Exception):
+    """The call cannot be done, and nothing was changed. The message is for the agent."""
+
+
+class Interpreter(Protocol):
+    """The `cell` tool keeps one of these running for each language."""
+
+    async def exchange(self, message: object) -> bytes: ...
+
+
+class Subagents(Protocol):
+    """The `task` tool starts subagents through this."""
+
+    def take(self, count: int) -> "Subagents": ...
+
+    async def run(self, prompt: str, schema: dict[str, Any], files: Files, parent: str) -> object: ...
+
+
+def lines_of(content: bytes) -> list[str]:
+    """Without a byte order mark. Bytes that are not UTF-8 can be encoded back as they were."""
+    return split_lines(content.decode("utf-8-sig", errors="surrogateescape"))
+
+
+@dataclass
+class Workspace:
+    agent: AgentContext
+    folder: Path
+    observations: ObservationStore
+    history: list[str] = field(default_factory=list)
+    """The snapshots that the files have been, the latest last. A submission is merged by these."""
+    start: str = ""
+    """The one that was last put into the folder."""
+    heard: dict[str, int] = field(default_factory=dict)
+    """For each of the agent's changes, the place in the log of the last outcome that it was told."""
+    todo: list[str] = field(default_factory=list)
+    shown: dict[Path, dict[int, str]] = field(default_factory=dict)
+    """The lines of each file as the agent last saw them, for tools that edit by line."""
+    interpreters: dict[str, tuple[Interpreter, anyio.CancelScope]] = field(default_factory=dict)
+    subagents: Subagents | None = None
+    withheld: frozenset[str] = frozenset()
+    """The tools that its agent may not call, not even from a cell."""
+    tasks: TaskGroup = field(init=False)
+    """For what lives as long as the desk is open."""
+    patience: float | None = None
+    """The seconds that `submit` waits for an outcome unless it is told otherwise. None for as long as it takes."""
+    used: bool = False
+    laid_out: float = 0
+
+    @property
+    def path(self) -> Path:
+        return self.folder / "workspace"
+
+    @property
+    def parent(self) -> str:
+        return self.history[-1]
+
+    @property
+    def starting_point(self) -> str:
+        """What the agent's present work began from: `start`, or later work of its own that has been promoted."""
+        landed = self.agent.state.queue.landed
+        return next((each for each in reversed(self.history) if each == self.start or each in landed), self.history[0])
+
+    def begin_at(self, snapshot: str) -> None:
+        queue = self.agent.state.queue
+        self.history, self.start = list(reversed(queue.back_to_landed(queue.lineage(snapshot)))), snapshot
+
+    def note_snapshot(self, snapshot: str) -> None:
+        """If the files are again as they once were, the steps since then are no longer part of them."""
+        kept = self.history.index(snapshot) if snapshot in self.history else len(self.history)
+        self.history[kept:] = [snapshot]
+
+    def locate(self, path: str) -> Path:
+        """The tools run in the host, which holds the keys, so a path may not leave the folder or pass through a link.
+
+        A live process of the agent's can plant a link after this check, so reads and writes follow none either.
+        """
+        if not path.isprintable():
+            raise ToolError(f"{path!r} is not a printable path")
+        target = Path(os.path.normpath(self.path / path))
+        if not target.is_relative_to(self.path):
+            raise ToolError(f"{path} is outside your folder; use a path relative to it")
+        if Path(os.path.realpath(target)) != target or target.is_symlink():
+            raise ToolError(f"{path} is a symbolic link or lies behind one; the file tools take only regular files")
+        return target
+
+    def read(self, path: str) -> tuple[bytes, bool]:
+        return read_regular(self.locate(path), path, MAX_READ, exactly=True)
+
+    def write(self, path: str, content: bytes, executable: bool) -> None:
+        name = self.locate(path).relative_to(self.path)
+        write_files(self.folder, {"next": (content, executable)})
+        with self._folder_of(name) as folder:
+            os.replace(self.folder / "next", name.name, dst_dir_fd=folder)
+
+    @contextmanager
+    def _folder_of(self, name: Path, clearing: bool = False) -> Iterator[int]:
+        """Made and opened step by step. `clearing` removes a file or link that stands in the way."""
+        with ExitStack() as held:
+            held.callback(os.close, folder := os.open(self.path, _FOLDER))
+            for part in name.parts[:-1]:
+                if clearing:
+                    with suppress(IsADirectoryError, FileNotFoundError):
+                        os.unlink(part, dir_fd=folder)
+                with suppress(FileExistsError):
+                    os.mkdir(part, dir_fd=folder)
+                held.callback(os.close, folder := os.open(part, _FOLDER, dir_fd=folder))
+            yield folder
+
+    async def capture(self) -> Capture:
+        task = self.agent.run.task
+        return await to_thread.run_sync(capture, self.path, task.spec.editable, task.workspace, self.laid_out)
+
+    def variables(self) -> dict[str, str]:
+        inputs = self.agent.run.dev_inputs
+        folders = {"WAGGLE_INPUT": min(inputs.iterdir(), default=inputs), "WAGGLE_OUTPUT": self.folder / "output"}
+        return self.agent.run.environment.variables(
+            self.path, self.folder / "home", WAGGLE_DEV_INPUTS=inputs, **folders
+        )
+
+    def confine(
+        self, launch: Launch, writable: Sequence[Path] = (), readable: Sequence[Path] = (), network: bool = False
+    ) -> Launch:
+        """Put the launch in the sandbox, where it has the agent's own folders, the dev inputs and these paths."""
+        run, own = self.agent.run, (self.path, self.folder / "home", self.folder / "output")
+        return run.environment.confine(launch, [*own, *writable], [run.dev_inputs, *readable], network)
+
+    def replace_editable(self, files: Files) -> None:
+        patterns = self.agent.run.task.spec.editable
+        old = [name for name, _ in walk(self.path, NOT_SOURCE) if is_editable(name, patterns)]
+        for name in map(Path, [*old, *files]):
+            with self._folder_of(name, clearing=True) as folder, suppress(FileNotFoundError):
+                try:
+                    os.unlink(name.name, dir_fd=folder)
+                except IsADirectoryError:
+                    shutil.rmtree(name.name, dir_fd=folder)
+        for path, (content, executable) in files.items():
+            self.write(path, content, executable)
+
+
+async def create_workspace(agent: AgentContext, folder: Path) -> Workspace:
+    run = agent.run
+    for name in ("home", "output"):
+        (folder / name).mkdir(parents=True)
+    workspace = Workspace(agent, folder, ObservationStore(folder / "archive"))
+    workspace.begin_at(agent.record.snapshot or agent.group.best)
+    workspace.heard = {change.id: change.settled_at for change in agent.state.queue.submitted_by(agent.name)}
+    files = run.task.with_snapshot(await run.store.get_files(workspace.parent))
+    await to_thread.run_sync(write_files, workspace.path, files)
+    os.utime(folder / "home")
+    workspace.laid_out = (folder / "home").stat().st_ctime
+    return workspace
+
+
+@asynccontextmanager
+async def open_workspace(agent: AgentContext) -> AsyncIterator[Workspace]:
+    with scratch(agent.run.folder) as folder:
+        workspace = await create_workspace(agent, folder)
+        async with task_group() as workspace.tasks:
+            yield workspace
+            workspace.tasks.cancel_scope.cancel()

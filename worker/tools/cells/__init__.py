@@ -1,0 +1,1 @@
+"""Runs code cells in interpreters that keep their state between an agent's calls."""
