@@ -1,1 +1,1 @@
-"""The log of a run, what is stored beside it, and the state that it folds to."""
+"""Defines a run's log, the objects that are stored beside it, and the state that it folds to."""

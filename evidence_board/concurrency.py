@@ -1,4 +1,4 @@
-"""Many things at once."""
+"""Runs async work concurrently, and raises a failure without wrapping it in an exception group."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
@@ -13,7 +13,7 @@ R = TypeVar("R")
 
 @asynccontextmanager
 async def task_group() -> AsyncIterator[TaskGroup]:
-    """One that raises its first failure as it is, so that a plain `except` catches it."""
+    """Open a task group that raises its first failure unwrapped, so that a plain `except` catches it."""
     try:
         async with anyio.create_task_group() as tasks:
             yield tasks
@@ -22,7 +22,10 @@ async def task_group() -> AsyncIterator[TaskGroup]:
 
 
 async def map_concurrently(work: Callable[[T], Awaitable[R]], items: Iterable[T], at_once: int) -> list[R]:
-    """The results, in the order of the items. The first failure is raised as it is."""
+    """Run `work` on up to `at_once` items at a time, and return the results in the order of the items.
+
+    The first failure is raised unwrapped.
+    """
     listed = list(items)
     if len(listed) == 1:
         return [await work(listed[0])]

@@ -1,4 +1,4 @@
-"""What can be wrong with a run's storage."""
+"""Defines the errors of a run's storage, on NATS and on disk."""
 
 
 class BoardError(Exception):
@@ -14,4 +14,5 @@ class RunLost(BoardError):
 
 
 def files_lost(problem: Damage) -> RunLost:
+    """Return the error to raise when the server no longer has an object of a live run."""
     return RunLost(f"the NATS server has lost files of this run ({problem}); `waggle resume` goes on.")

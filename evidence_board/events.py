@@ -1,4 +1,4 @@
-"""The events of the log. These structs are the stored format: add to them, but never rename or reuse a name."""
+"""Defines the events of the log. These structs are the stored format: add to them, but never rename or reuse a name."""
 
 from typing import Literal
 
@@ -21,12 +21,12 @@ PostKind = Literal["finding", "dead_end", "note"]
 StopReason = Literal["time", "evaluations", "target", "budget", "exhausted", "user", "error"]
 Priority = Literal["P0", "P1", "P2", "P3"]
 Trust = Literal["full", "weak"]
-"""It is weak if the candidate shares a process with what scores it."""
+"""Trust is weak if the candidate shares a process with what scores it."""
 Knobs = dict[str, int | float | str]
 
 
 class Price(Struct, frozen=True):
-    """Dollars per million tokens."""
+    """A model's prices are in dollars per million tokens."""
 
     input: float
     output: float
@@ -35,7 +35,7 @@ class Price(Struct, frozen=True):
 
 
 class Tokens(Struct, frozen=True):
-    """Four counts that do not overlap."""
+    """These four token counts do not overlap, so they add up to the total."""
 
     input: int = 0
     cache_read: int = 0
@@ -60,7 +60,7 @@ class Tokens(Struct, frozen=True):
 
 
 class Saving(Struct, frozen=True):
-    """What a mechanism of the harness saved; below zero, what it cost."""
+    """This is what a mechanism of the harness saved. A value below zero is what it cost."""
 
     tokens: int
     usd: float | None
@@ -72,12 +72,14 @@ class Saving(Struct, frozen=True):
 
 
 class StreamRule(Struct, frozen=True):
+    """A stream rule cuts off a model's reply when it matches the pattern, and sends the model the reminder."""
+
     pattern: str
     reminder: str
 
 
 class Prompts(Struct, frozen=True, kw_only=True):
-    """None for Waggle's own."""
+    """A harness profile can replace these prompts. None means Waggle's own."""
 
     system: str | None = None
     opening: str | None = None
@@ -86,7 +88,7 @@ class Prompts(Struct, frozen=True, kw_only=True):
 
 
 class Harness(Struct, frozen=True, kw_only=True):
-    """A profile: which mechanisms are on, and their thresholds."""
+    """A harness profile says which mechanisms are on, and sets their thresholds."""
 
     action_fusion: bool
     hashline: bool
@@ -113,11 +115,11 @@ class Model(Struct, frozen=True):
     name: str
     base_url: str | None = None
     price: Price | None = None
-    """The user's own price. Without one, the published price is looked up."""
+    """This is the price that the user gave. Without one, the published price is looked up."""
 
 
 class FrozenTask(Struct, frozen=True, kw_only=True):
-    """A task by its hashes. `judge` and `secret` are in the private store."""
+    """A frozen task names its parts by their hashes. `judge` and `secret` are in the private store."""
 
     name: str
     metric: str
@@ -130,7 +132,7 @@ class FrozenTask(Struct, frozen=True, kw_only=True):
 
 
 class OutsideAgent(Struct, frozen=True, kw_only=True):
-    """Another program as the agent, and what it gets of its host."""
+    """This is the command that starts an outside agent, with the host's variables and folders that it may use."""
 
     command: str
     env: tuple[str, ...] = ()
@@ -139,7 +141,7 @@ class OutsideAgent(Struct, frozen=True, kw_only=True):
 
 
 class WarmStart(Struct, frozen=True, kw_only=True):
-    """What a run takes over from an earlier one. The snapshot must win a verdict like any other."""
+    """A warm start is what a run takes over from an earlier one. The snapshot must win a verdict like any other."""
 
     run: str
     snapshot: str
@@ -147,13 +149,13 @@ class WarmStart(Struct, frozen=True, kw_only=True):
 
 
 class ChildRuns(Struct, frozen=True, kw_only=True):
-    """Each case is a run of its own, of one agent on another task, with these limits."""
+    """These are the limits of a child run. Each case is such a run, of one agent on another task."""
 
     budget: float
     max_evaluations: int
     time: float
     reserve: float
-    """Of the parent's budget, for the sealed cases."""
+    """This much of the parent run's budget is kept back for the sealed cases."""
 
 
 class AgentTraits(Struct, frozen=True, kw_only=True):
@@ -174,8 +176,10 @@ OUTSIDE_AGENTS = AgentTraits(name="outside")
 
 
 class Plan(Struct, frozen=True, kw_only=True):
+    """The plan holds a run's settings, as the first event of its log records them."""
+
     directions: tuple[str, ...]
-    """One for each group."""
+    """There is one direction for each group."""
     group_size: int
     seed: int
     time: float
@@ -194,19 +198,19 @@ class Plan(Struct, frozen=True, kw_only=True):
     lead_every: float = 60.0
     archive: bool = False
     merge: bool = False
-    """Has no effect. In a log from before the merge queue, the run had an agent that merged the groups' work."""
+    """This has no effect. In a log from before the merge queue, it meant that an agent merged the groups' work."""
     shift_effort: bool = False
     board: bool = True
-    """Without one, each agent is a group of its own, and nothing passes between them."""
+    """Without boards, each agent is a group of its own, and nothing passes between the agents."""
     child_runs: ChildRuns | None = msgspec.field(default=None, name="children")
     grace: float | None = None
-    """Seconds that the merge queue gets to drain when the time is up. None for the default."""
+    """The merge queue gets this many seconds to drain when the time is up. None means the default."""
     agent_traits: AgentTraits | None = None
     """Read it through `agents`, because older logs lack it."""
 
     @property
     def agents(self) -> AgentTraits:
-        """If the plan names no kind of agent, the kind follows from whether it has a model or a command."""
+        """Return the agents' traits. If the plan has none, they follow from whether it has a model or a command."""
         if self.agent_traits:
             return self.agent_traits
         if self.model:
@@ -215,7 +219,7 @@ class Plan(Struct, frozen=True, kw_only=True):
 
     @property
     def measuring_costs_money(self) -> bool:
-        """Every run of a case is paid for, so the coordinator orders none that it can do without."""
+        """Return whether every run of a case is paid for. The coordinator then orders none that it can do without."""
         return self.child_runs is not None
 
     @property
@@ -229,12 +233,15 @@ class Plan(Struct, frozen=True, kw_only=True):
 
     @property
     def is_untrusted(self) -> bool:
-        """Even trusted agents may start from an earlier run's champion, which a model may have written."""
+        """Return whether the run's snapshots must be treated as untrusted code.
+
+        Even trusted agents may start from an earlier run's champion, which a model may have written.
+        """
         return not self.agents.trusted or self.warm_start is not None
 
 
 class Gain(Struct, frozen=True, kw_only=True):
-    """An improvement as a share of the reference's size, with its 95% interval if the scores are noisy."""
+    """A gain is an improvement as a share of the reference score, with its 95% interval if the scores are noisy."""
 
     value: float
     low: float | None = None
@@ -242,12 +249,18 @@ class Gain(Struct, frozen=True, kw_only=True):
 
     @property
     def standard_error(self) -> float:
-        """Half the way from the value to an end of the interval: with many pairs, about one standard error."""
+        """Return half the distance from the value to the interval's end.
+
+        With many pairs, that is about one standard error.
+        """
         return 0.0 if self.high is None else (self.high - self.value) / 2
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
-    """Baseline and champion on one split. `reason` says why a score is None, or what the champion's child runs lost."""
+    """This compares the baseline and the champion on one set of cases.
+
+    `reason` says why a score is None, or what the champion's child runs lost.
+    """
 
     baseline: float | None
     champion: float | None
@@ -256,26 +269,29 @@ class Comparison(Struct, frozen=True, kw_only=True):
     reason: str = ""
     cases: int = 0
     worse: dict[str, Gain] = {}
-    """The cases on which the champion is worse beyond their noise, the worst first."""
+    """On these cases the champion is worse by more than their noise. The worst comes first."""
     peak_memory: tuple[int, int] | None = None
-    """The baseline's and the champion's, in bytes."""
+    """These are the peaks of the baseline and of the champion, in bytes."""
 
 
 class Outlook(Struct, frozen=True, kw_only=True):
-    """What the baseline's runs let a run expect, on the machine that made them."""
+    """An outlook forecasts a run's speed and sensitivity from the baseline's runs, on the machine that made them."""
 
     seconds: dict[str, float]
-    """Of one run of each of the task's commands."""
+    """This is how long one run of each of the task's commands takes."""
     cases: int
     smallest_gain: float
     evaluations_a_minute: float
 
 
 class Event(Struct, frozen=True, kw_only=True, tag_field="type", gc=False):
-    """Events form no cycles, and a long run keeps too many of them for the garbage collector to walk."""
+    """Every event of the log has these fields.
+
+    `gc=False` is safe because events form no cycles. A long run keeps too many of them for the collector to walk.
+    """
 
     seq: int = 0
-    """The place in the log, from 1. Readers set it."""
+    """This is the event's position in the log, counted from 1. Readers set it."""
     id: str = ""
     time: float = 0.0
     author: str = ""
@@ -286,10 +302,13 @@ class Event(Struct, frozen=True, kw_only=True, tag_field="type", gc=False):
 
 class CoordinatorEvent(Event, frozen=True, kw_only=True):
     term: int | None = None
-    """How often the run had been resumed when this coordinator took it. After the next time, its word is void."""
+    """This counts how often the run had been resumed when this coordinator took it over. After the next resume, events
+    of this term are ignored."""
 
 
 class Opened(Event, frozen=True, kw_only=True, tag="opened"):
+    """This is the first event of every log. It records the task and the plan."""
+
     format: int = FORMAT
     run: str
     task: FrozenTask
@@ -297,55 +316,63 @@ class Opened(Event, frozen=True, kw_only=True, tag="opened"):
 
 
 class Resumed(CoordinatorEvent, frozen=True, kw_only=True, tag="resumed"):
-    """Ends the term that it names, and begins the next."""
+    """A coordinator has taken the run over. This ends the term that the event names, and begins the next."""
 
     plan: Plan
-    """With the limits that hold from now on."""
+    """This plan has the limits that hold from now on."""
     seconds: float
-    """On the run's clock, which stands still from a stop or a crash until now."""
+    """This is the time on the run's clock, which stands still from a stop or a crash until the resume."""
 
 
 class Waiting(CoordinatorEvent, frozen=True, kw_only=True, tag="waiting"):
+    """The coordinator is waiting for processes that the run needs."""
+
     roles: tuple[str, ...]
-    """Those of which no process can be heard."""
+    """No process of these roles sends heartbeats. If there are none, the wait is over."""
 
 
 class Started(CoordinatorEvent, frozen=True, kw_only=True, tag="started"):
-    """The baseline is sound, and the clock runs."""
+    """The baseline is valid, and the run's clock starts."""
 
 
 class AgentOrdered(CoordinatorEvent, frozen=True, kw_only=True, tag="agent_ordered"):
+    """An agent is added to a group. It starts once it has been placed on a host."""
+
     agent: str
     group: int
 
 
 class Placed(CoordinatorEvent, frozen=True, kw_only=True, tag="placed"):
+    """An agent is assigned to a host."""
+
     agent: str
     host: str
     placement: int
-    """Its number among the agent's placements, from 1."""
+    """This numbers the agent's placements, from 1."""
 
 
 class JobOrdered(CoordinatorEvent, frozen=True, kw_only=True, tag="job_ordered"):
+    """The coordinator asks the verifiers for a job."""
+
     kind: JobKind
     snapshot: str
     against: str | None = None
     trial: int = 0
-    """Of a verdict: its number in the run, which sets its share of the run's error rate.
-    Of a sealed job: how many came before it, each with cases of its own."""
+    """For a verdict, this is its number in the run, which sets its share of the run's error rate. For a sealed job, it
+    counts the earlier sealed jobs, each of which had cases of its own."""
     batch: str = ""
-    """Of a screening or a verdict. A verdict from before the merge queue has none."""
+    """A screening or a verdict belongs to this batch. A verdict from before the merge queue has none."""
     glance: bool = False
-    """Of a screening: it should take as few runs as it can."""
+    """A screening that is only a glance should take as few runs as it can."""
     removal: bool = False
-    """Of a screening: the snapshot is the champion without a passenger."""
+    """If this is set on a screening, the snapshot is the champion with a passenger taken out."""
 
 
 class Part(Struct, frozen=True):
-    """One change of a batch: the difference from `base` to `snapshot`."""
+    """A part is one change of a batch: the difference from `base` to `snapshot`."""
 
     change: str
-    """The id of its first submission."""
+    """A change has the id of its first submission."""
     base: str
     snapshot: str
 
@@ -359,16 +386,19 @@ class BatchOpened(CoordinatorEvent, frozen=True, kw_only=True, tag="batch_opened
 
 
 class BatchMerged(CoordinatorEvent, frozen=True, kw_only=True, tag="batch_merged"):
-    """A change that is named nowhere here clashes with an earlier one of the batch, and waits for the next."""
+    """A batch's changes have been merged into one snapshot.
+
+    A change that is named nowhere here clashes with an earlier one of the batch, and waits for the next batch.
+    """
 
     batch: str
     snapshot: str
     changes: tuple[str, ...]
-    """Those that the snapshot holds."""
+    """The snapshot holds these changes."""
     conflicts: dict[str, tuple[str, ...]] = {}
-    """The paths in which a change conflicts with the batch's `onto`."""
+    """These changes conflict with the batch's `onto`, each in the paths given."""
     contained: tuple[str, ...] = ()
-    """Those that `onto` holds already."""
+    """The batch's `onto` already holds these changes."""
 
 
 class BatchClosed(CoordinatorEvent, frozen=True, kw_only=True, tag="batch_closed"):
@@ -384,15 +414,17 @@ class Settled(CoordinatorEvent, frozen=True, kw_only=True, tag="settled"):
     change: str
     outcome: Literal["not_better", "invalid", "error"]
     reason: str
-    """It quotes no hidden case."""
+    """The reason quotes no hidden case."""
 
 
 class Promoted(CoordinatorEvent, frozen=True, kw_only=True, tag="promoted"):
+    """A snapshot becomes the champion, after a `better` verdict against the one that it replaces."""
+
     snapshot: str
     replaces: str
     batch: str = ""
     changes: tuple[str, ...] = ()
-    """Those that were proved together. A promotion from before the merge queue has neither."""
+    """These changes were proved together. A promotion from before the merge queue has no batch and no changes."""
 
 
 class Revoked(CoordinatorEvent, frozen=True, kw_only=True, tag="revoked"):
@@ -401,17 +433,19 @@ class Revoked(CoordinatorEvent, frozen=True, kw_only=True, tag="revoked"):
     snapshot: str
     restores: str
     reason: str
-    """It quotes no hidden case."""
+    """The reason quotes no hidden case."""
 
 
 class Relayed(CoordinatorEvent, frozen=True, kw_only=True, tag="relayed"):
+    """An entry of another group's board is copied to this group's."""
+
     origin: str
-    """The id of the board entry."""
+    """This is the id of the original entry."""
     group: int
 
 
 class Moved(CoordinatorEvent, frozen=True, kw_only=True, tag="moved"):
-    """A stalled group takes up another line of work: the champion, or one drawn from the archive."""
+    """A stalled group starts again from another snapshot: the champion, or one drawn from the archive."""
 
     group: int
     snapshot: str
@@ -419,7 +453,10 @@ class Moved(CoordinatorEvent, frozen=True, kw_only=True, tag="moved"):
 
 
 class MergeOrdered(CoordinatorEvent, frozen=True, kw_only=True, tag="merge_ordered"):
-    """Only in a log from before the merge queue. The result goes on the board of the group that made `theirs`."""
+    """Two snapshots are to be merged, and the result goes on the board of the group that made `theirs`.
+
+    Only a log from before the merge queue has this event.
+    """
 
     group: int
     base: str
@@ -428,6 +465,8 @@ class MergeOrdered(CoordinatorEvent, frozen=True, kw_only=True, tag="merge_order
 
 
 class Reassigned(CoordinatorEvent, frozen=True, kw_only=True, tag="reassigned"):
+    """An agent changes to another group."""
+
     agent: str
     group: int
 
@@ -437,11 +476,13 @@ class Granted(CoordinatorEvent, frozen=True, kw_only=True, tag="granted"):
 
 
 class ChildEnded(CoordinatorEvent, frozen=True, kw_only=True, tag="child_ended"):
+    """A child run has ended, with a result or with the reason why it has none."""
+
     request: str
     invalid: str = ""
-    """Why the profile could not be used..."""
+    """This says why the profile could not be used."""
     error: str = ""
-    """...or why there is no result, through no fault of the profile's."""
+    """This says why there is no result, if that is no fault of the profile's."""
     run: str = ""
     gain: float = 0.0
     cost_usd: float = 0.0
@@ -464,7 +505,7 @@ class Finished(CoordinatorEvent, frozen=True, kw_only=True, tag="finished"):
 class Hinted(Event, frozen=True, kw_only=True, tag="hinted"):
     text: str
     group: int | None = None
-    """None for every group."""
+    """None sends the hint to every group."""
 
 
 # From agents, whose names are the authors.
@@ -472,11 +513,11 @@ class Hinted(Event, frozen=True, kw_only=True, tag="hinted"):
 
 class FromPlacedAgent(Event, frozen=True, kw_only=True):
     placement: int = 0
-    """If the agent has been placed again since, this has no effect."""
+    """If the agent has been placed again since this placement, the event has no effect."""
 
 
 class Joined(Event, frozen=True, kw_only=True, tag="joined"):
-    """Its author is a guest: an agent that nobody ordered, and that no host runs."""
+    """A guest, who is the author, joins a group. The coordinator did not order this agent, and no host runs it."""
 
     group: int
 
@@ -486,7 +527,7 @@ class AgentStarted(FromPlacedAgent, frozen=True, kw_only=True, tag="agent_starte
 
 
 class AgentLeft(FromPlacedAgent, frozen=True, kw_only=True, tag="agent_left"):
-    """Its host is shutting down."""
+    """The agent has left its host, which is shutting down."""
 
 
 class AgentStopped(FromPlacedAgent, frozen=True, kw_only=True, tag="agent_stopped"):
@@ -505,7 +546,7 @@ class EvaluationRequested(Event, frozen=True, kw_only=True, tag="evaluation_requ
     parent: str
     knobs: Knobs = {}
     against: str | None = None
-    """On a clock, the snapshot to run in pairs with it."""
+    """If the metric is a time, this is the snapshot to run in pairs with the candidate."""
 
 
 class Submitted(Event, frozen=True, kw_only=True, tag="submitted"):
@@ -513,31 +554,35 @@ class Submitted(Event, frozen=True, kw_only=True, tag="submitted"):
     parent: str
     summary: str
     ancestors: tuple[str, ...] = ()
-    """What the agent's files were before, the latest first. Without these, the log's parents are followed."""
+    """These are the agent's earlier snapshots, the latest first. Without them, the log's parents are followed."""
 
 
 class Saved(Event, frozen=True, kw_only=True, tag="saved"):
-    """Work that a checkout would have overwritten."""
+    """An agent's work was saved, because a checkout would have overwritten it."""
 
     snapshot: str
     parent: str
 
 
 class Merged(Event, frozen=True, kw_only=True, tag="merged"):
+    """This answers a `MergeOrdered`, and so occurs only in a log from before the merge queue."""
+
     order: str
     snapshot: str | None
-    """None if the result was one of the two."""
+    """This is None if the merge gave one of its two inputs."""
 
 
 class LeadRelay(Struct, frozen=True):
+    """The lead relays an entry to a group, and says why."""
+
     entry: int
-    """The `seq` at which it reached its own board."""
+    """This is the `seq` at which the entry reached its own board."""
     group: int
     why: str
 
 
 class Led(Event, frozen=True, kw_only=True, tag="led"):
-    """A decision of the lead, or the `error` that there was none."""
+    """The lead has made a decision, or `error` says why it made none."""
 
     assessment: str = ""
     directions: dict[int, str] = {}
@@ -547,10 +592,12 @@ class Led(Event, frozen=True, kw_only=True, tag="led"):
 
 class GrantRequested(FromPlacedAgent, frozen=True, kw_only=True, tag="grant_requested"):
     usd: float | None
-    """The worst case of one model request; None if the price is unknown."""
+    """This is the worst-case cost of one model request, or None if the price is unknown."""
 
 
 class GrantSettled(Event, frozen=True, kw_only=True, tag="grant_settled"):
+    """A model request has ended, and its real cost replaces what its grant had reserved."""
+
     request: str
     model: str
     purpose: str = "agent"
@@ -559,15 +606,15 @@ class GrantSettled(Event, frozen=True, kw_only=True, tag="grant_settled"):
     estimated: bool = False
     error: str = ""
     transcript: str | None = None
-    """Of a request that was answered."""
+    """This names the request's transcript, if the request was answered."""
     calls: tuple[str, ...] = ()
-    """The first few tools that the reply called."""
+    """These are the first few tools that the reply called."""
     cut_by: str = ""
-    """The pattern of the stream rule that stopped the reply."""
+    """This is the pattern of the stream rule that stopped the reply, if one did."""
     saved: dict[str, Saving] = {}
-    """Estimated, by mechanism, since the agent's previous request."""
+    """This estimates what each mechanism of the harness has saved since the agent's previous request."""
     requests: int = 1
-    """A child run makes many under one grant."""
+    """This counts the requests made under the grant. A child run makes many."""
 
 
 # From verifiers.
@@ -578,7 +625,7 @@ class JobStarted(Event, frozen=True, kw_only=True, tag="job_started"):
 
 
 class Progressed(Event, frozen=True, kw_only=True, tag="progressed"):
-    """How far a long measurement has come. What is left is an estimate."""
+    """A verifier reports how far a long measurement has come. What is left is an estimate."""
 
     job: str = ""
     pairs: int
@@ -588,27 +635,31 @@ class Progressed(Event, frozen=True, kw_only=True, tag="progressed"):
 
 
 class ChildRequested(Event, frozen=True, kw_only=True, tag="child_requested"):
-    """It replaces any earlier request of that job."""
+    """A verifier asks for a child run. This replaces any earlier request of the same job."""
 
     job: str
     case: str
     profile: str
-    """The name of a file in the store."""
+    """This names the harness profile's file in the store."""
 
 
 class Result(Event, frozen=True, kw_only=True):
+    """A result is a verifier's answer to a job."""
+
     job: str = ""
     snapshot: str
     sandbox: str
     reason: str = ""
-    """Why it is invalid, in error or not better. It may quote a hidden case."""
+    """This says why the outcome is invalid, an error or not better. It may quote a hidden case."""
     failure: Failure | None = None
-    """Set if the snapshot is invalid."""
+    """This is set if the snapshot is invalid."""
 
 
 class Baselined(Result, frozen=True, kw_only=True, tag="baselined"):
+    """The baseline has been measured."""
+
     score: float | None = None
-    """On the hidden cases; None if the task cannot be run."""
+    """This is the score on the hidden cases, or None if the task cannot be run."""
     dev_score: float | None = None
     dev_inputs: str | None = None
     noisy: bool = False
@@ -616,11 +667,11 @@ class Baselined(Result, frozen=True, kw_only=True, tag="baselined"):
     held_out: bool = False
     warnings: tuple[str, ...] = ()
     machine: str = ""
-    """If the score is a time, that of any other machine is scaled to this one's."""
+    """If the score is a time, this names the machine that measured it. Other machines' times are scaled to it."""
     trust: Trust = "full"
     outlook: Outlook | None = None
     seal_seconds: float | None = None
-    """The most that the shortest sealed measurement should take. Without it, the run has no latest end."""
+    """The shortest sealed measurement should take at most this long. Without it, the run has no latest end."""
 
 
 class Evaluated(Result, frozen=True, kw_only=True, tag="evaluated"):
@@ -629,31 +680,33 @@ class Evaluated(Result, frozen=True, kw_only=True, tag="evaluated"):
     metrics: dict[str, float] = {}
     feedback: str = ""
     against: str | None = None
-    """Set if the snapshot ran in pairs with this one, like the next two."""
+    """If the snapshot ran in pairs, this is the other snapshot, and `gain` and `runs` describe those pairs."""
     gain: Gain | None = None
     runs: int = 1
 
 
 class AgainstChampion(Result, frozen=True, kw_only=True):
-    """A snapshot has been compared with a champion, or with one that is expected to be."""
+    """A snapshot has been compared with the champion, or with a snapshot that is expected to become it."""
 
     against: str
     gain: Gain | None = None
     runs: int = 0
     dev_score: float | None = None
-    """If it had to be run on the dev cases."""
+    """This is set if the snapshot had to be run on the dev cases."""
     failed_on_dev: bool = False
     champion_failure: Failure | None = None
-    """With the outcome `error`: `against` failed twice, at a moment at which the baseline did not."""
+    """This is set, with the outcome `error`, if `against` failed twice at a moment when the baseline did not."""
 
 
 class Screened(AgainstChampion, frozen=True, kw_only=True, tag="screened"):
-    """A first, cheap look, which ranks a change and can refuse it. It never promotes."""
+    """This is a screening: a cheap first measurement, which ranks a change and can refuse it, but never promotes."""
 
     outcome: Literal["promising", "doubtful", "not_better", "invalid", "error"]
 
 
 class Verified(AgainstChampion, frozen=True, kw_only=True, tag="verified"):
+    """This is a verdict: it says, from the hidden cases, whether the snapshot is better than `against`."""
+
     outcome: Outcome
     score: float | None = None
     reference: float | None = None
@@ -661,6 +714,8 @@ class Verified(AgainstChampion, frozen=True, kw_only=True, tag="verified"):
 
 
 class Sealed(Result, frozen=True, kw_only=True, tag="sealed"):
+    """This is the seal: the final comparison of the baseline and the champion, for each set of cases."""
+
     splits: dict[str, Comparison] = {}
     caveat: str = ""
 
@@ -669,15 +724,15 @@ class Sealed(Result, frozen=True, kw_only=True, tag="sealed"):
 
 
 class Remeasured(Event, frozen=True, kw_only=True, tag="remeasured"):
-    """One more pair of runs on the sealed cases."""
+    """The baseline and the champion have run one more pair on the sealed cases."""
 
     champion: float | None
     baseline: float | None
     gain: Gain | None = None
-    """Over all such pairs since the seal, like the answer."""
+    """Like `answer`, this covers all such pairs since the seal."""
     answer: Confirmation
     reason: str = ""
-    """Why the champion failed. It may quote a sealed case."""
+    """This says why the champion failed. It may quote a sealed case."""
 
 
 # From `waggle review`, after the run's end, with its grants in between.
@@ -685,7 +740,7 @@ class Remeasured(Event, frozen=True, kw_only=True, tag="remeasured"):
 
 class ReviewStarted(Event, frozen=True, kw_only=True, tag="review_started"):
     budget: float | None
-    """The run's total from now on."""
+    """This is the run's total budget from now on."""
 
 
 class Finding(Struct, frozen=True, kw_only=True):
@@ -702,11 +757,13 @@ class Reviewed(Event, frozen=True, kw_only=True, tag="reviewed"):
     advice: Literal["ship", "hold", "incomplete"]
     findings: tuple[Finding, ...]
     failures: dict[str, str] = {}
-    """By reviewer."""
+    """This says, for each reviewer that failed, what went wrong."""
 
 
 AFTER_THE_END = (Resumed, ReviewStarted, Remeasured)
+"""These events may follow `Finished`."""
 OF_A_REVIEW = (GrantRequested, Granted, GrantSettled, Reviewed)
+"""These events may also follow `Finished`, but only while a review is under way."""
 OF_AGENTS = (
     Joined, AgentStarted, AgentLeft, AgentStopped, Posted, EvaluationRequested, Submitted, GrantRequested, GrantSettled,
     Merged, Led, Saved,
@@ -722,7 +779,7 @@ KNOWN = (
 
 
 class Unknown(Event, frozen=True, kw_only=True, tag="unknown"):
-    """Stands in for an event of a type that this version does not know."""
+    """This stands in for an event of a type that this version does not know."""
 
 
 class _Header(Struct):
@@ -747,7 +804,7 @@ def encode(event: Event) -> bytes:
 
 
 def decode(data: bytes) -> Event:
-    """Raises ValueError for anything that is not an event."""
+    """Decode one event, and raise ValueError for anything that is not an event."""
     try:
         return _known.decode(data)
     except msgspec.ValidationError:
@@ -758,4 +815,5 @@ def decode(data: bytes) -> Event:
 
 
 def is_better(score: float, reference: float, goal: Goal, margin: float = 0.0) -> bool:
+    """Return whether the score is better than the reference by more than `margin`, a share of the reference."""
     return (score - reference if goal == "maximize" else reference - score) > margin * abs(reference)

@@ -8,10 +8,12 @@ import msgspec
 from evidence_board.errors import Damage
 
 Files = Mapping[str, tuple[bytes, bool]]
-"""Relative path: (content, executable)."""
+"""This maps each relative path to the file's content and whether it is executable."""
 
 
 class Listed(msgspec.Struct, frozen=True):
+    """This is one file's entry in a snapshot's manifest."""
+
     sha256: str
     executable: bool
 
@@ -21,13 +23,14 @@ def name_of(content: bytes) -> str:
 
 
 def checked(name: str, content: bytes) -> bytes:
+    """Return the content, or raise `Damage` if its hash is not its name."""
     if name_of(content) != name:
         raise Damage(f"object {name} does not match its name")
     return content
 
 
 def pack(files: Files) -> tuple[str, dict[str, bytes]]:
-    """The snapshot's name, and its objects by name, with the manifest last."""
+    """Return the snapshot's name, and its objects by name, with the manifest last."""
     listing = {path: Listed(name_of(content), executable) for path, (content, executable) in sorted(files.items())}
     manifest = msgspec.json.encode({"files": listing})
     objects = {listed.sha256: files[path][0] for path, listed in listing.items()}
@@ -39,6 +42,7 @@ class _Manifest(msgspec.Struct):
 
 
 def listing(name: str, manifest: bytes) -> dict[str, Listed]:
+    """Return the files that a manifest lists. Raise `Damage` if it is malformed, or a path leaves the workspace."""
     try:
         files = msgspec.json.decode(manifest, type=_Manifest).files
     except ValueError:

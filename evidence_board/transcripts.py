@@ -1,4 +1,4 @@
-"""The stored form of an agent's conversation. Like the events, it may gain fields, and never changes one."""
+"""Defines the stored form of an agent's conversation. Like the events, it may gain fields, but never changes one."""
 
 import msgspec
 from msgspec import Struct
@@ -8,7 +8,7 @@ from evidence_board.events import Tokens
 from evidence_board.snapshots import Files
 
 TURN_FILE = "turn.json"
-"""A transcript is a set of files: this one, and the texts that were archived since the last, under obs/."""
+"""A transcript is a set of files: this one, and under obs/ the observations archived since the last transcript."""
 
 
 class System(Struct, frozen=True, tag="system"):
@@ -23,7 +23,7 @@ class Call(Struct, frozen=True):
     id: str
     name: str
     arguments: str
-    """As the model wrote them, which should be JSON."""
+    """The arguments are kept as the model wrote them, which should be JSON."""
 
 
 class Reply(Struct, frozen=True, tag="reply"):
@@ -41,22 +41,22 @@ Item = System | User | Reply | Result
 
 
 class Turn(Struct, frozen=True, kw_only=True):
-    """One request. It held the first `kept` items of the previous one of its thread, then `sent`.
+    """A turn is one model request. It held the first `kept` items of its thread's previous request, then `sent`.
 
-    A request to compact or to reduce is an aside: it is never the previous one.
+    A request to compact or to reduce is an aside: it never counts as the previous request.
     """
 
     purpose: str
     thread: str = ""
-    """Empty for the agent's own conversation."""
+    """This is empty for the agent's own conversation."""
     kept: int
     sent: tuple[Item, ...]
     reply: Reply
     tokens: Tokens
     tools: str = ""
-    """Their definitions as JSON, in the first turn of a conversation."""
+    """The first turn of a conversation holds the tools' definitions here, as JSON."""
     arose: tuple[Item, ...] = ()
-    """What came up since the previous reply, before the harness touched it."""
+    """These are the items that are new since the previous reply, as they were before the harness changed them."""
     step_finished: bool = False
 
 

@@ -13,6 +13,8 @@ from evidence_board.state.run_state import RunState
 
 @dataclass(frozen=True)
 class Audit:
+    """An audit that passed gives the run's state, its counts of events and objects, and the log's last hash."""
+
     state: RunState
     events: int
     objects: int
@@ -20,7 +22,7 @@ class Audit:
 
 
 def audit(folder: RunFolder) -> Audit:
-    """Raises `Damage`, naming the first event or object that is wrong."""
+    """Check the folder, and raise `Damage` at the first event or object that is wrong."""
     checksum, invariants = folder.checksum(), Invariants()
     events: list[ev.Event] = []
     chain = ""
@@ -59,7 +61,7 @@ def _check_objects(folder: RunFolder, events: list[ev.Event], task: ev.FrozenTas
 
 
 def _check_best(folder: RunFolder, state: RunState) -> None:
-    """Files that the user has added to best/, by running or building there, are no fault."""
+    """Check that best/ holds the champion. Files that the user added, by running or building there, are no fault."""
     baseline = folder.objects.get_files(state.task.baseline)
     fixed = {
         path: file for path, file in folder.objects.get_files(state.task.workspace).items() if path not in baseline

@@ -1,4 +1,4 @@
-"""What is always true of a log. It is checked from the events alone, so that a fault in the fold cannot hide one."""
+"""Checks what must be true of every log. It uses only the events, so that a bug in the fold cannot hide a fault."""
 
 from evidence_board import events as ev
 from evidence_board.errors import Damage
@@ -7,7 +7,7 @@ _ROUNDING = 1e-9
 
 
 class Invariants:
-    """Give it each event in order; it raises `Damage` at the first that breaks one."""
+    """This checker takes each event in order, and raises `Damage` at the first that breaks an invariant."""
 
     def __init__(self) -> None:
         self._opened: ev.Opened | None = None
@@ -16,14 +16,14 @@ class Invariants:
         self._stopped = self._finished = self._reviewing = False
         self._ids: set[str] = set()
         self._champions: list[str] = []
-        """The champion last, after its predecessors."""
+        """This is the chain of champions, with the current one last."""
         self._submitted: set[str] = set()
-        """With the snapshots that the merge queue has made of them."""
+        """These snapshots were submitted, or the merge queue made them from submissions."""
         self._failed_at: dict[str, int] = {}
         self._jobs: dict[str, ev.JobOrdered] = {}
         self._verdicts: dict[tuple[str, str], ev.Verified] = {}
         self._void: set[str] = set()
-        """Jobs whose results come too late to count, or to be shown to an agent."""
+        """The results of these jobs come too late to count, or to be shown to an agent."""
         self._sealing = False
         self._asked: dict[str, float] = {}
         self._open: dict[str, float] = {}
@@ -48,13 +48,15 @@ class Invariants:
             case ev.Opened():
                 self._opened, self._champions = event, [event.task.baseline]
                 self._budget = event.plan.budget
-                self._submitted |= {event.plan.warm_start.snapshot} if event.plan.warm_start else set()
+                if event.plan.warm_start:
+                    self._submitted.add(event.plan.warm_start.snapshot)
             case ev.Stopping():
                 self._stopped = True
             case ev.Finished():
                 self._stopped = self._finished = True
             case ev.Resumed():
-                self._void |= self._jobs.keys() if self._stopped else set()
+                if self._stopped:
+                    self._void.update(self._jobs)
                 self._stopped = self._finished = self._sealing = self._reviewing = False
                 self._term, self._budget = self._term + 1, event.plan.budget
             case ev.ReviewStarted():
@@ -71,9 +73,10 @@ class Invariants:
                 return self._revocation(event)
             case ev.JobOrdered():
                 self._jobs[event.id] = event
-                self._sealing |= event.kind == "sealed"
-                if event.kind == "sealed" and event.snapshot != self._champions[-1]:
-                    return "seals a snapshot that is not the champion"
+                if event.kind == "sealed":
+                    self._sealing = True
+                    if event.snapshot != self._champions[-1]:
+                        return "seals a snapshot that is not the champion"
             case ev.Result():
                 return self._result(event)
             case ev.Promoted():

@@ -16,7 +16,7 @@ _LONGEST_LINE = 2**21
 
 
 class LogFile:
-    """Appends to events.jsonl. Its lock keeps other writers out, and tells readers that the run is alive."""
+    """This is the one writer of events.jsonl. Its lock keeps others out, and tells readers that the run is alive."""
 
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
@@ -32,10 +32,16 @@ class LogFile:
             time.sleep(0.02)
 
     def read_back(self) -> Iterator[ev.Event]:
-        """The events that are there, checked. New ones then go after them, and after no line that was cut off."""
+        """Check and yield the events that the file already holds, so that new ones can be appended after them.
+
+        A last line that was cut off is repaired first: it is ended if it is whole JSON, and removed otherwise.
+        """
         size, checksum = os.fstat(self._file.fileno()).st_size, self._folder.checksum()
         if torn := os.pread(self._file.fileno(), _LONGEST_LINE, max(size - _LONGEST_LINE, 0)).rpartition(b"\n")[2]:
-            self._file.write(b"\n") if is_json(torn) else self._file.truncate(size - len(torn))
+            if is_json(torn):
+                self._file.write(b"\n")
+            else:
+                self._file.truncate(size - len(torn))
         for event, chain in self._folder.chained_events():
             self.checksum = Checksum(event.seq, chain)
             if checksum and checksum.events == event.seq and checksum != self.checksum:
@@ -45,7 +51,7 @@ class LogFile:
             raise Damage(f"event {self.checksum.events + 1} is missing: seal.json counts {checksum.events} events")
 
     def append(self, event: ev.Event) -> None:
-        """All or nothing, so after an OSError it can be called again."""
+        """Write the whole event or nothing, so that the call can be repeated after an OSError."""
         body = ev.encode(event)
         checksum = Checksum(event.seq, next_link(self.checksum.chain, body))
         line, stored = body[:-1] + CHAIN_KEY + checksum.chain.encode() + b'"}\n', 0
@@ -58,6 +64,7 @@ class LogFile:
         self.checksum = checksum
 
     def sync(self) -> None:
+        """Flush the log to the disk, and record its end in seal.json."""
         os.fsync(self._file.fileno())
         write_whole(self._folder.checksum_file, msgspec.json.encode(self.checksum) + b"\n")
 

@@ -1,4 +1,4 @@
-"""The run folder: the log as a file, and the objects that it names. It needs no server."""
+"""Defines the run folder, which holds the log as a file and the objects that it names. It needs no server."""
 
 import fcntl
 import hashlib
@@ -23,13 +23,14 @@ logger = logging.getLogger(__name__)
 
 
 class Checksum(msgspec.Struct, frozen=True):
-    """Where the log ends. Without it, events could be cut off the end unnoticed."""
+    """A checksum records where the log ends. Without it, events could be cut off the end unnoticed."""
 
     events: int
     chain: str
 
 
 def next_link(previous: str, event: bytes) -> str:
+    """Return the hash that chains an encoded event to the hash before it."""
     return hashlib.sha256(previous.encode() + event).hexdigest()
 
 
@@ -42,6 +43,7 @@ def is_json(line: bytes) -> bool:
 
 
 def write_whole(path: Path, content: bytes) -> None:
+    """Write a file atomically, so that no reader sees a part of it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.part")
     partial.write_bytes(content)
@@ -49,6 +51,8 @@ def write_whole(path: Path, content: bytes) -> None:
 
 
 class Objects:
+    """This folder stores objects under their SHA-256, and checks each one when it is read."""
+
     def __init__(self, root: Path) -> None:
         self._root = root
 
@@ -84,6 +88,8 @@ class Objects:
 
 
 class RunFolder:
+    """This class knows the paths inside a run folder, and reads its log."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.log_file = path / "events.jsonl"
@@ -92,21 +98,22 @@ class RunFolder:
         self.report = path / "report.html"
         self.private = path / "private"
         self.address = self.private / "address"
-        """The way to the run's NATS server, for as long as that may know more of the run than the folder does."""
+        """This file says how to reach the run's NATS server. It is kept while the server may know more of the run than
+        the folder does."""
         self.origin = self.private / "origin"
-        """The path of the task's folder."""
+        """This file holds the path of the task's folder."""
         self.objects = Objects(path / "objects")
         self.private_objects = Objects(self.private / "objects")
 
     def events(self) -> Iterator[ev.Event]:
-        """Those that have been written so far."""
+        """Yield the events that have been written so far."""
         for event in self.follow():
             if event is None:
                 return
             yield event
 
     def follow(self) -> Iterator[ev.Event | None]:
-        """Every event, for as long as the log has a writer. None whenever there is nothing new yet."""
+        """Yield every event for as long as the log has a writer, and None whenever there is nothing new yet."""
         number, in_order = 0, True
         for line in self._lines():
             if not line:
@@ -122,7 +129,7 @@ class RunFolder:
             yield event
 
     def chained_events(self) -> Iterator[tuple[ev.Event, str]]:
-        """Each event with its link in the hash chain, having checked that it is the one written in that place."""
+        """Yield each event with its link in the hash chain. Raise `Damage` if one was changed, moved or removed."""
         chain = ""
         for number, line in enumerate(takewhile(bool, self._lines()), start=1):
             event = self._decode(number, line)
@@ -153,7 +160,7 @@ class RunFolder:
         return False
 
     def _lines(self) -> Iterator[bytes]:
-        """An empty one means that the reader has caught up with the writer."""
+        """Yield the lines of the log. An empty one means that the reader has caught up with the writer."""
         with open(self.log_file, "rb") as file:
             while True:
                 alive = self.is_being_written()
@@ -186,7 +193,7 @@ class RunFolder:
 
 
 def snapshots_named(event: ev.Event) -> list[str]:
-    """The sets of files that must be in the folder before this event is."""
+    """Return the names of the sets of files that must be in the folder before this event is written."""
     match event:
         case ev.Opened():
             inherited = [event.plan.warm_start.snapshot] if event.plan.warm_start else []

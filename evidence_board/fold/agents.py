@@ -1,25 +1,28 @@
-"""The part of the fold that knows where each agent is."""
+"""Folds the events that say where each agent is, and whether it is working."""
 
 from evidence_board import events as ev
 from evidence_board.fold import budget
 from evidence_board.state.board import Entry
 from evidence_board.state.run_state import LEAD, MERGER, Agent, AgentRole, RunState
 
-_PARTS: dict[str, AgentRole] = {LEAD: "lead", MERGER: "merger"}
+_SPECIAL_ROLES: dict[str, AgentRole] = {LEAD: "lead", MERGER: "merger"}
 
 
 def order(state: RunState, event: ev.AgentOrdered) -> None:
-    role = _PARTS.get(event.agent, "member")
+    role = _SPECIAL_ROLES.get(event.agent, "member")
     state.agents[event.agent] = Agent(event.group, state.last_time, role=role)
-    state.members_ordered += role == "member"
+    if role == "member":
+        state.members_ordered += 1
 
 
 def reassign(state: RunState, event: ev.Reassigned) -> None:
-    """It starts afresh, from its new group's line."""
+    """Move an agent to another group, where it starts afresh from that group's best snapshot."""
     take_off_host(state, event.agent)
-    agent, state.shifted_at = state.agents[event.agent], state.evaluated
+    agent = state.agents[event.agent]
+    state.shifted_at = state.evaluated
     text = f"{event.agent} comes over from group {agent.group}, because this group gains more for its cost"
-    agent.group, agent.snapshot, agent.measured = event.group, None, None
+    agent.group = event.group
+    agent.snapshot = agent.measured = None
     entry = Entry(
         id=event.id, seq=event.seq, group=event.group, author=event.author, grade="measured", kind="move", text=text
     )
@@ -50,7 +53,8 @@ def start(state: RunState, event: ev.AgentStarted) -> None:
     if event.placement == agent.placement:
         if agent.status != "ordered":
             budget.abandon(state, event.author)
-        agent.status, agent.stopped, agent.doing, agent.since = "working", None, "work", state.last_time
+        agent.status, agent.stopped = "working", None
+        agent.doing, agent.since = "work", state.last_time
 
 
 def leave(state: RunState, event: ev.AgentLeft) -> None:
@@ -63,10 +67,13 @@ def stop(state: RunState, event: ev.AgentStopped) -> None:
     agent = state.agents[event.author]
     if event.placement == agent.placement:
         budget.abandon(state, event.author)
-        agent.status, agent.stopped, agent.since = "stopped", event, state.last_time
+        agent.status, agent.stopped = "stopped", event
+        agent.since = state.last_time
 
 
 def take_off_host(state: RunState, name: str) -> None:
     budget.abandon(state, name)
     agent = state.agents[name]
-    agent.host, agent.status, agent.stopped, agent.doing, agent.since = None, "ordered", None, "host", state.last_time
+    agent.host = None
+    agent.status, agent.stopped = "ordered", None
+    agent.doing, agent.since = "host", state.last_time

@@ -1,11 +1,11 @@
-"""The part of the fold that keeps the archive: every valid snapshot with its parents, and the merges between them."""
+"""Keeps the archive in the state: every valid snapshot with its parents, and the merges between them."""
 
 from evidence_board import events as ev
 from evidence_board.state.run_state import MERGER, ArchivedSnapshot, RunState
 
 
 def keep(state: RunState, request: ev.EvaluationRequested, score: float | None) -> None:
-    """Only in a run that draws on it; in any other, the log is all the archive there is."""
+    """Add an evaluated snapshot to the archive, if the run draws on one. In any other run, the log is enough."""
     if not state.plan.archive:
         return
     merge = state.merge if request.author == MERGER else None
@@ -18,7 +18,7 @@ def keep(state: RunState, request: ev.EvaluationRequested, score: float | None) 
 
 
 def order_merge(state: RunState, event: ev.MergeOrdered) -> None:
-    """Only a log from before the merge queue has this event."""
+    """Note the merge that is under way. Only a log from before the merge queue has this event."""
     state.merge = event
     state.agents[MERGER].group = event.group
 

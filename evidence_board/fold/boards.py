@@ -1,4 +1,4 @@
-"""The part of the fold that puts entries on the boards."""
+"""Folds the events that put entries on the boards."""
 
 import sys
 from collections.abc import Sequence
@@ -9,13 +9,14 @@ from evidence_board import events as ev
 from evidence_board.fold import archive
 from evidence_board.state.board import SHORT_ID, Entry, describe_evaluation
 from evidence_board.state.merge_queue import Change
-from evidence_board.state.run_state import MERGER, RECENT_FINDINGS, Effort, RunState
+from evidence_board.state.run_state import MERGER, RECENT_FINDINGS, Effort, Group, RunState
 
 _FADING = 0.9
+"""Each evaluation multiplies a group's recent effort by this, so that older ones count for less."""
 
 
 def show_outcome(state: RunState, change: Change, submissions: Sequence[ev.Submitted], first: bool) -> None:
-    """Tell each submitter's group. Unless it is these submissions' `first` outcome, it corrects an earlier one."""
+    """Put a change's outcome on each submitter's board. Unless it is their `first`, it corrects an earlier one."""
     won = change.outcome == "promoted"
     snapshot = change.promoted_in if won else change.snapshot
     score = state.dev_score(snapshot)
@@ -38,7 +39,7 @@ def show_outcome(state: RunState, change: Change, submissions: Sequence[ev.Submi
         group = state.groups[agent.group]
         group.board.append(entry)
         if won and snapshot == state.champion.snapshot and snapshot not in state.evaluations:
-            group.best, group.score, group.since_gain = snapshot, group.score if score is None else score, 0
+            _build_on(group, snapshot, score)
         if won and submission is change.submissions[0]:
             _offer(state, entry)
 
@@ -56,6 +57,7 @@ def show_revocation(state: RunState, event: ev.Revoked) -> None:
 
 
 def show_evaluation(state: RunState, request: ev.EvaluationRequested, result: ev.Evaluated, seq: int) -> None:
+    """Put an evaluation on the agent's board. If it is a gain, its snapshot becomes the group's best."""
     agent = state.agents[request.author]
     agent.doing, agent.since = "work", state.last_time
     group = state.groups[agent.group]
@@ -79,8 +81,16 @@ def show_evaluation(state: RunState, request: ev.EvaluationRequested, result: ev
         return
     agent.measured = result
     if group.score is None or ev.is_better(result.score, group.score, state.task.goal):
-        group.best, group.score, group.since_gain = result.snapshot, result.score, 0
+        _build_on(group, result.snapshot, result.score)
         _offer(state, entry)
+
+
+def _build_on(group: Group, snapshot: str, score: float | None) -> None:
+    """Make the snapshot the group's best. If its dev score is not known, the group keeps the score that it had."""
+    group.best = snapshot
+    group.since_gain = 0
+    if score is not None:
+        group.score = score
 
 
 def _of_a_merge(state: RunState, request: ev.EvaluationRequested) -> str:
@@ -115,10 +125,12 @@ def post(state: RunState, event: ev.Posted) -> None:
     if (evidence or event.kind == "dead_end") and words not in state.said:
         state.said.add(words)
         _offer(state, entry)
-        state.dead_ends += [entry] if event.kind == "dead_end" and state.plan.board else []
+        if event.kind == "dead_end" and state.plan.board:
+            state.dead_ends.append(entry)
 
 
 def _offer(state: RunState, entry: Entry) -> None:
+    """Offer an entry for relay to the other groups. Only the most recent offers are kept."""
     state.findings[entry.id] = entry
     if len(state.findings) > RECENT_FINDINGS:
         del state.findings[next(iter(state.findings))]
@@ -127,7 +139,7 @@ def _offer(state: RunState, entry: Entry) -> None:
 def move(state: RunState, event: ev.Moved) -> None:
     group = state.groups[event.group]
     score = state.dev_score(event.snapshot)
-    group.best, group.score, group.since_gain = event.snapshot, group.score if score is None else score, 0
+    _build_on(group, event.snapshot, score)
     group.moves, group.moved_at = group.moves + 1, event.seq
     origin = "snapshot, drawn from the archive" if event.drawn else "champion"
     group.board.append(

@@ -1,4 +1,4 @@
-"""The part of the fold that keeps the ledger."""
+"""Folds the requests, grants and settlements of model requests into the ledger."""
 
 from evidence_board import events as ev
 from evidence_board.state.ledger import Spending
@@ -27,7 +27,7 @@ def grant(state: RunState, event: ev.Granted) -> None:
 
 
 def abandon(state: RunState, agent: str) -> None:
-    """Whatever the agent had asked for, it is no longer there to use."""
+    """Set the agent's waiting requests and open grants aside, because it is no longer there to use them."""
     ledger = state.ledger
     for now, then in ((ledger.waiting, ledger.withdrawn), (ledger.open, ledger.abandoned)):
         for name in [name for name, asked in now.items() if asked.author == agent]:
@@ -49,7 +49,12 @@ def settle(state: RunState, event: ev.GrantSettled) -> None:
 
     agent = state.agents[asked.author]
     if awaited:
-        agent.doing = "model" if event.error else "tools" if event.calls else "work"
+        if event.error:
+            agent.doing = "model"
+        elif event.calls:
+            agent.doing = "tools"
+        else:
+            agent.doing = "work"
         agent.since, agent.calls = state.last_time, event.calls
     if (agent.group, event.purpose) not in ledger.spending:
         ledger.spending[agent.group, event.purpose] = Spending()

@@ -6,7 +6,7 @@ from evidence_board.state.run_state import CHILD_RUNS, Agent, RunState
 
 
 def add_grant_holder(state: RunState) -> None:
-    """Only agents can hold grants, so the child runs are paid for in the name of one that never works."""
+    """Add an agent that never works, in whose name the child runs are paid for. Only agents can hold grants."""
     if state.plan.child_runs:
         state.agents[CHILD_RUNS] = Agent(0, state.last_time, role="child_runs")
         agents.mark_stopped(state, CHILD_RUNS)

@@ -1,4 +1,4 @@
-"""The fold from events to state. The live run, the coordinator's rules and every later view use this one."""
+"""Folds events into a run's state. The live run, the coordinator's rules and every later view use this one fold."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -33,7 +33,7 @@ def fold(events: Iterable[ev.Event]) -> RunState:
 
 
 def advance(state: RunState | None, event: ev.Event) -> RunState:
-    """One step of the fold, for those who look at each state."""
+    """Apply one event and return the state, for callers that look at every step. Pass None with the first event."""
     if state is None:
         return begin(event)
     apply(state, event)
@@ -41,6 +41,7 @@ def advance(state: RunState | None, event: ev.Event) -> RunState:
 
 
 def begin(event: ev.Event | None) -> RunState:
+    """Return the state that follows from a log's first event."""
     if not isinstance(event, ev.Opened):
         raise Damage("the log does not begin with an `opened` event")
     baseline = event.task.baseline
@@ -55,7 +56,10 @@ def begin(event: ev.Event | None) -> RunState:
 
 
 def counts(state: RunState, event: ev.Event) -> bool:
-    """Not if it is repeated, comes after the end, or is the word of a coordinator that has been replaced."""
+    """Return whether an event has any effect.
+
+    It has none if it is repeated, comes after the end, or is from a coordinator that has been replaced.
+    """
     if event.id in state.seen:
         return False
     if state.finished and not isinstance(event, ev.AFTER_THE_END):
@@ -72,14 +76,20 @@ def apply(state: RunState, event: ev.Event) -> None:
         state.last_time = event.time
     kind = type(event)
     try:
-        if step := _STEPS.get(kind) or (_may_act(state, event) and _ACTS.get(kind)):
+        step = _STEPS.get(kind)
+        if step is None and _may_act(state, event):
+            step = _AGENT_STEPS.get(kind)
+        if step is not None:
             step(state, event)
     except KeyError:
         raise Damage(f"event {event.seq} ({ev.type_of(event)}) names something that no earlier event does") from None
 
 
 def _may_act(state: RunState, event: ev.Event) -> bool:
-    """The lead has no group, and so can put nothing of its own on a board, or before a verifier."""
+    """Return whether the author is an agent of the run that may send this event.
+
+    The lead has no group, so it can put nothing of its own on a board, or before a verifier.
+    """
     agent = state.agents.get(event.author)
     return bool(agent and (agent.group or not isinstance(event, ev.Posted | ev.EvaluationRequested | ev.Submitted)))
 
@@ -122,7 +132,7 @@ _STEPS: _Steps = {
     ev.Granted: budget.grant,
     ev.GrantSettled: budget.settle,
 }
-_ACTS: _Steps = {
+_AGENT_STEPS: _Steps = {
     ev.AgentStarted: agents.start,
     ev.AgentLeft: agents.leave,
     ev.AgentStopped: agents.stop,
@@ -134,4 +144,4 @@ _ACTS: _Steps = {
     ev.Saved: merge_queue.save,
     ev.GrantRequested: budget.request,
 }
-"""These count only from an agent of the run."""
+"""These events count only if their author is an agent of the run."""

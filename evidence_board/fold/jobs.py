@@ -41,7 +41,7 @@ def note_progress(state: RunState, event: ev.Progressed) -> None:
 
 
 def _close_job(state: RunState, result: ev.Result) -> bool:
-    """False if the result answers no open job."""
+    """Close the job that the result answers. Return False if there is no such open job."""
     job = state.jobs.get(result.job)
     if job is None or job.snapshot != result.snapshot:
         return False
@@ -67,7 +67,8 @@ def take_baseline(state: RunState, result: ev.Baselined) -> None:
         for group in state.groups.values():
             group.score = result.dev_score
         if result.dev_score is not None:
-            state.record, state.archive[result.snapshot] = result.dev_score, ArchivedSnapshot(0, result.dev_score, ())
+            state.record = result.dev_score
+            state.archive[result.snapshot] = ArchivedSnapshot(0, result.dev_score, ())
         if state.plan.warm_start and result.score is not None:
             take_over(state, state.plan.warm_start, result.seq)
 
@@ -86,20 +87,23 @@ def take_evaluation(state: RunState, result: ev.Evaluated) -> None:
 
 
 def take_screening(state: RunState, result: ev.Screened) -> None:
-    if job := _close_contest(state, result):
+    if job := _close_comparison(state, result):
         state.screening_outcomes[result.outcome] += 1
         merge_queue.take_screening(state, job, result)
 
 
 def take_verdict(state: RunState, result: ev.Verified) -> None:
-    if job := _close_contest(state, result):
+    if job := _close_comparison(state, result):
         state.verdict_outcomes[result.outcome] += 1
         state.verdicts[result.snapshot] = result
         merge_queue.take_verdict(state, job, result)
 
 
-def _close_contest(state: RunState, result: ev.Screened | ev.Verified) -> ev.JobOrdered | None:
-    """The job, if it was open. A failure is remembered even if nobody wants the result any more."""
+def _close_comparison(state: RunState, result: ev.Screened | ev.Verified) -> ev.JobOrdered | None:
+    """Close a screening or a verdict, and return its job if that was open.
+
+    A failure is remembered even if nobody wants the result any more.
+    """
     if result.outcome == "invalid":
         state.failures[result.snapshot] = describe_verdict(result)
     if result.champion_failure:

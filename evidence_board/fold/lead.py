@@ -1,4 +1,4 @@
-"""The part of the fold that carries out the lead's word. It can steer and pass entries on, and nothing else."""
+"""Folds the lead's decisions. The lead can set directions and relay entries, and nothing else."""
 
 from msgspec.structs import replace
 

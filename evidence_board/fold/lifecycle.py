@@ -8,22 +8,32 @@ from evidence_board.state.run_state import REVIEWER, Agent, RunState
 
 
 def start(state: RunState, event: ev.Started) -> None:
-    state.started, state.clock_began, state.start = event, event.time, state.champion.snapshot
+    state.started = event
+    state.clock_began = event.time
+    state.start = state.champion.snapshot
     for group in state.groups.values():
-        group.best, group.score, group.since_gain = state.start, state.dev_score(state.start), 0
+        group.best, group.score = state.start, state.dev_score(state.start)
+        group.since_gain = 0
 
 
 def resume(state: RunState, event: ev.Resumed) -> None:
-    state.term, state.plan, state.clock_began = state.term + 1, event.plan, event.time - event.seconds
+    state.term += 1
+    state.plan = event.plan
+    state.clock_began = event.time - event.seconds
     state.last_time = state.last_result_time = event.time
     state.absent, state.reviewing = (), False
     had_stopped = state.stopping is not None or state.finished
     for name, agent in state.agents.items():
         if had_stopped or agent.stopped or agent.role == "merger":
-            agents.take_off_host(state, name) if agent.needs_a_host else agents.mark_stopped(state, name)
+            if agent.needs_a_host:
+                agents.take_off_host(state, name)
+            else:
+                agents.mark_stopped(state, name)
     if had_stopped:
         state.reopenings += 1
-        state.stopping, state.user_stop, state.sealing, state.sealed, state.finished = None, None, None, None, False
+        state.stopping = state.user_stop = None
+        state.sealing = state.sealed = None
+        state.finished = False
         state.remeasured = []
         state.drop_jobs(lambda job: True)
         merge_queue.reopen(state)

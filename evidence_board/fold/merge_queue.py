@@ -1,4 +1,4 @@
-"""The part of the fold that follows a change from its submission to its outcome."""
+"""Folds the events of the merge queue, and so follows each change from its submission to its outcome."""
 
 from evidence_board import events as ev
 from evidence_board.fold import boards
@@ -8,7 +8,7 @@ from evidence_board.state.run_state import Champion, RunState
 
 _MOST_IN_RESERVE = 16
 _MAY_COME_AGAIN = ("error", "conflict", "redundant")
-"""After any other outcome, the same snapshot gets no second throw of the dice."""
+"""A snapshot may be queued again after these outcomes. After any other, it gets no second chance to win by luck."""
 
 
 def submit(state: RunState, event: ev.Submitted) -> None:
@@ -75,6 +75,7 @@ def take_merge(state: RunState, event: ev.BatchMerged) -> None:
 
 
 def _turn_back(state: RunState, change: Change, conflicts: tuple[str, ...]) -> None:
+    """Take a change out of the queue, because it conflicts with the champion or the champion already holds it."""
     champion = state.champion.snapshot[:SHORT_ID]
     if change.id not in state.queue.waiting:
         state.queue.reserve.pop(change.id, None)
@@ -105,6 +106,7 @@ def close_batch(state: RunState, event: ev.BatchClosed) -> None:
 
 
 def _split(changes: list[Change], cause: str) -> None:
+    """Assign the changes to two halves, which will be batched apart."""
     for place, change in enumerate(changes):
         change.half = f"{cause}/{2 * place // len(changes)}"
 
@@ -114,7 +116,7 @@ def _is_probable(gain: ev.Gain | None) -> bool:
 
 
 def take_job(state: RunState, job: ev.JobOrdered) -> bool:
-    """False if the job is no longer wanted."""
+    """Attach a screening or a verdict to its batch. Return False if the job is no longer wanted."""
     if batch := state.queue.batches.get(job.batch):
         batch.job = job.id
         return True
@@ -151,17 +153,18 @@ def take_settlement(state: RunState, event: ev.Settled) -> None:
     if not (change := queue.waiting.get(event.change)):
         return
     reason = event.reason
-    if event.outcome == "not_better" and _is_probable(change.gain) and _may_ride(state, change):
+    if event.outcome == "not_better" and _is_probable(change.gain) and _may_be_reserved(state, change):
         queue.reserve = dict([*queue.reserve.items(), (change.id, change)][-_MOST_IN_RESERVE:])
         reason += "; its gain is too small to prove alone, so it will be tried again together with later changes"
     _settle(state, change, event.outcome, reason)
 
 
-def _may_ride(state: RunState, change: Change) -> bool:
+def _may_be_reserved(state: RunState, change: Change) -> bool:
     return not (change.whole or change.removes or state.plan.measuring_costs_money)
 
 
 def promote(state: RunState, event: ev.Promoted) -> None:
+    """Make the snapshot the champion. If it holds several changes, queue a removal for each, to see if it helps."""
     queue = state.queue
     verdict = queue.verdicts.get((event.snapshot, event.replaces))
     if not (verdict and verdict.outcome == "better" and event.replaces == state.champion.snapshot):
@@ -187,7 +190,7 @@ def promote(state: RunState, event: ev.Promoted) -> None:
 
 
 def _look_again_at_passengers(state: RunState) -> None:
-    """With the slowest ones gone, the cost of another stands out more."""
+    """Queue the passengers' removals again. With the slowest passengers gone, the cost of another stands out more."""
     changes = state.queue.changes
     for change in changes.values():
         aboard = change.removes and changes[change.removes].outcome == "promoted"
@@ -197,8 +200,10 @@ def _look_again_at_passengers(state: RunState) -> None:
 
 
 def _land(state: RunState, change: Change, reason: str) -> None:
-    for snapshot in () if change.removes else (change.snapshot, *change.ancestors):
-        state.queue.landed.setdefault(snapshot, change.id)
+    """Record that the champion now holds this change."""
+    if not change.removes:
+        for snapshot in (change.snapshot, *change.ancestors):
+            state.queue.landed.setdefault(snapshot, change.id)
     state.queue.reserve.pop(change.id, None)
     change.promoted_in = state.champion.snapshot
     _settle(state, change, "promoted", reason)
@@ -208,6 +213,7 @@ def _land(state: RunState, change: Change, reason: str) -> None:
 
 
 def _take_out(state: RunState, change: Change, outcome: ev.ChangeOutcome, reason: str) -> None:
+    """Record that the champion no longer holds this change."""
     queue = state.queue
     queue.landed = {snapshot: bringer for snapshot, bringer in queue.landed.items() if bringer != change.id}
     queue.waiting = {name: other for name, other in queue.waiting.items() if other.removes != change.id}
@@ -217,7 +223,10 @@ def _take_out(state: RunState, change: Change, outcome: ev.ChangeOutcome, reason
 
 
 def revoke(state: RunState, event: ev.Revoked) -> None:
-    """The changes of a revoked batch are queued again in two halves, since most of them are probably sound."""
+    """Restore the champion's predecessor.
+
+    The changes of a revoked batch are queued again in two halves, since most of them are probably sound.
+    """
     if event.snapshot != state.champion.snapshot or not state.former_champions:
         return
     changes = [state.queue.changes[name] for name in state.champion.changes]
@@ -234,7 +243,7 @@ def revoke(state: RunState, event: ev.Revoked) -> None:
 
 
 def close(state: RunState) -> None:
-    """The sealed cases are being opened, so nothing more is judged."""
+    """Close the queue, and mark what still waits as unjudged. Nothing is judged once the sealed cases are opened."""
     state.queue.batches.clear()
     state.drop_jobs(lambda job: job.kind in ("screening", "verdict"))
     for change in state.queue.waiting.values():
@@ -243,6 +252,7 @@ def close(state: RunState) -> None:
 
 
 def reopen(state: RunState) -> None:
+    """Open the queue again for a resumed run, in which the submissions that were left unjudged come first."""
     state.queue.batches.clear()
     for change in state.queue.waiting.values():
         change.outcome, change.left_over = None, bool(change.submissions)
@@ -259,5 +269,6 @@ def _settle(state: RunState, change: Change, outcome: ev.ChangeOutcome, reason: 
 
 def _announce(state: RunState, change: Change, outcome: ev.ChangeOutcome, reason: str) -> None:
     first = not change.settled_at
-    change.outcome, change.reason, change.settled_at = outcome, reason, len(state.seen)
+    change.outcome, change.reason = outcome, reason
+    change.settled_at = len(state.seen)
     boards.show_outcome(state, change, change.submissions, first)

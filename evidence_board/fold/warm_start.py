@@ -11,10 +11,12 @@ from evidence_board.state.run_state import WARM_START, Agent, RunState
 
 
 def take_over(state: RunState, warm_start: ev.WarmStart, seq: int) -> None:
+    """Copy the earlier run's posts to the boards, and have its champion evaluated and submitted."""
     state.agents[WARM_START] = Agent(1, state.last_time, role="warm_start")
     agents.mark_stopped(state, WARM_START)
     _copy_posts(state, warm_start, seq)
-    snapshot, parent, summary = warm_start.snapshot, state.task.baseline, f"the champion of run {warm_start.run}"
+    snapshot, parent = warm_start.snapshot, state.task.baseline
+    summary = f"the champion of run {warm_start.run}"
     if snapshot != parent:
         request_evaluation(
             state, ev.EvaluationRequested(id=f"{WARM_START}:1", author=WARM_START, snapshot=snapshot, parent=parent)
@@ -31,6 +33,7 @@ def _copy_posts(state: RunState, warm_start: ev.WarmStart, seq: int) -> None:
         entry = Entry(
             id=f"{WARM_START}:post:{index}", seq=seq, group=1, author=WARM_START, grade="claimed", kind=kind, claim=text
         )
-        state.dead_ends += [entry] if kind == "dead_end" else []
+        if kind == "dead_end":
+            state.dead_ends.append(entry)
         for number, group in state.groups.items():
             group.board.append(replace(entry, group=number))

@@ -1,4 +1,4 @@
-"""Where a NATS server is, and the files with which to prove who we are."""
+"""Says where a NATS server is, and which files prove who we are to it."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ from msgspec import Struct
 
 class Access(Struct, frozen=True):
     url: str
-    """Or those of a cluster's nodes, with commas between them."""
+    """This is the server's URL, or the URLs of a cluster's nodes with commas between them."""
     creds: str | None = None
     ca: str | None = None
     cert: str | None = None
@@ -19,9 +19,10 @@ class Access(Struct, frozen=True):
 
     @property
     def secrets(self) -> dict[str, Path]:
+        """Return the files that agents and candidates must not read, keyed by what to call them in a message."""
         files = {"the NATS credentials": self.creds, "the TLS key": self.key}
         return {what: Path(path) for what, path in files.items() if path}
 
     def __str__(self) -> str:
-        """Without a password."""
+        """Return the servers' addresses, without any password."""
         return ",".join(url.rpartition("@")[2].rpartition("://")[2] for url in self.urls)

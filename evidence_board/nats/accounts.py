@@ -1,4 +1,4 @@
-"""The NATS users of the three roles, and what each may do.
+"""Defines the NATS users of the three roles, and what each may do.
 
 Each role has an account of its own. The streams are in the coordinator's, which lends the other two a few named
 subjects. Permissions within one account would not do: the server answers a request on any subject that the request
@@ -34,7 +34,7 @@ def credentials_file(folder: Path, role: Role) -> Path:
 
 
 def write_credentials(folder: Path) -> None:
-    """Makes the keys that are not there yet, and the server's part, which holds no secret."""
+    """Write the roles' keys that do not exist yet, and the server's accounts.conf, which holds no secret."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     keys = {}
     for role in ROLES:

@@ -1,4 +1,4 @@
-"""One attempt to connect to a NATS server, and what to tell a person when it fails."""
+"""Makes one attempt to connect to a NATS server, and explains a failure to the user."""
 
 import re
 import ssl
@@ -27,7 +27,7 @@ class Refused(BoardError):
 
 
 class Connector:
-    """Raises `BoardError` at once if the address or one of the files cannot be used."""
+    """A connector makes clients. Creating one raises `BoardError` if the address or one of the files cannot be used."""
 
     def __init__(self, access: Access) -> None:
         self.access = access
@@ -37,7 +37,7 @@ class Connector:
         self._credentials = read_credentials(Path(access.creds)) if access.creds else None
 
     async def connect_to(self, url: str, closed: Callable[[], None]) -> PatchedClient:
-        """A client that never reconnects by itself. Raises `Refused`, or OSError if the server may yet answer."""
+        """Return a client that never reconnects by itself. Raise `Refused`, or OSError if the server may yet answer."""
         client = PatchedClient()
         with suppress(BoardError):  # The file may have been renewed.
             self._credentials = read_credentials(Path(self.access.creds)) if self.access.creds else None
@@ -87,7 +87,7 @@ class Connector:
 
 
 async def close_client(client: Client) -> None:
-    """A peer that has vanished never takes the last bytes, so this does not wait for it."""
+    """Close the client without waiting long, because a peer that has vanished never takes the last bytes."""
     with anyio.move_on_after(0.5, shield=True), suppress(OSError, nats.errors.Error, AssertionError):
         await client.close()
 
@@ -119,7 +119,7 @@ def _tls(access: Access) -> ssl.SSLContext | None:
 
 
 def read_credentials(path: Path) -> tuple[RawCredentials | None, str]:
-    """A user's seed, and before it the whole text if that has a JWT too, as from NATS's own tools."""
+    """Return the file's whole text if it holds a JWT, as those from NATS's own tools do, and the user's seed."""
     cure = "name a file from `waggle credentials`, or a NATS user's .creds file"
     try:
         with open(path, encoding="utf-8-sig", errors="replace") as file:

@@ -1,7 +1,7 @@
-"""A connection to NATS that lasts.
+"""Keeps a connection to NATS alive through outages.
 
-When the line breaks, a new client is made. The library's own reconnection can give up, or hang on a vanished peer, and
-it sends again what it had buffered, however stale.
+When the connection breaks, a new client is made. The library's own reconnection can give up, or hang on a vanished
+peer, and it sends again what it had buffered, however stale.
 """
 
 import itertools
@@ -40,17 +40,21 @@ logger = logging.getLogger(__name__)
 
 
 class Connection:
+    """A connection outlives its clients: it reconnects, subscribes again and repeats requests."""
+
     client: PatchedClient
     js: JetStreamContext
     api: str
 
     def __init__(self, access: Access, patience: float) -> None:
-        self.access, self._connector, self._patience = access, Connector(access), patience
+        self.access = access
+        self._connector = Connector(access)
+        self._patience = patience
         self.online = False
         self.connects = 0
-        """How often it has connected. Messages may have been missed between two."""
+        """This counts the successful connects. Messages may have been missed between two of them."""
         self.stuck_at = -math.inf
-        """When a request last failed that had been failing for long."""
+        """This is the last time that a request failed which had already been failing for long."""
         self._changed = anyio.Event()
         self._requests: set[anyio.CancelScope] = set()
         self._listeners: dict[Callable[[Msg], Awaitable[None]], tuple[str, Subscription | None]] = {}
@@ -58,7 +62,11 @@ class Connection:
         self._pongs = 0
 
     async def require_role(self, role: subjects.Role) -> None:
-        """A user may beat only as its own role. Keys that an earlier release set up lack the newest events."""
+        """Raise `BoardError` unless the credentials are this role's, and its account may send the newest events.
+
+        A user may send heartbeats only as its own role, which makes them a test of the role. Accounts that an earlier
+        release set up lack the newest events.
+        """
         if not await self._may_publish(subjects.heartbeat_subject(role)):
             raise BoardError(f"these credentials are not a {role}'s; give {role}.creds to --nats-creds.")
         if role in _NEWEST_EVENT and not await self._may_publish(subjects.log_subject("_", _NEWEST_EVENT[role])):
@@ -68,7 +76,7 @@ class Connection:
             )
 
     async def _may_publish(self, subject: str) -> bool:
-        """The server refuses at once, and otherwise says nothing."""
+        """Test a permission with an empty message. The server refuses at once, and otherwise says nothing."""
         await self.announce(subject, b"")
         with suppress(OSError, nats.errors.Error):
             for _ in range(2):  # The first ping can overtake what the client has yet to write.
@@ -103,12 +111,12 @@ class Connection:
             await anyio.sleep(random.uniform(0.1, 0.4))
 
     async def call(self, name: str, body: object = None) -> bytes:
-        """One try of a call of JetStream's API."""
+        """Make one attempt at a call of JetStream's API."""
         payload = b"" if body is None else json.dumps(body).encode()
         return (await self.client.request(f"{self.api}.{name}", payload, _LONGEST_TIMEOUT)).data
 
     async def ensure_stream(self, config: StreamConfig) -> None:
-        """In a cluster, a new stream is kept on three nodes."""
+        """Create the stream unless it exists. In a cluster, a new stream is kept on three nodes."""
         with suppress(nats.js.errors.NotFoundError):
             await self.persist(lambda: self.js.stream_info(config.name or ""))
             return
@@ -120,12 +128,14 @@ class Connection:
             raise BoardError(f"NATS at {self.access} cannot make a stream ({problem.description}); {cure}.") from None
 
     async def announce(self, subject: str, payload: bytes) -> None:
-        """At most once."""
+        """Publish a message at most once. It is lost if the connection is down."""
         with suppress(OSError, nats.errors.ConnectionClosedError):
             await self.client.publish(subject, payload)
 
     @asynccontextmanager
     async def listen(self, subject: str, hear: Callable[[Msg], None]) -> AsyncIterator[None]:
+        """Call `hear` with each message on the subject while the block runs, also after a reconnect."""
+
         async def listener(message: Msg) -> None:
             hear(message)
 
@@ -160,8 +170,9 @@ class Connection:
         self.online = online
         self._changed.set()
         self._changed = anyio.Event()
-        for request in () if online else self._requests:
-            request.cancel()
+        if not online:
+            for request in self._requests:
+                request.cancel()
 
     async def _connect(self, within: float) -> None:
         began, urls = anyio.current_time(), self.access.urls
@@ -222,7 +233,10 @@ class Connection:
         self._broken.set()
 
     async def _break_when_silent(self) -> None:
-        """On a slow line a pong can wait behind a large object, so any message is a sign of life."""
+        """Mark the connection as broken once the server has been silent for too long.
+
+        On a slow network a pong can wait behind a large object, so any message is a sign of life.
+        """
         silent = 0
         while silent < _SILENT_SECONDS:
             heard = self._pongs, self.client.stats["in_msgs"]
@@ -233,7 +247,10 @@ class Connection:
 
 @asynccontextmanager
 async def connect(access: Access, patience: float = 30, within: float = _CONNECT_WITHIN) -> AsyncIterator[Connection]:
-    """The server must answer `within` so many seconds. Later, a request that fails is repeated for `patience`."""
+    """Connect to a server, which must answer `within` this many seconds.
+
+    Later, a request that fails is repeated for `patience` seconds.
+    """
     connection = Connection(access, patience)
     await connection._connect(within)
     try:

@@ -1,4 +1,4 @@
-"""Heartbeats: how the roles know of each other. They are not stored."""
+"""Sends and receives the heartbeats by which the processes know of each other. They are not stored."""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
@@ -12,28 +12,32 @@ from evidence_board.nats.subjects import Role, heartbeat_subject
 
 INTERVAL = 1.0
 MOST_MISSED = 8
-"""After so many beats without one, a process counts as gone."""
+"""A process counts as gone after this many missed heartbeats."""
 
 
 class Heartbeat(msgspec.Struct, frozen=True):
     name: str
-    """Of a host or a verifier, or of a coordinator's run."""
+    """This is the name of the host or the verifier. A coordinator gives the id of its run."""
     draining: bool = False
     machine: str = ""
-    """Of a verifier. Those that share a clock name the same one."""
+    """Only a verifier sets this. Verifiers whose timed runs must take turns name the same machine."""
 
 
 class HeartbeatSender:
     def __init__(self, connection: Connection, role: Role, name: str, machine: str) -> None:
-        self._connection, self._role, self._name, self._machine = connection, role, name, machine
+        self._connection = connection
+        self._role = role
+        self._name = name
+        self._machine = machine
         self._draining = False
         self._send_now = anyio.Event()
 
     def send_now(self) -> None:
-        """Beat now, for someone who has just come."""
+        """Send a heartbeat at once, so that a process that has just arrived need not wait for the next."""
         self._send_now.set()
 
     def drain(self) -> None:
+        """Announce from now on that this process is shutting down, and takes no new work."""
         self._draining = True
         self.send_now()
 
@@ -68,11 +72,14 @@ def receiving_heartbeats(
 
 
 async def wait_for_coordinator(connection: Connection, run: str, within: float) -> bool:
-    """Whether the run's coordinator is heard in that time."""
+    """Wait up to `within` seconds for a heartbeat of the run's coordinator, and say whether one came."""
     heard = anyio.Event()
-    async with receiving_heartbeats(
-        connection, "coordinator", lambda heartbeat: heard.set() if heartbeat.name == run else None
-    ):
+
+    def hear(heartbeat: Heartbeat) -> None:
+        if heartbeat.name == run:
+            heard.set()
+
+    async with receiving_heartbeats(connection, "coordinator", hear):
         with anyio.move_on_after(within):
             await heard.wait()
     return heard.is_set()

@@ -1,4 +1,4 @@
-"""The queues of jobs. A message only points at an order in a run's log."""
+"""Keeps the queues from which verifiers take jobs. A message only points at a `JobOrdered` event in a run's log."""
 
 import json
 import logging
@@ -27,6 +27,8 @@ logger = logging.getLogger(__name__)
 
 
 class Pointer(msgspec.Struct, frozen=True):
+    """A pointer names a job by its run and the id of its `JobOrdered` event."""
+
     run: str
     order: str
 
@@ -46,20 +48,20 @@ async def create_queues(connection: Connection) -> None:
 
 
 async def enqueue(connection: Connection, queue: QueueName, pointer: Pointer, series: str) -> None:
-    """A pointer that is sent twice in one series is queued once."""
+    """Put a pointer in a queue. One that is sent twice with the same `series` is queued once."""
     headers = {"Nats-Msg-Id": f"{series}/{pointer.order}"}
     payload = msgspec.json.encode(pointer)
     await connection.persist(lambda: connection.js.publish(work_subject(queue), payload, headers=headers))
 
 
 async def is_empty(connection: Connection) -> bool:
-    """A job stays in its queue until it is done."""
+    """Return whether the queues hold no job at all. A job stays in its queue until it is done."""
     state = await state_of(connection, WORK_STREAM)
     return state is not None and not state.messages
 
 
 class Queue:
-    """One verifier's end of a queue. It takes only what it asks for."""
+    """This is one verifier's end of a queue. It receives a job only when it asks for one."""
 
     def __init__(self, connection: Connection, name: QueueName) -> None:
         self._connection, self._name = connection, name

@@ -1,4 +1,4 @@
-"""A run's log on JetStream: append to it, follow it, and wait for its state."""
+"""Keeps a run's log on JetStream, where processes append to it, follow it, and wait for its state."""
 
 import logging
 import time
@@ -31,9 +31,9 @@ Condition = Callable[[RunState], object]
 
 _BATCH, _AT_ONCE = 1024, 64
 _QUIET = 1.0
-"""Seconds after which a reader asks whether it has missed the latest events."""
+"""After this many seconds without an event, a reader asks whether it has missed some."""
 LOST_AFTER = 10
-"""A cluster's new leader may lag for a moment."""
+"""Events count as lost only after this many seconds, because a cluster's new leader may lag for a moment."""
 _WRONG_LAST_SEQUENCE = 10071
 
 logger = logging.getLogger(__name__)
@@ -48,6 +48,8 @@ class LogLost(RunLost):
 
 
 class Log:
+    """This is one process's view of a run's log. It folds each new event into `state`."""
+
     state: RunState
 
     def __init__(self, connection: Connection, run: str, on_event: Listener | None) -> None:
@@ -58,18 +60,18 @@ class Log:
         self._last_promotion = 0
         self._count = 0
         self._fed: deque[Msg] = deque()
-        self._stirred = anyio.Event()
+        self._wakeup = anyio.Event()
         self._refreshed: list[anyio.Event] = []
         self._waiting: dict[anyio.Event, Condition] = {}
 
     async def append(self, event: ev.Event, author: str) -> str:
-        """Returns the event's id, once the event is in the log and in `state`."""
+        """Append an event, and return its id once the event is in the log and in `state`."""
         event_id = await self.send(event, author)
         await self.until(lambda state: event_id in state.seen)
         return event_id
 
     async def send(self, event: ev.Event, author: str) -> str:
-        """Like `append`, but `state` may not show the event yet."""
+        """Append an event and return its id, without waiting until `state` shows it."""
         return await publish(self.connection, self.run, event, author)
 
     async def promote(self, event: ev.Promoted, author: str) -> None:
@@ -88,7 +90,7 @@ class Log:
     async def refresh(self) -> None:
         """Wait until `state` shows all that the server has now."""
         self._refreshed.append(done := anyio.Event())
-        self._stirred.set()
+        self._wakeup.set()
         await done.wait()
 
     async def until(self, condition: Condition) -> None:
@@ -101,11 +103,11 @@ class Log:
                 self._waiting.pop(met, None)
 
     async def news(self, known: int) -> None:
-        """Wait until the log has more than this many events."""
+        """Wait until the log has more than `known` events."""
         await self.until(lambda state: len(state.seen) > known)
 
     async def unless(self, condition: Condition, work: Callable[[*Ts], Awaitable[T]], *arguments: *Ts) -> T | None:
-        """The work's result, or None if it was cancelled because the condition came true or the run ended."""
+        """Return the work's result, or cancel it and return None when the condition comes true or the run ends."""
 
         async def watch() -> None:
             await self.until(condition)
@@ -120,18 +122,19 @@ class Log:
 
     def _hear(self, message: Msg) -> None:
         self._fed.append(message)
-        self._stirred.set()
+        self._wakeup.set()
 
     async def _follow(self, connects: int) -> None:
-        """The feed is quick, and promises nothing. Whatever it may have missed is read from the stream."""
+        """Keep `state` current. The feed is quick but may drop messages, so what it missed is read from the stream."""
         while True:
             with anyio.move_on_after(_QUIET) as quiet:
-                await self._stirred.wait()
-            self._stirred, askers, self._refreshed = anyio.Event(), self._refreshed, []
+                await self._wakeup.wait()
+            self._wakeup = anyio.Event()
+            askers, self._refreshed = self._refreshed, []
             if connects != self.connection.connects or not self._take_feed() or askers or quiet.cancelled_caught:
                 connects = self.connection.connects
                 await self._catch_up()
-                self._stirred.set()
+                self._wakeup.set()
             # One look at each condition for a whole batch: waking a thousand agents for every event would be too slow.
             for met, condition in self._waiting.items():
                 if self.state.finished or condition(self.state):
@@ -140,7 +143,7 @@ class Log:
                 done.set()
 
     def _take_feed(self) -> bool:
-        """False at a gap, or if the stream has begun anew."""
+        """Fold the messages that the feed has brought. Return False at a gap, or if the stream has begun anew."""
         while self._fed:
             message = self._fed.popleft()
             place = (message.headers or {}).get("Nats-Sequence", "")
@@ -159,7 +162,7 @@ class Log:
             await anyio.sleep(0.25)
 
     async def _read_on(self) -> bool:
-        """False if the server lacks a message that it should have."""
+        """Read the stream up to its end. Return False if the server lacks a message that it should have."""
         read = partial(message_at, self.connection, log_stream(self.run))
         stream = await state_of(self.connection, log_stream(self.run))
         end = stream.last_seq if stream else 0
@@ -192,7 +195,7 @@ class Log:
         except ValueError as problem:
             logger.warning("passed over message %d of run %s, which is no event: %s", self._cursor, self.run, problem)
             return
-        # Permissions go by subject, so an event counts only on its own.
+        # Permissions go by subject, so an event counts only on the subject of its own type.
         if ev.type_of(event) != kind or isinstance(event, ev.Unknown):
             return
         if not self._count:
@@ -207,7 +210,10 @@ class Log:
 
 
 async def publish(connection: Connection, run: str, event: ev.Event, author: str, after: int | None = None) -> str:
-    """With `after`, only if that is the place of the last message of this type."""
+    """Give the event its id, time and author, store it, and return the id.
+
+    With `after`, the server takes it only if that is the stream position of the last message of this type.
+    """
     event = replace(event, id=event.id or uuid.uuid4().hex, time=time.time(), author=author)
     await store_event(connection, run, event, after)
     return event.id
@@ -240,7 +246,7 @@ async def delete_log(connection: Connection, run: str) -> None:
 
 @asynccontextmanager
 async def open_log(connection: Connection, run: str, on_event: Listener | None = None) -> AsyncIterator[Log]:
-    """The log, read up to now, and followed from then on."""
+    """Open the log, read it up to now, and follow it while the block runs."""
     log = Log(connection, run, on_event)
     async with connection.listen(feed_subject(run, "*"), log._hear):
         connects = connection.connects

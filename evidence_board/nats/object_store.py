@@ -1,4 +1,4 @@
-"""Objects on NATS, by hash, checked on every read. One that is stored cannot be replaced."""
+"""Stores objects on NATS under their hash, and checks them on every read. A stored object cannot be replaced."""
 
 from collections import OrderedDict
 from itertools import count
@@ -15,15 +15,18 @@ from evidence_board.nats.streams import message_on
 from evidence_board.snapshots import Files
 
 _PIECE = 512 * 1024
-"""A message holds 1 MiB, and the server sends it back in base64."""
+"""Objects are stored in pieces of this size, because a message holds 1 MiB and the server returns it in base64."""
 _AT_ONCE = 8
-_SLOW_LINE = 200_000
-"""Bytes a second."""
+_SLOW_NETWORK = 200_000
+"""An upload's timeout allows for a network that carries only this many bytes a second."""
 _CACHE_SIZE = 16 * 2**20
 
 
 class Store:
-    """The private side holds judges and secrets. A worker's user cannot open it."""
+    """This is the public or the private object store.
+
+    The private one holds judges and secrets, and a worker's NATS user cannot open it.
+    """
 
     def __init__(self, connection: Connection, side: subjects.Side) -> None:
         self._connection, self._side = connection, side
@@ -82,7 +85,7 @@ class Store:
                 if "maximum messages per subject" not in (problem.description or ""):
                     raise
 
-        await self._connection.persist(once, timeout=3 + _AT_ONCE * len(piece) / _SLOW_LINE)
+        await self._connection.persist(once, timeout=3 + _AT_ONCE * len(piece) / _SLOW_NETWORK)
 
     async def _fetch(self, name: str) -> bytes:
         pieces = []
@@ -96,7 +99,8 @@ class Store:
         return b"".join(pieces)
 
     def _remember(self, name: str, content: bytes) -> None:
-        self._cached += 0 if name in self._cache else len(content) + 200
+        if name not in self._cache:
+            self._cached += len(content) + 200
         self._cache[name] = content
         self._cache.move_to_end(name)
         while self._cached > _CACHE_SIZE:

@@ -13,9 +13,10 @@ class PatchedClient(Client):
         return bool(self._server_info.get("cluster"))
 
     async def _close(self, status: int, do_cbs: bool = True) -> None:
-        """nats-py sends its last bytes even on a connection that was reset, and the error ends its closing half way.
+        """Close the client, and close it again if the connection was reset.
 
-        By then it has dropped those bytes, so a second closing gets through.
+        nats-py sends its last bytes even then, and the error ends its closing half way. By then it has dropped those
+        bytes, so a second closing gets through.
         """
         try:
             await super()._close(status, do_cbs)

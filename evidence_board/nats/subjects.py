@@ -1,4 +1,4 @@
-"""The names of what Waggle keeps on NATS. `accounts` says which role may use which."""
+"""Names the streams and subjects that Waggle uses on NATS. `accounts` says which role may use which."""
 
 from typing import Literal
 
@@ -8,7 +8,7 @@ Side = Literal["public", "private"]
 WORK_STREAM = "waggle-work"
 OWN_API = "$JS.API"
 LENT_API = "waggle.api"
-"""Where workers and verifiers find the few calls of JetStream's API that the coordinator's account lends them."""
+"""Under this prefix, workers and verifiers reach the few JetStream calls that the coordinator's account lends them."""
 
 
 def log_stream(run: str) -> str:
@@ -20,7 +20,7 @@ def log_subject(run: str, event_type: str) -> str:
 
 
 def feed_subject(run: str, event_type: str) -> str:
-    """The server repeats each event here, once it is stored."""
+    """Return the subject on which the server repeats each event, once it is stored."""
     return f"waggle.feed.{run}.{event_type}"
 
 

@@ -1,4 +1,4 @@
-"""What the verdicts claim for the champion, and whether the sealed cases bear that out."""
+"""Works out what the verdicts claim for the champion, and whether the sealed cases bear that out."""
 
 from typing import NamedTuple
 
@@ -7,16 +7,21 @@ from evidence_board.state.board import counted
 from evidence_board.state.run_state import RunState
 
 CARRIES_OVER = 0.5
-"""The share of a gain that must be left on the sealed cases."""
+"""A gain carries over if at least this share of it is left on the sealed cases."""
 
 
 class Doubt(NamedTuple):
+    """A doubt says why the champion's gain is not confirmed."""
+
     answer: ev.Confirmation
     why: str
 
 
 def claimed_gain(state: RunState) -> ev.Gain | None:
-    """The champion's over the baseline. Timings of different moments cannot be compared, so it chains the verdicts."""
+    """Return the champion's gain over the baseline, according to the verdicts.
+
+    Timings of different moments cannot be compared, so noisy gains are chained from one verdict to the next.
+    """
     start = state.baseline.score if state.baseline else None
     if not start or state.champion.score is None or not state.promotions:
         return None
@@ -35,7 +40,10 @@ def claimed_gain(state: RunState) -> ev.Gain | None:
 
 
 def least_claimed(state: RunState) -> float:
-    """The lower bound of that gain. Winning the test vouches for the margin, also where the interval does not."""
+    """Return the lower bound of the claimed gain.
+
+    A won verdict vouches for the margin, even if its interval does not.
+    """
     gain, margin = claimed_gain(state), state.baseline.margin if state.baseline else 0.0
     return max(_lower_bound(gain), margin) if gain else margin
 
@@ -45,13 +53,19 @@ def winning_verdicts(state: RunState) -> list[ev.Verified]:
 
 
 def doubt(state: RunState) -> Doubt | None:
-    """Why the champion should not be handed over as it is."""
+    """Return why the champion should not be handed over as it is, or None if there is no such reason."""
     if state.promotions and (failure := state.failure_of(state.champion.snapshot)):
         return Doubt("failed", f"the champion is known to be {failure}")
     if not (splits := state.sealed.splits if state.sealed else {}):
-        cause = "the run ended first" if state.finished else "the run has not ended"
-        why = "the champion has no sealed score, so its gain is not confirmed: "
-        return Doubt("failed", why + (state.sealed.reason if state.sealed else cause)) if state.promotions else None
+        if not state.promotions:
+            return None
+        if state.sealed:
+            cause = state.sealed.reason
+        elif state.finished:
+            cause = "the run ended first"
+        else:
+            cause = "the run has not ended"
+        return Doubt("failed", f"the champion has no sealed score, so its gain is not confirmed: {cause}")
     for name, split in sorted(splits.items(), reverse=True):
         if split.baseline is None or split.champion is None:
             return Doubt("failed", f"the gain is not confirmed on the {name} cases: {split.reason}")

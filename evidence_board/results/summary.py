@@ -1,4 +1,4 @@
-"""The summary of a run, which is what `--json` prints. Keys may be added, but never changed."""
+"""Builds the summary of a run, which is what `--json` prints. Keys may be added, but never changed."""
 
 from statistics import fmean
 from typing import Literal, get_args
@@ -27,7 +27,7 @@ class ScoredChampion(Scored, frozen=True):
 
 
 class Contribution(Struct, frozen=True, kw_only=True):
-    """A change that the champion holds. Those with the same `promoted_in` were proved together."""
+    """A contribution is a change that the champion holds. Those with the same `promoted_in` were proved together."""
 
     agent: str
     summary: str
@@ -87,7 +87,7 @@ def summarize(state: RunState) -> Summary:
     return Summary(
         run=state.opened.run,
         task=state.task.name,
-        state="running" if not state.finished else "failed" if failed else "finished",
+        state=_run_status(state.finished, failed),
         stopped_by=state.stopping.reason if state.stopping else None,
         error=state.stopping.detail if state.stopping and failed else None,
         metric=state.task.metric,
@@ -128,13 +128,19 @@ def summarize(state: RunState) -> Summary:
         review=state.review.advice if state.review and state.review.snapshot == state.champion.snapshot else None,
         seconds=round(state.seconds, 3),
         grace_seconds=grace(state.plan),
-        latest_end_seconds=end and round(end - state.clock_began, 3),
+        latest_end_seconds=round(end - state.clock_began, 3) if end else end,
         events=len(state.seen),
     )
 
 
+def _run_status(finished: bool, failed: bool) -> Literal["running", "finished", "failed"]:
+    if not finished:
+        return "running"
+    return "failed" if failed else "finished"
+
+
 def _sealed(state: RunState) -> ev.Comparison | None:
-    """Once `waggle confirm` has found the answer, its pairs give the figures."""
+    """Return the comparison on the sealed cases. Once `waggle confirm` has an answer, its pairs give the figures."""
     sealed = state.sealed.splits.get("sealed") if state.sealed else None
     pairs = [(each.baseline, each.champion) for each in state.remeasured if each.answer != "failed"]
     if sealed is None or not pairs or state.remeasured[-1].answer not in ("confirmed", "does_not_carry_over"):
@@ -150,7 +156,7 @@ def _confirmation(state: RunState) -> ev.Confirmation | None:
 
 
 def gain_on(split: ev.Comparison | None, goal: ev.Goal) -> float:
-    """As a share of the baseline's score, or of 1 if that is 0."""
+    """Return the champion's gain on these cases, as a share of the baseline's score, or of 1 if that is 0."""
     if split is None or split.baseline is None or split.champion is None:
         return 0.0
     return (split.champion - split.baseline) / (abs(split.baseline) or 1) * (1 if goal == "maximize" else -1)
@@ -158,7 +164,8 @@ def gain_on(split: ev.Comparison | None, goal: ev.Goal) -> float:
 
 def _warnings(state: RunState) -> list[str]:
     warnings = list(state.baseline.warnings) if state.baseline else []
-    warnings += filter(None, [state.sealed.caveat if state.sealed else ""])
+    if state.sealed and state.sealed.caveat:
+        warnings.append(state.sealed.caveat)
     if (state.sealed or state.finished) and (doubted := doubt(state)):
         warnings.append(doubted.why)
     inherited = state.plan.warm_start

@@ -1,4 +1,4 @@
-"""A board's entries, and the words in which agents and people read them. No entry holds anything of a hidden case."""
+"""Defines a board's entries, and how they are shown to agents and people. No entry holds anything of a hidden case."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -12,7 +12,7 @@ Kind = Literal["finding", "dead_end", "note", "evaluation", "verdict", "promotio
 
 SHORT_ID = 12
 LONGEST_HINT = 1000
-_ORDERS = ("hint", "direction")
+_INSTRUCTIONS = ("hint", "direction")
 _LINE = 500
 _DIGEST = 4000
 
@@ -20,23 +20,23 @@ _DIGEST = 4000
 class Entry(Struct, frozen=True, kw_only=True, gc=False):
     id: str
     seq: int
-    """When it reached this board."""
+    """This is the position in the log at which the entry reached this board."""
     group: int
-    """Where it was made."""
+    """The entry was made in this group."""
     author: str
     grade: Grade
     kind: Kind
     text: str = ""
-    """What the system says."""
+    """Waggle wrote this text."""
     claim: str = ""
-    """What its author says, which is never more than claimed."""
+    """The author wrote this text, so it is only a claim, whatever the entry's grade."""
     snapshot: str | None = None
     score: float | None = None
-    """On the dev cases."""
+    """This is the score on the dev cases."""
     knobs: Knobs = {}
     relayed: bool = False
     why: str = ""
-    """The lead's reason to relay it."""
+    """This is the lead's reason for relaying the entry."""
 
 
 def describe_evaluation(result: Evaluated) -> str:
@@ -48,7 +48,7 @@ def describe_evaluation(result: Evaluated) -> str:
 
 
 def describe_verdict(verdict: Verified | Screened) -> str:
-    """What an agent may know of a verdict or a screening."""
+    """Describe a verdict or a screening, with only what an agent may know of it."""
     if verdict.outcome == "invalid":
         where = f": {verdict.reason}" if is_safe_to_quote(verdict) else " on a hidden case"
         return f"invalid ({verdict.failure}){where}"
@@ -59,7 +59,7 @@ def describe_verdict(verdict: Verified | Screened) -> str:
 
 
 def is_safe_to_quote(failed: AgainstChampion) -> bool:
-    """Builds and checks see no case, and agents know the dev cases."""
+    """Return whether an agent may read why it failed. Builds and checks see no case, and agents know the dev cases."""
     return failed.failed_on_dev or failed.failure in ("snapshot", "build", "check")
 
 
@@ -72,7 +72,9 @@ def show_gain(gain: Gain | None) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    """Return a number with its noun, as in "1 job" or "2,000 jobs"."""
+    ending = "" if number == 1 else "s"
+    return f"{number:,} {noun}{ending}"
 
 
 def show_trust(trust: Trust) -> str:
@@ -84,29 +86,41 @@ def show_knobs(knobs: Knobs) -> str:
 
 
 def show(entry: Entry, width: int = _LINE) -> str:
-    """One line, whatever the text holds, so that no agent can forge an entry of a higher grade."""
-    width += LONGEST_HINT if entry.kind in _ORDERS else 0
+    """Show an entry on one line, whatever its text holds, so that no agent can forge an entry of a higher grade."""
+    if entry.kind in _INSTRUCTIONS:
+        width += LONGEST_HINT
     origin = f", relayed from group {entry.group}" if entry.relayed else ""
     parts = [f"snapshot {entry.snapshot[:SHORT_ID]}" if entry.snapshot else "", entry.text]
     parts.append(show_knobs(entry.knobs))
-    parts.append(f"its author says: {entry.claim}" if entry.claim else "")
+    if entry.claim:
+        parts.append(f"its author says: {entry.claim}")
     body = " ".join("; ".join(filter(None, parts)).split())
-    body = body if len(body) <= width else body[: width - 1] + "…"
+    if len(body) > width:
+        body = body[: width - 1] + "…"
     why = f" (the lead's reason: {' '.join(entry.why.split())})" if entry.why else ""
     return f"[{entry.grade}] {entry.kind} by {entry.author}{origin}: {body}{why}"
 
 
 def digest(entries: Sequence[Entry], size: int = _DIGEST, numbered: bool = False) -> str:
-    """The entries that matter most, newest first among equals, shown in their order and within `size` characters."""
+    """Show the entries that matter most, in their original order and within `size` characters.
+
+    Among entries that matter equally, the newest are chosen first.
+    """
 
     def weight(entry: Entry) -> int:
-        if entry.kind in (*_ORDERS, "promotion", "move") or entry.why:
-            return 3 if entry.kind in _ORDERS else 2
-        return int(entry.relayed or entry.kind not in ("evaluation", "verdict"))
+        if entry.kind in _INSTRUCTIONS:
+            return 3
+        if entry.kind in ("promotion", "move") or entry.why:
+            return 2
+        if entry.relayed or entry.kind not in ("evaluation", "verdict"):
+            return 1
+        return 0
 
     chosen: dict[int, str] = {}
     for index in sorted(range(len(entries)), key=lambda index: (weight(entries[index]), index), reverse=True):
-        line = f"#{entries[index].seq} " * numbered + show(entries[index])
+        line = show(entries[index])
+        if numbered:
+            line = f"#{entries[index].seq} {line}"
         size -= len(line) + 1
         if size < 0:
             break

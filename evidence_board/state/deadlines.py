@@ -1,29 +1,30 @@
-"""How long the parts of a run may take: the search, the grace in which the queue drains, and the seal."""
+"""Computes how long the parts of a run may take: the search, the grace in which the queue drains, and the seal."""
 
 from evidence_board import events as ev
 from evidence_board.state.run_state import RunState
 
 MOST_SEALED_PAIRS = 600
 OVERRUN = 1.25
-"""If the machine slows down, the sealed pairs may take so many times as long as was planned."""
+"""If the machine slows down, the sealed pairs may take this many times as long as was planned."""
 _LEAST_GRACE, _LEAST_FOR_TUNERS = 300.0, 60.0
-"""A verdict on a real library takes minutes. A tuner's point cost nothing, and is less of a loss."""
+"""A verdict on a real library takes minutes. A tuner's submission was free, so it matters less if it goes unjudged."""
 _LEAST_FOR_PAIRS = 30.0
 
 
 def grace(plan: ev.Plan) -> float:
+    """Return the seconds that the merge queue gets to drain when the time is up."""
     least = _LEAST_FOR_TUNERS if plan.has_tuners else _LEAST_GRACE
     return max(plan.time / 2, least) if plan.grace is None else plan.grace
 
 
 def pair_seconds(state: RunState) -> float:
-    """How long it takes to run and judge two snapshots that are as fast as the baseline."""
+    """Return how long it takes to run and judge two snapshots that are as fast as the baseline."""
     outlook = state.baseline.outlook if state.baseline else None
     return 2 * outlook.cases * (outlook.seconds["command"] + outlook.seconds.get("judge", 0)) if outlook else 0.0
 
 
 def contest_pair_seconds(state: RunState) -> float:
-    """The same for two that are as fast as the champion."""
+    """Return how long it takes to run and judge two snapshots that are as fast as the champion."""
     baseline, score = state.baseline, state.champion.score
     if baseline and baseline.machine and baseline.score and score:  # Only a time names its machine.
         return pair_seconds(state) * min(score / baseline.score, 1)
@@ -31,19 +32,25 @@ def contest_pair_seconds(state: RunState) -> float:
 
 
 def time_for_sealed_pairs(state: RunState) -> float:
-    """As long as the search at most, since a gain takes about as many pairs to confirm as it took to prove."""
+    """Return the seconds to plan for the sealed pairs.
+
+    Above a minimum, that is at most the length of the search, since a gain takes about as many pairs to confirm as it
+    took to prove.
+    """
     wanted = min(state.plan.time, 2 * MOST_SEALED_PAIRS * pair_seconds(state)) if state.is_noisy else 0.0
     return max(wanted, _LEAST_FOR_PAIRS)
 
 
 def time_for_seal(state: RunState) -> float | None:
-    """After so many seconds the run ends without a sealed score. None if it waits for ever."""
+    """Return the seconds after which the run ends without a sealed score, or None if it waits for ever."""
     least = state.baseline.seal_seconds if state.baseline else None
-    return least and least + OVERRUN * time_for_sealed_pairs(state)
+    if not least:
+        return least
+    return least + OVERRUN * time_for_sealed_pairs(state)
 
 
 def queue_closes(state: RunState) -> float:
-    """The moment after which no submission is judged."""
+    """Return the moment after which no submission is judged."""
     if state.stopping is None:
         return state.clock_began + state.plan.time + grace(state.plan)
     drains = state.stopping.reason == "time" and not state.user_stop
@@ -51,7 +58,7 @@ def queue_closes(state: RunState) -> float:
 
 
 def latest_end(state: RunState) -> float | None:
-    """The moment by which a run that has started will have ended, seal included."""
+    """Return the moment by which a run that has started will have ended, seal included, if there is such a limit."""
     if not state.started or (seal := time_for_seal(state)) is None:
         return None
     return (state.sealing.time if state.sealing else queue_closes(state)) + seal

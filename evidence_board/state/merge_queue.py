@@ -1,4 +1,4 @@
-"""The state of the merge queue: submitted changes, and the batches in which they are tried on the champion."""
+"""Holds the merge queue's state: the submitted changes, and the batches in which they are tried on the champion."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -11,42 +11,42 @@ MOST_ANCESTORS = 200
 
 @dataclass(slots=True)
 class Change:
-    """The difference between a submitted snapshot and the latest of its ancestors that the champion holds."""
+    """A change is what a submitted snapshot adds to the latest of its ancestors that the champion holds."""
 
     id: str
     snapshot: str
     ancestors: tuple[str, ...]
-    """The latest first."""
+    """The latest ancestor comes first."""
     submissions: list[ev.Submitted]
     """Several agents may submit the same snapshot. A removal has none."""
     queued_at: int
-    """A place in the log, like `settled_at`."""
+    """This is a position in the log, like `settled_at`."""
     whole: bool = False
-    """It is a whole state, such as a tuner's point, which takes the place of the last such one."""
+    """The change is a whole state, such as a tuner's knob values, and replaces the last such change."""
     removes: str | None = None
-    """It is the queue's own try at taking this passenger of a batch out of the champion again. Removals are batched
-    too, so the passenger may itself be a removal, and then what that took out comes back."""
+    """If this is set, the change is a removal: the queue's own attempt to take this passenger out of the champion.
+    Removals are batched too, so the passenger may itself be a removal, and then what that took out comes back."""
 
     left_over: bool = False
-    """It was still unjudged when the run last ended."""
+    """The change was still unjudged when the run last ended."""
     screening: ev.Screened | None = None
     glanced: bool = False
-    """Its screening was only a glance."""
+    """The change's screening was only a glance, with as few runs as possible."""
     half: str = ""
-    """Its batch has failed, and it now rides only with the changes of the same half."""
+    """If this is set, the change's batch failed and was split. It is now batched only with changes of the same half."""
     displaced: int = 0
-    """How often its verdict has made way for a more promising one."""
+    """This counts how often the change's verdict was cancelled to make way for a more promising one."""
     clashes_with: str = ""
-    """A snapshot that may soon be champion, and that this change cannot be merged into."""
+    """The change cannot be merged into this snapshot, which may soon be the champion."""
 
     outcome: ev.ChangeOutcome | None = None
     reason: str = ""
-    """The outcome in words that an agent may read."""
+    """This gives the outcome in words that an agent may read."""
     settled_at: int = 0
     gain: ev.Gain | None = None
-    """The latest estimate of what it gains alone."""
+    """This is the latest estimate of what the change gains alone."""
     base: str = ""
-    """What it was last taken to be a change of."""
+    """This is the snapshot that its latest batch took the difference from."""
     promoted_in: str = ""
 
     @property
@@ -54,7 +54,7 @@ class Change:
         return self.submissions[0].author if self.submissions else None
 
     def is_related_to(self, other: "Change") -> bool:
-        """One was built on the other, so the two cannot be merged side by side."""
+        """Return whether one change was built on the other. Two such changes cannot be merged side by side."""
         return self.snapshot in other.ancestors or other.snapshot in self.ancestors
 
 
@@ -63,7 +63,7 @@ class Batch:
     opened: ev.BatchOpened
     changes: tuple[str, ...]
     snapshot: str | None = None
-    """None until its changes have been merged."""
+    """This is None until the batch's changes have been merged."""
     job: str | None = None
     verdict: ev.Verified | None = None
 
@@ -79,27 +79,27 @@ class Batch:
 @dataclass(slots=True)
 class MergeQueue:
     changes: dict[str, Change] = field(default_factory=dict)
-    """All of the run's, by id, like the next two."""
+    """These are all of the run's changes. Like `waiting` and `reserve`, they are keyed by id."""
     waiting: dict[str, Change] = field(default_factory=dict)
     reserve: dict[str, Change] = field(default_factory=dict)
-    """Probable gains that were too small to prove alone. They ride along with later batches."""
+    """These are probable gains that were too small to prove alone. They are added to later batches as passengers."""
     by_snapshot: dict[str, Change] = field(default_factory=dict)
-    """The latest change that was submitted as each."""
+    """This maps each submitted snapshot to its latest change."""
     batches: dict[str, Batch] = field(default_factory=dict)
-    """The open ones."""
+    """Only the open batches are kept."""
     batches_opened: int = 0
     verdicts: dict[tuple[str, str], ev.Verified] = field(default_factory=dict)
-    """By snapshot and champion. No such pair gets a second one."""
+    """Verdicts are keyed by snapshot and champion. No such combination gets a second one."""
     parents: dict[str, str] = field(default_factory=dict)
     landed: dict[str, str] = field(default_factory=dict)
-    """The snapshots whose work the champion holds, each with the change that brought it, if one did."""
+    """This maps each snapshot whose work the champion holds to the change that brought it, or to "" if none did."""
 
     def note_parent(self, snapshot: str, parent: str) -> None:
         if snapshot != parent and snapshot not in self.landed:
             self.parents.setdefault(snapshot, parent)
 
     def lineage(self, snapshot: str) -> Iterator[str]:
-        """The snapshot, its parent, and so on."""
+        """Yield the snapshot, its parent, and so on."""
         seen: set[str] = set()
         while snapshot not in seen:
             yield snapshot
@@ -107,7 +107,7 @@ class MergeQueue:
             snapshot = self.parents.get(snapshot, snapshot)
 
     def back_to_landed(self, lineage: Iterable[str]) -> tuple[str, ...]:
-        """The snapshots up to the first that the champion holds. So the last one is the base for a merge."""
+        """Cut a lineage after the first snapshot that the champion holds, which is then the base for a merge."""
         found = []
         for snapshot in lineage:
             found.append(snapshot)
@@ -116,21 +116,21 @@ class MergeQueue:
         return (*found[:-1][: MOST_ANCESTORS - 1], *found[-1:])
 
     def open_batches(self, purpose: str) -> list[Batch]:
-        """In order. Each batch for a verdict builds on the one before it."""
+        """Return the open batches of this purpose, in order. Each batch for a verdict builds on the one before it."""
         return [batch for batch in self.batches.values() if batch.opened.purpose == purpose]
 
     def submitted_by(self, agent: str) -> list[Change]:
-        """Its changes that wait."""
+        """Return the agent's changes that are still waiting."""
         return [change for change in self.waiting.values() if any(each.author == agent for each in change.submissions)]
 
     def batch_of(self, change: Change) -> Batch | None:
         return next((batch for batch in self.batches.values() if change.id in batch.changes), None)
 
     def outcomes(self) -> Counter[str]:
-        """Of the submissions. One that has no outcome yet counts as `queued`."""
+        """Count the submissions by outcome. One that has no outcome yet counts as `queued`."""
         return Counter(change.outcome or "queued" for change in self.changes.values() for _ in change.submissions)
 
     def promoted(self) -> list[Change]:
-        """The submitted changes that the champion holds, in the order of their promotions."""
+        """Return the submitted changes that the champion holds, in the order of their promotions."""
         held = [change for change in self.changes.values() if change.outcome == "promoted" and change.submissions]
         return sorted(held, key=lambda change: change.settled_at)

@@ -1,4 +1,4 @@
-"""The state of a run: plain data, made only by the fold."""
+"""Defines the state of a run. It is plain data, and only the fold changes it."""
 
 from bisect import bisect_left
 from collections import Counter, deque
@@ -15,20 +15,23 @@ from evidence_board.state.merge_queue import MergeQueue
 
 RECENT_FINDINGS = 64
 STALL_AFTER = 3
-"""Evaluations without a gain, for each agent of the group."""
+"""A group has stalled after this many evaluations without a gain for each of its agents."""
 WARM_START, LEAD, MERGER, REVIEWER, CHILD_RUNS = "earlier-run", "lead", "merger", "review", "child-runs"
-"""The agents that have a part of their own. The first brings the run's inheritance, and the last only holds grants.
-The merger is only in logs from before the merge queue."""
+"""These name the agents with a special role. `WARM_START` submits an earlier run's champion, and `CHILD_RUNS` only
+holds grants. `MERGER` occurs only in logs from before the merge queue."""
 JOB_SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000)
-"""The upper ends of the buckets in which the jobs' durations are counted."""
+"""These are the upper ends of the buckets in which the jobs' durations are counted."""
 
 AgentRole = Literal["member", "guest", "warm_start", "lead", "merger", "reviewer", "child_runs"]
 Activity = Literal["host", "work", "budget", "model", "tools", "evaluation", "verdict"]
-"""What an agent waits for, or is busy with."""
+"""An activity is what an agent waits for, or is busy with."""
 
 
 class Evaluations(Mapping[str, ev.Evaluated]):
-    """The latest result of each snapshot. They are most of a long run's state, so they are kept packed."""
+    """This maps each snapshot to its latest evaluation.
+
+    These are most of a long run's state, so they are kept encoded.
+    """
 
     _decoder = msgspec.msgpack.Decoder(ev.Evaluated)
 
@@ -36,7 +39,7 @@ class Evaluations(Mapping[str, ev.Evaluated]):
         self._packed: dict[str, bytes] = {}
 
     def add(self, result: ev.Evaluated) -> None:
-        # The encoder's own bytes keep room to spare.
+        # The encoder's own bytes have spare capacity, which a copy does not.
         self._packed[result.snapshot] = bytes(memoryview(msgspec.msgpack.encode(result)))
 
     def __getitem__(self, snapshot: str) -> ev.Evaluated:
@@ -55,12 +58,15 @@ class ArchivedSnapshot:
     score: float
     parents: tuple[str, ...]
     explored: int = 0
-    """The evaluations that have started from it."""
+    """This counts the evaluations that have started from the snapshot."""
 
 
 @dataclass(slots=True)
 class Effort:
-    """What a group has added to the run's best dev score, and at what cost. Older evaluations count for less."""
+    """This is what a group has added to the run's best dev score, and at what cost.
+
+    Older evaluations count for less.
+    """
 
     gain: float = 0.0
     usd: float = 0.0
@@ -71,16 +77,16 @@ class Effort:
 class Group:
     direction: str
     best: str
-    """The snapshot that this group's work goes on from."""
+    """The group's agents build on this snapshot."""
     score: float | None
-    """The line's score on the dev cases."""
+    """This is the score of `best` on the dev cases."""
     since_gain: int = 0
     moves: int = 0
     moved_at: int = 0
     recent: Effort = field(default_factory=Effort)
     board: list[Entry] = field(default_factory=list)
     received: set[str] = field(default_factory=set)
-    """The ids of the entries that were relayed to it."""
+    """These are the ids of the entries that were relayed to the group."""
     relay_times: deque[float] = field(default_factory=lambda: deque(maxlen=16))
     hints: deque[Entry] = field(default_factory=lambda: deque(maxlen=3))
 
@@ -94,9 +100,9 @@ class Agent:
     status: Literal["ordered", "working", "stopped"] = "ordered"
     stopped: ev.AgentStopped | None = None
     measured: ev.Evaluated | None = None
-    """Its latest valid evaluation."""
+    """This is the agent's latest valid evaluation."""
     snapshot: str | None = None
-    """The last that it had evaluated or submitted. It starts from there on another host."""
+    """This is the snapshot that it last had evaluated or submitted. On another host, it starts from there."""
     host: str | None = None
     placement: int = 0
     role: AgentRole = "member"
@@ -107,7 +113,7 @@ class Agent:
 
     @property
     def works_on_the_task(self) -> bool:
-        """It edits and submits code, unlike the lead and the roles that only hold grants."""
+        """Return whether the agent edits and submits code, unlike the lead and the roles that only hold grants."""
         return self.role in ("member", "guest")
 
 
@@ -119,87 +125,94 @@ class Champion:
     verdict: ev.Verified | None = None
     time: float = 0.0
     evaluated: int = 0
-    """The run's count of evaluations at its promotion."""
+    """This was the run's count of evaluations at the promotion."""
     changes: tuple[str, ...] = ()
-    """Those that its promotion brought."""
+    """The promotion brought these changes."""
 
 
 @dataclass(slots=True)
 class Durations:
+    """This is a histogram of the jobs' durations, in the buckets of `JOB_SECONDS`, with their sum."""
+
     counts: list[int] = field(default_factory=lambda: [0] * (len(JOB_SECONDS) + 1))
     seconds: float = 0.0
 
 
 @dataclass(slots=True)
 class RunState:
+    """The state is all that is known about a run, as the fold computes it from the log."""
+
     opened: ev.Opened
     plan: ev.Plan
     champion: Champion
     start: str
-    """The snapshot that the groups begin with."""
+    """The groups begin with this snapshot."""
     former_champions: list[Champion] = field(default_factory=list)
-    """The champion's predecessors, from the baseline on. None of them has been revoked."""
+    """These are the champion's predecessors, from the baseline on. None of them has been revoked."""
     revocations: list[ev.Revoked] = field(default_factory=list)
     seen: set[str] = field(default_factory=set)
+    """These are the ids of the events that the fold has applied."""
     last_time: float = 0.0
 
     baseline: ev.Baselined | None = None
     started: ev.Started | None = None
     clock_began: float = 0.0
-    """When the run would have started, had it never been interrupted."""
+    """This is when the run would have started, had it never been interrupted."""
     stopping: ev.Stopping | None = None
     user_stop: ev.Stopping | None = None
-    """A person's wish to stop, which may come after the time is up, and then cuts the grace short."""
+    """This is a person's request to stop. It may come after the time is up, and then cuts the grace short."""
     sealing: ev.JobOrdered | None = None
     sealed: ev.Sealed | None = None
     remeasured: list[ev.Remeasured] = field(default_factory=list)
     finished: bool = False
 
     term: int = 0
-    """How often the run was resumed..."""
+    """This counts how often the run was resumed."""
     reopenings: int = 0
-    """...and how often that was after it had stopped."""
+    """This counts how often the run was resumed after it had stopped."""
     seals: int = 0
     placements: int = 0
     members_ordered: int = 0
-    """The members that have been ordered."""
+    """This counts the ordered agents whose role is `member`."""
     guests: int = 0
     absent: tuple[str, ...] = ()
-    """The roles of which the coordinator hears no process."""
+    """The coordinator gets no heartbeat from any process of these roles."""
 
     groups: dict[int, Group] = field(default_factory=dict)
     agents: dict[str, Agent] = field(default_factory=dict)
     findings: dict[str, Entry] = field(default_factory=dict)
-    """Recent entries that other groups could use."""
+    """These are recent entries that other groups could use."""
     said: set[str] = field(default_factory=set)
+    """These are the normalized texts of the posts that were offered to other groups, so that none is offered twice."""
     dead_ends: deque[Entry] = field(default_factory=lambda: deque(maxlen=1000))
     record: float | None = None
-    """The best dev score."""
+    """This is the best dev score of the run."""
     archive: dict[str, ArchivedSnapshot] = field(default_factory=dict)
     merge: ev.MergeOrdered | None = None
-    """Ordered, and not yet done."""
+    """This merge has been ordered, and is not yet done."""
     shifted_at: int = 0
-    """The count of evaluations when an agent last changed groups."""
+    """This was the count of evaluations when an agent last changed groups."""
     led: ev.Led | None = None
     reviewing: bool = False
     review: ev.Reviewed | None = None
 
     jobs: dict[str, ev.JobOrdered] = field(default_factory=dict)
-    """Ordered, unanswered and still wanted."""
+    """These jobs have been ordered, have no result yet, and are still wanted."""
     running: dict[str, ev.JobStarted] = field(default_factory=dict)
     progress: dict[str, ev.Progressed] = field(default_factory=dict)
     starts: Counter[str] = field(default_factory=Counter)
-    """How often each open job has been started."""
+    """This counts how often each open job has been started."""
     child_requests: dict[str, ev.ChildRequested | ev.ChildEnded] = field(default_factory=dict)
-    """Of each open job, the latest."""
+    """This holds each open job's latest request for a child run, or the answer to it."""
     wanted: dict[str, list[ev.EvaluationRequested]] = field(default_factory=dict)
+    """These requests wait for an evaluation. They are keyed by snapshot, like the next four fields."""
     evaluations: Evaluations = field(default_factory=Evaluations)
     verdicts: dict[str, ev.Verified] = field(default_factory=dict)
-    """The latest, by snapshot, like the two above and the two below."""
+    """This holds each snapshot's latest verdict."""
     dev_scores: dict[str, float] = field(default_factory=dict)
-    """From screenings and verdicts."""
+    """These dev scores come from screenings and verdicts."""
     failures: dict[str, str] = field(default_factory=dict)
-    """Those that `evaluations` lacks, in words that an agent may read."""
+    """These are the failures that `evaluations` lacks, in words that an agent may read."""
     queue: MergeQueue = field(default_factory=MergeQueue)
     last_result_time: float = 0.0
     last_error: ev.Result | None = None
@@ -220,7 +233,7 @@ class RunState:
 
     @property
     def time_used(self) -> float:
-        """Of the limit, which the last verdicts and the sealed cases do not count against."""
+        """Return the seconds used of the time limit. The last verdicts and the sealed cases do not count against it."""
         return max(self.stopping.time - self.clock_began, 0) if self.stopping and self.started else self.seconds
 
     @property
@@ -229,7 +242,7 @@ class RunState:
 
     @property
     def outside_agents(self) -> int:
-        """The agents whose cost cannot be known."""
+        """Count the agents whose cost cannot be known."""
         return self.guests + (0 if self.plan.agents.cost_is_known else self.members_ordered)
 
     @property
@@ -242,8 +255,12 @@ class RunState:
 
     @property
     def own_promotions(self) -> int:
-        """Those that this run has paid for: not that of an inherited champion."""
-        return max(self.promotions - (self.start != self.task.baseline), 0) if self.started else 0
+        """Count the promotions that this run has paid for, which leaves out that of a warm start's champion."""
+        if not self.started:
+            return 0
+        if self.start == self.task.baseline:
+            return self.promotions
+        return max(self.promotions - 1, 0)
 
     @property
     def errors(self) -> int:
@@ -260,13 +277,11 @@ class RunState:
 
     @property
     def spendable(self) -> float | None:
-        """The budget, less what is kept back for later."""
+        """Return the budget, less what is kept back for the child runs of the seal."""
         plan = self.plan
-        return (
-            plan.budget - plan.child_runs.reserve
-            if plan.budget and plan.child_runs and not self.sealing
-            else plan.budget
-        )
+        if plan.budget and plan.child_runs and not self.sealing:
+            return plan.budget - plan.child_runs.reserve
+        return plan.budget
 
     def drop_jobs(self, unwanted: Callable[[ev.JobOrdered], bool]) -> None:
         for name in [name for name, job in self.jobs.items() if unwanted(job)]:
@@ -274,10 +289,14 @@ class RunState:
                 of_jobs.pop(name, None)
 
     def can_never_grant(self, usd: float | None) -> bool:
+        """Return whether a request would pass the budget even if every open grant turned out to cost nothing."""
         return usd is not None and self.spendable is not None and self.ledger.spent_usd + usd > self.spendable
 
     def activity(self, name: str) -> Activity:
-        """A model that has replied with no tool call waits for the outcome of its submission, if it has one queued."""
+        """Return what the agent is busy with, or waits for.
+
+        A model that has replied with no tool call waits for the outcome of its submission, if it has one queued.
+        """
         agent = self.agents[name]
         idle = agent.doing == "work" and agent.role == "member" and self.plan.model is not None
         return "verdict" if idle and self.queue.submitted_by(name) else agent.doing
@@ -287,7 +306,7 @@ class RunState:
         return result.score if result else self.dev_scores.get(snapshot)
 
     def failure_of(self, snapshot: str) -> str | None:
-        """How the snapshot has failed, if it ever has. It can then never be champion."""
+        """Return how the snapshot has failed, if it ever has. It can then never be champion."""
         result = self.evaluations.get(snapshot)
         if result and result.outcome == "invalid":
             return f"{describe_evaluation(result)} (its evaluation on the dev cases)"
@@ -298,7 +317,7 @@ class RunState:
 
 
 def find_entry(state: RunState, seq: int) -> Entry | None:
-    """The one that this event first put on a board."""
+    """Return the entry that the event with this `seq` put on a board, unless that is only a relay."""
     for group in state.groups.values():
         place = bisect_left(group.board, seq, key=lambda entry: entry.seq)
         if place < len(group.board) and group.board[place].seq == seq and not group.board[place].relayed:
