@@ -15,6 +15,7 @@ from tasks.spec.task_toml import Spec
 
 
 def freeze(task: Task, folder: RunFolder, secret: bytes | None = None) -> FrozenTask:
+    """Store the task's parts in the run folder, fill best/ with its workspace, and return the parts' hashes."""
     write_files(folder.best, task.workspace)
     return FrozenTask(
         name=task.spec.name,
@@ -29,18 +30,20 @@ def freeze(task: Task, folder: RunFolder, secret: bytes | None = None) -> Frozen
 
 
 def thaw(frozen: FrozenTask, folder: RunFolder) -> Task:
+    """Read a frozen task back from the run folder."""
     spec = Spec.model_validate_json(folder.objects.get(frozen.spec))
     return Task(spec, folder.objects.get_files(frozen.workspace), folder.private_objects.get_files(frozen.judge))
 
 
 async def open_run(connection: Connection, opened: Opened, folder: RunFolder) -> None:
+    """Send the task to the server, and begin the run's log there with its first event."""
     await send_task(connection, opened, folder)
     await create_log(connection, opened.run)
     await publish(connection, opened.run, opened, AUTHOR)
 
 
 async def send_task(connection: Connection, opened: Opened, folder: RunFolder) -> None:
-    """Also makes what all runs share on the server, if this is the first."""
+    """Copy the frozen task to the server's stores. The first run there also creates the stores and the job queues."""
     frozen = opened.task
     public, private = Store(connection, "public"), Store(connection, "private")
     await public.create()

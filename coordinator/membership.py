@@ -1,4 +1,4 @@
-"""Keeps the roll of hosts and verifiers, from their heartbeats."""
+"""Tracks which hosts and verifiers are alive, from their heartbeats."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -18,7 +18,7 @@ from evidence_board.nats.heartbeats import (
 
 
 class Membership:
-    """Its clock is the coordinator's own beat, come back from the server.
+    """This tracker keeps `presence` current. Its clock is the coordinator's own heartbeat, as the server returns it.
 
     So while the coordinator is paused or cut off, no time passes here, and it takes nobody for dead.
     """
@@ -31,7 +31,7 @@ class Membership:
         self.presence = Presence()
 
     def _tick(self, heartbeat: Heartbeat) -> None:
-        # Beats that were hurried, or held up and then come all at once, count once.
+        # Heartbeats that were sent early, or were held up and then arrive together, count once.
         if heartbeat.name == self._run and anyio.current_time() - self._ticked > INTERVAL / 2:
             self._now, self._ticked = self._now + 1, anyio.current_time()
             self._update()
@@ -57,6 +57,7 @@ class Membership:
 
 @asynccontextmanager
 async def tracking_membership(connection: Connection, run: str) -> AsyncIterator[Membership]:
+    """Send the coordinator's heartbeats, and listen to everyone's, while the block runs."""
     async with sending_heartbeats(connection, "coordinator", run) as sender:
         membership = Membership(run, sender)
         async with (

@@ -14,8 +14,11 @@ def snapshots_needed(batch: ev.BatchOpened) -> list[str]:
 
 
 def merge_batch(batch: ev.BatchOpened, snapshots: Mapping[str, Files]) -> tuple[ev.BatchMerged, Files]:
+    """Merge the batch's changes in order, leaving out those that do not fit. Return the event and the merged files."""
     files = onto = snapshots[batch.onto]
-    changes, contained, conflicts = [], [], {}
+    changes: list[str] = []
+    contained: list[str] = []
+    conflicts: dict[str, tuple[str, ...]] = {}
     for part in batch.parts:
         base, theirs = snapshots[part.base], snapshots[part.snapshot]
         together = merge(base, files, theirs)

@@ -25,16 +25,22 @@ logger = logging.getLogger(__name__)
 
 
 class Recorder:
+    """The recorder copies events and their files from the server to the run folder, and keeps best/ current."""
+
     def __init__(self, folder: RunFolder, file: LogFile, store: Store, champion: str) -> None:
-        self._folder, self._file, self._store, self._champion = folder, file, store, champion
+        self._folder = folder
+        self._file = file
+        self._store = store
+        self._champion = champion
         self._unwritten: deque[ev.Event] = deque()
-        self._stirred = anyio.Event()
+        self._wakeup = anyio.Event()
         self._closing = self._disk_is_full = False
 
     def take(self, event: ev.Event) -> None:
+        """Queue an event for writing, unless the folder already holds it."""
         if event.seq > self._file.checksum.events:
             self._unwritten.append(event)
-            self._stirred.set()
+            self._wakeup.set()
 
     def is_behind(self) -> bool:
         return self._disk_is_full or len(self._unwritten) > _MOST_BEHIND
@@ -71,8 +77,8 @@ class Recorder:
     async def _keep_writing(self) -> None:
         while self._unwritten or not self._closing:
             if not self._unwritten:
-                self._stirred = anyio.Event()
-                await self._stirred.wait()
+                self._wakeup = anyio.Event()
+                await self._wakeup.wait()
             try:
                 await self.write([self._unwritten.popleft() for _ in range(min(len(self._unwritten), _BATCH))])
             except Damage as problem:
@@ -82,15 +88,19 @@ class Recorder:
 
 @asynccontextmanager
 async def recording(recorder: Recorder) -> AsyncIterator[None]:
-    """When the block ends well, the folder holds all that the recorder has taken."""
+    """Write in the background while the block runs.
+
+    If it ends well, the folder holds all that the recorder has taken.
+    """
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(recorder._keep_writing)
         yield
         recorder._closing = True
-        recorder._stirred.set()
+        recorder._wakeup.set()
 
 
 def replace_best(folder: RunFolder, former: str, champion: str) -> None:
+    """Replace the former champion's files in best/ with the new champion's."""
     files = folder.objects.get_files(champion)
     for path in folder.objects.get_files(former).keys() - files.keys():
         remove(folder.best / path)

@@ -21,7 +21,11 @@ logger = logging.getLogger(__name__)
 async def reconcile(
     connection: Connection, run: str, folder: RunFolder, recorder: Recorder, recorded: list[str]
 ) -> None:
-    """`written` are the ids in the folder. It gains what the server has beyond them, or refills the server."""
+    """Make the folder and the server hold the same log.
+
+    `recorded` holds the ids of the folder's events. The folder gains what the server has beyond them, and a server that
+    lacks some is refilled from the folder.
+    """
     # Hosts of the former log may write into the new one before they notice. Then they get the time to notice.
     for pause in itertools.chain([0], itertools.repeat(2 * LOST_AFTER)):
         if await _agree(connection, run, recorder, recorded):
@@ -33,6 +37,7 @@ async def reconcile(
 
 
 async def _agree(connection: Connection, run: str, recorder: Recorder, recorded: list[str]) -> bool:
+    """Record the events that only the server has. Return False if the server's log must be made anew."""
     agreed, beyond = 0, list[ev.Event]()
 
     def compare(_: object, event: ev.Event) -> None:
@@ -70,13 +75,14 @@ async def _refill(connection: Connection, run: str, folder: RunFolder) -> None:
     store = Store(connection, "public")
     for event in folder.events():
         # Only people read transcripts, and from the folder.
-        for name in () if isinstance(event, ev.GrantSettled | ev.Opened) else snapshots_named(event):
-            await store.put_files(folder.objects.get_files(name))
+        if not isinstance(event, ev.GrantSettled | ev.Opened):
+            for name in snapshots_named(event):
+                await store.put_files(folder.objects.get_files(name))
         await store_event(connection, run, event)
 
 
 async def take_over(log: Log, plan: ev.Plan, seconds: float) -> int:
-    """Returns the new term. Of two that try at once, the log takes the first."""
+    """Become the run's coordinator, and return the new term. If two try at once, the first in the log wins."""
     term = log.state.term
     event = ev.Resumed(id=uuid.uuid4().hex, term=term, plan=plan, seconds=seconds)
     await log.send(event, AUTHOR)

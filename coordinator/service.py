@@ -1,4 +1,4 @@
-"""The thin shell around the rules: it appends what they decide, merges batches, and points the queues at open jobs."""
+"""Runs the rules against a live log: it appends what they decide, merges batches, and queues the open jobs."""
 
 import time
 import uuid
@@ -23,28 +23,34 @@ AUTHOR = "coordinator"
 _TICK = 0.1
 _AT_ONCE = 64
 _REST, _WORTH_RESTING = 10, 0.005
-"""In a large swarm a decision takes a while. Resting so many times as long lets the next one cover more events."""
+"""In a large swarm a decision takes a while. Resting `_REST` times as long lets the next one cover more events."""
 
 
 class Replaced(RunLost):
-    pass
+    """Another coordinator has resumed the run."""
 
 
 class Coordinator:
     def __init__(self, log: Log, term: int) -> None:
-        self._connection, self.log, self._term = log.connection, log, term
+        self.log = log
+        self._connection = log.connection
+        self._term = term
         self._queued: set[str] = set()
         self._series = log.run
 
     async def coordinate(self, held_up: Callable[[], bool]) -> None:
-        """Returns when the run has finished. While `held_up`, nothing is decided, and so nothing is spent."""
+        """Coordinate until the run has finished. While `held_up` is true, nothing is decided, so nothing is spent."""
         await self.log.unless(lambda state: state.term != self._term, self._work, held_up)
         if self.log.state.term != self._term:
             raise Replaced(f"another coordinator has resumed run {self.log.run}, so this one has stopped.")
 
     async def emit(self, event: ev.CoordinatorEvent) -> None:
+        """Append an event, marked with this coordinator's term."""
         event = replace(event, term=self._term)
-        await (self.log.promote(event, AUTHOR) if isinstance(event, ev.Promoted) else self.log.append(event, AUTHOR))
+        if isinstance(event, ev.Promoted):
+            await self.log.promote(event, AUTHOR)
+        else:
+            await self.log.append(event, AUTHOR)
 
     async def _work(self, held_up: Callable[[], bool]) -> None:
         async with (
@@ -88,11 +94,12 @@ class Coordinator:
             await enqueue(self._connection, queue, Pointer(self.log.run, job.id), self._series)
 
         jobs = self.log.state.jobs
-        new, self._queued = [job for job in jobs.values() if job.id not in self._queued], set(jobs)
+        new = [job for job in jobs.values() if job.id not in self._queued]
+        self._queued = set(jobs)
         await map_concurrently(point, new, _AT_ONCE)
 
     async def _notice_lost_pointers(self) -> None:
-        """A server that loses power can lose them. It shows as an open job, and nothing in the queues."""
+        """Have the open jobs queued again if the queues are empty, as they can be after the server has lost power."""
         suspects: set[str] = set()
         while True:
             await anyio.sleep(ACK_WAIT / 2)

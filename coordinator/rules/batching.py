@@ -1,4 +1,4 @@
-"""Chooses what the verifiers' clock is spent on: which changes are screened, and which ride in the next verdict."""
+"""Chooses what the verifiers spend their time on: which changes are screened, and which are in the next verdict."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal
@@ -10,21 +10,23 @@ from evidence_board.state.run_state import RunState
 
 MOST_IN_A_BATCH = 32
 MOST_DISPLACEMENTS = 3
-"""After so many, a change's verdict runs to its end, whatever else arrives."""
+"""After a change's verdict has been displaced this often, it runs to its end, whatever else arrives."""
 USUAL_PAIRS = 40
-"""About what a verdict on a clear gain takes. One that needs no more than this is left to finish."""
+"""A verdict on a clear gain takes about this many pairs. One that needs no more than this is left to finish."""
 _LAST_CALL = 24
-"""Pairs. The shortest verdict takes 16."""
+"""The queue is short of time when fewer than this many pairs still fit. The shortest verdict takes 16."""
 _CROWD = 4
+"""When more changes than this wait, each gets only a glance."""
 _BURST = 1.0
-"""Seconds."""
+"""Screenings wait at most this many seconds for the rest of a burst of submissions."""
 _PLENTY = 0.3
-"""Removals that promise such a gain at a glance are tried at once. Otherwise each gets a closer look first."""
+"""If the glances at the removals add up to this gain, they are tried at once. Otherwise each is screened in full."""
 _SCREENINGS_AT_ONCE = {"steady": 16, "noisy": 3, "beside a verdict": 1}
-"""For each machine. Timed runs take turns, so every screening slows a verdict down."""
+"""These limits are for each machine. Timed runs take turns, so every screening slows a verdict down."""
 
 
 def open_screenings(state: RunState, now: float, machines: int) -> Iterator[ev.BatchOpened]:
+    """Open a screening for each change that needs one, as far as the machines have capacity."""
     queue = state.queue
     if _may_be_a_burst(state, now):
         return
@@ -44,20 +46,30 @@ def open_screenings(state: RunState, now: float, machines: int) -> Iterator[ev.B
 
 
 def _may_be_a_burst(state: RunState, now: float) -> bool:
-    """The first of a burst of submissions would each get a close look, as if alone. So they wait a little."""
+    """Return whether screenings should wait a little, in case more submissions are about to arrive.
+
+    Otherwise the first few of a burst would each get a close look, as if they were alone.
+    """
     times = [change.submissions[0].time for change in state.queue.waiting.values() if change.submissions]
     return state.is_noisy and bool(times) and 0 <= now - min(times) < min(contest_pair_seconds(state), _BURST)
 
 
 def needs_only_a_glance(state: RunState, change: Change) -> bool:
-    """In a crowd, one verdict on all that look good tells more than as many runs spent on ranking them."""
+    """Return whether the change's screening should take as few runs as it can.
+
+    When many changes wait, one verdict on all that look good tells more than as many runs spent on ranking them.
+    """
     if not state.is_noisy or change.half or change.screening or _restores(state, change):
         return False
     return bool(change.removes) or sum(not other.removes for other in state.queue.waiting.values()) > _CROWD
 
 
 def open_verdict(state: RunState, now: float, machines: int) -> Iterator[ev.BatchOpened | ev.BatchClosed]:
-    """One on each machine. The first meets the champion, and each later one the snapshot of the one before it."""
+    """Open the next batch for a verdict, or close the first one to make way for more promising changes.
+
+    There is at most one on each machine. The first is compared with the champion, and each later one with the snapshot
+    of the one before it.
+    """
     ahead = state.queue.open_batches("verdict")
     onto = ahead[-1].snapshot if ahead else state.champion.snapshot
     if onto is None or not (changes := _next_batch(state, now, onto, ahead)):
@@ -69,6 +81,7 @@ def open_verdict(state: RunState, now: float, machines: int) -> Iterator[ev.Batc
 
 
 def _next_batch(state: RunState, now: float, onto: str, ahead: Sequence[Batch]) -> list[Change]:
+    """Choose the changes for the next verdict: the most promising one that is ready, and those that may join it."""
     queue, idle = state.queue, _idle(state)
     taken = [queue.changes[name] for batch in ahead for name in batch.changes]
     unscreened = {change.id for change in _unscreened(state, idle)}
@@ -80,7 +93,9 @@ def _next_batch(state: RunState, now: float, onto: str, ahead: Sequence[Batch]) 
     ]
     if not ready or (_is_gathering(state, ready, unscreened) and not _is_short_of_time(state, now)):
         return []
-    ready.sort(key=lambda change: (change.left_over, not _is_doubtful(change), _promise(state, change)), reverse=True)
+    ready.sort(
+        key=lambda change: (change.left_over, not _is_doubtful(change), _expected_gain(state, change)), reverse=True
+    )
     first = ready[0]
     if _goes_alone(state, first):
         return [first]
@@ -95,16 +110,20 @@ def _next_batch(state: RunState, now: float, onto: str, ahead: Sequence[Batch]) 
 
 
 def _idle(state: RunState) -> list[Change]:
+    """Return the waiting changes that are in no open batch."""
     busy = {name for batch in state.queue.batches.values() for name in batch.changes}
     return [change for change in state.queue.waiting.values() if change.id not in busy]
 
 
 def _unscreened(state: RunState, changes: Sequence[Change]) -> Iterator[Change]:
-    """A doubtful change gets another look once the promising ones are through, when its own effect stands out more."""
+    """Yield the changes that need a screening now.
+
+    A doubtful change gets another once the promising ones are through, when its own effect stands out more.
+    """
     waiting = state.queue.waiting.values()
     promising = [change for change in waiting if change.screening and change.screening.outcome == "promising"]
     removals_to_glance_at = any(change.removes and not change.screening for change in waiting)
-    removals_look_plenty = sum(_promise(state, change) for change in promising if change.removes) >= _PLENTY
+    removals_look_plenty = sum(_expected_gain(state, change) for change in promising if change.removes) >= _PLENTY
     others_first = promising or any(change.removes and (change.glanced or not change.screening) for change in waiting)
     for change in changes:
         if change.whole or state.plan.measuring_costs_money:
@@ -121,7 +140,7 @@ def _unscreened(state: RunState, changes: Sequence[Change]) -> Iterator[Change]:
 
 
 def _is_gathering(state: RunState, ready: Sequence[Change], unscreened: set[str]) -> bool:
-    """Whether these changes should wait for screenings that are still to come."""
+    """Return whether these changes should wait for screenings that are still to come."""
     names = unscreened.union(*(batch.changes for batch in state.queue.open_batches("screening")))
     coming = [change for change in state.queue.waiting.values() if change.id in names]
     promising = [change for change in ready if not _is_doubtful(change)]
@@ -135,7 +154,10 @@ def _is_gathering(state: RunState, ready: Sequence[Change], unscreened: set[str]
 
 
 def _is_short_of_time(state: RunState, now: float) -> bool:
-    """A verdict must begin now, or it may not end. What is ready gets the clock, and screenings wait."""
+    """Return whether a verdict must begin now in order to end in time.
+
+    What is ready then goes first, and screenings wait.
+    """
     left = queue_closes(state) - now
     return state.is_noisy and state.started is not None and left < _LAST_CALL * contest_pair_seconds(state)
 
@@ -149,18 +171,22 @@ def _goes_alone(state: RunState, change: Change) -> bool:
 
 
 def _restores(state: RunState, change: Change) -> bool:
-    """It is the removal of a removal."""
+    """Return whether the change is the removal of a removal, which brings a passenger back."""
     return bool(change.removes and state.queue.changes[change.removes].removes)
 
 
 def _may_join(state: RunState, one: Change, other: Change) -> bool:
-    """Removals keep to themselves. Beside a large gain, one could take a true gain out of the champion unnoticed."""
+    """Return whether two changes may share a batch.
+
+    Removals are batched only with each other. Beside a large gain, one could take a true gain out of the champion
+    unnoticed.
+    """
     alike = one.half == other.half and bool(one.removes) == bool(other.removes)
     return alike and not (_goes_alone(state, one) or _goes_alone(state, other))
 
 
-def _promise(state: RunState, change: Change) -> float:
-    """The gain to expect of it, as a share of the champion's score."""
+def _expected_gain(state: RunState, change: Change) -> float:
+    """Return the gain to expect of the change, as a share of the champion's score."""
     if change.gain:
         return change.gain.value
     ours, theirs = state.dev_score(change.snapshot), state.dev_score(state.champion.snapshot)
@@ -170,7 +196,7 @@ def _promise(state: RunState, change: Change) -> float:
 
 
 def _may_build_on(state: RunState, ahead: Sequence[Batch], changes: Sequence[Change]) -> bool:
-    """Working ahead pays if the batches before will probably win, and this one adds to them."""
+    """Return whether it pays to work ahead: the batches before will probably win, and these changes add to them."""
     earlier = [state.queue.changes[name] for batch in ahead for name in batch.changes]
     return not (
         state.plan.measuring_costs_money or any(map(_is_doubtful, earlier)) or any(each.whole for each in changes)
@@ -178,14 +204,17 @@ def _may_build_on(state: RunState, ahead: Sequence[Batch], changes: Sequence[Cha
 
 
 def _should_make_way(state: RunState, batch: Batch, newcomers: Sequence[Change]) -> bool:
-    """A small gain can hold the clock for hundreds of pairs, when with the newcomers it would be proved in a few."""
+    """Return whether the batch's verdict should be cancelled in favour of the newcomers.
+
+    A small gain can occupy a machine for hundreds of pairs, when with the newcomers it would be proved in a few.
+    """
     progress = state.progress.get(batch.job or "")
     riding = [state.queue.changes[name] for name in batch.changes]
     if not progress or progress.pairs_left <= USUAL_PAIRS or state.plan.measuring_costs_money:
         return False
     if max(change.displaced for change in riding) >= MOST_DISPLACEMENTS or any(map(_is_doubtful, newcomers)):
         return False
-    theirs, ours = (sum(_promise(state, each) for each in changes) for changes in (newcomers, riding))
+    theirs, ours = (sum(_expected_gain(state, each) for each in changes) for changes in (newcomers, riding))
     return theirs > max(ours, 0) * (0.5 if _may_join(state, riding[0], newcomers[0]) else 1)
 
 
@@ -199,6 +228,7 @@ def _open(
 
 
 def _base_of(state: RunState, change: Change) -> str:
+    """Return the snapshot that the change's difference is taken from, when it is merged."""
     if not change.whole:
         return state.queue.back_to_landed(change.ancestors or [change.snapshot])[-1]
     if not state.plan.board:

@@ -1,4 +1,7 @@
-"""The budget: a model request is granted only while settled + open + its own worst case fits."""
+"""Keeps a run within its budget.
+
+A model request is granted only if its worst-case cost fits beside what has been spent and what the open grants reserve.
+"""
 
 from collections.abc import Iterator
 
@@ -23,7 +26,10 @@ def grant(state: RunState) -> Iterator[ev.Granted]:
 
 
 def out_of_money(state: RunState) -> bool:
-    """No grant is open, none fits, and no agent is still at work on what it has paid for."""
+    """Return whether the budget has stopped the run.
+
+    That is so when no grant is open, no request fits, and no agent is still at work on what it has paid for.
+    """
     ledger = state.ledger
     if not ledger.waiting or ledger.open or next(grant(state), None):
         return False
@@ -33,6 +39,6 @@ def out_of_money(state: RunState) -> bool:
 
 
 def no_money_for_a_child(state: RunState) -> bool:
-    """Then no job can be done."""
+    """Return whether a child run is asked for that the budget can never pay for. No job can then be done."""
     waiting = state.ledger.waiting.values() if state.plan.child_runs else ()
     return any(asked.author == CHILD_RUNS and state.can_never_grant(asked.usd) for asked in waiting)

@@ -1,4 +1,4 @@
-"""The coordinator's rules: from the state, the time and who is present to the events that are outstanding. No I/O.
+"""Decides which events are outstanding, from the state, the time and the processes that are alive. It does no I/O.
 
 Every event gets an id that follows from its cause, so appending one twice is harmless. The events of one decision do
 not depend on each other, so they may reach the log in any order.
@@ -20,6 +20,7 @@ from evidence_board.state.run_state import RunState
 
 
 def decide(state: RunState, now: float, presence: Presence) -> list[ev.CoordinatorEvent]:
+    """Return the events that the coordinator should append now."""
     return [event for event in _outstanding(state, now, presence) if event.id not in state.seen]
 
 

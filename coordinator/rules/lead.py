@@ -6,7 +6,7 @@ from evidence_board import events as ev
 from evidence_board.state.run_state import LEAD, RunState
 
 LONGEST_WAIT = 60.0
-"""The groups wait so many seconds for the lead's first directions, and never more than a quarter of the run."""
+"""The groups wait this many seconds for the lead's first directions, and never more than a quarter of the run."""
 
 
 def order_lead(state: RunState) -> Iterator[ev.AgentOrdered]:
@@ -23,7 +23,7 @@ def awaits_first_directions(state: RunState, now: float) -> bool:
 
 
 def chooses_relays(state: RunState, now: float) -> bool:
-    """The lead chooses what is relayed, unless it has failed, stopped or fallen silent."""
+    """Return whether the lead chooses what is relayed. It does unless it has failed, stopped or fallen silent."""
     led = state.led
     if led is None or led.error or state.agents[LEAD].stopped:
         return False

@@ -1,4 +1,4 @@
-"""The merge queue's rules: what follows from a batch's verdict, and which job comes next."""
+"""Holds the merge queue's rules: what follows from a batch's verdict, and which job comes next."""
 
 from collections.abc import Iterator
 
@@ -10,6 +10,7 @@ from evidence_board.state.run_state import RunState
 
 
 def change_champion(state: RunState) -> ev.Revoked | ev.Promoted | None:
+    """Return the revocation or the promotion that is due, if there is one."""
     if state.sealing:
         return None
     champion = state.champion.snapshot
@@ -32,7 +33,7 @@ def change_champion(state: RunState) -> ev.Revoked | ev.Promoted | None:
 
 
 def advance_queue(state: RunState, now: float, machines: int) -> list[ev.CoordinatorEvent]:
-    """One step at a time, since each works from what the one before it has left."""
+    """Return the events of the first step that has any, since each step works from what the one before it has left."""
     if not (state.queue.waiting or state.queue.batches):
         return []
     steps: tuple[Iterator[ev.CoordinatorEvent], ...] = (
@@ -54,7 +55,10 @@ def _refuse_known_failures(state: RunState) -> Iterator[ev.Settled]:
 
 
 def _close_stale_batches(state: RunState) -> Iterator[ev.BatchClosed]:
-    """A screening that has begun may finish against a former champion, since it only ranks."""
+    """Close the batches that have lost a change, or build on a snapshot that is no longer the right one.
+
+    A screening that has begun may finish against a former champion, since it only ranks.
+    """
     stale, expected = [], state.champion.snapshot
     for batch in state.queue.open_batches("screening"):
         if not _is_intact(state, batch) or (batch.onto != expected and batch.job not in state.running):
@@ -69,10 +73,17 @@ def _close_stale_batches(state: RunState) -> Iterator[ev.BatchClosed]:
 
 
 def _conclude_failed_batch(state: RunState) -> Iterator[ev.Settled | ev.BatchClosed]:
+    """If the first verdict batch has failed, split it, or settle its change if it has only one."""
     for batch in state.queue.open_batches("verdict")[:1]:
         verdict, failure = _verdict_on(state, batch), _failure_of(state, batch)
-        outcome = "invalid" if failure else verdict.outcome if verdict else None
-        if outcome is None or outcome == "better":
+        outcome: ev.Outcome
+        if failure:
+            outcome = "invalid"
+        elif verdict:
+            outcome = verdict.outcome
+        else:
+            return
+        if outcome == "better":
             return
         if len(batch.changes) > 1:
             yield ev.BatchClosed(id=f"closed:{batch.id}", batch=batch.id, why="split")
@@ -87,7 +98,8 @@ def _order_jobs(state: RunState) -> Iterator[ev.JobOrdered]:
         kind, first = batch.opened.purpose, state.queue.changes[batch.changes[0]]
         if batch.snapshot is None or batch.job or (kind == "verdict" and not _needs_a_verdict(state, batch)):
             continue
-        trial += kind == "verdict"
+        if kind == "verdict":
+            trial += 1
         yield ev.JobOrdered(
             id=f"job:{batch.id}",
             kind=kind,
@@ -101,7 +113,11 @@ def _order_jobs(state: RunState) -> Iterator[ev.JobOrdered]:
 
 
 def _needs_a_verdict(state: RunState, batch: Batch) -> bool:
-    """Not if it has one, or if one from before the merge queue is under way, which may be on this very snapshot."""
+    """Return whether a verdict must be ordered for the batch.
+
+    It need not be if the batch has one, or if one from before the merge queue is under way, which may be on this very
+    snapshot.
+    """
     return not (
         _verdict_on(state, batch) or any(job.kind == "verdict" and not job.batch for job in state.jobs.values())
     )
@@ -112,13 +128,16 @@ def _verdict_on(state: RunState, batch: Batch) -> ev.Verified | None:
 
 
 def _is_intact(state: RunState, batch: Batch) -> bool:
-    """None of its changes has been refused, and one still waits: those of the reserve only ride along."""
+    """Return whether none of the batch's changes has been refused, and one still waits.
+
+    Those of the reserve do not wait.
+    """
     riding = [name for name in batch.changes if name not in state.queue.waiting]
     return len(riding) < len(batch.changes) and all(name in state.queue.reserve for name in riding)
 
 
 def _snapshots_of(state: RunState, batch: Batch) -> list[str]:
-    """The merged one, and those that were submitted."""
+    """Return the batch's merged snapshot and the submitted ones, or nothing if it has not been merged yet."""
     changes = [state.queue.changes[name] for name in batch.changes]
     return [batch.snapshot, *(each.snapshot for each in changes if not each.removes)] if batch.snapshot else []
 
@@ -128,6 +147,6 @@ def _failure_of(state: RunState, batch: Batch) -> str | None:
 
 
 def _is_being_evaluated(state: RunState, batch: Batch) -> bool:
-    """The evaluation may yet show that it is invalid."""
+    """Return whether one of the batch's snapshots is being evaluated, which may yet show that it is invalid."""
     snapshots = _snapshots_of(state, batch)
     return any(job.kind == "evaluation" and job.snapshot in snapshots for job in state.jobs.values())

@@ -1,4 +1,4 @@
-"""Which host each agent works on."""
+"""Decides which host each agent works on."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -10,17 +10,20 @@ from evidence_board.state.run_state import Agent, RunState
 
 @dataclass(frozen=True)
 class Presence:
+    """This is what the coordinator knows from heartbeats about the hosts and the verifiers."""
+
     hosts: frozenset[str] = frozenset()
-    """Those that take agents."""
+    """These hosts take agents. Those that are shutting down are in `draining`."""
     draining: frozenset[str] = frozenset()
     verifiers: bool = False
     listened: bool = False
-    """For long enough that silence means absence."""
+    """The coordinator has listened for long enough that silence means absence."""
     machines: int = 1
-    """The clocks that the verifiers have between them, and at least one."""
+    """This counts the machines that the verifiers run on, and is at least one."""
 
 
 def note_absence(state: RunState, presence: Presence) -> Iterator[ev.Waiting]:
+    """Report which roles have no living process, whenever that changes."""
     heard = {"worker": bool(presence.hosts or state.stopping), "verifier": presence.verifiers}
     absent = tuple(role for role, there in heard.items() if not there and (presence.listened or role in state.absent))
     if absent != state.absent:
@@ -28,7 +31,10 @@ def note_absence(state: RunState, presence: Presence) -> Iterator[ev.Waiting]:
 
 
 def place(state: RunState, presence: Presence) -> Iterator[ev.Placed]:
-    """An agent with no living host goes to the emptiest. If there is none, it stays, in case its own comes back."""
+    """Place each agent that has no living host on the emptiest one, and even out the hosts' loads.
+
+    If no host takes agents, an agent stays where it is, in case its own host comes back.
+    """
     if not presence.hosts:
         return
     active = {name: agent for name, agent in state.agents.items() if agent.needs_a_host and not agent.stopped}
@@ -51,5 +57,9 @@ def place(state: RunState, presence: Presence) -> Iterator[ev.Placed]:
 
 
 def can_move(state: RunState, agent: Agent) -> bool:
-    """A model's agent moves only while all of its edits are in a snapshot, and it has no request under way."""
+    """Return whether the agent can change hosts now.
+
+    A tuner always can. Any other agent can only while all of its edits are in a snapshot, and it has no request under
+    way.
+    """
     return state.plan.has_tuners or agent.doing in ("host", "evaluation", "verdict")

@@ -1,4 +1,4 @@
-"""What groups learn of each other."""
+"""Chooses the entries that are relayed from one group's board to the others."""
 
 from collections.abc import Iterator
 
@@ -8,9 +8,9 @@ from evidence_board.state.board import Entry
 from evidence_board.state.run_state import Group, RunState
 
 RELAYS = 3
-"""At most so many reach one group..."""
+"""At most this many relays reach one group within `WINDOW`."""
 WINDOW = 2.0
-"""...within so many seconds."""
+"""This is the length, in seconds, of the window in which relays are counted."""
 _RANK = {"promotion": 0, "finding": 1, "dead_end": 2, "evaluation": 3}
 
 
@@ -27,15 +27,16 @@ def relay(state: RunState, now: float) -> Iterator[ev.Relayed]:
         for entry in news:
             if free <= 0:
                 break
-            if entry.kind == "evaluation" and (entry.snapshot in measured or _knows(state, group, entry)):
-                continue
-            measured.add(entry.snapshot if entry.kind == "evaluation" else None)
+            if entry.kind == "evaluation":
+                if entry.snapshot in measured or _knows(state, group, entry):
+                    continue
+                measured.add(entry.snapshot)
             free -= 1
             yield ev.Relayed(id=f"relayed:{number}:{entry.id}", origin=entry.id, group=number)
 
 
 def _is_current(state: RunState, entry: Entry) -> bool:
-    """A group's record is news only until that group beats it."""
+    """Return whether an entry is still news. An evaluation is news only while its snapshot is its group's best."""
     return entry.kind != "evaluation" or state.groups[entry.group].best == entry.snapshot
 
 
@@ -44,6 +45,7 @@ def _rank(entry: Entry) -> tuple[int, int]:
 
 
 def _knows(state: RunState, group: Group, entry: Entry) -> bool:
+    """Return whether the group has itself made, or already received, an evaluation of the entry's snapshot."""
     twins = (
         other for other in state.findings.values() if other.kind == "evaluation" and other.snapshot == entry.snapshot
     )

@@ -8,11 +8,11 @@ from evidence_board import events as ev
 from evidence_board.state.run_state import Group, RunState
 
 _CLEARLY = 2
-"""The one group's gain for its cost must be so many times the other's."""
+"""An agent moves only to a group whose gain for its cost is more than this many times that of its own."""
 
 
 def shift_effort(state: RunState) -> Iterator[ev.Reassigned]:
-    """One agent at a time, after each agent could have had an evaluation."""
+    """Reassign one agent at a time, and only after every agent could have had an evaluation since the last."""
     plan = state.plan
     if not plan.shift_effort or state.evaluated - state.shifted_at < len(state.groups) * plan.group_size:
         return
@@ -33,5 +33,6 @@ def shift_effort(state: RunState) -> Iterator[ev.Reassigned]:
 
 
 def _yield_of(group: Group, state: RunState) -> float:
+    """Return the group's recent gain per dollar, or per evaluation unless every group has a cost."""
     priced = group.recent.usd and all(each.recent.usd for each in state.groups.values())
     return group.recent.gain / (group.recent.usd if priced else group.recent.evaluations)

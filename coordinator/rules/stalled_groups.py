@@ -1,4 +1,4 @@
-"""Where a stalled group goes on from."""
+"""Chooses the snapshot from which a stalled group starts again."""
 
 import heapq
 import random
@@ -9,7 +9,7 @@ from evidence_board.state.run_state import RunState
 
 _DRAWN_FROM = 100
 _HALVED_BY = 12
-"""So many evaluations that have started from a snapshot halve its chance."""
+"""This many evaluations that have started from a snapshot halve its chance of being drawn."""
 
 
 def move_stalled_groups(state: RunState) -> Iterator[ev.Moved]:
@@ -25,7 +25,7 @@ def move_stalled_groups(state: RunState) -> Iterator[ev.Moved]:
 
 
 def _draw(state: RunState, number: int) -> str | None:
-    """The better its rank, and the less that has been tried from it, the likelier."""
+    """Draw a snapshot from the archive. The better its rank, and the less tried from it, the likelier it is."""
     group, archive = state.groups[number], state.archive
     sign = 1 if state.task.goal == "maximize" else -1
     best = heapq.nlargest(_DRAWN_FROM, archive, key=lambda name: sign * archive[name].score)

@@ -1,4 +1,4 @@
-"""When a run stops, and the steps from there to its end."""
+"""Decides when a run stops, and takes the steps from there to its end."""
 
 from collections.abc import Iterator
 
@@ -8,13 +8,13 @@ from evidence_board.state.deadlines import latest_end, queue_closes
 from evidence_board.state.run_state import RunState
 
 LAST_SUBMISSIONS = 60.0
-"""Seconds that agents get to submit after the last evaluation."""
+"""Agents get this many seconds to submit after the last evaluation."""
 LAST_REPLIES = 12.0
-"""Seconds that model requests in flight get to report what they cost."""
+"""Model requests in flight get this many seconds to report what they cost."""
 
 
 def stop(state: RunState, reason: ev.StopReason, detail: str = "") -> ev.Stopping:
-    """A person's stop has an id of its own, because it also counts after the time is up."""
+    """Return the event that stops the run. A person's stop has its own id, as it also counts after the time is up."""
     suffix = ":user" if reason == "user" else ""
     return ev.Stopping(id=f"stopping:{state.reopenings}{suffix}", reason=reason, detail=detail)
 
@@ -58,6 +58,7 @@ def reason_to_stop(state: RunState, now: float) -> ev.Stopping | None:
 
 
 def wind_down(state: RunState, now: float) -> Iterator[ev.CoordinatorEvent]:
+    """Order the seal once the merge queue has drained or closed, and then finish the run."""
     assert state.stopping
     waited = now - state.stopping.time
     # A run that failed with nothing gained has nothing to seal.
