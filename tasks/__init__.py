@@ -1,1 +1,1 @@
-"""The task format, the sandbox that runs a task's commands, and the bundled tasks."""
+"""Defines the task format and the sandbox that runs a task's commands, and holds the bundled tasks."""

@@ -1,4 +1,4 @@
-"""What can be wrong with a task or with a candidate's files."""
+"""Defines the errors for a task, or a candidate's files, that cannot be used."""
 
 
 class TaskError(Exception):

@@ -1,4 +1,4 @@
-"""Durations, sizes and choices, as people write them."""
+"""Parses and shows durations, sizes and choices, as people write them."""
 
 import math
 import re

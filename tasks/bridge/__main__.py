@@ -1,8 +1,8 @@
-"""The task's commands: `python -m waggle_bridge STEP`.
+"""Provides the task's commands, which are run as `python -m waggle_bridge STEP`.
 
-Kept apart, `record` notes which calls the evaluator makes of the baseline, `call` makes them of the candidate in the
-sandbox, and `judge` hands the evaluator their results. Otherwise `evaluate` runs both in the sandbox, and `relay` is
-the judge. `waggle init` tries both, and chooses.
+If the evaluator can be kept apart from the candidate, `record` notes which calls it makes of the baseline, `call` makes
+them of the candidate in the sandbox, and `judge` hands the evaluator their results. Otherwise `evaluate` runs both in
+the sandbox, and `relay` is the judge. `waggle init` tries both ways, and chooses.
 """
 
 from __future__ import annotations
@@ -26,7 +26,10 @@ _IMPORT = f"import sys\nsys.path.append({str(HERE.parent)!r})\nfrom {HERE.name} 
 
 
 def with_stand_in(orders: dict[str, Any]) -> tuple[Answer, list[Any], list[str]]:
-    """The evaluator's answer, the calls that were recorded, and why this way does not fit."""
+    """Run the evaluator on a stand-in for the program.
+
+    Return its answer, the calls that were recorded, and any reasons why it cannot be kept apart from the program.
+    """
     seed = int(os.environ["WAGGLE_SEED"]) % 2**32 if SETTINGS["seeded"] else 0
     random.seed(seed)
     with suppress(ImportError):
@@ -53,12 +56,14 @@ def with_stand_in(orders: dict[str, Any]) -> tuple[Answer, list[Any], list[str]]
 
 
 def record() -> Answer:
+    """Run the evaluator on the baseline, and write down its calls as the case's input."""
     answer, tape, unfit = with_stand_in({"baseline": str(EXAMPLE / SETTINGS["baseline"])})
     _place("INPUT", "calls.json").write_text(json.dumps([call for call, _ in tape]))
     return {**answer, "answers": [result for _, result in tape], "unfit": unfit}
 
 
 def call() -> Answer:
+    """Make the recorded calls of the candidate, and write its answers to the output folder."""
     program = standin.load_program(HERE.parent / SETTINGS["program"])
     answers = [standin.perform(program, each) for each in _calls()]
     _place("OUTPUT", "answers.json").write_text(json.dumps(answers))
@@ -66,6 +71,7 @@ def call() -> Answer:
 
 
 def judge(**orders: bool) -> Answer:
+    """Run the evaluator on the candidate's written answers, without any of the candidate's code."""
     calls, answers = _calls(), _written("answers.json")
     if not isinstance(answers, list) or len(answers) != len(calls):
         return {"invalid": "the program did not answer the evaluator's calls"}
@@ -77,6 +83,7 @@ def judge(**orders: bool) -> Answer:
 
 
 def together() -> Answer:
+    """Run the evaluator and the candidate in one process, and write the evaluator's answer to the output folder."""
     os.chdir(EXAMPLE)
     answer = evaluate(SETTINGS, EXAMPLE, HERE.parent)
     _place("OUTPUT", "answer.json").write_text(json.dumps(answer))
@@ -84,6 +91,7 @@ def together() -> Answer:
 
 
 def relay() -> Answer:
+    """Pass on, as the judge's answer, what `together` wrote."""
     answer = _written("answer.json")
     return answer if isinstance(answer, dict) else {"invalid": "the evaluator did not finish"}
 

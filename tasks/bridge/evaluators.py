@@ -19,7 +19,7 @@ _MOST_METRICS = 32
 
 
 def evaluate(settings: dict[str, Any], example: Path, codebase: Path) -> Answer:
-    """`example` holds the evaluator, and `codebase` the program."""
+    """Run the evaluator, which is in `example`, on the program, which is in `codebase`."""
     libraries.install()
     evaluator = example / settings["evaluator"]
     sys.path.insert(0, str(evaluator.parent))

@@ -1,4 +1,4 @@
-"""The few names that evaluators import from their tools, so that the tools need not be installed."""
+"""Imitates the few names that evaluators import from their tools, so that the tools need not be installed."""
 
 from __future__ import annotations
 
@@ -33,8 +33,10 @@ def run_shinka_eval(
     *_: Any,
     **__: Any,
 ) -> tuple[dict[str, Any], bool, str | None]:
-    """Without plots, early stopping or parallel runs."""
-    results, seconds, faults = [], [], []
+    """Imitate ShinkaEvolve's function of this name, without plots, early stopping or parallel runs."""
+    results: list[Any] = []
+    seconds: list[float] = []
+    faults: list[str] = []
     try:
         experiment = getattr(load_program(Path(program_path)), experiment_fn_name)
         for number in range(num_runs):
@@ -43,7 +45,8 @@ def run_shinka_eval(
             results.append(experiment(**named))
             seconds.append(time.perf_counter() - began)
             valid, why = validate_fn(results[-1]) if validate_fn else (True, None)
-            faults += [] if valid else [why or "a result is not valid"]
+            if not valid:
+                faults.append(why or "a result is not valid")
         metrics = {**aggregate_metrics_fn(results), "execution_time_mean": statistics.mean(seconds)}
     except Exception as problem:
         metrics, faults = {"combined_score": 0.0}, [f"{type(problem).__name__}: {problem}"]
@@ -76,12 +79,16 @@ class ScoreBundle:
 
 
 class TaskGrader:
+    """This imitates the base class of CORAL's graders."""
+
     codebase_path: str
     private_dir: str
     tune = False
 
     def __init__(self, config: SimpleNamespace) -> None:
-        self.config, self.args, self.timeout = config, config.args, config.timeout
+        self.config = config
+        self.args = config.args
+        self.timeout = config.timeout
 
     @property
     def eval_logs_dir(self) -> Path:
@@ -122,6 +129,7 @@ class TaskGrader:
 
 
 def install() -> None:
+    """Register the imitations in `sys.modules`, under the tools' own module names."""
     offered: dict[str, list[Any]] = {
         "openevolve": [],
         "openevolve.evaluation_result": [EvaluationResult],

@@ -1,4 +1,6 @@
-"""What an evaluator imports in place of the program. It may do so in any process, so all state is in one folder.
+"""Defines the stand-in that an evaluator imports in place of the program.
+
+The evaluator may import it in any process, so all state is in one folder.
 
 While recording, it passes each call on to the baseline and notes it. Otherwise it answers from what the candidate
 returned for those calls, and no code of the candidate's is in the process.
@@ -33,7 +35,10 @@ def load_program(path: Path) -> Any:
 
 
 def perform(program: Any, call: dict[str, Any]) -> dict[str, Any]:
-    """A call without `arguments` reads a constant."""
+    """Make one recorded call of the program, and return what came of it.
+
+    A call without `arguments` reads a constant.
+    """
     try:
         value = getattr(program, call["name"])
         if "arguments" in call:
@@ -61,6 +66,7 @@ class StandIn:
                 self._answers.setdefault(json.dumps(call), []).append((index, answer))
 
     def attribute(self, name: str) -> Any:
+        """Return what the evaluator gets as this attribute of the program. It serves as a module's `__getattr__`."""
         if self._baseline is None:
             known = {call["name"]: "arguments" in call for call in self._orders["calls"]}
             if name not in known:
@@ -124,7 +130,7 @@ def read_notes(folder: Path, name: str) -> list[Any]:
 
 
 def watch_for_reading(folder: str, program: str) -> None:
-    """An evaluator that inspects the source would see the stand-in's, and its rules would bind nobody."""
+    """Note it if the evaluator reads the program's source. It would see the stand-in's, and so check nothing."""
 
     def hear(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and str(arguments[0]) == program and "importlib" not in sys._getframe(1).f_code.co_filename:
@@ -135,8 +141,13 @@ def watch_for_reading(folder: str, program: str) -> None:
 
 @contextmanager
 def _own_randomness() -> Iterator[None]:
-    """The evaluator must draw the same numbers later, when the program is not in its process."""
-    modules = [random, *([sys.modules["numpy"].random] if "numpy" in sys.modules else [])]
+    """Keep the block's random draws from changing the evaluator's.
+
+    The evaluator must draw the same numbers later, when the program is not in its process.
+    """
+    modules: list[Any] = [random]
+    if "numpy" in sys.modules:
+        modules.append(sys.modules["numpy"].random)
     states = [module.getstate() if module is random else module.get_state() for module in modules]
     for module in modules:
         module.seed(int.from_bytes(os.urandom(4), "big"))
@@ -144,4 +155,7 @@ def _own_randomness() -> Iterator[None]:
         yield
     finally:
         for module, state in zip(modules, states):  # noqa: B905 - the task's Python may be older than 3.10
-            module.setstate(state) if module is random else module.set_state(state)
+            if module is random:
+                module.setstate(state)
+            else:
+                module.set_state(state)

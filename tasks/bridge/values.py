@@ -1,4 +1,4 @@
-"""Arguments and return values as JSON. Unlike a pickle, what a candidate wrote here cannot run in the judge."""
+"""Encodes arguments and return values as JSON. Unlike a pickle, what a candidate wrote here cannot run in the judge."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ _PLAIN_ARRAYS = "biufcSU"
 
 
 def encode(value: Any) -> Any:
-    """Raises TypeError for anything but plain data."""
+    """Return the value in a form that JSON can hold, or raise TypeError for anything but plain data."""
     kind = type(value)
     if value is None or kind in (bool, int, float, str):
         return value
@@ -33,7 +33,7 @@ def encode(value: Any) -> Any:
 
 
 def decode(data: Any, nudged: bool = False) -> Any:
-    """`nudged` changes every number a little."""
+    """Rebuild an encoded value. With `nudged`, change every number a little, to see if the evaluator's calls change."""
     if not isinstance(data, list):
         return _nudge(data) if nudged and type(data) in (int, float) else data
     kind, content = data

@@ -1,4 +1,4 @@
-"""Which of a folder's files make a snapshot."""
+"""Decides which of a folder's files make a snapshot."""
 
 import fnmatch
 import os
@@ -21,7 +21,7 @@ _HOOKS = ("sitecustomize", "sitecustomize.*", "usercustomize", "usercustomize.*"
 
 
 def matches(pattern: str, name: str) -> bool:
-    """`*` stays within a folder, `**` crosses folders, and a folder stands for everything in it."""
+    """Match a path to a glob. `*` stays within a folder, `**` crosses folders, and a folder stands for all in it."""
 
     def match(wanted: Sequence[str], parts: Sequence[str]) -> bool:
         if not wanted:
@@ -47,7 +47,7 @@ def is_editable(name: str, patterns: Sequence[str]) -> bool:
 
 
 def check_snapshot(files: Files, patterns: Sequence[str]) -> None:
-    """Refuse files that `capture` could not have made. A verifier does not take a host's word for it."""
+    """Refuse files that `capture` could not have made. A verifier does not trust the host to have checked them."""
     if len(files) > MAX_SNAPSHOT_FILES:
         raise RefusedFile(f"there are more than {MAX_SNAPSHOT_FILES:,} editable files")
     for name, (content, _) in files.items():
@@ -61,7 +61,7 @@ def check_snapshot(files: Files, patterns: Sequence[str]) -> None:
 
 
 def check_blocks(files: Files, baseline: Files) -> None:
-    """Of a file that the baseline has markers in, only the lines between them may differ."""
+    """Refuse changes outside the EVOLVE-BLOCK markers, in each file that has such markers in the baseline."""
     for name, (content, _) in baseline.items():
         if BLOCK_START in content and (name not in files or _frame(files[name][0]) != _frame(content)):
             raise RefusedFile(
@@ -70,6 +70,7 @@ def check_blocks(files: Files, baseline: Files) -> None:
 
 
 def _frame(content: bytes) -> list[bytes]:
+    """Return the lines that lie outside the EVOLVE-BLOCK markers, and the markers themselves."""
     lines, inside = [], False
     for line in content.rstrip().splitlines():
         if not inside or BLOCK_END in line:
@@ -82,12 +83,19 @@ def _frame(content: bytes) -> list[bytes]:
 class Capture:
     files: Files
     left_out: list[str]
-    """Paths outside `editable` that were added, changed or deleted."""
+    """These paths outside `editable` were added, changed or deleted."""
 
 
 def capture(folder: Path, patterns: Sequence[str], workspace: Files, since: float = 0) -> Capture:
-    """A file outside `editable` that has not been touched `since` that time is not read."""
-    files, left_out, present, size, folder = {}, [], set(), 0, folder.resolve()
+    """Read the folder's editable files as a snapshot, and list what else differs from the workspace.
+
+    A file outside `editable` that has not been touched `since` that time is not read.
+    """
+    folder = folder.resolve()
+    files: dict[str, tuple[bytes, bool]] = {}
+    left_out: list[str] = []
+    present: set[str] = set()
+    size = 0
     for name, status in walk(folder, NOT_SOURCE):
         present.add(name)
         if is_editable(name, patterns):
@@ -109,8 +117,10 @@ def capture(folder: Path, patterns: Sequence[str], workspace: Files, since: floa
 
 
 def salvage(folder: Path, patterns: Sequence[str]) -> Files:
-    """The editable files, even if a link or the like among them would make `capture` refuse. Those hold no work."""
-    files, size, folder = {}, 0, folder.resolve()
+    """Read the editable files, but skip the links and the like that make `capture` refuse. Those hold no work."""
+    folder = folder.resolve()
+    files: dict[str, tuple[bytes, bool]] = {}
+    size = 0
     for name, status in walk(folder, NOT_SOURCE):
         if is_editable(name, patterns) and stat.S_ISREG(status.st_mode):
             files[name] = read_regular(folder / name, name, MAX_FILE_SIZE, exactly=True)

@@ -14,7 +14,7 @@ from tasks.errors import RefusedFile
 from tasks.units import show_size
 
 Files = Mapping[str, tuple[bytes, bool]]
-"""Relative path: (content, executable)."""
+"""This maps each relative path to the file's content and whether it is executable."""
 
 NOT_SOURCE = frozenset({".git", ".venv", ".waggle", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"})
 MAX_ENTRIES = 100_000
@@ -22,7 +22,7 @@ _SMALL = 2**18
 
 
 def walk(root: Path, skip: Collection[str] = (), folders: bool = False) -> Iterator[tuple[str, os.stat_result]]:
-    """Every entry under root, parents first. No link is followed."""
+    """Yield every entry under root, parents first. No link is followed."""
     pending, seen = [""], 0
     while pending:
         prefix = pending.pop()
@@ -50,7 +50,10 @@ def require_regular(name: str, status: os.stat_result) -> None:
 
 
 def read_regular(path: Path, name: str, limit: int, exactly: bool = False) -> tuple[bytes, bool]:
-    """With `exactly` no link is followed on the way either, even one that a live process has just put there."""
+    """Return a regular file's content and whether it is executable, or raise `RefusedFile`.
+
+    With `exactly`, no link is followed on the way to it either, even one that a live process has just put there.
+    """
     if not name.isprintable():
         raise RefusedFile(f"the name {name!r} is not printable UTF-8")
     try:
@@ -69,7 +72,7 @@ def read_regular(path: Path, name: str, limit: int, exactly: bool = False) -> tu
 
 
 def read_folder(root: Path, limit: int) -> Files:
-    """An author's folder. A link to a file inside it is read as that file."""
+    """Read a folder that a task's author wrote. A link to a file inside it is read as that file."""
     root = root.resolve()
     entries = list(walk(root, NOT_SOURCE))
     if sum(status.st_size for _, status in entries) > limit:
@@ -111,7 +114,7 @@ def copy_folder(source: Path, target: Path) -> None:
 
 
 def is_small(path: Path) -> bool:
-    """Nothing, a small file, or a folder with nothing but a few of those."""
+    """Return whether the path is missing, a small file, or a folder with nothing but a few small files."""
     try:
         status = path.lstat()
         if not stat.S_ISDIR(status.st_mode):
@@ -137,7 +140,7 @@ def remove(path: Path) -> None:
 
 @contextmanager
 def scratch(parent: Path | None = None) -> Iterator[Path]:
-    """A private folder with a name that tells nothing, removed afterwards."""
+    """Make a private folder with a name that tells nothing, and remove it afterwards."""
     folder = Path(tempfile.mkdtemp(prefix="waggle-", dir=parent)).resolve()
     try:
         yield folder

@@ -14,7 +14,10 @@ _WATCHED = _MODIFY | _ATTRIB | _CLOSE_WRITE | _MOVED | _CREATE | _DELETE | _DELE
 
 
 class Watcher:
-    """Files are watched as well as folders: a write through a hard link elsewhere reaches no folder of ours."""
+    """A watcher collects the changes under one folder.
+
+    It watches files as well as folders, because a write through a hard link elsewhere reaches no folder of ours.
+    """
 
     def __init__(self, root: Path) -> None:
         self._root = os.fsencode(root)
@@ -24,7 +27,10 @@ class Watcher:
 
     @property
     def sound(self) -> bool:
-        """False once a change could have been missed, as past the user's limit of watches."""
+        """Return whether every change has been seen.
+
+        Some may be missed, for example past the user's limit of watches.
+        """
         return self._descriptor >= 0
 
     def watch(self, name: str) -> None:
@@ -35,7 +41,7 @@ class Watcher:
                 self.close()
 
     def changes(self) -> tuple[set[str], set[str]]:
-        """Since the last call: the paths that are not what they were, and the folders whose mode or dates are not."""
+        """Return the paths that changed since the last call, and the folders of which only the mode or dates did."""
         changed: set[str] = set()
         touched: set[str] = set()
         while self.sound:
@@ -53,7 +59,10 @@ class Watcher:
                     self._paths.pop(watch, None)
                 elif watch in self._paths:
                     path = "/".join(filter(None, [self._paths[watch], name]))
-                    (touched if mask == _ATTRIB | _IS_FOLDER else changed).add(path)
+                    if mask == _ATTRIB | _IS_FOLDER:
+                        touched.add(path)
+                    else:
+                        changed.add(path)
         return changed, touched
 
     def close(self) -> None:

@@ -9,8 +9,9 @@ from tasks.errors import TaskError
 from tasks.fs.folders import Files
 
 Value = int | float | str
-"""A choice is the text of its literal."""
+"""A knob's value is a number, or for a choice the text of its literal."""
 Point = Mapping[str, Value]
+"""A point gives each knob a value, by the knob's name."""
 
 MAX_KNOBS = 200
 
@@ -65,7 +66,7 @@ def find_knobs(files: Files) -> list[Knob]:
 
 
 def set_knobs(files: Files, knobs: list[Knob], point: Point) -> Files:
-    """The files that the knobs were found in, at this point. Every other byte stays."""
+    """Return the files that the knobs were found in, with the knobs set to this point. Every other byte stays."""
     changed: dict[str, list[str]] = {}
     for knob in knobs:
         if point[knob.name] != knob.value:
@@ -97,6 +98,7 @@ def _domain(text: str) -> Range | tuple[str, ...]:
 
 
 def _marked(code: str, domain: Range | tuple[str, ...]) -> tuple[tuple[int, int], Value]:
+    """Return the span and the value of the literal that a `tune:` comment marks, which is the last one before it."""
     if isinstance(domain, Range):
         literals = list(_LITERAL.finditer(code))
         if not literals or not literals[-1]["number"]:

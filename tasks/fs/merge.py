@@ -20,14 +20,14 @@ File = tuple[bytes, bool]
 class Conflict(NamedTuple):
     path: str
     line: int
-    """In the merged file, from 1. It is 0 if the file as a whole conflicts."""
+    """This is the line in the merged file, counted from 1. It is 0 if the file as a whole conflicts."""
     ours: bytes = b""
     theirs: bytes = b""
 
 
 class Merge(NamedTuple):
     files: Files
-    """Where there is a conflict, they hold our side, and no markers."""
+    """Where there is a conflict, the files hold our side, and no markers."""
     conflicts: list[Conflict]
 
 
@@ -90,18 +90,24 @@ def _merge_text(path: str, *contents: bytes) -> tuple[bytes, list[Conflict]]:
 
 
 def _side_by_side(base: Sequence[bytes], ours: Sequence[bytes], theirs: Sequence[bytes]) -> list[bytes] | None:
-    """Both sides' edits, unless two of them meet in a line, or one inserts where the other's begins or ends."""
+    """Apply both sides' edits. Return None if two meet in a line, or one inserts where the other begins or ends."""
     lines, last = list(base), None
     for edit in sorted({*_edits(base, ours), *_edits(base, theirs)}, reverse=True):
-        inserts = edit.start == edit.end or (last is not None and last.start == last.end)
-        if last and edit.end + inserts > last.start:
-            return None
-        lines[edit.start : edit.end], last = edit.lines, edit
+        if last:
+            inserts = edit.start == edit.end or last.start == last.end
+            if edit.end > last.start or (inserts and edit.end == last.start):
+                return None
+        lines[edit.start : edit.end] = edit.lines
+        last = edit
     return lines
 
 
 def _edits(old: Sequence[bytes], new: Sequence[bytes]) -> Iterator[_Edit]:
-    """As many lines in the place of as many count one by one, since both sides may have made some of those edits."""
+    """Yield the edits that turn the old lines into the new ones.
+
+    A block that is replaced by as many lines is split into one edit a line, since both sides may have made some of
+    those edits.
+    """
     for kind, start, end, new_start, new_end in PatienceSequenceMatcher(None, old, new).get_opcodes():
         if kind == "replace" and end - start == new_end - new_start:
             pairs = zip(range(start, end), new[new_start:new_end], strict=True)
@@ -111,7 +117,7 @@ def _edits(old: Sequence[bytes], new: Sequence[bytes]) -> Iterator[_Edit]:
 
 
 def _in_the_way(files: Files, ours: Files) -> list[str]:
-    """Their new files that stand where we have a folder, or lie under what is a file of ours."""
+    """Return their new files that stand where we have a folder, or lie under what is a file of ours."""
     folders = {str(parent) for path in files for parent in PurePosixPath(path).parents}
     both = folders & files.keys()
     return [path for path in files if path not in ours and both & {path, *map(str, PurePosixPath(path).parents)}]

@@ -1,4 +1,4 @@
-"""Copies of a workspace that are as good as fresh: after each use, only what changed is put back."""
+"""Keeps copies of a workspace that are as good as fresh: after each use, only what changed is put back."""
 
 import os
 import shutil
@@ -18,22 +18,24 @@ from tasks.fs.folders import Files, copy_folder, is_small, remove, walk, write_f
 from tasks.fs.inotify import Watcher
 
 _FEW = 4
-"""So many small files take less time to write than a thread takes to wake."""
+"""Up to this many small files take less time to write than a thread takes to wake."""
 _NEVER_READ = 2**32 * 10**9
-"""An access time so late that reading leaves it alone. Otherwise it would tell a later run what an earlier one read."""
+"""This access time is so late that reading leaves it alone. Any other would tell a later run what an earlier read."""
 
 
 @dataclass(frozen=True)
 class Overlay:
-    """How a workspace differs from the original."""
+    """An overlay says how a workspace differs from the original."""
 
     removed: tuple[str, ...] = ()
     written: Files = field(default_factory=dict)
     copied: Path | None = None
-    """A folder with whatever now stands in place of the removed paths."""
+    """This folder holds whatever now stands in place of the removed paths."""
 
 
 class WorkspaceCopy:
+    """This is one copy of the workspace. It watches its own files, so that it can undo what a command changed."""
+
     def __init__(self, original: Path, parent: Path) -> None:
         self._original = original
         self.path = Path(tempfile.mkdtemp(dir=parent)) / "workspace"
@@ -60,7 +62,7 @@ class WorkspaceCopy:
             write_files(self.path, changes.written)
 
     def save(self, folder: Path) -> Overlay:
-        """Copies what has changed into the folder."""
+        """Copy what has changed into the folder, and return the overlay that applies it to another copy."""
         self._look()
         names = _topmost(self._changed) if self._watcher.sound and "" not in self._changed else [""]
         for name in names:
@@ -69,7 +71,7 @@ class WorkspaceCopy:
         return Overlay(tuple(names), copied=folder / "changes")
 
     def restore(self) -> bool:
-        """False if it is not known what has changed."""
+        """Put back what has changed. Return False if that is not known, in which case the copy cannot be used again."""
         self._look()
         if not self._watcher.sound or "" in self._changed:
             return False
@@ -117,7 +119,7 @@ class WorkspaceCopy:
 
 
 class WorkspacePool:
-    """As many copies of one folder as are used at a time."""
+    """The pool keeps as many copies of one folder as are in use at the same time."""
 
     def __init__(self, original: Path, parent: Path) -> None:
         self._original, self._parent = original, parent
@@ -125,11 +127,17 @@ class WorkspacePool:
 
     @asynccontextmanager
     async def use(self, changes: Overlay) -> AsyncIterator[WorkspaceCopy]:
-        """When the block ends, no process that could change the tree may be alive, or it must have been discarded."""
+        """Lend out a copy with these changes applied.
+
+        When the block ends, no process that could change the copy may be alive, or the copy must have been discarded.
+        """
         tree = self._idle.pop() if self._idle else WorkspaceCopy(self._original, self._parent)
         try:
             small = tree.is_filled and not (changes.removed or changes.copied) and len(changes.written) <= _FEW
-            self._prepare(tree, changes) if small else await to_thread.run_sync(self._prepare, tree, changes)
+            if small:
+                self._prepare(tree, changes)
+            else:
+                await to_thread.run_sync(self._prepare, tree, changes)
         except BaseException:
             tree.discard()
             raise
@@ -157,7 +165,10 @@ class WorkspacePool:
             tree.discard()
 
         with anyio.CancelScope(shield=True):
-            restore() if tree.is_quick_to_restore() else await to_thread.run_sync(restore)
+            if tree.is_quick_to_restore():
+                restore()
+            else:
+                await to_thread.run_sync(restore)
 
 
 def _lies_in(name: str, others: set[str]) -> bool:
@@ -173,7 +184,7 @@ def _topmost(names: set[str]) -> list[str]:
 
 
 def _copy(source: Path, target: Path) -> bool:
-    """False if there is nothing to copy. Links stay links; FIFOs and sockets are left behind."""
+    """Copy a path, or return False if there is nothing to copy. Links stay links; FIFOs and sockets are left behind."""
     try:
         mode = source.lstat().st_mode
         if stat.S_ISDIR(mode):

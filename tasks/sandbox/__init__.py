@@ -1,1 +1,1 @@
-"""Runs one shell line confined, within limits, and leaves no process behind."""
+"""Runs one shell command confined and within limits, and leaves no process behind."""

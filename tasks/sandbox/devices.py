@@ -15,7 +15,10 @@ _LOOK_EVERY = 0.02
 
 
 def number_of(device: str) -> int:
-    """Not a file or a folder: a candidate could leave an answer there for a later run."""
+    """Return the device's number, and raise `TaskError` unless it is a character device.
+
+    A file or a folder is refused because a candidate could leave an answer there for a later run.
+    """
     try:
         status = os.stat(device)
     except OSError as problem:
@@ -27,6 +30,7 @@ def number_of(device: str) -> int:
 
 @asynccontextmanager
 async def holding(devices: Sequence[str]) -> AsyncIterator[None]:
+    """Wait until these devices are free, and hold them while the block runs."""
     with ExitStack() as held:
         for number in sorted(set(map(number_of, devices))):  # In one order, so that no two wait for each other.
             path = f"{lock_folder()}/waggle-{os.getuid()}-device-{number}.lock"

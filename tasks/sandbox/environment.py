@@ -1,4 +1,4 @@
-"""What a task's commands can see: their variables, their interpreter and the files that they may read."""
+"""Decides what a task's commands can see: their variables, their interpreter and the files that they may read."""
 
 import functools
 import glob
@@ -41,6 +41,7 @@ class Interpreter(NamedTuple):
 
 @functools.cache
 def interpreter(named: str | None) -> Interpreter:
+    """Return the named Python interpreter, or Waggle's own, with the folders that it is installed in."""
     if named is None:
         return Interpreter(Path(sys.executable), (sys.prefix, sys.base_prefix))
     ask = "import json, sys; print(json.dumps([sys.prefix, sys.base_prefix]))"
@@ -71,6 +72,7 @@ def refuse_exposure(run: Run, secrets: Mapping[str, Path]) -> None:
 
 
 def refuse_paths(paths: Iterable[Path], secrets: Mapping[str, Path], who: str, cure: str) -> None:
+    """Raise `TaskError` if one of the paths exposes a secret, or contains the temporary folder."""
     temporary = "the folder of other jobs and agents"
     for path in map(Path.resolve, paths):
         for what, secret in {**secrets, temporary: Path(tempfile.gettempdir())}.items():
@@ -79,7 +81,7 @@ def refuse_paths(paths: Iterable[Path], secrets: Mapping[str, Path], who: str, c
 
 
 class Environment:
-    """Gives each command a fresh home, and the rest of what the task names."""
+    """An environment gives each command a fresh home, and the variables and paths that the task names."""
 
     def __init__(self, run: Run, python: str | None, folder: Path, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
@@ -97,7 +99,7 @@ class Environment:
         self._is_our_python = python is None and not any(name.startswith(_READ_AT_START) for name in passed | run.env)
 
     def as_script(self, command: str) -> list[str] | None:
-        """The script and its arguments, if all that the command does is start this very interpreter on one."""
+        """Return the script and its arguments, if the command only starts Waggle's own Python on a script."""
         return command.split()[1:] if self._is_our_python and _PLAIN_SCRIPT.fullmatch(command) else None
 
     def variables(self, cwd: Path, home: Path, **folders: Path) -> dict[str, str]:

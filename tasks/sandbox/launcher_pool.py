@@ -1,4 +1,4 @@
-"""The sandbox as its users see it: a launcher process to send commands to."""
+"""Starts launcher processes, sends commands to them, and describes how a command ended."""
 
 import json
 import os
@@ -21,11 +21,11 @@ _START = "import sys; sys.path.append(sys.argv[1]); from tasks.sandbox.launcher.
 
 
 class SandboxError(Exception):
-    """The machine's fault, never the command's."""
+    """A command could not be run. This is the machine's fault, never the command's."""
 
 
 class Launcher:
-    """Runs one command at a time. After a cancelled command it must be closed, which ends the command."""
+    """A launcher runs one command at a time. After a cancelled command it must be closed, which ends the command."""
 
     def __init__(self, process: Process) -> None:
         assert process.stdin and process.stdout
@@ -58,7 +58,8 @@ def lock_folder() -> str:
 
 async def _start(runs_scripts: bool) -> Launcher:
     # -I -S: no site-packages and no user's folder on the path, so it starts in milliseconds and stays small.
-    command = [sys.executable, "-I", *([] if runs_scripts else ["-S"]), "-c", _START, str(_PACKAGES), lock_folder()]
+    flags = ["-I"] if runs_scripts else ["-I", "-S"]
+    command = [sys.executable, *flags, "-c", _START, str(_PACKAGES), lock_folder()]
     env = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
     with anyio.CancelScope(shield=True):
         process = await anyio.open_process(command, stderr=None, env=env, start_new_session=True)
@@ -75,7 +76,7 @@ async def open_launcher() -> AsyncIterator[Launcher]:
 
 
 class LauncherPool:
-    """As many launchers as run commands at a time, kept for the next."""
+    """The pool starts a launcher for each command that runs at the same time, and keeps idle ones for reuse."""
 
     def __init__(self, runs_scripts: bool = False) -> None:
         self._runs_scripts = runs_scripts
@@ -99,7 +100,7 @@ class LauncherPool:
 
 
 def describe_failure(launch: Launch, end: Exit) -> str | None:
-    """What went wrong, as the rest of a sentence that starts with the command."""
+    """Say what went wrong, as the rest of a sentence that starts with the command. Return None if nothing did."""
     match end.limit:
         case "timeout":
             return f"ran past its time limit of {show_duration(launch.timeout)}"

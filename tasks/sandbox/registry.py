@@ -7,11 +7,11 @@ from tasks.sandbox.base import NoSandbox, Sandbox, Unavailable
 SANDBOXES = [
     "tasks.sandbox.linux:LinuxSandbox",
 ]
-"""The first that works is used."""
+"""The first of these that works is used."""
 
 
 async def find_sandbox() -> Sandbox:
-    """If none works, the result is a `NoSandbox` whose detail says why."""
+    """Return the first sandbox that works, or else a `NoSandbox` whose detail says why none does."""
     reasons = []
     for name in SANDBOXES:
         candidate: type[Sandbox] = resolve_name(name)

@@ -1,4 +1,4 @@
-"""The JSON Schema of task.toml, for editors. Like the reader, it takes a value in each way that people write it."""
+"""Builds the JSON Schema of task.toml, for editors. Like the reader, it accepts each way that people write a value."""
 
 import json
 from typing import Any

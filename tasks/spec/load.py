@@ -22,21 +22,24 @@ _TABLES: dict[str, type[BaseModel]] = {"": Spec, "metric": Metric, "run": Run, "
 
 @dataclass(frozen=True)
 class Task:
+    """A task in memory is its task.toml, with the files of its workspace and of its judge."""
+
     spec: Spec
     workspace: Files
     judge: Files
-    """Empty on a host."""
+    """This is empty on a host, because agents must never see the judge."""
 
     @cached_property
     def baseline(self) -> Files:
         return {name: file for name, file in self.workspace.items() if is_editable(name, self.spec.editable)}
 
     def with_snapshot(self, snapshot: Files) -> Files:
-        """The whole workspace, with these as its editable files."""
+        """Return the whole workspace, with the snapshot as its editable files."""
         return {**{name: file for name, file in self.workspace.items() if name not in self.baseline}, **snapshot}
 
 
 def bundled() -> dict[str, Path]:
+    """Return the folders of the tasks that come with Waggle, by name."""
     return {file.parent.name: file.parent for file in sorted(BUNDLED.glob("*/task.toml"))}
 
 
@@ -67,7 +70,9 @@ def load_spec(folder: Path) -> Spec:
         raise TaskError(f"{locate(file, place)}: {_explain(first)}") from None
 
     def absolute(path: str | None) -> str | None:
-        return path and os.path.abspath(folder / os.path.expanduser(path))
+        if not path:
+            return path
+        return os.path.abspath(folder / os.path.expanduser(path))
 
     run = {"python": absolute(spec.run.python), "readable": tuple(map(absolute, spec.run.readable))}
     judge = {"python": absolute(spec.judge.python)}
@@ -103,7 +108,12 @@ def _read(folder: Path) -> Files:
 def _explain(error: ErrorDetails) -> str:
     place = [part for part in error["loc"] if isinstance(part, str)]
     table = place.pop(0) if place and place[0] in (*_TABLES, "limits") else ""
-    name = " ".join(([f"[{table}]"] if table else []) + ([".".join(place)] if place else []))
+    words = []
+    if table:
+        words.append(f"[{table}]")
+    if place:
+        words.append(".".join(place))
+    name = " ".join(words)
     if error["type"] != "extra_forbidden":
         return explain(error, name)
     for home, model in _TABLES.items():

@@ -1,4 +1,4 @@
-"""The format of task.toml."""
+"""Defines the format of task.toml."""
 
 import re
 from pathlib import PurePosixPath
@@ -12,6 +12,8 @@ from tasks.units import AnyCase, Duration, Size, Strings, parse_size
 
 
 class Bound(NamedTuple):
+    """A bound is one entry of [limits]. If it is relative, its value is a multiple of the baseline's."""
+
     at_most: bool
     value: float
     relative: bool
@@ -104,8 +106,10 @@ class Metric(Table):
         return find_measure(self.source)
 
     def margin(self, noisy: bool) -> float:
-        """The share of the reference that a gain must exceed."""
-        return self.min_gain if self.min_gain is not None else 0.01 if noisy else 0.0
+        """Return the share of the reference score that a gain must exceed."""
+        if self.min_gain is not None:
+            return self.min_gain
+        return 0.01 if noisy else 0.0
 
 
 class Run(Table):

@@ -28,7 +28,7 @@ def read_toml(path: Path) -> dict[str, object]:
 
 
 def locate(path: Path, keys: Sequence[object]) -> str:
-    """The file, with the line of this nested key, or else of the nearest table around it."""
+    """Name the file for a message, with the line of this nested key, or else of the nearest table around it."""
     lines, found = read_text(path).split("\n"), None
     for key in (key for key in keys if isinstance(key, str)):
         key_pattern = re.compile(rf"""(?:^|[{{,.\[])\s*["']?{re.escape(key)}["']?\s*[=:.\]]""")
@@ -40,7 +40,7 @@ def locate(path: Path, keys: Sequence[object]) -> str:
 
 
 def nearest(word: str, known: Iterable[str]) -> str:
-    """The cure for a word that is not among the known ones."""
+    """Return advice for a word that is not among the known ones: the closest match, or else all of them."""
     known = list(known)
     if close := difflib.get_close_matches(word.lower(), known, n=1):
         return f'did you mean "{close[0]}"?'
@@ -48,7 +48,7 @@ def nearest(word: str, known: Iterable[str]) -> str:
 
 
 def explain(error: ErrorDetails, name: str) -> str:
-    """One sentence on the value of the key that is called `name`."""
+    """Return one sentence that says what is wrong with the value of the key called `name`, and how to correct it."""
     if error["type"] == "missing":
         return f"{name} is missing; add it."
     if error["type"] == "literal_error":

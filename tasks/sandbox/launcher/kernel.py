@@ -1,4 +1,4 @@
-"""Raw Linux system calls, and their numbers on the processors that the sandbox knows."""
+"""Makes raw Linux system calls, and lists their numbers on the processors that the sandbox knows."""
 
 import ctypes
 import os

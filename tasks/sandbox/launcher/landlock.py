@@ -1,4 +1,4 @@
-"""Landlock: which files a command may open, and (on newer kernels) whom it may signal."""
+"""Uses Landlock to limit which files a command may open, and (on newer kernels) whom it may signal."""
 
 import os
 import stat
@@ -18,12 +18,12 @@ _ABSTRACT_SOCKETS_AND_SIGNALS = 0b11
 
 
 def abi() -> int:
-    """The version of Landlock in this kernel. Raises OSError if there is none."""
+    """Return the version of Landlock in this kernel, or raise OSError if there is none."""
     return kernel.call("landlock_create_ruleset", None, 0, 1)
 
 
 def ruleset(confinement: Confinement) -> int:
-    """A descriptor for `restrict` that allows these paths and nothing else."""
+    """Return a descriptor for `restrict` that allows these paths and nothing else."""
     version = confinement.landlock_abi
     handled = (1 << {1: 13, 2: 14, 3: 15, 4: 15}.get(version, 16)) - 1
     scopes = _ABSTRACT_SOCKETS_AND_SIGNALS if version >= SIGNALS_SINCE else 0

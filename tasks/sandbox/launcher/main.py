@@ -1,4 +1,4 @@
-"""The launcher: a small single-threaded process that runs one command at a time and watches it.
+"""Defines the launcher: a small single-threaded process that runs one command at a time and watches it.
 
 Forking a large threaded process is slow and unsafe, so commands start from here. It reads a `Launch` from each line
 of its standard input and answers with an `Exit`. When its input closes, for whatever reason, it ends the command.
@@ -19,7 +19,7 @@ from tasks.sandbox.launcher.spawn import StartedCommand, spawn
 from tasks.sandbox.launcher.timing_lock import TimingLock
 
 _STOOD_STILL = 3.0
-"""A look that comes so many seconds late means that the machine was suspended, which counts as a pause."""
+"""A check that comes this many seconds late means that the machine was suspended, which counts as a pause."""
 _TICK = 0.025
 
 
@@ -66,12 +66,15 @@ def _run(launch: Launch, timing_lock: TimingLock, wakeup: int) -> Exit:
 
 
 class _Watch:
-    """One running command."""
+    """This watches one running command, copies its output, and holds it to its limits."""
 
     def __init__(
         self, launch: Launch, child: StartedCommand, files: dict[int, BinaryIO], timing_lock: TimingLock
     ) -> None:
-        self.launch, self.child, self.files, self.timing_lock = launch, child, files, timing_lock
+        self.launch = launch
+        self.child = child
+        self.files = files
+        self.timing_lock = timing_lock
         self.reaper = processes.Reaper()
         self.printed = 0
         self.peak_memory = 0
@@ -129,6 +132,10 @@ class _Watch:
                 next_look = time.monotonic() + _TICK
 
     def _look(self) -> Limit | None:
+        """Return the limit that the command has passed, if any.
+
+        Pause it first if a timed command wants to run alone.
+        """
         pids = processes.descendants()
         if len(pids) > MAX_PROCESSES:
             return "processes"

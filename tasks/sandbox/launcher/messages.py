@@ -1,4 +1,4 @@
-"""What is asked of the launcher, and what it answers. Plain tuples, because the launcher must stay small."""
+"""Defines the launcher's requests and answers. They are plain tuples, because the launcher must stay small."""
 
 from typing import Literal, NamedTuple
 
@@ -26,16 +26,16 @@ class Launch(NamedTuple):
     memory: int | None = None
     confinement: Confinement | None = None
     alone: bool = False
-    """Pause every other command of this user's Waggle processes meanwhile."""
+    """Every other command of this user's Waggle processes is paused while this one runs."""
     count_cpu: bool = False
     """The CPU time is the score, so the command may not disown its children's share of it."""
     script: list[str] | None = None
-    """A trusted Python script and its arguments, which a launcher that runs scripts may run in the command's place."""
+    """This is a trusted Python script with its arguments. A launcher that runs scripts may run it as the command."""
 
 
 class Exit(NamedTuple):
     status: int
-    """The exit status, or minus the signal."""
+    """This is the exit status, or minus the number of the signal that killed the command."""
     limit: Limit | None
     wall_time: float
     cpu_time: float

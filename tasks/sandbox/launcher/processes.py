@@ -1,4 +1,4 @@
-"""The processes under the launcher. It is their subreaper, so an orphan or a daemon is still among them."""
+"""Finds, measures and ends the launcher's descendants. It is their subreaper, so they include orphans and daemons."""
 
 import contextlib
 import os
@@ -14,7 +14,10 @@ def descendants() -> list[int]:
     found = [os.getpid()]
     parents = {} if _KERNEL_LISTS_CHILDREN else {pid: _parent(pid) for pid in _numbered("/proc")}
     for pid in found:
-        found += [child for child, parent in parents.items() if parent == pid] if parents else _children(pid)
+        if parents:
+            found += [child for child, parent in parents.items() if parent == pid]
+        else:
+            found += _children(pid)
     return found[1:]
 
 
@@ -27,7 +30,7 @@ def is_descendant(pid: int) -> bool:
 
 
 def on_this_machine() -> int:
-    """Processes and threads, of every user."""
+    """Count the processes and threads of every user."""
     load = _text("/proc/loadavg").split()
     return int(load[3].partition("/")[2]) if load else 0
 
@@ -51,7 +54,7 @@ def send(pids: Iterable[int], number: signal.Signals) -> None:
 
 
 class Reaper:
-    """Waits for processes, and adds up what they used."""
+    """A reaper waits for processes, and adds up what they used."""
 
     def __init__(self) -> None:
         self.statuses: dict[int, int] = {}
@@ -59,7 +62,7 @@ class Reaper:
         self.peak_memory = 0
 
     def reap(self) -> bool:
-        """Collect those that have ended. False if no process is left."""
+        """Collect the processes that have ended. Return False if no process is left."""
         while True:
             try:
                 pid, status, usage = os.wait4(-1, os.WNOHANG)

@@ -9,19 +9,23 @@ import traceback
 from types import ModuleType
 from typing import NoReturn
 
-# What judges commonly import. No module here has state that would make two runs alike; `random` reseeds in a fork.
+# Judges commonly import these. None has state that would make two runs alike; `random` reseeds in a fork.
 _WARM = ("json", "math", "pathlib", "random", "re", "struct", "fractions", "hashlib", "itertools")
 _kept: list[object] = []
-"""The launcher's modules: out of the script's sight, but their code is still running."""
+"""This keeps the launcher's modules alive. They are hidden from the script, but their code is still running."""
 
 
 def warm_up() -> None:
+    """Import the common modules once, so that every fork already has them."""
     for name in _WARM:
         __import__(name)
 
 
 def fits(cwd: str, script: str, env: dict[str, str]) -> bool:
-    """Not if a module of the script's own would be hidden by one that is loaded here already."""
+    """Return whether the script can run in a fork.
+
+    It cannot if a module that is loaded here would hide one of its own.
+    """
     loaded = {*sys.modules, "sitecustomize", "usercustomize"} - {"tasks"}
     for folder in _imports(cwd, script, env):
         if os.path.isdir(folder) and any(name.partition(".")[0] in loaded for name in os.listdir(folder)):
@@ -30,6 +34,7 @@ def fits(cwd: str, script: str, env: dict[str, str]) -> bool:
 
 
 def become(arguments: list[str], env: dict[str, str]) -> NoReturn:
+    """Turn this fork into what a new interpreter would be, run the script, and exit."""
     signal.set_wakeup_fd(-1)
     for number in (signal.SIGCHLD, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)

@@ -1,4 +1,4 @@
-"""The system call filter: it closes what Landlock leaves open."""
+"""Builds the system call filter, which closes what Landlock leaves open."""
 
 import ctypes
 import errno
@@ -28,13 +28,15 @@ SCHEDULING_CALLS = ("prlimit64", "sched_setaffinity", "sched_setattr", "sched_se
 
 
 class Argument(NamedTuple):
+    """This condition holds if the call's argument at `position`, after masking, has this value."""
+
     position: int
     equals: int
     mask: int = _EVERY_BIT
 
 
 class Rule(NamedTuple):
-    """The first rule that matches a call decides it."""
+    """A rule says what happens to these calls. The first rule that matches a call decides it."""
 
     calls: tuple[str, ...]
     action: int
@@ -98,7 +100,10 @@ def _instruction(code: int, value: int, if_true: int = 0, if_false: int = 0) -> 
 
 
 def assemble(rules: Iterator[Rule]) -> bytes:
-    """Classic BPF over `struct seccomp_data`: the call's number at 0, the architecture at 4, arguments from 16."""
+    """Compile the rules to classic BPF.
+
+    The program reads `struct seccomp_data`: the call's number at 0, the architecture at 4, and arguments from 16.
+    """
     code = [
         _instruction(_LOAD, 4),
         _instruction(_IF_EQUAL, kernel.AUDIT_ARCH, if_true=1),
@@ -125,7 +130,7 @@ def program(landlock_abi: int, count_cpu: bool, network: bool) -> bytes:
 
 
 def install(code: bytes) -> int:
-    """Filter this process and all that it starts. Returns the descriptor on which the supervisor is asked."""
+    """Filter this process and all that it starts. Return the descriptor on which the supervisor is asked."""
     set_filter, new_listener = 1, 8
     buffer = ctypes.create_string_buffer(code)
     return kernel.call("seccomp", set_filter, new_listener, struct.pack("HP", len(code) // 8, ctypes.addressof(buffer)))

@@ -16,7 +16,7 @@ _SPARE_THREADS = 4096
 class StartedCommand(NamedTuple):
     pid: int
     started: float
-    """On the monotonic clock, after confinement."""
+    """This is the time on the monotonic clock just after the command was confined."""
     cpu_before: float
     listener: int | None
 

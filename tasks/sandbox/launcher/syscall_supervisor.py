@@ -54,13 +54,15 @@ def _may_go_on(name: str, pid: int, arguments: list[int]) -> bool:
 
 
 def _change_metadata(name: str, pid: int, arguments: list[int], writable: list[str]) -> None:
-    """Make the change on the caller's behalf. Letting it go on would let it swap the path after the check."""
+    """Make the change on the caller's behalf. If its own call went on, it could swap the path after the check."""
     if name == "chmod":
         folder, path, value, flags = _AT_FDCWD, arguments[0], arguments[1], 0
     elif name == "fchmod":
         folder, path, value, flags = arguments[0], 0, arguments[1], 0
+    elif name == "fchmodat":
+        folder, path, value, flags = arguments[0], arguments[1], arguments[2], 0
     else:
-        folder, path, value, flags = arguments[0], arguments[1], arguments[2], 0 if name == "fchmodat" else arguments[3]
+        folder, path, value, flags = arguments[:4]
     target = _open(pid, _signed(folder), path, follow=not flags & _AT_SYMLINK_NOFOLLOW)
     try:
         handle = f"/proc/self/fd/{target}"
@@ -76,7 +78,10 @@ def _change_metadata(name: str, pid: int, arguments: list[int], writable: list[s
 
 
 def _times(pid: int, address: int, target: int) -> bytes:
-    """Always both: a change of the access time alone would look like a read, and outlast the run."""
+    """Return the caller's two timestamps, with the modification time always set.
+
+    A change of the access time alone would look like a read, and outlast the run.
+    """
     times = _read(pid, address, 32).ljust(32)
     if struct.unpack("=4q", times)[3] == _UTIME_OMIT:
         return times[:16] + struct.pack("=2q", *divmod(os.fstat(target).st_mtime_ns, 10**9))
