@@ -1,1 +1,1 @@
-"""The host, its agents and their tools."""
+"""Runs the agents: this package holds the host, the kinds of agent, their tools and the harness."""

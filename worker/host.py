@@ -1,4 +1,4 @@
-"""The host: a process that follows every run on the server, and works the agents that are placed on it."""
+"""Runs the host, a process that follows every run on the server and runs the agents that are placed on it."""
 
 import logging
 
@@ -13,7 +13,8 @@ from tasks.sandbox.base import Sandbox
 from worker.supervisor import AgentSupervisor
 
 _KEPT_WITHOUT_COORDINATOR = 600
-"""Seconds. Until then the agents keep their conversations, and go on with them if the run is resumed."""
+"""A run is kept for this many seconds after its coordinator's last heartbeat. Until then the agents keep their
+conversations, and go on with them if the run is resumed."""
 
 logger = logging.getLogger(__name__)
 
@@ -21,35 +22,35 @@ logger = logging.getLogger(__name__)
 async def serve(
     connection: Connection, name: str, sandbox: Sandbox, listener: Listener | None, draining: anyio.Event
 ) -> None:
-    """Once `draining` is set it takes no more agents, and returns when its own have left."""
+    """Host agents until `draining` is set. Then take no more, and return when those already here have left."""
     store = Store(connection, "public")
-    heard: dict[str, float] = {}
+    last_heartbeat: dict[str, float] = {}
 
-    def hear(heartbeat: Heartbeat) -> None:
-        if heartbeat.name not in heard and not draining.is_set():
+    def on_heartbeat(heartbeat: Heartbeat) -> None:
+        if heartbeat.name not in last_heartbeat and not draining.is_set():
             sender.send_now()
             runs.start_soon(follow, heartbeat.name)
-        heard[heartbeat.name] = anyio.current_time()
+        last_heartbeat[heartbeat.name] = anyio.current_time()
 
-    async def let_go_when_silent(run: str, scope: anyio.CancelScope) -> None:
-        while (left := heard[run] + _KEPT_WITHOUT_COORDINATOR - anyio.current_time()) > 0:
+    async def cancel_when_silent(run: str, scope: anyio.CancelScope) -> None:
+        while (left := last_heartbeat[run] + _KEPT_WITHOUT_COORDINATOR - anyio.current_time()) > 0:
             await anyio.sleep(left)
         scope.cancel()
 
     async def follow(run: str) -> None:
         try:
             async with open_log(connection, run, listener) as log, anyio.create_task_group() as tasks:
-                tasks.start_soon(let_go_when_silent, run, tasks.cancel_scope)
+                tasks.start_soon(cancel_when_silent, run, tasks.cancel_scope)
                 await AgentSupervisor(log, store, name, sandbox, draining).work()
                 tasks.cancel_scope.cancel()
         except* (NoSuchRun, LogLost, Damage) as problems:
             logger.warning("%s", problems.exceptions[0])
-        del heard[run]
+        del last_heartbeat[run]
 
     async with (
         sending_heartbeats(connection, "worker", name) as sender,
         anyio.create_task_group() as runs,
-        receiving_heartbeats(connection, "coordinator", hear),
+        receiving_heartbeats(connection, "coordinator", on_heartbeat),
     ):
         await draining.wait()
         sender.drain()

@@ -1,4 +1,4 @@
-"""Run folders of the task `harness` may hold a judge that imports from this module, so it has to stay."""
+"""Re-exports `cost`, because run folders of the task `harness` may hold a judge that imports it from here."""
 
 from worker.llm.prices import cost
 

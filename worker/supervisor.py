@@ -26,21 +26,26 @@ from worker.runtime.errors import Fatal, GiveUp, Leaving
 from worker.runtime.run_context import RunContext, open_run_context
 
 RESTART_DELAYS = (1, 2, 4, 8)
+"""A crashed agent waits these seconds before each restart. After the last one it gives up."""
 _HEALTHY_AFTER = 60
+"""An agent that ran for this many seconds before it crashed starts again at the shortest delay."""
 _BETWEEN_STARTS = 0.02
-"""A thousand agents that start at once would all be answered at once too, again and again."""
+"""Many agents start this many seconds apart. A thousand that started at once would all be answered at once too, again
+and again."""
 
 logger = logging.getLogger(__name__)
 
 
 class AgentSupervisor:
+    """Keeps the agents that run on this host in step with the placements in one run's log."""
+
     def __init__(self, log: Log, store: Store, host: str, sandbox: Sandbox, draining: anyio.Event) -> None:
         self._log, self._store, self._host, self._sandbox, self._draining = log, store, host, sandbox, draining
         self._held = AsyncExitStack()
         self._run: RunContext | None = None
         self._work_of_kind: dict[str, Work] = {}
         self._stop_signals: dict[tuple[str, int], anyio.Event] = {}
-        """Each agent that runs here has one, under its name and placement."""
+        """Each agent that runs here has a stop signal, under its name and placement number."""
         self._starting = anyio.Lock()
 
     async def work(self) -> None:
@@ -60,16 +65,16 @@ class AgentSupervisor:
                 agents.cancel_scope.cancel()
 
     async def _follow_placements(self, agents: TaskGroup) -> None:
-        def mark(state: RunState) -> object:
+        def watched_values(state: RunState) -> object:
             return state.placements, state.stopping, state.term
 
         while not self._log.state.finished:
-            known = mark(self._log.state)
+            known = watched_values(self._log.state)
             self._start_new_agents(agents)
             for (name, placement), signal in self._stop_signals.items():
                 if not self._is_wanted(name, placement):
                     signal.set()
-            await self._log.until(lambda state, known=known: mark(state) != known)  # type: ignore[misc]
+            await self._log.until(lambda state, known=known: watched_values(state) != known)  # type: ignore[misc]
 
     def _start_new_agents(self, agents: TaskGroup) -> None:
         for name, agent in self._log.state.agents.items():
@@ -111,7 +116,7 @@ class AgentSupervisor:
         del self._stop_signals[name, placement]
 
     async def _prepare(self, name: str) -> tuple[RunContext, Work]:
-        """Return what the agent shares with the others here, and its work. Each is made only once."""
+        """Return the run's context and the function that the agent runs. Each is made only once on this host."""
         plan, role = self._log.state.plan, self._log.state.agents[name].role
         kind = role if role in ROLES else plan.agents.name
         sandbox = self._sandbox if plan.sandbox == "auto" else NO_SANDBOX
@@ -131,7 +136,7 @@ class AgentSupervisor:
 
 
 def _import_early(kind: str) -> None:
-    """The imports take a second or more, which can pass while the baseline is verified."""
+    """Import a kind's slow modules now, so that the second or more passes while the baseline is verified."""
     with suppress(LookupError):  # The first agent reports it.
         for module in find_kind(kind).slow_imports:
             importlib.import_module(module)
@@ -139,7 +144,7 @@ def _import_early(kind: str) -> None:
 
 @functools.cache
 def _freeze_garbage_collection() -> None:
-    """A full collection that walks the libraries' objects would stop every agent for most of a second."""
+    """Exempt the libraries' objects from collection: walking them would stop every agent for most of a second."""
     gc.freeze()
     gc.set_threshold(10_000, 20, 20)
 

@@ -1,1 +1,1 @@
-"""The kinds of agent."""
+"""Defines the kinds of agent, with one folder for each."""

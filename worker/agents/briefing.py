@@ -1,4 +1,4 @@
-"""What a model agent is told. The words are in the text files beside this one, or in the run's profile."""
+"""Composes what an agent is told. The templates are text files in `worker/harness`, or come from the run's profile."""
 
 from string import Template
 
@@ -15,12 +15,14 @@ _FILES_NAMED, _DEAD_ENDS_NAMED = 50, 8
 
 
 def system(spec: Spec, profile: Harness | None = None) -> str:
-    """The same bytes for every agent of the run, so that they share the provider's cache."""
+    """Return the system prompt. It is the same for every agent of the run, so that they share the provider's cache."""
     run = spec.run
     steps = {"Set up by": run.setup, "Built by": run.build, "Run by": run.command, "A submission must pass": run.check}
     rules = [f"{step}: `{command}`" for step, command in steps.items() if command]
-    rules += ["In a file with EVOLVE-BLOCK markers, only the lines between them may change."] * spec.evolve_blocks
-    rules += [f"`read` opens issue://N and pr://N of {spec.repository}."] if spec.repository else []
+    if spec.evolve_blocks:
+        rules.append("In a file with EVOLVE-BLOCK markers, only the lines between them may change.")
+    if spec.repository:
+        rules.append(f"`read` opens issue://N and pr://N of {spec.repository}.")
     rules += [f"Limit: {name} {bound}" for name, bound in spec.limits.items()]
     return Template(prompt(profile, "system")).substitute(
         name=spec.name,
@@ -33,6 +35,7 @@ def system(spec: Spec, profile: Harness | None = None) -> str:
 
 
 def opening(workspace: Workspace) -> str:
+    """Return the first message of a conversation. It shows the board, so the entries so far count as read."""
     agent, files = workspace.agent, sorted(workspace.agent.run.task.workspace)
     agent.news()
     return Template(prompt(agent.state.plan.harness, "opening")).substitute(
@@ -46,6 +49,7 @@ def opening(workspace: Workspace) -> str:
 
 
 def facts(workspace: Workspace) -> str:
+    """Return where the agent stands: its snapshot, the best scores, any hints and dead ends, and its plan."""
     state = workspace.agent.state
 
     def scored(snapshot: str) -> str:

@@ -24,8 +24,10 @@ GENERAL_DIRECTIONS = (
 
 
 class AgentKind(ABC):
+    """Describes one kind of agent. To add a kind, subclass this and list it in `registry.py`."""
+
     traits: ClassVar[AgentTraits]
-    """They go into the run's log. A kind is untrusted, and its cost unknown, unless these say otherwise."""
+    """The traits go into the run's log. A kind is untrusted, and its cost unknown, unless they say otherwise."""
     slow_imports: ClassVar[tuple[str, ...]] = ()
     """A host imports these modules while the baseline is being verified. `start` can then import them at once."""
 
@@ -46,4 +48,5 @@ class AgentKind(ABC):
         return (*of_the_task, *GENERAL_DIRECTIONS)
 
     def hand_out_directions(self, groups: int, of_the_task: Sequence[str]) -> tuple[str, ...]:
+        """Return one direction for each group, repeating them if there are more groups than directions."""
         return tuple(islice(cycle(self.directions(of_the_task)), groups))

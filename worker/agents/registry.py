@@ -19,7 +19,7 @@ ROLES = {
 
 @cache
 def find_kind(name: str) -> AgentKind:
-    """Raise LookupError if this installation has no such kind."""
+    """Return the kind of agent with this name. Raise LookupError if this installation has none."""
     if not (place := (KINDS | ROLES).get(name)):
         raise LookupError(f'it has no kind of agent called "{name}"; install the same Waggle on every machine')
     kind: AgentKind = resolve_name(place)()

@@ -1,1 +1,1 @@
-"""The harness: mechanisms that spend fewer tokens, one to a file, behind the same few hooks."""
+"""Implements the harness: mechanisms that save tokens, one in each file, behind the same few hooks."""

@@ -1,4 +1,4 @@
-"""Action Fusion: an edit and the command that tries it are one call, which spares a whole request."""
+"""Implements Action Fusion: an edit and the command that tries it are one call, which spares a whole request."""
 
 from dataclasses import replace
 from typing import Annotated
@@ -32,6 +32,8 @@ class ActionFusion(Mechanism):
 
 
 def _fuse(tool: type[Tool]) -> type[Tool]:
+    """Return the tool with one more argument, `then`, which names what to run after it."""
+
     class Fused(tool):  # type: ignore[valid-type,misc]
         __doc__ = f"{tool.description()} `then` runs if that worked: a shell command, or `evaluate`."
 

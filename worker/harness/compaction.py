@@ -1,4 +1,4 @@
-"""Online Context Compact: old turns give way to a summary, at a good moment, and only if that will pay."""
+"""Implements Online Context Compact: a summary replaces old turns, at a good moment, and only if that will pay."""
 
 from evidence_board.transcripts import Reply
 from worker.harness.context import HEAD, Context
@@ -9,10 +9,12 @@ from worker.llm.tokens import CHARACTERS_PER_TOKEN, tokens_in
 
 SUMMARY_TOKENS = 1500
 
-_PRESSURE, _FULL = 0.5, 0.8
-"""Shares of the window: from the first it is considered at any moment, and from the second it is due."""
+_PRESSURE = 0.5
+"""Once the context fills this share of the window, compaction is considered at any moment, not only after a step."""
+_FULL = 0.8
+"""Once the context fills this share of the window, it is compacted whether or not that pays."""
 _RECALLS = 3
-"""Requests that an agent is expected to spend on fetching what the summary left out."""
+"""An agent is expected to spend this many requests on fetching what the summary left out."""
 
 
 class Compaction(Mechanism):
@@ -34,12 +36,13 @@ class Compaction(Mechanism):
             context.rewrite(self.name, without_middle(context, services, tail, (summary or "")[:longest]))
 
     def _pays(self, context: Context, services: Services, saving: int, tail: int) -> bool:
-        """All in the price of reading one cached token."""
+        """Return whether compacting now saves more than it costs. The unit is the price of reading one cached token."""
         writing = SUMMARY_TOKENS * context.price.output / context.price.cache_read
         caching = (self.write_read_ratio(context) - 1) * (SUMMARY_TOKENS + tokens_in(*context.items[tail:]))
         reading = context.tokens + _RECALLS * (context.tokens - saving)
         wasted, held = 0, -SUMMARY_TOKENS
         for item in context.items[HEAD:tail]:
             held += tokens_in(item)
-            wasted += max(held, 0) if isinstance(item, Reply) else 0
+            if isinstance(item, Reply):
+                wasted += max(held, 0)
         return worth(saving, self.horizon(context, services), wasted) > reading + writing + caching

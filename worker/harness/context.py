@@ -1,4 +1,4 @@
-"""What an agent's next request holds, and the account of what each mechanism has done to it."""
+"""Holds the items of an agent's next request, and accounts for what each mechanism has saved."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,13 +11,15 @@ from worker.runtime.observations import ObservationStore
 
 USUAL_WINDOW = 200_000
 USUAL_PRICE = Price(input=3, output=15, cache_read=0.3, cache_write=3.75)
-"""Stands in for a price that is not known. Only its proportions steer the harness."""
+"""This stands in for a price that is not known. Only its proportions steer the harness."""
 HEAD = 2
-"""The system prompt and the opening message, which nothing may change."""
+"""A context begins with this many items that nothing may change: the system prompt and the opening message."""
 
 
 @dataclass
 class Context:
+    """Holds a conversation as the model will next see it. The mechanisms edit it, and record their savings in it."""
+
     items: list[Item]
     observations: ObservationStore
     price: Price = USUAL_PRICE
@@ -26,7 +28,7 @@ class Context:
     requests: int = 0
     step_finished: bool = False
     sent: list[Item] = field(default_factory=list)
-    """The items of the last request."""
+    """These are the items of the last request."""
 
     _absent: Counter[str] = field(default_factory=Counter)
     _saved: dict[str, Saving] = field(default_factory=dict)
@@ -37,17 +39,18 @@ class Context:
 
     @property
     def kept(self) -> int:
-        """How many items the next request begins with that the last one began with."""
+        """Return how many items at the start of the next request are unchanged from the last one."""
         pairs = enumerate(zip(self.items, self.sent, strict=False))
         return next((index for index, (now, then) in pairs if now is not then), min(len(self.items), len(self.sent)))
 
     def cached_before(self, index: int) -> int:
-        """How many items stay cached if this one changes. A provider keeps prefixes that were whole requests."""
+        """Return how many items stay cached if this one changes. A provider keeps prefixes that were whole requests."""
         if index >= len(self.sent):
             return len(self.sent)
         return next((place for place in range(index, 0, -1) if isinstance(self.sent[place], Reply)), 0)
 
     def rewrite(self, mechanism: str, items: Sequence[Item]) -> None:
+        """Replace the items. Credit the mechanism with the tokens removed, and charge it for the cache that is lost."""
         cached, before = self.cached_before(self.kept), self.tokens
         uncached = tokens_in(*self.items[cached:])
         self.items = list(items)
@@ -56,24 +59,30 @@ class Context:
         self.credit(mechanism, 0, -voided * (self.price.cache_write - self.price.cache_read) / 1e6)
 
     def spare(self, mechanism: str, tokens: float) -> None:
-        """From now on, every request is so much shorter than without the mechanism."""
+        """Record that from now on, every request is this many tokens shorter than without the mechanism."""
         self._absent[mechanism] += round(tokens)
 
     def credit(self, mechanism: str, tokens: float, usd: float) -> None:
+        """Add a one-off saving to the mechanism's account. A cost is a negative saving."""
         so_far = self._saved.get(mechanism, Saving(0, 0.0))
         self._saved[mechanism] = so_far + Saving(round(tokens), usd)
 
     def credit_reading(self, mechanism: str, tokens: float) -> None:
+        """Credit the mechanism with this many tokens, at the price of reading them from the cache."""
         self.credit(mechanism, tokens, tokens * self.price.cache_read / 1e6)
 
     def note_request(self) -> None:
+        """Record that the items have been sent, and credit each mechanism with the tokens that it kept out."""
         # Without the harness the context could not have grown past the window either.
         share = min(max(self.window - self.tokens, 0) / max(self._absent.total(), 1), 1)
         for mechanism, tokens in self._absent.items():
             self.credit_reading(mechanism, tokens * share)
-        self.sent, self.requests, self.step_finished = list(self.items), self.requests + 1, False
+        self.sent = list(self.items)
+        self.requests += 1
+        self.step_finished = False
 
     def take_savings(self) -> dict[str, Saving]:
+        """Return each mechanism's savings since the last call."""
         saved, self._saved = self._saved, {}
         return saved
 

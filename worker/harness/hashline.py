@@ -1,4 +1,4 @@
-"""Hashline: lines are shown with a short anchor, and an edit points at anchors instead of retyping the old text.
+"""Implements Hashline: each line is shown with a short anchor, and an edit names anchors instead of the old text.
 
 An anchor is the line's number and a hash of the line with its two neighbours, so that one `}` cannot stand for another.
 """
@@ -43,44 +43,53 @@ class LineEdit(Arguments):
 
 
 class Stale(ToolError):
+    """The lines at `indexes` are no longer as the agent saw them, so the edit is refused."""
+
     def __init__(self, message: str, indexes: list[int]) -> None:
         super().__init__(message)
         self.indexes = indexes
 
 
 class Edited(NamedTuple):
+    """Holds a file after `apply_edits`, and what the edits changed."""
+
     content: bytes
     changed: list[range]
-    """The new lines of each edit."""
+    """These are the indexes of the new lines of each edit."""
     removed: int
-    """Characters."""
+    """The edits removed this many characters."""
 
 
 def apply_edits(content: bytes, edits: Sequence[LineEdit], shown: Mapping[int, str]) -> Edited:
-    """`shown` holds the lines as the agent last saw them, which guards the inside of a range."""
+    """Apply all the edits, or raise `ToolError`.
+
+    `shown` holds the lines as the agent last saw them. It guards the inside of a range, which has no anchors.
+    """
     lines = lines_of(content)
     spans = sorted(((*_span(lines, edit, shown), edit.text) for edit in edits), key=lambda span: span[:2])
     if any(later[0] < earlier[1] for earlier, later in itertools.pairwise(spans)):
         raise ToolError("two edits overlap; make them one. Nothing was changed")
-    usual = "\r\n" if 2 * content.count(b"\r\n") > content.count(b"\n") else "\n"
-    open_end = not lines[-1].endswith("\n")
-    ended = [*lines[:-1], lines[-1] + usual] if open_end else lines
+    newline = "\r\n" if 2 * content.count(b"\r\n") > content.count(b"\n") else "\n"
+    lacks_final_newline = not lines[-1].endswith("\n")
+    ended = [*lines[:-1], lines[-1] + newline] if lacks_final_newline else lines
     result: list[str] = []
     changed, done = [], 0
     for start, end, text in spans:
         _refuse_anchors(text)
         result += ended[done:start]
-        new = [line.removesuffix("\n").removesuffix("\r") + usual for line in split_lines(text)]
+        new = [line.removesuffix("\n").removesuffix("\r") + newline for line in split_lines(text)]
         changed.append(range(len(result), len(result) + len(new)))
         result += new
         done = end
     text = "".join(result + ended[done:])
-    text = text.removesuffix(usual if text.endswith(usual) else "\n") if open_end else text
+    if lacks_final_newline:
+        text = text.removesuffix(newline if text.endswith(newline) else "\n")
     removed = sum(len(line) for start, end, _ in spans for line in lines[start:end])
     return Edited((_BOM if content.startswith(_BOM) else b"") + text.encode(errors="surrogateescape"), changed, removed)
 
 
 def _span(lines: Sequence[str], edit: LineEdit, shown: Mapping[int, str]) -> tuple[int, int]:
+    """Check the edit's anchors, and return the start and end of the slice of lines that it replaces."""
     anchors = [text.partition("|")[0].strip() for text in (edit.start, edit.end or edit.start)]
     if not all(re.fullmatch(r"[1-9]\d{0,8}:[a-z]{4}", text) for text in anchors):
         raise ToolError("`start` and `end` are anchors as `read` shows them, such as 12:abcd. Nothing was changed")
@@ -104,6 +113,7 @@ def _refuse_anchors(text: str) -> None:
 
 
 def _anchored(workspace: Workspace, path: str, lines: Sequence[str], index: int) -> str:
+    """Return the anchor to show before a line, and remember that the agent has seen that line."""
     workspace.shown.setdefault(workspace.locate(path), {})[index] = lines[index]
     return f"{anchor(lines, index)}|"
 

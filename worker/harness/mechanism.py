@@ -1,4 +1,4 @@
-"""The hooks. The agent's loop and the replay know these, and no mechanism."""
+"""Defines the hooks of a mechanism. The agent's loop and the replay know only these, and no particular mechanism."""
 
 from typing import ClassVar, Protocol
 
@@ -9,54 +9,60 @@ from worker.tools.tool import Output, Tools
 
 
 class Services(Protocol):
-    """What a mechanism may ask of the agent around it. A model's answer is None if the request failed."""
+    """Lists what a mechanism may ask of the agent around it. A model's answer is None if the request failed."""
 
     has_reducer: bool
 
     async def ask_own_model(self, mechanism: str, instruction: str) -> str | None:
-        """With the whole context before the instruction."""
+        """Ask the agent's model, with the whole context before the instruction."""
 
-    async def ask_reducer(self, mechanism: str, instruction: str, text: str) -> str | None: ...
+    async def ask_reducer(self, mechanism: str, instruction: str, text: str) -> str | None:
+        """Ask the reducer model, which sees only the instruction and the text."""
 
     def facts(self) -> str:
-        """What must outlast any cut of the context, such as the plan and the best result."""
+        """Return what must outlast any cut of the context, such as the plan and the best result."""
 
     def requests_left(self) -> float:
-        """As far as the limits of the run can tell."""
+        """Estimate how many more requests the conversation will make, as far as the run's limits can tell."""
 
 
 class Mechanism:
+    """A mechanism is one way to save tokens. It overrides the hooks that it needs."""
+
     name: ClassVar[str]
+    """This is the key of the profile that switches the mechanism on."""
 
     def __init__(self, profile: Harness) -> None:
         self.profile = profile
 
     def offer(self, tools: Tools) -> Tools:
-        """The tools, with this mechanism's changes."""
+        """Return the tools, with this mechanism's changes."""
         return tools
 
     def as_if_offered(self, call: Call, text: str) -> str:
-        """For a replay: a recorded result, as the offered tool would have shown it."""
+        """Return a recorded result as this mechanism's tool would have shown it. Only a replay needs this."""
         return text
 
     async def before_request(self, context: Context, services: Services) -> None:
-        pass
+        """Edit the context, just before it is sent to the model."""
 
     async def after_tool(self, context: Context, services: Services, call: Call, output: Output) -> Output:
+        """Return a tool's output as it should enter the context."""
         return output
 
     def write_read_ratio(self, context: Context) -> float:
+        """Return how many times more it costs to write a token to the cache than to read it."""
         return self.profile.cache_write_read_ratio or context.price.cache_write / context.price.cache_read
 
     def horizon(self, context: Context, services: Services) -> float:
-        """The requests that a saving can be counted on for: a conversation is expected to last as long again."""
+        """Return for how many requests a saving can be counted on. A conversation is expected to last as long again."""
         return min(context.requests, self.profile.horizon, services.requests_left())
 
 
 def worth(saving: int, horizon: float, wasted: int) -> float:
-    """The most that dropping so many tokens now may cost, in cached reads; `wasted` is what they have cost so far.
+    """Return the most that it is worth paying to drop `saving` tokens now, in reads of a cached token.
 
-    The future must repay it. But acting as soon as it would pays the fixed cost too often: as with restocking a shelf,
-    the cheapest rhythm is to wait until the waiting has cost as much as the act.
+    The next `horizon` requests must repay the cost. But acting as soon as they would pays the fixed cost too often. As
+    with restocking a shelf, it is cheapest to wait until keeping the tokens has cost (`wasted`) as much as acting does.
     """
     return min(saving * horizon, wasted)

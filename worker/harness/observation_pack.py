@@ -1,4 +1,4 @@
-"""ObservationPack: once it has been used, a large result gives way to a handle and an excerpt.
+"""Implements ObservationPack: once a large result has been used, a handle and an excerpt replace it.
 
 Changing an item voids the provider's cache from there on, so items are packed in batches, when that pays.
 """
@@ -23,12 +23,15 @@ _SHORT_ARGUMENT = 100
 
 
 class Packing(NamedTuple):
+    """Describes how the item at one place in the context could be replaced by a shorter one."""
+
     place: int
     packed: Item
     texts: list[str]
+    """These texts leave the context, and go into the observation store."""
     saving: int
     overdue: int
-    """Requests that have held it since it could have been packed, with the next."""
+    """This many requests, counting the next, have held the item since it could have been packed."""
 
 
 class ObservationPack(Mechanism):
@@ -54,7 +57,7 @@ class ObservationPack(Mechanism):
         return output
 
     def _candidates(self, context: Context) -> Iterator[Packing]:
-        """Newest first."""
+        """Yield a packing for each item that may be packed, newest first."""
         profile, sends = self.profile, 0
         read_later: set[str] = set()
         written_later: set[str] = set()
@@ -74,7 +77,8 @@ class ObservationPack(Mechanism):
                 superseded = (
                     profile.pack_superseded and is_read and (item.call.arguments in read_later or path in written_later)
                 )
-                overdue = sends if superseded else overdue
+                if superseded:
+                    overdue = sends
                 if overdue > 0 and len(item.text) > profile.pack_above and not item.text.startswith(_PACKED):
                     packed, texts = replace(item, text=_stub(item.text, excerpt=not superseded)), [item.text]
                 if is_read and not item.text.startswith(_PACKED):
@@ -92,13 +96,14 @@ class ObservationPack(Mechanism):
         return replace(call, arguments=json.dumps({**short, "packed": ObservationStore.handle(call.arguments)}))
 
     def _most_profitable(self, context: Context, candidates: list[Packing], horizon: float) -> list[Packing]:
-        """The candidates from some place on, whose worth most exceeds the voided cache."""
+        """Return the candidates from some place on, chosen so that their worth most exceeds the cost in lost cache."""
         surcharge = self.write_read_ratio(context) - 1
         cached = context.cached_before(context.kept)
         after = [0] * (len(context.items) + 1)
         for place in reversed(range(len(context.items))):
             after[place] = after[place + 1] + tokens_in(context.items[place])
-        best, best_profit, saving, wasted = 0, 0.0, 0, 0
+        best, best_profit = 0, 0.0
+        saving = wasted = 0
         for count, packing in enumerate(candidates, start=1):
             saving += packing.saving
             wasted += packing.saving * packing.overdue

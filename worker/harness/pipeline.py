@@ -17,6 +17,8 @@ MECHANISMS: tuple[type[Mechanism], ...] = (Hashline, ActionFusion, Reducer, Comp
 
 
 class Pipeline:
+    """Calls each hook on the mechanisms that a profile switches on, in order."""
+
     def __init__(self, profile: Harness) -> None:
         self.mechanisms = [mechanism(profile) for mechanism in MECHANISMS if getattr(profile, mechanism.name)]
         self.tools: Tools = TOOLS
@@ -28,7 +30,9 @@ class Pipeline:
             await mechanism.before_request(context, services)
 
     async def after_tool(self, context: Context, services: Services, call: Call, output: Output) -> None:
+        """Pass a tool's output through every mechanism, and add the result to the context."""
         for mechanism in self.mechanisms:
             output = await mechanism.after_tool(context, services, call, output)
         context.items.append(Result(call, output.whole))
-        context.step_finished |= output.ends_a_step
+        if output.ends_a_step:
+            context.step_finished = True

@@ -1,4 +1,4 @@
-"""Harness profiles: the three that have names, and those in files."""
+"""Defines the three named harness profiles, and reads and writes profile files."""
 
 import json
 import re
@@ -120,6 +120,7 @@ class _File(BaseModel):
 
 
 def load_profile(name: str) -> Harness:
+    """Return the profile with this name, or the one in the TOML or JSON file at this path."""
     if name.strip().lower() in PROFILES:
         return PROFILES[name.strip().lower()]
     path = Path(name).expanduser()
@@ -136,8 +137,13 @@ def load_profile(name: str) -> Harness:
         error = problem.errors()[0]
         key, *inner = error["loc"]
         keys = [spelt[str(key)], *(part for part in inner if isinstance(part, str))]
-        table = _File if not inner else _Prompts if key == "prompts" else _Rule
-        place, name, known = locate(path, keys), ".".join(keys), table.model_fields
+        if not inner:
+            known = _File.model_fields
+        elif key == "prompts":
+            known = _Prompts.model_fields
+        else:
+            known = _Rule.model_fields
+        place, name = locate(path, keys), ".".join(keys)
         if error["type"] == "extra_forbidden":
             raise TaskError(f"{place}: {name} is not a known key; {nearest(str(error['loc'][-1]), known)}") from None
         raise TaskError(f"{place}: {explain(error, name)}") from None
@@ -145,7 +151,7 @@ def load_profile(name: str) -> Harness:
 
 
 def write_profile(profile: Harness) -> str:
-    """As TOML, with every prompt written out."""
+    """Return the profile as TOML, with every prompt written out."""
     import tomlkit
 
     keys = {key: value for key, value in msgspec.to_builtins(profile).items() if value not in (None, ())}

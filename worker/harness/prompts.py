@@ -1,4 +1,4 @@
-"""The prompts that a profile may replace. Waggle's own are text files beside the code that uses them."""
+"""Loads the prompts that a profile may replace. Waggle's own are the text files beside this one."""
 
 from functools import cache
 from pathlib import Path
@@ -14,11 +14,16 @@ LONGEST = 20_000
 
 
 def prompt(profile: Harness | None, name: Name) -> str:
-    return (profile and getattr(profile.prompts, name)) or _own(name)
+    """Return the profile's prompt of this name, or Waggle's own if the profile has none."""
+    replacement = getattr(profile.prompts, name) if profile else None
+    return replacement or _own(name)
 
 
 def check(name: Name, text: str) -> str:
-    """A prompt may use the placeholders that Waggle's own does. If that has none, `$` is just a character."""
+    """Return the prompt, or raise ValueError if it uses a placeholder that Waggle's own does not.
+
+    If Waggle's own has no placeholders, `$` is just a character.
+    """
     known, template = Template(_own(name)).get_identifiers(), Template(text)
     if known and not (template.is_valid() and set(template.get_identifiers()) <= set(known)):
         raise ValueError(f"its placeholders are ${', $'.join(known)}; write $$ for any other dollar sign")

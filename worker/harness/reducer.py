@@ -1,4 +1,7 @@
-"""Evidence-Preserving Reducer: a long log becomes a short receipt, made only of lines that are in the archive."""
+"""Implements the Evidence-Preserving Reducer: a long log becomes a short receipt.
+
+A receipt quotes only lines of the log, which is kept whole in the observation store.
+"""
 
 import re
 from dataclasses import replace
@@ -58,7 +61,11 @@ class Reducer(Mechanism):
 
 
 def _extract(lines: list[str]) -> set[int]:
-    """The start, the end, and the first of each kind of alarming line with its neighbours; warnings last."""
+    """Choose the lines to quote without a model, and return their indexes.
+
+    They are the start, the end, and the first of each kind of alarming line with its neighbours. Warnings are chosen
+    last.
+    """
     kinds: dict[str, int] = {}
     for index, line in enumerate(lines):
         if _TELLING.search(line):
@@ -69,7 +76,7 @@ def _extract(lines: list[str]) -> set[int]:
 
 
 def _checked(answer: str | None, lines: list[str]) -> str | None:
-    """The model's receipt, or None unless every quote is in the log. The lines shown are the log's, not the model's."""
+    """Return the model's receipt, or None unless every quote is in the log. The lines shown are the log's own."""
     try:
         receipt = Receipt.model_validate_json((answer or "").strip().removeprefix("```json").strip("`"))
     except ValidationError:

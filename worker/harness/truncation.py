@@ -10,7 +10,7 @@ _HANDLES = 12
 
 
 def start_of_tail(context: Context, tokens: float) -> int:
-    """Where the last whole turns that fit in so many tokens begin."""
+    """Return the index at which the last whole turns that fit in this many tokens begin."""
     start, size = len(context.items), 0
     for place in range(len(context.items) - 1, HEAD - 1, -1):
         size += tokens_in(context.items[place])
@@ -22,20 +22,26 @@ def start_of_tail(context: Context, tokens: float) -> int:
 
 
 def without_middle(context: Context, services: Services, tail: int, summary: str) -> list[Item]:
+    """Return the items with those between the head and `tail` replaced by one message.
+
+    That message holds a handle for the removed turns, the summary and the agent's facts.
+    """
     middle = as_text(context.items[HEAD:tail])
     handles = list(dict.fromkeys(match[0] for match in HANDLE.finditer(middle)))[-_HANDLES:]
     parts = [f"[Your earlier turns are in {context.observations.put(middle)}.]", summary, services.facts()]
-    parts += [f"Evidence: {' '.join(handles)}"] if handles else []
+    if handles:
+        parts.append(f"Evidence: {' '.join(handles)}")
     return [*context.items[:HEAD], User("\n\n".join(filter(None, parts))), *context.items[tail:]]
 
 
 def cut_to_fit(context: Context, services: Services) -> bool:
-    """The context has proved too long. False if there is nothing left to cut."""
+    """Shorten a context that has proved too long, and lower its window. Return False if nothing is left to cut."""
     before = context.tokens
     tail = start_of_tail(context, tokens_in(*context.items[HEAD:]) / 3)
-    if len(context.items) <= HEAD or tokens_in(*(items := without_middle(context, services, tail, ""))) >= tokens_in(
-        *context.items
-    ):
+    if len(context.items) <= HEAD:
+        return False
+    items = without_middle(context, services, tail, "")
+    if tokens_in(*items) >= tokens_in(*context.items):
         return False
     context.items = items
     context.window = min(context.window, round(before * 0.9))

@@ -1,4 +1,4 @@
-"""Asks a model: under a grant, with the cost logged, and with one back-off for the whole host."""
+"""Sends requests to a model. Each needs a grant and has its cost logged, and the whole host shares one back-off."""
 
 import logging
 import random
@@ -32,9 +32,9 @@ _ATTEMPTS = 12
 _ATTEMPTS_TO_REACH = 3
 _SHORTEST_KEY = 8
 _OPTIONAL = ("reducer", "advisor", "lead", "review")
-"""Purposes that give up when the budget is too small for them, and do not hold the run up."""
+"""A request for one of these purposes gives up when the budget is too small for it, and does not hold the run up."""
 _ROUNDS_BETWEEN = 4
-"""Of the event loop."""
+"""The event loop gets this many rounds between the building of one request and the next."""
 
 # pydantic-ai knows the large providers' words for an overflow. These are those of local servers.
 _OVERFLOW = re.compile(r"context (?:size|length|window)|too many tokens|(?:prompt|input) is too long", re.IGNORECASE)
@@ -44,7 +44,7 @@ logger = logging.getLogger(__name__)
 
 
 class ContextFull(Exception):
-    pass
+    """The request is too long for the model's context window."""
 
 
 class BadReply(Exception):
@@ -52,6 +52,8 @@ class BadReply(Exception):
 
 
 class Payer(Protocol):
+    """Obtains and settles the grants for model requests. An `AgentContext` is one."""
+
     async def obtain_grant(self, usd: float | None, optional: bool) -> str: ...
 
     async def settle(self, bill: ev.GrantSettled, transcript: Files) -> None: ...
@@ -59,25 +61,28 @@ class Payer(Protocol):
 
 @dataclass(frozen=True)
 class Answer:
+    """Holds a model's response to one request, and what that cost."""
+
     response: ModelResponse
     bill: ev.GrantSettled
-    """For the caller to settle, with the transcript."""
+    """The caller must settle this bill, together with the transcript."""
     size: int
-    """Of the request, in bytes."""
+    """This is the size of the request, in bytes."""
     cut_by: ev.StreamRule | None
+    """This stream rule stopped the reply, if any did."""
 
 
 class ModelClient:
+    """Sends the requests of many agents to one model, and retries those that fail for a temporary reason."""
+
     def __init__(self, model: ev.Model, run: str, budget: float | None) -> None:
         try:
             self._key = key_for(model)
         except LookupError as problem:
             raise Fatal(str(problem)) from None
         self.model, self.takes_cache_points = model, provider_of(model).takes_cache_points
-        self._connections, self._settings = (
-            connection_pool.ConnectionPool(model, self._key),
-            connection_pool.settings(model, run),
-        )
+        self._connections = connection_pool.ConnectionPool(model, self._key)
+        self._settings = connection_pool.settings(model, run)
         self._output_limit = prices.output_limit(model, budget)
         self._quiet_until = 0.0
         self._reached = False
@@ -86,12 +91,13 @@ class ModelClient:
             logger.warning("%s", self._connections.retirement)
 
     def ask_for_less(self, than: int | None = None) -> bool:
-        """Leave less room for the reply, for a model with a small limit. False if there is no less."""
+        """Halve the room for the reply, for a model with a small limit. Return False if it can go no lower."""
         than = than or self._output_limit
         self._output_limit = min(self._output_limit, max(than // 2, prices.FEWEST_OUTPUT_TOKENS))
         return self._output_limit < than
 
     def without_key(self, text: bytes) -> bytes:
+        """Return the text with the API key masked."""
         return text.replace(self._key.encode(), b"[key]") if len(self._key) >= _SHORTEST_KEY else text
 
     async def ask(
@@ -104,7 +110,11 @@ class ModelClient:
         patient: bool = True,
         rules: Sequence[ev.StreamRule] = (),
     ) -> Answer:
-        """`extends` is the answer to a request that this one begins with. Only a patient request is tried again."""
+        """Send a request, and return its answer, which the caller must pass on to `settle`.
+
+        `extends` is the answer to an earlier request that this one begins with, and makes the grant smaller. Only a
+        `patient` request is tried again.
+        """
         for attempt in range(1, (_ATTEMPTS if patient else 1) + 1):
             while (wait := self._quiet_until - anyio.current_time()) > 0:
                 if not patient:
@@ -124,7 +134,7 @@ class ModelClient:
                     and self.ask_for_less(limit)
                 ):
                     continue
-                self._raise_unless_passing(problem, attempt)
+                self._raise_unless_temporary(problem, attempt)
                 delay = (
                     min(2 ** (attempt - 1), _LONGEST_BACK_OFF) if problem.retry_after is None else problem.retry_after
                 )
@@ -189,12 +199,15 @@ class ModelClient:
         return Answer(response, settled, size, cut_by)
 
     async def settle(self, payer: Payer, bill: ev.GrantSettled, turn: Turn, archived: Mapping[str, bytes] = {}) -> None:
+        """Settle an answer's bill, and store its turn and the new observations (`archived`) with the key masked."""
         texts = {TURN_FILE: msgspec.json.encode(turn)} | {f"obs/{name}": text for name, text in archived.items()}
         await payer.settle(bill, {name: (self.without_key(text), False) for name, text in texts.items()})
 
-    def _raise_unless_passing(self, problem: errors.ModelAPIError, attempt: int) -> None:
-        name, said, status = self.model.name, self._safe(problem), _status(problem)
-        self._reached |= status is not None
+    def _raise_unless_temporary(self, problem: errors.ModelAPIError, attempt: int) -> None:
+        name = self.model.name
+        said, status = self._safe(problem), _status(problem)
+        if status is not None:
+            self._reached = True
         if (
             isinstance(problem, errors.ModelContextWindowExceededError)
             or status == 413
@@ -215,7 +228,7 @@ class ModelClient:
             raise BadReply(said) from None
 
     def _safe(self, problem: Exception) -> str:
-        """Some providers quote the key in their error."""
+        """Return an error's text, shortened and with the key masked, since some providers quote the key."""
         return self.without_key(str(problem).encode(errors="replace")).decode()[:1000]
 
 

@@ -15,21 +15,23 @@ from worker.llm.providers.registry import provider_of, split_name
 _TIMEOUT = 600
 _REQUESTS_EACH = 32
 
-warnings.filterwarnings("ignore", category=DeprecatedModelWarning)  # `ConnectionPool.retirement` says it.
+warnings.filterwarnings("ignore", category=DeprecatedModelWarning)  # `ConnectionPool.retirement` reports it instead.
 
 
 class ConnectionPool:
-    """An HTTP client looks through all its connections for every request, so many requests need several clients."""
+    """Spreads requests over several HTTP clients, since a client looks through all its connections for each one."""
 
     def __init__(self, model: ev.Model, key: str) -> None:
         self._model, self._key = model, key
         self._free = [_connect(model, key)] * _REQUESTS_EACH
         self.retirement = _retirement(model, self._free[0])
-        """A sentence, if the provider has announced the model's end."""
+        """This is a warning if the provider has announced the model's retirement, and is otherwise empty."""
 
     @contextmanager
     def one(self) -> Iterator[Model]:
-        self._free = self._free or [_connect(self._model, self._key)] * _REQUESTS_EACH
+        """Lend a client for one request. Make a new one if all are fully in use."""
+        if not self._free:
+            self._free = [_connect(self._model, self._key)] * _REQUESTS_EACH
         backend = self._free.pop()
         try:
             yield backend

@@ -23,24 +23,32 @@ def definitions(tools: Mapping[str, type[Arguments]]) -> list[ToolDefinition]:
 def to_messages(
     items: Sequence[Item], originals: Mapping[int, ai.ModelResponse], cache_point: int | None
 ) -> list[ai.ModelMessage]:
-    """`originals` are the responses to send back as they came, signed thinking and all, by their place."""
+    """Convert a conversation into pydantic-ai's messages.
+
+    `originals` holds the responses to send back as they came, with their signed thinking, by their index in `items`.
+    `cache_point` is the index of the reply before which the cached part ends.
+    """
     messages: list[ai.ModelMessage] = []
     parts: list[ai.ModelRequestPart] = []
     for place, item in enumerate(items):
         if isinstance(item, Reply):
-            parts += [ai.UserPromptPart([ai.CachePoint()])] if place == cache_point and parts else []
-            messages += [ai.ModelRequest(parts)] if parts else []
+            if parts:
+                if place == cache_point:
+                    parts.append(ai.UserPromptPart([ai.CachePoint()]))
+                messages.append(ai.ModelRequest(parts))
             messages.append(originals.get(place) or _rebuilt(item))
             parts = []
         elif isinstance(item, Result):
             parts.append(ai.ToolReturnPart(item.call.name, item.text, item.call.id))
+        elif isinstance(item, System):
+            parts.append(ai.SystemPromptPart(item.text))
         else:
-            parts.append(ai.SystemPromptPart(item.text) if isinstance(item, System) else ai.UserPromptPart(item.text))
+            parts.append(ai.UserPromptPart(item.text))
     return [*messages, ai.ModelRequest(parts)]
 
 
 def from_response(response: ai.ModelResponse) -> tuple[Reply, ai.ModelResponse | None]:
-    """The reply, and the response too if it can be sent back as it is."""
+    """Return the reply in a response, and the response too if it can be sent back as it is."""
     calls: dict[str, Call] = {}
     for part in response.tool_calls:
         arguments = part.args if isinstance(part.args, str) else json.dumps(part.args or {}, ensure_ascii=False)
@@ -67,5 +75,5 @@ def _is_sound(call: Call) -> bool:
 
 
 def _text(text: str) -> str:
-    """JSON can carry half of a surrogate pair, and UTF-8 cannot."""
+    """Replace any half of a surrogate pair, which JSON can carry and UTF-8 cannot."""
     return text.encode(errors="replace").decode()

@@ -1,4 +1,4 @@
-"""What a request costs: at the user's price, or else at the published one."""
+"""Works out what a request costs, at the user's price or else at the published one."""
 
 import genai_prices
 
@@ -10,7 +10,7 @@ FEWEST_OUTPUT_TOKENS = 1000
 
 
 def cost(model: Model, tokens: Tokens) -> float | None:
-    """Dollars, or None if the price is unknown."""
+    """Return the cost of the tokens in dollars, or None if the price is unknown."""
     if price := model.price:
         sent = (
             tokens.input * price.input + tokens.cache_read * price.cache_read + tokens.cache_write * price.cache_write
@@ -30,13 +30,13 @@ def cost(model: Model, tokens: Tokens) -> float | None:
 
 
 def worst_case(model: Model, sent: int, answered: int) -> float | None:
-    """The most that so many tokens can cost, however the provider's cache treats them."""
+    """Return the most that this many tokens can cost, however the provider's cache treats them."""
     ways = (Tokens(sent, 0, 0, answered), Tokens(0, sent, 0, answered), Tokens(0, 0, sent, answered))
     return max((usd for tokens in ways if (usd := cost(model, tokens)) is not None), default=None)
 
 
 def rates(model: Model) -> Price | None:
-    """The price of a small request's tokens, per million."""
+    """Return the price per million tokens that applies to a small request, or None if it is unknown."""
     each = [cost(model, Tokens(**{kind: 1000})) for kind in Price.__struct_fields__]
     return None if None in each else Price(*(1000 * (usd or 0.0) for usd in each))
 
@@ -52,7 +52,10 @@ def context_window(model: Model) -> int | None:
 
 
 def output_limit(model: Model, budget: float | None) -> int:
-    """A grant covers the longest possible reply, so a small budget gets shorter replies instead of none."""
+    """Return how many tokens a reply may have.
+
+    A grant covers the longest possible reply, so a small budget gets shorter replies instead of none.
+    """
     longest = cost(model, Tokens(output=MOST_OUTPUT_TOKENS))
     if not longest or budget is None:
         return MOST_OUTPUT_TOKENS

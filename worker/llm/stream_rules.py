@@ -1,4 +1,4 @@
-"""Stream rules: a pattern stops a reply as it is being written."""
+"""Matches stream rules, whose patterns stop a reply while it is being written."""
 
 import re
 from collections.abc import Sequence
@@ -8,14 +8,14 @@ import regex
 from evidence_board.events import StreamRule
 
 WINDOW = 2000
-"""Characters. A match may span any number of chunks, but not more than this."""
+"""A match may span any number of chunks, but no more than this many characters."""
 _SEARCH_SECONDS = 0.05
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|([^u]))")
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r"}
 
 
 class RuleMatcher:
-    """For one reply."""
+    """Matches the rules against one reply, as its chunks arrive."""
 
     def __init__(self, rules: Sequence[StreamRule]) -> None:
         self._rules = {rule: regex.compile(rule.pattern, regex.MULTILINE) for rule in rules}
@@ -23,7 +23,10 @@ class RuleMatcher:
         self._half_escapes: dict[int, str] = {}
 
     def feed(self, part: int, chunk: str, is_json: bool) -> StreamRule | None:
-        """A tool call's arguments are matched as the tool would get them, without JSON's escapes."""
+        """Add a chunk to one part of the reply, and return the rule that now matches, if any.
+
+        A tool call's arguments are matched as the tool would get them, without JSON's escapes.
+        """
         text = self._texts.get(part, "")
         start = min(len(text), 1) if len(text) > WINDOW else 0  # So that ^ does not match where the window begins.
         self._texts[part] = text = text[-WINDOW - 1 :] + (self._unescape(part, chunk) if is_json else chunk)

@@ -19,6 +19,7 @@ async def watched_request(
     parameters: ModelRequestParameters,
     rules: Sequence[StreamRule],
 ) -> tuple[ai.ModelResponse, StreamRule | None]:
+    """Stream a request. Return the response so far, and the rule that stopped it, if any."""
     matcher = RuleMatcher(rules)
     async with model_request_stream(
         backend, messages, model_settings=settings, model_request_parameters=parameters
@@ -26,16 +27,15 @@ async def watched_request(
         async for event in stream:
             if not isinstance(event, ai.PartStartEvent | ai.PartDeltaEvent):
                 continue
-            if rule := matcher.feed(
-                event.index, *_news(event.part if isinstance(event, ai.PartStartEvent) else event.delta)
-            ):
+            piece = event.part if isinstance(event, ai.PartStartEvent) else event.delta
+            if rule := matcher.feed(event.index, *_text_of(piece)):
                 await stream.cancel()
                 return stream.get(), rule
         return stream.get(), None
 
 
-def _news(piece: object) -> tuple[str, bool]:
-    """The text, and whether it is JSON."""
+def _text_of(piece: object) -> tuple[str, bool]:
+    """Return the text in a piece of a streamed reply, and whether that text is JSON."""
     match piece:
         case ai.TextPart(content=text) | ai.TextPartDelta(content_delta=text):
             return text, False

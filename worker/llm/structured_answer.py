@@ -18,7 +18,10 @@ TOOL = "answer"
 async def ask_once(
     client: ModelClient, payer: Payer, purpose: str, items: Sequence[Item], form: type[Arguments], known: int = 0
 ) -> Reply:
-    """The first `known` items are in the transcript already."""
+    """Send one request that offers the form as its only tool, settle it, and return the reply.
+
+    The first `known` items are in the transcript already.
+    """
     tool = ToolDefinition(name=TOOL, description=form.description(), parameters_json_schema=form.parameters())
     answer = await client.ask(payer, purpose, to_messages(items, {}, None), [tool], patient=purpose != "advisor")
     reply = from_response(answer.response)[0]
@@ -32,7 +35,11 @@ async def ask_once(
 async def consult(
     client: ModelClient, payer: Payer, purpose: str, items: Sequence[Item], form: type[Form], context: object = None
 ) -> Form:
-    """It is told once what is wrong with its answer. Raises BadReply after the second."""
+    """Return the model's answer in the given form.
+
+    The model is told once what is wrong with its answer. A second invalid answer raises `BadReply`. `context` goes to
+    the form's validators.
+    """
     items = list(items)
     for _ in range(2):
         reply = await ask_once(client, payer, purpose, items, form)
@@ -40,12 +47,17 @@ async def consult(
             return parse(form, reply.calls, context)
         except ValueError as problem:
             fault = f"That is not valid: {problem}. Call `{TOOL}` again."
-        items += [reply] if reply.text or reply.calls else []
-        items += [Result(call, fault) for call in reply.calls] or [User(fault)]
+        if reply.text or reply.calls:
+            items.append(reply)
+        if reply.calls:
+            items += [Result(call, fault) for call in reply.calls]
+        else:
+            items.append(User(fault))
     raise BadReply(fault.partition(". Call")[0].replace("That is", "its answer was", 1))
 
 
 def parse(form: type[Form], calls: Sequence[Call], context: object = None) -> Form:
+    """Return the form that a reply's one call has filled in. Raise ValueError, saying what is wrong, otherwise."""
     if [call.name for call in calls] != [TOOL]:
         raise ValueError(f"it must be one call of `{TOOL}`")
     try:

@@ -7,7 +7,7 @@ TOKENS_PER_BLOCK = 25
 
 
 def tokens_in(*items: Item) -> int:
-    """An estimate, which matches what Anthropic bills for code within a few percent."""
+    """Estimate the tokens in the items. For code, this is within a few percent of what Anthropic bills."""
     total = 0
     for item in items:
         blocks = [item.text] if item.text else []

@@ -1,4 +1,4 @@
-"""An agent's seat in a run: its board, and its way to the verifiers. Every kind of agent acts through one."""
+"""Defines `AgentContext`, through which every kind of agent reads its board and reaches the verifiers."""
 
 import uuid
 from collections.abc import Sequence
@@ -18,45 +18,60 @@ _WAITS_FOR_OTHERS = ("evaluation", "verdict", "budget")
 
 
 class AgentContext:
+    """Lets one agent act in a run: read and post on its board, have files evaluated, and submit them.
+
+    The host calls `start`, `finish_request` and `finish_turn`, and `ModelClient` calls `obtain_grant` and `settle`. The
+    rest is for the agent's own code. Every wait also ends when the run does.
+    """
+
     def __init__(self, run: RunContext, name: str, placement: int) -> None:
         self.run, self.name, self._placement = run, name, placement
         self._requests: set[str] = set()
         self._leaving = False
         self.group_number = run.log.state.agents[name].group
         self.tried: set[str] = set()
-        """The snapshots that it has had evaluated or has submitted."""
+        """These are the snapshots that the agent has had evaluated or has submitted."""
         self.saved: set[str] = set()
-        self._read = 0
+        """These are the snapshots that the agent has stored with `save`."""
+        self._entries_read = 0
 
     @property
     def state(self) -> RunState:
+        """Return the run's state, which is updated in place as events arrive."""
         return self.run.log.state
 
     @property
     def record(self) -> Agent:
+        """Return what the run's state knows about this agent."""
         return self.state.agents[self.name]
 
     @property
     def group(self) -> Group:
+        """Return the agent's group, which has the board and the group's best snapshot."""
         return self.state.groups[self.group_number]
 
     @property
     def direction(self) -> str:
+        """Return the sentence that tells the agent's group which approach to try."""
         return self.group.direction
 
     async def start(self) -> None:
+        """Record in the log that the agent has started, or has started again after a crash."""
         self._requests.clear()
         await self.run.log.append(ev.AgentStarted(placement=self._placement), self.name)
 
     async def finish_request(self) -> None:
-        """Wait for the requests in flight, so that the run knows what they cost. There will be no other."""
+        """Allow no new model request, and wait for those in flight, so that the run knows what they cost."""
         self._leaving, ledger = True, self.state.ledger
         await self.run.log.until(
             lambda _: not any(name in ledger.open or name in ledger.abandoned for name in self._requests)
         )
 
     async def finish_turn(self) -> None:
-        """Wait until the agent has done what its last reply asked for, or waits for others."""
+        """Wait until the agent has done what its model's last reply asked for, or is only waiting for others.
+
+        Then finish as `finish_request` does.
+        """
         self._leaving = True
         while self.state.plan.model and self.record.role == "member":
             await self.run.log.until(lambda state: state.activity(self.name) in _WAITS_FOR_OTHERS)
@@ -67,15 +82,19 @@ class AgentContext:
         await self.finish_request()
 
     def news(self) -> list[Entry]:
-        """The entries that have reached the board since the last call."""
-        entries, self._read = self.group.board[self._read :], len(self.group.board)
+        """Return the entries that have reached the group's board since the last call."""
+        entries, self._entries_read = self.group.board[self._entries_read :], len(self.group.board)
         return entries
 
     async def post(self, kind: ev.PostKind, text: str) -> None:
+        """Put an entry on the group's board."""
         await self.run.log.append(ev.Posted(kind=kind, text=text), self.name)
 
     async def obtain_grant(self, usd: float | None, optional: bool) -> str:
-        """Wait until the budget has room for this worst case. Returns the id to settle."""
+        """Wait until the budget has room for a model request that costs at most `usd`, and return the grant's id.
+
+        Raise `Leaving` if the agent must stop. An `optional` request that can never fit raises `GiveUp`.
+        """
         ledger = self.state.ledger
         if self._leaving:
             raise Leaving
@@ -90,11 +109,17 @@ class AgentContext:
         return asked.id
 
     async def settle(self, bill: ev.GrantSettled, transcript: Files) -> None:
+        """Record what a granted request really cost, and store its transcript."""
         name = await self.run.store.put_files(transcript) if transcript else None
         await self.run.log.append(replace(bill, transcript=name), self.name)
         self._requests.discard(bill.request)
 
     async def request_evaluation(self, files: Files, parent: str, knobs: ev.Knobs, against: str | None = None) -> str:
+        """Ask for the files to be scored on the dev cases, and return their snapshot, to pass to `evaluation`.
+
+        `parent` is the snapshot that they were made from, and `knobs` holds a tuner's values, if any. With `against`,
+        the files run in pairs with that snapshot.
+        """
         snapshot = await self.run.store.put_files(files)
         self.tried.add(snapshot)
         against = None if against == snapshot else against
@@ -103,7 +128,7 @@ class AgentContext:
         return snapshot
 
     async def evaluation(self, snapshot: str) -> ev.Evaluated | None:
-        """Wait for the result of a request. None if the run has no evaluation left for it."""
+        """Wait for the snapshot's requested evaluation. Return None if the run has no evaluation left for it."""
 
         def refused(state: RunState) -> bool:
             return state.evaluations_left <= 0 and all(
@@ -114,7 +139,10 @@ class AgentContext:
         return None if snapshot in self.state.wanted else self.state.evaluations.get(snapshot)
 
     def is_worth_submitting(self, snapshot: str) -> bool:
-        """A verdict costs several evaluations, so only what beats the champion and its challengers should get one."""
+        """Return whether the snapshot is new to the queue, and outscores the champion and every waiting submission.
+
+        A verdict costs several evaluations, so only a snapshot with such a dev score should get one.
+        """
         state = self.state
         score, margin = state.dev_score(snapshot), state.baseline.margin if state.baseline else 0.0
         if score is None or snapshot in state.queue.by_snapshot:
@@ -124,7 +152,11 @@ class AgentContext:
         return all(rival is None or ev.is_better(score, rival, state.task.goal, margin) for rival in rivals)
 
     async def submit(self, files: Files, history: Sequence[str], summary: str) -> Change:
-        """Put the files in the merge queue. `history` is what they were before, the latest last."""
+        """Put the files in the merge queue, and return their change, to pass to `outcome`.
+
+        `history` lists the snapshots that the files were before, the latest last, and must not be empty. `summary` says
+        what was changed. Raise `Leaving` if the run has ended.
+        """
         snapshot, queue = await self.run.store.put_files(files), self.state.queue
         self.tried.add(snapshot)
         ancestors = queue.back_to_landed(each for each in reversed(history) if each != snapshot)
@@ -135,10 +167,11 @@ class AgentContext:
         return queue.by_snapshot[snapshot]
 
     async def outcome(self, change: Change) -> None:
-        """Wait until it has one."""
+        """Wait until the merge queue has decided on the change. The decision is then in `change.outcome`."""
         await self.run.log.until(lambda _: change.outcome)
 
     async def save(self, files: Files, parent: str) -> None:
+        """Store the files as a snapshot that can be checked out later, without evaluating or submitting them."""
         snapshot = await self.run.store.put_files(files)
         self.saved.add(snapshot)
         await self.run.log.append(ev.Saved(snapshot=snapshot, parent=parent), self.name)

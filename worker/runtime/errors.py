@@ -2,7 +2,7 @@
 
 
 class GiveUp(Exception):
-    """This agent cannot go on."""
+    """This agent cannot go on, but the others may."""
 
 
 class Fatal(Exception):
@@ -10,4 +10,4 @@ class Fatal(Exception):
 
 
 class Leaving(Exception):
-    """The agent is to go on elsewhere, or not at all."""
+    """The agent must stop on this host, because it is moving to another or is no longer wanted."""

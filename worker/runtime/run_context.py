@@ -1,4 +1,4 @@
-"""What the agents of one run share on a host."""
+"""Holds what the agents of one run share on a host."""
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
@@ -20,11 +20,15 @@ from worker.runtime.github import GitHub
 
 @dataclass(frozen=True)
 class RunContext:
+    """Holds the log, the task and the means to run commands, for all the agents of one run on one host."""
+
     log: Log
     store: Store
     task: Task
+    """This is the task without its judge, which agents never see."""
     folder: Path
     dev_inputs: Path
+    """This folder holds the input of each dev case."""
     environment: Environment
     launchers: LauncherPool
     github: GitHub | None
@@ -32,6 +36,7 @@ class RunContext:
 
 @asynccontextmanager
 async def open_run_context(log: Log, store: Store, sandbox: Sandbox) -> AsyncIterator[RunContext]:
+    """Fetch the run's task and dev inputs, and keep them in a scratch folder until the block ends."""
     frozen, baseline = log.state.task, log.state.baseline
     task = Task(Spec.model_validate_json(await store.get(frozen.spec)), await store.get_files(frozen.workspace), {})
     if log.state.runs_untrusted_code:

@@ -1,4 +1,4 @@
-"""An agent's private folder, and what its tools remember between calls."""
+"""Holds an agent's private folder, and what its tools remember between calls."""
 
 import os
 import shutil
@@ -30,46 +30,57 @@ class ToolError(Exception):
 class Interpreter(Protocol):
     """The `cell` tool keeps one of these running for each language."""
 
-    async def exchange(self, message: object) -> bytes: ...
+    async def exchange(self, message: object) -> bytes:
+        """Send the interpreter a message, and return the next one that it sends."""
 
 
 class Subagents(Protocol):
     """The `task` tool starts subagents through this."""
 
-    def take(self, count: int) -> "Subagents": ...
+    def take(self, count: int) -> "Subagents":
+        """Reserve this many subagents, and return the starter for them. Raise `ToolError` if they are too many."""
 
-    async def run(self, prompt: str, schema: dict[str, Any], files: Files, parent: str) -> object: ...
+    async def run(self, prompt: str, schema: dict[str, Any], files: Files, parent: str) -> object:
+        """Run one subagent on a copy of the files. Return its result, which fits the schema, or its error."""
 
 
 def lines_of(content: bytes) -> list[str]:
-    """Without a byte order mark. Bytes that are not UTF-8 can be encoded back as they were."""
+    """Decode a file into lines, without a byte order mark.
+
+    Bytes that are not UTF-8 can be encoded back as they were.
+    """
     return split_lines(content.decode("utf-8-sig", errors="surrogateescape"))
 
 
 @dataclass
 class Workspace:
+    """Holds an agent's private copy of the code, and the state of its tools."""
+
     agent: AgentContext
     folder: Path
+    """This scratch folder holds the code (at `path`), the agent's home and output folders, and its observations."""
     observations: ObservationStore
     history: list[str] = field(default_factory=list)
-    """The snapshots that the files have been, the latest last. A submission is merged by these."""
+    """These are the snapshots that the files have been, the latest last. They give a submission its merge base."""
     start: str = ""
-    """The one that was last put into the folder."""
+    """This is the snapshot that was last checked out into the folder."""
     heard: dict[str, int] = field(default_factory=dict)
-    """For each of the agent's changes, the place in the log of the last outcome that it was told."""
+    """This maps each of the agent's changes to the place in the log of the last outcome that the agent was told."""
     todo: list[str] = field(default_factory=list)
     shown: dict[Path, dict[int, str]] = field(default_factory=dict)
-    """The lines of each file as the agent last saw them, for tools that edit by line."""
+    """This holds the lines of each file as the agent last saw them, for tools that edit by line."""
     interpreters: dict[str, tuple[Interpreter, anyio.CancelScope]] = field(default_factory=dict)
     subagents: Subagents | None = None
     withheld: frozenset[str] = frozenset()
-    """The tools that its agent may not call, not even from a cell."""
+    """The agent may not call these tools, not even from a cell."""
     tasks: TaskGroup = field(init=False)
-    """For what lives as long as the desk is open."""
+    """This task group runs what lives as long as the workspace is open, such as interpreters."""
     patience: float | None = None
-    """The seconds that `submit` waits for an outcome unless it is told otherwise. None for as long as it takes."""
+    """By default `submit` waits this many seconds for an outcome. None means for as long as it takes."""
     used: bool = False
+    """The agent has called a tool, so the files may have been edited."""
     laid_out: float = 0
+    """The files were first written at this time, by the file system's clock."""
 
     @property
     def path(self) -> Path:
@@ -81,23 +92,25 @@ class Workspace:
 
     @property
     def starting_point(self) -> str:
-        """What the agent's present work began from: `start`, or later work of its own that has been promoted."""
+        """Return the snapshot that the present work began from: `start`, or a later one that has been promoted."""
         landed = self.agent.state.queue.landed
         return next((each for each in reversed(self.history) if each == self.start or each in landed), self.history[0])
 
     def begin_at(self, snapshot: str) -> None:
+        """Restart the history at this snapshot, keeping its ancestors back to one that the champion holds."""
         queue = self.agent.state.queue
         self.history, self.start = list(reversed(queue.back_to_landed(queue.lineage(snapshot)))), snapshot
 
     def note_snapshot(self, snapshot: str) -> None:
-        """If the files are again as they once were, the steps since then are no longer part of them."""
+        """Add the snapshot to the history. If the files are again as they once were, drop the steps since then."""
         kept = self.history.index(snapshot) if snapshot in self.history else len(self.history)
         self.history[kept:] = [snapshot]
 
     def locate(self, path: str) -> Path:
-        """The tools run in the host, which holds the keys, so a path may not leave the folder or pass through a link.
+        """Return the absolute path for one that the agent gave, or raise `ToolError`.
 
-        A live process of the agent's can plant a link after this check, so reads and writes follow none either.
+        The tools run in the host, which holds the keys, so a path may not leave the folder or pass through a link. A
+        live process of the agent's can plant a link after this check, so reads and writes follow none either.
         """
         if not path.isprintable():
             raise ToolError(f"{path!r} is not a printable path")
@@ -109,6 +122,7 @@ class Workspace:
         return target
 
     def read(self, path: str) -> tuple[bytes, bool]:
+        """Return a file's content, and whether it is executable."""
         return read_regular(self.locate(path), path, MAX_READ, exactly=True)
 
     def write(self, path: str, content: bytes, executable: bool) -> None:
@@ -119,7 +133,10 @@ class Workspace:
 
     @contextmanager
     def _folder_of(self, name: Path, clearing: bool = False) -> Iterator[int]:
-        """Made and opened step by step. `clearing` removes a file or link that stands in the way."""
+        """Open the file's folder one level at a time, making those that are missing, and yield its descriptor.
+
+        With `clearing`, remove a file or link that stands in the way.
+        """
         with ExitStack() as held:
             held.callback(os.close, folder := os.open(self.path, _FOLDER))
             for part in name.parts[:-1]:
@@ -132,10 +149,12 @@ class Workspace:
             yield folder
 
     async def capture(self) -> Capture:
+        """Read the editable files as they are now, and note which other files a snapshot would leave out."""
         task = self.agent.run.task
         return await to_thread.run_sync(capture, self.path, task.spec.editable, task.workspace, self.laid_out)
 
     def variables(self) -> dict[str, str]:
+        """Return the environment variables for the agent's commands."""
         inputs = self.agent.run.dev_inputs
         folders = {"WAGGLE_INPUT": min(inputs.iterdir(), default=inputs), "WAGGLE_OUTPUT": self.folder / "output"}
         return self.agent.run.environment.variables(
@@ -150,6 +169,7 @@ class Workspace:
         return run.environment.confine(launch, [*own, *writable], [run.dev_inputs, *readable], network)
 
     def replace_editable(self, files: Files) -> None:
+        """Remove all the editable files, and write these in their place."""
         patterns = self.agent.run.task.spec.editable
         old = [name for name, _ in walk(self.path, NOT_SOURCE) if is_editable(name, patterns)]
         for name in map(Path, [*old, *files]):
@@ -163,6 +183,7 @@ class Workspace:
 
 
 async def create_workspace(agent: AgentContext, folder: Path) -> Workspace:
+    """Fill the folder from the agent's last snapshot or, if it has none, from its group's best."""
     run = agent.run
     for name in ("home", "output"):
         (folder / name).mkdir(parents=True)
@@ -178,6 +199,7 @@ async def create_workspace(agent: AgentContext, folder: Path) -> Workspace:
 
 @asynccontextmanager
 async def open_workspace(agent: AgentContext) -> AsyncIterator[Workspace]:
+    """Give the agent a workspace in a scratch folder, which is removed when the block ends."""
     with scratch(agent.run.folder) as folder:
         workspace = await create_workspace(agent, folder)
         async with task_group() as workspace.tasks:

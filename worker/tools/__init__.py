@@ -1,1 +1,1 @@
-"""The toolbox that every kind of agent works with."""
+"""Defines the tools that agents call."""

@@ -13,7 +13,7 @@ _CONFLICTS_SHOWN, _SIDE_SHOWN = 6, 1200
 
 
 async def replace_files(workspace: Workspace, snapshot: str) -> str:
-    """Returns what to tell the agent."""
+    """Save the agent's edits, and replace its editable files with the snapshot's. Return what to tell the agent."""
     before, unsaved = await _save(workspace)
     await _put(workspace, await workspace.agent.run.store.get_files(snapshot), snapshot)
     kept = f" Your unsaved edits are kept as snapshot {before[:SHORT_ID]}." if unsaved else ""
@@ -21,7 +21,7 @@ async def replace_files(workspace: Workspace, snapshot: str) -> str:
 
 
 async def rebase(workspace: Workspace, onto: str) -> str:
-    """Take the snapshot, and make the agent's own changes again on top of it. Returns what to tell the agent."""
+    """Take the snapshot, and make the agent's own changes again on top of it. Return what to tell the agent."""
     agent, (before, _) = workspace.agent, await _save(workspace)
     queue = agent.state.queue
     shared = set(queue.lineage(onto)) | (queue.landed.keys() if onto == agent.state.champion.snapshot else set())
@@ -32,19 +32,18 @@ async def rebase(workspace: Workspace, onto: str) -> str:
     told = f"Your editable files are now snapshot {onto[:SHORT_ID]}, with your own changes on top"
     if not merged.conflicts:
         return f"{told}."
-    more = len(merged.conflicts) - _CONFLICTS_SHOWN
-    return "\n".join(
-        [
-            f"{told}, except in these places, where your files now have its version. Put back what you still want of "
-            f"yours, and submit again. Your files as they were are snapshot://{before[:SHORT_ID]}.",
-            *map(_show, merged.conflicts[:_CONFLICTS_SHOWN]),
-            *([f"({more} more)"] if more > 0 else []),
-        ]
-    )
+    lines = [
+        f"{told}, except in these places, where your files now have its version. Put back what you still want of "
+        f"yours, and submit again. Your files as they were are snapshot://{before[:SHORT_ID]}.",
+        *map(_show, merged.conflicts[:_CONFLICTS_SHOWN]),
+    ]
+    if (more := len(merged.conflicts) - _CONFLICTS_SHOWN) > 0:
+        lines.append(f"({more} more)")
+    return "\n".join(lines)
 
 
 async def _save(workspace: Workspace) -> tuple[str, bool]:
-    """The snapshot that the folder is, and whether the run did not know it yet."""
+    """Save the editable files unless they are in the history. Return their snapshot, and whether it was new."""
     files = await to_thread.run_sync(salvage, workspace.path, workspace.agent.run.task.spec.editable)
     name = snapshots.pack(files)[0]
     unsaved = name not in workspace.history
@@ -67,4 +66,6 @@ def _show(conflict: Conflict) -> str:
 
 def _clipped(side: bytes) -> str:
     text = side.decode(errors="replace").rstrip("\r\n")
-    return text and text[:_SIDE_SHOWN] + ("…\n" if text[_SIDE_SHOWN:] else "\n")
+    if not text:
+        return ""
+    return text[:_SIDE_SHOWN] + ("…\n" if text[_SIDE_SHOWN:] else "\n")

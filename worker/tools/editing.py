@@ -1,4 +1,4 @@
-"""The tools that change files: write and edit."""
+"""Defines the tools that change files: `write` and `edit`."""
 
 import itertools
 import os
@@ -46,7 +46,7 @@ class Edit(Tool):
 
 
 def replace_all(content: bytes, edits: Sequence[Replacement]) -> bytes:
-    """Works on bytes, so that everything outside the replaced text stays exactly as it was."""
+    """Apply all the replacements, or raise `ToolError`. Work on bytes, so that all else stays exactly as it was."""
     crlf = 0 < content.count(b"\r\n") == content.count(b"\n")
 
     def as_in_file(text: str) -> bytes:
@@ -70,9 +70,8 @@ def replace_all(content: bytes, edits: Sequence[Replacement]) -> bytes:
 
 
 def reminder(workspace: Workspace, path: str) -> str:
+    """Return a warning for the agent if the file is not editable, and otherwise an empty string."""
     name = str(workspace.locate(path).relative_to(workspace.path))
-    return (
-        ""
-        if is_editable(name, workspace.agent.run.task.spec.editable)
-        else " It is not editable, so no snapshot will hold it."
-    )
+    if is_editable(name, workspace.agent.run.task.spec.editable):
+        return ""
+    return " It is not editable, so no snapshot will hold it."

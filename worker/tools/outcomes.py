@@ -9,7 +9,7 @@ from worker.tools.checkout import rebase
 
 
 async def news_for(workspace: Workspace) -> str:
-    """The outcomes that the agent has not heard yet, and then what others have put on its board."""
+    """Return the outcomes that the agent has not been told yet, and then what others have put on its board."""
     agent = workspace.agent
     told = [f"Your submission {await tell_outcome(workspace, change)}" for change in _unheard(workspace)]
     if entries := [entry for entry in agent.news() if entry.author != agent.name]:
@@ -18,7 +18,7 @@ async def news_for(workspace: Workspace) -> str:
 
 
 async def wait_for_an_outcome(workspace: Workspace) -> None:
-    """Returns at once if the agent has no submission in the queue."""
+    """Wait until a submission of the agent's has a new outcome. Return at once if it has none in the queue."""
     queue = workspace.agent.state.queue
     await workspace.agent.run.log.until(
         lambda _: _unheard(workspace) or all(queue.changes[name].outcome for name in workspace.heard)
@@ -31,7 +31,10 @@ def _unheard(workspace: Workspace) -> list[Change]:
 
 
 async def tell_outcome(workspace: Workspace, change: Change) -> str:
-    """After a conflict the agent gets the champion, unless it has since turned to other work."""
+    """Describe the change's outcome, and mark it as told.
+
+    After a conflict, also rebase the agent's files onto the champion, unless it has since turned to other work.
+    """
     state = workspace.agent.state
     workspace.heard[change.id] = change.settled_at
     told = f"{change.snapshot[:SHORT_ID]}: {change.reason}"
@@ -51,6 +54,7 @@ async def tell_outcome(workspace: Workspace, change: Change) -> str:
 
 
 def tell_place(state: RunState, change: Change) -> str:
+    """Describe where the change stands in the merge queue."""
     others = counted(sum(bool(each.submissions) for each in state.queue.waiting.values()) - 1, "other")
     batch = state.queue.batch_of(change)
     if batch and batch.opened.purpose == "verdict":

@@ -1,4 +1,4 @@
-"""The tools that look: read, grep and glob. They run in the host's process."""
+"""Defines the tools that read files: `read`, `grep` and `glob`. They run in the host's process."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -34,7 +34,7 @@ class Read(Tool):
 
     async def run(self, workspace: Workspace) -> Output:
         is_file = "://" not in self.path
-        lines = self._lines(workspace.read(self.path)[0]) if is_file else await self._elsewhere(workspace)
+        lines = self._lines(workspace.read(self.path)[0]) if is_file else await self._read_url(workspace)
         if self.line > max(len(lines), 1):
             raise ToolError(f"{self.path} has only {len(lines)} lines")
         shown, more = page(lines, self.line, self.count)
@@ -46,10 +46,10 @@ class Read(Tool):
         return Output("".join(map(str.__add__, labels, texts)) + more or "(empty)")
 
     def label(self, workspace: Workspace, lines: Sequence[str], index: int) -> str:
-        """What a file's line is shown behind."""
+        """Return the prefix for a line of a file. Hashline overrides this to show its anchors."""
         return ""
 
-    async def _elsewhere(self, workspace: Workspace) -> list[str]:
+    async def _read_url(self, workspace: Workspace) -> list[str]:
         scheme, _, rest = self.path.partition("://")
         if scheme == "board":
             entries = workspace.agent.state.dead_ends if rest == "dead-ends" else workspace.agent.group.board
@@ -110,7 +110,9 @@ class Grep(Tool):
                 content = workspace.read(name)[0]
             except (RefusedFile, ToolError):
                 continue
-            lines, title = [] if b"\0" in content else lines_of(content), f"{name}\n"
+            if b"\0" in content:
+                continue
+            lines, title = lines_of(content), f"{name}\n"
             for index, line in enumerate(line.rstrip("\r\n") for line in lines):
                 if (left := deadline - time.monotonic()) <= 0:
                     raise TimeoutError
@@ -119,6 +121,7 @@ class Grep(Tool):
                     title = ""
 
     def label(self, workspace: Workspace, path: str, lines: Sequence[str], index: int) -> str:
+        """Return the prefix for a matching line. Hashline overrides this to show its anchors."""
         return f"{index + 1}:"
 
 

@@ -1,4 +1,4 @@
-"""The tool that runs a command, in the sandbox."""
+"""Defines the `bash` tool, which runs a command in the sandbox."""
 
 import os
 from typing import Annotated
@@ -12,7 +12,9 @@ from worker.runtime.workspace import ToolError, Workspace
 from worker.tools.tool import Log, Output, Tool
 
 SHOWN = 12_000
+"""The agent is shown this many characters of what a command printed."""
 KEPT = 1_000_000
+"""This many characters of it are kept for the harness."""
 _SHORTEST_TIMEOUT = 120
 
 Command = Annotated[str, Field(max_length=30_000)]
@@ -42,11 +44,15 @@ class Bash(Tool):
             )
             problem = describe_failure(launch, await run.launchers.run(workspace.confine(launch)))
             printed = both_ends((folder / "printed").read_bytes().decode(errors="replace"), KEPT)
-        text = "\n".join(filter(None, [both_ends(printed.strip(), SHOWN), problem and f"[the command {problem}]"]))
+        parts = [both_ends(printed.strip(), SHOWN)]
+        if problem:
+            parts.append(f"[the command {problem}]")
+        text = "\n".join(filter(None, parts))
         return Output(text or "(no output)", log=Log(self.command, printed, problem))
 
 
 def both_ends(text: str, size: int) -> str:
+    """Shorten the text to about `size` characters by leaving out its middle."""
     if len(text) <= size:
         return text
     return f"{text[: size // 3]}\n[{len(text) - size} characters left out]\n{text[size // 3 - size :]}"

@@ -1,7 +1,7 @@
-"""The tools of subagents: `task`, which starts helpers, and `answer`, with which each of them ends."""
+"""Defines the `task` tool, which starts subagents, and the `answer` tool, with which each of them ends."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
 from jsonschema import Draft202012Validator, SchemaError
@@ -12,10 +12,14 @@ from evidence_board.concurrency import map_concurrently
 from worker.runtime.workspace import ToolError, Workspace
 from worker.tools.tool import Output, Tool
 
-AT_ONCE, IN_ALL, DEPTH = 4, 8, 2
-"""Helpers of one call; of one call of an agent's, with the helpers' own; and how deep they go."""
+AT_ONCE = 4
+"""One `task` call starts at most this many subagents."""
+IN_ALL = 8
+"""One call by an agent leads to at most this many subagents, counting those that subagents start."""
+DEPTH = 2
+"""Subagents nest at most this deep."""
 MAX_SCHEMA, MAX_ANSWER = 4000, 8000
-# The host checks the answers. These could make it fetch a URL, or match for ever.
+# The host validates the answers. These keywords could make it fetch a URL, or match a pattern for ever.
 _UNSAFE = {"$ref", "$dynamicRef", "pattern", "patternProperties"}
 
 
@@ -43,6 +47,8 @@ class Delegate(Tool):
 
 
 def answer_tool(schema: dict[str, Any], answers: list[object]) -> type[Tool]:
+    """Return a tool that accepts a result that fits the schema, and appends it to `answers`."""
+
     class Answer(Tool):
         """End your work, with its result."""
 
@@ -73,9 +79,14 @@ def _check(schema: dict[str, Any]) -> None:
 
 
 def _keywords(schema: object) -> Iterator[str]:
-    """The name of a property is none."""
-    for key, value in (
-        schema.items() if isinstance(schema, dict) else enumerate(schema if isinstance(schema, list) else ())
-    ):
+    """Yield the keys of the schema at every depth, except for the names of properties, which are not keywords."""
+    members: Iterable[tuple[object, object]]
+    if isinstance(schema, dict):
+        members = schema.items()
+    elif isinstance(schema, list):
+        members = enumerate(schema)
+    else:
+        return
+    for key, value in members:
         yield str(key)
         yield from _keywords(list(value.values()) if key == "properties" and isinstance(value, dict) else value)

@@ -1,4 +1,4 @@
-"""The tools that reach the rest of the swarm: evaluate, submit, post, checkout and plan."""
+"""Defines the tools that reach the rest of the swarm: `evaluate`, `submit`, `post`, `checkout` and `plan`."""
 
 from typing import Annotated
 
@@ -59,7 +59,13 @@ class Submit(Tool):
         known = len(agent.state.seen)
         change = await agent.submit(captured.files, workspace.history, self.summary)
         workspace.note_snapshot(change.snapshot)
-        with anyio.move_on_after({True: None, False: 0, None: workspace.patience}[self.wait]):
+        if self.wait is None:
+            timeout = workspace.patience
+        elif self.wait:
+            timeout = None
+        else:
+            timeout = 0
+        with anyio.move_on_after(timeout):
             await agent.outcome(change)
         name = change.snapshot[:SHORT_ID]
         if change.outcome is None:
@@ -97,7 +103,9 @@ class Checkout(Tool):
     async def run(self, workspace: Workspace) -> Output:
         snapshot = find_snapshot(workspace.agent, self.snapshot)
         try:
-            return Output(await (rebase if self.keep_edits else replace_files)(workspace, snapshot))
+            if self.keep_edits:
+                return Output(await rebase(workspace, snapshot))
+            return Output(await replace_files(workspace, snapshot))
         except RefusedFile as problem:
             raise ToolError(
                 f"your files could not be saved first, because {problem}; remove what is too much"
@@ -116,6 +124,7 @@ class KeepTodo(Tool):
 
 
 def find_snapshot(agent: AgentContext, name: str) -> str:
+    """Return the snapshot that `champion`, `baseline` or the start of an id names, among those the agent may see."""
     state = agent.state
     if name == "baseline":
         return state.task.baseline

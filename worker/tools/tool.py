@@ -1,4 +1,4 @@
-"""What a tool is: its arguments as a model, its description as the docstring, and a way to run."""
+"""Defines what a tool is: a pydantic model of its arguments, with its description as the docstring, and a `run`."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from worker.runtime.workspace import Workspace
 
 @dataclass(frozen=True)
 class Log:
-    """All that a command printed, of which a result may show only the two ends."""
+    """Holds all that a command printed, of which a result may show only the two ends."""
 
     command: str
     text: str
@@ -19,15 +19,19 @@ class Log:
 
 @dataclass(frozen=True)
 class Output:
+    """Holds the result of a tool call: the text for the agent, and what the harness needs to know about it."""
+
     text: str
     worked: bool = True
     log: Log | None = None
-    """What `text` was made from."""
+    """This is the command's output that `text` was made from, if the tool ran a command."""
     preface: str = ""
+    """This is shown before `text`, and stays when the harness replaces `text`."""
     score: float | None = None
     ends_a_step: bool = False
+    """The call has finished a piece of work, so this is a good moment to compact the context."""
     untyped: int = 0
-    """Characters that an edit replaced without the model's retyping them."""
+    """An edit replaced this many characters without the model's retyping them."""
 
     @property
     def whole(self) -> str:

@@ -55,5 +55,5 @@ def _failed(why: str) -> Output:
 
 
 def _printable(text: str) -> str:
-    """A file or its name may hold bytes that are not UTF-8."""
+    """Replace what is not valid UTF-8, which a file or its name may hold."""
     return text.encode(errors="replace").decode()

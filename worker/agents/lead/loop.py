@@ -1,4 +1,4 @@
-"""The lead: it reads every board, and says what each group should try and what it should hear of."""
+"""Runs the lead, which reads every board and says what each group should try and which entries it should see."""
 
 import time
 from pathlib import Path
@@ -21,9 +21,11 @@ from worker.runtime.agent_context import AgentContext
 from worker.runtime.errors import Fatal, GiveUp
 
 FAILURES = 3
-"""In a row. Then the rules go on alone."""
-_REPORT, _CODE = 40_000, 20_000
-"""Characters of all the boards, and of the files that it is shown at the opening."""
+"""The lead gives up after this many failed decisions in a row. The coordinator's rules then go on alone."""
+_BOARD_CHARACTERS = 40_000
+"""The lead is shown about this many characters of all the boards together."""
+_CODE_CHARACTERS = 20_000
+"""For its first decision, the lead is shown this many characters of the editable files."""
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
 
@@ -64,13 +66,14 @@ class Decision(Arguments):
 
 
 async def lead(agent: AgentContext) -> None:
+    """Steer the groups until the run stops. A failure of the lead's model stops only the lead."""
     state = agent.state
     assert state.plan.lead_model
     try:
         client = await to_thread.run_sync(ModelClient, state.plan.lead_model, agent.run.log.run, state.plan.budget)
         await _keep_leading(agent, client, System(_prompt(agent.run.task.spec)))
     except Fatal as problem:
-        raise GiveUp(str(problem)) from None  # The agents' models may be well.
+        raise GiveUp(str(problem)) from None  # The other agents' models may still work.
 
 
 async def _keep_leading(agent: AgentContext, client: ModelClient, system: System) -> None:
@@ -90,7 +93,7 @@ async def _keep_leading(agent: AgentContext, client: ModelClient, system: System
 
 
 async def _until_due(agent: AgentContext) -> None:
-    """Once its interval has passed and there is news, or sooner if a group has stalled."""
+    """Wait until the lead's interval has passed and there is news. A group that stalls shortens the interval."""
     state, log = agent.state, agent.run.log
     if not (last := state.led):
         return
@@ -117,6 +120,7 @@ def _prompt(spec: Spec) -> str:
 
 
 async def _report(agent: AgentContext) -> str:
+    """Return the message from which the lead decides: the champion, the time left and each group's board."""
     state = agent.state
     left = max(state.plan.time - (time.time() - state.clock_began), 0)
     champion = state.champion.snapshot
@@ -126,15 +130,16 @@ async def _report(agent: AgentContext) -> str:
     if state.led is None:
         files = await agent.run.store.get_files(state.start)
         code = "\n".join(f"## {path}\n{content.decode(errors='replace')}" for path, (content, _) in files.items())
-        parts += [f"Open the run: give each group its direction. The editable files:\n{code[:_CODE]}"]
+        parts += [f"Open the run: give each group its direction. The editable files:\n{code[:_CODE_CHARACTERS]}"]
     elif state.led.assessment:
         parts += [f"You last said: {state.led.assessment}"]
     for number, group in state.groups.items():
         own = [entry for entry in group.board[-300:] if not entry.relayed and entry.kind != "direction"]
         stalled = state.has_stalled(number) or group.moved_at > (state.led.seq if state.led else 0)
+        mark = " (stalled)" if stalled else ""
         parts += [
-            f"# Group {number}{' (stalled)' * stalled}: {group.direction}\n"
+            f"# Group {number}{mark}: {group.direction}\n"
             f"Its best dev score is {group.score}, and {group.since_gain} evaluations since brought no gain.\n"
-            + digest(own, max(min(_REPORT // len(state.groups), 4000), 400), numbered=True)
+            + digest(own, max(min(_BOARD_CHARACTERS // len(state.groups), 4000), 400), numbered=True)
         ]
     return "\n\n".join(parts)

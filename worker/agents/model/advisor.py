@@ -1,4 +1,4 @@
-"""The advisor: a second model, with a context of its own, that reads one agent's turns and now and then adds a note."""
+"""Runs the advisor, a second model with its own context, which reads one agent's turns and sometimes adds a note."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,9 +16,10 @@ from worker.runtime.errors import Fatal, GiveUp
 from worker.tools.shell import both_ends
 
 EVERY = 3
-"""Of the agent's turns."""
+"""The advisor is asked once in this many of the agent's turns."""
 FAILURES = 3
-_MOST_TOKENS, _OF_AN_ITEM = 30_000, 2000
+"""After this many failed requests in a row, the advisor is no longer asked."""
+_MOST_TOKENS, _CHARACTERS_PER_ITEM = 30_000, 2000
 
 
 class Note(Arguments):
@@ -33,33 +34,38 @@ class Advisor:
         instruction = Path(__file__).with_suffix(".md").read_text(encoding="utf-8")
         self._items: list[Item] = [System(f"{instruction}\n{task}")]
         self._unread: list[Item] = []
-        self._known = self._failures = 0
+        self._items_recorded = self._failures = 0
 
     def hear(self, reply: Reply) -> None:
-        self._unread += [reply] if self._failures < FAILURES else []
+        """Keep a reply of the agent's model for the advisor's next reading."""
+        if self._failures < FAILURES:
+            self._unread.append(reply)
 
     async def read(self, items: Sequence[Item]) -> str | None:
-        """What has happened since the last call. Whatever goes wrong, the agent goes on without a note."""
+        """Take in what has happened since the last call, and return a note if the advisor has one.
+
+        Whatever goes wrong, the agent goes on without a note.
+        """
         if self._failures == FAILURES:
             return None
         self._unread += [item for item in items if not isinstance(item, System)]
         if sum(isinstance(item, Reply) for item in self._unread) < EVERY:
             return None
         if tokens_in(*self._items) > _MOST_TOKENS:
-            self._items, self._known = self._items[:1], 0
-        turns, self._unread = "\n".join(both_ends(as_text([item]), _OF_AN_ITEM) for item in self._unread), []
+            self._items, self._items_recorded = self._items[:1], 0
+        turns, self._unread = "\n".join(both_ends(as_text([item]), _CHARACTERS_PER_ITEM) for item in self._unread), []
         sent = [*self._items, User(turns)]
         try:
-            reply = await ask_once(self._client, self._payer, "advisor", sent, Note, self._known)
+            reply = await ask_once(self._client, self._payer, "advisor", sent, Note, self._items_recorded)
         except (BadReply, ContextFull, GiveUp, Fatal):
-            self._failures, self._items, self._known = self._failures + 1, self._items[:1], 0
+            self._failures += 1
+            self._items, self._items_recorded = self._items[:1], 0
             return None
-        self._failures, self._known = 0, len(sent)
-        self._items = [
-            *sent,
-            *([reply] if reply.text or reply.calls else []),
-            *(Result(c, "Noted.") for c in reply.calls),
-        ]
+        self._failures, self._items_recorded = 0, len(sent)
+        self._items = list(sent)
+        if reply.text or reply.calls:
+            self._items.append(reply)
+        self._items += [Result(call, "Noted.") for call in reply.calls]
         try:
             return parse(Note, reply.calls).note
         except ValueError:

@@ -1,4 +1,4 @@
-"""The model agent: ask the model, run its tool calls, add the board's news, and ask again."""
+"""Runs the model agent's loop: ask the model, run its tool calls, add the board's news, and ask again."""
 
 from dataclasses import replace
 from functools import cache, partial
@@ -18,24 +18,24 @@ from worker.runtime.workspace import Workspace, open_workspace
 from worker.tools.cells.tool import Cell
 from worker.tools.outcomes import news_for, wait_for_an_outcome
 from worker.tools.subagents import Delegate
-from worker.tools.tool import Tools
+from worker.tools.tool import Tool, Tools
 
 IDLE_TURNS = 6
-"""In a row, without one tool call that worked."""
+"""A conversation ends after this many turns in a row without a tool call that worked."""
 REFUSALS = 3
-"""Conversations in a row that the provider ends, with nothing new tried."""
+"""An agent gives up when the provider has ended this many conversations in a row, with nothing new tried."""
 LAST_TURNS = 3
-"""After the run's last evaluation."""
+"""An agent gets this many turns after the run's last evaluation."""
 PATIENCE = 10.0
-"""Seconds that `submit` waits. A quick outcome spares a turn, and a slow one must not hold the agent up."""
+"""`submit` waits this many seconds. A quick outcome spares a turn, and a slow one must not hold the agent up."""
 
 
 class Idle(Exception):
-    pass
+    """The model has made no working tool call for `IDLE_TURNS` turns in a row."""
 
 
 class ModelAgents:
-    """The model agents of one run on one host."""
+    """Runs the model agents of one run on one host."""
 
     def __init__(self, run: RunContext, model: ev.Model) -> None:
         plan = run.log.state.plan
@@ -48,7 +48,10 @@ class ModelAgents:
         self._system = System(briefing.system(run.task.spec, profile))
 
     async def work(self, agent: AgentContext) -> None:
-        """A conversation that dries up or breaks is followed by a fresh one, for as long as that brings anything."""
+        """Run one agent.
+
+        Follow an idle or broken conversation with a fresh one, for as long as that brings anything.
+        """
         async with open_workspace(agent) as workspace:
             setup, refusals = self._of_group.get(agent.group_number, self._usual), 0
             workspace.subagents, workspace.patience = SubagentStarter(agent, setup, self._system), PATIENCE
@@ -69,11 +72,18 @@ class ModelAgents:
 
 
 def _extra_tools(profile: ev.Harness) -> Tools:
-    return {**({"cell": Cell} if profile.cells else {}), **({"task": Delegate} if profile.subagents else {})}
+    tools: dict[str, type[Tool]] = {}
+    if profile.cells:
+        tools["cell"] = Cell
+    if profile.subagents:
+        tools["task"] = Delegate
+    return tools
 
 
 async def converse(workspace: Workspace, session: Session) -> None:
-    agent, idle, last_turns = workspace.agent, 0, LAST_TURNS
+    """Take turns until shortly after the run's evaluations are used up. Raise `Idle` if the model stops working."""
+    agent = workspace.agent
+    idle, last_turns = 0, LAST_TURNS
     while last_turns:
         reply = await session.ask()
         worked = [await session.use(call) for call in reply.calls]

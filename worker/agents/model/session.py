@@ -1,4 +1,4 @@
-"""One conversation of one agent: its requests go through the harness, and each is written to the transcript."""
+"""Holds one conversation of one agent. Its requests go through the harness, and each is written to the transcript."""
 
 import json
 import time
@@ -26,13 +26,14 @@ from worker.tools.tool import Tools
 from worker.tools.toolbox import run_tool
 
 MOST_CUTS = 3
+"""Stream rules may stop this many replies in one turn."""
 _SMALLEST_WINDOW = 2000
 _CALLS_LOGGED = 5
 
 
 @dataclass(frozen=True)
 class ModelSetup:
-    """What all the agents of one model share."""
+    """Holds what all the agents of one model share."""
 
     profile: ev.Harness
     pipeline: Pipeline
@@ -56,10 +57,12 @@ class ModelSetup:
 
 
 class Session:
+    """Holds one conversation with a model, and gives the harness's mechanisms their `Services`."""
+
     def __init__(
         self, setup: ModelSetup, workspace: Workspace, head: Sequence[Item], facts: Callable[[], str], thread: str = ""
     ) -> None:
-        """A helper's conversation has a `thread`."""
+        """Begin with the items in `head`. Only a subagent's conversation has a `thread`, its name in the transcript."""
         self._facts, self.has_reducer = facts, setup.reducer is not None
         self._setup, self._workspace, self._agent = setup, workspace, workspace.agent
         self._tools, self._tools_json = setup.definitions, setup.tools_json
@@ -74,29 +77,35 @@ class Session:
         self.context = Context(
             list(head), workspace.observations, price if price and self._priced else USUAL_PRICE, window, tool_tokens
         )
-        self._arose = list(head)
+        self._since_last_reply = list(head)
         self._originals: dict[int, ModelResponse] = {}
         self._last: Answer | None = None
         self._usage_has_grown = False
         self._began = time.time()
 
     def facts(self) -> str:
+        """Return what must outlast any cut of the context: the agent's facts, and the stream rules that it broke."""
         return "\n".join([self._facts(), *self._reminders])
 
     def tell(self, text: str) -> None:
-        self._arose.append(User(text))
-        self.context.items.append(self._arose[-1])
+        """Add a user message, which the next request will carry."""
+        self._since_last_reply.append(User(text))
+        self.context.items.append(self._since_last_reply[-1])
 
     async def use(self, call: Call) -> bool:
-        """Run a tool call, and add its result. False if the call did not work."""
+        """Run a tool call, and add its result to the context. Return whether the call worked."""
         output = await run_tool(self._setup.tools, self._workspace, call)
-        self._arose.append(Result(call, output.whole))
+        self._since_last_reply.append(Result(call, output.whole))
         await self._setup.pipeline.after_tool(self.context, self, call, output)
         return output.worked
 
     async def ask(self) -> Reply:
-        """A reply that a stream rule has cut is dropped, and asked for again. After a few, the turn is an empty one."""
-        if self._advisor and (note := await self._advisor.read(self._arose)):
+        """Return the model's next reply.
+
+        A reply that a stream rule has cut is dropped, and asked for again. After `MOST_CUTS` of those, the reply is an
+        empty one.
+        """
+        if self._advisor and (note := await self._advisor.read(self._since_last_reply)):
             self.tell(f"A note from your advisor: {note}")
         for _ in range(MOST_CUTS):
             reply, rule = await self._take_turn()
@@ -128,11 +137,11 @@ class Session:
             reply=reply,
             tokens=answer.bill.tokens,
             tools="" if context.requests else self._tools_json,
-            arose=tuple(self._arose),
+            arose=tuple(self._since_last_reply),
             step_finished=context.step_finished,
         )
         context.note_request()
-        self._arose = []
+        self._since_last_reply = []
         await self._record(turn, answer)
         if answer.cut_by:
             return reply, answer.cut_by
@@ -142,7 +151,8 @@ class Session:
             original = None
         self._last = answer
         if reply.text or reply.calls:
-            self._originals |= {len(context.items): original} if original else {}
+            if original:
+                self._originals[len(context.items)] = original
             context.items.append(reply)
         return reply, None
 
@@ -180,14 +190,19 @@ class Session:
         return await client.ask(self._agent, purpose, messages, self._tools, extends, rules=rules)
 
     def _was_truncated(self, answer: Answer) -> bool:
-        """Some servers silently drop the start of a long prompt. Then their count, which grew before, stands still."""
+        """Return whether the server has silently dropped the start of a long prompt, as some do.
+
+        The sign is that its count of tokens, which grew before, stands still.
+        """
         if self._last is None or answer.bill.estimated:
             return False
         billed, grew = answer.bill.tokens.sent, answer.bill.tokens.sent > self._last.bill.tokens.sent
-        self._usage_has_grown |= grew
+        if grew:
+            self._usage_has_grown = True
         return self._usage_has_grown and not grew and _SMALLEST_WINDOW <= billed < 0.8 * self.context.tokens
 
     async def _record_aside(self, mechanism: str, purpose: str, kept: int, sent: Sequence[Item], answer: Answer) -> str:
+        """Record a mechanism's own request, count its cost against the mechanism, and return the reply's text."""
         reply = from_response(answer.response)[0]
         self.context.credit(mechanism, -answer.bill.tokens.total, -(answer.bill.usd or 0.0))
         await self._record(

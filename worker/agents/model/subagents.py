@@ -1,4 +1,4 @@
-"""Subagents: each is a short conversation of its own, at a desk of its own, in its agent's seat."""
+"""Runs subagents. Each is a short conversation in a workspace of its own, and acts in the run as its parent agent."""
 
 import uuid
 from dataclasses import dataclass, field, replace
@@ -22,12 +22,14 @@ _ROLE = "You are a helper of {agent}. Do only this, in at most {turns} turns, an
 
 @dataclass(frozen=True)
 class SubagentStarter:
+    """Starts the subagents of a model agent, within the limits on their number and depth."""
+
     agent: AgentContext
     setup: ModelSetup
     system: System
     depth: int = 0
     started: list[int] = field(default_factory=list)
-    """The helpers of each call, under the agent's own latest."""
+    """This counts the subagents of each `task` call, from the agent's own latest call down through all nested ones."""
 
     def take(self, count: int) -> "SubagentStarter":
         started = self.started if self.depth else []
@@ -38,7 +40,9 @@ class SubagentStarter:
 
     async def run(self, prompt: str, schema: dict[str, Any], files: Files, parent: str) -> object:
         answers: list[object] = []
-        withheld = _WITHHELD | ({"task"} if self.depth == DEPTH else set())
+        withheld = _WITHHELD
+        if self.depth == DEPTH:
+            withheld |= {"task"}
         tools = {name: tool for name, tool in self.setup.tools.items() if name not in withheld | {"answer"}}
         setup = replace(self.setup, tools={**tools, "answer": answer_tool(schema, answers)}, advisor=None)
         opening = User(_ROLE.format(agent=self.agent.name, turns=TURNS, prompt=prompt))
@@ -50,7 +54,7 @@ class SubagentStarter:
             try:
                 await _converse(session, answers)
             except (BadReply, GiveUp, Fatal, Leaving) as problem:
-                # If it holds for the agent too, that finds out with its own next request.
+                # If the problem affects the parent agent too, its own next request will show that.
                 return {"error": f"the helper failed: {problem}"[:500]}
         return {"result": answers[0]} if answers else {"error": f"the helper gave no valid answer in {TURNS} turns"}
 

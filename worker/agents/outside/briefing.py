@@ -6,7 +6,10 @@ from worker.runtime.workspace import Workspace
 
 
 def for_outside_agent(workspace: Workspace, has_commands: bool = False) -> str:
+    """Return the whole prompt for an outside agent or a guest. With `has_commands`, list the `waggle` commands too."""
     rules = "\n".join(line for line in system(workspace.agent.run.task.spec).split("\n") if "obs://" not in line)
     place = f"Your folder is {workspace.path}. Only what you change there counts."
-    commands = "Without MCP, the swarm's tools are shell commands:\n" + (command.__doc__ or "").partition("\n\n")[2]
-    return "\n".join([rules, "# You", "", place, commands * has_commands, opening(workspace)]).replace("\0", "")
+    commands = ""
+    if has_commands:
+        commands = "Without MCP, the swarm's tools are shell commands:\n" + (command.__doc__ or "").partition("\n\n")[2]
+    return "\n".join([rules, "# You", "", place, commands, opening(workspace)]).replace("\0", "")

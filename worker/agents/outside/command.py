@@ -1,4 +1,4 @@
-"""The `waggle` command that an outside agent finds on its path. It is copied there, so it imports nothing of ours.
+"""Implements the `waggle` command on an outside agent's path. It is copied there, so it imports nothing of ours.
 
 waggle board                  where you stand, and your group's board
 waggle evaluate               score your editable files on the dev cases
@@ -33,24 +33,27 @@ def main(name: str = "", *given: str) -> int:
         print((__doc__ or "").partition("\n\n")[2], file=sys.stderr)
         return 2
     port, token = Path(__file__).with_name("line").read_text().split(":")
-    with socket.create_connection(("127.0.0.1", int(port))) as line:
-        arguments = {**dict(zip(_ARGUMENTS[name], words, strict=True)), **(meaning if flag in given else {})}
-        line.sendall(json.dumps([token, name, arguments]).encode() + b"\n")
+    with socket.create_connection(("127.0.0.1", int(port))) as connection:
+        arguments: dict[str, object] = dict(zip(_ARGUMENTS[name], words, strict=True))
+        if flag in given:
+            arguments.update(meaning)
+        connection.sendall(json.dumps([token, name, arguments]).encode() + b"\n")
         if name == "mcp":
-            threading.Thread(target=_pass_on, args=(line,), daemon=True).start()
-            while chunk := line.recv(2**16):
+            threading.Thread(target=_forward_stdin, args=(connection,), daemon=True).start()
+            while chunk := connection.recv(2**16):
                 sys.stdout.buffer.write(chunk)
                 sys.stdout.buffer.flush()
             return 0
-        text, worked = json.loads(line.makefile("rb").read() or '["The host is gone, or has too many callers.", false]')
+        answer = connection.makefile("rb").read()
+        text, worked = json.loads(answer or '["The host is gone, or has too many callers.", false]')
     print(text)
     return 0 if worked else 1
 
 
-def _pass_on(line: socket.socket) -> None:
+def _forward_stdin(connection: socket.socket) -> None:
     while chunk := os.read(0, 2**16):
-        line.sendall(chunk)
-    line.shutdown(socket.SHUT_WR)
+        connection.sendall(chunk)
+    connection.shutdown(socket.SHUT_WR)
 
 
 if __name__ == "__main__":

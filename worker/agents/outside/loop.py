@@ -1,4 +1,4 @@
-"""The outside agent: another program's command line, confined to a desk, with the network and a line to its host."""
+"""Runs an outside agent: another program, confined to a workspace, with the network and a connection to its host."""
 
 import json
 import math
@@ -29,6 +29,8 @@ _UNTIL_THE_RUN_ENDS = 10.0**9
 
 
 class OutsideAgents:
+    """Runs the outside agents of one run on one host."""
+
     def __init__(self, run: RunContext, outside: ev.OutsideAgent) -> None:
         self._run, self._command = run, outside.command
         try:
@@ -37,27 +39,28 @@ class OutsideAgents:
             raise Fatal(str(problem)) from None
 
     async def work(self, agent: AgentContext) -> None:
-        """When the command ends it is started again, for as long as that brings a new snapshot."""
-        async with open_workspace(agent) as workspace, open_loopback(ToolServer(workspace, SWARM_TOOLS)) as line:
-            self._furnish(workspace, line)
+        """Run one agent. Start its command again whenever it ends, for as long as that brings a new snapshot."""
+        async with open_workspace(agent) as workspace, open_loopback(ToolServer(workspace, SWARM_TOOLS)) as address:
+            self._install_command(workspace, address)
             while True:
                 tried = len(agent.tried)
                 if not (end := await self._run_while_coordinated(workspace)):
                     continue
-                problem, said = end
+                problem, printed = end
                 if len(agent.tried) == tried and (problem or not tried):
-                    raise GiveUp(f"its command {problem or 'ended with nothing evaluated'}. Its output ends: {said}")
+                    raise GiveUp(f"its command {problem or 'ended with nothing evaluated'}. Its output ends: {printed}")
                 if len(agent.tried) == tried or agent.state.evaluations_left <= 0:
                     return
 
-    def _furnish(self, workspace: Workspace, line: str) -> None:
+    def _install_command(self, workspace: Workspace, address: str) -> None:
+        """Write the `waggle` command and its MCP settings, and link the permitted folders into the agent's home."""
         folder = workspace.folder / "bin"
         start = f'#!/bin/sh\nexec {shlex.join([sys.executable, "-I", "-S", str(folder / "command.py")])} "$@"\n'
         config = {"mcpServers": {"waggle": {"command": str(folder / "waggle"), "args": ["mcp"]}}}
         files: Files = {
             "waggle": (start.encode(), True),
             "command.py": (Path(command.__file__).read_bytes(), False),
-            "line": (line.encode(), False),
+            "line": (address.encode(), False),
             "mcp.json": (json.dumps(config).encode(), False),
         }
         write_files(folder, files)
@@ -70,7 +73,10 @@ class OutsideAgents:
                 link.symlink_to(path)
 
     async def _run_while_coordinated(self, workspace: Workspace) -> tuple[str | None, str] | None:
-        """No grant holds its spending back, so it is ended with the coordinator. Then None, once that is back."""
+        """Run the command, but stop it if the coordinator falls silent, since no grant limits its spending.
+
+        In that case, return None once the coordinator is back.
+        """
         log, end = self._run.log, None
 
         async def watch() -> None:
@@ -87,7 +93,7 @@ class OutsideAgents:
         return end
 
     async def _run_command(self, workspace: Workspace) -> tuple[str | None, str]:
-        """What went wrong, if anything, and the end of what it printed."""
+        """Run the command. Return what went wrong, if anything, and the end of what it printed."""
         permissions, folder = self._permissions, workspace.folder / "bin"
         env = workspace.variables() | permissions.variables
         env["PATH"] = ":".join([str(folder), env["PATH"], *permissions.path])
@@ -107,7 +113,11 @@ class OutsideAgents:
                 memory=max(MEMORY, self._run.task.spec.run.memory),
             )
             launch = workspace.confine(launch, writable, readable, network=True)
-            problem, said = describe_failure(launch, await self._run.launchers.run(launch)), tail(launch.stdout, 8000)
+            problem, printed = (
+                describe_failure(launch, await self._run.launchers.run(launch)),
+                tail(launch.stdout, 8000),
+            )
         for name, secret in permissions.variables.items():
-            said = said.replace(secret, f"[{name}]") if secret else said
-        return problem, said[-1000:] or "(nothing)"
+            if secret:
+                printed = printed.replace(secret, f"[{name}]")
+        return problem, printed[-1000:] or "(nothing)"

@@ -1,4 +1,4 @@
-"""The line from an agent's `waggle` command to its host: a loopback port that answers only to the agent's token.
+"""Connects an agent's `waggle` command to its host, through a loopback port that answers only to the agent's token.
 
 A Unix socket would need no token. But a process that may open one may open any, such as Docker's.
 """
@@ -25,7 +25,7 @@ _HUNG_UP = (anyio.IncompleteRead, anyio.DelimiterNotFound, anyio.BrokenResourceE
 
 
 class _Lines:
-    """A connection, with as much of a text file's ways as the MCP SDK uses."""
+    """Wraps a connection in as much of a text file's interface as the MCP SDK uses."""
 
     def __init__(self, stream: SocketStream) -> None:
         self._stream, self._buffered = stream, BufferedByteReceiveStream(stream)
@@ -48,7 +48,7 @@ class _Lines:
 
 @asynccontextmanager
 async def open_loopback(service: ToolServer) -> AsyncIterator[str]:
-    """Yields `PORT:TOKEN`."""
+    """Serve the tools on a loopback port until the block ends, and yield its address as `PORT:TOKEN`."""
     token, callers = secrets.token_hex(16), anyio.CapacityLimiter(MAX_CALLERS)
 
     async def answer(stream: SocketStream) -> None:

@@ -1,4 +1,4 @@
-"""What an outside agent's command may use on this machine, beyond what a candidate may."""
+"""Works out what an outside agent's command may use on this machine, beyond what a candidate may."""
 
 import os
 import re
@@ -13,7 +13,7 @@ from evidence_board.events import OutsideAgent
 from tasks.errors import TaskError
 from tasks.sandbox.environment import refuse_paths
 
-_OF_THE_SYSTEM = """
+_SYSTEM_PATHS = """
     /etc/resolv.conf /etc/hosts /etc/host.conf /etc/gai.conf /etc/services /etc/protocols /etc/bash.bashrc
     /etc/ssl/certs /etc/ssl/cert.pem /etc/pki/tls/certs /etc/pki/ca-trust /etc/ca-certificates
 """
@@ -21,15 +21,17 @@ _OF_THE_SYSTEM = """
 
 @dataclass(frozen=True)
 class Permissions:
+    """Lists the environment variables and the paths that an outside agent's command gets."""
+
     variables: dict[str, str]
     writable: list[Path]
     readable: list[Path]
     path: list[str]
-    """The folders in which its program, and that one's interpreter, were found."""
+    """These folders are added to PATH. The agent's program, and that program's interpreter, were found in them."""
 
 
 def find_permissions(agent: OutsideAgent, secrets: Mapping[str, Path]) -> Permissions:
-    """Raises TaskError if something is missing here, or would lay open one of the secrets."""
+    """Return the agent's permissions. Raise TaskError if something is missing here, or would expose a secret."""
     for name in agent.env:
         if name.startswith("WAGGLE_") or name in ("HOME", "PATH", "TMPDIR"):
             raise TaskError(f"--agent-env {name} is not for an agent, which gets its own or none; leave it out.")
@@ -49,12 +51,13 @@ def find_permissions(agent: OutsideAgent, secrets: Mapping[str, Path]) -> Permis
     return Permissions(
         {name: os.environ[name] for name in agent.env},
         paths["--agent-folder"],
-        [*readable, *ours, *map(Path, _OF_THE_SYSTEM.split())],
+        [*readable, *ours, *map(Path, _SYSTEM_PATHS.split())],
         [str(program.parent) for program in programs],
     )
 
 
 def _programs(command: str) -> Iterator[Path]:
+    """Yield the program that the command starts and, if that is a script, its interpreter."""
     try:
         word = next((word for word in shlex.split(command) if not re.match(r"\w+=", word)), "")
     except ValueError as problem:
@@ -63,13 +66,16 @@ def _programs(command: str) -> Iterator[Path]:
         yield Path(found).absolute()
         with open(found, "rb") as file:
             first = os.fsdecode(file.readline(200))
-        runner = first[2:].split() if first.startswith("#!") else []
-        if runner and (found := shutil.which(runner[-1] if runner[0].endswith("/env") else runner[0])):
+        shebang = first[2:].split() if first.startswith("#!") else []
+        if shebang and (found := shutil.which(shebang[-1] if shebang[0].endswith("/env") else shebang[0])):
             yield Path(found)
 
 
 def _installation(program: Path) -> Path:
-    """With its packages, if it is one of npm's or lies in a virtual environment."""
+    """Return what must be readable for the program to run.
+
+    That is the program itself, or its whole `node_modules` folder or virtual environment if it lies in one.
+    """
     real = program.resolve()
     for folder in (*reversed(real.parents), program.parent.parent):
         if folder.name == "node_modules" or (folder / "pyvenv.cfg").exists():

@@ -1,4 +1,4 @@
-"""One desk's tools, for an agent that calls them from another process."""
+"""Serves one workspace's tools to an agent that calls them from another process."""
 
 import json
 from typing import Any
@@ -44,6 +44,7 @@ class ToolServer:
         self._one_at_a_time = anyio.Lock()
 
     async def call(self, name: str, arguments: object) -> Output:
+        """Run a tool, one call at a time, and add the agent's news to its output."""
         agent, output = self._workspace.agent, None
         async with self._one_at_a_time:
             if not agent.state.stopping:
@@ -55,10 +56,11 @@ class ToolServer:
             if output is None:
                 return Output("The run has stopped, so there is nothing more to do.", worked=False)
             news = await news_for(self._workspace)
-        return Output(output.whole + (f"\n\n{news}" if news else ""), output.worked)
+        text = f"{output.whole}\n\n{news}" if news else output.whole
+        return Output(text, output.worked)
 
     async def serve_mcp(self, incoming: Any, outgoing: Any) -> None:
-        """Until the client hangs up."""
+        """Serve the tools over MCP until the client disconnects."""
 
         async def list_tools(*_: object) -> types.ListToolsResult:
             tools = [

@@ -1,8 +1,11 @@
-"""Reviewers: each reads a patch with one question in mind. Their word is advice, and never replaces a verdict."""
+"""Runs the reviewers, each of which reads a patch with one question in mind.
+
+They advise, and never replace a verdict.
+"""
 
 from pathlib import Path
 from string import Template
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
@@ -23,7 +26,7 @@ QUESTIONS = {
     "fitness": "Is it fit to merge? Look at safety, portability, new dependencies, changes of interface and clarity.",
 }
 BLOCKS_FROM = 0.5
-"""The confidence from which a finding of P0 or P1 holds a patch back."""
+"""A finding of priority P0 or P1 holds a patch back if its confidence is at least this."""
 
 
 class Finding(Arguments):
@@ -40,6 +43,7 @@ class Findings(Arguments):
 
 
 async def review(client: ModelClient, payer: Payer, spec: Spec, snapshot: str, patch: str) -> ev.Reviewed:
+    """Put every question to the model at once, and turn the findings into advice on whether to ship the patch."""
     template = Template(Path(__file__).with_suffix(".md").read_text(encoding="utf-8"))
     task = {"description": spec.description, "goal": spec.metric.goal, "metric": spec.metric.name}
     failures = {}
@@ -55,11 +59,17 @@ async def review(client: ModelClient, payer: Payer, spec: Spec, snapshot: str, p
 
     found = [finding for some in await map_concurrently(ask, QUESTIONS, len(QUESTIONS)) for finding in some]
     found.sort(key=lambda finding: (finding.priority, -finding.confidence))
-    blocked = any(finding.priority <= "P1" and finding.confidence >= BLOCKS_FROM for finding in found)
+    advice: Literal["hold", "incomplete", "ship"]
+    if any(finding.priority <= "P1" and finding.confidence >= BLOCKS_FROM for finding in found):
+        advice = "hold"
+    elif failures:
+        advice = "incomplete"
+    else:
+        advice = "ship"
     return ev.Reviewed(
         snapshot=snapshot,
         model=client.model.name,
-        advice="hold" if blocked else "incomplete" if failures else "ship",
+        advice=advice,
         findings=tuple(found),
         failures=failures,
     )

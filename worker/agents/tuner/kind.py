@@ -31,5 +31,5 @@ class TunerKind(AgentKind):
         )
 
     def directions(self, of_the_task: Sequence[str]) -> Sequence[str]:
-        """A tuner cannot read the task's directions. Its own name ways to search."""
+        """Return the ways to search the knobs, since a tuner cannot read the task's directions."""
         return FOR_TUNERS

@@ -1,4 +1,4 @@
-"""The tuner: an agent that needs no model. It searches the task's knobs, and learns from its board."""
+"""Runs the tuner, an agent that needs no model. It searches the task's knobs, and learns from its board."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -16,12 +16,14 @@ from worker.runtime.agent_context import AgentContext
 from worker.runtime.run_context import RunContext
 
 _QUEUED = 2
-"""A point is chosen only when fewer evaluations are waiting than this, or than are running, so that
-it rests on the latest results."""
+"""A point is chosen only when fewer evaluations are waiting than this, or than are running, so that the choice rests on
+the latest results."""
 
 
 @dataclass(frozen=True)
 class Attempt:
+    """Holds a point, which is one value for each knob, and the snapshot that it gives."""
+
     snapshot: str
     parent: str
     point: ev.Knobs
@@ -29,7 +31,7 @@ class Attempt:
 
 
 class Tuners:
-    """The tuners of one run on one host."""
+    """Runs the tuners of one run on one host. The tuners of a group share one search."""
 
     def __init__(self, run: RunContext) -> None:
         self._run = run
@@ -39,17 +41,18 @@ class Tuners:
         self._turn = anyio.Lock(fast_acquire=True)
 
     async def work(self, agent: AgentContext) -> None:
+        """Run one tuner: evaluate point after point, and submit its best whenever that is worth a verdict."""
         if not self._start:
             start = await self._run.store.get_files(agent.state.start)
             self._start, self._knobs = start, find_knobs(start)
         if not self._knobs:
             return
         best: Attempt | None = None
-        attempt = await self._take_up(agent) or await self._request(agent)
+        attempt = await self._resume(agent) or await self._request(agent)
         while attempt and (result := await agent.evaluation(attempt.snapshot)):
-            record = agent.state.dev_score(best.snapshot) if best else None
+            best_score = agent.state.dev_score(best.snapshot) if best else None
             if result.score is not None and (
-                record is None or ev.is_better(result.score, record, agent.state.task.goal)
+                best_score is None or ev.is_better(result.score, best_score, agent.state.task.goal)
             ):
                 best = attempt
             if best and agent.is_worth_submitting(best.snapshot):
@@ -61,8 +64,8 @@ class Tuners:
         if best and agent.is_worth_submitting(best.snapshot):
             await self._submit(agent, best)
 
-    async def _take_up(self, agent: AgentContext) -> Attempt | None:
-        """What it was last at, on another host: nobody else would submit it."""
+    async def _resume(self, agent: AgentContext) -> Attempt | None:
+        """Return the attempt that the agent was at on another host, since nobody else would submit it."""
         snapshot = agent.record.snapshot
         if snapshot is None or not (snapshot in agent.state.wanted or snapshot in agent.state.evaluations):
             return None
@@ -70,13 +73,14 @@ class Tuners:
         return Attempt(snapshot, agent.group.best, self._point_of(files), files)
 
     async def _request(self, agent: AgentContext) -> Attempt | None:
+        """Choose the next point, and ask for its evaluation. Return None if points or evaluations have run out."""
         async with self._turn:
             await self._run.log.until(lambda state: _may_request(state) or state.evaluations_left <= 0)
             if agent.state.evaluations_left <= 0:
                 return None
             parent, search = agent.group.best, self._search(agent)
             best = self._point_of(files := await self._run.store.get_files(parent))
-            if set_knobs(self._start, self._knobs, best) == files:  # Not if it is a guest's code.
+            if set_knobs(self._start, self._knobs, best) == files:  # A guest's code may differ in more than knobs.
                 search.learn(best, agent.state.dev_score(parent))
             for entry in agent.news():
                 search.learn(entry.knobs, entry.score)
@@ -104,7 +108,7 @@ class Tuners:
         await agent.outcome(await agent.submit(attempt.files, [attempt.parent], " ".join(changes)[:2000]))
 
     def _point_of(self, files: Files) -> ev.Knobs:
-        """A guest may have changed or removed knobs. Those count as they were at the start."""
+        """Return the knobs' values in these files. A knob that a guest has redefined or removed has its first value."""
         try:
             found = {(knob.name, knob.domain): knob.value for knob in find_knobs(files)}
         except TaskError:

@@ -1,4 +1,4 @@
-"""One group's search of the knobs: what it knows, and which point to try next."""
+"""Searches the knobs for one group: it learns from scores, and chooses which point to try next."""
 
 import bisect
 import itertools
@@ -18,23 +18,28 @@ from worker.agents.tuner import directions
 
 _RANDOM_START = 4
 _ALL_MODEL = 12
-"""Until it knows so many points, there is nothing to step from, and every direction asks Optuna."""
+"""Until the search knows this many points, there is nothing to step from, and every direction asks Optuna."""
 _YOUNG = 40
-"""Until it knows so many, its steps are long, and start from the best point on its board, whichever group found it."""
+"""Until the search knows this many points, its steps are long, and start from the best point on its board, whichever
+group found it."""
 _DRAWS = 30
 _ELITE = 6
 _MODELLED = 100
-"""Optuna's cost grows with its trials, so it gets only so many of the best and of the latest, and those since."""
+"""Optuna's cost grows with its trials, so it gets only this many of the best and of the latest, and those since."""
 _NEVER_RESTS = 30
 _REST = 10
-"""Past its first points, it rests so many times as long as it took. That matters if evaluations are nearly free."""
+"""Once more than `_NEVER_RESTS` points are known, Optuna is left alone for this many times as long as its last answer
+took. That matters if evaluations are nearly free."""
 
 Key = tuple[Value, ...]
+"""A key is a point in hashable form: the knobs' values, in order."""
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
 class Search:
+    """Proposes points in the way that a group's direction says. A point is one value for each knob."""
+
     def __init__(self, knobs: Sequence[Knob], goal: Goal, direction: str, seed: str) -> None:
         self._knobs, self._direction = knobs, direction
         self._sign = 1 if goal == "maximize" else -1
@@ -51,6 +56,7 @@ class Search:
         return tuple(point[knob.name] for knob in self._knobs)
 
     def learn(self, point: Knobs, score: float | None) -> None:
+        """Take in a point's score, which is None if the point was invalid."""
         if point.keys() != self._space.keys() or self.key(point) in self._scores:
             return
         key = self.key(point)
@@ -59,7 +65,7 @@ class Search:
         if score is not None:
             bisect.insort(self._best, (self._sign * score, key), key=lambda scored: -scored[0])
             del self._best[_MODELLED:]
-        if not self._models:
+        if not self._uses_optuna:
             return
         self._untold.append(key)
         if self._told + len(self._untold) > 4 * _MODELLED:
@@ -87,15 +93,16 @@ class Search:
         return tuple(_tidy(knob, trial.params[knob.name]) for knob in self._knobs)
 
     @property
-    def _models(self) -> bool:
+    def _uses_optuna(self) -> bool:
         return self._direction == directions.MODEL_THE_SPACE or len(self._scores) < _ALL_MODEL
 
     @property
     def thinks_long(self) -> bool:
-        return self._models and time.monotonic() >= self._rested
+        """Return whether `propose` may now ask Optuna, which is slow enough to need a thread."""
+        return self._uses_optuna and time.monotonic() >= self._rested
 
     def propose(self, best: Knobs, pending: Collection[Key]) -> Knobs | None:
-        """A point that is neither known nor pending, or None if there is none left."""
+        """Return a point that is neither known nor pending, or None if there is none left."""
         starting = len(self._scores) + len(pending) <= _RANDOM_START
         # A point near the baseline takes about as long as it does, so the run's first result comes soon.
         opening = [self._nudge(self.key(best), 0.1, 0)] if len(self._scores) == 1 and not pending else []
@@ -128,7 +135,7 @@ class Search:
         return self._nudge(best, 0.25 * shrink, 0.4)
 
     def _beyond(self, best: Key, worse: Key) -> Key:
-        """Further along the way that led from the one point to the other."""
+        """Return a point further along the way that led from the worse point to the best."""
         stride = self._random.uniform(0.3, 1)
         return tuple(
             _tidy(knob, float(here) + stride * (float(here) - float(there))) if isinstance(knob.domain, Range) else here
@@ -160,12 +167,12 @@ class Search:
             return self._random.choice(domain)
         if domain.log:
             return _tidy(knob, domain.low * (domain.high / domain.low) ** self._random.random())
-        edge = 0.5 * domain.whole
+        edge = 0.5 if domain.whole else 0.0
         return _tidy(knob, self._random.uniform(domain.low - edge, domain.high + edge))
 
 
 def _tidy(knob: Knob, value: Value) -> Value:
-    """Within the range, and with no more digits than the range calls for: people will read it in their code."""
+    """Clamp the value to its range, with no more digits than the range calls for: people will read it in their code."""
     domain = knob.domain
     if not isinstance(domain, Range):
         return value
@@ -178,6 +185,7 @@ def _tidy(knob: Knob, value: Value) -> Value:
 
 
 def distribution(knob: Knob) -> BaseDistribution:
+    """Return the knob's domain in Optuna's terms."""
     domain = knob.domain
     if not isinstance(domain, Range):
         return CategoricalDistribution(domain)
@@ -187,7 +195,10 @@ def distribution(knob: Knob) -> BaseDistribution:
 
 
 def _every_point(knobs: Sequence[Knob]) -> Iterator[Key]:
-    """Lazily, since a range can be huge. A real-valued knob has no end, and random draws serve it."""
+    """Yield every point, lazily, since a range can be huge.
+
+    Yield none if a knob is real-valued: its values have no end, and random draws serve it.
+    """
     if not knobs:
         yield ()
         return

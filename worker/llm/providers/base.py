@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
 
 class Provider(ABC):
+    """Describes one provider of models. To add a provider, subclass this and list it in `registry.py`."""
+
     key_variables: ClassVar[tuple[str, ...]]
     """The key is read from the first of these environment variables that is set."""
     takes_cache_points: ClassVar[bool] = False

@@ -14,7 +14,7 @@ PROVIDERS = {
     "google": "worker.llm.providers.google:Google",
     "openrouter": "worker.llm.providers.openrouter:OpenRouter",
 }
-"""Each is listed by the name before the colon in `--model PROVIDER:NAME`."""
+"""Each provider is listed by the name before the colon in `--model PROVIDER:NAME`."""
 
 
 @cache
@@ -28,6 +28,7 @@ def provider_of(model: Model) -> Provider:
 
 
 def split_name(name: str) -> tuple[str, str]:
+    """Split `PROVIDER:NAME` into its two parts. Raise ValueError if it is malformed or the provider is unknown."""
     provider, colon, model = name.strip().partition(":")
     if not colon or not model:
         raise ValueError(f"write PROVIDER:NAME, where PROVIDER is one of {', '.join(PROVIDERS)}")
@@ -37,7 +38,10 @@ def split_name(name: str) -> tuple[str, str]:
 
 
 def key_for(model: Model) -> str:
-    """Raises LookupError, with the cure. A server at a URL of the user's own may need no key."""
+    """Return the model's API key from the environment, or raise LookupError, saying which variable to set.
+
+    A server at a URL of the user's own may need no key.
+    """
     variables = provider_of(model).key_variables
     for variable in variables:
         if key := os.environ.get(variable, "").strip():

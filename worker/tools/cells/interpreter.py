@@ -1,6 +1,7 @@
 """Runs Python cells in the sandbox, under the task's interpreter. Its arguments are the FIFOs to its host.
 
-Each line that it reads is a cell's code, or the answer to a tool call. Each that it writes is a call, or a cell's end.
+Each line that it reads is a cell's code, or the answer to a tool call. Each line that it writes is a tool call, or a
+cell's result.
 """
 
 from __future__ import annotations
@@ -16,10 +17,12 @@ from types import SimpleNamespace
 from typing import Any, TextIO
 
 _SHOWN = 20_000
-"""Bytes, from each end of what a cell printed."""
+"""This many bytes are kept from each end of what a cell printed."""
 
 
 class Tools:
+    """Gives a cell its `tools` object, whose methods send a tool call to the host and wait for the answer."""
+
     def __init__(self, incoming: TextIO, outgoing: TextIO) -> None:
         self._incoming, self._outgoing, self._lock = incoming, outgoing, threading.Lock()
 
@@ -36,6 +39,7 @@ class Tools:
 
 
 def run(code: str, names: dict[str, Any]) -> bool:
+    """Run a cell, and print the value of its last expression. Return False if it raised an exception."""
     try:
         tree = ast.parse(code, "<cell>")
         last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
@@ -46,7 +50,8 @@ def run(code: str, names: dict[str, Any]) -> bool:
                 print(repr(value))
     except BaseException as problem:
         sys.stdout.flush()
-        traceback.print_exception(type(problem), problem, problem.__traceback__ and problem.__traceback__.tb_next)
+        cell_frames = problem.__traceback__.tb_next if problem.__traceback__ else None
+        traceback.print_exception(type(problem), problem, cell_frames)
         return False
     return True
 

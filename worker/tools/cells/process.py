@@ -1,4 +1,4 @@
-"""One interpreter in the sandbox, and the two FIFOs to it."""
+"""Starts an interpreter in the sandbox, and talks to it through two FIFOs."""
 
 import json
 import os
@@ -24,13 +24,16 @@ class Ended(Exception):
 
 
 class InterpreterProcess:
+    """Exchanges lines of JSON with a running interpreter."""
+
     def __init__(self, outgoing: int, incoming: int) -> None:
-        self._outgoing, self._incoming, self._unread = outgoing, incoming, bytearray()
+        self._outgoing, self._incoming = outgoing, incoming
+        self._unread = bytearray()
         self._end: str | None = None
         self._waiting = anyio.CancelScope()
 
     async def exchange(self, message: object) -> bytes:
-        """Sends a line, and waits for the next."""
+        """Send a message, and return the next line that comes back. Raise `Ended` if the interpreter is gone."""
         with anyio.CancelScope() as self._waiting:
             if self._end is None:
                 await self._send(memoryview(json.dumps(message).encode() + b"\n"))
@@ -55,6 +58,7 @@ class InterpreterProcess:
         return line
 
     def ended(self, why: str) -> None:
+        """Note that the process has ended, and make any exchange that is waiting fail."""
         self._end = why
         self._waiting.cancel()
 
@@ -66,7 +70,7 @@ async def open_interpreter(workspace: Workspace, language: str) -> AsyncIterator
         source, fifos = Path(__file__).with_name(script), [folder / "in", folder / "out"]
         for fifo in fifos:
             os.mkfifo(fifo)
-        # Open both ways, a FIFO never waits for its other end, and never reports that end closed.
+        # When it is open for both reading and writing, a FIFO neither waits for its other end nor reports it closed.
         ends = [os.open(fifo, os.O_RDWR | os.O_NONBLOCK) for fifo in fifos]
         for end in ends:
             held.callback(os.close, end)

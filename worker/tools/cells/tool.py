@@ -1,4 +1,4 @@
-"""The tool that runs a cell."""
+"""Defines the `cell` tool, which runs code that can call the agent's other tools."""
 
 import json
 from typing import Annotated, Any, Literal
@@ -41,46 +41,48 @@ class Cell(Tool):
 
     async def run(self, workspace: Workspace) -> Output:
         if self.language not in workspace.interpreters:
-            workspace.interpreters[self.language] = await workspace.tasks.start(_keep, workspace, self.language)
-        interpreter, life = workspace.interpreters[self.language]
-        patience, workspace.patience = (
-            workspace.patience,
-            None,
-        )  # Code reads the outcome from the result, and hears no news.
+            workspace.interpreters[self.language] = await workspace.tasks.start(
+                _keep_interpreter_open, workspace, self.language
+            )
+        interpreter, scope = workspace.interpreters[self.language]
+        # A cell's code gets no news, so its `submit` must wait and return the outcome.
+        patience = workspace.patience
+        workspace.patience = None
         try:
-            done = await self._follow(workspace, interpreter)
+            done = await self._run_cell(workspace, interpreter)
         except Ended as end:
-            life.cancel()
+            scope.cancel()
             del workspace.interpreters[self.language]
             raise ToolError(f"the interpreter {end}. The next cell gets a new one, with no state") from None
         finally:
             workspace.patience = patience
         return Output(both_ends(done.printed.strip(), SHOWN) or "(no output)", done.worked)
 
-    async def _follow(self, workspace: Workspace, interpreter: Interpreter) -> _Done:
+    async def _run_cell(self, workspace: Workspace, interpreter: Interpreter) -> _Done:
+        """Send the code to the interpreter, and answer its tool calls until it is done."""
         tools = {name: tool for name, tool in TOOLS.items() if name not in workspace.withheld}
         left, message = self.timeout, dict[str, object](code=self.code)
         for _ in range(MOST_CALLS + 1):
             began = anyio.current_time()
             try:
                 with anyio.fail_after(left):
-                    heard = _MESSAGE.validate_json(await interpreter.exchange(message))
+                    received = _MESSAGE.validate_json(await interpreter.exchange(message))
             except TimeoutError:
                 raise Ended(f"was stopped, because the cell ran past {self.timeout:g} s") from None
             except ValidationError:
                 raise Ended("sent a message that cannot be read") from None
-            if isinstance(heard, _Done):
-                return heard
+            if isinstance(received, _Done):
+                return received
             left -= anyio.current_time() - began
-            output = await run_tool(tools, workspace, Call("", heard.tool, json.dumps(heard.arguments)))
+            output = await run_tool(tools, workspace, Call("", received.tool, json.dumps(received.arguments)))
             message = {"text": output.whole, "score": output.score, "worked": output.worked}
         raise Ended(f"was stopped, because the cell made more than {MOST_CALLS} tool calls")
 
 
-async def _keep(
+async def _keep_interpreter_open(
     workspace: Workspace, language: str, task_status: TaskStatus[tuple[InterpreterProcess, anyio.CancelScope]]
 ) -> None:
-    with anyio.CancelScope() as life:
+    with anyio.CancelScope() as scope:
         async with open_interpreter(workspace, language) as interpreter:
-            task_status.started((interpreter, life))
+            task_status.started((interpreter, scope))
             await anyio.sleep_forever()
