@@ -1,4 +1,4 @@
-"""Who is to blame when a snapshot gets no score."""
+"""Defines the exceptions that say who is to blame when a snapshot gets no score."""
 
 from evidence_board.events import Failure
 from tasks.errors import TaskError
@@ -8,7 +8,7 @@ MAX_REASON = 4000
 
 
 class Invalid(Exception):
-    """The candidate's fault."""
+    """The candidate is at fault."""
 
     def __init__(self, failure: Failure, reason: str) -> None:
         super().__init__(reason)
@@ -16,11 +16,11 @@ class Invalid(Exception):
 
 
 class Unjudged(Exception):
-    """The fault of the judge, the task or the machine. It is never held against the candidate."""
+    """The judge, the task or the machine is at fault. This is never held against the candidate."""
 
 
 class StoodStill(Unjudged):
-    """The time of this run says nothing, but the next run may be fine."""
+    """The machine paused during a timed run, so that time says nothing. The next run may be fine."""
 
 
 class ChampionFailed(Unjudged):
@@ -33,10 +33,10 @@ class ChampionFailed(Unjudged):
 
 ERRORS = (Unjudged, TaskError)
 MACHINE_ERRORS = (SandboxError, OSError)
-"""These may pass, so the whole job is tried again."""
+"""These errors may be temporary, so the whole job is tried again."""
 
 
 def clip(text: object) -> str:
-    """Text that fits in an event."""
+    """Return the text as valid UTF-8, with its middle left out if it would not fit in an event."""
     whole = str(text).encode(errors="replace").decode()
     return whole if len(whole) <= MAX_REASON else f"{whole[: MAX_REASON // 2]} … {whole[-MAX_REASON // 2 :]}"

@@ -1,4 +1,4 @@
-"""The statistics that decide a promotion on a noisy metric. Pure.
+"""Computes the statistics that decide a promotion on a noisy metric. Every function here is pure.
 
 Candidate and champion run in pairs, in an order drawn by a fair coin. If the candidate is no better, it wins a pair
 at most half of the time, whatever the machine is doing. We bet on its winning: with fair or worse odds, the chance
@@ -26,17 +26,22 @@ _PROVABLE = 0.62
 
 
 class Pair(NamedTuple):
+    """Holds the scores of one run of the candidate and one of the champion."""
+
     candidate: float
     champion: float
 
 
 def error_rate(trial: int) -> float:
-    """The share of the run's n-th verdict. The first n shares add up to RUN_ERROR_RATE * n / (n + 100)."""
+    """Return the chance of a false promotion that the run's n-th verdict is allowed.
+
+    The first n of these shares add up to RUN_ERROR_RATE * n / (n + 100).
+    """
     return RUN_ERROR_RATE * _EXPECTED_TRIALS / ((trial + _EXPECTED_TRIALS - 1) * (trial + _EXPECTED_TRIALS))
 
 
 def decide(pairs: Sequence[Pair], goal: Goal, margin: float, rate: float) -> Literal["better", "not_better"] | None:
-    """Call it after each pair, until it answers."""
+    """Return the verdict, or None if it needs more pairs. Call this after each pair, until it answers."""
     wins = _wins(pairs, goal, margin)
     if _evidence(wins, len(pairs)) >= -math.log(rate):
         # Winning most pairs is not enough: it could be usually faster, and slower on average.
@@ -47,7 +52,7 @@ def decide(pairs: Sequence[Pair], goal: Goal, margin: float, rate: float) -> Lit
 
 
 def pairs_left(pairs: Sequence[Pair], goal: Goal, margin: float, rate: float) -> int:
-    """Until `decide` answers, if the candidate goes on winning the same share of its pairs."""
+    """Estimate how many more pairs `decide` needs, if the candidate goes on winning the same share of them."""
     wins, count = _wins(pairs, goal, margin), len(pairs)
     share = (wins + 0.5) / (count + 1)
     for more in range(1, MAX_PAIRS - count):
@@ -58,7 +63,10 @@ def pairs_left(pairs: Sequence[Pair], goal: Goal, margin: float, rate: float) ->
 
 
 def pairs_to_confirm(least_gain: float, verdicts: Sequence[Verified]) -> float:
-    """For a 95% interval to lie above zero 19 times in 20, with this gain and the largest noise of these verdicts."""
+    """Return how many pairs it takes for a 95% interval to lie above zero 19 times in 20.
+
+    This assumes a true gain of `least_gain`, and the largest noise of these verdicts.
+    """
     noise = max((each.gain.standard_error * math.sqrt(each.runs) for each in verdicts if each.gain), default=0.0)
     if least_gain <= 0:
         return math.inf if noise else 0
@@ -68,7 +76,10 @@ def pairs_to_confirm(least_gain: float, verdicts: Sequence[Verified]) -> float:
 
 
 def confirm(pairs: Sequence[Pair], goal: Goal, wanted: float) -> Confirmation:
-    """Is there a gain at all, or is it less than `wanted`? Both are bets, so it may be asked after every pair."""
+    """Return whether the pairs show that there is a gain at all, or that it is less than `wanted`, or neither.
+
+    Both tests are bets, so this may be called after every pair.
+    """
     enough, total = -math.log(CONFIRM_ERROR_RATE), means(pairs)
     if _evidence(_wins(pairs, goal, 0), len(pairs)) >= enough and is_better(total.candidate, total.champion, goal):
         return "confirmed"
@@ -85,13 +96,13 @@ def _log_stake(bet: float, wins: float, count: int) -> float:
 
 
 def _evidence(wins: float, count: int) -> float:
-    """The logarithm of the whole stake. The stake itself would overflow after a thousand wins."""
+    """Return the logarithm of the whole stake. The stake itself would overflow after a thousand wins."""
     stakes = [_log_stake(bet, wins, count) for bet in _BETS]
     return max(stakes) + math.log(fmean(math.exp(stake - max(stakes)) for stake in stakes))
 
 
 def smallest_gain(scores: Sequence[float], margin: float) -> float:
-    """That `decide` would probably prove, if the noise is normal and like that of these scores."""
+    """Return the smallest gain that `decide` would probably prove, if the noise is normal and like these scores'."""
     noise = math.sqrt(2) * stdev(scores) / abs(mean(scores)) if mean(scores) else 0.0
     return margin + NormalDist().inv_cdf(_PROVABLE) * noise
 
@@ -101,12 +112,15 @@ def means(pairs: Sequence[Pair]) -> Pair:
 
 
 def mean(values: Sequence[float]) -> float:
-    """Exact for equal values, and finite for finite ones."""
+    """Return the mean. It is exact for equal values, and finite for finite ones."""
     return values[0] if len(set(values)) == 1 else math.fsum(value / len(values) for value in values)
 
 
 def gain(pairs: Sequence[Pair], goal: Goal) -> Gain | None:
-    """The gain of the mean; from several pairs, with a 95% interval (delta method). None if the reference is 0."""
+    """Return the relative gain of the candidate's mean over the champion's, or None if the champion's is 0.
+
+    From several pairs, the gain has a 95% interval (by the delta method).
+    """
     candidate, champion = means(pairs)
     if champion == 0:
         return None
@@ -121,7 +135,10 @@ def gain(pairs: Sequence[Pair], goal: Goal) -> Gain | None:
 
 
 def unpaired_gain(ours: Sequence[float], theirs: Sequence[float], goal: Goal) -> Gain:
-    """For ranking only, since drift fools it. Against a mean of 0 it is the plain difference."""
+    """Return the gain from runs that were not paired.
+
+    Use it only for ranking, since drift fools it. Against a mean of 0, the gain is the plain difference.
+    """
     reference, freedom = mean(theirs), len(ours) + len(theirs) - 2
     scale = abs(reference) or 1
     value = (mean(ours) - reference) / scale * (1 if goal == "maximize" else -1)

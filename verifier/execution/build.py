@@ -44,7 +44,7 @@ async def build(context: JobContext, snapshot: Files, touching: str | None = Non
 
 
 async def check(context: JobContext, built: Overlay) -> None:
-    """Run the task's `check`. A test may have a time limit, so after a pause a failure gets a second try, with none."""
+    """Run the task's `check`. A test may have a time limit, so one that fails after a pause is tried again, alone."""
     if command := context.prepared.spec.run.check:
         try:
             await _check_once(context, command, built, alone=False)

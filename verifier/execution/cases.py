@@ -1,4 +1,4 @@
-"""Which cases each split has. Everything follows from the run's secret."""
+"""Chooses the cases of each split (dev, hidden or sealed). Everything follows from the run's secret."""
 
 import hmac
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Case:
     name: str
     seed: int
     source: str | None = None
-    """Its file or folder under judge/, if it is one of the `inputs`."""
+    """This is the case's file or folder under judge/, if it is one of the task's `inputs`."""
 
     @property
     def variables(self) -> dict[str, str]:
@@ -27,15 +27,18 @@ class Case:
 
 
 def cases_of(task: Task, secret: bytes, split: Split, seals: int = 0) -> list[Case]:
-    """After each earlier seal of the run, generated sealed cases are new ones."""
+    """Return the cases of the split.
+
+    `seals` counts earlier seals, after each of which generated sealed cases are new.
+    """
 
     def draw(label: str) -> int:
         return int.from_bytes(hmac.digest(secret, label.encode(), "sha256")[:8]) >> 1
 
     judge = task.spec.judge
     if judge.inputs is None:
-        deck = f"{split}{seals}" if seals and split == "sealed" else split
-        return [Case(split, str(number), draw(f"{deck}/{number}")) for number in range(judge.count or 1)]
+        prefix = f"{split}{seals}" if seals and split == "sealed" else split
+        return [Case(split, str(number), draw(f"{prefix}/{number}")) for number in range(judge.count or 1)]
     depth = judge.inputs.count("/") + 1
     found = [path for path in task.judge if matches(judge.inputs, path)]
     sources = {path if "**" in judge.inputs else "/".join(path.split("/")[:depth]) for path in found}
@@ -44,16 +47,19 @@ def cases_of(task: Task, secret: bytes, split: Split, seals: int = 0) -> list[Ca
             f'[judge] inputs = "{judge.inputs}" matches {len(sources)} files or folders under judge/, and the three '
             'splits need at least 3; add some, or write a glob such as "corpus/*".'
         )
-    hand = sorted(sources, key=lambda source: draw(f"deal/{source}"))[SPLITS.index(split) :: len(SPLITS)][: judge.count]
-    names = [source.rpartition("/")[2] for source in hand]
+    chosen = sorted(sources, key=lambda source: draw(f"deal/{source}"))[SPLITS.index(split) :: len(SPLITS)][
+        : judge.count
+    ]
+    names = [source.rpartition("/")[2] for source in chosen]
     unique = len(set(names)) == len(names)
     return [
         Case(split, name if unique else source, draw(f"{split}/{source}"), source)
-        for source, name in sorted(zip(hand, names, strict=True))
+        for source, name in sorted(zip(chosen, names, strict=True))
     ]
 
 
 def files_of(task: Task, source: str) -> Files:
+    """Return the input files of a case whose source is this file or folder under judge/."""
     if source in task.judge:
         return {source.rpartition("/")[2]: task.judge[source]}
     return {path.removeprefix(f"{source}/"): file for path, file in task.judge.items() if path.startswith(f"{source}/")}

@@ -49,7 +49,8 @@ async def run_confined(
     alone: bool = False,
 ) -> Exit:
     """Run one of the commands under [run]. If it is given a case's input and output folders, it is the measured one."""
-    run, environment, home = context.prepared.spec.run, context.prepared.for_candidates, folder / f"{key}-home"
+    run, environment = context.prepared.spec.run, context.prepared.for_candidates
+    home = folder / f"{key}-home"
     home.mkdir()
     folders = dict(zip(("WAGGLE_INPUT", "WAGGLE_OUTPUT"), case_folders, strict=False))
     measured = bool(case_folders)
@@ -84,7 +85,8 @@ async def run_trusted(
     with scratch(prepared.folder) as home:
         env = prepared.for_the_judge.variables(prepared.judge_folder, home, **paths) | case.variables
         script = prepared.for_the_judge.as_script(command)
-        out, err, timeout = str(home / ".out"), str(home / ".err"), prepared.spec.judge.timeout
+        out, err = str(home / ".out"), str(home / ".err")
+        timeout = prepared.spec.judge.timeout
         launch = Launch(command, str(prepared.judge_folder), env, out, err, timeout, alone=alone, script=script)
         end = await _launch(context, prepared.judge_launchers if script else prepared.launchers, launch)
         context.seconds[name.split()[-1]].append(end.wall_time)

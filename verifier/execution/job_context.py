@@ -19,7 +19,7 @@ class JobContext:
         self.keeps_to_blocks = True
         """A snapshot that changes a line outside its EVOLVE-BLOCK markers is refused."""
         self.seals = 0
-        """The run has been sealed so often before. Each seal gets cases of its own."""
+        """The run has been sealed this many times before. Each seal gets cases of its own."""
         self.report: Callable[[Progressed], None] = lambda progress: None
         """A long measurement calls this after each pair of runs."""
         self.seconds: defaultdict[str, list[float]] = defaultdict(list)
@@ -27,7 +27,7 @@ class JobContext:
 
     @property
     def busy_seconds(self) -> float:
-        """The task's command and its judge have run for so long. Waits for other jobs do not count."""
+        """Return how long the task's command and its judge have run. Waits for other jobs do not count."""
         return sum(sum(self.seconds.get(step, ())) for step in ("command", "judge"))
 
     def cases(self, split: Split) -> list[Case]:
@@ -36,6 +36,6 @@ class JobContext:
 
 @asynccontextmanager
 async def open_job_context(prepared: PreparedTask) -> AsyncIterator[JobContext]:
-    """The job has the task's devices to itself until the block ends."""
+    """Yield the context for one job, which has the task's devices to itself until the block ends."""
     async with holding(prepared.spec.run.devices):
         yield JobContext(prepared)

@@ -22,7 +22,7 @@ class Judgement:
 
 
 async def judge(context: JobContext, case: Case, ours: RunOutput, baseline: RunOutput, retry: bool = True) -> Judgement:
-    """Raise `Invalid` if the output is wrong, and `Unjudged` if the judge itself fails."""
+    """Return the judge's answer. Raise `Invalid` if the output is wrong, and `Unjudged` if the judge itself fails."""
     command = context.prepared.spec.judge.command
     if command is None:
         if ours.digest != baseline.digest:
@@ -50,6 +50,7 @@ async def judge(context: JobContext, case: Case, ours: RunOutput, baseline: RunO
 
 
 def read_judgement(printed: str, needs_score: bool) -> Judgement:
+    """Parse the JSON object on the last line that the judge printed."""
     last = printed.strip().rpartition("\n")[2].lstrip("\ufeff")
     try:
         answer = json.loads(last)

@@ -1,4 +1,4 @@
-"""A task laid out on this machine, with what its jobs share: the judge, the cases and the baseline's results."""
+"""Lays a task out on this machine, with what its jobs share: the judge, the cases and the baseline's results."""
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
@@ -23,15 +23,18 @@ _BUILDS_KEPT = 8
 
 
 class PreparedTask:
+    """Holds a task's files on this verifier, and the builds and results that its jobs can reuse."""
+
     def __init__(self, task: Task, secret: bytes, folder: Path, sandbox: Sandbox) -> None:
-        self.task, self.spec, self.secret, self.folder = task, task.spec, secret, folder
+        self.task, self.spec = task, task.spec
+        self.secret, self.folder = secret, folder
         self.judge_folder = folder / "judge"
         self.sandbox = sandbox
         self.launchers, self.judge_launchers = LauncherPool(), LauncherPool(runs_scripts=True)
         self.workspaces: WorkspacePool | None = None
         self.builds: dict[str, Overlay] = {}
         self.checked: set[str] = set()
-        """The snapshots that have passed `check` here."""
+        """These snapshots have passed `check` on this verifier."""
         self.champion_metrics: defaultdict[str, list[dict[str, float]]] = defaultdict(list)
         """If runs cost money, the metrics of each champion's hidden runs are kept here for later jobs."""
         self.building = WeakValueDictionary[str, anyio.Lock]()
@@ -47,11 +50,12 @@ class PreparedTask:
         return Environment(self.spec.run, self.spec.judge.python, self.folder, NO_SANDBOX)
 
     def keep_build(self, snapshot: str, built: Overlay) -> None:
+        """Keep a build for later jobs, dropping the oldest if there are too many."""
         self.builds.pop(snapshot, None)
         self.builds = dict([*self.builds.items(), (snapshot, built)][-_BUILDS_KEPT:])
 
     async def once(self, key: Hashable, make: Callable[[], Awaitable[T]]) -> T:
-        """What `make` returned for this key, to this job or to an earlier one. A failure is not kept."""
+        """Return what `make` gave for this key, calling it only if no job has yet. A failure is not kept."""
         if key not in self._made:
             async with self._making[key]:
                 if key not in self._made:

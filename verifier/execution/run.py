@@ -29,7 +29,7 @@ _SHOWN = 60
 
 @dataclass(frozen=True)
 class RunOutput:
-    """One run of the command has left this behind. No process that could change it is still alive."""
+    """Holds what one run of the command has left behind. No process that could change it is still alive."""
 
     output: Path
     stdout: Path
@@ -83,7 +83,11 @@ async def _on_paths(work: Callable[[Path, Path], T], one: Path, other: Path) -> 
 
 
 def inspect(output: Path, stdout: Path) -> str:
-    """Refuse an output that a judge could follow elsewhere, block on or drown in. Returns its hash."""
+    """Return the output's hash.
+
+    Raise `RefusedFile` for links, special files, unreadable files or too much data, which could lead a judge elsewhere,
+    block it or overwhelm it.
+    """
     entries = list(walk(output))
     if sum(status.st_size for _, status in entries) > MAX_OUTPUT:
         raise RefusedFile(f"the files add up to more than {show_size(MAX_OUTPUT)}")
@@ -98,7 +102,7 @@ def inspect(output: Path, stdout: Path) -> str:
 
 
 def difference(product: RunOutput, baseline: RunOutput) -> str:
-    """The first one."""
+    """Describe the first difference between a run's output and the baseline's."""
     ours, theirs = (each.stdout.read_bytes().splitlines(keepends=True) for each in (product, baseline))
     for number, (line, wanted) in enumerate(zip_longest(ours, theirs, fillvalue=b""), start=1):
         if line != wanted:

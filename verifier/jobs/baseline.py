@@ -1,4 +1,4 @@
-"""Verifies a task's baseline, before anything is spent: it is valid, how steady it is, and that an edit would run."""
+"""Checks a task's baseline before anything is spent: that it is valid, how steady it is, and that an edit would run."""
 
 from functools import partial
 
@@ -31,7 +31,10 @@ _BROKEN = b"\x01 )]} broken on purpose, to see that an edit would run\nexit 1\n"
 
 
 async def verify_baseline(context: JobContext) -> Baselined:
-    """A fault that makes every result meaningless has no `failure`: it is the task's, and not the baseline's."""
+    """Build, test and score the baseline, and return its score with any warnings about the task.
+
+    A fault that makes every result meaningless has no `failure`: it is the task's, and not the baseline's.
+    """
     prepared = context.prepared
     spec, confined = prepared.spec, prepared.sandbox.confines
     name = snapshots.pack(prepared.task.baseline)[0]
@@ -72,7 +75,7 @@ async def verify_baseline(context: JobContext) -> Baselined:
 
 
 async def inputs_of(context: JobContext, split: Split) -> Files:
-    """The input of each case, in a folder named after it."""
+    """Return the input files of each case of the split, in a folder named after the case."""
     files: dict[str, tuple[bytes, bool]] = {}
     for case in context.cases(split):
         try:
@@ -102,7 +105,10 @@ async def _repeat(context: JobContext, built: Overlay) -> list[Score]:
 
 
 async def _require_that_edits_run(context: JobContext, runs: list[Score]) -> float:
-    """Returns how long the command ran before it stumbled on them."""
+    """Break every editable file on purpose, and raise `Unjudged` if the result stays the same.
+
+    Return how many seconds the command ran before it crashed on the broken files, or 0 if it did not crash.
+    """
     broken = {path: (_BROKEN, executable) for path, (_, executable) in context.prepared.task.baseline.items()}
     trial = JobContext(context.prepared)
     trial.keeps_to_blocks = False
@@ -122,7 +128,9 @@ async def _require_that_edits_run(context: JobContext, runs: list[Score]) -> flo
 
 async def _warnings(context: JobContext, scores: list[float]) -> list[str | None]:
     spec = context.prepared.spec
-    warnings: list[str | None] = [WEAK_TRUST] if spec.judge.trust == "weak" else []
+    warnings: list[str | None] = []
+    if spec.judge.trust == "weak":
+        warnings.append(WEAK_TRUST)
     if len(set(scores)) > 1 and not (context.noisy or context.measure.costs_money):
         varies = f"the baseline's score varies (from {min(scores):.6g} to {max(scores):.6g})"
         if spec.metric.noisy is False:
@@ -135,6 +143,7 @@ async def _warnings(context: JobContext, scores: list[float]) -> list[str | None
 
 
 async def _accepts_nothing(context: JobContext) -> str | None:
+    """Return a warning if an empty output counts as valid."""
     case = context.cases("dev")[0]
     baseline = await baseline_output(context, case)
     with scratch(context.prepared.folder) as folder:

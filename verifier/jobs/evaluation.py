@@ -13,12 +13,13 @@ from verifier.faults import ERRORS, Invalid, clip
 from verifier.scoring.pairing import Pairing, scorer_of
 from verifier.scoring.score import Score, kept_build, score
 
-_FEWEST_PAIRS, _MOST_PAIRS, _WORTH_SECONDS = 4, 12, 3.0
-"""Of an evaluation on a clock."""
+_FEWEST_PAIRS, _MOST_PAIRS = 4, 12
+_WORTH_SECONDS = 3.0
+"""Between the fewest and the most pairs, a timed evaluation adds pairs until it has run for this many seconds."""
 
 
 async def evaluate(context: JobContext, snapshot: Files, start: Files | None = None) -> ev.Evaluated:
-    """With the snapshot that the agent started from, the two run in a few pairs."""
+    """Score the snapshot on the dev cases. Given `start`, which the agent began from, run the two in a few pairs."""
     result = partial(ev.Evaluated, snapshot=snapshots.pack(snapshot)[0], sandbox=context.prepared.sandbox.name)
     runs: list[Score] = []
     try:

@@ -1,4 +1,4 @@
-"""What a run of a task can hope for, from its baseline: how fast it goes, and how small a gain it can prove."""
+"""Forecasts from a task's baseline how fast a run will go, and how small a gain it can prove."""
 
 import os
 import time
@@ -16,19 +16,21 @@ from verifier.faults import Invalid
 from verifier.scoring.score import score
 
 SHORTEST = 0.05
-"""Seconds. Below this, starting a process is a large and unsteady part of its time."""
+"""If a command takes fewer seconds than this, starting its process is a large and unsteady part of its time."""
 _MOSTLY_FIXED = 0.6
 _PHASES = ("setup", "build", "check", "cases", "command", "judge")
 _ENOUGH_RUNS, _WORTH_SECONDS = 8, 1.0
 
 
 async def forecast(context: JobContext, built: Overlay, scores: list[float], noisy: bool) -> Outlook:
-    """`scores` are those of the baseline's hidden runs so far."""
-    spec, scores, deadline = context.prepared.spec, list(scores), time.monotonic() + _WORTH_SECONDS
+    """Return the outlook for a run of this task. `scores` are those of the baseline's hidden runs so far."""
+    spec = context.prepared.spec
+    scores = list(scores)
+    deadline = time.monotonic() + _WORTH_SECONDS
     while noisy and not context.measure.costs_money and len(scores) < _ENOUGH_RUNS and time.monotonic() < deadline:
         scores.append((await score(context, built, "hidden")).value)
     if spec.run.setup and spec.run.build:
-        # After `setup` the baseline's own build has nothing to do, and that of an edit has.
+        # After `setup` the baseline's own build has nothing to do, so time the build of an edit instead.
         context.seconds.pop("build", None)
         baseline = context.prepared.task.baseline
         await build(context, baseline, touching=max(baseline, key=lambda path: len(baseline[path][0])))
@@ -46,7 +48,10 @@ async def forecast(context: JobContext, built: Overlay, scores: list[float], noi
 
 
 async def too_short(context: JobContext, built: Overlay, whole: float, fixed: float) -> str | None:
-    """Of the command's `whole` time, at least `fixed` seconds pass before it needs an editable file."""
+    """Return a warning if the command is too quick, or spends too little time in editable code, to show gains.
+
+    Of the command's `whole` time, at least `fixed` seconds pass before it needs an editable file.
+    """
     if whole < SHORTEST:
         return (
             f"the command takes only {show_duration(whole)}, so starting it drowns small gains; give it more work, "

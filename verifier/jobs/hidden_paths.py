@@ -16,7 +16,10 @@ _CLOSED = ("/tmp", "/var/tmp", "/dev/shm", "/proc")
 
 
 def named_and_hidden(run: Run) -> str | None:
-    """A command that cannot see a path may not fail, and just do less."""
+    """Return an explanation if a command under [run] names a path that the sandbox hides.
+
+    This is checked in advance, because a command that cannot see a path may not fail, and just do less.
+    """
     for key in ("setup", "build", "command", "check"):
         for path in _PATH.findall(getattr(run, key) or ""):
             if path.startswith("~"):
@@ -28,13 +31,17 @@ def named_and_hidden(run: Run) -> str | None:
 
 
 def explain_failure(run: Run, output: str, own: Path) -> str | None:
-    """`own` holds the folders of the jobs."""
+    """Return an explanation if a failed command's output shows that the sandbox hid something from it.
+
+    `own` holds the folders of the jobs, and paths in it are not reported.
+    """
     if "SemLock" in output or "sem_open" in output:
         return "the sandbox hides /dev/shm, which multiprocessing needs; use threads or subprocesses instead."
     for line in reversed(output.splitlines()):
-        for path in _PATH.findall(line) if _REFUSED.search(line) else ():
-            if _is_hidden(run, path) and not Path(path).is_relative_to(own):
-                return f"the sandbox hides {path}; {_cure(path)}."
+        if _REFUSED.search(line):
+            for path in _PATH.findall(line):
+                if _is_hidden(run, path) and not Path(path).is_relative_to(own):
+                    return f"the sandbox hides {path}; {_cure(path)}."
         for name in ("".join(groups) for groups in _NOT_FOUND.findall(line)):
             if (program := shutil.which(name)) and _is_hidden(run, program):
                 folder = os.path.dirname(program)
@@ -46,6 +53,7 @@ def explain_failure(run: Run, output: str, own: Path) -> str | None:
 
 
 def hint(output: str) -> str:
+    """Return advice if the output shows that a Python module is missing, and otherwise an empty string."""
     if module := _MODULE.search(output):
         return f" If {module[1]} is installed in a virtual environment, name its interpreter in [run] python."
     return ""

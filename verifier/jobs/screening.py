@@ -1,7 +1,7 @@
-"""How often a screening runs its candidate, and what it makes of the scores.
+"""Screens a candidate: decides how often to run it, and what to make of the scores.
 
-It only ranks, so it takes no share of the error rate, and need not pay for pairs. The screenings against one champion
-share that champion's latest runs, which nearly halves both their cost and their variance.
+A screening only ranks, so it takes no share of the error rate, and need not pay for pairs. The screenings against one
+champion share that champion's latest runs, which nearly halves both their cost and their variance.
 """
 
 import time
@@ -22,23 +22,24 @@ Outcome = Literal["promising", "doubtful", "not_better"]
 
 _FEWEST_RUNS, _MOST_RUNS = 3, 16
 _WORTH_SECONDS = 1.5
-"""For so long, more runs are made while the answer is unclear."""
+"""While the answer is unclear, a candidate is run again until it has run for this many seconds."""
 _WORTH_FOR_A_SUSPECT = 4.0
-"""For a passenger that looks slower."""
+"""The removal of a passenger that seems to make the champion worse gets this many seconds instead."""
 PAIRS_TO_REFUSE = 4
+"""On a noisy metric, a submission is refused only if it loses this many pairs in a row."""
 _RUNS_FOR_EACH_OF_THE_CHAMPIONS = 4
 _STALE_AFTER = 60.0
 
 
 class Reference:
-    """A champion's latest scores on one verifier."""
+    """Holds a champion's latest scores on one verifier."""
 
     def __init__(self) -> None:
         self.scores: deque[float] = deque(maxlen=10)
         self._uses, self._last_used = 0, time.monotonic()
 
     async def keep_fresh(self, context: JobContext, contest: Contest) -> None:
-        """Call it after each run of a candidate."""
+        """Run the champion again if its scores are too few or too old. Call this after each run of a candidate."""
         if time.monotonic() - self._last_used > _STALE_AFTER + context.busy_seconds:
             self.scores.clear()
         self._uses += 1
@@ -57,7 +58,11 @@ async def screen(
     removal: bool = False,
     on_dev: bool = False,
 ) -> ev.Screened:
-    """Is the candidate worth a verdict? For a `removal` it is the champion without a passenger, and is only ranked."""
+    """Decide whether the candidate is worth a verdict.
+
+    A `glance` takes as few runs as it can. For a `removal` the candidate is the champion without a passenger, and is
+    only ranked. With `on_dev`, any other candidate must pass the dev cases too.
+    """
     contest, prepared = Contest(context, candidate, champion), context.prepared
     result = ev.Screened(
         snapshot=contest.snapshot, against=contest.against, sandbox=prepared.sandbox.name, outcome="error"
@@ -83,12 +88,14 @@ async def screen(
 
 
 async def rank(context: JobContext, contest: Contest, glance: bool, removal: bool) -> tuple[Outcome, Gain]:
-    """On a noisy metric."""
+    """Screen on a noisy metric: run the candidate until its gain over the champion's latest scores is clear enough."""
 
     async def new_reference() -> Reference:
         return Reference()
 
-    goal, scores, seconds = context.prepared.spec.metric.goal, list[float](), 0.0
+    goal = context.prepared.spec.metric.goal
+    scores: list[float] = []
+    seconds = 0.0
     reference = await context.prepared.once(("reference", contest.against), new_reference)
     judge = judge_removal if removal else judge_submission
     while True:
@@ -105,7 +112,7 @@ async def rank(context: JobContext, contest: Contest, glance: bool, removal: boo
 
 
 def judge_submission(gain: Gain, runs: int, seconds: float, glance: bool) -> Outcome | None:
-    """None while another run is worth it. A submission gets the benefit of the doubt."""
+    """Return a submission's outcome, or None while another run is worth it. It gets the benefit of the doubt."""
     looks_worse = gain.value < -gain.standard_error
     if glance and gain.value >= -2 * gain.standard_error:
         return "promising"
@@ -117,14 +124,19 @@ def judge_submission(gain: Gain, runs: int, seconds: float, glance: bool) -> Out
 
 
 def judge_removal(gain: Gain, runs: int, seconds: float, glance: bool) -> Outcome | None:
-    """A glance sorts out those that could ride together. After a closer look, only a clear gain is promising."""
+    """Return the outcome of removing a passenger, or None while another run is worth it.
+
+    A glance only picks the removals that could share a batch. After a closer look, only a clear gain is promising.
+    """
     if _is_clear(gain, runs):
         return "promising" if gain.value > 0 else "not_better"
     if runs > 1 and gain.value < -gain.standard_error:
         return "not_better"
     suspect = gain.value > gain.standard_error / 2
     if glance:
-        return None if runs == 1 else "promising" if suspect else "doubtful"
+        if runs == 1:
+            return None
+        return "promising" if suspect else "doubtful"
     if _wants_more(runs, seconds, _WORTH_FOR_A_SUSPECT if suspect else _WORTH_SECONDS):
         return None
     return "doubtful" if gain.value > gain.standard_error else "not_better"
@@ -139,7 +151,10 @@ def _wants_more(runs: int, seconds: float, worth: float) -> bool:
 
 
 async def _loses_every_pair(contest: Contest, goal: Goal) -> bool:
-    """The machine may have slowed down since the champion's runs, so only pairs can refuse a submission."""
+    """Return whether the candidate loses each of a few fresh pairs.
+
+    The machine may have slowed down since the champion's runs, so only pairs can refuse a submission.
+    """
     for _ in range(PAIRS_TO_REFUSE):
         if not is_better(await contest.champion(), await contest.candidate(), goal):
             return False

@@ -1,4 +1,4 @@
-"""The final measurement: baseline and champion afresh, since the runs that won a promotion were the lucky ones."""
+"""Seals a run by measuring baseline and champion afresh, since the runs that won a promotion were the lucky ones."""
 
 import time
 from typing import NamedTuple
@@ -20,23 +20,25 @@ from verifier.statistics import Pair
 
 FEWEST_PAIRS = 6
 MOST_WORSE = 500
+"""A seal lists at most this many cases on which the champion is worse than the baseline."""
 MOST_PAID_RUNS = 3 + 2 * FEWEST_PAIRS
-"""If runs cost money, a sealed case takes at most so many."""
+"""If runs cost money, a sealed case takes at most this many runs."""
 _NARROW_PAIRS = 30
 _NARROW_SECONDS = {"sealed": 12.0, "hidden": 3.0, "dev": 3.0}
-"""A gain that needs few pairs still gets up to 30 in this time, for a narrow interval."""
+"""A gain that needs few pairs still gets up to `_NARROW_PAIRS` in this many seconds, for a narrow interval."""
 _SPARE_SECONDS = 60
 
 
 class Size(NamedTuple):
-    """Of the measurement on the sealed cases, if the score is noisy."""
+    """Says how many pairs to run on the sealed cases, if the score is noisy."""
 
     pairs: int = FEWEST_PAIRS
     seconds: float = _NARROW_SECONDS["sealed"]
-    """There are fewer pairs if those would take longer."""
+    """Fewer pairs are run if they would take longer than this."""
 
 
 def size_for(state: RunState) -> Size:
+    """Return enough pairs to confirm the gain that the run claims, within the limits on pairs and time."""
     needed = statistics.pairs_to_confirm(least_claimed(state), winning_verdicts(state))
     return Size(
         int(min(max(needed, FEWEST_PAIRS), deadlines.MOST_SEALED_PAIRS)), deadlines.time_for_sealed_pairs(state)
@@ -44,7 +46,7 @@ def size_for(state: RunState) -> Size:
 
 
 def least_seal_seconds(spec: Spec, outlook: ev.Outlook, noisy: bool) -> float:
-    """With the fewest pairs, on a machine that has become half as fast and has nothing built.
+    """Return how long a seal with the fewest pairs takes on a machine that is half as fast and has nothing built.
 
     Unless time is the score, a champion may well use all of the time that it is allowed.
     """
@@ -57,12 +59,16 @@ def least_seal_seconds(spec: Spec, outlook: ev.Outlook, noisy: bool) -> float:
 
 
 async def seal(context: JobContext, champion: Files, earlier: int = 0, size: Size | None = None) -> ev.Sealed:
-    """`earlier` counts the run's earlier seals. The sealed cases go first, as they give the result."""
+    """Compare the champion with the baseline, first on the sealed cases, since those give the result.
+
+    `earlier` counts the run's earlier seals.
+    """
     context.seals, spec = earlier, context.prepared.spec
     splits: dict[str, ev.Comparison] = {"sealed": await _compare(context, champion, "sealed", size or Size())}
     context.report = lambda progress: None
-    for split in SPLITS[:-1] if spec.holds_out_cases and not context.measure.costs_money else ():
-        splits[split] = await _compare(context, champion, split, Size())
+    if spec.holds_out_cases and not context.measure.costs_money:
+        for split in SPLITS[:-1]:
+            splits[split] = await _compare(context, champion, split, Size())
     reused = "the sealed inputs were also used at an earlier end of this run, since there are no others"
     return ev.Sealed(
         snapshot=snapshots.pack(champion)[0],
@@ -90,11 +96,10 @@ async def _compare(context: JobContext, files: Files, split: Split, size: Size) 
         seconds = time.monotonic() - began
         if context.noisy or (prepared.spec.metric.noisy is None and not await repeats(champion, pairs[0].candidate, 1)):
             baseline_seconds = context.measure.seconds_taken(reference) * len(first.values)
-            count = (
-                FEWEST_PAIRS
-                if context.measure.costs_money
-                else _count(split, size, seconds + max(seconds, baseline_seconds))
-            )
+            if context.measure.costs_money:
+                count = FEWEST_PAIRS
+            else:
+                count = _count(split, size, seconds + max(seconds, baseline_seconds))
             pairs = await _run_pairs(Pairing(context, champion, baseline), count, size.seconds * deadlines.OVERRUN)
     except (Invalid, *ERRORS) as problem:
         return ev.Comparison(baseline=reference, champion=None, reason=clip(f"the champion got no score: {problem}"))
@@ -114,13 +119,13 @@ async def _compare(context: JobContext, files: Files, split: Split, size: Size) 
 
 
 def _count(split: Split, size: Size, pair_seconds: float) -> int:
-    """The number of pairs is fixed before the first of them, which keeps the interval honest."""
+    """Return how many pairs to run. The number is fixed before the first of them, which keeps the interval honest."""
     narrow = min(round(_NARROW_SECONDS[split] / pair_seconds), _NARROW_PAIRS)
     return max(min(size.pairs, round(size.seconds / pair_seconds)), narrow, FEWEST_PAIRS)
 
 
 async def _run_pairs(pairing: Pairing, count: int, most_seconds: float) -> list[Pair]:
-    """Only the time can cut them short, and never what they have shown so far."""
+    """Run `count` pairs. Only the time can cut them short, and never what they have shown so far."""
     while (done := len(pairing.pairs)) < count and (done < FEWEST_PAIRS or pairing.seconds < most_seconds):
         await pairing.add()
         pairing.report(count - done - 1)
@@ -128,7 +133,10 @@ async def _run_pairs(pairing: Pairing, count: int, most_seconds: float) -> list[
 
 
 def _worse_cases(context: JobContext, split: Split, runs: list[tuple[Score, Score]]) -> dict[str, ev.Gain]:
-    """Each of the `runs` has the champion's score and the baseline's."""
+    """Return the cases on which the champion is clearly worse than the baseline, the worst first.
+
+    Each of the `runs` has the champion's score and the baseline's.
+    """
     worse = {}
     for index, case in enumerate(context.cases(split)):
         pairs = [Pair(ours.values[index], theirs.values[index]) for ours, theirs in runs]

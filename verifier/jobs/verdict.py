@@ -19,7 +19,10 @@ from verifier.statistics import Pair
 async def verify(
     context: JobContext, candidate: Files, champion: Files, trial: int, on_dev: bool = False
 ) -> ev.Verified:
-    """Is the candidate better than the champion, on the hidden cases? `trial` counts the run's verdicts."""
+    """Decide whether the candidate is better than the champion, on the hidden cases.
+
+    `trial` counts the run's verdicts. With `on_dev`, the candidate must pass the dev cases too.
+    """
     contest, prepared = Contest(context, candidate, champion), context.prepared
     result = ev.Verified(
         snapshot=contest.snapshot,
@@ -56,6 +59,7 @@ async def verify(
 
 
 async def _steady_verdict(context: JobContext, contest: Contest) -> tuple[bool, list[Pair]] | None:
+    """Decide from one pair. Return None if the scores turn out to vary, so that many pairs are needed."""
     metric = context.prepared.spec.metric
     if not (pair := await contest.steady_pair()):
         return None
@@ -65,6 +69,7 @@ async def _steady_verdict(context: JobContext, contest: Contest) -> tuple[bool, 
 
 
 async def _paired_verdict(context: JobContext, contest: Contest, trial: int) -> tuple[bool, list[Pair]]:
+    """Run pairs until the statistics decide. Return whether the candidate is better, and the pairs."""
     metric, pairing = context.prepared.spec.metric, Pairing(context, contest.candidate, contest.champion)
     test = pairing.pairs, metric.goal, metric.margin(noisy=True), statistics.error_rate(trial)
     while True:

@@ -1,4 +1,4 @@
-"""A candidate against a champion, on the hidden cases. When something fails, it finds out whose fault that is."""
+"""Runs a candidate against a champion on the hidden cases. When something fails, it finds out whose fault that is."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -23,15 +23,18 @@ Result = TypeVar("Result", Screened, Verified)
 Step = Callable[[Overlay], Awaitable[T]]
 
 REPEATS = 2
-"""A score must come out the same so many more times before a single run of it is believed."""
+"""A score must come out the same this many more times before a single run of it is believed."""
 
 
 class Contest:
+    """Holds the steps that a screening and a verdict share: building, testing and scoring the two snapshots."""
+
     def __init__(self, context: JobContext, candidate: Files, champion: Files) -> None:
-        self._context, self._files, self._champion = context, candidate, champion
+        self._context = context
+        self._files, self._champion = candidate, champion
         self.snapshot, self.against = snapshots.pack(candidate)[0], snapshots.pack(champion)[0]
         self.scores: list[Score] = []
-        """The candidate's, on the hidden cases."""
+        """These are the candidate's scores on the hidden cases so far."""
         self.dev_score: float | None = None
         self.failed_on_dev = False
         self._built: Overlay
@@ -63,20 +66,23 @@ class Contest:
             raise
 
     def keep_build(self) -> None:
+        """Keep the candidate's build for later jobs on this verifier."""
         self._context.prepared.keep_build(self.snapshot, self._built)
 
     async def candidate(self) -> float:
+        """Run the candidate once on the hidden cases, and return its score."""
         self.scores.append(await self._run_candidate("hidden"))
         return self.scores[-1].value
 
     async def champion(self) -> float:
+        """Run the champion once on the hidden cases, and return its score."""
         found = await self._try_champion(partial(score, self._context, split="hidden"))
         if self._context.measure.costs_money:
             self._context.prepared.champion_metrics[self.against].append(found.metrics)
         return found.value
 
     async def steady_reference(self) -> float | None:
-        """The champion's score, or None if it varies. It is measured once for all its challengers."""
+        """Return the champion's score, or None if it varies. It is measured once for all its challengers."""
 
         async def measure() -> float | None:
             first = await self.champion()
@@ -85,6 +91,7 @@ class Contest:
         return await self._context.prepared.once(("steady", self.against), measure)
 
     async def repeats(self, measure: Callable[[], Awaitable[float]], first: float) -> bool:
+        """Return whether more runs give the same score. They are skipped if the task says whether it is noisy."""
         return await repeats(measure, first, REPEATS if self._context.prepared.spec.metric.noisy is None else 0)
 
     async def steady_pair(self) -> Pair | None:
@@ -114,23 +121,26 @@ class Contest:
             raise
 
     async def _try_champion(self, step: Step[T]) -> T:
-        """Its failure is never the candidate's. It is the champion's own if it repeats while the baseline passes."""
+        """Run a step on the champion, whose failure is never the candidate's fault.
+
+        Raise `ChampionFailed` if the failure repeats while the baseline passes, and `Unjudged` for any other.
+        """
         context = self._context
         try:
             return await self._on_champion(step)
         except Invalid as problem:
-            passing = Unjudged(f"the champion failed when it was run again: {problem}")
+            unjudged = Unjudged(f"the champion failed when it was run again: {problem}")
         if self._champion == context.prepared.task.baseline or context.measure.costs_money:
-            raise passing
+            raise unjudged
         try:
             await step(await built_baseline(context))
         except Invalid:
-            raise passing from None
+            raise unjudged from None
         try:
             await self._on_champion(step)
         except Invalid as problem:
             raise ChampionFailed(problem) from None
-        raise passing
+        raise unjudged
 
     async def _on_champion(self, step: Step[T]) -> T:
         self._built_champion = self._built_champion or await kept_build(self._context, self._champion)

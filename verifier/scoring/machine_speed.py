@@ -16,7 +16,10 @@ _WHAT_SETS_THE_PACE = ("/proc/sys/kernel/random/boot_id", "/sys/fs/cgroup/cpu.ma
 
 
 def this_machine() -> str:
-    """Verifiers that may use different cores, or different shares of them, count as different machines."""
+    """Return an id for this machine.
+
+    Verifiers that may use different cores, or different shares of them, count as different machines.
+    """
     facts = [str(sorted(os.sched_getaffinity(0)))]
     for path in _WHAT_SETS_THE_PACE:
         with suppress(OSError):
@@ -25,10 +28,11 @@ def this_machine() -> str:
 
 
 async def usual_dev_score(context: JobContext) -> float:
-    """The baseline's, on this machine."""
+    """Return the baseline's dev score on this machine. For a time, that is the median of a few runs."""
 
     async def measure() -> float:
-        built, more = await built_baseline(context), _MORE_RUNS if context.prepared.spec.metric.measure.is_a_time else 0
+        built = await built_baseline(context)
+        more = _MORE_RUNS if context.prepared.spec.metric.measure.is_a_time else 0
         runs = [await baseline_score(context, "dev"), *[await score(context, built, "dev") for _ in range(more)]]
         return median(run.value for run in runs)
 
@@ -36,7 +40,7 @@ async def usual_dev_score(context: JobContext) -> float:
 
 
 async def scale(context: JobContext, baseline: Baselined | None) -> float:
-    """What turns a time here into one on the machine that verified the baseline."""
+    """Return the factor that turns a time here into one on the machine that verified the baseline."""
     if not (baseline and baseline.machine and baseline.dev_score) or baseline.machine == this_machine():
         return 1.0
     try:

@@ -13,15 +13,19 @@ from verifier.scoring.score import Score, score_within_limits
 from verifier.statistics import Pair
 
 TakeScore = Callable[[], Awaitable[float]]
+"""Each call runs one snapshot again, and returns its score."""
 
 
 class Pairing:
+    """Collects pairs of scores of a candidate and its reference."""
+
     def __init__(self, context: JobContext, candidate: TakeScore, reference: TakeScore) -> None:
         self._context, self._candidate, self._reference = context, candidate, reference
         self.pairs: list[Pair] = []
         self._began, self._busy_before = time.monotonic(), context.busy_seconds
 
     async def add(self) -> None:
+        """Run one more pair, in random order."""
         if secrets.randbits(1):
             self.pairs.append(Pair(await self._candidate(), await self._reference()))
         else:
@@ -37,12 +41,15 @@ class Pairing:
         return self._context.busy_seconds - self._busy_before
 
     def report(self, pairs_left: int) -> None:
+        """Report the gain so far, and how long the remaining pairs should take."""
         gain, count = statistics.gain(self.pairs, self._context.prepared.spec.metric.goal), len(self.pairs)
         left = round(pairs_left * self.seconds / count, 1)
         self._context.report(Progressed(pairs=count, gain=gain, pairs_left=pairs_left, seconds_left=left))
 
 
 def scorer_of(context: JobContext, built: Overlay, split: Split, kept: list[Score]) -> TakeScore:
+    """Return a function that scores the build on the split, and appends each full score to `kept`."""
+
     async def measure() -> float:
         kept.append(await score_within_limits(context, built, split))
         return kept[-1].value
@@ -51,6 +58,7 @@ def scorer_of(context: JobContext, built: Overlay, split: Split, kept: list[Scor
 
 
 async def repeats(measure: TakeScore, first: float, times: int) -> bool:
+    """Return whether this many more runs all give the score `first`."""
     for _ in range(times):
         if await measure() != first:
             return False

@@ -23,13 +23,15 @@ from verifier.statistics import mean
 
 @dataclass(frozen=True)
 class Score:
+    """Holds the result of running a snapshot once on every case of a split."""
+
     value: float
     metrics: dict[str, float]
     feedback: str
     digests: tuple[str, ...]
-    """Of each case's output."""
+    """These are the hashes of each case's output."""
     values: tuple[float, ...]
-    """Of each case."""
+    """These are the scores of each case."""
 
 
 async def built_baseline(context: JobContext) -> Overlay:
@@ -38,7 +40,7 @@ async def built_baseline(context: JobContext) -> Overlay:
 
 
 async def kept_build(context: JobContext, files: Files) -> Overlay:
-    """The build of a snapshot that will be needed again, such as a champion. A verifier keeps the latest few."""
+    """Return the build of a snapshot that will be needed again, such as a champion. A verifier keeps the latest few."""
     prepared, name = context.prepared, snapshots.pack(files)[0]
     if files == prepared.task.baseline:
         return await built_baseline(context)
@@ -49,6 +51,8 @@ async def kept_build(context: JobContext, files: Files) -> Overlay:
 
 
 async def baseline_output(context: JobContext, case: Case) -> RunOutput:
+    """Return the baseline's output for the case. It is made once, and kept for later jobs."""
+
     async def make() -> RunOutput:
         return await run_case(
             context, await built_baseline(context), case, Path(tempfile.mkdtemp(dir=context.prepared.folder))
@@ -58,12 +62,15 @@ async def baseline_output(context: JobContext, case: Case) -> RunOutput:
 
 
 async def baseline_score(context: JobContext, split: Split) -> Score:
-    """From the same runs that made the baseline's outputs."""
+    """Return the baseline's score, from the same runs that made its kept outputs."""
     return await context.prepared.once(("score", *context.cases(split)), lambda: score(context, None, split))
 
 
 async def score(context: JobContext, built: Overlay | None, split: Split) -> Score:
-    """One invalid case makes the snapshot invalid. Without `built`, the baseline's kept outputs are judged."""
+    """Run and judge every case of the split.
+
+    One invalid case makes the snapshot invalid. Without `built`, the baseline's kept outputs are judged.
+    """
     spec = context.prepared.spec
     cases = context.cases(split)
     scores = []
@@ -91,6 +98,7 @@ async def score(context: JobContext, built: Overlay | None, split: Split) -> Sco
 
 
 async def score_within_limits(context: JobContext, built: Overlay, split: Split) -> Score:
+    """Score the build, and raise `Invalid` if a metric breaks one of the task's [limits]."""
     result = await score(context, built, split)
     for name, text in context.prepared.spec.limits.items():
         bound = parse_bound(text)

@@ -19,13 +19,15 @@ from verifier.faults import Invalid, Unjudged
 from verifier.service.slots import ReleaseSlot
 from verifier.statistics import mean
 
-PROFILE, RESULT = "harness.toml", "run.json"
-"""In the output: what the candidate leaves there, and what is put beside it for the judge."""
+PROFILE = "harness.toml"
+"""The candidate writes its harness profile to this file in its output folder."""
+RESULT = "run.json"
+"""The child run's result is put in this file beside it, for the judge."""
 
 
 @dataclass(frozen=True)
 class ChildRunMeasure(JudgeScore):
-    """Each job has its own, which starts a child run on the profile that the command has written."""
+    """Starts a child run on the profile that the command has written. Each job has its own instance."""
 
     costs_money = True
 
@@ -67,7 +69,7 @@ class ChildRunMeasure(JudgeScore):
         )
 
     def objection_to_gain(self, ours: Sequence[Metrics], theirs: Sequence[Metrics]) -> str:
-        """A cheaper profile is no better if its child runs gain less on average."""
+        """Object if the candidate's child runs gain less on average, since a cheaper profile is then no better."""
         now, before = (mean([metrics["gain"] for metrics in runs]) for runs in (ours, theirs))
         if now >= before or isclose(now, before):
             return ""

@@ -20,12 +20,15 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class FollowedRun:
+    """Holds a run's log and its prepared task, for as long as the verifier follows the run."""
+
     log: Log
     held: AsyncExitStack
-    """Closed when the run is let go."""
+    """This stack is closed when the verifier stops following the run."""
     prepared: PreparedTask | None = None
     preparing: anyio.Lock = field(default_factory=anyio.Lock)
     users: set[anyio.CancelScope] = field(default_factory=set)
+    """These are the cancel scopes of the jobs that are using the run."""
     last_used: float = field(default_factory=anyio.current_time)
 
 
@@ -37,7 +40,7 @@ class FollowedRuns:
 
     @asynccontextmanager
     async def use(self, run: str) -> AsyncIterator[FollowedRun | None]:
-        """None if there is no such run. The block is cancelled if the server loses the run."""
+        """Yield the run, or None if there is no such run. The block is cancelled if the server loses the run."""
         async with self._lock:
             if run not in self._followed:
                 await self._tasks.start(self._follow, run)
@@ -68,7 +71,8 @@ class FollowedRuns:
             except* (NoSuchRun, LogLost, Damage) as problems:
                 logger.warning("%s", problems.exceptions[0])
                 self._followed.pop(run, None)
-                for user in followed.users if followed else ():
-                    user.cancel()
-                if not followed:
+                if followed:
+                    for user in followed.users:
+                        user.cancel()
+                else:
                     task_status.started()

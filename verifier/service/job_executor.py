@@ -1,4 +1,4 @@
-"""The boundary of a job: whatever goes wrong becomes its result."""
+"""Runs one job, and turns whatever goes wrong into its result."""
 
 import logging
 from collections.abc import Callable
@@ -28,13 +28,14 @@ from verifier.service.followed_runs import FollowedRun
 from verifier.service.slots import ReleaseSlot
 
 MAX_STARTS = 6
+"""A job that has been started this many times without a result is answered with an error."""
 ATTEMPTS = 2
 
 logger = logging.getLogger(__name__)
 
 
 class DiskFull:
-    """The job failed, and that is no fault of the candidate's, and no reason to give up on it."""
+    """The job failed for lack of disk space. That is not the candidate's fault, and no reason to give up on the job."""
 
 
 class JobExecutor:
@@ -50,8 +51,11 @@ class JobExecutor:
         release_slot: ReleaseSlot,
         report: Callable[[ev.Progressed], None],
     ) -> ev.Result | DiskFull:
+        """Run the job and return its result. Try it again after an exception, and return an error if that fails too."""
         result = _error(job, followed, f"{MAX_STARTS} verifiers stopped while they had this job, or had no disk space")
-        for _ in range(ATTEMPTS if earlier_starts < MAX_STARTS else 0):
+        if earlier_starts >= MAX_STARTS:
+            return result
+        for _ in range(ATTEMPTS):
             try:
                 async with open_job_context(await self._prepare(followed)) as context:
                     context.report = report
@@ -84,13 +88,14 @@ class JobExecutor:
     async def _run(self, context: JobContext, followed: FollowedRun, job: ev.JobOrdered) -> ev.Result:
         store, state = self._public, followed.log.state
         baseline = state.baseline
-        context.noisy |= bool(baseline and baseline.noisy)
+        if baseline and baseline.noisy:
+            context.noisy = True
         files = await store.get_files(job.snapshot)
         rival = await store.get_files(job.against) if job.against else {}
         scale = 1.0 if job.kind in ("baseline", "sealed") else await machine_speed.scale(context, baseline)
 
         def scaled(score: float | None) -> float | None:
-            return score and score * scale
+            return score * scale if score else score
 
         on_dev = state.dev_score(job.snapshot) is None
         match job.kind:
@@ -114,11 +119,9 @@ class JobExecutor:
 
 
 def _error(job: ev.JobOrdered, followed: FollowedRun, reason: str) -> ev.Result:
-    snapshot, sandbox, reason = (
-        job.snapshot,
-        followed.prepared.sandbox.name if followed.prepared else "none",
-        clip(reason),
-    )
+    snapshot = job.snapshot
+    sandbox = followed.prepared.sandbox.name if followed.prepared else "none"
+    reason = clip(reason)
     match job.kind:
         case "evaluation":
             return ev.Evaluated(snapshot=snapshot, sandbox=sandbox, reason=reason, outcome="error")

@@ -1,4 +1,4 @@
-"""The verifier as a process: it takes jobs from the queues, for every run on the server."""
+"""Runs the verifier as a process, which takes jobs from the queues for every run on the server."""
 
 import os
 from contextlib import ExitStack
@@ -26,7 +26,7 @@ _HAND_BACK_AFTER = 0.5
 async def serve(
     connection: Connection, name: str, sandbox: Sandbox, listener: Listener | None, draining: anyio.Event
 ) -> None:
-    """Once `draining` is set it takes no more jobs, and returns when those at hand are done."""
+    """Take jobs until `draining` is set. Then take no more, and return when those at hand are done."""
     async with anyio.create_task_group() as following, sending_heartbeats(connection, "verifier", name, this_machine()):
         verifier = _Verifier(
             name, JobExecutor(connection, name, sandbox), FollowedRuns(connection, following, listener), draining
@@ -45,18 +45,22 @@ class _Verifier:
         self._timing = False
 
     async def pull(self, connection: Connection, name: QueueName) -> None:
-        """A pull is open on each queue while a slot is free, so the choice between them is made here, and at once."""
+        """Take jobs from one queue until the verifier drains.
+
+        A pull is open on each queue while a slot is free, so the choice between them is made here, and at once.
+        """
         async with open_queue(connection, name) as queue, anyio.create_task_group() as jobs:
-            jobs.start_soon(self._hand_back)
+            jobs.start_soon(self._give_back_when_draining)
             while not self._draining.is_set():
                 await jobs.start(self._take, queue, name == "verdicts")
 
-    async def _hand_back(self) -> None:
+    async def _give_back_when_draining(self) -> None:
         await self._draining.wait()
         for scope in self._not_begun:
             scope.cancel()
 
     async def _take(self, queue: Queue, urgent: bool, task_status: TaskStatus[None]) -> None:
+        """Take one job and run it. Report `started` as soon as the next job may be pulled."""
         with anyio.CancelScope() as scope, ExitStack() as held:
             self._not_begun.add(scope)
             await self._slots.until_one_is_free()
@@ -65,7 +69,7 @@ class _Verifier:
             async with queue.take() as pointer:
                 if pointer:
                     async with self._runs.use(pointer.run) as followed:
-                        if followed and not await self._takes_the_clock(followed, pointer.order, held):
+                        if followed and not await self._claim_timing(followed, pointer.order, held):
                             self._not_begun.discard(scope)
                             task_status.started()
                             await anyio.sleep(_HAND_BACK_AFTER)
@@ -84,8 +88,11 @@ class _Verifier:
             self._not_begun.discard(scope)
             task_status.started()
 
-    async def _takes_the_clock(self, followed: FollowedRun, order: str, held: ExitStack) -> bool:
-        """False for a second timed verdict. The two would take turns, and another machine may be free."""
+    async def _claim_timing(self, followed: FollowedRun, order: str, held: ExitStack) -> bool:
+        """Return whether the job may run here, and claim the one place for a timed verdict if it is one.
+
+        A second timed verdict may not: the two would take turns, and another machine may be free.
+        """
         log = followed.log
         if order not in log.state.seen:
             await log.refresh()
@@ -128,6 +135,6 @@ class _Verifier:
 
 
 async def _give_back(scope: anyio.CancelScope) -> None:
-    """Cancelling the block that holds a job puts the job back in its queue."""
+    """Put the job back in its queue, by cancelling the block that holds it."""
     scope.cancel()
     await anyio.sleep_forever()

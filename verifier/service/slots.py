@@ -6,11 +6,14 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 import anyio
 
 ReleaseSlot = Callable[[], AbstractAsyncContextManager[None]]
-"""Within it, the job holds no slot. A child run's own jobs need them."""
+"""Within this context the job holds no slot, so that the jobs of its child run can have it."""
 
 
 class Slots:
-    """Verdicts go before evaluations, but never twice in a row, so that neither kind can starve the other."""
+    """Limits how many jobs run at once.
+
+    Verdicts go before evaluations, but never twice in a row, so that neither kind can starve the other.
+    """
 
     def __init__(self, count: int) -> None:
         self._free = count
@@ -24,6 +27,7 @@ class Slots:
 
     @asynccontextmanager
     async def hold(self, urgent: bool) -> AsyncIterator[ReleaseSlot]:
+        """Wait for a slot, and hold it until the block ends. Yield a way to release it for a while."""
         turn = anyio.Event()
 
         @asynccontextmanager
