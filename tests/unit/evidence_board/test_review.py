@@ -14,7 +14,7 @@ def test_a_review_stands_only_as_long_as_the_champion_that_it_read():
     story.add(finish(story.state))
     story.add(ev.ReviewStarted(budget=None), REVIEWER)
     story.add(ev.Reviewed(snapshot="b", model="m", advice="hold", findings=()), REVIEWER)
-    story.add(ev.Resumed(plan=story.state.plan, term=story.state.term + 1, seconds=0))
+    story.add(ev.Resumed(plan=story.state.plan, term=0, seconds=0))
     story.settle()
     assert summarize(story.state).review == "hold"
     story.promote("g1-a1", "b+c")
