@@ -1,4 +1,4 @@
-"""The commands and their flags. Each imports its code only when it is called, so that --help is quick."""
+"""Declares the commands and their flags. Each imports its code only when it is called, so that --help is quick."""
 
 import io
 import logging
@@ -36,8 +36,8 @@ Text = str | None
 TaskName = Annotated[str, typer.Argument(metavar="TASK", help="A task's folder, or the name of a bundled task.")]
 RunName = Annotated[Text, typer.Argument(metavar="[RUN]", help="A run's folder or id. Default: the latest run here.")]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
-At = Annotated[int | None, _flag("SEQ", "As it was after this event.")]
-Inputs = Annotated[Text, _flag("GLOB", "Your files or folders, as the cases of a task that has none, such as harness.")]
+At = Annotated[int | None, _flag("SEQ", "Show the run as it was after the event with this number.")]
+Inputs = Annotated[Text, _flag("GLOB", "Files or folders to use as cases, for a task that has none, such as harness.")]
 
 
 def _settings(context: typer.Context) -> "Settings":
@@ -74,38 +74,38 @@ def init(
     task: Annotated[Path, typer.Argument(metavar="TASK", help="The folder to write the task to.")],
     source: Annotated[
         Path | None,
-        typer.Option("--from", metavar="PATH", help="A project, or a task of OpenEvolve, ShinkaEvolve or CORAL."),
+        typer.Option("--from", metavar="PATH", help="Your project, or an OpenEvolve, ShinkaEvolve or CORAL task."),
     ] = None,
     edit: Annotated[
         list[str] | None, _flag("GLOB", "Files that agents may change. Give it once for each glob.")
     ] = None,
-    command: Annotated[Text, _flag("CMD", "What should get faster, and print the same.")] = None,
-    check: Annotated[Text, _flag("CMD", "The tests that a submission must pass.")] = None,
-    inputs: Annotated[Text, _flag("GLOB", "Files or folders to deal out as cases.")] = None,
-    build: Annotated[Text, _flag("CMD", "Builds each snapshot. Default: make, cargo or compileall.")] = None,
-    setup: Annotated[Text, _flag("CMD", "Runs once, before any build. Default: the build.")] = None,
-    python: Annotated[Text, _flag("PATH", "The interpreter. Default: that of the project's environment.")] = None,
+    command: Annotated[Text, _flag("CMD", "The command to speed up. Its output must stay the same.")] = None,
+    check: Annotated[Text, _flag("CMD", "The test command that a submission must pass.")] = None,
+    inputs: Annotated[Text, _flag("GLOB", "Files or folders to split into dev, hidden and sealed cases.")] = None,
+    build: Annotated[Text, _flag("CMD", "The build command. Default: make, cargo or compileall.")] = None,
+    setup: Annotated[Text, _flag("CMD", "A command to run once, before any build. Default: the build command.")] = None,
+    python: Annotated[Text, _flag("PATH", "The Python interpreter. Default: the project's environment's.")] = None,
 ) -> None:
-    """Make a task: from your project, from another tool's task, or a small one to start with."""
+    """Create a task from a project, another tool's task or a demo."""
     from waggle.commands.init import init
 
     given = {"command": command, "check": check, "inputs": inputs, "build": build, "setup": setup, "python": python}
     raise typer.Exit(init(task, source, edit or [], given, _settings(context)))
 
 
-@app.command(cls=with_settings(EVERY_SETTING, nats="Start no server, host or verifier; use those at this URL."))
+@app.command(cls=with_settings(EVERY_SETTING, nats="Use this NATS server's hosts and verifiers; start none here."))
 def run(
     context: typer.Context,
     task: TaskName,
     out: Annotated[Path | None, _flag("DIR", "The run's folder. Default: .waggle/runs/ID.")] = None,
     earlier: Annotated[
-        Text, typer.Option("--from", metavar="RUN", help="Begin with this run's champion and findings.")
+        Text, typer.Option("--from", metavar="RUN", help="Start from an earlier run's champion and findings.")
     ] = None,
     inputs: Inputs = None,
     secret: Annotated[Path | None, typer.Option(hidden=True)] = None,
     json: Json = False,
 ) -> None:
-    """Set a swarm on a task."""
+    """Run a swarm of agents on a task."""
     from waggle.commands.run import run
 
     raise typer.Exit(run(task, inputs, out, earlier, secret, _settings(context), json))
@@ -117,11 +117,11 @@ def run(
         "bind",
         "port",
         "no_web",
-        time="The run's total time. Like the next four, default: as it was.",
-        grace="More time for submissions that wait.",
-        max_evaluations="The run's total of evaluations.",
-        target="Stop when the champion has this score.",
-        budget="The run's total budget.",
+        time="The run's total time, including what it has used. Default: unchanged.",
+        grace="Extra time at the end for queued submissions. Default: unchanged.",
+        max_evaluations="The run's total evaluations, including those made. Default: unchanged.",
+        target="Stop when the champion reaches this score. Default: unchanged.",
+        budget="The run's total budget, including what it has spent. Default: unchanged.",
         nats="Use this NATS server. Default: the one on which the run crashed.",
     )
 )
@@ -131,7 +131,7 @@ def resume(
     local: Annotated[bool, typer.Option("--local", help="Start a server, a host and a verifier here.")] = False,
     json: Json = False,
 ) -> None:
-    """Go on with a run that has finished or crashed."""
+    """Continue a run that has finished or crashed."""
     from waggle.commands.resume import resume
 
     if local and "nats" in context.obj:
@@ -147,7 +147,7 @@ def verify(
     inputs: Inputs = None,
     json: Json = False,
 ) -> None:
-    """Verify a task's baseline, or a candidate against it, on fresh cases."""
+    """Verify a task's baseline, or a candidate, on fresh cases."""
     from waggle.commands.verify import verify
 
     raise typer.Exit(verify(task, candidate, _settings(context), json, inputs))
@@ -156,10 +156,14 @@ def verify(
 @app.command()
 def export(
     run: RunName = None,
-    patch: Annotated[Path | None, _flag("FILE", "Where to write it; - prints it. Default: a file here.")] = None,
-    snapshot: Annotated[Text, _flag("ID", "Another verified snapshot, or champion to have it in any case.")] = None,
+    patch: Annotated[
+        Path | None, _flag("FILE", "Where to write the patch; - prints it. Default: a new file here.")
+    ] = None,
+    snapshot: Annotated[
+        Text, _flag("ID", "A verified snapshot to export, or `champion` to force the champion's export.")
+    ] = None,
 ) -> None:
-    """Write the champion as a patch, and print a note for its pull request."""
+    """Write the champion as a patch, with a pull request note."""
     from waggle.commands.export import export
 
     raise typer.Exit(export(run, patch, snapshot))
@@ -171,7 +175,10 @@ def confirm(
     run: RunName = None,
     json: Json = False,
 ) -> None:
-    """Measure more on the sealed cases, if there were too few runs to tell whether the gain holds."""
+    """Measure the champion's gain further on the sealed cases.
+
+    Use it when the seal had too few pairs to tell whether the gain holds.
+    """
     from waggle.commands.confirm import confirm
     from waggle.config.settings import read_settings
 
@@ -183,7 +190,7 @@ def confirm(
         "base_url",
         "price",
         model="The reviewers' model.",
-        budget="The run's total, with the review. Default: as it was.",
+        budget="The run's total budget, including the review. Default: unchanged.",
     )
 )
 def review(
@@ -191,7 +198,7 @@ def review(
     run: RunName = None,
     json: Json = False,
 ) -> None:
-    """Have models read the champion's patch, and advise on shipping it."""
+    """Have models advise on whether to ship the champion's patch."""
     from waggle.commands.review import review
 
     raise typer.Exit(review(run, _settings(context), json))
@@ -201,9 +208,12 @@ def review(
 def join(
     context: typer.Context,
     run: RunName = None,
-    group: Annotated[int | None, _flag("N", "Default: the emptiest.")] = None,
+    group: Annotated[int | None, _flag("N", "The group to join. Default: the one with the fewest agents.")] = None,
 ) -> None:
-    """Serve MCP on standard input, so that your own assistant sits in a group."""
+    """Let your own coding assistant join a live run as a guest.
+
+    The command is an MCP server on standard input and output, for the assistant to start.
+    """
     from waggle.commands.join import join
 
     join(run, group, _server(context), _settings(context))
@@ -231,8 +241,10 @@ def watch(
 @app.command(cls=with_settings("nats", "nats_creds"))
 def say(
     context: typer.Context,
-    words: Annotated[list[str], typer.Argument(metavar="[RUN] TEXT", help="The hint, in quotes, after the run.")],
-    group: Annotated[int | None, _flag("N", "Only on this group's board.")] = None,
+    words: Annotated[
+        list[str], typer.Argument(metavar="[RUN] TEXT", help="The run (optional), then the hint in quotes.")
+    ],
+    group: Annotated[int | None, _flag("N", "Put the hint only on this group's board.")] = None,
 ) -> None:
     """Put a hint on the boards, for the agents' next turn."""
     from waggle.commands.steer import say
@@ -242,7 +254,7 @@ def say(
 
 @app.command(cls=with_settings("nats", "nats_creds"))
 def stop(context: typer.Context, run: RunName = None, json: Json = False) -> None:
-    """End a run: its champion is kept and sealed."""
+    """Stop a live run, and score its champion on the sealed cases."""
     from waggle.commands.steer import stop
 
     stop(run, _server(context), json)
@@ -252,7 +264,7 @@ def stop(context: typer.Context, run: RunName = None, json: Json = False) -> Non
 def board(
     context: typer.Context,
     run: RunName = None,
-    group: Annotated[int | None, _flag("N", "Only this group's board.")] = None,
+    group: Annotated[int | None, _flag("N", "Print only this group's board.")] = None,
     at: At = None,
     json: Json = False,
 ) -> None:
@@ -267,8 +279,8 @@ def replay(
     context: typer.Context,
     run: RunName = None,
     at: At = None,
-    agent: Annotated[Text, _flag("ID", "What this agent was sent and answered, turn by turn.")] = None,
-    web: Annotated[bool, typer.Option("--web", help="Serve the dashboard on the run's folder.")] = False,
+    agent: Annotated[Text, _flag("ID", "Print this agent's conversation with its model, turn by turn.")] = None,
+    web: Annotated[bool, typer.Option("--web", help="Show the run in the web dashboard.")] = False,
     json: Json = False,
 ) -> None:
     """Replay a run from its folder."""
@@ -287,9 +299,11 @@ def replay(
 @app.command()
 def report(
     run: RunName = None,
-    no_transcripts: Annotated[bool, typer.Option("--no-transcripts", help="Leave out the conversations.")] = False,
+    no_transcripts: Annotated[
+        bool, typer.Option("--no-transcripts", help="Leave out the agents' conversations.")
+    ] = False,
 ) -> None:
-    """Make a run's report.html again."""
+    """Write a run's report.html again."""
     from waggle.commands.report import report
 
     report(run, not no_transcripts)
@@ -312,24 +326,32 @@ def audit(
     cls=with_settings(
         "base_url",
         "price",
-        seed="Run n has the seed N + n. Default: random.",
-        time="Of each run. Default: 10m.",
-        max_evaluations="Of each run.",
-        budget="Of all runs together, in equal shares. Default: 5.",
-        model="For the preset: the swarms' agents.",
-        lead_model="For the preset: their lead, and the lone agent.",
+        seed="The base seed: repeat n of each arm uses N + n. Default: random.",
+        time="The time limit of each run. Default: 10m.",
+        max_evaluations="The evaluation limit of each run.",
+        budget="The budget of all runs together, split equally. Default: 5.",
+        model="With --preset: the model of the swarms' agents.",
+        lead_model="With --preset: the model of the swarms' lead, and of the single agent.",
     )
 )
 def compare(
     context: typer.Context,
-    tasks: Annotated[list[str] | None, typer.Argument(metavar="TASK...", help="None, to go on with --out.")] = None,
-    arm: Annotated[list[str] | None, _flag("NAME='FLAGS'", "A set-up, in the flags of `waggle run`.")] = None,
-    preset: Annotated[Literal["swarm"] | None, _flag("swarm", "One agent, a plain swarm and an efficient one.")] = None,
+    tasks: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="TASK...", help="The tasks. Name none to continue the comparison in --out."),
+    ] = None,
+    arm: Annotated[
+        list[str] | None,
+        _flag("NAME='FLAGS'", "A set-up to compare, as flags of `waggle run`. Give it once for each arm."),
+    ] = None,
+    preset: Annotated[
+        Literal["swarm"] | None, _flag("swarm", "Compare one agent, a plain swarm and an efficient swarm.")
+    ] = None,
     repeats: Annotated[int | None, _flag("N", "Runs of each arm on each task. Default: 10.")] = None,
     out: Annotated[Path | None, _flag("DIR", "The comparison's folder. Default: .waggle/comparisons/ID.")] = None,
     json: Json = False,
 ) -> None:
-    """Compare set-ups over many runs, and say which is better or cheaper, if that can be told."""
+    """Compare the gain and cost of set-ups over many runs."""
     from waggle.commands.compare import compare, design_from_flags
 
     design = design_from_flags(tasks or [], arm or [], preset, repeats, context.obj, _parse_run)
@@ -350,12 +372,12 @@ def savings(
         list[Path], typer.Argument(metavar="TRACE...", help="Run folders, or Pi or mini-swe-agent traces.")
     ],
     harness: Annotated[
-        list[str] | None, _flag("PROFILE|FILE", "Compare this with plain. Default: the named profiles.")
+        list[str] | None, _flag("PROFILE|FILE", "A harness profile to compare with plain. Default: all built-in ones.")
     ] = None,
     price: Annotated[Text, _flag("IN,OUT,READ,WRITE", "Dollars per million tokens. Default: 3,15,0.3,3.75.")] = None,
     json: Json = False,
 ) -> None:
-    """Replay recorded runs through the harness, and print what each profile would cost."""
+    """Estimate each harness profile's cost on recorded runs."""
     from waggle.commands.savings import savings
 
     savings(traces, harness or [], price, json)
@@ -387,7 +409,7 @@ def schema() -> None:
 
 @app.command()
 def doctor(json: Json = False) -> None:
-    """Show what this machine offers, and what it lacks."""
+    """Check that this machine has what Waggle needs."""
     from waggle.commands.doctor import doctor
     from waggle.config.settings import read_settings
 
@@ -400,22 +422,27 @@ def serve(
     role: Literal["worker", "verifier"],
     private: Annotated[Path | None, typer.Option(hidden=True)] = None,
 ) -> None:
-    """Serve every run on a NATS server, as a host of agents or as a verifier. SIGTERM drains it."""
+    """Run a host of agents (worker) or a verifier.
+
+    It serves every run on the NATS server. On SIGTERM it drains: it finishes its current work, and exits.
+    """
     from waggle.commands.serve import serve
 
     serve(role, _settings(context), private)
 
 
 @app.command()
-def credentials(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Keys that are there are kept.")]) -> None:
-    """Make a NATS user for each role, and the server's configuration for them."""
+def credentials(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder to write to. Existing keys are kept.")],
+) -> None:
+    """Create a NATS user for each role, and a server config."""
     from waggle.commands.credentials import credentials
 
     credentials(folder)
 
 
 def main() -> None:
-    """The boundary of a command: a known fault becomes one message and an exit status."""
+    """Run the command line, and turn each known error into one message and an exit status."""
     logging.basicConfig(format="waggle: %(message)s")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
@@ -430,7 +457,8 @@ def main() -> None:
         if isinstance(cause, OSError) and cause.strerror:
             print_error(f"{cause.filename}: {cause.strerror}." if cause.filename else f"{cause.strerror}.")
         elif isinstance(cause, BadInput | TaskError | BoardError | RunBroke):
-            print_error(str(cause) + ("; `waggle audit` checks the whole run." if isinstance(cause, Damage) else ""))
+            advice = "; `waggle audit` checks the whole run." if isinstance(cause, Damage) else ""
+            print_error(str(cause) + advice)
         else:
             raise
         sys.exit(1 if isinstance(cause, RunBroke | RunLost) else 2)

@@ -1,4 +1,4 @@
-"""Settings: from flags, then WAGGLE_* variables, then waggle.toml."""
+"""Defines the settings and reads them. A flag overrides a WAGGLE_* variable, which overrides waggle.toml."""
 
 import math
 import os
@@ -22,7 +22,10 @@ FILE = Path("waggle.toml")
 
 
 def parse_price(text: str) -> tuple[str | None, Price]:
-    """`[MODEL=]IN,OUT[,CACHE_READ,CACHE_WRITE]`. Without the last two, cached tokens cost as much as others."""
+    """Parse `[MODEL=]IN,OUT[,CACHE_READ,CACHE_WRITE]`.
+
+    Without the last two, cached tokens cost as much as other input.
+    """
     model, _, numbers = text.rpartition("=")
     try:
         values = [float(number.strip().lstrip("$")) for number in numbers.split(",")]
@@ -74,7 +77,7 @@ def _url(url: str) -> str:
 
 
 def _from_here(paths: tuple[str, ...]) -> tuple[str, ...]:
-    """`~` is left to the host."""
+    """Make the paths absolute, except those that start with `~`, which the host expands."""
     return tuple(os.path.normpath(path) if path.startswith("~") else os.path.abspath(path) for path in paths)
 
 
@@ -106,76 +109,87 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     groups: Annotated[int, Field(ge=1, le=100)] = _flag(
-        5, "N", "Groups of agents. Default: 5, or what the budget allows."
+        5, "N", "The number of groups. Default: 5, or what the budget allows."
     )
     group_size: Annotated[int, Field(ge=0, le=100)] = _flag(
-        4, "N", "Agents in each group; 0 for guests alone. Default: up to 4."
+        4, "N", "Agents in each group; 0 admits only guests. Default: up to 4."
     )
     seed: Annotated[int, Field(ge=0, lt=2**53)] | None = _flag(
-        None, "N", "Seeds the tuners, never the cases. Default: random."
+        None, "N", "The tuners' random seed. It does not affect the cases. Default: random."
     )
     time: Duration = _flag(600.0, "DURATION", "Stop after this long. Default: 10m.")
     grace: Annotated[float, BeforeValidator(_duration_or_zero)] | None = _flag(
-        None, "DURATION", "More time for waiting submissions. Default: 5m, or half of --time."
+        None, "DURATION", "Extra time for queued submissions. Default: half of --time, at least 5m (tuners: 1m)."
     )
-    max_evaluations: Count | None = _flag(None, "N", "Stop after so many evaluations.")
-    target: float | None = _flag(None, "SCORE", "Stop when the champion has this score.")
+    max_evaluations: Count | None = _flag(None, "N", "Stop after this many evaluations.")
+    target: float | None = _flag(None, "SCORE", "Stop when the champion reaches this score.")
 
-    model: ModelName = _flag(None, "PROVIDER:NAME", "The agents' model. Without one they are tuners, and free.")
+    model: ModelName = _flag(
+        None, "PROVIDER:NAME", "The agents' model. Without one the agents are tuners, which are free."
+    )
     reducer_model: ModelName = _flag(None, "PROVIDER:NAME", "A cheap model that shortens long logs.")
     group_model: Annotated[Strings, AfterValidator(_group_models)] = _flag(
-        (), "N=PROVIDER:NAME", "Another model for this group."
+        (), "N=PROVIDER:NAME", "Give group N a model of its own."
     )
-    advisor_model: ModelName = _flag(None, "PROVIDER:NAME", "A model that reads each agent's turns, and advises.")
+    advisor_model: ModelName = _flag(None, "PROVIDER:NAME", "A model that reads each agent's turns and gives advice.")
     lead_model: ModelName = _flag(None, "PROVIDER:NAME", "A stronger model that steers the groups.")
-    lead_every: Duration = _flag(60.0, "DURATION", "How often it reads the boards. Default: 1m.")
-    archive: bool = _flag(False, "", "Restart stalled groups from the archive.")
+    lead_every: Duration = _flag(60.0, "DURATION", "How often the lead reads the boards. Default: 1m.")
+    archive: bool = _flag(False, "", "Restart stalled groups from the archive of valid snapshots.")
     merge: bool = _flag(False, "", "Has no effect: submissions are always merged.")
-    shift_effort: bool = _flag(False, "", "Move agents to the groups that gain.")
-    no_board: bool = _flag(False, "", "Every agent works alone, for comparison.")
-    harness: str = _flag("efficiency", "PROFILE|FILE", "efficiency (the default), performance, plain, or a file.")
+    shift_effort: bool = _flag(False, "", "Move agents to the groups that improve most.")
+    no_board: bool = _flag(False, "", "Make every agent work alone, for comparison.")
+    harness: str = _flag(
+        "efficiency", "PROFILE|FILE", "The harness profile: efficiency (the default), performance, plain, or a file."
+    )
     base_url: Annotated[str, AfterValidator(_url)] | None = _flag(
         None, "URL", "The model's server, such as http://localhost:11434/v1."
     )
     price: Annotated[Strings, AfterValidator(_prices)] = _flag(
-        (), "[MODEL=]IN,OUT[,READ,WRITE]", "Dollars per million tokens, and per million cached."
+        (),
+        "[MODEL=]IN,OUT[,READ,WRITE]",
+        "A model's dollars per million tokens: input, output, cache read, cache write.",
     )
-    budget: Dollars | None = _flag(None, "DOLLARS", "Never spend more. Default: 5, if the price is known.")
-    case_budget: Dollars = _flag(1.0, "DOLLARS", "Of each child run of the task harness. Default: 1.")
-    case_evaluations: Count = _flag(6, "N", "Of each such run. Default: 6.")
+    budget: Dollars | None = _flag(
+        None, "DOLLARS", "The most that the run may spend. Default: 5, if the price is known."
+    )
+    case_budget: Dollars = _flag(1.0, "DOLLARS", "For the task harness: the budget of each child run. Default: 1.")
+    case_evaluations: Count = _flag(6, "N", "For the task harness: evaluations in each child run. Default: 6.")
 
     agent_kind: Annotated[str, AfterValidator(_agent_kind), AnyCase] | None = _flag(
-        None, "KIND", "Default: model with --model, outside with --agent-command, or else tuner."
+        None, "KIND", "The kind of agent. Default: model with --model, outside with --agent-command, else tuner."
     )
     agent_command: Annotated[str, Field(min_length=1, max_length=10_000)] | None = _flag(
-        None, "CMD", "Another coding agent's command line, as the agent."
+        None, "CMD", "Run this command, such as another coding agent, as each agent."
     )
-    agent_env: Strings = _flag((), "NAME", "A variable to pass on to that agent.")
-    agent_folder: Paths = _flag((), "PATH", "A folder that it may write to, such as its login.")
-    agent_readable: Paths = _flag((), "PATH", "One that it may read.")
+    agent_env: Strings = _flag((), "NAME", "An environment variable to pass to --agent-command.")
+    agent_folder: Paths = _flag(
+        (), "PATH", "A folder that --agent-command may write to, such as the one with its login."
+    )
+    agent_readable: Paths = _flag((), "PATH", "A folder that --agent-command may read.")
     sandbox: Annotated[Literal["auto", "none"], AnyCase] = _flag(
-        "auto", "auto|none", "With none, commands run unconfined. Default: auto."
+        "auto", "auto|none", "Whether to sandbox commands; none runs them unconfined. Default: auto."
     )
 
     nats: str | None = _flag(None, "URL", "Use this NATS server.")
-    nats_creds: File = _flag(None, "FILE", "The credentials for that server.")
+    nats_creds: File = _flag(None, "FILE", "The credentials file for the NATS server.")
     nats_ca: File = None
     nats_cert: File = None
     nats_key: File = None
     nats_server: str | None = None
     bind: Annotated[str, Field(min_length=1)] = _flag(
-        "127.0.0.1", "HOST", "The address to listen on. Default: 127.0.0.1."
+        "127.0.0.1", "HOST", "The web server's address. Default: 127.0.0.1."
     )
-    port: Annotated[int, Field(ge=0, le=65535)] = _flag(0, "N", "The port to listen on. Default: a free one.")
-    no_web: bool = _flag(False, "", "Listen on no port.")
+    port: Annotated[int, Field(ge=0, le=65535)] = _flag(0, "N", "The web server's port. Default: a free one.")
+    no_web: bool = _flag(False, "", "Start no web server for the dashboard or metrics.")
 
     @property
     def access(self) -> Access | None:
+        """Return how to connect to the NATS server that the settings name, or None if they name none."""
         return Access(self.nats, self.nats_creds, self.nats_ca, self.nats_cert, self.nats_key) if self.nats else None
 
 
 def _variable(key: str) -> str:
-    """WAGGLE_SEED belongs to a case, so the run's seed has another name."""
+    """Return the setting's environment variable. WAGGLE_SEED is a case's seed, so the run's has another name."""
     return "WAGGLE_RUN_SEED" if key == "seed" else f"WAGGLE_{key.upper()}"
 
 
