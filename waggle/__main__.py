@@ -1,4 +1,4 @@
-"""`python -m waggle`."""
+"""Lets `python -m waggle` run the command line."""
 
 from waggle.cli import main
 

@@ -1,15 +1,16 @@
-"""Prints for people. Text from tasks and agents stays text: its control characters are not passed on."""
+"""Prints for people. Control characters are escaped, because the text may come from tasks and agents."""
 
 import contextlib
 import sys
 
 
 def plain(text: str) -> str:
+    """Escape every unprintable character except newlines and tabs."""
     return "".join(each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in text)
 
 
 def show(text: str) -> None:
-    """The answer of a command."""
+    """Print a command's answer on standard output."""
     print(plain(text), flush=True)
 
 
@@ -21,6 +22,7 @@ def show_json(value: object) -> None:
 
 
 def note(text: str) -> None:
+    """Print a remark on standard error."""
     # A run must not die because its terminal has closed.
     with contextlib.suppress(OSError):
         print(plain(text), file=sys.stderr, flush=True)

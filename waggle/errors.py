@@ -1,9 +1,9 @@
-"""What can be wrong with a call of the command."""
+"""Defines the errors that end a command with a message."""
 
 
 class BadInput(Exception):
-    """Exit status 2. The message names the cause and the cure."""
+    """The command cannot do what was asked, and exits with status 2. The message names the cause and the fix."""
 
 
 class RunBroke(Exception):
-    """Exit status 1: a process that the run needs is gone."""
+    """A process that the run needs is gone, so the command exits with status 1."""

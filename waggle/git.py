@@ -8,7 +8,11 @@ from waggle.errors import BadInput
 
 
 def git(*arguments: str, cwd: Path, plain: bool = False, statuses: tuple[int, ...] = (0,)) -> bytes:
-    """`plain` leaves the user's configuration out. Raises CalledProcessError for any other exit status."""
+    """Run git, and return its output.
+
+    `plain` ignores the user's git configuration. A failing exit status that is not in `statuses` raises
+    CalledProcessError.
+    """
     env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     if plain:
         env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "XDG_CONFIG_HOME": os.devnull}

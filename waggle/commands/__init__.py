@@ -1,1 +1,1 @@
-"""One file for each command, imported only when it is called."""
+"""Implements the commands. Each has its own file, which is imported only when the command is called."""

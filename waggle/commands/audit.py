@@ -1,4 +1,4 @@
-"""`waggle audit`: is a run folder what a sound run wrote?"""
+"""Implements `waggle audit`, which checks that a run folder is intact and that its log obeys the invariants."""
 
 import anyio
 from msgspec import Struct
@@ -19,7 +19,7 @@ from waggle.runs.locate import find_folder
 
 
 class Report(Struct, frozen=True, kw_only=True):
-    """What `--json` prints. Keys may be added, but never changed."""
+    """This is what `--json` prints. Keys may be added, but never changed."""
 
     ok: bool
     problem: str | None = None
@@ -30,6 +30,7 @@ class Report(Struct, frozen=True, kw_only=True):
 
 
 def audit(name: str | None, rerun: bool, settings: Settings, json: bool) -> int:
+    """Return the exit status: 0 if the audit passed, 1 if it failed, and 2 if `--rerun` hit an error."""
     folder = find_folder(name)
     lines = []
     try:
@@ -37,7 +38,8 @@ def audit(name: str | None, rerun: bool, settings: Settings, json: bool) -> int:
         report = Report(ok=True, events=found.events, objects=found.objects, chain=found.chain)
         lines.append(f"{found.events:,} events and {found.objects:,} objects are as written, and the invariants hold.")
         lines.append(f"The log's hash is {found.chain}.")
-        lines += [] if found.state.finished else ["The run has not finished, so the end of its log is not sealed."]
+        if not found.state.finished:
+            lines.append("The run has not finished, so the end of its log is not sealed.")
         if rerun:
             verdict = _rerun(folder, found.state, settings)
             lines.append(
@@ -52,7 +54,11 @@ def audit(name: str | None, rerun: bool, settings: Settings, json: bool) -> int:
         show_json(report)
     else:
         show("\n".join([*lines, "The audit passed." if report.ok else f"The audit failed: {report.problem}."]))
-    return 0 if report.ok else 2 if report.rerun and report.rerun.outcome == "error" else 1
+    if report.ok:
+        return 0
+    if report.rerun and report.rerun.outcome == "error":
+        return 2
+    return 1
 
 
 def _rerun(folder: RunFolder, state: RunState, settings: Settings) -> Verdict:

@@ -1,4 +1,4 @@
-"""`waggle board`: what each group could read."""
+"""Implements `waggle board`, which prints each group's board."""
 
 from evidence_board.fold.dispatch import fold
 from waggle.console import show, show_json

@@ -1,4 +1,4 @@
-"""`waggle compare`: runs each arm on the same seeds, cases and limits, one run at a time."""
+"""Implements `waggle compare`, which runs each arm on the same seeds, cases and limits, one run at a time."""
 
 import fcntl
 import secrets
@@ -28,7 +28,10 @@ _FOR_EACH_RUN = ("time", "max_evaluations", "base_url")
 def design_from_flags(
     tasks: list[str], arms: list[str], preset: str | None, repeats: int | None, flags: dict[str, object], parse: Parse
 ) -> Design | None:
-    """Return None if nothing was given, which means going on with an earlier comparison."""
+    """Build the comparison's design.
+
+    Return None if nothing was given, which means to continue an earlier comparison.
+    """
     if not preset and flags.keys() & _FOR_THE_PRESET:
         raise BadInput("--model, --lead-model and --price are for --preset; an arm has them among its own flags.")
     if not (tasks or arms or preset or flags) and repeats is None:
@@ -40,7 +43,7 @@ def design_from_flags(
 
 
 def compare(design: Design | None, out: Path | None, json: bool) -> int:
-    """Without a design it goes on with the one in `out`."""
+    """Run a comparison and print its results. Without a design, continue the one in `out`."""
     comparison = Comparison((out or COMPARISONS / secrets.token_hex(4)).absolute())
     if design and comparison.file.exists():
         raise BadInput(f"{out} already holds a comparison; `waggle compare --out {out}` alone goes on with it.")
@@ -53,16 +56,21 @@ def compare(design: Design | None, out: Path | None, json: bool) -> int:
     trials = list(comparison.trials(design))
     outcomes = list(map(read_outcome, trials))
     try:
-        _make_the_rest(comparison, design, trials, outcomes)
+        _run_remaining_trials(comparison, design, trials, outcomes)
     except KeyboardInterrupt:
         note(f"Interrupted. To go on: waggle compare --out {comparison.path}")
     results = put_together(design, outcomes)
     write_whole(comparison.page, as_page(results).encode())
-    show_json(results) if json else show(f"{as_text(results)}\n\nPage: {comparison.page}")
+    if json:
+        show_json(results)
+    else:
+        show(f"{as_text(results)}\n\nPage: {comparison.page}")
     return 0 if results.complete else 130
 
 
-def _make_the_rest(comparison: Comparison, design: Design, trials: list[Trial], outcomes: list[Outcome | None]) -> None:
+def _run_remaining_trials(
+    comparison: Comparison, design: Design, trials: list[Trial], outcomes: list[Outcome | None]
+) -> None:
     with open(comparison.file) as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -78,7 +86,8 @@ def _make_the_rest(comparison: Comparison, design: Design, trials: list[Trial], 
             _run(comparison, design, trial)
             if not (outcome := read_outcome(trial)):
                 raise KeyboardInterrupt  # Somebody has stopped this run.
-            outcomes[index], failed = outcome, ", failed" * bool(outcome.failure)
+            outcomes[index] = outcome
+            failed = ", failed" if outcome.failure else ""
             name = f"{trial.task}, {trial.arm}, run {trial.repeat}"
             note(f"{index + 1} of {len(trials)}: {name}: {outcome.gain:+.2%}{failed}")
 
@@ -86,13 +95,13 @@ def _make_the_rest(comparison: Comparison, design: Design, trials: list[Trial], 
 def _run(comparison: Comparison, design: Design, trial: Trial) -> None:
     folder = trial.folder
     if folder.log_file.exists() and folder.log_file.stat().st_size:
-        words = ["resume", str(folder.path)]
+        arguments = ["resume", str(folder.path)]
     else:
         remove(folder.path)  # It holds no event.
-        words = ["run", design.tasks[trial.task], *flags_of(design, trial.arm), "--out", str(folder.path)]
-        words += ["--seed", str(design.seed + trial.repeat), "--secret", str(comparison.secret_of(trial))]
+        arguments = ["run", design.tasks[trial.task], *flags_of(design, trial.arm), "--out", str(folder.path)]
+        arguments += ["--seed", str(design.seed + trial.repeat), "--secret", str(comparison.secret_of(trial))]
     with subprocess.Popen(
-        [sys.executable, "-P", "-m", "waggle", *words, "--no-web"],
+        [sys.executable, "-P", "-m", "waggle", *arguments, "--no-web"],
         cwd=design.cwd,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
@@ -101,11 +110,12 @@ def _run(comparison: Comparison, design: Design, trial: Trial) -> None:
         preexec_fn=lambda: kernel.prctl(kernel.PR_SET_PDEATHSIG, signal.SIGKILL),
     ) as process:
         try:
-            said = process.communicate()[1].decode(errors="replace")
+            stderr = process.communicate()[1].decode(errors="replace")
         except KeyboardInterrupt:
-            # Not stopped, which would open its sealed cases: resumed, it would draw others than its rivals.
+            # Kill the run. An orderly stop would use up its sealed cases, and once resumed it would draw different
+            # ones from those of the other arms.
             process.kill()
             raise
     if process.returncode and not read_outcome(trial):
-        reason = said.rpartition("waggle: ")[2].strip()[-1000:] if process.returncode > 0 else "it was killed"
+        reason = stderr.rpartition("waggle: ")[2].strip()[-1000:] if process.returncode > 0 else "it was killed"
         write_whole(trial.refusal, (reason or f"it exited with status {process.returncode}").encode())

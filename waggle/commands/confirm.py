@@ -1,4 +1,4 @@
-"""`waggle confirm`: more pairs on the sealed cases, for a champion whose seal had too few runs to tell."""
+"""Implements `waggle confirm`, which measures more pairs on the sealed cases when the seal had too few to tell."""
 
 from contextlib import closing
 
@@ -43,7 +43,7 @@ def confirm(name: str | None, settings: Settings, json: bool) -> int:
             raise BadInput("the run has no sealed score yet; `waggle resume` gives it one.")
         if not state.promotions:
             raise BadInput("nothing was proved better than the baseline, so there is nothing to confirm.")
-        if _is_open(state):
+        if _needs_more_pairs(state):
             task = _task_of(state, folder)
             sandbox = preflight.choose_sandbox(settings, untrusted=state.runs_untrusted_code)
             try:
@@ -54,11 +54,14 @@ def confirm(name: str | None, settings: Settings, json: bool) -> int:
             note("The sealed cases have given their answer, so nothing more is measured.")
     write_report(folder)
     summary = summarize(state)
-    show_json(summary) if json else show(show_summary(summary, folder))
+    if json:
+        show_json(summary)
+    else:
+        show(show_summary(summary, folder))
     return 0 if summary.confirmation == "confirmed" else 1
 
 
-def _is_open(state: RunState) -> bool:
+def _needs_more_pairs(state: RunState) -> bool:
     doubted = doubt(state)
     return doubted is not None and doubted.answer == "too_few_runs"
 
@@ -76,17 +79,20 @@ def _task_of(state: RunState, folder: RunFolder) -> Task:
 async def _measure(
     task: Task, sandbox: Sandbox, folder: RunFolder, file: LogFile, state: RunState, seconds: float
 ) -> None:
-    """Each pair is in the log before it is shown. So ending the command and starting it again wins nothing."""
+    """Measure pairs until the gain is decided or `seconds` have passed.
+
+    Each pair is logged before it is shown, so quitting and starting again cannot discard an unlucky one.
+    """
     secret = folder.private_objects.get(state.task.secret)
     async with prepare_task(task, secret, sandbox) as prepared, open_job_context(prepared) as context:
         context.seals, context.noisy = state.seals - 1, True
         pairing = await _pairing(context, folder, state)
         goal, least = state.task.goal, least_claimed(state)
         pairs = [Pair(each.champion or 0.0, each.baseline or 0.0) for each in state.remeasured]
-        # A bet needs about twice the pairs of a test whose size is fixed.
+        # A sequential test needs about twice as many pairs as a test of fixed size.
         expected = min(2 * statistics.pairs_to_confirm(least, winning_verdicts(state)), 10**6)
         with telling_progress() as tell:
-            while _is_open(state) and not (pairing.pairs and pairing.seconds >= seconds):
+            while _needs_more_pairs(state) and not (pairing.pairs and pairing.seconds >= seconds):
                 try:
                     await pairing.add()
                 except Invalid as problem:

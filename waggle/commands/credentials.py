@@ -1,4 +1,4 @@
-"""`waggle credentials`: a NATS user for each role."""
+"""Implements `waggle credentials`, which creates a NATS user for each role."""
 
 import shlex
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`waggle doctor`: what this machine offers, and the cure for what it lacks."""
+"""Implements `waggle doctor`, which reports what this machine offers and how to get what it lacks."""
 
 import os
 import platform
@@ -24,7 +24,7 @@ class Finding(NamedTuple):
 
 
 def doctor(settings: Settings, json: bool) -> int:
-    """Exits 2 only if no run could start."""
+    """Print the findings. Return the exit status, which is 2 only if no run could start."""
     sandbox, compiler = anyio.run(find_sandbox), shutil.which("cc", path=SYSTEM_PATH)
     keys = [
         variable for name in PROVIDERS for variable in find_provider(name).key_variables if os.environ.get(variable)

@@ -1,4 +1,4 @@
-"""`waggle export`: a verified snapshot as a patch, with a note for its pull request."""
+"""Implements `waggle export`, which writes a verified snapshot as a patch, with a note for its pull request."""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`waggle init`: writes a task, and verifies its baseline."""
+"""Implements `waggle init`, which writes a task and verifies its baseline."""
 
 import os
 import shlex
@@ -27,12 +27,15 @@ _QUESTIONS = {
 
 
 def init(task: Path, source: Path | None, edit: list[str], given: dict[str, str | None], settings: Settings) -> int:
-    """`given` are the flags that are commands or paths."""
+    """Write the task and verify it. `given` holds, by name, the flags whose values are commands or paths."""
     if task.exists() and (not task.is_dir() or any(task.iterdir())):
         raise BadInput(f"{task} is not an empty folder; name a new one for the task.")
     if source is None and (edit or any(given.values())):
         raise BadInput("those flags describe a project; name its folder with --from PATH.")
-    files, notes = (_starter(), []) if source is None else _made_from(source.expanduser(), task, edit, given)
+    if source is None:
+        files, notes = _starter(), list[str]()
+    else:
+        files, notes = _made_from(source.expanduser(), task, edit, given)
     write_files(task, files)
     show("\n".join([f"Wrote the task to {task}.", *notes, "Verifying its baseline."]))
     name = shlex.quote(str(task))
@@ -52,7 +55,8 @@ def _made_from(source: Path, task: Path, edit: list[str], given: dict[str, str |
         raise BadInput(f"--from {source} is not a folder; name the project's.")
     if python := given["python"]:
         python = os.path.abspath(os.path.expanduser(python))
-        python = f"{python}/bin/python" if os.path.isdir(python) else python
+        if os.path.isdir(python):
+            python = f"{python}/bin/python"
         interpreter(python)
     try:
         draft = _draft(source, task, edit, {**given, "python": python})

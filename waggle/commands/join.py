@@ -1,4 +1,4 @@
-"""`waggle join`: an MCP server on standard input, through which a person's own assistant sits in a group."""
+"""Implements `waggle join`, an MCP server on standard input through which a person's assistant joins as a guest."""
 
 import math
 import secrets
@@ -44,7 +44,7 @@ async def _serve_guest(remote: Remote, group: int | None, sandbox: Sandbox) -> N
         await log.append(ev.Joined(group=group), name)
         try:
             async with open_run_context(log, Store(connection, "public"), sandbox) as run:
-                # It stays when the guest leaves, with whatever was not submitted.
+                # The workspace stays when the guest leaves, so that unsubmitted work is not lost.
                 workspace = await create_workspace(
                     AgentContext(run, name, 0), (GUESTS / f"{remote.run}-{name}").resolve()
                 )

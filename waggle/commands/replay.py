@@ -1,4 +1,4 @@
-"""`waggle replay`: a run at any moment, from its folder alone."""
+"""Implements `waggle replay`, which shows a run at any moment from its folder alone."""
 
 from evidence_board.fold.dispatch import advance, begin, fold
 from evidence_board.results.summary import summarize
@@ -12,6 +12,7 @@ from waggle.text.transcript import as_json, exchanges, show_exchange
 
 
 def story(name: str | None, at: int | None, json: bool) -> None:
+    """Print a line for each notable event up to event `at`, and then the summary at that moment."""
     folder, state = find_folder(name), None
     for event in read_events(folder, at):
         state = advance(state, event)
@@ -20,11 +21,15 @@ def story(name: str | None, at: int | None, json: bool) -> None:
     state = state or begin(None)
     warn_if_past_the_end(state, at)
     summary = summarize(state)
-    # best/ and the report hold the end of the run, not this moment.
-    show_json(summary) if json else show("\n" + show_summary(summary, folder if state.finished else None))
+    if json:
+        show_json(summary)
+    else:
+        # best/ and the report hold the end of the run, so an earlier moment does not point to them.
+        show("\n" + show_summary(summary, folder if state.finished else None))
 
 
 def agent(name: str | None, at: int | None, agent: str, json: bool) -> None:
+    """Print an agent's turns, or its board entries if it has no transcript."""
     folder = find_folder(name)
     state = fold(read_events(folder, at))
     warn_if_past_the_end(state, at)
@@ -50,6 +55,7 @@ def agent(name: str | None, at: int | None, agent: str, json: bool) -> None:
 
 
 def on_the_web(name: str | None, at: int | None, bind: str | None, port_number: str | None) -> None:
+    """Serve the dashboard for a run folder, until Ctrl-C."""
     import anyio
 
     from waggle.config.settings import read_settings

@@ -1,4 +1,4 @@
-"""`waggle report`: makes report.html again, from the run's folder alone."""
+"""Implements `waggle report`, which writes report.html again from the run folder alone."""
 
 from waggle.console import show
 from waggle.runs.locate import find_folder

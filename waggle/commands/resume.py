@@ -1,4 +1,4 @@
-"""`waggle resume`: goes on with a run from its folder, whether it finished or crashed."""
+"""Implements `waggle resume`, which continues a finished or crashed run from its folder."""
 
 import os
 from contextlib import closing, suppress
@@ -36,7 +36,11 @@ LIMITS = ("time", "grace", "max_evaluations", "target", "budget")
 
 
 def resume(name: str | None, settings: Settings, given: set[str], local: bool, json: bool) -> int:
-    """Only the limits that are `given` change: a default in waggle.toml is not meant for a run that has its own."""
+    """Continue the run, and return the exit status.
+
+    Only the limits that were `given` as flags change, because a default in waggle.toml is not meant for a run that has
+    its own.
+    """
     folder = find_folder(name)
     if not folder.private_objects.names():
         raise BadInput(f"resuming needs the judge, which is in {folder.private}; copy that folder too.")
@@ -50,7 +54,9 @@ def resume(name: str | None, settings: Settings, given: set[str], local: bool, j
         if server and server is former:
             note(f"The run was on the NATS server at {server}. If that is gone, give another with --nats, or --local.")
         port = None if settings.no_web else listen(settings.bind, settings.port)
-        run, opened, champion, seconds = state.opened.run, state.opened, state.champion.snapshot, state.time_used
+        run, opened = state.opened.run, state.opened
+        champion = state.champion.snapshot
+        seconds = state.time_used
         if not state.finished:  # It may have died while it was writing best/.
             replaced = [each.snapshot for each in state.former_champions[-1:]]
             for snapshot in replaced + [each.snapshot for each in state.revocations[-1:]]:
@@ -70,7 +76,10 @@ def resume(name: str | None, settings: Settings, given: set[str], local: bool, j
 
 
 def _read_back(file: LogFile, folder: RunFolder) -> tuple[RunState, list[str]]:
-    state, recorded, invariants = None, [], Invariants()
+    """Return the run's state and the ids of its recorded events, checking the invariants along the way."""
+    state = None
+    recorded = []
+    invariants = Invariants()
     for event in file.read_back():
         if isinstance(event, ev.Unknown):
             raise BadInput(f"event {event.seq} of {folder.path} is from a newer Waggle; upgrade to resume it.")
@@ -91,9 +100,9 @@ def _require_limits_left(state: RunState, plan: ev.Plan) -> None:
     if state.baseline and score is None:
         raise BadInput(f"the run never began: {state.baseline.reason}")
     if not (state.finished and state.sealed and state.stopping):
-        return  # At least its end is still to come.
+        return  # The run has yet to finish, so there is work whatever the limits are.
     if state.queue.waiting and not _has_reached_target(state, plan):
-        return  # What was left unjudged gets the grace, if no more.
+        return  # The submissions that were left unjudged get at least the grace.
     cure = "limits are totals for the run, so give a"
     if state.time_used >= plan.time:
         raise BadInput(f"the run has already taken {show_duration(round(state.time_used))}; {cure} longer --time.")
@@ -111,16 +120,20 @@ def _has_reached_target(state: RunState, plan: ev.Plan) -> bool:
 
 
 def _require_same_task(state: RunState, folder: RunFolder) -> None:
-    """The run has its own copy. But whoever has changed the task expects the change to count, and it would not."""
+    """Refuse to resume if the task has changed. The run uses its own copy, so the change would silently be ignored."""
     source = Path(os.fsdecode(folder.origin.read_bytes())) if folder.origin.exists() else None
     if source is None or not (source / "task.toml").exists():
         return
     then, now = thaw(state.task, folder), load_task(source)
-    changed = ["task.toml"] if then.spec.model_dump() != now.spec.model_dump() else []
+    changed = []
+    if then.spec.model_dump() != now.spec.model_dump():
+        changed.append("task.toml")
     for part, old, new in (("workspace", then.workspace, now.workspace), ("judge", then.judge, now.judge)):
         changed += sorted(f"{part}/{path}" for path in old.keys() | new.keys() if old.get(path) != new.get(path))
     if changed:
-        listed = ", ".join(changed[:5]) + (f" and {len(changed) - 5} more" if changed[5:] else "")
+        listed = ", ".join(changed[:5])
+        if len(changed) > 5:
+            listed += f" and {len(changed) - 5} more"
         raise BadInput(
             f'the task "{state.task.name}" in {source} has changed since the run began ({listed}), and old scores '
             f"would not compare with new ones. Undo that, start a new run, or remove {folder.origin} to go on with "
@@ -129,7 +142,10 @@ def _require_same_task(state: RunState, folder: RunFolder) -> None:
 
 
 def _former_server(folder: RunFolder) -> Access | None:
-    """That of a run that crashed with `--nats`, where hosts may be waiting, and events that the folder lacks."""
+    """Return the server of a run that crashed while it used `--nats`.
+
+    Hosts may be waiting there, and it may hold events that the folder lacks.
+    """
     access = server_of(folder)
     private = Path(access.creds or "").parent if access else Path()
     if access is None or private.parts[-2:] != ("private", "nats"):

@@ -1,4 +1,4 @@
-"""`waggle review`: models read the champion's patch. It is billed to the run, and goes into its log."""
+"""Implements `waggle review`, in which models read the champion's patch. The review is billed to the run and logged."""
 
 from contextlib import closing
 from typing import TypeVar
@@ -48,18 +48,22 @@ def review(name: str | None, settings: Settings, json: bool) -> int:
                 f"the patch has {len(patch):,} characters, and a review takes {MAX_PATCH:,}; read it yourself."
             )
         model, budget = choose_reviewer(settings, state)
-        client = ModelClient(model, state.opened.run, budget and budget - state.ledger.committed_usd)
+        budget_left = budget - state.ledger.committed_usd if budget else budget
+        client = ModelClient(model, state.opened.run, budget_left)
         payer = _ReviewBudget(folder, file, state)
         payer.append(ev.ReviewStarted(budget=budget))
         result = anyio.run(reviewers.review, client, payer, spec, champion, patch)
         payer.append(result)
     write_report(folder)
-    show_json(state.review) if json else show("\n".join(show_review(result)))
+    if json:
+        show_json(state.review)
+    else:
+        show("\n".join(show_review(result)))
     return EXIT_STATUS[result.advice]
 
 
 class _ReviewBudget:
-    """With no coordinator about, it gives the grants itself, by the same rule."""
+    """This gives the reviewers their grants by the coordinator's rule, since a finished run has no coordinator."""
 
     def __init__(self, folder: RunFolder, file: LogFile, state: RunState) -> None:
         self._folder, self._file, self._state = folder, file, state

@@ -1,4 +1,4 @@
-"""`waggle run`: the coordinator, and alone also the server, host and verifier around it."""
+"""Implements `waggle run`, which runs the coordinator and, without `--nats`, also a server, a host and a verifier."""
 
 import os
 from contextlib import closing
@@ -34,7 +34,10 @@ def run(
     settings: Settings,
     json: bool,
 ) -> int:
-    """`secret` is a file, with which `waggle compare` gives several runs the same cases."""
+    """Start a run, and return its exit status.
+
+    `secret` is a file with which `waggle compare` gives several runs the same cases.
+    """
     source = find_task(name)
     task = load_task(source)
     run_id = new_id(task.spec.name)
@@ -43,16 +46,17 @@ def run(
     cases = find_case_tasks(source, inputs, settings)
     task = make_task(cases, settings, path) if cases else with_inputs(task, source, inputs)
     earlier_run = read_earlier_run(find_folder(earlier), task) if earlier else None
-    dealt_by = (earlier_run.secret if earlier_run else None) or (secret.read_bytes() if secret else None)
+    case_secret = (earlier_run.secret if earlier_run else None) or (secret.read_bytes() if secret else None)
     plan = make_plan(task, settings, earlier_run)
-    plan = with_child_runs(plan, task, settings) if cases else plan
+    if cases:
+        plan = with_child_runs(plan, task, settings)
     preflight.check_task(task, source, path, None if settings.access else plan)
     server = settings.access or preflight.local_server(plan, settings)
     port = None if settings.no_web else listen(settings.bind, settings.port)
 
     with claim(path, run_id) as folder, closing(LogFile(folder)) as file:
         note(f"Run {run_id}: {task.spec.metric.goal} {task.spec.metric.name}, for up to {show_duration(plan.time)}.")
-        opened = ev.Opened(run=run_id, task=freeze(task, folder, dealt_by), plan=plan)
+        opened = ev.Opened(run=run_id, task=freeze(task, folder, case_secret), plan=plan)
         if earlier_run:
             folder.objects.put_files(earlier_run.files)
         if not (inputs or source.resolve().is_relative_to(BUNDLED)):

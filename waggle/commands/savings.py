@@ -1,4 +1,4 @@
-"""`waggle savings`: what each harness profile would have cost on recorded runs."""
+"""Implements `waggle savings`, which estimates what each harness profile would have cost on recorded runs."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -25,7 +25,7 @@ CAVEAT = (
 
 
 class Replayed(Struct, frozen=True, kw_only=True):
-    """One entry of what `--json` prints. Keys may be added, but never changed."""
+    """This is one profile's entry in what `--json` prints. Keys may be added, but never changed."""
 
     requests: int
     tokens: Tokens
@@ -33,7 +33,7 @@ class Replayed(Struct, frozen=True, kw_only=True):
     summaries: int
     recalls: int
     mechanisms: dict[str, Saving]
-    """What the profile would cost more without each."""
+    """This gives, for each mechanism, how much more the profile would cost without it."""
 
 
 def savings(paths: Sequence[Path], harnesses: Sequence[str], price_text: str | None, json: bool) -> None:
@@ -80,7 +80,8 @@ def _table(results: dict[str, Replayed], price: Price, billed: int) -> str:
             f"{tokens_saved:>8.1%}{f'${each.cost_usd:.2f}':>10}{cost_saved:>8.1%}"
         )
     for name, each in results.items():
-        lines += [f"\nWhat each mechanism saves in {name}, given the others:"] if each.mechanisms else []
+        if each.mechanisms:
+            lines.append(f"\nWhat each mechanism saves in {name}, given the others:")
         lines += [
             f"  {part:<29}{saved.tokens:>13,} tokens{saved.usd:>9.2f} dollars"
             for part, saved in each.mechanisms.items()

@@ -1,6 +1,7 @@
-"""`waggle score-harness`: the judge of the task `harness`. It replays one recorded run under the candidate's profile.
+"""Implements `waggle score-harness`, the judge of the task `harness`.
 
-Run folders store the judge's command line, so the command's name and its answer must stay as they are.
+It replays one recorded run under the candidate's profile. Run folders store the judge's command line, so the command's
+name and its answer must stay as they are.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""`waggle serve`: a host or a verifier, until it is told to stop."""
+"""Implements `waggle serve`, which runs a host or a verifier until it is told to stop."""
 
 import math
 import secrets
@@ -26,11 +26,11 @@ _SERVER_WITHIN = 60
 
 
 def serve(role: Role, settings: Settings, private: Path | None) -> None:
-    """`private` is the folder of the server that `waggle run` has started for itself."""
+    """Serve in the given role. `private` is the folder of the server that `waggle run` has started for itself."""
     if settings.access is None:
         raise BadInput("`waggle serve` needs a server; give --nats URL.")
     if private:
-        # The same name each time: a host that is started again takes up its agents at once.
+        # The name is the same each time, so that a restarted host takes its agents back at once.
         access = Access(settings.access.url, str(credentials_file(private, role)))
         anyio.run(_Service(role, f"{role}-local", access).until_told_to_stop, None)
     else:
@@ -45,12 +45,15 @@ class _Service:
         self._connection: Connection | None = None
 
     async def until_told_to_stop(self, port: Port | None) -> None:
-        """SIGTERM drains. Ctrl-C, or a second SIGTERM, stops at once, and others take over what was in hand."""
+        """Serve until a signal comes.
+
+        SIGTERM drains the process. Ctrl-C or a second SIGTERM stops it at once, and other processes take over its work.
+        """
         draining = anyio.Event()
         with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
             async with _on_the_web(port, self._is_online) as listener, anyio.create_task_group() as tasks:
 
-                async def obey() -> None:
+                async def handle_signals() -> None:
                     if await anext(signals) == signal.SIGTERM and self._is_online():
                         note(f"Draining, for up to {DRAIN_WITHIN} s.")
                         draining.set()
@@ -58,7 +61,7 @@ class _Service:
                             await anext(signals)
                     tasks.cancel_scope.cancel()
 
-                tasks.start_soon(obey)
+                tasks.start_soon(handle_signals)
                 await self._serve(listener, draining)
                 tasks.cancel_scope.cancel()
 
@@ -81,6 +84,7 @@ class _Service:
 
 @asynccontextmanager
 async def _on_the_web(port: Port | None, is_online: Callable[[], bool]) -> AsyncIterator[Listener | None]:
+    """Serve /metrics and /healthz if there is a port, and yield the listener that feeds the metrics."""
     if port is None:
         yield None
         return

@@ -1,4 +1,4 @@
-"""`waggle status`: the summary of a run, finished or not."""
+"""Implements `waggle status`, which prints the summary of a run, finished or not."""
 
 from evidence_board.disk.run_folder import RunFolder
 from evidence_board.fold.dispatch import fold
@@ -23,8 +23,12 @@ def status(name: str | None, nats: Nats, json: bool) -> None:
 
 
 def tell_status(state: RunState, place: RunFolder | Remote, alive: bool, json: bool) -> None:
+    """Print the summary, with a warning if the run is unfinished and its coordinator is not `alive`."""
     summary = summarize(state)
-    show_json(summary) if json else show(show_summary(summary, place if isinstance(place, RunFolder) else None))
+    if json:
+        show_json(summary)
+    else:
+        show(show_summary(summary, place if isinstance(place, RunFolder) else None))
     if not state.finished and not alive:
         why = "it was killed, or this is a copy" if isinstance(place, RunFolder) else "it was killed, or is cut off"
         warn(f"this run has no coordinator: {why}. Its folder's best/ holds the champion, and `waggle resume` goes on")

@@ -1,4 +1,4 @@
-"""`waggle say` and `waggle stop`: a person's two ways to write to a run's log."""
+"""Implements `waggle say` and `waggle stop`, the two commands with which a person steers a live run."""
 
 import anyio
 

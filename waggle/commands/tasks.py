@@ -1,4 +1,4 @@
-"""`waggle tasks`: the bundled tasks."""
+"""Implements `waggle tasks`, which lists the bundled tasks."""
 
 import textwrap
 

@@ -1,4 +1,4 @@
-"""`waggle verify`: a verdict without a run or a server."""
+"""Implements `waggle verify`, which gives a verdict without a run or a server."""
 
 import os
 import secrets
@@ -33,7 +33,7 @@ EXIT_STATUS = {"better": 0, "not_better": 0, "invalid": 1, "error": 2}
 
 
 class Verdict(Struct, frozen=True, kw_only=True):
-    """What `--json` prints. Keys may be added, but never changed."""
+    """This is what `--json` prints. Keys may be added, but never changed."""
 
     outcome: ev.Outcome
     score: float | None = None
@@ -72,6 +72,7 @@ def verify(name: str, candidate: Path | None, settings: Settings, json: bool, in
 
 
 async def verdict_on(task: Task, candidate: Files | None, secret: bytes, sandbox: Sandbox) -> Verdict:
+    """Verify the baseline, and then the candidate against it if there is one."""
     async with prepare_task(task, secret, sandbox) as prepared, open_job_context(prepared) as context:
         try:
             baseline = await verify_baseline(context)
@@ -108,7 +109,12 @@ def show_verdict(verdict: Verdict, metric: str, of_baseline: bool = False) -> st
     if of_baseline:
         return f"The baseline is valid: {score}.\n{detail}"
     gain = f", gain {show_gain(verdict.gain)}" if verdict.gain else ""
-    reason = f"; {verdict.reason}" if verdict.reason else f"; {verdict.runs} pairs of runs" if noisy else ""
+    if verdict.reason:
+        reason = f"; {verdict.reason}"
+    elif noisy:
+        reason = f"; {verdict.runs} pairs of runs"
+    else:
+        reason = ""
     reference = show_score(verdict.reference, noisy)
     return f"{verdict.outcome}: {score} against the baseline's {reference}{gain}{reason}.\n{detail}"
 

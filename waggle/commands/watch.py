@@ -1,4 +1,4 @@
-"""`waggle watch`: a run's progress from another terminal, and at its end the summary."""
+"""Implements `waggle watch`, which shows a run's progress in another terminal, and its summary at the end."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Turns the flags of `waggle compare` into a design, and refuses an arm that could not run, before any has."""
+"""Turns the flags of `waggle compare` into a design, and refuses an arm that cannot run before any run starts."""
 
 import contextlib
 import io
@@ -25,13 +25,14 @@ from waggle.launch import preflight
 from waggle.runs.locate import find_folder
 
 Parse = Callable[[list[str]], dict[str, object]]
-"""From the words after `waggle run` to their values."""
+"""A `Parse` turns the arguments of `waggle run` into their values, by parameter name."""
 
 MAX_RUNS = 10_000
 _THE_SAME_FOR_ALL = ("out", "seed", "time", "max_evaluations", "target", "budget", "json", "secret", "inputs")
 
 
 def read_arms(written: Sequence[str]) -> dict[str, list[str]]:
+    """Parse each `--arm NAME='FLAGS'` into its name and its list of flags."""
     arms = {}
     for text in written:
         name, _, flags = text.partition("=")
@@ -45,6 +46,7 @@ def read_arms(written: Sequence[str]) -> dict[str, list[str]]:
 
 
 def swarm_preset(model: str | None, stronger: str | None, prices: Sequence[str]) -> dict[str, list[str]]:
+    """Return the three arms of `--preset swarm`."""
     if not (model and stronger):
         raise BadInput("--preset swarm needs --model for the swarms' agents, and a stronger --lead-model.")
     priced = {parse_price(text)[0] or model: text.rpartition("=")[2] for text in prices}
@@ -91,6 +93,7 @@ def make_design(
 
 
 def _plans(design: Design, tasks: dict[str, Task], parse: Parse) -> list[Plan]:
+    """Make the plan of each arm on each task, which raises BadInput for an arm that cannot run."""
     plans = []
     for arm, flags in design.arms.items():
         try:
@@ -113,12 +116,17 @@ def _plans(design: Design, tasks: dict[str, Task], parse: Parse) -> list[Plan]:
 
 
 def flags_of(design: Design, arm: str) -> list[str]:
+    """Return the flags of one run of the arm, with its share of the budget if a budget can cover it."""
     named = {word.partition("=")[0] for word in design.arms[arm]}
     covered = design.budget and ("--agent-command" not in named or "--lead-model" in named)
-    return [*design.shared, *design.arms[arm], *([f"--budget={design.budget_each!r}"] if covered else [])]
+    flags = [*design.shared, *design.arms[arm]]
+    if covered:
+        flags.append(f"--budget={design.budget_each!r}")
+    return flags
 
 
 def fingerprint(task: Task) -> str:
+    """Return a hash of the whole task, which shows whether it changed during a comparison."""
     parts = [
         task.spec.model_dump_json(exclude_defaults=True),
         *(snapshots.pack(f)[0] for f in (task.workspace, task.judge)),

@@ -1,4 +1,4 @@
-"""A comparison's folder: what is to be run, and a run folder for each trial."""
+"""Defines a comparison's folder, which holds its design and a run folder for each trial."""
 
 import hashlib
 import hmac
@@ -17,28 +17,37 @@ FORMAT = 1
 
 
 class Design(Struct, frozen=True, kw_only=True):
-    """comparison.json. It may gain keys, and never changes one."""
+    """A design says what a comparison runs.
+
+    It is stored as comparison.json, where keys may be added but never changed.
+    """
 
     format: int = FORMAT
     tasks: dict[str, str]
-    """The folder, or the bundled task's name, by its label."""
+    """This maps each task's label to its folder, or to its name if it is bundled."""
     fingerprints: dict[str, str]
     arms: dict[str, list[str]]
-    """The flags of each. The others are compared with the first."""
+    """This maps each arm to its flags. The other arms are compared with the first."""
     shared: list[str]
+    """These flags are given to every arm."""
     repeats: int
     seed: int
     budget: float | None
     cwd: str
-    """Where the flags' paths start."""
+    """Relative paths in the flags start from this folder."""
 
     @property
     def budget_each(self) -> float | None:
-        return self.budget and self.budget / (len(self.tasks) * len(self.arms) * self.repeats)
+        """Return each run's equal share of the budget."""
+        if not self.budget:
+            return self.budget
+        return self.budget / (len(self.tasks) * len(self.arms) * self.repeats)
 
 
 @dataclass(frozen=True)
 class Trial:
+    """A trial is one run of one arm on one task."""
+
     task: str
     arm: str
     repeat: int
@@ -46,13 +55,17 @@ class Trial:
 
     @property
     def refusal(self) -> Path:
-        """Holds the reason, if the run could not begin or go on."""
+        """Return the file that holds the reason if the run could not begin or continue."""
         return self.folder.path.with_name(f"{self.folder.path.name}.failed")
 
 
 class Comparison:
+    """This reads and writes a comparison's folder."""
+
     def __init__(self, path: Path) -> None:
-        self.path, self.file, self.page = path, path / "comparison.json", path / "comparison.html"
+        self.path = path
+        self.file = path / "comparison.json"
+        self.page = path / "comparison.html"
         self.private = path / "private"
 
     def begin(self, design: Design) -> None:
@@ -70,7 +83,7 @@ class Comparison:
             raise BadInput(f"{self.file} is damaged ({problem}); restore it, or start another comparison.") from None
 
     def trials(self, design: Design) -> Iterator[Trial]:
-        """Interleaved, and each arm goes first in turn, so that a machine's drift falls on all alike."""
+        """Yield the trials interleaved, each arm going first in turn, so that the machine's drift affects all alike."""
         arms = list(design.arms)
         for repeat in range(1, design.repeats + 1):
             for task in design.tasks:
@@ -79,7 +92,7 @@ class Comparison:
                     yield Trial(task, arm, repeat, RunFolder(self.path / "runs" / task / f"{arm}-{repeat}"))
 
     def secret_of(self, trial: Trial) -> Path:
-        """A file with the secret that all arms of this task and repeat share, and so their cases."""
+        """Write and return a file with the secret that gives all arms of this task and repeat the same cases."""
         file = self.private / f"{trial.task}-{trial.repeat}"
         write_whole(file, hmac.digest((self.private / "secret").read_bytes(), file.name.encode(), hashlib.sha256))
         return file

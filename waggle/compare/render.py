@@ -1,4 +1,4 @@
-"""A comparison's results for people: as text, and as a page that needs nothing else."""
+"""Renders a comparison's results as text, and as a self-contained HTML page."""
 
 from collections.abc import Callable, Iterator, Sequence
 from html import escape
@@ -26,6 +26,7 @@ def as_text(results: Results) -> str:
 
 
 def show_pairs(table: Table, reference: str) -> Iterator[str]:
+    """Yield the lines that say how each arm differs from the reference arm."""
     for name, pair in table.pairs.items():
         yield f"  {name} against {reference}: {_conclusion(pair)}"
         yield f"    gain {_difference(pair.gain, lambda share: f'{100 * share:+.3g}')} points{_signs(pair.gain)}"
@@ -49,7 +50,10 @@ def as_page(results: Results) -> str:
 
 
 def _tables(results: Results) -> list[tuple[str, Table]]:
-    return [*results.tasks.items(), *([("All tasks", results.all_tasks)] if results.all_tasks else [])]
+    tables = list(results.tasks.items())
+    if results.all_tasks:
+        tables.append(("All tasks", results.all_tasks))
+    return tables
 
 
 def _remarks(results: Results) -> Iterator[str]:
@@ -97,7 +101,7 @@ def _signs(found: Difference) -> str:
 
 
 def _chart(runs: Sequence[Outcome], arms: list[str]) -> str:
-    """Against dollars if every run has a cost, and otherwise against evaluations."""
+    """Draw each run's gain as SVG, against dollars if every run has a cost and otherwise against evaluations."""
     priced = all(run.cost_usd for run in runs if run.curve)
     curves = [
         (run, [(0.0, 0.0), *((usd if priced else count, gain) for usd, count, gain in run.curve)]) for run in runs

@@ -1,4 +1,4 @@
-"""What a comparison's runs came to. The structs are what `--json` prints: keys may be added, but never changed."""
+"""Computes a comparison's results. The structs are what `--json` prints: keys may be added, but never changed."""
 
 from collections.abc import Iterable, Sequence
 from statistics import fmean
@@ -15,12 +15,14 @@ from waggle.compare.statistics import Difference, compare_pairs
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
+    """An outcome is the result of one trial."""
+
     task: str
     arm: str
     repeat: int
     failure: str | None = None
     score: float | None = None
-    """On the sealed cases. A run that failed, or whose champion did, counts with the baseline's."""
+    """This is the score on the sealed cases. If the run or its champion failed, it is the baseline's."""
     gain: float = 0.0
     dev_gain: float | None = None
     promotions: int = 0
@@ -28,11 +30,11 @@ class Outcome(Struct, frozen=True, kw_only=True):
     tokens: int = 0
     cost_usd: float | None = 0.0
     curve: list[tuple[float, int, float]] = []
-    """Dollars, evaluations and the gain on the hidden cases: at each promotion, and at the end."""
+    """Each point holds dollars, evaluations and the gain on the hidden cases, at a change of champion or at the end."""
 
 
 class Arm(Struct, frozen=True, kw_only=True):
-    """Means over its runs."""
+    """This sums up one arm, mostly as means over its runs."""
 
     runs: int
     failed: int
@@ -45,7 +47,7 @@ class Arm(Struct, frozen=True, kw_only=True):
 
 
 class Pair(Struct, frozen=True, kw_only=True):
-    """An arm less the first."""
+    """This compares an arm with the first arm. Each difference is this arm's value minus the first's."""
 
     runs: int
     gain: Difference
@@ -69,7 +71,7 @@ class Results(Struct, frozen=True, kw_only=True):
 
 
 def read_outcome(trial: Trial) -> Outcome | None:
-    """None if the trial is still to be made or finished."""
+    """Read a trial's outcome from its folder, or return None if the trial has yet to start or finish."""
     refusal = trial.refusal.read_text() if trial.refusal.exists() else None
     state, curve = None, []
     for event in trial.folder.events() if trial.folder.log_file.exists() else ():
@@ -83,7 +85,9 @@ def read_outcome(trial: Trial) -> Outcome | None:
     if not refusal and (not state.finished or summary.stopped_by == "user"):
         return None
     sealed, goal = summary.sealed, state.task.goal
-    failure = refusal or summary.error or (None if sealed and sealed.champion is not None else "it has no sealed score")
+    failure = refusal or summary.error or None
+    if not failure and not (sealed and sealed.champion is not None):
+        failure = "it has no sealed score"
     scores = (sealed.champion, sealed.baseline) if sealed else ()
     return Outcome(
         task=trial.task,
@@ -102,6 +106,7 @@ def read_outcome(trial: Trial) -> Outcome | None:
 
 
 def put_together(design: Design, outcomes: Sequence[Outcome | None]) -> Results:
+    """Combine the trials' outcomes into the results. An outcome of None is a trial that has not finished."""
     runs = [outcome for outcome in outcomes if outcome]
     of_task = {task: [run for run in runs if run.task == task] for task in design.tasks}
     return Results(
@@ -146,16 +151,16 @@ def _pair(pairs: list[tuple[Outcome, Outcome]]) -> Pair:
     gain = compare_pairs([ours.gain - theirs.gain for ours, theirs in pairs])
     ours, theirs = (_costs([pair[side] for pair in pairs]) for side in (0, 1))
     cost = compare_pairs([a - b for a, b in zip(ours, theirs, strict=True)]) if ours and theirs else None
-    return Pair(
-        runs=len(pairs),
-        gain=gain,
-        cost_usd=cost,
-        quality="better" if gain.sign > 0 else "worse" if gain.sign else None,
-        price=None if not (cost and cost.sign) else "dearer" if cost.sign > 0 else "cheaper",
-    )
+    quality: Literal["better", "worse"] | None = None
+    if gain.sign:
+        quality = "better" if gain.sign > 0 else "worse"
+    price: Literal["cheaper", "dearer"] | None = None
+    if cost and cost.sign:
+        price = "dearer" if cost.sign > 0 else "cheaper"
+    return Pair(runs=len(pairs), gain=gain, cost_usd=cost, quality=quality, price=price)
 
 
 def _costs(runs: list[Outcome]) -> list[float]:
-    """Empty if any is unknown."""
+    """Return the cost of each run, or an empty list if any is unknown."""
     costs = [run.cost_usd for run in runs if run.cost_usd is not None]
     return costs if len(costs) == len(runs) else []

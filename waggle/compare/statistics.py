@@ -1,4 +1,4 @@
-"""Compares two arms by their differences on the same tasks and seeds. Pure."""
+"""Compares two arms by their differences on the same tasks and seeds. It does no I/O."""
 
 from collections.abc import Sequence
 
@@ -7,25 +7,29 @@ from msgspec import Struct
 from scipy import stats
 
 ERROR_RATE = 0.02
-"""Of each of the two claims about a pair of arms, on gain and on cost. Together, under 5%."""
+"""This is the error rate of each of the two claims about a pair of arms, gain and cost. Together they stay under 5%."""
 _RESAMPLES = 9999
 
 
 class Difference(Struct, frozen=True, kw_only=True):
-    """Part of what `--json` prints. Keys may be added, but never changed."""
+    """This sums up the paired differences of two arms. `--json` prints it, so keys may be added, but never changed."""
 
     mean: float
     low: float | None
     high: float | None
-    """The ends of the 95% bootstrap interval, from 3 pairs on."""
+    """`low` and `high` are the ends of the 95% bootstrap interval, which needs at least 3 pairs."""
     above: int
     below: int
+    """`above` and `below` count the positive and the negative differences."""
     sign_test_p: float
     permutation_p: float
 
     @property
     def sign(self) -> int:
-        """0 if it cannot be told. With few runs the interval alone is too narrow, so an exact test must agree."""
+        """Return the sign of the difference, or 0 if it is unclear.
+
+        With few runs the interval alone is too narrow, so an exact test must agree.
+        """
         clear = self.low is not None and self.high is not None and (self.low > 0 or self.high < 0)
         return int(np.sign(self.mean)) if clear and self.permutation_p <= ERROR_RATE else 0
 
@@ -37,10 +41,10 @@ def compare_pairs(differences: Sequence[float], resamples: int = _RESAMPLES) -> 
     if len(values) >= 3:
         interval = stats.bootstrap((values,), np.mean, n_resamples=resamples, method="percentile", rng=0)
         low, high = map(float, interval.confidence_interval)
-    flipped = 1.0
+    permutation_p = 1.0
     if len(values) >= 2:
         test = stats.permutation_test((values,), np.mean, permutation_type="samples", n_resamples=resamples, rng=0)
-        flipped = float(test.pvalue)
+        permutation_p = float(test.pvalue)
     return Difference(
         mean=float(values.mean()),
         low=low,
@@ -48,5 +52,5 @@ def compare_pairs(differences: Sequence[float], resamples: int = _RESAMPLES) -> 
         above=above,
         below=below,
         sign_test_p=float(stats.binomtest(above, above + below).pvalue) if above + below else 1.0,
-        permutation_p=flipped,
+        permutation_p=permutation_p,
     )

@@ -63,7 +63,7 @@ def _options_for(names: Sequence[str], reworded: Mapping[str, str]) -> list[Any]
 
 
 def _type_on_the_command_line(default: object) -> Any:
-    """Values stay text, so that `Settings` reads them as it reads those of waggle.toml."""
+    """Return a flag's type. Values stay text, so that `Settings` parses them as it parses those of waggle.toml."""
     if isinstance(default, bool):
         return bool
     return list[str] if default == () else str

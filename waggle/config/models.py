@@ -1,4 +1,4 @@
-"""Which models a run or a review uses, at what prices, and under what budget."""
+"""Chooses the models of a run or a review, their prices, and the budget."""
 
 from evidence_board.events import Model, Plan
 from evidence_board.state.run_state import RunState
@@ -10,7 +10,7 @@ from worker.llm.providers.registry import key_for, split_name
 
 DEFAULT_BUDGET = 5.0
 _FIRST_REQUEST = 8000
-"""Bytes, with the shortest of tasks."""
+"""This is the size in bytes of an agent's first request, for the shortest of tasks."""
 
 
 def require_keys(models: list[Model]) -> None:
@@ -27,7 +27,7 @@ def require_prices(plan: Plan) -> None:
 
 
 def choose_reviewer(settings: Settings, state: RunState) -> tuple[Model, float | None]:
-    """The reviewers' model, and the run's total budget."""
+    """Return the reviewers' model and the run's total budget, which is None if the model's price is unknown."""
     if settings.model is None:
         raise BadInput("a review needs a model; give --model PROVIDER:NAME.")
     model, spent = choose_models(settings, [settings.model])[settings.model], state.ledger.committed_usd
@@ -35,37 +35,47 @@ def choose_reviewer(settings: Settings, state: RunState) -> tuple[Model, float |
     total = settings.budget or state.plan.budget
     if total is not None and total <= spent:
         raise BadInput(f"the run has already spent ${spent:.2f}; give a higher --budget, as a total.")
-    left = choose_budget([model], total and total - spent)
-    return model, total or (left and spent + left)
+    if total:
+        choose_budget([model], total - spent)
+        return model, total
+    left = choose_budget([model], total)
+    if not left:
+        return model, left
+    return model, spent + left
 
 
 def group_models(settings: Settings) -> dict[int, str]:
+    """Return the model that `--group-model` names for each group that has one."""
     named = dict(map(parse_group_model, settings.group_model))
-    if strangers := sorted(named.keys() - range(1, settings.groups + 1)):
-        raise BadInput(f"--group-model names group {strangers[0]}, and the groups are 1 to {settings.groups}.")
+    if unknown := sorted(named.keys() - range(1, settings.groups + 1)):
+        raise BadInput(f"--group-model names group {unknown[0]}, and the groups are 1 to {settings.groups}.")
     if named and settings.model is None:
         raise BadInput("--group-model needs a model for the other groups; add --model PROVIDER:NAME.")
     return named
 
 
 def side_models(settings: Settings) -> dict[str, str | None]:
-    """By flag. Each is of use only beside agents that can read."""
+    """Return the reducer, advisor and lead models, keyed by flag.
+
+    They help only agents that can read text, so they are refused in a run of tuners.
+    """
     named = {"--reducer-model": settings.reducer_model, "--advisor-model": settings.advisor_model}
     leads_outside_agents = settings.lead_model and (settings.agent_command or not settings.group_size)
-    needy = named | (
-        {} if leads_outside_agents else {"--lead-model": settings.lead_model, "--base-url": settings.base_url}
-    )
-    if settings.model is None and (flag := next(filter(needy.get, needy), None)):
+    needs_model = dict(named)
+    if not leads_outside_agents:
+        needs_model |= {"--lead-model": settings.lead_model, "--base-url": settings.base_url}
+    if settings.model is None and (flag := next(filter(needs_model.get, needs_model), None)):
         raise BadInput(f"{flag} needs a model for the agents; add --model PROVIDER:NAME.")
     return named | {"--lead-model": settings.lead_model}
 
 
 def choose_models(settings: Settings, wanted: list[str | None]) -> dict[str | None, Model]:
+    """Return a `Model` for each name in `wanted`, with the price and base URL that the settings give it."""
     if not (names := list(dict.fromkeys(filter(None, wanted)))):
         return {}
     prices = {name or names[0]: price for name, price in map(parse_price, settings.price)}
-    if strangers := sorted(prices.keys() - set(names)):
-        raise BadInput(f"--price names {strangers[0]}, which this run does not use; {nearest(strangers[0], names)}")
+    if unknown := sorted(prices.keys() - set(names)):
+        raise BadInput(f"--price names {unknown[0]}, which this run does not use; {nearest(unknown[0], names)}")
     providers = [split_name(name)[0] for name in names]
     served = "openai" if "openai" in providers else providers[0]
     return {
@@ -75,6 +85,7 @@ def choose_models(settings: Settings, wanted: list[str | None]) -> dict[str | No
 
 
 def choose_budget(models: list[Model], budget: float | None, flag: str = "--budget") -> float | None:
+    """Return the budget to enforce, or None if no price is known. Refuse one too small for a single request."""
     from worker.llm.prices import FEWEST_OUTPUT_TOKENS, worst_case
 
     smallest = {model.name: worst_case(model, _FIRST_REQUEST, FEWEST_OUTPUT_TOKENS) for model in models}

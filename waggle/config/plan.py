@@ -29,7 +29,9 @@ def make_plan(task: Task, settings: Settings, earlier_run: EarlierRun | None) ->
     models = choose_models(settings, [settings.model, *of_groups.values(), *side_models(settings).values()])
     budget = choose_budget(list(models.values()), settings.budget) if models else None
     settings = fit_to_budget(settings, models, budget)
-    model, outside_agent, harness = models.get(settings.model), _outside_agent(settings), load_profile(settings.harness)
+    model = models.get(settings.model)
+    outside_agent = _outside_agent(settings)
+    harness = load_profile(settings.harness)
     if settings.groups == 1 and settings.shift_effort:
         raise BadInput("--shift-effort works between groups; give --groups 2 or more.")
     plan = Plan(
@@ -69,7 +71,7 @@ def _with_agent_kind(plan: Plan, task: Task, settings: Settings, files: Files) -
 
 
 def _without_a_board(plan: Plan) -> Plan:
-    """The same agents, with the same directions and models."""
+    """Put each agent in a group of its own, with the direction and the model that it would have had."""
     if plan.lead_model or plan.archive or plan.shift_effort or not plan.group_size:
         raise BadInput("a lead, --archive, --shift-effort and guests all need the board; leave out --no-board.")
     former = [group for group in range(1, len(plan.directions) + 1) for _ in range(plan.group_size)]

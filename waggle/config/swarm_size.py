@@ -10,28 +10,29 @@ from waggle.console import note, warn
 from waggle.text.summary import show_dollars
 
 TURNS = 40
-"""What an agent needs to read the code, try a few ideas and submit."""
+"""An agent needs about this many turns to read the code, try a few ideas and submit."""
 TOO_FEW_TURNS = 20
 _SLOWEST_PACE, _FASTEST_PACE = 30.0, 3.0
-"""Seconds for a turn. In a long run an agent gets more turns, so that the budget lasts."""
+"""These are seconds per turn. In a long run each agent gets more turns, so that the budget lasts."""
 _USUAL_TURN = Tokens(cache_read=25_000, cache_write=1500, output=600)
-"""An assumption: the context begins at about 4,000 tokens, and the harness holds back its growth."""
+"""This is an assumption: the context begins at about 4,000 tokens, and the harness limits its growth."""
 _LEADS_SHARE = 0.2
 
 
 def fit_to_budget(settings: Settings, models: Mapping[str | None, Model], budget: float | None) -> Settings:
-    """Whichever of `groups` and `group_size` was not given is lowered, until each agent can afford its turns."""
+    """Lower whichever of `groups` and `group_size` was not given, until each agent can afford its turns."""
     if not (settings.model and settings.group_size and budget):
         return settings
     named, given = group_models(settings), settings.model_fields_set
+    agents_share = 1 - _LEADS_SHARE if settings.lead_model else 1
 
     def turns_each(size: tuple[int, int]) -> float:
         of_groups = [models[named.get(group, settings.model)] for group in range(1, size[0] + 1)]
         advice = _turn_cost(models[settings.advisor_model]) if settings.advisor_model else 0.0
         usd = size[1] * sum(_turn_cost(model) + advice for model in of_groups)
-        return budget * (1 - _LEADS_SHARE * bool(settings.lead_model)) / usd if usd else float("inf")
+        return budget * agents_share / usd if usd else float("inf")
 
-    fewest_groups = max(1, 2 * settings.shift_effort, *named)
+    fewest_groups = max([2 if settings.shift_effort else 1, *named])
     sizes = [
         (groups, group_size)
         for groups in ([settings.groups] if "groups" in given else range(fewest_groups, settings.groups + 1))

@@ -1,4 +1,4 @@
-"""What `run --from` takes over from an earlier run."""
+"""Reads what `waggle run --from` takes over from an earlier run."""
 
 from dataclasses import dataclass
 
@@ -22,7 +22,7 @@ class EarlierRun:
     warm_start: ev.WarmStart
     files: Files
     secret: bytes | None
-    """If the new run must deal its inputs as the earlier one did."""
+    """This is the earlier run's secret, if the new run must split its inputs into the same sets of cases."""
 
 
 def read_earlier_run(folder: RunFolder, task: Task) -> EarlierRun:
@@ -46,7 +46,7 @@ def read_earlier_run(folder: RunFolder, task: Task) -> EarlierRun:
 
 
 def _posts(state: RunState) -> tuple[tuple[ev.PostKind, str], ...]:
-    """The latest findings and dead ends, and what the promotions' authors said of them."""
+    """Return the latest findings and dead ends. An author's summary of a promotion counts as a finding."""
     entries = sorted((entry for group in state.groups.values() for entry in group.board), key=lambda entry: entry.seq)
     kinds: dict[str, ev.PostKind] = {"finding": "finding", "promotion": "finding", "dead_end": "dead_end"}
     posts = dict.fromkeys((kinds[entry.kind], entry.claim) for entry in entries if entry.kind in kinds and entry.claim)

@@ -1,4 +1,4 @@
-"""What `run` and `resume` share: the processes around the coordinator, the signals, and the summary at the end."""
+"""Runs the coordinator for `run` and `resume`, with its local processes, signal handling and final summary."""
 
 import math
 import sys
@@ -36,20 +36,24 @@ from waggle.web.report import write_report
 
 @dataclass(frozen=True)
 class Startup:
-    """How a coordinator comes by its run."""
+    """This holds the steps in which starting a new run differs from resuming one."""
 
     run: str
     champion: str
     prepare: Callable[[Connection, Recorder], Awaitable[None]]
-    """Puts the run on the server."""
+    """This step puts the run on the server."""
     take: Callable[[Log], Awaitable[int]]
-    """Returns the term."""
+    """This step takes charge of the run, and returns the coordinator's term."""
 
 
 def coordinate(
     folder: RunFolder, file: LogFile, server: Path | Access, port: Port | None, startup: Startup
 ) -> RunState:
-    """`server` is the way to one, or the program with which to start a swarm here."""
+    """Coordinate the run to its end, and return its final state.
+
+    `server` is either the access to a running NATS server, or the nats-server program with which to start a swarm on
+    this machine.
+    """
     with ExitStack() as held:
         if isinstance(server, Access):
             access, processes = server, list[ManagedProcess]()
@@ -66,6 +70,7 @@ def coordinate(
 
 
 def show_result(state: RunState, folder: RunFolder, json: bool) -> int:
+    """Write the report, print the summary, and return the exit status."""
     summary = summarize(state)
     if summary.baseline.score is None and summary.error:
         raise BadInput(summary.error)
@@ -77,10 +82,15 @@ def show_result(state: RunState, folder: RunFolder, json: bool) -> int:
         write_report(folder)
     except (OSError, KeyboardInterrupt) as problem:
         warn(f"the report was not written ({str(problem) or 'interrupted'}); `waggle report` makes it")
-    show_json(summary) if json else show("\n" + show_summary(summary, folder))
+    if json:
+        show_json(summary)
+    else:
+        show("\n" + show_summary(summary, folder))
     if json and summary.error:
         print_error(summary.error)
-    return 1 if summary.state == "failed" else 130 if interrupted else 0
+    if summary.state == "failed":
+        return 1
+    return 130 if interrupted else 0
 
 
 async def _coordinate(
@@ -91,10 +101,10 @@ async def _coordinate(
         recorder = Recorder(folder, file, Store(connection, "public"), startup.champion)
         await startup.prepare(connection, recorder)
         write_whole(folder.address, msgspec.json.encode(access))
-        told = file.checksum.events
+        already_recorded = file.checksum.events
 
         def listen(state: RunState, event: ev.Event) -> None:
-            if event.seq > told:
+            if event.seq > already_recorded:
                 recorder.take(event)
                 tell(state, event)
 

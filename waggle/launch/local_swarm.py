@@ -1,4 +1,4 @@
-"""The processes of a run on one machine: a private NATS server, a host, a verifier and the dashboard."""
+"""Starts the processes of a run on one machine: a private NATS server, a host, a verifier and the dashboard."""
 
 import fcntl
 import json
@@ -20,7 +20,7 @@ from waggle.launch.managed_process import ManagedProcess, managed_process
 from waggle.web.port import TOKEN_VARIABLE, Port
 
 _START_WITHIN = 120
-"""A server reads its whole store first."""
+"""The server gets this many seconds to start, because it reads its whole store first."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Server:
 
 @contextmanager
 def private_server(program: Path, folder: Path) -> Iterator[Server]:
-    """A server on a free loopback port, with a user for each role. It goes on with the store that is in the folder."""
+    """Start a NATS server on a free loopback port, with a user for each role. It reuses the store in the folder."""
     write_credentials(folder)
     config = folder / "server.conf"
 
@@ -56,12 +56,12 @@ def private_server(program: Path, folder: Path) -> Iterator[Server]:
                         f"{program} did not start; try another with WAGGLE_NATS_SERVER. {tail(server.output, 600)}"
                     )
                 time.sleep(0.01)
-            configure(url.partition("://")[2])  # For a restart.
+            configure(url.partition("://")[2])  # A restarted server must use the same port.
             yield Server(url, folder, server)
 
 
 def _wait_for_the_last_server(lock: int, folder: Path) -> None:
-    """That of a run that was killed a moment ago may still be writing its store."""
+    """Wait for the folder's lock. The server of a run that was just killed may still be writing its store."""
     for _ in range(300):
         with suppress(BlockingIOError):
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -74,7 +74,7 @@ def _address(folder: Path) -> str | None:
     try:
         return next((str(json.loads(file.read_text())["nats"][0]) for file in folder.glob("*.ports")), None)
     except ValueError:
-        return None  # Not yet written whole.
+        return None  # The server is still writing the file.
 
 
 @contextmanager

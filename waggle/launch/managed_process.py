@@ -1,4 +1,4 @@
-"""A process that belongs to this one: it ends with it, and can be started again."""
+"""Runs a child process that ends when this process does, and that can be restarted."""
 
 import os
 import signal
@@ -26,6 +26,7 @@ class ManagedProcess:
         self._restarts: deque[float] = deque(maxlen=MOST_RESTARTS)
 
     def describe_exit(self) -> str | None:
+        """Say how the process ended, or return None if it is still running."""
         status = self.process.poll()
         if status is None:
             return None
@@ -33,7 +34,7 @@ class ManagedProcess:
         return f"the {self.name} {how}; its output is in {self.output}"
 
     def restart(self) -> bool:
-        """False if it keeps dying."""
+        """Start the process again. Return False instead if it keeps dying."""
         if len(self._restarts) == MOST_RESTARTS and time.monotonic() - self._restarts[0] < WITHIN:
             return False
         self._restarts.append(time.monotonic())
@@ -41,7 +42,7 @@ class ManagedProcess:
         return True
 
     def _start(self) -> None:
-        """Call it from the main thread: the kernel ties the child to the thread that forks."""
+        """Start the process. Call this from the main thread: the kernel ties the child to the thread that forks."""
         parent = os.getpid()
 
         def end_with_parent() -> None:

@@ -28,11 +28,12 @@ _NAME = "nats-server"
 
 
 def cached() -> Path:
+    """Return the path at which a fetched nats-server is kept."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "waggle" / _NAME
 
 
 def version_of(program: Path) -> tuple[int, ...]:
-    """Empty if it is not a nats-server."""
+    """Return the program's version, or an empty tuple if it is not a nats-server."""
     try:
         printed = subprocess.run(
             [program, "--version"], capture_output=True, timeout=10, stdin=subprocess.DEVNULL
@@ -72,7 +73,10 @@ def find_or_fetch(setting: str | None) -> Path:
 
 
 def from_debian(folder: Path) -> Path:
-    """apt checks the package against its signed index. If the machine has no index, a private one is fetched."""
+    """Fetch the program from Debian's package.
+
+    apt checks the package against its signed index. If the machine has no index, a private one is fetched.
+    """
     (folder / "lists" / "partial").mkdir(parents=True)
     private = ["-o", f"Dir::State::Lists={folder / 'lists'}", "-o", f"Dir::Cache={folder}"]
 
@@ -91,6 +95,7 @@ def from_debian(folder: Path) -> Path:
 
 
 def from_release(folder: Path, releases: str = RELEASES) -> Path:
+    """Fetch the program from its GitHub release, and check it against the release's checksums."""
     machine = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
     stem = f"{_NAME}-{RELEASE}-{platform.system().lower()}-{machine}"
 

@@ -36,14 +36,17 @@ def check_task(task: Task, folder: Path, run_folder: Path | None = None, local_p
 
 
 def local_server(plan: Plan, settings: Settings) -> Path:
-    """The program, if this machine can be the whole swarm. With `--nats`, keys and sandbox are the hosts' business."""
+    """Check that this machine can run the whole swarm, and return the nats-server program.
+
+    A run with `--nats` skips this, because there the hosts provide the API keys and the sandbox.
+    """
     require_keys(plan.models)
     choose_sandbox(settings.model_copy(update={"sandbox": plan.sandbox}), untrusted=plan.is_untrusted)
     return nats_binary.find_or_fetch(settings.nats_server)
 
 
 def choose_sandbox(settings: Settings, untrusted: bool) -> Sandbox:
-    """Untrusted code runs without a sandbox only if the user has asked for that."""
+    """Return the sandbox to use. Untrusted code runs without one only if the user has asked for that."""
     if settings.sandbox == "none":
         warn("--sandbox none: commands run with all of your rights, and a cheat could reach the judge")
         return NO_SANDBOX

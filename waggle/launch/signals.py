@@ -11,13 +11,14 @@ from coordinator.service import Coordinator
 from waggle.console import note
 
 _ONE_KEY_PRESS = 0.5
-"""make and other wrappers pass on a Ctrl-C that the terminal has already sent."""
+"""Signals within this many seconds count as one: make and other wrappers repeat a Ctrl-C that the terminal sent."""
 
 
 async def obey_signals(coordinator: Coordinator, tasks: TaskGroup) -> None:
-    """The first stops the swarm and the queue, the next skips the sealed measurement, and the one after that exits.
+    """End the run in steps, one for each signal.
 
-    A hang-up is never the next one: a closing terminal sends several, and nobody is there to be impatient.
+    The first signal stops the swarm and the queue, the second skips the seal, and the third exits. A hang-up counts
+    only as the first, because a closing terminal sends several and none of them means impatience.
     """
     state = coordinator.log.state
     hang_up = [] if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN else [signal.SIGHUP]  # As under nohup.

@@ -17,6 +17,7 @@ _STILL_STUCK = 5
 
 
 async def watch_processes(coordinator: Coordinator, processes: Sequence[ManagedProcess], tasks: TaskGroup) -> None:
+    """Restart each local process that exits. End the run if one that it needs keeps dying."""
     alive, state = list(processes), coordinator.log.state
     while True:
         await anyio.sleep(0.2)
@@ -36,7 +37,10 @@ async def watch_processes(coordinator: Coordinator, processes: Sequence[ManagedP
 
 
 async def revive_after_a_full_disk(server: ManagedProcess, connection: Connection) -> None:
-    """nats-server can stop storing for good when a write fails. Once it has ended, it is started again."""
+    """Kill a nats-server that is stuck although the disk has room again, so that `watch_processes` restarts it.
+
+    nats-server can stop storing for good when a write fails.
+    """
     while True:
         await anyio.sleep(1)
         if anyio.current_time() - connection.stuck_at < _STILL_STUCK and not disk_space.is_full(server.output.parent):

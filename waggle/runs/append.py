@@ -15,7 +15,7 @@ AnEvent = TypeVar("AnEvent", bound=Event)
 
 
 def append_after_the_end(file: LogFile, state: RunState, event: AnEvent, author: str) -> AnEvent:
-    """A finished run has no server, so the event goes straight into its folder."""
+    """Write the event straight to the log file, since a finished run has no server, and apply it to `state`."""
     event = replace(event, seq=file.checksum.events + 1, id=uuid.uuid4().hex, time=time.time(), author=author)
     file.append(event)
     file.sync()

@@ -17,12 +17,13 @@ FAILED = Path(".waggle/failed")
 
 
 def new_id(task: str) -> str:
-    """Safe in a subject, a stream's name and a path, whatever the task is called."""
+    """Return a new run id that is safe in a NATS subject, a stream's name and a path, whatever the task is called."""
     slug = re.sub("[^a-z0-9]+", "-", task.lower())[:32].strip("-") or "run"
     return f"{slug}-{secrets.token_hex(4)}"
 
 
 def require_free(path: Path) -> None:
+    """Refuse a path that exists and is not an empty folder."""
     if (path / "events.jsonl").exists():
         raise BadInput(f"{path} already holds a run; choose another --out, or remove that folder.")
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
@@ -31,7 +32,7 @@ def require_free(path: Path) -> None:
 
 @contextmanager
 def claim(path: Path, run: str) -> Iterator[RunFolder]:
-    """A folder for a new run. If the run never starts, it is emptied, so that the same command can be tried again."""
+    """Create the folder for a new run. If the run never starts, empty it, so that the command can be tried again."""
     existed = path.exists()
     folder = RunFolder(path)
     try:
@@ -53,7 +54,10 @@ def claim(path: Path, run: str) -> Iterator[RunFolder]:
 
 
 def _set_aside(folder: RunFolder, place: Path) -> None:
-    """Its log says what was spent, and the processes' logs say what went wrong."""
+    """Empty the folder of a run that never began.
+
+    Any logs move to `place`, since they say what was spent and what went wrong.
+    """
     parts = folder.private, folder.best, folder.path / "objects", folder.log_file, folder.checksum_file
     remove(folder.private / "nats")
     if folder.log_file.exists() and not folder.log_file.stat().st_size:

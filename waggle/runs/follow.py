@@ -20,7 +20,10 @@ _AT_A_TIME = 1000
 async def follow_folder(
     folder: RunFolder, take: Callable[[Event], None], pause: Callable[[bool], None] = lambda caught_up: None
 ) -> None:
-    """Returns when the log has no writer and no more events. `pause` is called after each batch of them."""
+    """Pass each event to `take`, until the log has no writer and no more events.
+
+    `pause` is called after each batch of events, and is told whether the reader has caught up.
+    """
     for count, event in enumerate(folder.follow()):
         if event:
             take(event)
@@ -30,20 +33,21 @@ async def follow_folder(
 
 
 async def is_heard(remote: Remote) -> bool:
+    """Return whether the run's coordinator is sending heartbeats."""
     async with connect(remote.access) as connection:
         return await wait_for_coordinator(connection, remote.run, 3 * INTERVAL)
 
 
 async def follow_run(place: RunFolder | Remote, listener: Listener = lambda state, event: None) -> RunState:
-    """Returns when the run has ended, or has no coordinator."""
+    """Follow a run until it has ended or has no coordinator, and return its state."""
     if isinstance(place, Remote):
         async with connect(place.access) as connection, open_log(connection, place.run, listener) as log:
 
-            async def while_it_beats() -> None:
+            async def until_heartbeats_stop() -> None:
                 while await wait_for_coordinator(connection, log.run, MOST_MISSED * INTERVAL) or not connection.online:
                     pass
 
-            await log.unless(lambda _: False, while_it_beats)
+            await log.unless(lambda _: False, until_heartbeats_stop)
             return log.state
     state: RunState | None = None
 

@@ -20,6 +20,7 @@ RUNS = Path(".waggle/runs")
 
 
 def find_folder(name: str | None) -> RunFolder:
+    """Return the run folder with this path or id, or the latest one here if `name` is None."""
     if name is None:
         logs = list(RUNS.glob("*/events.jsonl"))
         if not logs:
@@ -33,17 +34,18 @@ def find_folder(name: str | None) -> RunFolder:
 
 @dataclass(frozen=True)
 class Remote:
-    """A run on a server."""
+    """This identifies a run on a NATS server."""
 
     access: Access
     run: str
 
 
 Nats = tuple[str | None, str | None]
-"""The flags that name a server and its credentials."""
+"""This holds the values of `--nats` and `--nats-creds`."""
 
 
 def server_of(folder: RunFolder) -> Access | None:
+    """Return the access to the server that the run folder records, if it records one."""
     try:
         return msgspec.json.decode(folder.address.read_bytes(), type=Access)
     except (FileNotFoundError, ValueError):
@@ -51,6 +53,7 @@ def server_of(folder: RunFolder) -> Access | None:
 
 
 def live_server(place: RunFolder | Remote, run: str) -> Remote:
+    """Return the run on its server, and refuse a folder that no coordinator is writing."""
     if isinstance(place, Remote):
         return place
     if not place.is_being_written() or not (access := server_of(place)):
@@ -59,7 +62,7 @@ def live_server(place: RunFolder | Remote, run: str) -> Remote:
 
 
 def locate(name: str | None, nats: Nats) -> RunFolder | Remote:
-    """A folder if there is one, and otherwise an id on the server that the settings name."""
+    """Return the run's folder if there is one, and otherwise the run with that id on the settings' NATS server."""
     if name and not is_run(name):
         from waggle.config.settings import read_settings
 
@@ -75,7 +78,7 @@ def is_run(name: str) -> bool:
 
 
 def read_events(place: RunFolder | Remote, at: int | None = None) -> Iterator[Event]:
-    """Those so far, or the first `at`."""
+    """Return the run's events so far, or only the first `at` of them."""
     if at is not None and not 1 <= at < 2**63:
         raise BadInput(f"--at is {at}; give the number of an event, from 1.")
     if isinstance(place, RunFolder):

@@ -14,19 +14,19 @@ _LINE_NUMBER = re.compile(r"^(?:[\w./-]+[:-])?\s*\d+(?::[a-z]{4}\||[:\t-])")
 
 
 class Memory:
-    """Every line and path that a plain context would hold, and the latest text that had it."""
+    """This remembers every line and path that a plain context would hold, with the latest text that contained it."""
 
     def __init__(self) -> None:
         self._holders: dict[str, str] = {}
         self.used = self.dropped = 0
-        """How many of them actions have used, and how many of those were no longer in the context."""
+        """These count the lines and paths that actions used, and those among them that had left the context."""
 
     def remember(self, item: Item) -> None:
         text = _text_of(item)
         self._holders.update(dict.fromkeys(_fragments(text), text))
 
     def missing(self, reply: Reply, context: Sequence[Item]) -> list[str]:
-        """The pages that the agent would have to read back before it could make these calls."""
+        """Return the pages that the agent would have to read back before it could make this reply's calls."""
         used = dict.fromkeys(part for call in reply.calls for text in _strings(call) for part in _fragments(text))
         wanted = [part for part in used if part in self._holders]
         visible = "\n".join(map(_text_of, context)) if wanted else ""

@@ -20,11 +20,13 @@ from worker.runtime.observations import ObservationStore
 from worker.tools.tool import Log, Output
 
 _RECALL_TOKENS = 60
-"""Of output, for each page that is asked for."""
+"""Asking for one page costs this many output tokens."""
 
 
 @dataclass
 class Bill:
+    """A bill adds up the requests and tokens of a replay."""
+
     requests: int = 0
     tokens: Tokens = field(default_factory=Tokens)
     summaries: int = 0
@@ -34,7 +36,7 @@ class Bill:
 
     @property
     def evidence(self) -> float:
-        """Of the earlier text that actions used, the share that was still in the context."""
+        """Return the share of the earlier text used by actions that was still in the context."""
         return 1 - self.dropped / self.used if self.used else 1.0
 
 
@@ -53,13 +55,16 @@ async def replay(conversations: Sequence[Conversation], profile: Harness, price:
 
 
 class _RecordedAgent:
-    """Stands where a session does. Its model is the recording, and its cache never expires."""
+    """This stands in for a model agent during a replay. Its model is the recording, and its cache never expires."""
 
     has_reducer = False
 
     def __init__(self, context: Context, pipeline: Pipeline, bill: Bill, scale: float) -> None:
-        self._context, self._pipeline, self._bill = context, pipeline, bill
-        self._scale, self._window = scale, context.window
+        self._context = context
+        self._pipeline = pipeline
+        self._bill = bill
+        self._scale = scale
+        self._window = context.window
         self.memory = Memory()
 
     async def take(self, step: Step) -> None:
@@ -84,7 +89,7 @@ class _RecordedAgent:
         context.items.append(step.reply)
 
     async def ask_own_model(self, mechanism: str, instruction: str) -> str:
-        """A summary is paid for in full, and helps with nothing: whatever is used later must be recalled."""
+        """Charge for a summary in full, and return filler, so that whatever is used later must be recalled."""
         self._bill.summaries += 1
         self._charge(tokens_in(User(instruction)), SUMMARY_TOKENS)
         return "." * round(SUMMARY_TOKENS * CHARACTERS_PER_TOKEN)
@@ -108,7 +113,8 @@ class _RecordedAgent:
         arguments = arguments_of(call)
         command = arguments.get("command") or arguments.get("then")
         status = re.search(r"(?:<returncode>|exited with (?:code|status) )([1-9]\d*)", text)
-        log = Log(str(command), text, status and f"exited with status {status[1]}") if command else None
+        failure = f"exited with status {status[1]}" if status else None
+        log = Log(str(command), text, failure) if command else None
         await self._pipeline.after_tool(self._context, self, call, Output(text, log=log))
 
     def _request(self, output: int) -> None:

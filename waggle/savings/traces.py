@@ -24,7 +24,7 @@ MAX_TRACE = 200 * 2**20
 
 @dataclass(frozen=True)
 class Step:
-    """What came up, and the model's answer to it."""
+    """A step holds the messages that arose since the model's last reply, and its reply to them."""
 
     arose: tuple[Item, ...]
     reply: Reply
@@ -37,30 +37,37 @@ class Step:
 class Conversation:
     steps: list[Step]
     scale: float = 1.0
-    """Billed tokens for each estimated one: tokenizers differ."""
+    """This is the number of billed tokens per estimated token, since tokenizers differ."""
 
     @property
     def unseen(self) -> int:
-        """A trace may not hold the system prompt and the tools, but its first bill does."""
+        """Return the tokens that the first bill includes but the trace lacks, such as the system prompt and tools."""
         return max(self.steps[0].billed_input - tokens_in(*self.steps[0].arose), 0)
 
 
 def _calibrated(steps: list[Step]) -> Conversation:
-    """For a trace that was recorded with its whole context in every request."""
+    """Estimate the conversation's `scale`.
+
+    The trace must have been recorded with its whole context in every request.
+    """
     size, ratios = Conversation(steps).unseen, []
     for step in steps:
         size += tokens_in(*step.arose)
-        ratios += [step.billed_input / size] if step.billed_input and size else []
+        if step.billed_input and size:
+            ratios.append(step.billed_input / size)
         size += tokens_in(step.reply)
     return Conversation(steps, min(max(median(ratios or [1.0]), 0.5), 2.0))
 
 
 class NoRequests(BadInput):
-    pass
+    """The trace is valid, but holds no model request."""
 
 
 def with_requests(paths: list[Path]) -> list[Path]:
-    """A glob of runs also matches those of tuners. Whatever else is no trace is refused."""
+    """Return the traces that hold model requests, since a glob of runs also matches runs of tuners.
+
+    A path that is not a trace at all is refused.
+    """
     usable = []
     for path in paths:
         with suppress(NoRequests):
@@ -93,7 +100,7 @@ def _waggle(folder: RunFolder) -> Iterator[list[Step]]:
             continue
         if turn.tools and event.author in current:
             yield current.pop(event.author)
-        # Each profile shows anchors or not, as its own tools would.
+        # Strip Hashline's anchors. A profile that uses them adds them again in the replay.
         arose = tuple(
             Result(item.call, ANCHOR.sub("", item.text))
             if isinstance(item, Result) and item.call.name == "read"
@@ -191,8 +198,10 @@ def _foreign(path: Path) -> list[list[Step]]:
         for number, line in enumerate(text.split("\n"), start=1):
             place = f"line {number}: "
             entry = _PiLine.model_validate(json.loads(line)) if line.strip() else _PiLine(type="blank")
-            parts += [[]] if entry.type == "compaction" else []  # After Pi's own, a new context begins.
-            parts[-1] += [entry.message] if entry.message else []
+            if entry.type == "compaction":
+                parts.append([])  # After Pi's own compaction, a new context begins.
+            if entry.message:
+                parts[-1].append(entry.message)
         return [list(_pi(messages)) for messages in parts]
     except ValueError as problem:
         first = problem.errors()[0] if isinstance(problem, ValidationError) else None

@@ -1,4 +1,7 @@
-"""Another tool's task as one of ours. Its evaluator is kept apart from the candidate, if trials show that it can be."""
+"""Converts another tool's task into a Waggle task.
+
+Its evaluator is kept apart from the candidate, if trial runs show that it can be.
+"""
 
 import json
 import math
@@ -24,10 +27,11 @@ _IMPORT = re.compile(rb"^\s*(?:from|import)\s+(\w+)", re.MULTILINE)
 
 
 class _Unfit(Exception):
-    """Why the evaluator needs the candidate in its own process."""
+    """The evaluator cannot run apart from the candidate. The message says why."""
 
 
 def draft_example(example: Example, root: Path, task: Path, python: str | None) -> Draft:
+    """Draft a task that scores candidates with the other tool's own evaluator."""
     notes: list[str] = []
     sources = read_sources(root, task, notes)
     in_seed = {name for name in sources if example.seed and name.startswith(example.seed)}
@@ -36,7 +40,7 @@ def draft_example(example: Example, root: Path, task: Path, python: str | None) 
     editable = sorted(own) if example.seed else [str(example.program)]
     bridge = _Bridge(example, {f"original/{name}": file for name, file in original.items()}, own, python)
 
-    score = bridge.score_there()
+    score = bridge.original_score()
     notes.append(f"This is a task of {example.tool}. Its own evaluator scores the baseline {score:.7g}.")
     if score:
         bridge.settings["zero_fails"] = True
@@ -54,7 +58,7 @@ def draft_example(example: Example, root: Path, task: Path, python: str | None) 
             "the sandbox, agents can read the evaluator and its data, and a candidate could forge its score."
         )
     notes.append(f"Not carried over: {'; '.join(example.not_carried)}.")
-    commands = {key: step and f"python -m {PACKAGE} {step}" for key, step in steps.items()}
+    commands = {key: f"python -m {PACKAGE} {step}" if step else None for key, step in steps.items()}
     blocks = any(BLOCK_START in own[name][0] for name in editable)
     spec = {
         "name": task.resolve().name[:100],
@@ -75,7 +79,7 @@ def draft_example(example: Example, root: Path, task: Path, python: str | None) 
 
 
 def _with_imports(example: Example, files: Files) -> Files:
-    """The program, and the modules beside it that it imports."""
+    """Return the program and the modules beside it that it imports."""
     names = [str(example.program)]
     if names[0] not in files:
         raise BadInput(f"git ignores {names[0]}; take it out of .gitignore.")
@@ -87,10 +91,13 @@ def _with_imports(example: Example, files: Files) -> Files:
 
 
 class _Bridge:
-    """Tries the bridge's steps on the baseline. That is the author's code, so they run unconfined."""
+    """This tries the bridge's steps on the baseline. The baseline is the user's own code, so they run unconfined."""
 
     def __init__(self, example: Example, original: Files, own: Files, python: str | None) -> None:
-        self._example, self._original, self._own, self._python = example, original, own, python or sys.executable
+        self._example = example
+        self._original = original
+        self._own = own
+        self._python = python or sys.executable
         self.settings: dict[str, Any] = {
             "tool": example.tool,
             "evaluator": example.evaluator,
@@ -101,17 +108,21 @@ class _Bridge:
         }
 
     def package(self, calls: bytes | None = None) -> Files:
+        """Return the files of the bridge's package, with its settings and any recorded calls."""
         files = {**read_folder(Path(tasks.bridge.__file__).parent, 2**20)}
         files["settings.json"] = json.dumps(self.settings, indent=2, default=str).encode(), False
-        files |= {"calls.json": (calls, False)} if calls else {}
+        if calls:
+            files["calls.json"] = calls, False
         return {f"{PACKAGE}/{name}": file for name, file in files.items()}
 
     def together(self) -> Files:
+        """Return a workspace that holds both the evaluator and the candidate."""
         seed = f"original/{self._example.seed or self._example.program}"
         evaluator = {name: file for name, file in self._original.items() if not name.startswith(seed)}
         return {**evaluator, **self._own, **self.package()}
 
-    def score_there(self) -> float:
+    def original_score(self) -> float:
+        """Return the score that the other tool's evaluator gives the baseline."""
         try:
             with scratch() as folder:
                 write_files(folder / "workspace", self.together())
@@ -123,7 +134,7 @@ class _Bridge:
             ) from None
 
     def apart(self) -> tuple[Files, Files]:
-        """The workspace and the judge."""
+        """Return a workspace and a judge that keep the evaluator apart from the candidate, or raise `_Unfit`."""
         if not str(self._example.program).endswith(".py"):
             raise _Unfit("the program is not one Python module")
         with scratch() as folder:
@@ -134,7 +145,7 @@ class _Bridge:
         return {**self._own, **self.package(calls)}, {**self._original, **self.package(calls)}
 
     def _try_apart(self, folder: Path) -> bytes | None:
-        """The evaluator's calls, unless they depend on the seed."""
+        """Check that the evaluator works apart. Return its recorded calls, or None if they depend on the seed."""
         self._score(self._step(folder, "judge", "record", seed=2))
         other_calls = (folder / "input/calls.json").read_bytes()
         recorded = self._step(folder, "judge", "record")
@@ -155,7 +166,7 @@ class _Bridge:
             raise _Unfit(str(next(iter(answer.get("unfit") or []), answer.get("invalid", "it gives no score"))))
         return float(answer["score"])
 
-    def _step(self, folder: Path, side: str, *words: str, seed: int = 1) -> dict[str, Any]:
+    def _step(self, folder: Path, side: str, *arguments: str, seed: int = 1) -> dict[str, Any]:
         env = {"PATH": f"{os.path.dirname(self._python)}:{os.environ.get('PATH', os.defpath)}", "LANG": "C.UTF-8"}
         for name, part in {
             "HOME": "home",
@@ -167,7 +178,7 @@ class _Bridge:
             env[name] = str(folder / part)
         try:
             done = subprocess.run(
-                [self._python, "-m", PACKAGE, *words],
+                [self._python, "-m", PACKAGE, *arguments],
                 cwd=folder / side,
                 env=env | {"WAGGLE_SEED": str(seed), "PYTHONPATH": str(folder / side)},
                 stdin=subprocess.DEVNULL,

@@ -1,4 +1,4 @@
-"""A task that has yet to be written."""
+"""Defines a draft, which is a task that has not yet been written to disk."""
 
 import json
 import re
@@ -11,11 +11,11 @@ from tasks.fs.folders import Files
 @dataclass(frozen=True)
 class Draft:
     spec: Mapping[str, object]
-    """The keys of task.toml. One that is None or empty is left out."""
+    """This holds the keys of task.toml. A key whose value is None or empty is left out."""
     workspace: Files
     judge: Files
     notes: list[str] = field(default_factory=list)
-    """What the user should know: what was chosen for them, and what was not carried over."""
+    """These tell the user what was chosen for them, and what was not carried over."""
 
     @property
     def files(self) -> Files:
@@ -27,7 +27,8 @@ class Draft:
 def _as_toml(spec: Mapping[str, object]) -> str:
     lines = _lines({key: value for key, value in spec.items() if not isinstance(value, dict)})
     for name, table in spec.items():
-        lines += ["", f"[{name}]", *_lines(table)] if isinstance(table, dict) else []
+        if isinstance(table, dict):
+            lines += ["", f"[{name}]", *_lines(table)]
     return "\n".join(lines) + "\n"
 
 

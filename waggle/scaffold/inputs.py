@@ -1,4 +1,4 @@
-"""The user's own files as a task's cases."""
+"""Turns the user's own files into a task's cases."""
 
 import glob
 import os
@@ -12,15 +12,17 @@ from waggle.console import warn
 from waggle.errors import BadInput
 
 GLOB = "inputs/*"
-"""Where they go, under judge/."""
+"""This matches the inputs once they are in the task's judge/ folder."""
 HARNESS = BUNDLED / "harness"
 _FEWEST = 3
 _TOO_FEW = f"the dev, hidden and sealed cases need at least {_FEWEST}"
 
 
 def find_inputs(pattern: str, base: Path) -> list[Path]:
-    """A folder stands for what is in it."""
-    pattern = os.path.expanduser(pattern) + "/*" * (base / os.path.expanduser(pattern)).is_dir()
+    """Return the paths that the glob matches under `base`. A pattern that names a folder matches what is in it."""
+    pattern = os.path.expanduser(pattern)
+    if (base / pattern).is_dir():
+        pattern += "/*"
     found = [base / name for name in sorted(glob.glob(pattern, root_dir=base, recursive=True))]
     found = [path for path in found if path.is_file() or "**" not in pattern]
     if len(found) < _FEWEST:
@@ -31,7 +33,9 @@ def find_inputs(pattern: str, base: Path) -> list[Path]:
 
 
 def read_inputs(found: list[Path]) -> Files:
-    files, names, free = dict[str, tuple[bytes, bool]](), [path.name for path in found], MAX_FOLDER_SIZE
+    files: dict[str, tuple[bytes, bool]] = {}
+    names = [path.name for path in found]
+    free = MAX_FOLDER_SIZE
     for number, path in enumerate(found):
         case = path.name if names.count(path.name) == 1 else f"{number}-{path.name}"
         try:
@@ -47,7 +51,7 @@ def read_inputs(found: list[Path]) -> Files:
 
 
 def with_inputs(task: Task, source: Path, pattern: str | None) -> Task:
-    """For a task that has `inputs`, and leaves it to the user to bring them."""
+    """Add the files of `--inputs` to a task that declares `inputs` and leaves it to the user to supply them."""
     wants_them = task.spec.judge.inputs == GLOB and not any(name.startswith("inputs/") for name in task.judge)
     if wants_them and pattern is None:
         raise BadInput(f"the task {task.spec.name} has no inputs of its own; name yours with --inputs GLOB.")
@@ -73,7 +77,11 @@ def _recordings(found: list[Path]) -> list[Path]:
 
 
 def _of_a_folder(folder: Path) -> Files:
-    """Of a run's folder only the record: agents read the dev inputs, and private/ holds a judge and keys."""
+    """Read a folder as one input.
+
+    Of a run folder, read only the log and the objects: agents can read the dev inputs, and private/ holds a judge and
+    keys.
+    """
     if not (folder / "events.jsonl").is_file() or not (folder / "objects").is_dir():
         return read_folder(folder, MAX_FOLDER_SIZE)
     objects = {f"objects/{name}": file for name, file in read_folder(folder / "objects", MAX_FOLDER_SIZE).items()}

@@ -15,14 +15,17 @@ _USUAL_TIMEOUT = 300
 
 @dataclass(frozen=True)
 class Example:
+    """An example describes a task of another tool, as that task's files define it."""
+
     tool: str
     evaluator: str
     program: str | None
-    """The file that the evaluator loads, under `seed`; None if that is not known."""
+    """This is the file that the evaluator loads, under `seed`, or None if that is not known."""
     description: str
     not_carried: list[str]
+    """These are the features of the original task that the Waggle task will lack."""
     seed: str = ""
-    """The folder that agents work in, with its slash, if the tool has one."""
+    """This is the folder that agents work in, with its trailing slash, if the tool has one."""
     goal: str = "maximize"
     timeout: float = _USUAL_TIMEOUT
     settings: dict[str, object] = field(default_factory=dict)
@@ -77,7 +80,8 @@ def _coral(folder: Path, config: dict[str, Any]) -> Example:
     programs = [path.name for path in (folder / "seed").glob("*.py")]
     setups = [str(step) for table in ("workspace", "grader") for step in _at(config, table, "setup") or []]
     not_carried = ["the agents' settings, and tune mode"]
-    not_carried += [f"the setup commands ({'; '.join(setups)}), so --python must have their packages"] if setups else []
+    if setups:
+        not_carried.append(f"the setup commands ({'; '.join(setups)}), so --python must have their packages")
     goal = str(_at(config, "grader", "direction") or "maximize").lower()
     timeout = _seconds(_at(config, "grader", "timeout"))
     return Example(
@@ -112,7 +116,7 @@ def _seconds(value: object) -> float:
 
 
 def _strings_called(source: str, word: str) -> list[str]:
-    """The literal strings that are given to a variable or an argument with this word in its name."""
+    """Return the literal strings that are given to a variable or an argument with `word` in its name."""
     try:
         nodes = list(ast.walk(ast.parse(source)))
     except SyntaxError:

@@ -1,4 +1,4 @@
-"""A project as a task of "same output, less time"."""
+"""Turns a project into a task whose goal is the same output in less time."""
 
 import glob
 import os
@@ -46,7 +46,8 @@ def draft_project(root: Path, task: Path, options: ProjectOptions) -> Draft:
         notes.append(f"Agents could change these tests, and so pass --check; narrow `editable`: {some_of(tests)}.")
     build = options.build or _usual_build(workspace, editable, notes)
     readable, env = _cargo() if "Cargo.toml" in workspace else ([], {})
-    roots = _import_roots(workspace, editable)
+    if roots := _import_roots(workspace, editable):
+        env["PYTHONPATH"] = ":".join(roots)
     run = {
         "command": command,
         "setup": options.setup or build,
@@ -54,7 +55,7 @@ def draft_project(root: Path, task: Path, options: ProjectOptions) -> Draft:
         "check": options.check,
         "python": options.python or find_python(root, notes),
         "readable": readable,
-        "env": env | ({"PYTHONPATH": ":".join(roots)} if roots else {}),
+        "env": env,
     }
     spec = {
         "name": task.resolve().name[:100],
@@ -70,7 +71,7 @@ def draft_project(root: Path, task: Path, options: ProjectOptions) -> Draft:
 
 
 def find_python(root: Path, notes: list[str]) -> str | None:
-    """The project's own virtual environment, or else the active one."""
+    """Return the interpreter of the project's own virtual environment, or else that of the active one."""
     found = [file.parent for file in sorted(root.glob("*/pyvenv.cfg"), key=lambda file: file.parent.name != ".venv")]
     found += [Path(os.environ[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if os.environ.get(name)]
     for folder in found:
@@ -81,7 +82,7 @@ def find_python(root: Path, notes: list[str]) -> str | None:
 
 
 def _inside(root: Path, pattern: str) -> str:
-    """A glob may also be written from the current folder, as the shell completes it."""
+    """Make a glob relative to the project. It may be written from the current folder, as the shell completes it."""
     if not glob.glob(pattern, root_dir=root, recursive=True) or os.path.isabs(pattern):
         whole = Path(os.path.abspath(os.path.expanduser(pattern)))
         if whole.is_relative_to(os.path.abspath(root)) and whole != Path(os.path.abspath(root)):
@@ -92,7 +93,7 @@ def _inside(root: Path, pattern: str) -> str:
 def _take_inputs(
     root: Path, written: str, workspace: dict[str, tuple[bytes, bool]], command: str, notes: list[str]
 ) -> tuple[Files, str]:
-    """Moves them from the workspace to the judge. Returns the judge's files, and a command that finds its case."""
+    """Move the inputs from the workspace to the judge. Return the judge's files, and a command that finds its case."""
     pattern = os.path.expanduser(_inside(root, written))
     base = root if glob.glob(pattern, root_dir=root, recursive=True) else Path()
     found = inputs.find_inputs(pattern, base)
@@ -120,17 +121,21 @@ def _is_a_test(name: str) -> bool:
 
 def _usual_build(workspace: Files, editable: list[str], notes: list[str]) -> str | None:
     if not any(name.lower().endswith(_COMPILED) for name in editable):
-        # Or every timed run would compile the modules, and cutting their docstrings would count as a gain.
+        # Without a build, every timed run would compile the modules, and cutting docstrings would count as a gain.
         tops = sorted({f"./{name.partition('/')[0]}" for name in editable if name.endswith(".py")})
         return f"python -I -m compileall -qq {shlex.join(tops)} || true" if tops else None
     builds = {"Cargo.toml": "cargo build --release", **dict.fromkeys(["Makefile", "makefile", "GNUmakefile"], "make")}
     build = next((command for file, command in builds.items() if file in workspace), None)
-    notes += [f"It is built with `{build}`; --build names another way."] if build else []
+    if build:
+        notes.append(f"It is built with `{build}`; --build names another way.")
     return build
 
 
 def _cargo() -> tuple[list[str], dict[str, str]]:
-    """Not all of Cargo's home: the token for publishing is there."""
+    """Return the readable paths and the variables that Cargo needs.
+
+    Only parts of Cargo's home are readable, because the token for publishing is there.
+    """
     homes = {
         f"{name.upper()}_HOME": os.environ.get(f"{name.upper()}_HOME") or os.path.expanduser(f"~/.{name}")
         for name in ("cargo", "rustup")
@@ -143,7 +148,7 @@ def _cargo() -> tuple[list[str], dict[str, str]]:
 
 
 def _import_roots(workspace: Files, editable: list[str]) -> list[str]:
-    """The folders of the editable packages, beyond the two that are always on the path."""
+    """Return the folders to import the editable packages from, except the two that are always on the path."""
     roots = set()
     for folder in {PurePosixPath(name).parent for name in editable if name.endswith(".py")}:
         while folder.name and str(folder / "__init__.py") in workspace:

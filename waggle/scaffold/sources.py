@@ -15,18 +15,22 @@ _GENERATED = ("_version.py", "version.py")
 
 
 def read_sources(root: Path, but: Path, notes: list[str]) -> Files:
-    """Without the folder `but`, virtual environments, .env files and links that lead elsewhere."""
-    root, but, names = root.resolve(), but.resolve(), _list(root)
+    """Read the project's files, except the folder `but`, virtual environments, .env files and links that lead out."""
+    names = _list(root)
+    root, but = root.resolve(), but.resolve()
     packages = [Path(name).parent for name in names if Path(name).name == "__init__.py"]
     names += [str(package / name) for package in packages for name in _GENERATED if (root / package / name).is_file()]
     environments = [root / Path(name).parent for name in names if Path(name).name == "pyvenv.cfg"]
-    files, passed_over, room = {}, [], MAX_FOLDER_SIZE
+    files = {}
+    passed_over = []
+    room = MAX_FOLDER_SIZE
     for name in sorted(set(names)):
         path, target = root / name, Path(os.path.realpath(root / name))
         if NOT_SOURCE & set(Path(name).parts) or any(map(path.is_relative_to, [but, *environments])):
             continue
         if path.name == ".env" or not (target.is_relative_to(root) and target.is_file()):
-            passed_over += [name] if os.path.lexists(path) else []
+            if os.path.lexists(path):
+                passed_over.append(name)
             continue
         if (room := room - target.stat().st_size) < 0:
             raise RefusedFile(f"the files add up to more than {show_size(MAX_FOLDER_SIZE)}")
@@ -37,7 +41,10 @@ def read_sources(root: Path, but: Path, notes: list[str]) -> Files:
 
 
 def place_in_repository(root: Path) -> str:
-    """Empty at the top, outside any repository, and in a folder that the repository ignores."""
+    """Return the folder's path within its git repository.
+
+    It is empty at the top, outside any repository, and in a folder that the repository ignores.
+    """
     try:
         if not git("ls-files", "-z", "--", ".", cwd=root):
             return ""
@@ -47,7 +54,9 @@ def place_in_repository(root: Path) -> str:
 
 
 def some_of(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
+    """List the first five names, and count the rest."""
+    listed = ", ".join(names[:5])
+    return f"{listed} and {len(names) - 5} more" if len(names) > 5 else listed
 
 
 def _list(root: Path) -> list[str]:

@@ -1,4 +1,4 @@
-"""The live panel on a terminal. Everything in it is a `Text`, so nothing is read as markup."""
+"""Draws the live panel on a terminal. Everything in it is a `Text`, so nothing is read as markup."""
 
 import sys
 import time
@@ -55,10 +55,13 @@ def panel(state: RunState, now: float, height: int) -> RenderableType:
 
 
 def _facts(state: RunState, now: float) -> dict[str, Text]:
-    champion, ledger, plan = state.champion, state.ledger, state.plan
+    champion = state.champion
+    ledger = state.ledger
+    plan = state.plan
     if state.started is None:
         return {"Baseline": _text("verified" if state.baseline else "being verified")}
-    elapsed, (evaluations, verdicts) = now - state.clock_began, waiting_jobs(state)
+    elapsed = now - state.clock_began
+    evaluations, verdicts = waiting_jobs(state)
     facts = {
         "Champion": _text(f"{_score(state, champion.score)}  ", "bold")
         + _text(show_gain_so_far(state) or ("" if state.promotions else "the baseline"), "not bold green"),

@@ -1,4 +1,4 @@
-"""Shows a run as it goes: a live panel under its story on a terminal, and plain lines anywhere else."""
+"""Shows a run's progress: a line for each notable event, with a live panel below on a terminal."""
 
 import os
 import shutil
@@ -24,8 +24,9 @@ Latest = Callable[[], RunState | None]
 
 @asynccontextmanager
 async def showing_progress(stream: TextIO) -> AsyncIterator[Listener]:
-    """Give the listener each event, once the state shows it."""
-    say, latest = show if stream is sys.stdout else note, None
+    """Show progress on the stream. Call the yielded listener with each event, after applying it to the state."""
+    say = show if stream is sys.stdout else note
+    latest = None
 
     def listen(state: RunState, event: Event) -> None:
         nonlocal latest
@@ -53,9 +54,13 @@ async def _keep_telling(say: Callable[[str], None], latest: Latest) -> None:
 
 @contextmanager
 def telling_progress() -> Iterator[Callable[[Progressed], None]]:
-    """Of a measurement in this process, on standard error. A terminal gets one line that changes."""
+    """Yield a function that shows the progress of a measurement in this process, on standard error.
+
+    A terminal gets one line that is rewritten.
+    """
     live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-    erase, due = "\r\x1b[K" if live else "", time.monotonic() + _FIRST_AFTER
+    erase = "\r\x1b[K" if live else ""
+    due = time.monotonic() + _FIRST_AFTER
 
     def tell(progress: Progressed) -> None:
         nonlocal due

@@ -1,11 +1,11 @@
-"""How a run stands at a glance: what it has gained, what each agent is doing, and what it is waiting for."""
+"""Describes how a run stands: what it has gained, what each agent is doing, and what it is waiting for."""
 
 from evidence_board.results.confirmation import claimed_gain
 from evidence_board.state.board import show_gain
 from evidence_board.state.run_state import RunState
 
 QUIET = 15
-"""Seconds without an event, after which a view says what the run is waiting for."""
+"""After this many seconds without an event, a view says what the run is waiting for."""
 
 _DOING = {
     "host": "waiting for a host",
@@ -15,13 +15,16 @@ _DOING = {
     "evaluation": "evaluating",
     "verdict": "awaiting a verdict",
 }
-_BETWEEN_TIMES = {"lead": "watching the boards", "merger": "waiting for gains to merge"}
+_WHEN_IDLE = {"lead": "watching the boards", "merger": "waiting for gains to merge"}
 _STOPPED = {"done": "done", "gave_up": "gave up", "fatal": "failed"}
 
 
 def show_gain_so_far(state: RunState) -> str:
     gain = claimed_gain(state)
-    return f"{show_gain(gain)} over the baseline{'' if gain.low is None else ', until sealed'}" if gain else ""
+    if not gain:
+        return ""
+    caveat = "" if gain.low is None else ", until sealed"
+    return f"{show_gain(gain)} over the baseline{caveat}"
 
 
 def show_activity(state: RunState, name: str) -> str:
@@ -30,15 +33,15 @@ def show_activity(state: RunState, name: str) -> str:
         return _STOPPED[agent.stopped.reason]
     if state.stopping:
         return "stopped"
-    if agent.doing == "work" and agent.role in _BETWEEN_TIMES:
-        return _BETWEEN_TIMES[agent.role]
+    if agent.doing == "work" and agent.role in _WHEN_IDLE:
+        return _WHEN_IDLE[agent.role]
     if agent.doing == "work" and state.plan.has_tuners and agent.role == "member":
         return "waiting in line"
     return f"using {', '.join(dict.fromkeys(agent.calls))}" if agent.doing == "tools" else _DOING[state.activity(name)]
 
 
 def awaited(state: RunState) -> str:
-    """What the next event would have to come from."""
+    """Say what the run is waiting for, which is where its next event would have to come from."""
     if state.absent:
         return show_absence(state)
     if state.jobs and not state.running:
@@ -59,18 +62,18 @@ def awaited(state: RunState) -> str:
 
 
 def show_absence(state: RunState) -> str:
+    """Say which kinds of process the run is missing, and how to start them."""
     return "waiting for " + " and ".join(f"a {role} (`waggle serve {role}`)" for role in state.absent)
 
 
 def live_agents(state: RunState) -> int:
-    return (
-        0
-        if state.stopping
-        else sum(agent.status == "working" and agent.works_on_the_task for agent in state.agents.values())
-    )
+    """Count the agents that are working on the task."""
+    if state.stopping:
+        return 0
+    return sum(agent.status == "working" and agent.works_on_the_task for agent in state.agents.values())
 
 
 def waiting_jobs(state: RunState) -> tuple[int, int]:
-    """Evaluations, and the jobs that go before them."""
+    """Count the waiting evaluations, and the other waiting jobs, which go before them."""
     kinds = [job.kind for job in state.jobs.values() if job.id not in state.running]
     return kinds.count("evaluation"), len(kinds) - kinds.count("evaluation")

@@ -1,4 +1,4 @@
-"""The story of a run in plain lines: one for each event that a person should hear of."""
+"""Describes a run in plain lines, one for each event that a person should hear of."""
 
 from evidence_board import events as ev
 from evidence_board.state.board import SHORT_ID, counted, show_gain, show_trust
@@ -13,12 +13,15 @@ _ERRORS_SHOWN = 3
 
 
 def line_for(state: RunState, event: ev.Event) -> str | None:
-    """Call it once the state shows the event."""
+    """Return the event's line, or None if it has none. Call this after the event has been applied to `state`."""
     text = _tell(state, event)
-    return text and _stamped(state, state.last_time, text)
+    if not text:
+        return text
+    return _stamped(state, state.last_time, text)
 
 
 def pulse(state: RunState, now: float) -> str:
+    """Return the periodic progress report for output that has no live panel."""
     spent, ledger = "", state.ledger
     if ledger.requests:
         usd = "" if ledger.unpriced else f", {show_dollars(ledger.settled_usd)}"
@@ -91,6 +94,6 @@ def _show_origin(state: RunState) -> str:
 
 
 def _stamped(state: RunState, moment: float, text: str) -> str:
-    """Later lines are indented, so that no text can pass for a line of the story."""
+    """Put the run's clock before the text. Later lines are indented, so that no text can pass for an event's line."""
     clock = show_duration(max(round(moment - state.clock_began), 0)) if state.started else ""
     return f"{clock:>7}  " + text.rstrip().replace("\n", f"\n{'':>9}| ")

@@ -1,4 +1,4 @@
-"""The merge queue in words: what waits, what is being measured, and when the run will end."""
+"""Describes the merge queue: what waits, what is being measured, and when the run will end."""
 
 from collections import Counter
 
@@ -12,13 +12,17 @@ from verifier.jobs.seal import size_for
 
 _STAGES = ("in a verdict", "being screened", "screened", "waiting")
 _PAIRS_TO_SCREEN, _PAIRS_TO_PROVE, _PAIRS_BESIDE_THE_SEAL = 2, 30, 14
-"""Guesses, for the estimate of the end."""
+"""These are guesses, used only to estimate when the run will end."""
 
 
 def stages(state: RunState) -> list[tuple[Change, str]]:
-    """The changes that wait, those that have come furthest first."""
+    """Return each waiting change with its stage, the most advanced first."""
     batches = state.queue.batches.values()
-    busy = {name: _STAGES[batch.opened.purpose == "screening"] for batch in batches for name in batch.changes}
+    busy = {
+        name: "being screened" if batch.opened.purpose == "screening" else "in a verdict"
+        for batch in batches
+        for name in batch.changes
+    }
     found = [
         (change, busy.get(change.id) or ("screened" if change.screening else "waiting"))
         for change in state.queue.waiting.values()
@@ -36,7 +40,7 @@ def show_queue(state: RunState) -> str:
 
 
 def show_estimate(change: Change) -> str:
-    """With its 95% interval, which after a single run is wide."""
+    """Format the change's estimated gain with its 95% interval, which is wide after a single run."""
     if not (gain := change.gain):
         return ""
     return f"{gain.value:+.0%} ± {2 * gain.standard_error:.0%}" if gain.standard_error else show_gain(gain)
@@ -48,25 +52,32 @@ def show_progress(progress: Progressed) -> str:
 
 
 def show_under_way(state: RunState) -> list[str]:
-    """A line for each verdict or seal that has said how far it has come."""
+    """Return a line for each verdict or seal that has reported its progress."""
     lines = []
     for job, progress in state.progress.items():
         batch = state.queue.batches.get(state.jobs[job].batch)
-        what = (
-            f"verdict on {counted(len(batch.changes), 'change')}" if batch else "seal" if state.sealing else "verdict"
-        )
+        if batch:
+            what = f"verdict on {counted(len(batch.changes), 'change')}"
+        elif state.sealing:
+            what = "seal"
+        else:
+            what = "verdict"
         lines.append(f"{what}: {show_progress(progress)}")
     return lines
 
 
 def expected_end(state: RunState, now: float) -> float:
-    """If the agents that are still at work use all of the time."""
+    """Estimate when the run will end, assuming that the agents still at work use all of the time."""
     pair, left = deadlines.pair_seconds(state), sum(each.seconds_left for each in state.progress.values())
     if state.sealing and state.progress:
         return now + left + _PAIRS_BESIDE_THE_SEAL * pair
     counts = Counter(stage for _, stage in stages(state))
     unscreened = counts["waiting"] + counts["being screened"]
-    verdicts = bool(unscreened or counts["screened"]) + bool(counts["in a verdict"] and not state.progress)
+    verdicts = 0
+    if unscreened or counts["screened"]:
+        verdicts += 1
+    if counts["in a verdict"] and not state.progress:
+        verdicts += 1
     pairs = unscreened * _PAIRS_TO_SCREEN + verdicts * _PAIRS_TO_PROVE if state.is_noisy else counts.total()
     drained = min(now + left + pairs * deadlines.contest_pair_seconds(state), deadlines.queue_closes(state))
     all_done = state.members_ordered and all(

@@ -1,4 +1,4 @@
-"""Scores, gains, board entries and the summary of a run, in words."""
+"""Formats scores, gains, board entries and the summary of a run as text."""
 
 import shlex
 from collections.abc import Mapping, Sequence
@@ -43,6 +43,7 @@ def show_swarm(plan: Plan) -> str:
 
 
 def show_numbered(entry: Entry) -> str:
+    """Format a board entry after the number of its event."""
     return f"{entry.seq:>7}  {show(entry, width=2500)}"
 
 
@@ -51,6 +52,7 @@ def show_score(score: float | None, noisy: bool = False) -> str:
 
 
 def show_outlook(outlook: Outlook) -> str:
+    """Format how long each of the task's steps takes, followed by `show_prospects`."""
     when = {"setup": "once", "build": "for each snapshot", "check": "for each submission"}
     each = f"for each of {outlook.cases} cases" if outlook.cases > 1 else "for the case"
     lines = [f"  {key:<9}{show_duration(time):>9}  {when.get(key, each)}" for key, time in outlook.seconds.items()]
@@ -58,6 +60,7 @@ def show_outlook(outlook: Outlook) -> str:
 
 
 def show_prospects(outlook: Outlook) -> str:
+    """Say how small a gain can be proved, and how many evaluations a minute to expect."""
     gain = f"a gain from about {outlook.smallest_gain:.1%}" if outlook.smallest_gain else "any gain"
     rate = float(f"{outlook.evaluations_a_minute:.2g}")
     return f"{gain} can be proved; expect up to about {rate:,g} evaluations a minute"
@@ -78,9 +81,11 @@ def _show_authors(agents: Sequence[str]) -> str:
 
 def show_cost(summary: Summary) -> str:
     if summary.outside_agents:
+        unknown = "unknown, because Waggle does not see what an outside agent spends"
+        if not summary.requests:
+            return unknown
         own = "an unknown sum" if summary.requests_cost_usd is None else show_dollars(summary.requests_cost_usd)
-        rest = f"; Waggle's own {counted(summary.requests, 'request')} cost {own}"
-        return f"unknown, because Waggle does not see what an outside agent spends{rest * bool(summary.requests)}"
+        return f"{unknown}; Waggle's own {counted(summary.requests, 'request')} cost {own}"
     if not summary.requests:
         return "$0 (no model was asked)"
     tokens = summary.tokens
@@ -101,7 +106,8 @@ def show_summary(summary: Summary, folder: RunFolder | None) -> str:
         "failed": "failed after",
     }
     lines = [f"Run {summary.run} {verb[summary.state]} {show_duration(summary.seconds)}{because}."]
-    lines += [f"Error: {summary.error}"] if summary.error else []
+    if summary.error:
+        lines.append(f"Error: {summary.error}")
     lines += ["", *_scores(summary), ""]
     merged = any(change.snapshot != change.promoted_in for change in summary.changes)
     authors = _show_authors([change.agent for change in summary.changes]) if merged else summary.champion.agent
@@ -114,10 +120,10 @@ def show_summary(summary: Summary, folder: RunFolder | None) -> str:
         "Outcomes": show_outcomes(summary.outcomes),
         "Cost": show_cost(summary),
         "Saved": f"\n{'':<10}".join(_show_saving(*each) for each in summary.saved.items() if each[1].tokens),
-        "Review": summary.review and ADVICE[summary.review],
+        "Review": ADVICE[summary.review] if summary.review else None,
         "Sandbox": summary.sandbox,
-        "Result": folder and folder.best,
-        "Report": folder and folder.report.exists() and folder.report,
+        "Result": folder.best if folder else None,
+        "Report": folder.report if folder and folder.report.exists() else None,
     }
     lines += [f"{name:<10}{fact}" for name, fact in facts.items() if fact]
     lines += [f"Warning: {naming_the_run(warning, folder)}" for warning in summary.warnings]
@@ -125,12 +131,12 @@ def show_summary(summary: Summary, folder: RunFolder | None) -> str:
 
 
 def naming_the_run(text: str, folder: RunFolder | None) -> str:
-    """So that a command in the text can be pasted."""
+    """Replace the placeholder RUN in the text's commands with the run's folder, so that they can be pasted."""
     return text.replace(" RUN`", f" {shlex.quote(str(folder.path))}`") if folder else text
 
 
 def score_rows(summary: Summary) -> list[tuple[str, str, str, str]]:
-    """For each split: its name, the baseline's score, the champion's, and the gain."""
+    """Return a row for each set of cases: its name, the baseline's score, the champion's score and the gain."""
     splits = {"dev": summary.dev, "hidden": summary.hidden, "sealed": summary.sealed}
     if summary.sealed is None:
         splits["hidden"] = Comparison(baseline=summary.baseline.score, champion=summary.champion.score)
@@ -156,19 +162,22 @@ def _scores(summary: Summary) -> list[str]:
         f"  {name:<8}{baseline:>13}{champion:>13}   {gain}".rstrip()
         for name, baseline, champion, gain in rows + score_rows(summary)
     ]
-    return [title, *lines, *([f"  {show_held_out(summary)}"] if summary.sealed else [])]
+    if summary.sealed:
+        lines.append(f"  {show_held_out(summary)}")
+    return [title, *lines]
 
 
 def _show_changes(summary: Summary) -> list[str]:
-    """The latest few."""
-    lines = (
-        [f"({counted(len(summary.changes) - _CHANGES_SHOWN, 'earlier one')})"]
-        if summary.changes[_CHANGES_SHOWN:]
-        else []
-    )
+    """List the champion's latest changes, and count the earlier ones."""
+    lines = []
+    if len(summary.changes) > _CHANGES_SHOWN:
+        lines.append(f"({counted(len(summary.changes) - _CHANGES_SHOWN, 'earlier one')})")
     for _, batch in groupby(summary.changes[-_CHANGES_SHOWN:], key=lambda change: change.promoted_in):
-        said = [f"{change.agent}: {shorten(change.summary, _SUMMARY_SHOWN, placeholder='…')}" for change in batch]
-        lines += ["proved together:", *(f"  {each}" for each in said)] if said[1:] else said
+        items = [f"{change.agent}: {shorten(change.summary, _SUMMARY_SHOWN, placeholder='…')}" for change in batch]
+        if len(items) > 1:
+            lines += ["proved together:", *(f"  {each}" for each in items)]
+        else:
+            lines += items
     return lines
 
 
@@ -185,4 +194,6 @@ def _show_saving(mechanism: str, saving: Saving) -> str:
 
 
 def show_dollars(amount: float) -> str:
-    return f"{'-' * (amount < 0)}${abs(amount):.{4 if 0 < abs(amount) < 0.1 else 2}f}"
+    sign = "-" if amount < 0 else ""
+    decimals = 4 if 0 < abs(amount) < 0.1 else 2
+    return f"{sign}${abs(amount):.{decimals}f}"

@@ -1,4 +1,4 @@
-"""What an agent was sent and what it answered, put together again from its transcripts."""
+"""Rebuilds, from an agent's transcripts, what was sent to its model and what the model answered."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -11,9 +11,11 @@ from waggle.text.summary import show_dollars
 
 
 class Exchange(NamedTuple):
+    """An exchange is one model request, with its bill and the whole context that it sent."""
+
     bill: ev.GrantSettled
     turn: Turn | None
-    """None if the request failed."""
+    """This is None if the request failed."""
     sent: list[Item]
 
 
@@ -29,7 +31,7 @@ def exchanges(events: Iterable[ev.Event], objects: Objects, agent: str) -> Itera
 
 
 def as_json(exchange: Exchange) -> dict[str, object]:
-    """One of the `turns` that `--json` prints. Keys may be added, but never changed."""
+    """Return one of the `turns` that `--json` prints. Keys may be added, but never changed."""
     bill, turn, sent = exchange
     return {
         "seq": bill.seq,
@@ -38,11 +40,11 @@ def as_json(exchange: Exchange) -> dict[str, object]:
         "tokens": bill.tokens,
         "cost_usd": bill.usd,
         "error": bill.error or None,
-        "thread": turn and turn.thread,
+        "thread": turn.thread if turn else None,
         "cut_by": bill.cut_by or None,
         "tools": json.loads(turn.tools) if turn and turn.tools else None,
         "sent": sent,
-        "reply": turn and turn.reply,
+        "reply": turn.reply if turn else None,
     }
 
 
@@ -53,9 +55,12 @@ def show_exchange(number: int, exchange: Exchange) -> str:
     lines = [f"Turn {number}, event {bill.seq}: {bill.purpose}, {bill.model}; {usage}"]
     if turn is None:
         return "\n".join([*lines, *_block("The request failed", bill.error), ""])
-    lines += _block("The reply was stopped and dropped by the rule", bill.cut_by) if bill.cut_by else []
-    lines += _block("Tools", "\n".join(json.dumps(tool) for tool in json.loads(turn.tools))) if turn.tools else []
-    lines += [f"  Sent again: the first {turn.kept} messages of its previous turn"] if turn.kept else []
+    if bill.cut_by:
+        lines += _block("The reply was stopped and dropped by the rule", bill.cut_by)
+    if turn.tools:
+        lines += _block("Tools", "\n".join(json.dumps(tool) for tool in json.loads(turn.tools)))
+    if turn.kept:
+        lines.append(f"  Sent again: the first {turn.kept} messages of its previous turn")
     for item in turn.sent:
         lines += _item("Sent", item)
     return "\n".join([*lines, *_item("Answered", turn.reply), ""])
@@ -71,5 +76,5 @@ def _item(verb: str, item: Item) -> list[str]:
 
 
 def _block(title: str, text: str) -> list[str]:
-    """With a margin, so that no text can pass for a title."""
+    """Return a title and its text. The text gets a margin, so that none of it can pass for a title."""
     return [f"  {' '.join(title.split())}:", *(f"    | {line}".rstrip() for line in text.split("\n"))]

@@ -1,1 +1,1 @@
-"""The dashboard, the report and the metrics: what a run shows over HTTP."""
+"""Shows a run in a browser or over HTTP: the dashboard, the report and the metrics."""

@@ -1,4 +1,4 @@
-"""The dashboard's process, as `waggle run` starts it: with a run's folder, and a port that is already open."""
+"""Runs the dashboard's process. `waggle run` starts it with a run folder and a port that is already open."""
 
 import os
 import select
@@ -9,7 +9,7 @@ from pathlib import Path
 from waggle.web.port import TOKEN_VARIABLE, Port
 
 _HEAD_START = 5
-"""Seconds in which the run's own processes have the cores to themselves, unless a browser comes."""
+"""The dashboard waits this many seconds, unless a browser connects, to leave the cores to the run's own processes."""
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""The dashboard's server. It reads only the run's folder, so a live run and a finished one are the same to it.
+"""Serves the dashboard. It reads only the run folder, so a live run and a finished one are the same to it.
 
 `waggle run` starts it as a process of its own, where no browser can hold the run up.
 """
@@ -38,15 +38,22 @@ Endpoint = Callable[[Request], Awaitable[Response]]
 
 
 class Dashboard:
-    """Frames wait in a file, as server-sent events. All that a browser holds here is its place in that file."""
+    """This follows a run's log and streams its frames to browsers.
+
+    The frames are spooled to a file as server-sent events, so a browser costs only its position in that file.
+    """
 
     def __init__(self, folder: RunFolder, spool: IO[bytes], token: str) -> None:
-        self._folder, self._spool, self._token = folder, spool, token
+        self._folder = folder
+        self._spool = spool
+        self._token = token
         self._timeline, self._metrics = Timeline(), Metrics()
         self._fresh: list[Frame] = []
         self._size = 0
         self._caught_up, self._problem = False, ""
-        self._changed, self.ended, self._closing = anyio.Event(), anyio.Event(), False
+        self._changed = anyio.Event()
+        self.ended = anyio.Event()
+        self._closing = False
         self.routes = [
             self._metrics.route,
             health(lambda: not self._problem),
@@ -83,7 +90,7 @@ class Dashboard:
             first = self._timeline.frames - len(frames) + 1
             self._size += self._spool.write(b"data: %b\n\n" % msgspec.json.encode([first, frames]))
             self._spool.flush()
-        if frames or caught_up > self._caught_up:
+        if frames or (caught_up and not self._caught_up):
             self._caught_up |= caught_up
             self._wake()
 
@@ -118,7 +125,9 @@ class Dashboard:
     async def _stream(self, place: int) -> AsyncIterator[bytes]:
         yield b"retry: 1000\n\n"
         while True:
-            changed, closing, end = self._changed, self._closing, self._size
+            changed = self._changed
+            closing = self._closing
+            end = self._size
             status = {"loaded": self._caught_up, "alive": not self.ended.is_set(), "problem": self._problem}
             while end - place > _PIECE:
                 yield os.pread(self._spool.fileno(), _PIECE, place)
@@ -133,7 +142,7 @@ class Dashboard:
 
 
 async def serve_dashboard(folder: RunFolder, port: Port, last_words: float = 0) -> None:
-    """Until a signal comes. Then it reads on for at most `last_words` seconds, so that browsers see the run's end."""
+    """Serve until a signal comes. Then read on for at most `last_words` seconds, so that browsers see the run's end."""
     with tempfile.TemporaryFile() as spool, anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
         dashboard = Dashboard(folder, spool, port.token)
         async with anyio.create_task_group() as tasks:

@@ -1,4 +1,4 @@
-"""What the page asks for only when it is opened: a snapshot's diffs and results, and a turn of a transcript."""
+"""Builds the details that the page loads on demand: a snapshot's diffs and results, and a turn of a transcript."""
 
 import msgspec
 from msgspec.structs import replace
@@ -14,7 +14,7 @@ from waggle.web.timeline import Merged, Said, Timeline
 
 
 def details(timeline: Timeline, objects: Objects, kind: str, number: int) -> bytes | None:
-    """As JSON, or None if there is no such thing."""
+    """Return the details of a snapshot or a turn as JSON, or None if there is no such thing."""
     try:
         if kind == "snapshot" and number in timeline.origins:
             return msgspec.json.encode(_snapshot(timeline, objects, number))
@@ -40,7 +40,7 @@ def _snapshot(timeline: Timeline, objects: Objects, number: int) -> dict[str, ob
 
 
 def _describe(event: Said) -> tuple[str, str, str]:
-    """A grade, a title and a text."""
+    """Return the grade, the title and the text of one item in a snapshot's history."""
     if isinstance(event, ev.Submitted):
         return "claimed", f"Submitted by {event.author}", event.summary
     if isinstance(event, Merged):
@@ -49,7 +49,9 @@ def _describe(event: Said) -> tuple[str, str, str]:
             "Merged by the queue",
             "\n".join(f"{each.author}: {each.summary}" for each in event.submissions),
         )
-    outcome = event.outcome.replace("_", " ") + (f" ({event.failure})" if event.failure else "")
+    outcome = event.outcome.replace("_", " ")
+    if event.failure:
+        outcome += f" ({event.failure})"
     if isinstance(event, ev.Evaluated):
         metrics = " ".join(f"{name}={value:.8g}" for name, value in event.metrics.items())
         title = f"Evaluation: {outcome if event.score is None else f'dev score {event.score:.8g}'}"

@@ -1,4 +1,4 @@
-"""The difference between two snapshots, as rows to show."""
+"""Computes the difference between two snapshots, as rows for the page to show."""
 
 from difflib import SequenceMatcher
 from itertools import takewhile
@@ -11,11 +11,11 @@ from waggle.console import plain
 MOST_ROWS = 3000
 LONGEST_ROW = 2000
 _MOST_COMPARED = 6000
-"""Lines between the first and the last change. The comparison is quadratic at worst."""
+"""At most this many lines between the first and the last change are compared, since that is quadratic at worst."""
 _CONTEXT = 3
 
 Row = tuple[str, int | None, int | None, str]
-"""A sign of " ", "-", "+" or "@" for a gap; the line's old and new number; its text."""
+"""A row holds a sign (" ", "-", "+", or "@" for a gap), the line's old and new number, and its text."""
 
 
 class FileDiff(NamedTuple):
@@ -31,14 +31,21 @@ def diff(objects: Objects, old: str, new: str) -> list[FileDiff]:
         one, two = before.get(path), after.get(path)
         if one == two:
             continue
-        notes = ["new"] if one is None else ["deleted"] if two is None else []
+        notes = []
+        if one is None:
+            notes.append("new")
+        elif two is None:
+            notes.append("deleted")
         if two and two.executable != bool(one and one.executable):
             notes.append("executable" if two.executable else "no longer executable")
         contents = [objects.get(file.sha256) if file else b"" for file in (one, two)]
         binary = any(b"\0" in content for content in contents)
         old_lines, new_lines = (content.splitlines(keepends=True) for content in contents)
         rows = [] if binary else _rows(old_lines, new_lines, room + 1)
-        notes += ["binary"] * binary + [f"cut off: a diff shows at most {MOST_ROWS:,} lines"] * (len(rows) > room)
+        if binary:
+            notes.append("binary")
+        if len(rows) > room:
+            notes.append(f"cut off: a diff shows at most {MOST_ROWS:,} lines")
         files.append(FileDiff(plain(path), ", ".join(notes), rows[:room]))
         room -= len(files[-1].rows)
     return files
@@ -53,12 +60,15 @@ def _rows(old: list[bytes], new: list[bytes], most: int) -> list[Row]:
         hunks = [list(hunk) for hunk in SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT)]
     rows: list[Row] = []
     for hunk in hunks:
-        rows += [("@", None, None, "")] if rows else []
+        if rows:
+            rows.append(("@", None, None, ""))
         for kind, start, end, new_start, new_end in hunk:
             for index in range(start, end)[: max(most - len(rows), 0)]:
-                twin = head + new_start + index - start + 1 if kind == "equal" else None
-                rows.append((" " if twin else "-", head + index + 1, twin, _text(old[index])))
-            for index in range(new_start, new_end)[: 0 if kind == "equal" else max(most - len(rows), 0)]:
+                new_number = head + new_start + index - start + 1 if kind == "equal" else None
+                rows.append((" " if new_number else "-", head + index + 1, new_number, _text(old[index])))
+            if kind == "equal":
+                continue
+            for index in range(new_start, new_end)[: max(most - len(rows), 0)]:
                 rows.append(("+", None, head + index + 1, _text(new[index])))
     return rows
 
@@ -68,8 +78,9 @@ def _common(one: list[bytes], two: list[bytes]) -> int:
 
 
 def _text(line: bytes) -> str:
-    """Characters that could disguise code, such as those that reverse its direction, are spelt out."""
+    """Decode a line for display, escaping characters that could disguise code, such as those that reverse it."""
     text = line.rstrip(b"\r\n").decode(errors="backslashreplace")
-    return plain(text[:LONGEST_ROW]) + (
-        f" [and {len(text) - LONGEST_ROW:,} more characters]" * (len(text) > LONGEST_ROW)
-    )
+    shown = plain(text[:LONGEST_ROW])
+    if len(text) > LONGEST_ROW:
+        shown += f" [and {len(text) - LONGEST_ROW:,} more characters]"
+    return shown

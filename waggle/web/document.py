@@ -1,4 +1,4 @@
-"""The dashboard as one HTML document. Its modules stay as they are written, and are found through an import map."""
+"""Builds the dashboard as one HTML document. Its modules are embedded unchanged, and found through an import map."""
 
 import base64
 import json
@@ -10,7 +10,7 @@ _PAGE = Path(__file__).with_name("page")
 
 
 def document(recording: bytes | None = None) -> bytes:
-    """With a recording, the page asks no server."""
+    """Return the page. With a `recording` inside, it needs no server."""
     modules = {f"waggle/{file.name}": _as_url(file, "text/javascript") for file in sorted(_PAGE.glob("*.js"))}
     page = Template((_PAGE / "index.html").read_text(encoding="utf-8")).substitute(
         nonce=secrets.token_hex(16),

@@ -15,13 +15,13 @@ from waggle.web.port import Port
 
 MOST_CONNECTIONS = 100
 _LAST_BYTES = 2
-"""Seconds that browsers get to take what has been sent."""
+"""At shutdown, browsers get this many seconds to receive what has been sent."""
 
 
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """They belong to the command."""
+        """Install no signal handlers, because the command handles signals itself."""
         yield
 
 

@@ -1,4 +1,4 @@
-"""The Prometheus metrics of the runs that a process follows. They are read off the fold at each scrape."""
+"""Exposes Prometheus metrics for the runs that a process follows. They are read from the state at each scrape."""
 
 from collections.abc import Iterator
 from itertools import accumulate
@@ -18,7 +18,7 @@ from evidence_board.state.run_state import JOB_SECONDS, Durations, RunState
 from waggle.text.activity import live_agents, waiting_jobs
 
 FINISHED_RUNS = 5
-"""So many stay, so that their last figures are scraped."""
+"""This many finished runs are kept, so that their last figures are scraped."""
 
 
 class Metrics(Collector):
@@ -60,9 +60,12 @@ def _measure(state: RunState) -> Iterator[Metric]:
         values: dict[str, float] | float | None,
         label: str = "",
     ) -> Metric:
-        """What is not known has no sample."""
+        """Build one metric family. A value of None is unknown, and gives no sample."""
         made = kind(f"waggle_{name}", text, labels=["run", label] if label else ["run"])
-        for key, value in values.items() if isinstance(values, dict) else [] if values is None else [("", values)]:
+        if values is None:
+            return made
+        samples = values if isinstance(values, dict) else {"": values}
+        for key, value in samples.items():
             made.add_metric([run, key] if label else [run], value)
         return made
 

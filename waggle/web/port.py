@@ -1,4 +1,4 @@
-"""Opens a port, before anything else is started."""
+"""Opens the web server's port, before anything else is started."""
 
 import secrets
 import socket
@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from waggle.errors import BadInput
 
 TOKEN_VARIABLE = "WAGGLE_DASHBOARD_TOKEN"
-"""Hands the token to the dashboard's process. It is no setting."""
+"""This variable hands the token to the dashboard's process. It is not a setting."""
 
 
 @dataclass(frozen=True)
 class Port:
+    """This is a listening socket, with the token that a browser needs in order to see the dashboard."""
+
     socket: socket.socket
     token: str = field(default_factory=lambda: secrets.token_urlsafe(18))
 

@@ -1,4 +1,4 @@
-"""report.html: the dashboard with a recording of the run inside. It is made to be shared.
+"""Writes report.html, which is the dashboard with a recording of the run inside. It is made to be shared.
 
 The recording is gzipped lines of `KEY JSON`: frames, and the details that the page could ask a server for.
 """
@@ -21,7 +21,7 @@ from waggle.web.timeline import Timeline
 
 MOST_DETAILS = {"snapshot": 2000, "turn": 20_000}
 MOST_BYTES = 50 * 10**6
-"""Of each of the two kinds, before compression."""
+"""Each of the two kinds of details may take this many bytes, before compression."""
 _FRAMES_A_LINE = 2000
 _WITHHELD = "(left out of the report, because it may quote the judge or a held-out case)"
 
@@ -39,22 +39,33 @@ def write_report(folder: RunFolder, transcripts: bool = True) -> None:
 
 
 def _shareable(event: ev.Event) -> ev.Event:
-    """A judge's traceback quotes its code, and its answer on a hidden case quotes the case."""
+    """Withhold reasons that may leak a secret.
+
+    A judge's traceback quotes its code, and its answer on a hidden case quotes the case.
+    """
     match event:
         case ev.Evaluated(outcome="valid" | "invalid") | ev.Verified(outcome="better" | "not_better"):
             return event
         case ev.AgainstChampion() if is_safe_to_quote(event):
             return event
         case ev.Sealed():
-            splits = {name: replace(split, reason=split.reason and _WITHHELD) for name, split in event.splits.items()}
-            return replace(event, splits=splits, reason=event.reason and _WITHHELD)
+            splits = {name: replace(split, reason=_withheld(split.reason)) for name, split in event.splits.items()}
+            return replace(event, splits=splits, reason=_withheld(event.reason))
         case ev.Result() | ev.Remeasured():
-            return replace(event, reason=event.reason and _WITHHELD)
+            return replace(event, reason=_withheld(event.reason))
     return event
 
 
+def _withheld(reason: str) -> str:
+    return _WITHHELD if reason else reason
+
+
 def _by_importance(timeline: Timeline) -> tuple[Iterable[int], Iterable[int]]:
-    """The champions and their ancestors come first, then the other submissions, then the latest."""
+    """Return the snapshots and the turns in the order in which the report includes them.
+
+    The champions and their ancestors come first, then the other submissions, then the latest snapshots. The turns of
+    the agents that wrote a champion or an ancestor come before the others.
+    """
     state = timeline.state or begin(None)
     champions = [timeline.numbers[each.snapshot] for each in (state.champion, *reversed(state.former_champions))]
     family = dict.fromkeys(champions)

@@ -1,8 +1,8 @@
-"""Turns the fold into what the page shows, so that the page needs no fold of its own.
+"""Turns the run's state into what the page shows, so that the page needs no fold of its own.
 
 Each event gives one frame: `[seconds, key, value, key, value, ...]`, with the values that the event changed. What the
 page shows after event N is the last value of each key up to frame N, or for a list such as a board, all of them.
-A snapshot or a job is referred to by the number of the frame that first names it. This is no stored format.
+A snapshot or a job is referred to by the number of the frame that first names it. This is not a stored format.
 """
 
 from dataclasses import dataclass, field
@@ -33,6 +33,8 @@ _CHANGES_THE_MERGE_QUEUE = (
 
 
 class Merged(NamedTuple):
+    """This item of a snapshot's history says which submissions the merge queue combined into it."""
+
     submissions: list[ev.Submitted]
 
 
@@ -41,7 +43,7 @@ Said = ev.Evaluated | ev.Submitted | ev.Screened | ev.Verified | Merged
 
 @dataclass(slots=True)
 class Origin:
-    """Where a snapshot came from, and what was said of it in which frame."""
+    """An origin records where a snapshot came from, and the events about it, each with its frame."""
 
     snapshot: str
     parent: int | None
@@ -50,19 +52,21 @@ class Origin:
 
 
 class Timeline:
+    """A timeline turns a run's events into frames, and indexes the snapshots and turns by frame number."""
+
     def __init__(self) -> None:
         self.state: RunState | None = None
         self.frames = 0
         self.origins: dict[int, Origin] = {}
         self.numbers: dict[str, int] = {}
         self.turns: dict[int, tuple[str, str]] = {}
-        """The agent and the transcript, by frame."""
+        """This maps a frame's number to the agent and the transcript of its turn."""
         self._jobs: dict[str, int] = {}
         self._shown: dict[str, object] = {}
         self._board_sizes: dict[int, int] = {}
         self._frame: Frame = []
         self._idle = 0.0
-        """Seconds without a coordinator, which the page leaves out."""
+        """This counts the seconds without a coordinator, which the page leaves out."""
 
     def add(self, event: ev.Event) -> Frame:
         known, last_time = (len(self.state.seen), self.state.last_time) if self.state else (0, 0)
@@ -136,7 +140,7 @@ class Timeline:
         outcomes = show_outcomes(state.queue.outcomes())
         self._set("merge_queue", (outcomes, show_under_way(state), listed))
         ends = (expected_end(state, state.last_time), latest_end(state)) if state.started else (None, None)
-        self._set("end", [end and round(self._clock(state, end)) for end in ends])
+        self._set("end", [round(self._clock(state, end)) if end else end for end in ends])
 
     def _queue(self, state: RunState, event: ev.Event) -> None:
         if not isinstance(event, _CHANGES_THE_QUEUE):
@@ -172,7 +176,7 @@ class Timeline:
                 self.turns[self.frames] = event.author, event.transcript
 
     def _boards(self, state: RunState) -> list[str]:
-        """Returns the authors of the new entries."""
+        """Add the new board entries to the frame, and return their authors."""
         authors = []
         for number, group in state.groups.items():
             if (size := self._board_sizes.get(number, 0)) < len(group.board):
@@ -185,7 +189,8 @@ class Timeline:
         return authors
 
     def _entry(self, entry: Entry) -> tuple[object, ...]:
-        snapshot, origin = self.numbers.get(entry.snapshot or ""), entry.group if entry.relayed else 0
+        snapshot = self.numbers.get(entry.snapshot or "")
+        origin = entry.group if entry.relayed else 0
         said = entry.text, entry.claim, show_knobs(entry.knobs), entry.why
         return entry.grade, entry.kind, entry.author, origin, snapshot, *said
 
@@ -227,7 +232,7 @@ class Timeline:
             summary = summarize(state)
             standing = {
                 "state": summary.state,
-                "because": summary.stopped_by and show_stop(summary.stopped_by),
+                "because": show_stop(summary.stopped_by) if summary.stopped_by else None,
                 "error": summary.error,
                 "noisy": summary.noisy,
                 "sandbox": summary.sandbox,
@@ -253,6 +258,6 @@ def _describe(state: RunState) -> dict[str, object]:
         "time": plan.time,
         "max_evaluations": plan.max_evaluations,
         "budget": plan.budget,
-        "model": plan.model and plan.model.name,
+        "model": plan.model.name if plan.model else None,
         "quiet": QUIET,
     }

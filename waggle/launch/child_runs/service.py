@@ -32,10 +32,17 @@ AT_ONCE = 16
 
 
 class ChildRunService:
+    """This service answers each request for a child run by running it, and logs the result in the parent run."""
+
     def __init__(self, coordinator: Coordinator, folder: RunFolder, limits: ev.ChildRuns) -> None:
-        self._coordinator, self._log, self._folder, self._limits = coordinator, coordinator.log, folder, limits
-        self._store, self._task = Store(self._log.connection, "public"), thaw(self._log.state.task, folder)
-        self._slots, self._asking = anyio.Semaphore(AT_ONCE), anyio.Lock()
+        self._coordinator = coordinator
+        self._log = coordinator.log
+        self._folder = folder
+        self._limits = limits
+        self._store = Store(self._log.connection, "public")
+        self._task = thaw(self._log.state.task, folder)
+        self._slots = anyio.Semaphore(AT_ONCE)
+        self._asking = anyio.Lock()
 
     async def serve(self) -> None:
         taken: set[str] = set()
@@ -62,7 +69,7 @@ class ChildRunService:
                 profile = load_profile(str(place / PROFILE))
             except TaskError as problem:
                 return await self._coordinator.emit(ended(invalid=str(problem).replace(f"{place}/", "")[:2000]))
-        # A verdict takes dozens of children, one after the other. Evaluations would use up the budget meanwhile.
+        # A verdict takes dozens of child runs in a row. Evaluations wait, or they would use up the budget meanwhile.
         await self._log.until(lambda state: self._is_unwanted(request) or _may_begin(state, request.job))
         async with self._slots:
             if not (grant := await self._obtain_grant(request)):
@@ -72,9 +79,15 @@ class ChildRunService:
         summary = summarize(child)
         # Agents that give up may be the profile's doing. Whatever else fails a run is not.
         gave_up = any(agent.stopped and agent.stopped.reason == "gave_up" for agent in child.agents.values())
+        if gave_up:
+            error = ""
+        elif summary.error:
+            error = summary.error
+        else:
+            error = "" if summary.sealed else "it has no sealed score"
         await self._coordinator.emit(
             ended(
-                error="" if gave_up else summary.error or ("" if summary.sealed else "it has no sealed score"),
+                error=error,
                 run=summary.run,
                 gain=gain_on(summary.sealed, summary.goal),
                 cost_usd=child.ledger.committed_usd,
@@ -84,7 +97,10 @@ class ChildRunService:
         )
 
     async def _obtain_grant(self, request: ev.ChildRequested) -> str | None:
-        """One at a time, since a request cannot be taken back."""
+        """Return a grant for one child run, or None if it cannot be paid for or is no longer wanted.
+
+        Grants are requested one at a time, since a request cannot be taken back.
+        """
         log, usd = self._log, self._limits.budget
         async with self._asking:
             if self._is_unwanted(request):
@@ -112,8 +128,10 @@ class ChildRunService:
         await self._log.append(bill, CHILD_RUNS)
 
     async def _run(self, request: ev.ChildRequested, profile: ev.Harness) -> RunState:
-        """Every child on one case has the same secret, and so the same cases of its own."""
-        connection, parent, limits = self._log.connection, self._log.state, self._limits
+        """Run one child run to its end. All child runs on one case share a secret, so they get the same cases."""
+        connection = self._log.connection
+        parent = self._log.state
+        limits = self._limits
         task = task_of(self._task, request.case)
         run = new_id(task.spec.name)
         folder = RunFolder(self._folder.private / "children" / run)

@@ -1,4 +1,4 @@
-"""The task `harness` with a model: its baseline is the run's own profile, and its cases are other tasks."""
+"""Builds the task `harness` for a run with a model: the baseline is the run's profile, and the cases are tasks."""
 
 from pathlib import Path
 
@@ -22,17 +22,17 @@ USUAL_TASKS = ("circles", "kernel", "tsp")
 CHILD_TIME = 900.0
 
 _BEFORE_THE_END: dict[Split, int] = {"dev": 2, "hidden": 9}
-"""Child runs for each case: those of the baseline, one evaluation and the shortest verdict."""
+"""Each case needs this many child runs before the seal: for the baseline, one evaluation and the shortest verdict."""
 
 
 def find_case_tasks(source: Path, inputs: str | None, settings: Settings) -> list[Path]:
-    """Their folders. There are none unless the run is of this form."""
+    """Return the folders of the tasks that serve as cases, or an empty list if this run needs no child runs."""
     found = []
     if source.resolve() == HARNESS and (inputs or settings.model):
         found = find_inputs(inputs, Path()) if inputs else [BUNDLED / name for name in USUAL_TASKS]
     tasks = [path for path in found if (path / "task.toml").is_file()]
-    if tasks and (stranger := next((path for path in found if path not in tasks), None)):
-        raise BadInput(f"--inputs names tasks, and also {stranger}, which is none; name either tasks or recordings.")
+    if tasks and (other := next((path for path in found if path not in tasks), None)):
+        raise BadInput(f"--inputs names tasks, and also {other}, which is none; name either tasks or recordings.")
     if tasks and not settings.model:
         raise BadInput("--inputs names tasks, and runs on them need a model; add --model, or name recordings.")
     if not tasks and (given := sorted(settings.model_fields_set & {"case_budget", "case_evaluations"})):
@@ -42,7 +42,7 @@ def find_case_tasks(source: Path, inputs: str | None, settings: Settings) -> lis
 
 
 def make_task(folders: list[Path], settings: Settings, run_folder: Path) -> Task:
-    """The cases' judges lie outside `inputs`, since agents read the dev ones."""
+    """Build the parent task. The cases' judges are kept outside `inputs`, because agents can read the dev inputs."""
     own = HARNESS / "with-model"
     judge = {"score.py": ((own / "score.py").read_bytes(), False)}
     names = [folder.name for folder in folders]
@@ -55,11 +55,14 @@ def make_task(folders: list[Path], settings: Settings, run_folder: Path) -> Task
 
 
 def task_of(parent: Task, case: str) -> Task:
+    """Unpack the task that one case of the parent task stands for."""
     spec = Spec.model_validate_json(parent.judge[f"{case}/task.json"][0])
     return Task(spec, files_of(parent, f"{case}/workspace"), files_of(parent, case.replace("inputs", "judges", 1)))
 
 
 def with_child_runs(plan: Plan, task: Task, settings: Settings) -> Plan:
+    """Add the limits of child runs to the plan, and refuse a budget that is too small for them."""
+
     def cost(split: Split, runs: int) -> float:
         return len(cases_of(task, b"", split)) * runs * settings.case_budget
 

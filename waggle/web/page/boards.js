@@ -1,4 +1,4 @@
-// A board's entries, newest first, with the filter and the search.
+// Draws a board's entries, newest first, with the filter and the search.
 
 import { byId, dot, h, sync } from "waggle/dom.js";
 import { snapshotLink } from "waggle/links.js";
@@ -14,9 +14,9 @@ const FILTERS = {
   relayed: ["Relayed", ([, , , origin]) => origin > 0],
 };
 
-/** For each group: the places of the entries that match, how far the board has been searched, and how many to show. */
+/** Holds, for each group, the indices of the matching entries, how far the search has come, and how many to show. */
 const found = new Map();
-/** For each group: the words of each entry, from the first search on. */
+/** Caches, for each group, the searchable text of each entry, from the first search on. */
 const texts = {};
 let query;
 

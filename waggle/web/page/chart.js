@@ -1,4 +1,4 @@
-// Score against time, evaluations or dollars: the champion's steps, and every attempt as a point.
+// Draws the score against time, evaluations or dollars: the champion as steps, and every attempt as a point.
 
 import { COLOURS, byId, dot, h, setText, show, sync } from "waggle/dom.js";
 import { scoreRange, ticks } from "waggle/scales.js";

@@ -1,4 +1,4 @@
-// What the lead last said, and the review of the champion.
+// Shows the lead's latest assessment, and the review of the champion.
 
 import { byId, h, show } from "waggle/dom.js";
 import { agentLink, snapshotLink } from "waggle/links.js";

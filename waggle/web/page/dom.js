@@ -2,7 +2,7 @@
 
 export const byId = (id) => document.getElementById(id);
 
-/** `h("p.soft", {title: "x"}, "text", child)`. A child that is null or false is left out. */
+/** Builds an element, as in `h("p.soft", {title: "x"}, "text", child)`. A child that is null or false is left out. */
 export function h(name, ...children) {
   const [tag, ...classes] = name.split(".");
   const element = document.createElement(tag || "div");

@@ -1,4 +1,4 @@
-// The family tree: every champion so far and its ancestors, newest first, with the present champion's line in gold.
+// Draws the family tree: every champion and its ancestors, newest first, with the present champion's ancestry in gold.
 
 import { byId, dot, h, svg, sync } from "waggle/dom.js";
 import { snapshotLink } from "waggle/links.js";
@@ -22,7 +22,7 @@ export function drawFamily(view) {
   else byId("family").replaceChildren(h("li.empty", "It begins with the verified baseline."));
 }
 
-/** In a large family, a stretch of ancestors that were no champions and had one child is only counted. */
+/** Returns the nodes to draw. In a large family, ancestors with one child are only counted, unless champions. */
 function relatives(timeline, champions) {
   const nodes = new Map();
   champions.toReversed().forEach(([champion, score], age) => {
@@ -44,7 +44,7 @@ function relatives(timeline, champions) {
   return staying;
 }
 
-/** Each lane waits for one parent. An edge is `[from, to, direct]`, where null is the row's own node. */
+/** Assigns lanes, each waiting for one parent. An edge is `[from, to, direct]`; null is the row's own node. */
 function layOut(nodes) {
   const lanes = [];
   return nodes.map((node) => {

@@ -1,4 +1,4 @@
-// A column for each group: its direction, its agents and what they are doing, and its board.
+// Draws a column for each group: its direction, its agents and what they are doing, and its board.
 
 import { drawBoard, drawBoardControls } from "waggle/boards.js";
 import { byId, dot, groupClass, h, setText, sync } from "waggle/dom.js";

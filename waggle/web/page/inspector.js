@@ -1,4 +1,4 @@
-// The dialog that shows one snapshot, with its results, its diff and the turns that led to it; or one agent.
+// Draws the dialog that shows one agent, or one snapshot with its results, its diff and the turns that led to it.
 
 import { byId, dot, h, setText } from "waggle/dom.js";
 import { agentLink, snapshotLink } from "waggle/links.js";

@@ -1,4 +1,4 @@
-// Buttons that open a snapshot or an agent in the inspector.
+// Builds the buttons that open a snapshot or an agent in the inspector.
 
 import { h } from "waggle/dom.js";
 

@@ -1,4 +1,4 @@
-// The title, the run's state, and whatever needs attention.
+// Shows the title, the run's state, and whatever needs attention.
 
 import { byId, h, setText, sync } from "waggle/dom.js";
 import { capital, count, duration } from "waggle/words.js";
@@ -29,7 +29,7 @@ export function drawNotices(view) {
   const elements = sync(byId("notices"), notices(view).filter(Boolean), ([kind, text]) => kind + text, ([kind, text]) =>
     h(`p.notice.${kind}`, text, h("span", { ariaHidden: "true" })),
   );
-  // Only this part changes every second, and a screen reader is spared it.
+  // Only this part changes every second, so it is hidden from screen readers.
   for (const element of elements.filter((each) => each.matches(".quiet"))) {
     setText(element.lastChild, ` Nothing new for ${duration(view.now - view.timeline.clock[view.at])}.`);
   }

@@ -1,4 +1,4 @@
-// What the viewer has chosen. It lives in the URL, after the #, so that any view can be passed on.
+// Keeps what the viewer has chosen in the URL, after the #, so that any view can be shared.
 
 const KEYS = ["at", "axis", "filter", "search", "snapshot", "agent"];
 const SAVE_AFTER = 120; // Browsers refuse to change the URL at every frame.
@@ -6,7 +6,7 @@ const SAVE_AFTER = 120; // Browsers refuse to change the URL at every frame.
 export function openPlace(changed) {
   let saving;
   const place = {
-    /** A value of null removes the key. */
+    /** Applies the changes, and redraws. A value of null removes the key. */
     go(changes) {
       Object.assign(place, changes);
       saving ??= setTimeout(save, SAVE_AFTER);

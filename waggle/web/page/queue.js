@@ -1,4 +1,4 @@
-// The jobs that verifiers are at work on, and the submissions in the merge queue.
+// Shows the jobs that verifiers are working on, and the submissions in the merge queue.
 
 import { byId, dot, h, setText, sync } from "waggle/dom.js";
 import { snapshotLink } from "waggle/links.js";

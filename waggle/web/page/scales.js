@@ -1,4 +1,4 @@
-// The ranges and ticks of the chart. Pure.
+// Computes the ranges and ticks of the chart. It does not touch the page.
 
 const TIME_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 21600, 43200, 86400];
 const SAMPLE = 1000;
@@ -8,7 +8,7 @@ function roundStep(least) {
   return [1, 2, 5, 10].map((factor) => factor * power).find((step) => step >= least);
 }
 
-/** At most about `most` round values between `low` and `high`. `kind` is "time", "whole" or anything else. */
+/** Returns up to about `most` round values between `low` and `high`. `kind` is "time", "whole" or anything else. */
 export function ticks(low, high, most, kind) {
   const least = Math.max((high - low) / most, kind === "whole" ? 1 : 0);
   const step = (kind === "time" && TIME_STEPS.find((each) => each >= least)) || roundStep(least);
@@ -17,7 +17,7 @@ export function ticks(low, high, most, kind) {
   return Array.from({ length }, (_, index) => Number(((first + index) * step).toPrecision(12)));
 }
 
-/** From the best score down to where most attempts lie. A few terrible ones must not flatten all the rest. */
+/** Returns a range from the best score to where most attempts lie, so that a few terrible ones flatten nothing. */
 export function scoreRange(champions, attempts, best, goal) {
   const sign = goal === "maximize" ? 1 : -1;
   const stride = Math.ceil(attempts.length / SAMPLE);

@@ -1,10 +1,10 @@
-// Where frames and details come from: the server, or the recording inside a report.
+// Loads frames and details from the server, or from the recording inside a report.
 
 import { byId } from "waggle/dom.js";
 
 const RETRY = 3000;
 
-/** `changed` is called whenever the timeline or `source.status` has. */
+/** Starts to fill the timeline. `changed` is called whenever the timeline or `source.status` changes. */
 export function openSource(timeline, changed) {
   const recording = byId("recording").textContent;
   byId("recording").remove();

@@ -1,4 +1,4 @@
-// Tokens and cost, by group and by purpose, and what each mechanism of the harness saved.
+// Shows tokens and cost, by group and by purpose, and what each mechanism of the harness saved.
 
 import { byId, dot, h, show, table } from "waggle/dom.js";
 import * as words from "waggle/words.js";

@@ -2,7 +2,7 @@
 
 const NOTHING = { seqs: [], values: [] };
 
-/** How many of the ascending numbers are at most `limit`. */
+/** Counts how many of the ascending numbers are at most `limit`. */
 export function upTo(numbers, limit) {
   let [low, high] = [0, numbers.length];
   while (low < high) {
@@ -14,7 +14,7 @@ export function upTo(numbers, limit) {
 }
 
 export class Timeline {
-  /** Seconds since the run was opened, for each event from 1. */
+  /** Holds the seconds since the run was opened, for each event. Events are numbered from 1. */
   clock = [0];
   #series = new Map();
 
@@ -22,7 +22,7 @@ export class Timeline {
     return this.clock.length - 1;
   }
 
-  /** After a reconnection some frames come again. */
+  /** Adds frames, skipping those that come again after a reconnection. `first` is the number of the first. */
   add(first, frames) {
     for (const frame of frames.slice(this.length + 1 - first)) {
       const seq = this.clock.push(frame[0]) - 1;
@@ -47,13 +47,13 @@ export class Timeline {
     return this.series(key).values[this.count(key, at) - 1];
   }
 
-  /** `[the rest of the key, its value]` for each key that begins so and has a value by then. */
+  /** Returns `[the rest of the key, its value]` for each key with this prefix that has a value after event `at`. */
   under(prefix, at) {
     const keys = [...this.#series.keys()].filter((key) => key.startsWith(prefix));
     return keys.map((key) => [key.slice(prefix.length), this.get(key, at)]).filter(([, value]) => value !== undefined);
   }
 
-  /** Seconds since the run was opened at which its clock began, or 0 if it has not. */
+  /** Returns how many seconds after the run was opened its clock began, or 0 if it has not begun. */
   get start() {
     return this.clock[this.series("started").seqs[0]] ?? 0;
   }

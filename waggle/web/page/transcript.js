@@ -1,4 +1,4 @@
-// An agent's turns up to some event. Each is loaded when it is opened.
+// Shows an agent's turns up to some event. Each is loaded when it is opened.
 
 import { h } from "waggle/dom.js";
 import { tokensIn } from "waggle/spending.js";
@@ -52,7 +52,7 @@ function message({ type, text, call, calls = [], thinking }, side) {
   );
 }
 
-/** Arguments are JSON, in which a file's content would be one long line. */
+/** Formats a tool call's arguments for reading. In their raw JSON, a file's content would be one long line. */
 function readable(text) {
   try {
     const lines = Object.entries(JSON.parse(text)).map(([name, value]) => {

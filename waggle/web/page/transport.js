@@ -1,17 +1,17 @@
-// The slider, and play and pause.
+// Draws the playback controls: the slider, and play and pause.
 
 import { byId, h, setText } from "waggle/dom.js";
 import { upTo } from "waggle/timeline.js";
 import * as words from "waggle/words.js";
 
 const SPEEDS = [1, 2, 5, 10, 30, 100, 300, 1000, 10000];
-const WHOLE_RUN = 30; // Seconds that a play from the start takes at most, unless a speed is chosen.
+const WHOLE_RUN = 30; // Playing the whole run takes at most this many seconds, unless a speed is chosen.
 
 const [play, speed, position, latest] = ["play", "speed", "position", "latest"].map(byId);
 speed.append(...SPEEDS.map((value) => h("option", { value }, `${words.count(value)}×`)));
 
 let chosenSpeed = false;
-/** While it plays: the run's clock, and the browser's when that was set. */
+/** During playback, this holds the run's clock and the browser's time when that was set. */
 let playing = null;
 
 export function drawTransport({ timeline, place, at, followed }) {

@@ -1,4 +1,4 @@
-// Numbers as people read them.
+// Formats numbers for people to read.
 
 const whole = new Intl.NumberFormat("en");
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
