@@ -1,1 +1,1 @@
-"""Measurements of Waggle, each beside what it is compared with. `docs/measurements.md` has the figures."""
+"""Measures Waggle, each time beside a point of comparison. `docs/measurements.md` has the figures."""

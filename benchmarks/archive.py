@@ -1,4 +1,4 @@
-"""What the archive and effort add for tuners: `python -m benchmarks.archive [SEED RUNS ARM...]`.
+"""Measures what --archive and --shift-effort add for tuners: `python -m benchmarks.archive [SEED RUNS ARM...]`.
 
 The task is Rastrigin's function of 8 knobs, shifted, with each pair of knobs mixed. It has about 10^8 local optima.
 """

@@ -1,4 +1,4 @@
-"""The error rate and the power of the merge queue: `python -m benchmarks.batches [RUNS]` (about 10 minutes).
+"""Measures the merge queue's error rate and power: `python -m benchmarks.batches [RUNS]` (about 10 minutes).
 
 It records timings as `benchmarks.promotion` does. Simulated verifiers resample them, and answer the coordinator's real
 rules with the real statistics. So batches are chosen by lucky screenings, split, and tried again, as in a run.
@@ -23,7 +23,10 @@ from verifier.jobs import screening
 
 
 class SimulatedRun:
-    """A snapshot's name lists its changes, each of which saves the same share of the baseline's time."""
+    """This runs the coordinator's rules against simulated verifiers.
+
+    A snapshot's name lists its changes, each of which saves the same share of the baseline's time.
+    """
 
     def __init__(self, clock: Iterator[float], rng: random.Random, saving: float) -> None:
         self._clock, self._rng, self._saving = clock, rng, saving
@@ -40,6 +43,7 @@ class SimulatedRun:
         self.drain()
 
     def drain(self) -> None:
+        """Apply the coordinator's decisions and answer its jobs, until nothing is left to do."""
         state = self.state
         while True:
             unmerged = [batch.opened for batch in state.queue.batches.values() if batch.snapshot is None]
@@ -59,15 +63,20 @@ class SimulatedRun:
 
     def _answer(self, job: ev.JobOrdered) -> ev.Result:
         share = self._time(job.snapshot) / self._time(job.against)
+        result: ev.Result
         if job.kind == "baseline":
-            result: ev.Result = ev.Baselined(snapshot="", sandbox="", score=1, noisy=True, margin=MARGIN)
+            result = ev.Baselined(snapshot="", sandbox="", score=1, noisy=True, margin=MARGIN)
+        elif job.kind == "screening":
+            result = self._screen(job, share)
         else:
-            result = self._screen(job, share) if job.kind == "screening" else self._verify(job, share)
+            result = self._verify(job, share)
         return replace(result, id=f"result:{job.id}", job=job.id)
 
     def _screen(self, job: ev.JobOrdered, share: float) -> ev.Screened:
-        """With the fewest runs, as for a command that takes seconds."""
-        theirs, ours, outcome = [next(self._clock) for _ in range(10)], [], None
+        """Simulate a screening with the fewest runs, as for a command that takes seconds."""
+        theirs = [next(self._clock) for _ in range(10)]
+        ours = []
+        outcome = None
         judge = screening.judge_removal if job.removal else screening.judge_submission
         while not outcome:
             ours.append(next(self._clock) * share)
@@ -106,7 +115,9 @@ def simulate(timings: Sequence[float], runs: int) -> None:
         run = SimulatedRun(clock, rng, saving=0)
         for start in range(0, 100, 20):
             run.submit(range(start, start + 20))
-        false, verdicts = false + bool(run.state.promotions), verdicts + run.state.trials
+        if run.state.promotions:
+            false += 1
+        verdicts += run.state.trials
     print(f"  100 unchanged submissions, 20 at a time: a false promotion in {false} of {runs} runs", end="")
     print(f", of {verdicts / runs:.0f} verdicts each")
     for name, arrivals in (

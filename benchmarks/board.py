@@ -1,4 +1,4 @@
-"""Does the board help tuners? `python -m benchmarks.board FOLDER [TASK...]`, which goes on where it was interrupted.
+"""Measures whether the board helps tuners: `python -m benchmarks.board FOLDER [TASK...]`. It resumes if interrupted.
 
 Each task is a `waggle compare` in FOLDER. Optuna alone then gets the same cases, with no swarm and no verdicts: its
 result is the point with the best dev score, measured on the sealed cases like a champion.
@@ -52,10 +52,10 @@ async def optuna_alone(task: Task, trial: Trial, secret: bytes, sandbox: Sandbox
 
 def measure(folder: Path, name: str) -> None:
     comparison = Comparison(folder / name)
-    words = [name, *(f"--arm={arm}={flags}" for arm, flags in ARMS.items())]
-    words += [f"--repeats={REPEATS}", f"--seed={SEED}", f"--max-evaluations={EVALUATIONS}"]
+    arguments = [name, *(f"--arm={arm}={flags}" for arm, flags in ARMS.items())]
+    arguments += [f"--repeats={REPEATS}", f"--seed={SEED}", f"--max-evaluations={EVALUATIONS}"]
     command = [sys.executable, "-m", "waggle", "compare", f"--out={comparison.path}"]
-    subprocess.run(command if comparison.file.exists() else command + words, stdout=subprocess.DEVNULL, check=True)
+    subprocess.run(command if comparison.file.exists() else command + arguments, stdout=subprocess.DEVNULL, check=True)
     trials = list(comparison.trials(comparison.design()))
     runs = [outcome for trial in trials if (outcome := read_outcome(trial))]
     task, sandbox = load_task(find_task(name)), preflight.choose_sandbox(Settings(), untrusted=False)

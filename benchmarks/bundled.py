@@ -1,4 +1,7 @@
-"""What 20 tuners gain on each bundled task in a minute, and how soon they start: `python -m benchmarks.bundled`."""
+"""Measures what 20 tuners gain on each bundled task in a minute, and how soon they start.
+
+Run it with `python -m benchmarks.bundled`.
+"""
 
 import json
 import subprocess

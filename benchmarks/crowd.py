@@ -1,4 +1,4 @@
-"""1,000 model agents in 50 groups, with replies that take 20 s: `python -m benchmarks.crowd [SECONDS]`.
+"""Runs 1,000 model agents in 50 groups, with replies that take 20 s: `python -m benchmarks.crowd [SECONDS]`.
 
 Of every five replies, three post, one edits and evaluates, and one runs a command that prints 8 KB. A post's delay runs
 from the model's reply to its arrival at a client that follows the log.
@@ -36,7 +36,9 @@ def script(_: bytes) -> trivial.Message:
 
 
 async def observe(folder: RunFolder, pid: int) -> None:
-    delays, turns, sizes = list[float](), Counter[str](), list[dict[str, int]]()
+    delays: list[float] = []
+    turns: Counter[str] = Counter()
+    sizes: list[dict[str, int]] = []
 
     def listen(_: RunState, event: ev.Event) -> None:
         if isinstance(event, ev.Posted):

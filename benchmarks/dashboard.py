@@ -1,4 +1,4 @@
-"""The dashboard in a real Chromium: `python -m benchmarks.dashboard [delay] [size] [stall]`."""
+"""Measures the dashboard in a real Chromium: `python -m benchmarks.dashboard [delay] [size] [stall]`."""
 
 import json
 import shutil
@@ -38,7 +38,7 @@ _INSTANT_TASK = {
 
 @contextmanager
 def waggle(*arguments: str | Path) -> Iterator[tuple[subprocess.Popen[str], str]]:
-    """The running command, and its dashboard's URL."""
+    """Start a `waggle` command, and yield its process and its dashboard's URL."""
     with subprocess.Popen([WAGGLE, *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
             assert process.stderr
@@ -70,7 +70,7 @@ def delay() -> None:
 
 
 def _delays(flags: list[str]) -> list[float]:
-    """Milliseconds from the moment that an event's author stamps it, to the first painted frame that includes it."""
+    """Return, for each event, the milliseconds from its author's timestamp to the first painted frame that shows it."""
     with scratch() as place, browser() as page:
         with waggle("run", "kernel", "--time", "60s", "--out", place / "run", *flags) as (process, url):
             page.goto(url)
@@ -118,10 +118,15 @@ def stall() -> None:
 
 
 def _evaluations_a_second(stalled: int | None) -> float:
-    """A stalled browser asks for the stream of events, and reads none of it."""
+    """Measure a run's pace with this many stalled browsers, or with no dashboard if `stalled` is None.
+
+    A stalled browser asks for the stream of events, and reads none of it.
+    """
     with scratch() as place, ExitStack() as held:
         write_files(place / "task", {name: (text.encode(), False) for name, text in _INSTANT_TASK.items()})
-        flags = ["--json", "--time", "15s", "--seed", "1", *(["--no-web"] if stalled is None else [])]
+        flags = ["--json", "--time", "15s", "--seed", "1"]
+        if stalled is None:
+            flags.append("--no-web")
         process, url = held.enter_context(waggle("run", place / "task", "--out", place / "run", *flags))
         for _ in range(stalled or 0):
             client = held.enter_context(socket.socket())

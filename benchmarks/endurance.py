@@ -1,7 +1,7 @@
-"""A long run: `python -m benchmarks.endurance evaluations [N]`, or `python -m benchmarks.endurance transcripts`.
+"""Measures pace and memory over a long run: `python -m benchmarks.endurance evaluations [N] | transcripts`.
 
-The first is N (100,000) real evaluations by 20 tuners. In the second, 20 model agents have a conversation of 3 minutes
-in which every reply says 20 KB of new text.
+With `evaluations`, 20 tuners make N (100,000) real evaluations. With `transcripts`, 20 model agents have a conversation
+of 3 minutes in which every reply holds 20 KB of new text.
 """
 
 import secrets

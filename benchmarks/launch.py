@@ -1,4 +1,4 @@
-"""What confinement adds to the launch of a command: `python -m benchmarks.launch`."""
+"""Measures what the sandbox adds to the launch of a command: `python -m benchmarks.launch`."""
 
 import os
 import subprocess

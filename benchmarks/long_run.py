@@ -29,7 +29,7 @@ def write_log(folder: RunFolder, goes_on: Callable[[RunState], bool]) -> None:
 
 
 class LongRun:
-    """Its events have the sizes of a run on `kernel`. No snapshot has files."""
+    """This simulates a run whose events have the sizes of a run on `kernel`. No snapshot has files."""
 
     def __init__(self) -> None:
         self._random = random.Random(0)
@@ -41,7 +41,7 @@ class LongRun:
         self.state = begin(ev.Opened(seq=1, id="opened", time=self._now, run="long", task=task, plan=plan))
 
     def events(self) -> Iterator[ev.Event]:
-        """Without end."""
+        """Yield the run's events, without end."""
         state, pick = self.state, self._random
         yield state.opened
         yield from self._decide()

@@ -1,4 +1,4 @@
-"""Do twenty agents' gains add up? `python -m benchmarks.merge_queue [RUNS] [gains|mixed...]`
+"""Measures whether twenty agents' gains add up: `python -m benchmarks.merge_queue [RUNS] [gains|mixed...]`.
 
 A program has ten slow stages. With `gains`, two scripted agents speed up each stage, in different words, all at the
 same moment. With `mixed`, there are 10 gains, 5 that conflict with them, 5 wrong changes and 5 slower ones.
@@ -73,7 +73,9 @@ def script_for(changes: list[tuple[str, str]]) -> trivial.Script:
 def measure(folder: Path, kind: str, seed: int) -> str:
     changes = random.Random(seed).sample(CHANGES[kind], len(CHANGES[kind]))
     swarm = "--groups", 5, "--group-size", len(changes) // 5, "--time", "2m"
-    task, run, began = make_task(folder / "task"), RunFolder(folder / "run"), time.monotonic()
+    task = make_task(folder / "task")
+    run = RunFolder(folder / "run")
+    began = time.monotonic()
     with (
         trivial.scripted_model(script_for(changes)) as url,
         trivial.running(task, run.path, *swarm, *trivial.model_flags(url)),

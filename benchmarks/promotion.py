@@ -25,19 +25,20 @@ MARGIN = 0.01
 
 
 def in_blocks(timings: Sequence[float], rng: random.Random) -> Iterator[float]:
-    """Whole stretches of the recording, which keep its drifts and bursts."""
+    """Yield timings without end, in whole stretches of the recording, which keep its drifts and bursts."""
     while True:
         start = rng.randrange(len(timings) - BLOCK)
         yield from timings[start : start + BLOCK]
 
 
 def draw_pair(clock: Iterator[float], share: float, rng: random.Random) -> Pair:
-    """The candidate takes this share of the time that the champion would have taken in its place."""
+    """Draw a pair in which the candidate takes `share` of the time that the champion would have taken in its place."""
     first, second = next(clock), next(clock)
     return Pair(first * share, second) if rng.getrandbits(1) else Pair(second * share, first)
 
 
 def verdict(clock: Iterator[float], share: float, trial: int, rng: random.Random) -> tuple[bool, int]:
+    """Simulate a verdict. Return whether the candidate won, and how many pairs that took."""
     pairs = []
     while True:
         pairs.append(draw_pair(clock, share, rng))
@@ -113,4 +114,7 @@ async def live(loads: Sequence[str]) -> None:
 if __name__ == "__main__":
     if set(sys.argv[1:]) - {"quiet", "busy"}:
         raise SystemExit(__doc__)
-    anyio.run(live, sys.argv[1:]) if sys.argv[1:] else anyio.run(recorded)
+    if sys.argv[1:]:
+        anyio.run(live, sys.argv[1:])
+    else:
+        anyio.run(recorded)

@@ -21,7 +21,7 @@ from tasks.fs.folders import scratch
 
 SECONDS = 180
 BUDGETS = (0.06, 5)
-"""At an invented price: the first runs out, and the second does not."""
+"""These budgets are spent at an invented price. The first runs out, and the second does not."""
 
 
 @contextmanager

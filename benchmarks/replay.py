@@ -1,4 +1,4 @@
-"""`waggle replay` on 1,000,000 events, beside `json.loads` on each line: `python -m benchmarks.replay`."""
+"""Times `waggle replay` on 1,000,000 events, beside `json.loads` on each line: `python -m benchmarks.replay`."""
 
 import os
 import subprocess
@@ -22,7 +22,7 @@ def write(folder: RunFolder) -> None:
 
 
 def measure(*command: str | Path) -> tuple[float, float]:
-    """Seconds, and the peak of resident memory in MB."""
+    """Run the command, and return its seconds and its peak resident memory in MB."""
     began = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
@@ -32,7 +32,7 @@ def measure(*command: str | Path) -> tuple[float, float]:
 
 
 def main(folder: RunFolder) -> None:
-    # In a process of its own, because a child's peak memory starts at its parent's.
+    # The log is written in a process of its own, because a child's peak memory starts at its parent's.
     writer = Process(target=write, args=(folder,))
     writer.start()
     writer.join()

@@ -1,4 +1,4 @@
-"""Evaluations a second on a trivial task: `python -m benchmarks.throughput [OPENEVOLVE_RUN]`.
+"""Measures evaluations a second on a trivial task: `python -m benchmarks.throughput [OPENEVOLVE_RUN]`.
 
 Each contender runs the same two Python commands, on all cores, in turn. The argument is the path of `openevolve-run`,
 installed in an environment of its own.
@@ -19,11 +19,13 @@ from statistics import median
 from benchmarks import trivial
 from tasks.fs.folders import scratch
 
-ROUNDS, SECONDS, CORES = 3, 15, len(os.sched_getaffinity(0))
+ROUNDS = 3
+SECONDS = 15
+CORES = len(os.sched_getaffinity(0))
 WARM_UP = 20
-"""So many evaluations at the start of each round are not counted."""
+"""This many evaluations at the start of each round are not counted."""
 
-# The bare pool's work, and OpenEvolve's evaluator.
+# The bare pool runs this code, and OpenEvolve uses it as its evaluator.
 EVALUATOR = """import json, os, shutil, subprocess, tempfile, time
 def evaluate(program):
     with tempfile.TemporaryDirectory() as work:
@@ -44,6 +46,7 @@ def evaluator(task: Path, folder: Path) -> str:
 
 
 def noted(folder: Path) -> list[float]:
+    """Return the times at which the evaluator finished each evaluation."""
     return sorted(map(float, (folder / "times").read_text().split()))
 
 

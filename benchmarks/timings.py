@@ -1,4 +1,4 @@
-"""A short timed task, and a machine that is quiet or busy, for the promotion benchmark."""
+"""Provides a short timed task, and a machine that is quiet or busy, for the promotion and batches benchmarks."""
 
 import os
 import subprocess
@@ -17,7 +17,7 @@ from verifier.scoring.score import score
 
 LOOPS = 200_000
 
-# Works and rests in bursts of random length, like a build next door. It ends with its parent, or after an hour.
+# This load works and rests in random bursts, like a build next door. It ends with its parent, or after an hour.
 _LOAD = """
 import os, random, time
 parent, end = os.getppid(), time.monotonic() + 3600
@@ -58,7 +58,7 @@ async def record(context: JobContext, loops: int, count: int) -> list[float]:
 
 @contextmanager
 def machine(busy: bool) -> Iterator[None]:
-    """Busy is one more bursty process than there are cores, outside Waggle's control."""
+    """Keep the machine busy if asked, with one more bursty process than there are cores, outside Waggle's control."""
     count = len(os.sched_getaffinity(0)) + 1 if busy else 0
     load = [subprocess.Popen([sys.executable, "-S", "-c", _LOAD]) for _ in range(count)]
     try:

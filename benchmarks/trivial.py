@@ -1,4 +1,4 @@
-"""A task that takes no time, a real run on it, and a model for it that takes no CPU."""
+"""Provides a task that takes almost no time, a real run on it, and a scripted model that takes almost no CPU."""
 
 import itertools
 import json
@@ -33,7 +33,7 @@ Script = Callable[[bytes], Message]
 
 
 def make_task(folder: Path, shell: bool = False) -> Path:
-    """In shell, it takes even less."""
+    """Write the task to the folder. With `shell` it is a shell script, which takes even less time than Python."""
     files = {"workspace/solve.py": SOLVE, "judge/score.py": SCORE}
     command, judge = COMMAND, JUDGE
     if shell:
@@ -51,7 +51,7 @@ def make_task(folder: Path, shell: bool = False) -> Path:
 
 @contextmanager
 def running(task: Path, out: Path, *flags: object) -> Iterator[subprocess.Popen[bytes]]:
-    """Waits for the run's end when the block ends."""
+    """Start `waggle run` and yield its process. When the block ends, wait for the run to end."""
     command = [sys.executable, "-m", "waggle", "run", task, "--out", out, "--no-web", *flags]
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as process:
         try:
@@ -74,7 +74,7 @@ def rate(times: list[float]) -> float:
 
 
 def memory(pid: int) -> dict[str, int]:
-    """The resident bytes of a run's processes, by role."""
+    """Return the resident bytes of a run's processes, by role."""
     found, sizes = [(pid, "coordinator")], dict[str, int]()
     for each, role in found:
         try:
@@ -99,7 +99,7 @@ _calls = itertools.count()
 
 @contextmanager
 def scripted_model(script: Script, seconds: float = 0) -> Iterator[str]:
-    """Speaks Chat Completions on loopback, to a thousand callers at once. Yields its base URL."""
+    """Serve Chat Completions on loopback, to a thousand callers at once, and yield the base URL."""
 
     async def complete(request: Request) -> Response:
         body = await request.body()

@@ -1,7 +1,7 @@
-"""What untouched files cost a job: `python -m benchmarks.workspace`.
+"""Measures what untouched files cost a job: `python -m benchmarks.workspace`.
 
-The trivial task alone, and with 200 MB beside it in 5,000 files. Stored bytes are those of the run folder, which holds
-the server's store too, beyond those of a run of 4 evaluations.
+It runs the trivial task alone, and with 200 MB beside it in 5,000 files. Stored bytes are those of the run folder,
+which holds the server's store too, beyond those of a run of 4 evaluations.
 """
 
 import os
@@ -13,7 +13,9 @@ from statistics import median
 from benchmarks import trivial
 from tasks.fs.folders import scratch, write_files
 
-ROUNDS, EVALUATIONS, FILES, FILE_SIZE = 3, 600, 5000, 40_000
+ROUNDS = 3
+EVALUATIONS = 600
+FILES, FILE_SIZE = 5000, 40_000
 
 
 def stored(out: Path) -> int:
@@ -26,7 +28,7 @@ def stored(out: Path) -> int:
 
 
 def measure(task: Path, evaluations: int) -> tuple[float, int, float]:
-    """Evaluations a second, the bytes stored, and the seconds until the first."""
+    """Return the evaluations a second, the bytes stored, and the seconds until the first evaluation."""
     with scratch() as folder:
         began = time.time()
         with trivial.running(task, folder / "run", "--max-evaluations", evaluations):
