@@ -1,4 +1,4 @@
-"""Fixtures that every room's tests share."""
+"""Fixtures that all tiers share."""
 
 import os
 import tempfile
@@ -15,6 +15,9 @@ from tests.support.command import Waggle, require
 from tests.support.scripted_model import ScriptedModel
 from waggle.launch import nats_binary
 from waggle.launch.local_swarm import private_server
+
+# Where this is set, each of the suite's many hundred processes would compile Waggle's source anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

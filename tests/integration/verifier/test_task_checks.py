@@ -10,8 +10,10 @@ import pytest
 from tasks.spec.load import load_task
 from tests.support.toy import at, context_for, make_task, snapshot, write
 from verifier import statistics
+from verifier.execution.build import build, check
 from verifier.execution.job_context import open_job_context
 from verifier.execution.prepared_task import prepare_task
+from verifier.execution.run import run_case
 from verifier.jobs.baseline import verify_baseline
 from verifier.jobs.evaluation import evaluate
 from verifier.jobs.seal import seal
@@ -123,16 +125,16 @@ async def test_one_job_at_a_time_holds_a_device(tmp_path, sandbox):
 
 
 async def test_a_check_that_fails_because_a_timed_command_paused_it_is_run_again(tmp_path, sandbox):
-    check = "began=$(date +%s%N); sleep 0.5; test $(( $(date +%s%N) - began )) -lt 1500000000"
+    impatient = "began=$(date +%s%N); sleep 0.5; test $(( $(date +%s%N) - began )) -lt 1500000000"
     async with (
-        context_for(make_task(tmp_path / "checked", run={"check": check}), sandbox) as checked,
+        context_for(make_task(tmp_path / "checked", run={"check": impatient}), sandbox) as checked,
         context_for(make_task(tmp_path / "timed", {"workspace/solve.sh": "sleep 2"}, **TIMED), sandbox) as timed,
         anyio.create_task_group() as tasks,
     ):
-        built, slow = [await each.build(each.prepared.task.baseline) for each in (checked, timed)]
-        tasks.start_soon(checked.check, built)
+        built, slow = [await build(each, each.prepared.task.baseline) for each in (checked, timed)]
+        tasks.start_soon(check, checked, built)
         while not list(checked.prepared.folder.glob("*/check.out")):
             await anyio.sleep(0.01)
         await anyio.sleep(0.1)
-        await timed.produce(slow, None, timed.prepared.folder)
+        await run_case(timed, slow, None, timed.prepared.folder)
     assert len(checked.seconds["check"]) == 2
