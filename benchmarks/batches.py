@@ -77,7 +77,7 @@ class SimulatedRun:
         theirs = [next(self._clock) for _ in range(10)]
         ours = []
         outcome = None
-        judge = screening.judge_removal if job.removal else screening.judge_submission
+        judge = screening.screen_removal if job.removal else screening.screen_submission
         while not outcome:
             ours.append(next(self._clock) * share)
             gain = statistics.unpaired_gain(ours, theirs, "minimize")

@@ -22,9 +22,9 @@ from verifier.execution.prepared_task import prepare_task
 from verifier.jobs.baseline import verify_baseline
 from verifier.jobs.evaluation import evaluate
 from verifier.jobs.seal import seal
-from waggle.compare.folder import Comparison, Trial
+from waggle.compare.folder import ComparisonFolder, Trial
 from waggle.compare.render import show_pairs
-from waggle.compare.results import Outcome, make_table, read_outcome
+from waggle.compare.results import TrialResult, make_table, read_outcome
 from waggle.config.settings import Settings
 from waggle.launch import preflight
 from worker.agents.tuner.search import distribution
@@ -33,7 +33,7 @@ SEED, REPEATS, EVALUATIONS = 2000, 10, 30
 ARMS = {"swarm": "", "no-board": "--no-board", "one-agent": "--groups 1 --group-size 1"}
 
 
-async def optuna_alone(task: Task, trial: Trial, secret: bytes, sandbox: Sandbox) -> Outcome:
+async def optuna_alone(task: Task, trial: Trial, secret: bytes, sandbox: Sandbox) -> TrialResult:
     knobs, goal = find_knobs(task.baseline), task.spec.metric.goal
     space = {knob.name: distribution(knob) for knob in knobs}
     study = optuna.create_study(direction=goal, sampler=optuna.samplers.TPESampler(seed=SEED + trial.repeat))
@@ -45,13 +45,13 @@ async def optuna_alone(task: Task, trial: Trial, secret: bytes, sandbox: Sandbox
             study.tell(asked, score, optuna.trial.TrialState.FAIL if score is None else None)
         sealed: ev.Sealed = await seal(context, set_knobs(task.baseline, knobs, study.best_params))
     result = sealed.splits["sealed"]
-    return Outcome(
+    return TrialResult(
         task=trial.task, arm="optuna", repeat=trial.repeat, score=result.champion, gain=gain_on(result, goal)
     )
 
 
 def measure(folder: Path, name: str) -> None:
-    comparison = Comparison(folder / name)
+    comparison = ComparisonFolder(folder / name)
     arguments = [name, *(f"--arm={arm}={flags}" for arm, flags in ARMS.items())]
     arguments += [f"--repeats={REPEATS}", f"--seed={SEED}", f"--max-evaluations={EVALUATIONS}"]
     command = [sys.executable, "-m", "waggle", "compare", f"--out={comparison.path}"]
@@ -64,7 +64,7 @@ def measure(folder: Path, name: str) -> None:
         if not kept.exists():
             secret = comparison.secret_of(trial).read_bytes()
             kept.write_bytes(msgspec.json.encode(anyio.run(optuna_alone, task, trial, secret, sandbox)))
-        runs.append(msgspec.json.decode(kept.read_bytes(), type=Outcome))
+        runs.append(msgspec.json.decode(kept.read_bytes(), type=TrialResult))
     table = make_table([*ARMS, "optuna"], runs)
     print(
         name, *(f"  {arm}: {of.gain:.3%}, {of.failed} of {of.runs} failed" for arm, of in table.arms.items()), sep="\n"

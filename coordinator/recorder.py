@@ -12,7 +12,7 @@ from evidence_board import events as ev
 from evidence_board.concurrency import map_concurrently
 from evidence_board.disk.log_file import LogFile
 from evidence_board.disk.run_folder import RunFolder, snapshots_named
-from evidence_board.errors import Damage, files_lost
+from evidence_board.errors import CorruptData, files_lost
 from evidence_board.nats.object_store import Store
 from tasks.fs.disk_space import blames_the_disk
 from tasks.fs.folders import remove, write_files
@@ -81,7 +81,7 @@ class Recorder:
                 await self._wakeup.wait()
             try:
                 await self.write([self._unwritten.popleft() for _ in range(min(len(self._unwritten), _BATCH))])
-            except Damage as problem:
+            except CorruptData as problem:
                 raise files_lost(problem) from None
             self._disk_is_full = False
 

@@ -10,7 +10,7 @@ from coordinator.recorder import Recorder
 from coordinator.service import AUTHOR, Replaced
 from evidence_board import events as ev
 from evidence_board.disk.run_folder import RunFolder, snapshots_named
-from evidence_board.errors import BoardError, Damage
+from evidence_board.errors import BoardError, CorruptData
 from evidence_board.nats.connection import Connection
 from evidence_board.nats.log import LOST_AFTER, Log, LogLost, NoSuchRun, create_log, delete_log, open_log, store_event
 from evidence_board.nats.object_store import Store
@@ -51,7 +51,7 @@ async def _agree(connection: Connection, run: str, recorder: Recorder, recorded:
     try:
         async with open_log(connection, run, compare):
             pass
-    except* (NoSuchRun, LogLost, Damage):
+    except* (NoSuchRun, LogLost, CorruptData):
         whole = False
     if agreed < len(recorded) and any(isinstance(event, ev.Resumed) and event.id not in recorded for event in beyond):
         raise BoardError(
@@ -64,7 +64,7 @@ async def _agree(connection: Connection, run: str, recorder: Recorder, recorded:
         for event in beyond:
             await recorder.write([event])
             recorded.append(event.id)
-    except Damage as problem:
+    except CorruptData as problem:
         logger.warning("the server's last events are passed over: %s", problem)
         return False
     return True

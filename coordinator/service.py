@@ -13,7 +13,7 @@ from coordinator.merge_batch import merge_batch, snapshots_needed
 from coordinator.rules.decide import decide
 from evidence_board import events as ev
 from evidence_board.concurrency import map_concurrently
-from evidence_board.errors import Damage, RunLost, files_lost
+from evidence_board.errors import CorruptData, RunLost, files_lost
 from evidence_board.nats.job_queues import ACK_WAIT, Pointer, QueueName, enqueue, is_empty
 from evidence_board.nats.log import Log
 from evidence_board.nats.object_store import Store
@@ -81,7 +81,7 @@ class Coordinator:
             if batch := unmerged(self.log.state):
                 try:
                     snapshots = {name: await store.get_files(name) for name in snapshots_needed(batch)}
-                except Damage as problem:
+                except CorruptData as problem:
                     raise files_lost(problem) from None
                 merged, files = await to_thread.run_sync(merge_batch, batch, snapshots)
                 await store.put_files(files)

@@ -5,7 +5,7 @@ class BoardError(Exception):
     """A server or a run folder cannot be used. The message names the cause and the cure."""
 
 
-class Damage(BoardError):
+class CorruptData(BoardError):
     """Something stored is not what was written."""
 
 
@@ -13,6 +13,6 @@ class RunLost(BoardError):
     """This process can no longer take part in the run."""
 
 
-def files_lost(problem: Damage) -> RunLost:
+def files_lost(problem: CorruptData) -> RunLost:
     """Return the error to raise when the server no longer has an object of a live run."""
     return RunLost(f"the NATS server has lost files of this run ({problem}); `waggle resume` goes on.")

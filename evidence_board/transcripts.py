@@ -3,7 +3,7 @@
 import msgspec
 from msgspec import Struct
 
-from evidence_board.errors import Damage
+from evidence_board.errors import CorruptData
 from evidence_board.events import Tokens
 from evidence_board.snapshots import Files
 
@@ -64,4 +64,4 @@ def read_turn(files: Files) -> Turn:
     try:
         return msgspec.json.decode(files[TURN_FILE][0], type=Turn)
     except (KeyError, ValueError) as problem:
-        raise Damage(f"a transcript cannot be read ({problem})") from None
+        raise CorruptData(f"a transcript cannot be read ({problem})") from None

@@ -19,7 +19,7 @@ class Unjudged(Exception):
     """The judge, the task or the machine is at fault. This is never held against the candidate."""
 
 
-class StoodStill(Unjudged):
+class MachinePaused(Unjudged):
     """The machine paused during a timed run, so that time says nothing. The next run may be fine."""
 
 

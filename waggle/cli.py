@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from evidence_board.errors import BoardError, Damage, RunLost
+from evidence_board.errors import BoardError, CorruptData, RunLost
 from tasks.errors import TaskError
 from waggle import __version__
 from waggle.config.flags import EVERY_SETTING, with_settings
@@ -293,7 +293,7 @@ def replay(
     elif agent:
         replay.agent(run, at, agent, json)
     else:
-        replay.story(run, at, json)
+        replay.print_events(run, at, json)
 
 
 @app.command()
@@ -457,7 +457,7 @@ def main() -> None:
         if isinstance(cause, OSError) and cause.strerror:
             print_error(f"{cause.filename}: {cause.strerror}." if cause.filename else f"{cause.strerror}.")
         elif isinstance(cause, BadInput | TaskError | BoardError | RunBroke):
-            advice = "; `waggle audit` checks the whole run." if isinstance(cause, Damage) else ""
+            advice = "; `waggle audit` checks the whole run." if isinstance(cause, CorruptData) else ""
             print_error(str(cause) + advice)
         else:
             raise

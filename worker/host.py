@@ -4,7 +4,7 @@ import logging
 
 import anyio
 
-from evidence_board.errors import Damage
+from evidence_board.errors import CorruptData
 from evidence_board.nats.connection import Connection
 from evidence_board.nats.heartbeats import Heartbeat, receiving_heartbeats, sending_heartbeats
 from evidence_board.nats.log import Listener, LogLost, NoSuchRun, open_log
@@ -43,7 +43,7 @@ async def serve(
                 tasks.start_soon(cancel_when_silent, run, tasks.cancel_scope)
                 await AgentSupervisor(log, store, name, sandbox, draining).work()
                 tasks.cancel_scope.cancel()
-        except* (NoSuchRun, LogLost, Damage) as problems:
+        except* (NoSuchRun, LogLost, CorruptData) as problems:
             logger.warning("%s", problems.exceptions[0])
         del last_heartbeat[run]
 

@@ -46,7 +46,7 @@ def _before_the_start(state: RunState, now: float, presence: Presence) -> Iterat
         yield stop
     elif state.baseline is None:
         yield ev.JobOrdered(id=f"job:baseline:{state.reopenings}", kind="baseline", snapshot=state.task.baseline)
-    elif state.queue.waiting or state.wanted:
+    elif state.queue.waiting or state.evaluation_requests:
         # An earlier run's champion is judged first, since the groups are to begin with it.
         yield from advance_queue(state, now, presence.machines)
         yield from order_evaluations(state, presence.machines)

@@ -11,7 +11,7 @@ def order_evaluations(state: RunState, machines: int) -> Iterator[ev.JobOrdered]
     if state.is_noisy and state.queue.open_batches("verdict") and not state.plan.measuring_costs_money:
         # Timed runs take turns. On a machine with many cores, the verdict would get one turn in many.
         left = min(left, machines - sum(job.kind == "evaluation" for job in state.jobs.values()))
-    for snapshot, requests in state.wanted.items():
+    for snapshot, requests in state.evaluation_requests.items():
         job = f"job:{requests[0].id}"
         if job not in state.seen and left > 0:
             left -= 1

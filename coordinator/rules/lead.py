@@ -15,7 +15,7 @@ def order_lead(state: RunState) -> Iterator[ev.AgentOrdered]:
 
 
 def awaits_first_directions(state: RunState, now: float) -> bool:
-    if not state.plan.lead_model or state.led:
+    if not state.plan.lead_model or state.lead_decision:
         return False
     if LEAD in state.agents and state.agents[LEAD].stopped:
         return False
@@ -24,7 +24,7 @@ def awaits_first_directions(state: RunState, now: float) -> bool:
 
 def chooses_relays(state: RunState, now: float) -> bool:
     """Return whether the lead chooses what is relayed. It does unless it has failed, stopped or fallen silent."""
-    led = state.led
+    led = state.lead_decision
     if led is None or led.error or state.agents[LEAD].stopped:
         return False
     return now - led.time < 3 * state.plan.lead_every

@@ -16,7 +16,7 @@ class Presence:
     """These hosts take agents. Those that are shutting down are in `draining`."""
     draining: frozenset[str] = frozenset()
     verifiers: bool = False
-    listened: bool = False
+    listened_long_enough: bool = False
     """The coordinator has listened for long enough that silence means absence."""
     machines: int = 1
     """This counts the machines that the verifiers run on, and is at least one."""
@@ -25,7 +25,9 @@ class Presence:
 def note_absence(state: RunState, presence: Presence) -> Iterator[ev.Waiting]:
     """Report which roles have no living process, whenever that changes."""
     heard = {"worker": bool(presence.hosts or state.stopping), "verifier": presence.verifiers}
-    absent = tuple(role for role, there in heard.items() if not there and (presence.listened or role in state.absent))
+    absent = tuple(
+        role for role, there in heard.items() if not there and (presence.listened_long_enough or role in state.absent)
+    )
     if absent != state.absent:
         yield ev.Waiting(id=f"waiting:{len(state.seen)}", roles=absent)
 
@@ -49,7 +51,7 @@ def place(state: RunState, presence: Presence) -> Iterator[ev.Placed]:
             if load[agent.host] - load[emptiest] <= 1 or not can_move(state, agent):
                 continue
             load[agent.host] -= 1
-        elif agent.host and (agent.host in presence.draining or not presence.listened):
+        elif agent.host and (agent.host in presence.draining or not presence.listened_long_enough):
             continue
         load[emptiest] += 1
         number = agent.placement + 1

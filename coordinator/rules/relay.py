@@ -15,7 +15,7 @@ _RANK = {"promotion": 0, "finding": 1, "dead_end": 2, "evaluation": 3}
 
 
 def relay(state: RunState, now: float) -> Iterator[ev.Relayed]:
-    ranked = sorted(filter(lambda entry: _is_current(state, entry), state.findings.values()), key=_rank)
+    ranked = sorted(filter(lambda entry: _is_current(state, entry), state.relay_candidates.values()), key=_rank)
     if chooses_relays(state, now):
         ranked = [entry for entry in ranked if entry.kind == "promotion"]
     for number, group in state.groups.items():
@@ -47,6 +47,8 @@ def _rank(entry: Entry) -> tuple[int, int]:
 def _knows(state: RunState, group: Group, entry: Entry) -> bool:
     """Return whether the group has itself made, or already received, an evaluation of the entry's snapshot."""
     twins = (
-        other for other in state.findings.values() if other.kind == "evaluation" and other.snapshot == entry.snapshot
+        other
+        for other in state.relay_candidates.values()
+        if other.kind == "evaluation" and other.snapshot == entry.snapshot
     )
     return any(twin.id in group.received or state.groups[twin.group] is group for twin in twins)

@@ -6,7 +6,7 @@ from evidence_board import events as ev
 from evidence_board import snapshots
 from evidence_board.audit.invariants import Invariants
 from evidence_board.disk.run_folder import RunFolder, snapshots_named
-from evidence_board.errors import Damage
+from evidence_board.errors import CorruptData
 from evidence_board.fold.dispatch import fold
 from evidence_board.state.run_state import RunState
 
@@ -22,20 +22,20 @@ class Audit:
 
 
 def audit(folder: RunFolder) -> Audit:
-    """Check the folder, and raise `Damage` at the first event or object that is wrong."""
+    """Check the folder, and raise `CorruptData` at the first event or object that is wrong."""
     checksum, invariants = folder.checksum(), Invariants()
     events: list[ev.Event] = []
     chain = ""
     for event, chain in folder.chained_events():
         invariants.check(event)
         if checksum and checksum.events == event.seq and checksum.chain != chain:
-            raise Damage(f"events 1 to {event.seq} do not match seal.json: the log was rewritten")
+            raise CorruptData(f"events 1 to {event.seq} do not match seal.json: the log was rewritten")
         events.append(event)
     if checksum and checksum.events > len(events):
-        raise Damage(f"event {len(events) + 1} is missing: seal.json counts {checksum.events} events")
+        raise CorruptData(f"event {len(events) + 1} is missing: seal.json counts {checksum.events} events")
     state = fold(events)
     if state.finished and (checksum is None or checksum.events != len(events)):
-        raise Damage("seal.json is missing or does not cover the end of the log")
+        raise CorruptData("seal.json is missing or does not cover the end of the log")
 
     objects = _check_objects(folder, events, state.task)
     if state.finished:
@@ -53,8 +53,8 @@ def _check_objects(folder: RunFolder, events: list[ev.Event], task: ev.FrozenTas
                 for part in {file.sha256 for file in files} - sound:
                     folder.objects.get(part)
                 sound |= {name, *(file.sha256 for file in files)}
-        except Damage as problem:
-            raise Damage(f"{problem} (event {event.seq} needs it)") from None
+        except CorruptData as problem:
+            raise CorruptData(f"{problem} (event {event.seq} needs it)") from None
     for name in set(folder.objects.names()) - sound:
         folder.objects.get(name)
     return len(folder.objects.names())
@@ -68,4 +68,4 @@ def _check_best(folder: RunFolder, state: RunState) -> None:
     }
     for path, (content, _) in {**fixed, **folder.objects.get_files(state.champion.snapshot)}.items():
         if not (folder.best / path).is_file() or (folder.best / path).read_bytes() != content:
-            raise Damage(f"best/{path} is not the champion's file")
+            raise CorruptData(f"best/{path} is not the champion's file")

@@ -1,13 +1,13 @@
 """Checks what must be true of every log. It uses only the events, so that a bug in the fold cannot hide a fault."""
 
 from evidence_board import events as ev
-from evidence_board.errors import Damage
+from evidence_board.errors import CorruptData
 
 _ROUNDING = 1e-9
 
 
 class Invariants:
-    """This checker takes each event in order, and raises `Damage` at the first that breaks an invariant."""
+    """This checker takes each event in order, and raises `CorruptData` at the first that breaks an invariant."""
 
     def __init__(self) -> None:
         self._opened: ev.Opened | None = None
@@ -31,7 +31,7 @@ class Invariants:
 
     def check(self, event: ev.Event) -> None:
         if fault := self._fault(event):
-            raise Damage(f"event {event.seq} ({ev.type_of(event)}) {fault}")
+            raise CorruptData(f"event {event.seq} ({ev.type_of(event)}) {fault}")
 
     def _fault(self, event: ev.Event) -> str | None:
         if event.id in self._ids:

@@ -9,8 +9,8 @@ from contextlib import suppress
 import msgspec
 
 from evidence_board import events as ev
-from evidence_board.disk.run_folder import CHAIN_KEY, Checksum, RunFolder, is_json, next_link, write_whole
-from evidence_board.errors import BoardError, Damage
+from evidence_board.disk.run_folder import CHAIN_KEY, Checksum, RunFolder, is_json, next_link, write_atomically
+from evidence_board.errors import BoardError, CorruptData
 
 _LONGEST_LINE = 2**21
 
@@ -45,10 +45,10 @@ class LogFile:
         for event, chain in self._folder.chained_events():
             self.checksum = Checksum(event.seq, chain)
             if checksum and checksum.events == event.seq and checksum != self.checksum:
-                raise Damage(f"events 1 to {event.seq} do not match seal.json: the log was rewritten")
+                raise CorruptData(f"events 1 to {event.seq} do not match seal.json: the log was rewritten")
             yield event
         if checksum and checksum.events > self.checksum.events:
-            raise Damage(f"event {self.checksum.events + 1} is missing: seal.json counts {checksum.events} events")
+            raise CorruptData(f"event {self.checksum.events + 1} is missing: seal.json counts {checksum.events} events")
 
     def append(self, event: ev.Event) -> None:
         """Write the whole event or nothing, so that the call can be repeated after an OSError."""
@@ -66,7 +66,7 @@ class LogFile:
     def sync(self) -> None:
         """Flush the log to the disk, and record its end in seal.json."""
         os.fsync(self._file.fileno())
-        write_whole(self._folder.checksum_file, msgspec.json.encode(self.checksum) + b"\n")
+        write_atomically(self._folder.checksum_file, msgspec.json.encode(self.checksum) + b"\n")
 
     def close(self) -> None:
         self._file.close()

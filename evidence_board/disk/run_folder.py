@@ -13,7 +13,7 @@ import msgspec
 
 from evidence_board import events as ev
 from evidence_board import snapshots
-from evidence_board.errors import BoardError, Damage
+from evidence_board.errors import BoardError, CorruptData
 from evidence_board.snapshots import Files
 
 CHAIN_KEY = b',"chain":"'
@@ -42,7 +42,7 @@ def is_json(line: bytes) -> bool:
     return True
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes) -> None:
     """Write a file atomically, so that no reader sees a part of it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.part")
@@ -58,7 +58,7 @@ class Objects:
 
     def path(self, name: str) -> Path:
         if len(name) != 64 or not name.isalnum():
-            raise Damage(f"{name[:80]!r} is not the name of an object")
+            raise CorruptData(f"{name[:80]!r} is not the name of an object")
         return self._root / name[:2] / name[2:]
 
     def names(self) -> list[str]:
@@ -68,7 +68,7 @@ class Objects:
         try:
             return snapshots.checked(name, self.path(name).read_bytes())
         except FileNotFoundError:
-            raise Damage(f"object {name} is missing") from None
+            raise CorruptData(f"object {name} is missing") from None
 
     def get_files(self, name: str) -> Files:
         listing = snapshots.listing(name, self.get(name))
@@ -77,7 +77,7 @@ class Objects:
     def put(self, content: bytes) -> str:
         name = snapshots.name_of(content)
         if not self.path(name).exists():
-            write_whole(self.path(name), content)
+            write_atomically(self.path(name), content)
         return name
 
     def put_files(self, files: Files) -> str:
@@ -129,16 +129,16 @@ class RunFolder:
             yield event
 
     def chained_events(self) -> Iterator[tuple[ev.Event, str]]:
-        """Yield each event with its link in the hash chain. Raise `Damage` if one was changed, moved or removed."""
+        """Yield each event with its hash in the chain. Raise `CorruptData` if one was changed, moved or removed."""
         chain = ""
         for number, line in enumerate(takewhile(bool, self._lines()), start=1):
             event = self._decode(number, line)
             if event.seq != number:
-                raise Damage(f"line {number} holds event {event.seq}: event {number} was removed or moved")
+                raise CorruptData(f"line {number} holds event {event.seq}: event {number} was removed or moved")
             body, _, stored = line.rpartition(CHAIN_KEY)
             chain = next_link(chain, body + b"}")
             if stored.rstrip() != chain.encode() + b'"}':
-                raise Damage(f"event {number} ({ev.type_of(event)}) does not match its hash: it is not as written")
+                raise CorruptData(f"event {number} ({ev.type_of(event)}) does not match its hash: it is not as written")
             yield event, chain
 
     def checksum(self) -> Checksum | None:
@@ -147,7 +147,7 @@ class RunFolder:
         except FileNotFoundError:
             return None
         except ValueError:
-            raise Damage("seal.json cannot be read") from None
+            raise CorruptData("seal.json cannot be read") from None
 
     def is_being_written(self) -> bool:
         try:
@@ -182,7 +182,7 @@ class RunFolder:
                 self._require_known_format(line)
             return ev.decode(line)
         except ValueError as problem:
-            raise Damage(f"line {number} of {self.log_file} is not an event ({problem})") from None
+            raise CorruptData(f"line {number} of {self.log_file} is not an event ({problem})") from None
 
     def _require_known_format(self, first_line: bytes) -> None:
         first = json.loads(first_line)

@@ -46,7 +46,9 @@ def show_outcome(state: RunState, change: Change, submissions: Sequence[ev.Submi
 
 def show_revocation(state: RunState, event: ev.Revoked) -> None:
     text = f"champion {event.snapshot[:SHORT_ID]} is revoked, and this one is back: {event.reason}"
-    state.findings = {name: entry for name, entry in state.findings.items() if entry.snapshot != event.snapshot}
+    state.relay_candidates = {
+        name: entry for name, entry in state.relay_candidates.items() if entry.snapshot != event.snapshot
+    }
     for number, group in state.groups.items():
         entry = Entry(
             id=event.id, seq=event.seq, group=number, author=event.author, grade="verified", kind="move", text=text
@@ -101,8 +103,12 @@ def _of_a_merge(state: RunState, request: ev.EvaluationRequested) -> str:
 def _note_effort(state: RunState, effort: Effort, score: float | None) -> None:
     effort.gain, effort.usd = effort.gain * _FADING, effort.usd * _FADING
     effort.evaluations = effort.evaluations * _FADING + 1
-    if score is not None and state.record is not None and ev.is_better(score, state.record, state.task.goal):
-        effort.gain, state.record = effort.gain + abs(score - state.record), score
+    if (
+        score is not None
+        and state.best_dev_score is not None
+        and ev.is_better(score, state.best_dev_score, state.task.goal)
+    ):
+        effort.gain, state.best_dev_score = effort.gain + abs(score - state.best_dev_score), score
 
 
 def post(state: RunState, event: ev.Posted) -> None:
@@ -122,8 +128,8 @@ def post(state: RunState, event: ev.Posted) -> None:
     )
     state.groups[agent.group].board.append(entry)
     words = normalized(event.text)
-    if (evidence or event.kind == "dead_end") and words not in state.said:
-        state.said.add(words)
+    if (evidence or event.kind == "dead_end") and words not in state.offered_texts:
+        state.offered_texts.add(words)
         _offer(state, entry)
         if event.kind == "dead_end" and state.plan.board:
             state.dead_ends.append(entry)
@@ -131,9 +137,9 @@ def post(state: RunState, event: ev.Posted) -> None:
 
 def _offer(state: RunState, entry: Entry) -> None:
     """Offer an entry for relay to the other groups. Only the most recent offers are kept."""
-    state.findings[entry.id] = entry
-    if len(state.findings) > RECENT_FINDINGS:
-        del state.findings[next(iter(state.findings))]
+    state.relay_candidates[entry.id] = entry
+    if len(state.relay_candidates) > RECENT_FINDINGS:
+        del state.relay_candidates[next(iter(state.relay_candidates))]
 
 
 def move(state: RunState, event: ev.Moved) -> None:
@@ -158,9 +164,9 @@ def move(state: RunState, event: ev.Moved) -> None:
 
 
 def relay(state: RunState, event: ev.Relayed) -> None:
-    if event.origin in state.findings:
+    if event.origin in state.relay_candidates:
         group = state.groups[event.group]
-        group.board.append(replace(state.findings[event.origin], seq=event.seq, relayed=True))
+        group.board.append(replace(state.relay_candidates[event.origin], seq=event.seq, relayed=True))
         group.received.add(event.origin)
         group.relay_times.append(event.time)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from evidence_board import events as ev
-from evidence_board.errors import Damage
+from evidence_board.errors import CorruptData
 from evidence_board.fold import (
     agents,
     archive,
@@ -43,7 +43,7 @@ def advance(state: RunState | None, event: ev.Event) -> RunState:
 def begin(event: ev.Event | None) -> RunState:
     """Return the state that follows from a log's first event."""
     if not isinstance(event, ev.Opened):
-        raise Damage("the log does not begin with an `opened` event")
+        raise CorruptData("the log does not begin with an `opened` event")
     baseline = event.task.baseline
     groups = {
         number: Group(direction, baseline, None) for number, direction in enumerate(event.plan.directions, start=1)
@@ -55,7 +55,7 @@ def begin(event: ev.Event | None) -> RunState:
     return state
 
 
-def counts(state: RunState, event: ev.Event) -> bool:
+def has_effect(state: RunState, event: ev.Event) -> bool:
     """Return whether an event has any effect.
 
     It has none if it is repeated, comes after the end, or is from a coordinator that has been replaced.
@@ -69,7 +69,7 @@ def counts(state: RunState, event: ev.Event) -> bool:
 
 def apply(state: RunState, event: ev.Event) -> None:
     """Advance the state in place."""
-    if not counts(state, event):
+    if not has_effect(state, event):
         return
     state.seen.add(event.id)
     if event.time > state.last_time and not state.finished:
@@ -82,7 +82,9 @@ def apply(state: RunState, event: ev.Event) -> None:
         if step is not None:
             step(state, event)
     except KeyError:
-        raise Damage(f"event {event.seq} ({ev.type_of(event)}) names something that no earlier event does") from None
+        raise CorruptData(
+            f"event {event.seq} ({ev.type_of(event)}) names something that no earlier event does"
+        ) from None
 
 
 def _may_act(state: RunState, event: ev.Event) -> bool:
@@ -115,7 +117,7 @@ _STEPS: _Steps = {
     ev.Sealed: jobs.take_seal,
     ev.Screened: jobs.take_screening,
     ev.Progressed: jobs.note_progress,
-    ev.Remeasured: lifecycle.take_pair,
+    ev.Remeasured: lifecycle.take_remeasurement,
     ev.BatchOpened: merge_queue.open_batch,
     ev.BatchMerged: merge_queue.take_merge,
     ev.BatchClosed: merge_queue.close_batch,

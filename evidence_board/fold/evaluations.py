@@ -13,6 +13,6 @@ def request_evaluation(state: RunState, event: ev.EvaluationRequested) -> None:
     if earlier and earlier.outcome != "error":
         boards.show_evaluation(state, event, earlier, event.seq)
     else:
-        state.wanted.setdefault(event.snapshot, []).append(event)
+        state.evaluation_requests.setdefault(event.snapshot, []).append(event)
         agent = state.agents[event.author]
         agent.doing, agent.since = "evaluation", state.last_time

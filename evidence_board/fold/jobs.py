@@ -4,7 +4,7 @@ from bisect import bisect_left
 
 from evidence_board import events as ev
 from evidence_board.fold import boards, merge_queue
-from evidence_board.fold.warm_start import take_over
+from evidence_board.fold.warm_start import apply_warm_start
 from evidence_board.state.board import describe_evaluation, describe_verdict
 from evidence_board.state.run_state import (
     JOB_SECONDS,
@@ -67,10 +67,10 @@ def take_baseline(state: RunState, result: ev.Baselined) -> None:
         for group in state.groups.values():
             group.score = result.dev_score
         if result.dev_score is not None:
-            state.record = result.dev_score
+            state.best_dev_score = result.dev_score
             state.archive[result.snapshot] = ArchivedSnapshot(0, result.dev_score, ())
         if state.plan.warm_start and result.score is not None:
-            take_over(state, state.plan.warm_start, result.seq)
+            apply_warm_start(state, state.plan.warm_start, result.seq)
 
 
 def take_evaluation(state: RunState, result: ev.Evaluated) -> None:
@@ -80,7 +80,7 @@ def take_evaluation(state: RunState, result: ev.Evaluated) -> None:
         state.evaluations.add(result)
         if result.outcome == "error":
             state.last_error = result
-        for request in state.wanted.pop(result.snapshot, ()):
+        for request in state.evaluation_requests.pop(result.snapshot, ()):
             boards.show_evaluation(state, request, result, result.seq)
     elif result.outcome == "invalid":
         state.failures[result.snapshot] = describe_evaluation(result)

@@ -10,7 +10,7 @@ from evidence_board.state.run_state import RunState, find_entry
 def lead(state: RunState, event: ev.Led) -> None:
     if state.agents[event.author].role != "lead":
         return
-    state.led = event
+    state.lead_decision = event
     for number, direction in event.directions.items():
         if group := state.groups.get(number):
             group.direction, group.since_gain = direction, 0

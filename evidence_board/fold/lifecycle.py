@@ -10,9 +10,9 @@ from evidence_board.state.run_state import REVIEWER, Agent, RunState
 def start(state: RunState, event: ev.Started) -> None:
     state.started = event
     state.clock_began = event.time
-    state.start = state.champion.snapshot
+    state.start_snapshot = state.champion.snapshot
     for group in state.groups.values():
-        group.best, group.score = state.start, state.dev_score(state.start)
+        group.best, group.score = state.start_snapshot, state.dev_score(state.start_snapshot)
         group.since_gain = 0
 
 
@@ -37,7 +37,7 @@ def resume(state: RunState, event: ev.Resumed) -> None:
         state.remeasured = []
         state.drop_jobs(lambda job: True)
         merge_queue.reopen(state)
-        state.wanted.clear()
+        state.evaluation_requests.clear()
         state.evaluations_ordered = state.evaluated
 
 
@@ -59,7 +59,7 @@ def finish(state: RunState, event: ev.Finished) -> None:
     merge_queue.close(state)
 
 
-def take_pair(state: RunState, event: ev.Remeasured) -> None:
+def take_remeasurement(state: RunState, event: ev.Remeasured) -> None:
     state.remeasured.append(event)
 
 

@@ -10,7 +10,7 @@ from evidence_board.state.board import Entry
 from evidence_board.state.run_state import WARM_START, Agent, RunState
 
 
-def take_over(state: RunState, warm_start: ev.WarmStart, seq: int) -> None:
+def apply_warm_start(state: RunState, warm_start: ev.WarmStart, seq: int) -> None:
     """Copy the earlier run's posts to the boards, and have its champion evaluated and submitted."""
     state.agents[WARM_START] = Agent(1, state.last_time, role="warm_start")
     agents.mark_stopped(state, WARM_START)
@@ -29,7 +29,7 @@ def take_over(state: RunState, warm_start: ev.WarmStart, seq: int) -> None:
 
 def _copy_posts(state: RunState, warm_start: ev.WarmStart, seq: int) -> None:
     for index, (kind, text) in enumerate(warm_start.posts):
-        state.said.add(normalized(text))
+        state.offered_texts.add(normalized(text))
         entry = Entry(
             id=f"{WARM_START}:post:{index}", seq=seq, group=1, author=WARM_START, grade="claimed", kind=kind, claim=text
         )

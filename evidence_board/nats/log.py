@@ -18,7 +18,7 @@ from nats.js.api import RePublish, StreamConfig
 from evidence_board import events as ev
 from evidence_board.concurrency import map_concurrently
 from evidence_board.errors import BoardError, RunLost
-from evidence_board.fold.dispatch import apply, begin, counts
+from evidence_board.fold.dispatch import apply, begin, has_effect
 from evidence_board.nats.connection import Connection
 from evidence_board.nats.streams import message_at, state_of
 from evidence_board.nats.subjects import feed_subject, log_stream, log_subject
@@ -200,7 +200,7 @@ class Log:
             return
         if not self._count:
             self.state = begin(event)
-        elif counts(self.state, event):
+        elif has_effect(self.state, event):
             apply(self.state, event)
         else:
             return

@@ -8,7 +8,7 @@ from nats.js.api import DiscardPolicy, StreamConfig
 
 from evidence_board import snapshots
 from evidence_board.concurrency import map_concurrently
-from evidence_board.errors import Damage
+from evidence_board.errors import CorruptData
 from evidence_board.nats import subjects
 from evidence_board.nats.connection import Connection
 from evidence_board.nats.streams import message_on
@@ -92,7 +92,7 @@ class Store:
         for number in count():
             stored = await message_on(self._connection, subjects.store_stream(self._side), self._subject(name, number))
             if stored is None:
-                raise Damage(f"object {name} is missing from the store")
+                raise CorruptData(f"object {name} is missing from the store")
             pieces.append(stored.data)
             if len(stored.data) < _PIECE:
                 break

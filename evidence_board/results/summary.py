@@ -169,7 +169,7 @@ def _warnings(state: RunState) -> list[str]:
     if (state.sealed or state.finished) and (doubted := doubt(state)):
         warnings.append(doubted.why)
     inherited = state.plan.warm_start
-    if inherited and state.started and state.start != inherited.snapshot:
+    if inherited and state.started and state.start_snapshot != inherited.snapshot:
         outcome = state.queue.by_snapshot[inherited.snapshot].outcome
         warnings.append(f"the champion of {inherited.run} is {outcome} here, so the run began at the baseline")
     if state.last_error:

@@ -145,7 +145,7 @@ class RunState:
     opened: ev.Opened
     plan: ev.Plan
     champion: Champion
-    start: str
+    start_snapshot: str
     """The groups begin with this snapshot."""
     former_champions: list[Champion] = field(default_factory=list)
     """These are the champion's predecessors, from the baseline on. None of them has been revoked."""
@@ -180,19 +180,19 @@ class RunState:
 
     groups: dict[int, Group] = field(default_factory=dict)
     agents: dict[str, Agent] = field(default_factory=dict)
-    findings: dict[str, Entry] = field(default_factory=dict)
+    relay_candidates: dict[str, Entry] = field(default_factory=dict)
     """These are recent entries that other groups could use."""
-    said: set[str] = field(default_factory=set)
+    offered_texts: set[str] = field(default_factory=set)
     """These are the normalized texts of the posts that were offered to other groups, so that none is offered twice."""
     dead_ends: deque[Entry] = field(default_factory=lambda: deque(maxlen=1000))
-    record: float | None = None
+    best_dev_score: float | None = None
     """This is the best dev score of the run."""
     archive: dict[str, ArchivedSnapshot] = field(default_factory=dict)
     merge: ev.MergeOrdered | None = None
     """This merge has been ordered, and is not yet done."""
     shifted_at: int = 0
     """This was the count of evaluations when an agent last changed groups."""
-    led: ev.Led | None = None
+    lead_decision: ev.Led | None = None
     reviewing: bool = False
     review: ev.Reviewed | None = None
 
@@ -204,7 +204,7 @@ class RunState:
     """This counts how often each open job has been started."""
     child_requests: dict[str, ev.ChildRequested | ev.ChildEnded] = field(default_factory=dict)
     """This holds each open job's latest request for a child run, or the answer to it."""
-    wanted: dict[str, list[ev.EvaluationRequested]] = field(default_factory=dict)
+    evaluation_requests: dict[str, list[ev.EvaluationRequested]] = field(default_factory=dict)
     """These requests wait for an evaluation. They are keyed by snapshot, like the next four fields."""
     evaluations: Evaluations = field(default_factory=Evaluations)
     verdicts: dict[str, ev.Verified] = field(default_factory=dict)
@@ -258,7 +258,7 @@ class RunState:
         """Count the promotions that this run has paid for, which leaves out that of a warm start's champion."""
         if not self.started:
             return 0
-        if self.start == self.task.baseline:
+        if self.start_snapshot == self.task.baseline:
             return self.promotions
         return max(self.promotions - 1, 0)
 

@@ -26,7 +26,7 @@ class Watcher:
         self._descriptor: int = start(os.O_NONBLOCK | os.O_CLOEXEC) if start else -1
 
     @property
-    def sound(self) -> bool:
+    def is_reliable(self) -> bool:
         """Return whether every change has been seen.
 
         Some may be missed, for example past the user's limit of watches.
@@ -34,7 +34,7 @@ class Watcher:
         return self._descriptor >= 0
 
     def watch(self, name: str) -> None:
-        if self.sound:
+        if self.is_reliable:
             watch = _libc.inotify_add_watch(self._descriptor, os.path.join(self._root, os.fsencode(name)), _WATCHED)
             self._paths[watch] = name
             if watch < 0:
@@ -44,7 +44,7 @@ class Watcher:
         """Return the paths that changed since the last call, and the folders of which only the mode or dates did."""
         changed: set[str] = set()
         touched: set[str] = set()
-        while self.sound:
+        while self.is_reliable:
             try:
                 events, place = os.read(self._descriptor, 2**16), 0
             except BlockingIOError:
@@ -66,6 +66,6 @@ class Watcher:
         return changed, touched
 
     def close(self) -> None:
-        if self.sound:
+        if self.is_reliable:
             os.close(self._descriptor)
             self._descriptor = -1

@@ -51,7 +51,7 @@ class WorkspaceCopy:
     def is_quick_to_restore(self) -> bool:
         self._look()
         paths = [root / name for root in (self.path, self._original) for name in islice(self._changed, _FEW)]
-        return self._watcher.sound and len(self._changed) <= _FEW and all(map(is_small, paths))
+        return self._watcher.is_reliable and len(self._changed) <= _FEW and all(map(is_small, paths))
 
     def apply(self, changes: Overlay) -> None:
         for name in changes.removed:
@@ -64,7 +64,7 @@ class WorkspaceCopy:
     def save(self, folder: Path) -> Overlay:
         """Copy what has changed into the folder, and return the overlay that applies it to another copy."""
         self._look()
-        names = _topmost(self._changed) if self._watcher.sound and "" not in self._changed else [""]
+        names = _topmost(self._changed) if self._watcher.is_reliable and "" not in self._changed else [""]
         for name in names:
             (folder / "changes" / name).parent.mkdir(parents=True, exist_ok=True)
             _copy(self.path / name, folder / "changes" / name)
@@ -73,7 +73,7 @@ class WorkspaceCopy:
     def restore(self) -> bool:
         """Put back what has changed. Return False if that is not known, in which case the copy cannot be used again."""
         self._look()
-        if not self._watcher.sound or "" in self._changed:
+        if not self._watcher.is_reliable or "" in self._changed:
             return False
         names = _topmost(self._changed)
         # Parents first: one that was locked hides the rest. No path here passes through one that was replaced.
@@ -87,7 +87,7 @@ class WorkspaceCopy:
         for name in folders:
             os.utime(self.path / name, ns=(_NEVER_READ, self._folders[name].st_mtime_ns))
         self._forget()
-        return self._watcher.sound
+        return self._watcher.is_reliable
 
     def discard(self) -> None:
         self._watcher.close()

@@ -14,7 +14,7 @@ from tasks.sandbox.launcher_pool import lock_folder
 _LOOK_EVERY = 0.02
 
 
-def number_of(device: str) -> int:
+def device_number(device: str) -> int:
     """Return the device's number, and raise `TaskError` unless it is a character device.
 
     A file or a folder is refused because a candidate could leave an answer there for a later run.
@@ -32,7 +32,7 @@ def number_of(device: str) -> int:
 async def holding(devices: Sequence[str]) -> AsyncIterator[None]:
     """Wait until these devices are free, and hold them while the block runs."""
     with ExitStack() as held:
-        for number in sorted(set(map(number_of, devices))):  # In one order, so that no two wait for each other.
+        for number in sorted(set(map(device_number, devices))):  # In one order, so that no two wait for each other.
             path = f"{lock_folder()}/waggle-{os.getuid()}-device-{number}.lock"
             lock = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600)
             held.callback(os.close, lock)

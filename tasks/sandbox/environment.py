@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from tasks.errors import TaskError
 from tasks.sandbox.base import Allowed, Sandbox
-from tasks.sandbox.devices import number_of
+from tasks.sandbox.devices import device_number
 from tasks.sandbox.launcher.messages import Launch
 from tasks.spec.task_toml import Run
 
@@ -64,7 +64,7 @@ def refuse_exposure(run: Run, secrets: Mapping[str, Path]) -> None:
         if not os.path.exists(name):
             raise TaskError(f"[run] readable names {name}, which does not exist; correct or remove it.")
     for device in run.devices:
-        number_of(device)
+        device_number(device)
     named = {os.path.realpath(name) for name in run.readable}
     for path in readable_paths(run):
         cure = "name something narrower in [run] readable" if path in named else "move that folder elsewhere"

@@ -10,7 +10,7 @@ from coordinator.rules.decide import decide
 from coordinator.rules.placement import Presence
 from evidence_board import events as ev
 from evidence_board.audit.invariants import Invariants
-from evidence_board.fold.dispatch import apply, begin, counts
+from evidence_board.fold.dispatch import apply, begin, has_effect
 
 
 class Story:
@@ -21,7 +21,7 @@ class Story:
         usual = {"directions": ("a direction",) * groups, "group_size": group_size, "seed": 0, "time": 1000}
         plan = ev.Plan(**{**usual, "model": ev.Model("m"), **plan})
         self.now = 0.0
-        self.presence = Presence(frozenset({"host"}), verifiers=True, listened=True)
+        self.presence = Presence(frozenset({"host"}), verifiers=True, listened_long_enough=True)
         self.log = [ev.Opened(seq=1, id="opened", run="run", task=task, plan=plan)]
         self.state = begin(self.log[0])
         self.invariants = Invariants()
@@ -42,7 +42,7 @@ class Story:
             time=self.now,
             author=event.author or author,
         )
-        if counts(self.state, event):
+        if has_effect(self.state, event):
             self.invariants.check(event)
             self.log.append(event)
         apply(self.state, event)

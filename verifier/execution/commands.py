@@ -14,7 +14,7 @@ from tasks.sandbox.launcher.messages import Exit, Launch
 from tasks.sandbox.launcher_pool import LauncherPool, SandboxError, describe_failure, tail
 from verifier.execution.cases import Case
 from verifier.execution.job_context import JobContext
-from verifier.faults import Invalid, StoodStill, Unjudged
+from verifier.faults import Invalid, MachinePaused, Unjudged
 
 BUILD_MEMORY = 8 * 2**30
 
@@ -70,7 +70,7 @@ async def run_confined(
     end = await _launch(context, context.prepared.launchers, launch)
     context.seconds[key].append(end.wall_time)
     if measured and launch.alone and end.was_paused:
-        raise StoodStill("the machine stood still during a timed run, as in a suspend")
+        raise MachinePaused("the machine stood still during a timed run, as in a suspend")
     if problem := describe_failure(launch, end):
         fault = FailedAfterAPause if end.was_paused else Invalid
         raise fault(failure or end.limit or "crash", f"[run] {key} {problem}{_output(launch)}")

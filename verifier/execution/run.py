@@ -52,7 +52,7 @@ async def run_case(context: JobContext, built: Overlay, case: Case | None, folde
         printed = stdout.read_bytes().replace(os.fsencode(folder), b"JOB")
         stdout.write_bytes(printed.replace(os.fsencode(workspace.path), b"WORKSPACE"))
     try:
-        digest = await _on_paths(inspect, output, stdout)
+        digest = await _on_paths(check_and_hash_output, output, stdout)
     except RefusedFile as problem:
         raise Invalid("output", f"in its output, {problem}") from None
     if case:
@@ -82,7 +82,7 @@ async def _on_paths(work: Callable[[Path, Path], T], one: Path, other: Path) -> 
     return await to_thread.run_sync(work, one, other)
 
 
-def inspect(output: Path, stdout: Path) -> str:
+def check_and_hash_output(output: Path, stdout: Path) -> str:
     """Return the output's hash.
 
     Raise `RefusedFile` for links, special files, unreadable files or too much data, which could lead a judge elsewhere,
@@ -101,9 +101,9 @@ def inspect(output: Path, stdout: Path) -> str:
     return digest.hexdigest()
 
 
-def difference(product: RunOutput, baseline: RunOutput) -> str:
+def difference(candidate: RunOutput, baseline: RunOutput) -> str:
     """Describe the first difference between a run's output and the baseline's."""
-    ours, theirs = (each.stdout.read_bytes().splitlines(keepends=True) for each in (product, baseline))
+    ours, theirs = (each.stdout.read_bytes().splitlines(keepends=True) for each in (candidate, baseline))
     for number, (line, wanted) in enumerate(zip_longest(ours, theirs, fillvalue=b""), start=1):
         if line != wanted:
             shared = next((place for place, pair in enumerate(zip_longest(line, wanted)) if pair[0] != pair[1]), 0)

@@ -14,7 +14,7 @@ from verifier.execution.build import build, check
 from verifier.execution.cases import Split
 from verifier.execution.job_context import JobContext
 from verifier.execution.judge import judge
-from verifier.execution.run import RunOutput, input_of, inspect
+from verifier.execution.run import RunOutput, check_and_hash_output, input_of
 from verifier.faults import ERRORS, Invalid, Unjudged, clip
 from verifier.jobs import hidden_paths
 from verifier.jobs.forecast import forecast, too_short
@@ -151,7 +151,7 @@ async def _accepts_nothing(context: JobContext) -> str | None:
         output.mkdir()
         stdout.touch()
         try:
-            nothing = RunOutput(output, stdout, baseline.end, inspect(output, stdout))
+            nothing = RunOutput(output, stdout, baseline.end, check_and_hash_output(output, stdout))
             await judge(JobContext(context.prepared), case, nothing, baseline, retry=False)
         except (Invalid, Unjudged):
             return None

@@ -97,7 +97,7 @@ async def rank(context: JobContext, contest: Contest, glance: bool, removal: boo
     scores: list[float] = []
     seconds = 0.0
     reference = await context.prepared.once(("reference", contest.against), new_reference)
-    judge = judge_removal if removal else judge_submission
+    judge = screen_removal if removal else screen_submission
     while True:
         before = context.busy_seconds
         scores.append(await contest.candidate())
@@ -111,7 +111,7 @@ async def rank(context: JobContext, contest: Contest, glance: bool, removal: boo
     return outcome, gain
 
 
-def judge_submission(gain: Gain, runs: int, seconds: float, glance: bool) -> Outcome | None:
+def screen_submission(gain: Gain, runs: int, seconds: float, glance: bool) -> Outcome | None:
     """Return a submission's outcome, or None while another run is worth it. It gets the benefit of the doubt."""
     looks_worse = gain.value < -gain.standard_error
     if glance and gain.value >= -2 * gain.standard_error:
@@ -123,7 +123,7 @@ def judge_submission(gain: Gain, runs: int, seconds: float, glance: bool) -> Out
     return "doubtful" if looks_worse else "promising"
 
 
-def judge_removal(gain: Gain, runs: int, seconds: float, glance: bool) -> Outcome | None:
+def screen_removal(gain: Gain, runs: int, seconds: float, glance: bool) -> Outcome | None:
     """Return the outcome of removing a passenger, or None while another run is worth it.
 
     A glance only picks the removals that could share a batch. After a closer look, only a clear gain is promising.

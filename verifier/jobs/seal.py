@@ -19,7 +19,7 @@ from verifier.scoring.score import Score, baseline_score, built_baseline, kept_b
 from verifier.statistics import Pair
 
 FEWEST_PAIRS = 6
-MOST_WORSE = 500
+MAX_WORSE_CASES = 500
 """A seal lists at most this many cases on which the champion is worse than the baseline."""
 MOST_PAID_RUNS = 3 + 2 * FEWEST_PAIRS
 """If runs cost money, a sealed case takes at most this many runs."""
@@ -29,7 +29,7 @@ _NARROW_SECONDS = {"sealed": 12.0, "hidden": 3.0, "dev": 3.0}
 _SPARE_SECONDS = 60
 
 
-class Size(NamedTuple):
+class SealSize(NamedTuple):
     """Says how many pairs to run on the sealed cases, if the score is noisy."""
 
     pairs: int = FEWEST_PAIRS
@@ -37,10 +37,10 @@ class Size(NamedTuple):
     """Fewer pairs are run if they would take longer than this."""
 
 
-def size_for(state: RunState) -> Size:
+def size_for(state: RunState) -> SealSize:
     """Return enough pairs to confirm the gain that the run claims, within the limits on pairs and time."""
     needed = statistics.pairs_to_confirm(least_claimed(state), winning_verdicts(state))
-    return Size(
+    return SealSize(
         int(min(max(needed, FEWEST_PAIRS), deadlines.MOST_SEALED_PAIRS)), deadlines.time_for_sealed_pairs(state)
     )
 
@@ -58,17 +58,17 @@ def least_seal_seconds(spec: Spec, outlook: ev.Outlook, noisy: bool) -> float:
     return round(_SPARE_SECONDS + 2 * once + runs * (champion + baseline + 4 * seconds.get("judge", 0)))
 
 
-async def seal(context: JobContext, champion: Files, earlier: int = 0, size: Size | None = None) -> ev.Sealed:
+async def seal(context: JobContext, champion: Files, earlier: int = 0, size: SealSize | None = None) -> ev.Sealed:
     """Compare the champion with the baseline, first on the sealed cases, since those give the result.
 
     `earlier` counts the run's earlier seals.
     """
     context.seals, spec = earlier, context.prepared.spec
-    splits: dict[str, ev.Comparison] = {"sealed": await _compare(context, champion, "sealed", size or Size())}
+    splits: dict[str, ev.Comparison] = {"sealed": await _compare(context, champion, "sealed", size or SealSize())}
     context.report = lambda progress: None
     if spec.holds_out_cases and not context.measure.costs_money:
         for split in SPLITS[:-1]:
-            splits[split] = await _compare(context, champion, split, Size())
+            splits[split] = await _compare(context, champion, split, SealSize())
     reused = "the sealed inputs were also used at an earlier end of this run, since there are no others"
     return ev.Sealed(
         snapshot=snapshots.pack(champion)[0],
@@ -78,7 +78,7 @@ async def seal(context: JobContext, champion: Files, earlier: int = 0, size: Siz
     )
 
 
-async def _compare(context: JobContext, files: Files, split: Split, size: Size) -> ev.Comparison:
+async def _compare(context: JobContext, files: Files, split: Split, size: SealSize) -> ev.Comparison:
     prepared = context.prepared
     try:
         first = await baseline_score(context, split)
@@ -118,7 +118,7 @@ async def _compare(context: JobContext, files: Files, split: Split, size: Size) 
     )
 
 
-def _count(split: Split, size: Size, pair_seconds: float) -> int:
+def _count(split: Split, size: SealSize, pair_seconds: float) -> int:
     """Return how many pairs to run. The number is fixed before the first of them, which keeps the interval honest."""
     narrow = min(round(_NARROW_SECONDS[split] / pair_seconds), _NARROW_PAIRS)
     return max(min(size.pairs, round(size.seconds / pair_seconds)), narrow, FEWEST_PAIRS)
@@ -143,4 +143,4 @@ def _worse_cases(context: JobContext, split: Split, runs: list[tuple[Score, Scor
         gain = statistics.gain(pairs, context.prepared.spec.metric.goal)
         if gain and (gain.value if gain.high is None else gain.high) < 0:
             worse[case.name[:100]] = gain
-    return dict(sorted(worse.items(), key=lambda each: each[1].value)[:MOST_WORSE])
+    return dict(sorted(worse.items(), key=lambda each: each[1].value)[:MAX_WORSE_CASES])

@@ -17,7 +17,7 @@ from verifier.execution.cases import Case, Split
 from verifier.execution.job_context import JobContext
 from verifier.execution.judge import judge
 from verifier.execution.run import RunOutput, run_case
-from verifier.faults import Invalid, StoodStill, Unjudged, clip
+from verifier.faults import Invalid, MachinePaused, Unjudged, clip
 from verifier.statistics import mean
 
 
@@ -78,7 +78,7 @@ async def score(context: JobContext, built: Overlay | None, split: Split) -> Sco
         try:
             try:
                 scores.append(await _score_case(context, built, case))
-            except StoodStill:
+            except MachinePaused:
                 scores.append(await _score_case(context, built, case))
         except Invalid as problem:
             raise Invalid(

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import anyio
 from anyio.abc import TaskGroup, TaskStatus
 
-from evidence_board.errors import Damage
+from evidence_board.errors import CorruptData
 from evidence_board.nats.connection import Connection
 from evidence_board.nats.log import Listener, Log, LogLost, NoSuchRun, open_log
 from verifier.execution.prepared_task import PreparedTask
@@ -68,7 +68,7 @@ class FollowedRuns:
                     ):
                         await anyio.sleep(1)
                     del self._followed[run]
-            except* (NoSuchRun, LogLost, Damage) as problems:
+            except* (NoSuchRun, LogLost, CorruptData) as problems:
                 logger.warning("%s", problems.exceptions[0])
                 self._followed.pop(run, None)
                 if followed:

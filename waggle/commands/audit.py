@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from coordinator.freeze import thaw
 from evidence_board.audit.folder_audit import audit as audit_folder
 from evidence_board.disk.run_folder import RunFolder
-from evidence_board.errors import Damage
+from evidence_board.errors import CorruptData
 from evidence_board.state.run_state import RunState
 from tasks.sandbox.environment import refuse_exposure
 from waggle.commands.verify import Verdict, show_verdict, verdict_on
@@ -48,7 +48,7 @@ def audit(name: str | None, rerun: bool, settings: Settings, json: bool) -> int:
             holds = verdict.outcome == ("better" if found.state.promotions else "not_better")
             problem = None if holds else f"run again here, the champion is {verdict.outcome} against the baseline"
             report = replace(report, ok=holds, problem=problem, rerun=verdict)
-    except Damage as damage:
+    except CorruptData as damage:
         report = Report(ok=False, problem=str(damage))
     if json:
         show_json(report)

@@ -7,14 +7,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-from evidence_board.disk.run_folder import write_whole
+from evidence_board.disk.run_folder import write_atomically
 from tasks.fs.folders import remove
 from tasks.sandbox.launcher import kernel
 from tasks.spec.load import find_task, load_task
 from waggle.compare.design import Parse, fingerprint, flags_of, make_design, read_arms, swarm_preset
-from waggle.compare.folder import Comparison, Design, Trial
+from waggle.compare.folder import ComparisonFolder, Design, Trial
 from waggle.compare.render import as_page, as_text
-from waggle.compare.results import Outcome, put_together, read_outcome
+from waggle.compare.results import TrialResult, combine_results, read_outcome
 from waggle.config.settings import read_settings
 from waggle.console import note, show, show_json
 from waggle.errors import BadInput
@@ -44,7 +44,7 @@ def design_from_flags(
 
 def compare(design: Design | None, out: Path | None, json: bool) -> int:
     """Run a comparison and print its results. Without a design, continue the one in `out`."""
-    comparison = Comparison((out or COMPARISONS / secrets.token_hex(4)).absolute())
+    comparison = ComparisonFolder((out or COMPARISONS / secrets.token_hex(4)).absolute())
     if design and comparison.file.exists():
         raise BadInput(f"{out} already holds a comparison; `waggle compare --out {out}` alone goes on with it.")
     if design:
@@ -59,8 +59,8 @@ def compare(design: Design | None, out: Path | None, json: bool) -> int:
         _run_remaining_trials(comparison, design, trials, outcomes)
     except KeyboardInterrupt:
         note(f"Interrupted. To go on: waggle compare --out {comparison.path}")
-    results = put_together(design, outcomes)
-    write_whole(comparison.page, as_page(results).encode())
+    results = combine_results(design, outcomes)
+    write_atomically(comparison.page, as_page(results).encode())
     if json:
         show_json(results)
     else:
@@ -69,7 +69,7 @@ def compare(design: Design | None, out: Path | None, json: bool) -> int:
 
 
 def _run_remaining_trials(
-    comparison: Comparison, design: Design, trials: list[Trial], outcomes: list[Outcome | None]
+    comparison: ComparisonFolder, design: Design, trials: list[Trial], outcomes: list[TrialResult | None]
 ) -> None:
     with open(comparison.file) as lock:
         try:
@@ -92,7 +92,7 @@ def _run_remaining_trials(
             note(f"{index + 1} of {len(trials)}: {name}: {outcome.gain:+.2%}{failed}")
 
 
-def _run(comparison: Comparison, design: Design, trial: Trial) -> None:
+def _run(comparison: ComparisonFolder, design: Design, trial: Trial) -> None:
     folder = trial.folder
     if folder.log_file.exists() and folder.log_file.stat().st_size:
         arguments = ["resume", str(folder.path)]
@@ -118,4 +118,4 @@ def _run(comparison: Comparison, design: Design, trial: Trial) -> None:
             raise
     if process.returncode and not read_outcome(trial):
         reason = stderr.rpartition("waggle: ")[2].strip()[-1000:] if process.returncode > 0 else "it was killed"
-        write_whole(trial.refusal, (reason or f"it exited with status {process.returncode}").encode())
+        write_atomically(trial.refusal, (reason or f"it exited with status {process.returncode}").encode())

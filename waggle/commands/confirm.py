@@ -28,7 +28,7 @@ from waggle.errors import BadInput
 from waggle.launch import preflight
 from waggle.runs.append import append_after_the_end
 from waggle.runs.locate import find_folder
-from waggle.terminal.progress import telling_progress
+from waggle.terminal.progress import measurement_progress
 from waggle.text.summary import show_summary
 from waggle.web.report import write_report
 
@@ -91,7 +91,7 @@ async def _measure(
         pairs = [Pair(each.champion or 0.0, each.baseline or 0.0) for each in state.remeasured]
         # A sequential test needs about twice as many pairs as a test of fixed size.
         expected = min(2 * statistics.pairs_to_confirm(least, winning_verdicts(state)), 10**6)
-        with telling_progress() as tell:
+        with measurement_progress() as tell:
             while _needs_more_pairs(state) and not (pairing.pairs and pairing.seconds >= seconds):
                 try:
                     await pairing.add()

@@ -13,7 +13,7 @@ from waggle.errors import BadInput
 from waggle.export.patch import make_patch
 from waggle.export.pull_request import pull_request
 from waggle.runs.locate import find_folder
-from waggle.text.summary import naming_the_run
+from waggle.text.summary import fill_in_run_folder
 
 
 def export(name: str | None, patch: Path | None, named: str | None) -> int:
@@ -24,7 +24,7 @@ def export(name: str | None, patch: Path | None, named: str | None) -> int:
         print_error("nothing was proved better than the baseline, so there is no patch; `waggle resume` goes on.")
         return 1
     if not named and (doubted := doubt(state)):
-        why = naming_the_run(doubted.why, folder)
+        why = fill_in_run_folder(doubted.why, folder)
         print_error(f"the champion is not exported, because {why}. To have it anyway, add --snapshot champion.")
         return 1
     spec = Spec.model_validate_json(folder.objects.get(state.task.spec))

@@ -11,7 +11,7 @@ from waggle.text.summary import show_numbered, show_summary
 from waggle.text.transcript import as_json, exchanges, show_exchange
 
 
-def story(name: str | None, at: int | None, json: bool) -> None:
+def print_events(name: str | None, at: int | None, json: bool) -> None:
     """Print a line for each notable event up to event `at`, and then the summary at that moment."""
     folder, state = find_folder(name), None
     for event in read_events(folder, at):

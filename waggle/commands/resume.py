@@ -69,7 +69,7 @@ def resume(name: str | None, settings: Settings, given: set[str], local: bool, j
             recorded.clear()
 
         startup = Startup(run, champion, prepare, partial(take_over, plan=plan, seconds=seconds))
-        server_or_program = server or preflight.local_server(plan, settings)
+        server_or_program = server or preflight.check_machine_and_find_server(plan, settings)
         note(f"Run {run}: resuming after {show_duration(round(seconds))} of {show_duration(plan.time)}.")
         ended = coordinate(folder, file, server_or_program, port, startup)
     return show_result(ended, folder, json)

@@ -51,7 +51,7 @@ def run(
     if cases:
         plan = with_child_runs(plan, task, settings)
     preflight.check_task(task, source, path, None if settings.access else plan)
-    server = settings.access or preflight.local_server(plan, settings)
+    server = settings.access or preflight.check_machine_and_find_server(plan, settings)
     port = None if settings.no_web else listen(settings.bind, settings.port)
 
     with claim(path, run_id) as folder, closing(LogFile(folder)) as file:

@@ -16,9 +16,9 @@ def status(name: str | None, nats: Nats, json: bool) -> None:
     if isinstance(place, Remote) and not state.finished:
         import anyio
 
-        from waggle.runs.follow import is_heard
+        from waggle.runs.follow import has_live_coordinator
 
-        alive = anyio.run(is_heard, place)
+        alive = anyio.run(has_live_coordinator, place)
     tell_status(state, place, alive, json)
 
 

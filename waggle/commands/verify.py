@@ -26,7 +26,7 @@ from waggle.console import print_error, show, show_json, warn
 from waggle.errors import BadInput
 from waggle.launch import preflight
 from waggle.scaffold.inputs import with_inputs
-from waggle.terminal.progress import telling_progress
+from waggle.terminal.progress import measurement_progress
 from waggle.text.summary import show_outlook, show_score
 
 EXIT_STATUS = {"better": 0, "not_better": 0, "invalid": 1, "error": 2}
@@ -95,7 +95,7 @@ async def _against(baseline: ev.Baselined, context: JobContext, candidate: Files
         reason = "" if candidate is None else "its editable files are the baseline's"
         return verdict(outcome="not_better", score=baseline.score, reference=baseline.score, reason=reason, runs=1)
     context.noisy = baseline.noisy
-    with telling_progress() as context.report:
+    with measurement_progress() as context.report:
         result = await verify_candidate(context, candidate, files, trial=1)
     return Verdict(**{name: getattr(result, name) for name in Verdict.__struct_fields__ if hasattr(result, name)})
 

@@ -10,7 +10,7 @@ from waggle.commands.status import tell_status
 from waggle.console import show
 from waggle.runs.follow import follow_run
 from waggle.runs.locate import Nats, Remote, locate
-from waggle.terminal.progress import showing_progress
+from waggle.terminal.progress import run_progress
 
 
 def watch(name: str | None, nats: Nats) -> None:
@@ -21,5 +21,5 @@ def watch(name: str | None, nats: Nats) -> None:
 
 
 async def _watch(place: RunFolder | Remote) -> RunState:
-    async with showing_progress(sys.stdout) as listener:
+    async with run_progress(sys.stdout) as listener:
         return await follow_run(place, listener)

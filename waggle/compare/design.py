@@ -109,7 +109,7 @@ def _plans(design: Design, tasks: dict[str, Task], parse: Parse) -> list[Plan]:
                     plans.append(make_plan(task, settings, earlier_run))
                     preflight.check_task(task, find_task(design.tasks[label]))
                     if settings.access is None:
-                        preflight.local_server(plans[-1], settings)
+                        preflight.check_machine_and_find_server(plans[-1], settings)
         except (BadInput, TaskError) as problem:
             raise BadInput(f"arm {arm}: {problem}") from None
     return plans

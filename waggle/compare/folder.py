@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from evidence_board.disk.run_folder import RunFolder, write_whole
+from evidence_board.disk.run_folder import RunFolder, write_atomically
 from waggle.errors import BadInput
 
 FORMAT = 1
@@ -59,7 +59,7 @@ class Trial:
         return self.folder.path.with_name(f"{self.folder.path.name}.failed")
 
 
-class Comparison:
+class ComparisonFolder:
     """This reads and writes a comparison's folder."""
 
     def __init__(self, path: Path) -> None:
@@ -72,7 +72,7 @@ class Comparison:
         self.private.mkdir(mode=0o700, parents=True)
         (self.private / ".gitignore").write_text("*\n")
         (self.private / "secret").write_bytes(os.urandom(32))
-        write_whole(self.file, msgspec.json.format(msgspec.json.encode(design)) + b"\n")
+        write_atomically(self.file, msgspec.json.format(msgspec.json.encode(design)) + b"\n")
 
     def design(self) -> Design:
         try:
@@ -94,5 +94,5 @@ class Comparison:
     def secret_of(self, trial: Trial) -> Path:
         """Write and return a file with the secret that gives all arms of this task and repeat the same cases."""
         file = self.private / f"{trial.task}-{trial.repeat}"
-        write_whole(file, hmac.digest((self.private / "secret").read_bytes(), file.name.encode(), hashlib.sha256))
+        write_atomically(file, hmac.digest((self.private / "secret").read_bytes(), file.name.encode(), hashlib.sha256))
         return file

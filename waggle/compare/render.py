@@ -6,7 +6,7 @@ from pathlib import Path
 from string import Template
 
 from evidence_board.state.board import counted
-from waggle.compare.results import Arm, Outcome, Pair, Results, Table
+from waggle.compare.results import Arm, ArmDifference, Results, Table, TrialResult
 from waggle.compare.statistics import Difference
 from waggle.text.summary import show_dollars, show_score
 
@@ -79,7 +79,7 @@ def _row(name: str, arm: Arm) -> tuple[str, ...]:
     )
 
 
-def _conclusion(pair: Pair) -> str:
+def _conclusion(pair: ArmDifference) -> str:
     unsure = f"cannot tell from {counted(pair.runs, 'run')}"
     if pair.cost_usd is None or not pair.cost_usd.above + pair.cost_usd.below:
         return pair.quality or unsure
@@ -100,7 +100,7 @@ def _signs(found: Difference) -> str:
     return f"; {found.above} higher, {found.below} lower, sign test p = {found.sign_test_p:.2g}"
 
 
-def _chart(runs: Sequence[Outcome], arms: list[str]) -> str:
+def _chart(runs: Sequence[TrialResult], arms: list[str]) -> str:
     """Draw each run's gain as SVG, against dollars if every run has a cost and otherwise against evaluations."""
     priced = all(run.cost_usd for run in runs if run.curve)
     curves = [

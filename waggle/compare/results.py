@@ -14,7 +14,7 @@ from waggle.compare.folder import Design, Trial
 from waggle.compare.statistics import Difference, compare_pairs
 
 
-class Outcome(Struct, frozen=True, kw_only=True):
+class TrialResult(Struct, frozen=True, kw_only=True):
     """An outcome is the result of one trial."""
 
     task: str
@@ -46,7 +46,7 @@ class Arm(Struct, frozen=True, kw_only=True):
     cost_per_promotion_usd: float | None
 
 
-class Pair(Struct, frozen=True, kw_only=True):
+class ArmDifference(Struct, frozen=True, kw_only=True):
     """This compares an arm with the first arm. Each difference is this arm's value minus the first's."""
 
     runs: int
@@ -58,7 +58,7 @@ class Pair(Struct, frozen=True, kw_only=True):
 
 class Table(Struct, frozen=True, kw_only=True):
     arms: dict[str, Arm]
-    pairs: dict[str, Pair]
+    pairs: dict[str, ArmDifference]
 
 
 class Results(Struct, frozen=True, kw_only=True):
@@ -67,10 +67,10 @@ class Results(Struct, frozen=True, kw_only=True):
     budget_usd: float | None
     tasks: dict[str, Table]
     all_tasks: Table | None
-    runs: list[Outcome]
+    runs: list[TrialResult]
 
 
-def read_outcome(trial: Trial) -> Outcome | None:
+def read_outcome(trial: Trial) -> TrialResult | None:
     """Read a trial's outcome from its folder, or return None if the trial has yet to start or finish."""
     refusal = trial.refusal.read_text() if trial.refusal.exists() else None
     state, curve = None, []
@@ -80,7 +80,7 @@ def read_outcome(trial: Trial) -> Outcome | None:
             so_far = claimed_gain(state)
             curve.append((state.ledger.spent_usd, state.evaluated, so_far.value if so_far else 0.0))
     if state is None:
-        return Outcome(task=trial.task, arm=trial.arm, repeat=trial.repeat, failure=refusal) if refusal else None
+        return TrialResult(task=trial.task, arm=trial.arm, repeat=trial.repeat, failure=refusal) if refusal else None
     summary = summarize(state)
     if not refusal and (not state.finished or summary.stopped_by == "user"):
         return None
@@ -89,7 +89,7 @@ def read_outcome(trial: Trial) -> Outcome | None:
     if not failure and not (sealed and sealed.champion is not None):
         failure = "it has no sealed score"
     scores = (sealed.champion, sealed.baseline) if sealed else ()
-    return Outcome(
+    return TrialResult(
         task=trial.task,
         arm=trial.arm,
         repeat=trial.repeat,
@@ -105,7 +105,7 @@ def read_outcome(trial: Trial) -> Outcome | None:
     )
 
 
-def put_together(design: Design, outcomes: Sequence[Outcome | None]) -> Results:
+def combine_results(design: Design, outcomes: Sequence[TrialResult | None]) -> Results:
     """Combine the trials' outcomes into the results. An outcome of None is a trial that has not finished."""
     runs = [outcome for outcome in outcomes if outcome]
     of_task = {task: [run for run in runs if run.task == task] for task in design.tasks}
@@ -119,7 +119,7 @@ def put_together(design: Design, outcomes: Sequence[Outcome | None]) -> Results:
     )
 
 
-def make_table(arms: Iterable[str], runs: Sequence[Outcome]) -> Table:
+def make_table(arms: Iterable[str], runs: Sequence[TrialResult]) -> Table:
     of_arm = {arm: {(run.task, run.repeat): run for run in runs if run.arm == arm} for arm in arms}
     first, *others = of_arm
     paired = {
@@ -131,7 +131,7 @@ def make_table(arms: Iterable[str], runs: Sequence[Outcome]) -> Table:
     )
 
 
-def _arm(runs: list[Outcome]) -> Arm:
+def _arm(runs: list[TrialResult]) -> Arm:
     scores, costs = [run.score for run in runs if run.score is not None], _costs(runs)
     gaps = [run.dev_gain - run.gain for run in runs if run.dev_gain is not None]
     promotions = sum(run.promotions for run in runs)
@@ -147,7 +147,7 @@ def _arm(runs: list[Outcome]) -> Arm:
     )
 
 
-def _pair(pairs: list[tuple[Outcome, Outcome]]) -> Pair:
+def _pair(pairs: list[tuple[TrialResult, TrialResult]]) -> ArmDifference:
     gain = compare_pairs([ours.gain - theirs.gain for ours, theirs in pairs])
     ours, theirs = (_costs([pair[side] for pair in pairs]) for side in (0, 1))
     cost = compare_pairs([a - b for a, b in zip(ours, theirs, strict=True)]) if ours and theirs else None
@@ -157,10 +157,10 @@ def _pair(pairs: list[tuple[Outcome, Outcome]]) -> Pair:
     price: Literal["cheaper", "dearer"] | None = None
     if cost and cost.sign:
         price = "dearer" if cost.sign > 0 else "cheaper"
-    return Pair(runs=len(pairs), gain=gain, cost_usd=cost, quality=quality, price=price)
+    return ArmDifference(runs=len(pairs), gain=gain, cost_usd=cost, quality=quality, price=price)
 
 
-def _costs(runs: list[Outcome]) -> list[float]:
+def _costs(runs: list[TrialResult]) -> list[float]:
     """Return the cost of each run, or an empty list if any is unknown."""
     costs = [run.cost_usd for run in runs if run.cost_usd is not None]
     return costs if len(costs) == len(runs) else []

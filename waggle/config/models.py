@@ -54,7 +54,7 @@ def group_models(settings: Settings) -> dict[int, str]:
     return named
 
 
-def side_models(settings: Settings) -> dict[str, str | None]:
+def auxiliary_models(settings: Settings) -> dict[str, str | None]:
     """Return the reducer, advisor and lead models, keyed by flag.
 
     They help only agents that can read text, so they are refused in a run of tuners.

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from evidence_board.events import MODEL_AGENTS, OutsideAgent, Plan
 from tasks.fs.folders import Files
 from tasks.spec.load import Task
-from waggle.config.models import choose_budget, choose_models, group_models, side_models
+from waggle.config.models import auxiliary_models, choose_budget, choose_models, group_models
 from waggle.config.settings import Settings
 from waggle.config.swarm_size import fit_to_budget
 from waggle.config.warm_start import EarlierRun
@@ -26,7 +26,7 @@ def make_plan(task: Task, settings: Settings, earlier_run: EarlierRun | None) ->
     if settings.groups * settings.group_size > MAX_AGENTS:
         raise BadInput(f"a run has at most {MAX_AGENTS:,} agents; lower --groups or --group-size.")
     of_groups = group_models(settings)
-    models = choose_models(settings, [settings.model, *of_groups.values(), *side_models(settings).values()])
+    models = choose_models(settings, [settings.model, *of_groups.values(), *auxiliary_models(settings).values()])
     budget = choose_budget(list(models.values()), settings.budget) if models else None
     settings = fit_to_budget(settings, models, budget)
     model = models.get(settings.model)

@@ -14,7 +14,7 @@ from coordinator.recorder import Recorder, recording
 from coordinator.service import AUTHOR, Coordinator
 from evidence_board import events as ev
 from evidence_board.disk.log_file import LogFile
-from evidence_board.disk.run_folder import RunFolder, write_whole
+from evidence_board.disk.run_folder import RunFolder, write_atomically
 from evidence_board.nats.access import Access
 from evidence_board.nats.connection import Connection, connect
 from evidence_board.nats.log import Log, open_log
@@ -28,7 +28,7 @@ from waggle.launch.local_swarm import local_dashboard, local_swarm
 from waggle.launch.managed_process import ManagedProcess
 from waggle.launch.signals import obey_signals
 from waggle.launch.watchdog import revive_after_a_full_disk, watch_processes
-from waggle.terminal.progress import showing_progress
+from waggle.terminal.progress import run_progress
 from waggle.text.summary import show_summary
 from waggle.web.port import Port
 from waggle.web.report import write_report
@@ -96,11 +96,11 @@ def show_result(state: RunState, folder: RunFolder, json: bool) -> int:
 async def _coordinate(
     access: Access, processes: Sequence[ManagedProcess], folder: RunFolder, file: LogFile, startup: Startup
 ) -> RunState:
-    async with connect(access, patience=math.inf) as connection, showing_progress(sys.stderr) as tell:
+    async with connect(access, patience=math.inf) as connection, run_progress(sys.stderr) as tell:
         await connection.require_role("coordinator")
         recorder = Recorder(folder, file, Store(connection, "public"), startup.champion)
         await startup.prepare(connection, recorder)
-        write_whole(folder.address, msgspec.json.encode(access))
+        write_atomically(folder.address, msgspec.json.encode(access))
         already_recorded = file.checksum.events
 
         def listen(state: RunState, event: ev.Event) -> None:

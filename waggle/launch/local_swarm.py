@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from evidence_board.disk.run_folder import RunFolder, write_whole
+from evidence_board.disk.run_folder import RunFolder, write_atomically
 from evidence_board.nats.access import Access
 from evidence_board.nats.accounts import CONFIG_FILE, credentials_file, write_credentials
 from evidence_board.nats.subjects import Role
@@ -40,7 +40,7 @@ def private_server(program: Path, folder: Path) -> Iterator[Server]:
     config = folder / "server.conf"
 
     def configure(address: str) -> None:
-        write_whole(config, f'listen: "{address}"\njetstream: enabled\ninclude {CONFIG_FILE}\n'.encode())
+        write_atomically(config, f'listen: "{address}"\njetstream: enabled\ninclude {CONFIG_FILE}\n'.encode())
 
     with open(folder / "lock", "w") as lock:
         _wait_for_the_last_server(lock.fileno(), folder)

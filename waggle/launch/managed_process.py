@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tasks.sandbox.launcher import kernel
 
-MOST_RESTARTS, WITHIN = 3, 60
+MOST_RESTARTS, RESTART_WINDOW = 3, 60
 _STOP_WITHIN = 10
 
 
@@ -35,7 +35,7 @@ class ManagedProcess:
 
     def restart(self) -> bool:
         """Start the process again. Return False instead if it keeps dying."""
-        if len(self._restarts) == MOST_RESTARTS and time.monotonic() - self._restarts[0] < WITHIN:
+        if len(self._restarts) == MOST_RESTARTS and time.monotonic() - self._restarts[0] < RESTART_WINDOW:
             return False
         self._restarts.append(time.monotonic())
         self._start()

@@ -35,7 +35,7 @@ def check_task(task: Task, folder: Path, run_folder: Path | None = None, local_p
             raise BadInput(f"{run_folder} lies inside {part}, and would become part of it; choose another --out.")
 
 
-def local_server(plan: Plan, settings: Settings) -> Path:
+def check_machine_and_find_server(plan: Plan, settings: Settings) -> Path:
     """Check that this machine can run the whole swarm, and return the nats-server program.
 
     A run with `--nats` skips this, because there the hosts provide the API keys and the sandbox.

@@ -11,7 +11,7 @@ from evidence_board.nats.connection import Connection
 from tasks.fs import disk_space
 from waggle.console import warn
 from waggle.errors import RunBroke
-from waggle.launch.managed_process import WITHIN, ManagedProcess
+from waggle.launch.managed_process import RESTART_WINDOW, ManagedProcess
 
 _STILL_STUCK = 5
 
@@ -45,4 +45,4 @@ async def revive_after_a_full_disk(server: ManagedProcess, connection: Connectio
         await anyio.sleep(1)
         if anyio.current_time() - connection.stuck_at < _STILL_STUCK and not disk_space.is_full(server.output.parent):
             server.process.kill()
-            await anyio.sleep(WITHIN)
+            await anyio.sleep(RESTART_WINDOW)

@@ -32,7 +32,7 @@ async def follow_folder(
             await anyio.sleep(0 if event else _POLL)
 
 
-async def is_heard(remote: Remote) -> bool:
+async def has_live_coordinator(remote: Remote) -> bool:
     """Return whether the run's coordinator is sending heartbeats."""
     async with connect(remote.access) as connection:
         return await wait_for_coordinator(connection, remote.run, 3 * INTERVAL)

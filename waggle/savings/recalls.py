@@ -13,7 +13,7 @@ _PATH = re.compile(r"[\w.-]+(?:/[\w.-]+)+")
 _LINE_NUMBER = re.compile(r"^(?:[\w./-]+[:-])?\s*\d+(?::[a-z]{4}\||[:\t-])")
 
 
-class Memory:
+class RecallTracker:
     """This remembers every line and path that a plain context would hold, with the latest text that contained it."""
 
     def __init__(self) -> None:

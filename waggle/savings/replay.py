@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from evidence_board.events import Harness, Price, Tokens
 from evidence_board.transcripts import Call, Item, Reply, Result, User
 from tasks.fs.folders import scratch
-from waggle.savings.recalls import Memory
+from waggle.savings.recalls import RecallTracker
 from waggle.savings.traces import Conversation, Step
 from worker.harness.compaction import SUMMARY_TOKENS
 from worker.harness.context import USUAL_PRICE, USUAL_WINDOW, Context
@@ -17,7 +17,7 @@ from worker.harness.truncation import cut_to_fit
 from worker.llm.arguments import arguments_of
 from worker.llm.tokens import CHARACTERS_PER_TOKEN, tokens_in
 from worker.runtime.observations import ObservationStore
-from worker.tools.tool import Log, Output
+from worker.tools.tool import CommandOutput, Output
 
 _RECALL_TOKENS = 60
 """Asking for one page costs this many output tokens."""
@@ -65,7 +65,7 @@ class _RecordedAgent:
         self._bill = bill
         self._scale = scale
         self._window = context.window
-        self.memory = Memory()
+        self.memory = RecallTracker()
 
     async def take(self, step: Step) -> None:
         context = self._context
@@ -114,7 +114,7 @@ class _RecordedAgent:
         command = arguments.get("command") or arguments.get("then")
         status = re.search(r"(?:<returncode>|exited with (?:code|status) )([1-9]\d*)", text)
         failure = f"exited with status {status[1]}" if status else None
-        log = Log(str(command), text, failure) if command else None
+        log = CommandOutput(str(command), text, failure) if command else None
         await self._pipeline.after_tool(self._context, self, call, Output(text, log=log))
 
     def _request(self, output: int) -> None:

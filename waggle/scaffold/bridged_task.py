@@ -17,7 +17,7 @@ from tasks.fs.editable import BLOCK_START
 from tasks.fs.folders import Files, read_folder, scratch, write_files
 from waggle.errors import BadInput
 from waggle.scaffold.draft import Draft
-from waggle.scaffold.other_tools import Example
+from waggle.scaffold.other_tools import ForeignTask
 from waggle.scaffold.sources import read_sources, some_of
 
 PACKAGE = "waggle_bridge"
@@ -30,7 +30,7 @@ class _Unfit(Exception):
     """The evaluator cannot run apart from the candidate. The message says why."""
 
 
-def draft_example(example: Example, root: Path, task: Path, python: str | None) -> Draft:
+def draft_example(example: ForeignTask, root: Path, task: Path, python: str | None) -> Draft:
     """Draft a task that scores candidates with the other tool's own evaluator."""
     notes: list[str] = []
     sources = read_sources(root, task, notes)
@@ -78,7 +78,7 @@ def draft_example(example: Example, root: Path, task: Path, python: str | None) 
     return Draft(spec, workspace, judge, notes)
 
 
-def _with_imports(example: Example, files: Files) -> Files:
+def _with_imports(example: ForeignTask, files: Files) -> Files:
     """Return the program and the modules beside it that it imports."""
     names = [str(example.program)]
     if names[0] not in files:
@@ -93,7 +93,7 @@ def _with_imports(example: Example, files: Files) -> Files:
 class _Bridge:
     """This tries the bridge's steps on the baseline. The baseline is the user's own code, so they run unconfined."""
 
-    def __init__(self, example: Example, original: Files, own: Files, python: str | None) -> None:
+    def __init__(self, example: ForeignTask, original: Files, own: Files, python: str | None) -> None:
         self._example = example
         self._original = original
         self._own = own

@@ -14,7 +14,7 @@ _USUAL_TIMEOUT = 300
 
 
 @dataclass(frozen=True)
-class Example:
+class ForeignTask:
     """An example describes a task of another tool, as that task's files define it."""
 
     tool: str
@@ -31,7 +31,7 @@ class Example:
     settings: dict[str, object] = field(default_factory=dict)
 
 
-def recognise(folder: Path) -> Example | None:
+def recognise(folder: Path) -> ForeignTask | None:
     if (folder / "task.yaml").is_file() and "grader" in (config := _read(folder / "task.yaml")):
         return _coral(folder, config)
     for evaluator, programs, read in (
@@ -44,14 +44,14 @@ def recognise(folder: Path) -> Example | None:
     return None
 
 
-def _openevolve(folder: Path, program: str) -> Example:
+def _openevolve(folder: Path, program: str) -> ForeignTask:
     file = min(folder.glob("config*.y*ml"), key=lambda path: (len(path.name), path.name), default=None)
     config = _read(file) if file else {}
     not_carried = [f"the models and the search settings of {file.name}"] if file else []
     cascade = _at(config, "evaluator", "cascade_evaluation") is not False
     if cascade and "def evaluate_stage1" in read_text(folder / "evaluator.py"):
         not_carried.append("the cascade's thresholds (every candidate goes through `evaluate`)")
-    return Example(
+    return ForeignTask(
         "OpenEvolve",
         "evaluator.py",
         program,
@@ -62,15 +62,15 @@ def _openevolve(folder: Path, program: str) -> Example:
     )
 
 
-def _shinka(folder: Path, program: str) -> Example:
+def _shinka(folder: Path, program: str) -> ForeignTask:
     messages = [_at(_read(file), "evo_config", "task_sys_msg") for file in sorted(folder.glob("*.yaml"))]
     if (folder / "run_evo.py").is_file():
         messages += _strings_called(read_text(folder / "run_evo.py"), "sys_msg")
     not_carried = ["the models and the search settings", "plots, early stopping and private metrics"]
-    return Example("ShinkaEvolve", "evaluate.py", program, str(next(filter(None, messages), "")), not_carried)
+    return ForeignTask("ShinkaEvolve", "evaluate.py", program, str(next(filter(None, messages), "")), not_carried)
 
 
-def _coral(folder: Path, config: dict[str, Any]) -> Example:
+def _coral(folder: Path, config: dict[str, Any]) -> ForeignTask:
     entrypoint = str(_at(config, "grader", "entrypoint") or "grader:Grader")
     module = entrypoint.partition(":")[0].replace(".", "/") + ".py"
     graders = [path for place in ("eval", "grader/src", "grader", ".") if (path := folder / place / module).is_file()]
@@ -84,7 +84,7 @@ def _coral(folder: Path, config: dict[str, Any]) -> Example:
         not_carried.append(f"the setup commands ({'; '.join(setups)}), so --python must have their packages")
     goal = str(_at(config, "grader", "direction") or "maximize").lower()
     timeout = _seconds(_at(config, "grader", "timeout"))
-    return Example(
+    return ForeignTask(
         "CORAL",
         str(graders[0].relative_to(folder)),
         _at(args, "program_file") or (programs[0] if len(programs) == 1 else None),

@@ -20,7 +20,7 @@ from evidence_board.state.board import counted
 from evidence_board.state.run_state import RunState
 from tasks.units import show_duration
 from waggle.console import plain
-from waggle.text.activity import QUIET, awaited, live_agents, show_activity, show_gain_so_far, waiting_jobs
+from waggle.text.activity import QUIET, live_agents, show_activity, show_gain_so_far, show_waiting_for, waiting_jobs
 from waggle.text.merge_queue import show_end, show_queue, show_under_way
 from waggle.text.summary import show_dollars, show_outcomes, show_score, show_work
 
@@ -50,7 +50,7 @@ def panel(state: RunState, now: float, height: int) -> RenderableType:
     if state.agents:
         parts += [Text(), _groups(state, max(height - _OTHER_LINES, 1))]
     if (quiet := now - state.last_time) > QUIET or state.absent:
-        parts.append(_text(f"Nothing new for {_duration(quiet)}: {awaited(state)}.", "yellow"))
+        parts.append(_text(f"Nothing new for {_duration(quiet)}: {show_waiting_for(state)}.", "yellow"))
     return Group(*parts)
 
 
@@ -79,7 +79,7 @@ def _facts(state: RunState, now: float) -> dict[str, Text]:
     elif plan.models:
         facts["Spent"] = _text(f"unknown; {counted(ledger.requests, 'request')}, {ledger.tokens.total:,} tokens")
     if state.outside_agents:
-        facts["Outsiders"] = _text(f"{state.outside_agents}, whose cost is unknown")
+        facts["Outside"] = _text(f"{counted(state.outside_agents, 'agent')}, whose cost is unknown")
     queue = {
         "Queue": show_queue(state),
         "Under way": "\n".join(show_under_way(state)[:2]),

@@ -14,7 +14,7 @@ from evidence_board.events import Event, Progressed
 from evidence_board.nats.log import Listener
 from evidence_board.state.run_state import RunState
 from waggle.console import note, show
-from waggle.text.event_lines import line_for, pulse
+from waggle.text.event_lines import line_for, progress_report
 from waggle.text.merge_queue import show_progress
 
 _EVERY, _FIRST_AFTER = 10, 2
@@ -23,7 +23,7 @@ Latest = Callable[[], RunState | None]
 
 
 @asynccontextmanager
-async def showing_progress(stream: TextIO) -> AsyncIterator[Listener]:
+async def run_progress(stream: TextIO) -> AsyncIterator[Listener]:
     """Show progress on the stream. Call the yielded listener with each event, after applying it to the state."""
     say = show if stream is sys.stdout else note
     latest = None
@@ -49,11 +49,11 @@ async def _keep_telling(say: Callable[[str], None], latest: Latest) -> None:
     while True:
         await anyio.sleep(_EVERY)
         if (state := latest()) and not state.finished:
-            say(pulse(state, time.time()))
+            say(progress_report(state, time.time()))
 
 
 @contextmanager
-def telling_progress() -> Iterator[Callable[[Progressed], None]]:
+def measurement_progress() -> Iterator[Callable[[Progressed], None]]:
     """Yield a function that shows the progress of a measurement in this process, on standard error.
 
     A terminal gets one line that is rewritten.

@@ -40,7 +40,7 @@ def show_activity(state: RunState, name: str) -> str:
     return f"using {', '.join(dict.fromkeys(agent.calls))}" if agent.doing == "tools" else _DOING[state.activity(name)]
 
 
-def awaited(state: RunState) -> str:
+def show_waiting_for(state: RunState) -> str:
     """Say what the run is waiting for, which is where its next event would have to come from."""
     if state.absent:
         return show_absence(state)

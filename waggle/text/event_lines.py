@@ -5,7 +5,7 @@ from evidence_board.state.board import SHORT_ID, counted, show_gain, show_trust
 from evidence_board.state.deadlines import grace, latest_end
 from evidence_board.state.run_state import RunState
 from tasks.units import show_duration
-from waggle.text.activity import QUIET, awaited, show_absence
+from waggle.text.activity import QUIET, show_absence, show_waiting_for
 from waggle.text.merge_queue import show_end, show_queue, show_under_way
 from waggle.text.summary import ADVICE, show_dollars, show_prospects, show_score, show_stop, show_swarm, show_work
 
@@ -20,7 +20,7 @@ def line_for(state: RunState, event: ev.Event) -> str | None:
     return _stamped(state, state.last_time, text)
 
 
-def pulse(state: RunState, now: float) -> str:
+def progress_report(state: RunState, now: float) -> str:
     """Return the periodic progress report for output that has no live panel."""
     spent, ledger = "", state.ledger
     if ledger.requests:
@@ -30,7 +30,7 @@ def pulse(state: RunState, now: float) -> str:
     stuck = state.started is None or state.absent or now - state.last_time > QUIET
     more = [f"queue: {queue}" if (queue := show_queue(state)) else "", *show_under_way(state)]
     ends = show_end(state, now) if any(more) or state.stopping else ""
-    return _stamped(state, now, "\n".join(filter(None, [awaited(state) if stuck else work, *more, ends])))
+    return _stamped(state, now, "\n".join(filter(None, [show_waiting_for(state) if stuck else work, *more, ends])))
 
 
 def _tell(state: RunState, event: ev.Event) -> str | None:

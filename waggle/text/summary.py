@@ -126,11 +126,11 @@ def show_summary(summary: Summary, folder: RunFolder | None) -> str:
         "Report": folder.report if folder and folder.report.exists() else None,
     }
     lines += [f"{name:<10}{fact}" for name, fact in facts.items() if fact]
-    lines += [f"Warning: {naming_the_run(warning, folder)}" for warning in summary.warnings]
+    lines += [f"Warning: {fill_in_run_folder(warning, folder)}" for warning in summary.warnings]
     return "\n".join(lines)
 
 
-def naming_the_run(text: str, folder: RunFolder | None) -> str:
+def fill_in_run_folder(text: str, folder: RunFolder | None) -> str:
     """Replace the placeholder RUN in the text's commands with the run's folder, so that they can be pasted."""
     return text.replace(" RUN`", f" {shlex.quote(str(folder.path))}`") if folder else text
 

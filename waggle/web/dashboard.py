@@ -141,15 +141,15 @@ class Dashboard:
                 await changed.wait()
 
 
-async def serve_dashboard(folder: RunFolder, port: Port, last_words: float = 0) -> None:
-    """Serve until a signal comes. Then read on for at most `last_words` seconds, so that browsers see the run's end."""
+async def serve_dashboard(folder: RunFolder, port: Port, linger_seconds: float = 0) -> None:
+    """Serve until a signal comes. Then read on for at most `linger_seconds`, so that browsers see the run's end."""
     with tempfile.TemporaryFile() as spool, anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
         dashboard = Dashboard(folder, spool, port.token)
         async with anyio.create_task_group() as tasks:
             async with serving(port, dashboard.routes):
                 tasks.start_soon(dashboard.follow)
                 await anext(signals)
-                with anyio.move_on_after(last_words):
+                with anyio.move_on_after(linger_seconds):
                     await dashboard.ended.wait()
                 dashboard.close()
             tasks.cancel_scope.cancel()

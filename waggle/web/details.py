@@ -5,12 +5,12 @@ from msgspec.structs import replace
 
 from evidence_board import events as ev
 from evidence_board.disk.run_folder import Objects
-from evidence_board.errors import Damage
+from evidence_board.errors import CorruptData
 from evidence_board.state.board import SHORT_ID, show_gain, show_trust
 from evidence_board.transcripts import read_turn
 from waggle.text.summary import show_score
 from waggle.web.diffs import diff
-from waggle.web.timeline import Merged, Said, Timeline
+from waggle.web.timeline import HistoryItem, Merged, Timeline
 
 
 def details(timeline: Timeline, objects: Objects, kind: str, number: int) -> bytes | None:
@@ -20,7 +20,7 @@ def details(timeline: Timeline, objects: Objects, kind: str, number: int) -> byt
             return msgspec.json.encode(_snapshot(timeline, objects, number))
         if kind == "turn" and number in timeline.turns:
             return msgspec.json.encode(replace(read_turn(objects.get_files(timeline.turns[number][1])), arose=()))
-    except Damage as damage:
+    except CorruptData as damage:
         return msgspec.json.encode({"problem": f"The run's folder is damaged: {damage}."})
     return None
 
@@ -39,7 +39,7 @@ def _snapshot(timeline: Timeline, objects: Objects, number: int) -> dict[str, ob
     }
 
 
-def _describe(event: Said) -> tuple[str, str, str]:
+def _describe(event: HistoryItem) -> tuple[str, str, str]:
     """Return the grade, the title and the text of one item in a snapshot's history."""
     if isinstance(event, ev.Submitted):
         return "claimed", f"Submitted by {event.author}", event.summary

@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from evidence_board import events as ev
-from evidence_board.disk.run_folder import RunFolder, write_whole
+from evidence_board.disk.run_folder import RunFolder, write_atomically
 from evidence_board.fold.dispatch import begin
 from evidence_board.state.board import is_safe_to_quote
 from waggle.web.details import details
@@ -35,7 +35,7 @@ def write_report(folder: RunFolder, transcripts: bool = True) -> None:
         snapshots, turns = _by_importance(timeline)
         file.writelines(_lines(timeline, folder, "snapshot", snapshots))
         file.writelines(_lines(timeline, folder, "turn", turns if transcripts else ()))
-    write_whole(folder.report, document(recording.getvalue()))
+    write_atomically(folder.report, document(recording.getvalue()))
 
 
 def _shareable(event: ev.Event) -> ev.Event:

@@ -15,7 +15,7 @@ from evidence_board.results.summary import summarize
 from evidence_board.state.board import SHORT_ID, Entry, show_knobs
 from evidence_board.state.deadlines import latest_end
 from evidence_board.state.run_state import MERGER, WARM_START, RunState
-from waggle.text.activity import QUIET, awaited, show_activity, show_gain_so_far, waiting_jobs
+from waggle.text.activity import QUIET, show_activity, show_gain_so_far, show_waiting_for, waiting_jobs
 from waggle.text.merge_queue import expected_end, show_estimate, show_under_way, stages
 from waggle.text.summary import ADVICE, score_rows, show_held_out, show_outcomes, show_stop, show_swarm
 
@@ -38,7 +38,7 @@ class Merged(NamedTuple):
     submissions: list[ev.Submitted]
 
 
-Said = ev.Evaluated | ev.Submitted | ev.Screened | ev.Verified | Merged
+HistoryItem = ev.Evaluated | ev.Submitted | ev.Screened | ev.Verified | Merged
 
 
 @dataclass(slots=True)
@@ -48,7 +48,7 @@ class Origin:
     snapshot: str
     parent: int | None
     agent: str | None
-    history: list[tuple[int, Said]] = field(default_factory=list)
+    history: list[tuple[int, HistoryItem]] = field(default_factory=list)
 
 
 class Timeline:
@@ -98,8 +98,8 @@ class Timeline:
     def _snapshots(self, state: RunState, event: ev.Event) -> None:
         if event is state.opened:
             self._name(state.task.baseline, None, None)
-        elif event is state.baseline and state.wanted:
-            self._name(next(iter(state.wanted)), 1, WARM_START)
+        elif event is state.baseline and state.evaluation_requests:
+            self._name(next(iter(state.evaluation_requests)), 1, WARM_START)
         elif isinstance(event, ev.EvaluationRequested | ev.Submitted | ev.Saved) and event.snapshot not in self.numbers:
             self._name(event.snapshot, self.numbers.get(event.parent, 1), event.author)
         elif isinstance(event, ev.BatchMerged) and event.snapshot not in self.numbers:
@@ -219,14 +219,14 @@ class Timeline:
             champion = state.champion
             self._set("champion", (self.numbers[champion.snapshot], champion.score, champion.agent, champion.evaluated))
         self._set("counts", (state.evaluated, state.submitted, state.promotions, state.own_promotions))
-        if event is state.led and state.led:
-            self._set("lead", (state.led.assessment, state.led.error))
+        if event is state.lead_decision and state.lead_decision:
+            self._set("lead", (state.lead_decision.assessment, state.lead_decision.error))
         if isinstance(event, ev.Reviewed):
             self._set(
                 "review", (self.numbers.get(event.snapshot), ADVICE[event.advice], event.findings, event.failures)
             )
         self._set("outsiders", state.outside_agents)
-        self._set("awaited", awaited(state))
+        self._set("awaited", show_waiting_for(state))
         self._set("absent", bool(state.absent) and not state.finished)
         if isinstance(event, _CHANGES_THE_STANDING) or event is state.last_error:
             summary = summarize(state)

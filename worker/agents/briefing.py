@@ -57,8 +57,9 @@ def facts(workspace: Workspace) -> str:
         return f"{snapshot[:SHORT_ID]} ({'not evaluated' if score is None else f'dev score {score:.8g}'})"
 
     group = workspace.agent.group
+    edits = ", and your edits since" if workspace.has_called_a_tool else ""
     lines = [
-        f"Your folder holds snapshot {scored(workspace.parent)}{', and your edits since' if workspace.used else ''}.",
+        f"Your folder holds snapshot {scored(workspace.parent)}{edits}.",
         f"Your group's best is {scored(group.best)}. The champion is {scored(state.champion.snapshot)}.",
     ]
     if workspace.agent.direction != state.plan.directions[workspace.agent.group_number - 1]:

@@ -48,6 +48,8 @@ def _fuse(tool: type[Tool]) -> type[Tool]:
                 second = await follower.run(workspace)
             except (ToolError, RefusedFile, SandboxError) as problem:
                 second = Output(f"Error: {problem}.")
-            return replace(second, preface=f"{first.whole}\n\nThen:\n", untyped=first.untyped)
+            return replace(
+                second, preface=f"{first.whole}\n\nThen:\n", characters_not_retyped=first.characters_not_retyped
+            )
 
     return Fused

@@ -180,7 +180,9 @@ class AnchoredEdit(Tool):
             for index in range(len(new), len(old)):
                 shown.pop(index, None)
         excerpt = _excerpt(workspace, self.path, new, edited.changed)
-        return Output(f"Edited {self.path}.{reminder(workspace, self.path)}\n{excerpt}", untyped=edited.removed)
+        return Output(
+            f"Edited {self.path}.{reminder(workspace, self.path)}\n{excerpt}", characters_not_retyped=edited.removed
+        )
 
 
 class Hashline(Mechanism):
@@ -196,7 +198,7 @@ class Hashline(Mechanism):
         return "".join(f"{anchor(lines, index)}|{line}" for index, line in enumerate(lines))
 
     async def after_tool(self, context: Context, services: Services, call: Call, output: Output) -> Output:
-        untyped = output.untyped / CHARACTERS_PER_TOKEN
+        untyped = output.characters_not_retyped / CHARACTERS_PER_TOKEN
         context.credit(self.name, untyped, untyped * context.price.output / 1e6)
         if anchors := sum(map(len, ANCHOR.findall(output.whole))):
             context.spare(self.name, untyped - anchors / CHARACTERS_PER_TOKEN)

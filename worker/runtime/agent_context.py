@@ -115,7 +115,7 @@ class AgentContext:
         self._requests.discard(bill.request)
 
     async def request_evaluation(self, files: Files, parent: str, knobs: ev.Knobs, against: str | None = None) -> str:
-        """Ask for the files to be scored on the dev cases, and return their snapshot, to pass to `evaluation`.
+        """Ask for the files to be scored on the dev cases, and return their snapshot, to pass to `wait_for_evaluation`.
 
         `parent` is the snapshot that they were made from, and `knobs` holds a tuner's values, if any. With `against`,
         the files run in pairs with that snapshot.
@@ -127,7 +127,7 @@ class AgentContext:
         await self.run.log.append(request, self.name)
         return snapshot
 
-    async def evaluation(self, snapshot: str) -> ev.Evaluated | None:
+    async def wait_for_evaluation(self, snapshot: str) -> ev.Evaluated | None:
         """Wait for the snapshot's requested evaluation. Return None if the run has no evaluation left for it."""
 
         def refused(state: RunState) -> bool:
@@ -135,8 +135,8 @@ class AgentContext:
                 job.snapshot != snapshot or job.kind != "evaluation" for job in state.jobs.values()
             )
 
-        await self.run.log.until(lambda state: snapshot not in state.wanted or refused(state))
-        return None if snapshot in self.state.wanted else self.state.evaluations.get(snapshot)
+        await self.run.log.until(lambda state: snapshot not in state.evaluation_requests or refused(state))
+        return None if snapshot in self.state.evaluation_requests else self.state.evaluations.get(snapshot)
 
     def is_worth_submitting(self, snapshot: str) -> bool:
         """Return whether the snapshot is new to the queue, and outscores the champion and every waiting submission.
@@ -152,7 +152,7 @@ class AgentContext:
         return all(rival is None or ev.is_better(score, rival, state.task.goal, margin) for rival in rivals)
 
     async def submit(self, files: Files, history: Sequence[str], summary: str) -> Change:
-        """Put the files in the merge queue, and return their change, to pass to `outcome`.
+        """Put the files in the merge queue, and return their change, to pass to `wait_for_outcome`.
 
         `history` lists the snapshots that the files were before, the latest last, and must not be empty. `summary` says
         what was changed. Raise `Leaving` if the run has ended.
@@ -166,7 +166,7 @@ class AgentContext:
             raise Leaving  # The run has ended.
         return queue.by_snapshot[snapshot]
 
-    async def outcome(self, change: Change) -> None:
+    async def wait_for_outcome(self, change: Change) -> None:
         """Wait until the merge queue has decided on the change. The decision is then in `change.outcome`."""
         await self.run.log.until(lambda _: change.outcome)
 

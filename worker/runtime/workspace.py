@@ -64,7 +64,7 @@ class Workspace:
     """These are the snapshots that the files have been, the latest last. They give a submission its merge base."""
     start: str = ""
     """This is the snapshot that was last checked out into the folder."""
-    heard: dict[str, int] = field(default_factory=dict)
+    outcomes_told: dict[str, int] = field(default_factory=dict)
     """This maps each of the agent's changes to the place in the log of the last outcome that the agent was told."""
     todo: list[str] = field(default_factory=list)
     shown: dict[Path, dict[int, str]] = field(default_factory=dict)
@@ -75,11 +75,11 @@ class Workspace:
     """The agent may not call these tools, not even from a cell."""
     tasks: TaskGroup = field(init=False)
     """This task group runs what lives as long as the workspace is open, such as interpreters."""
-    patience: float | None = None
+    submit_timeout: float | None = None
     """By default `submit` waits this many seconds for an outcome. None means for as long as it takes."""
-    used: bool = False
+    has_called_a_tool: bool = False
     """The agent has called a tool, so the files may have been edited."""
-    laid_out: float = 0
+    written_at: float = 0
     """The files were first written at this time, by the file system's clock."""
 
     @property
@@ -151,7 +151,7 @@ class Workspace:
     async def capture(self) -> Capture:
         """Read the editable files as they are now, and note which other files a snapshot would leave out."""
         task = self.agent.run.task
-        return await to_thread.run_sync(capture, self.path, task.spec.editable, task.workspace, self.laid_out)
+        return await to_thread.run_sync(capture, self.path, task.spec.editable, task.workspace, self.written_at)
 
     def variables(self) -> dict[str, str]:
         """Return the environment variables for the agent's commands."""
@@ -189,11 +189,11 @@ async def create_workspace(agent: AgentContext, folder: Path) -> Workspace:
         (folder / name).mkdir(parents=True)
     workspace = Workspace(agent, folder, ObservationStore(folder / "archive"))
     workspace.begin_at(agent.record.snapshot or agent.group.best)
-    workspace.heard = {change.id: change.settled_at for change in agent.state.queue.submitted_by(agent.name)}
+    workspace.outcomes_told = {change.id: change.settled_at for change in agent.state.queue.submitted_by(agent.name)}
     files = run.task.with_snapshot(await run.store.get_files(workspace.parent))
     await to_thread.run_sync(write_files, workspace.path, files)
     os.utime(folder / "home")
-    workspace.laid_out = (folder / "home").stat().st_ctime
+    workspace.written_at = (folder / "home").stat().st_ctime
     return workspace
 
 

@@ -21,13 +21,13 @@ async def wait_for_an_outcome(workspace: Workspace) -> None:
     """Wait until a submission of the agent's has a new outcome. Return at once if it has none in the queue."""
     queue = workspace.agent.state.queue
     await workspace.agent.run.log.until(
-        lambda _: _unheard(workspace) or all(queue.changes[name].outcome for name in workspace.heard)
+        lambda _: _unheard(workspace) or all(queue.changes[name].outcome for name in workspace.outcomes_told)
     )
 
 
 def _unheard(workspace: Workspace) -> list[Change]:
     changes = workspace.agent.state.queue.changes
-    return [changes[name] for name, heard in workspace.heard.items() if changes[name].settled_at > heard]
+    return [changes[name] for name, heard in workspace.outcomes_told.items() if changes[name].settled_at > heard]
 
 
 async def tell_outcome(workspace: Workspace, change: Change) -> str:
@@ -36,7 +36,7 @@ async def tell_outcome(workspace: Workspace, change: Change) -> str:
     After a conflict, also rebase the agent's files onto the champion, unless it has since turned to other work.
     """
     state = workspace.agent.state
-    workspace.heard[change.id] = change.settled_at
+    workspace.outcomes_told[change.id] = change.settled_at
     told = f"{change.snapshot[:SHORT_ID]}: {change.reason}"
     if change.outcome == "promoted" and change.promoted_in == change.snapshot:
         return f"{told}, and promoted"

@@ -9,7 +9,7 @@ from tasks.fs.folders import scratch
 from tasks.sandbox.launcher.messages import Launch
 from tasks.sandbox.launcher_pool import describe_failure
 from worker.runtime.workspace import ToolError, Workspace
-from worker.tools.tool import Log, Output, Tool
+from worker.tools.tool import CommandOutput, Output, Tool
 
 SHOWN = 12_000
 """The agent is shown this many characters of what a command printed."""
@@ -48,7 +48,7 @@ class Bash(Tool):
         if problem:
             parts.append(f"[the command {problem}]")
         text = "\n".join(filter(None, parts))
-        return Output(text or "(no output)", log=Log(self.command, printed, problem))
+        return Output(text or "(no output)", log=CommandOutput(self.command, printed, problem))
 
 
 def both_ends(text: str, size: int) -> str:

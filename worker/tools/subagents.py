@@ -1,7 +1,7 @@
 """Defines the `task` tool, which starts subagents, and the `answer` tool, with which each of them ends."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 from jsonschema import Draft202012Validator, SchemaError
@@ -12,15 +12,17 @@ from evidence_board.concurrency import map_concurrently
 from worker.runtime.workspace import ToolError, Workspace
 from worker.tools.tool import Output, Tool
 
-AT_ONCE = 4
+MAX_PER_CALL = 4
 """One `task` call starts at most this many subagents."""
-IN_ALL = 8
+MAX_SUBAGENTS = 8
 """One call by an agent leads to at most this many subagents, counting those that subagents start."""
 DEPTH = 2
 """Subagents nest at most this deep."""
 MAX_SCHEMA, MAX_ANSWER = 4000, 8000
 # The host validates the answers. These keywords could make it fetch a URL, or match a pattern for ever.
-_UNSAFE = {"$ref", "$dynamicRef", "pattern", "patternProperties"}
+_UNSAFE = {"$ref", "$dynamicRef", "$recursiveRef", "pattern", "patternProperties"}
+# In every draft, only these others map free names to schemas. A name there is no keyword, even if it is "properties".
+_KEYED_BY_NAME = {"properties", "dependentSchemas", "dependencies", "$defs", "definitions"}
 
 
 class Delegate(Tool):
@@ -29,7 +31,7 @@ class Delegate(Tool):
     id."""
 
     prompts: Annotated[
-        list[Annotated[str, Field(min_length=1, max_length=8000)]], Field(min_length=1, max_length=AT_ONCE)
+        list[Annotated[str, Field(min_length=1, max_length=8000)]], Field(min_length=1, max_length=MAX_PER_CALL)
     ]
     returns: dict[str, Any]
 
@@ -42,7 +44,7 @@ class Delegate(Tool):
             return await subagents.run(prompt, self.returns, files, workspace.parent)
 
         return Output(
-            json.dumps(await map_concurrently(ask, self.prompts, AT_ONCE), ensure_ascii=False), ends_a_step=True
+            json.dumps(await map_concurrently(ask, self.prompts, MAX_PER_CALL), ensure_ascii=False), ends_a_step=True
         )
 
 
@@ -79,14 +81,14 @@ def _check(schema: dict[str, Any]) -> None:
 
 
 def _keywords(schema: object) -> Iterator[str]:
-    """Yield the keys of the schema at every depth, except for the names of properties, which are not keywords."""
-    members: Iterable[tuple[object, object]]
-    if isinstance(schema, dict):
-        members = schema.items()
-    elif isinstance(schema, list):
-        members = enumerate(schema)
-    else:
-        return
-    for key, value in members:
-        yield str(key)
-        yield from _keywords(list(value.values()) if key == "properties" and isinstance(value, dict) else value)
+    """Yield the keys of the schema at every depth, except for those that are names, such as a property's."""
+    if isinstance(schema, list):
+        for item in schema:
+            yield from _keywords(item)
+    elif isinstance(schema, dict):
+        for key, value in schema.items():
+            yield key
+            if key in _KEYED_BY_NAME and isinstance(value, dict):
+                yield from _keywords(list(value.values()))
+            else:
+                yield from _keywords(value)

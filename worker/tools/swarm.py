@@ -27,7 +27,7 @@ class Evaluate(Tool):
         start = workspace.starting_point if agent.run.task.spec.metric.measure.is_a_time else None
         snapshot = await agent.request_evaluation(captured.files, workspace.parent, {}, start)
         workspace.note_snapshot(snapshot)
-        result = await agent.evaluation(snapshot)
+        result = await agent.wait_for_evaluation(snapshot)
         if result is None:
             raise ToolError("the run has no evaluations left")
         lines = [f"Snapshot {snapshot[:SHORT_ID]}: {describe_evaluation(result)}"]
@@ -60,16 +60,16 @@ class Submit(Tool):
         change = await agent.submit(captured.files, workspace.history, self.summary)
         workspace.note_snapshot(change.snapshot)
         if self.wait is None:
-            timeout = workspace.patience
+            timeout = workspace.submit_timeout
         elif self.wait:
             timeout = None
         else:
             timeout = 0
         with anyio.move_on_after(timeout):
-            await agent.outcome(change)
+            await agent.wait_for_outcome(change)
         name = change.snapshot[:SHORT_ID]
         if change.outcome is None:
-            workspace.heard[change.id] = change.settled_at
+            workspace.outcomes_told[change.id] = change.settled_at
             answer = f"{name}: submitted; {tell_place(agent.state, change)}. Go on; the outcome will come as news."
         elif change.settled_at <= known:
             answer = f"{name}: these very files were submitted before, and the verdict stands: {change.reason}"
@@ -128,7 +128,7 @@ def find_snapshot(agent: AgentContext, name: str) -> str:
     state = agent.state
     if name == "baseline":
         return state.task.baseline
-    known = {state.start, *agent.tried, *agent.saved}
+    known = {state.start_snapshot, *agent.tried, *agent.saved}
     if state.plan.board:
         known.update(state.evaluations, state.verdicts, state.queue.by_snapshot, state.queue.parents)
     found = {each for each in known if each.startswith(state.champion.snapshot if name == "champion" else name)}

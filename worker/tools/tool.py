@@ -9,7 +9,7 @@ from worker.runtime.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Log:
+class CommandOutput:
     """Holds all that a command printed, of which a result may show only the two ends."""
 
     command: str
@@ -23,14 +23,14 @@ class Output:
 
     text: str
     worked: bool = True
-    log: Log | None = None
+    log: CommandOutput | None = None
     """This is the command's output that `text` was made from, if the tool ran a command."""
     preface: str = ""
     """This is shown before `text`, and stays when the harness replaces `text`."""
     score: float | None = None
     ends_a_step: bool = False
     """The call has finished a piece of work, so this is a good moment to compact the context."""
-    untyped: int = 0
+    characters_not_retyped: int = 0
     """An edit replaced this many characters without the model's retyping them."""
 
     @property

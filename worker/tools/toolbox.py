@@ -39,7 +39,7 @@ async def run_tool(tools: Mapping[str, type[Tool]], workspace: Workspace, call: 
 async def _run(tools: Mapping[str, type[Tool]], workspace: Workspace, call: Call) -> Output:
     if call.name not in tools:
         return _failed(f"there is no tool called {call.name[:80]!r}; the tools are {', '.join(tools)}")
-    workspace.used = True
+    workspace.has_called_a_tool = True
     try:
         return await tools[call.name].model_validate_json(call.arguments).run(workspace)
     except ValidationError as problem:

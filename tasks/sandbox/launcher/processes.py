@@ -29,7 +29,7 @@ def is_descendant(pid: int) -> bool:
     return False
 
 
-def on_this_machine() -> int:
+def thread_count() -> int:
     """Count the processes and threads of every user."""
     load = _text("/proc/loadavg").split()
     return int(load[3].partition("/")[2]) if load else 0

@@ -61,7 +61,7 @@ def _become(
         _lower(resource.RLIMIT_CORE, 0)
         _lower(resource.RLIMIT_FSIZE, MAX_FILE)
         # A backstop between two looks of the watchdog. It counts threads, of the whole user.
-        _lower(resource.RLIMIT_NPROC, processes.on_this_machine() + _SPARE_THREADS)
+        _lower(resource.RLIMIT_NPROC, processes.thread_count() + _SPARE_THREADS)
         kernel.prctl(kernel.PR_SET_PDEATHSIG, signal.SIGKILL)
         listeners = []
         if rules is not None:

@@ -9,7 +9,7 @@ from tests.support.command import eventually, finish
 from tests.support.scripted_model import Reply, steps, use
 from tests.support.toy import ENDLESS, at, make_task
 from waggle.compare.render import show_pairs
-from waggle.compare.results import Outcome, make_table
+from waggle.compare.results import TrialResult, make_table
 from waggle.compare.statistics import compare_pairs
 
 SEEDED = {"cases": "echo $WAGGLE_SEED > $WAGGLE_INPUT/seed"}
@@ -45,8 +45,8 @@ def test_equal_arms_are_called_different_at_most_one_time_in_twenty(runs):
     ],
 )
 def test_a_conclusion_says_no_more_than_the_runs_show(runs, gain, cost, conclusion):
-    outcomes = [Outcome(task="t", arm="a", repeat=n, gain=n, cost_usd=2) for n in range(runs)]
-    outcomes += [Outcome(task="t", arm="b", repeat=n, gain=n + gain, cost_usd=2 + cost) for n in range(runs)]
+    outcomes = [TrialResult(task="t", arm="a", repeat=n, gain=n, cost_usd=2) for n in range(runs)]
+    outcomes += [TrialResult(task="t", arm="b", repeat=n, gain=n + gain, cost_usd=2 + cost) for n in range(runs)]
     assert next(show_pairs(make_table("ab", outcomes), "a")) == f"  b against a: {conclusion}"
 
 

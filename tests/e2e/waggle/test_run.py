@@ -21,8 +21,10 @@ def test_a_swarm_of_twenty_climbs_to_the_target_and_leaves_a_whole_run_folder(wa
     )
     summary = waggle.json("run", task.name, "--target", 0)
 
-    expected = {"state": "finished", "stopped_by": "target", "agents": 20, "requests": 0, "cost_usd": 0, "warnings": []}
-    assert summary.items() >= expected.items()
+    expected = {"state": "finished", "stopped_by": "target", "agents": 20, "requests": 0, "cost_usd": 0}
+    assert {key: summary[key] for key in expected} == expected
+    # The target ends the run at once, and another tuner may have submitted at that moment.
+    assert len(summary["warnings"]) == min(summary["outcomes"]["unjudged"], 1)
     assert [summary[split]["champion"] for split in ("dev", "hidden", "sealed")] == [0, 0, 0]
     assert (summary["baseline"]["score"], summary["sealed"]["baseline"]) == (-45, -45)
     folder = tmp_path / ".waggle/runs" / summary["run"]

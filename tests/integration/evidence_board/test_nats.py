@@ -10,7 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from evidence_board import events as ev
-from evidence_board.errors import BoardError, Damage
+from evidence_board.errors import BoardError, CorruptData
 from evidence_board.nats.access import Access
 from evidence_board.nats.connection import connect
 from evidence_board.nats.job_queues import Pointer, create_queues, enqueue, is_empty, open_queue
@@ -139,14 +139,14 @@ async def test_files_of_any_size_come_back_as_they_went(connection):
     for _ in range(2):
         name = await Store(connection, "public").put_files(files)
     assert await Store(connection, "public").get_files(name) == files
-    with pytest.raises(Damage, match="missing"):
+    with pytest.raises(CorruptData, match="missing"):
         await Store(connection, "private").get_files(name)
 
 
 async def test_an_object_that_is_not_what_its_name_says_is_refused(connection):
     await Store(connection, "public").create()
     await connection.js.publish(store_subject("public", name_of(b"honest")), b"swapped")
-    with pytest.raises(Damage, match="does not match its name"):
+    with pytest.raises(CorruptData, match="does not match its name"):
         await Store(connection, "public").get(name_of(b"honest"))
 
 

@@ -188,7 +188,7 @@ async def test_an_output_that_would_block_or_drown_the_judge_is_invalid(tmp_path
     result = await verdict(task, cheat(code), sandbox)
     assert (result.outcome, cause in result.reason) == ("invalid", True)
 
-    monkeypatch.setattr("verifier.execution.run.inspect", lambda *_: "")
+    monkeypatch.setattr("verifier.execution.run.check_and_hash_output", lambda *_: "")
     monkeypatch.setattr("verifier.execution.judge.JUDGE_ATTEMPTS", 1)
     assert (await verdict(task, cheat(code), sandbox)).outcome == "error"
 

@@ -11,7 +11,7 @@ from tasks.sandbox.base import NO_SANDBOX
 from tests.support.command import command_line, descendants
 from tests.support.toy import SOLVE, at, context_for, make_task, snapshot
 from verifier.jobs.evaluation import evaluate
-from verifier.jobs.screening import judge_removal, judge_submission, screen
+from verifier.jobs.screening import screen, screen_removal, screen_submission
 from verifier.jobs.seal import Size, seal
 from verifier.jobs.verdict import verify
 
@@ -99,12 +99,12 @@ async def test_a_screening_ranks_a_gain_and_refuses_what_is_wrong_or_clearly_slo
 @pytest.mark.parametrize(
     ("value", "judge", "outcome"),
     [
-        (-0.02, judge_submission, "promising"),
-        (-0.07, judge_submission, "doubtful"),
-        (-0.2, judge_submission, "not_better"),
-        (0.02, judge_removal, "not_better"),
-        (0.07, judge_removal, "doubtful"),
-        (0.2, judge_removal, "promising"),
+        (-0.02, screen_submission, "promising"),
+        (-0.07, screen_submission, "doubtful"),
+        (-0.2, screen_submission, "not_better"),
+        (0.02, screen_removal, "not_better"),
+        (0.07, screen_removal, "doubtful"),
+        (0.2, screen_removal, "promising"),
     ],
 )
 def test_a_submission_gets_the_benefit_of_the_doubt_and_a_removal_does_not(value, judge, outcome):

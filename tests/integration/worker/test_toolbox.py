@@ -63,6 +63,7 @@ for x in (5, 7, 9):
         cell("import os; os._exit(3)"),
         cell("while True: tools.plan(steps=[])"),
         cell("print('x' * 10**6, 'end')"),
+        cell("print('only this')"),
     )
     run("cells = true")
     results = model.requests[1].results
@@ -71,6 +72,7 @@ for x in (5, 7, 9):
     assert "ran past 0.5 s" in results[4] and "no state" in results[4] and results[5] == "False"
     assert "exited with status 3" in results[6] and "more than 200 tool calls" in results[7]
     assert len(results[8]) < 13_000 and results[8].endswith("end")
+    assert results[9] == "only this"
 
 
 def test_a_process_that_outlives_its_cell_cannot_aim_the_file_tools_elsewhere(run, model, tmp_path):

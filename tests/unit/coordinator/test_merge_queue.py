@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from coordinator.rules import batching
 from coordinator.rules.stopping import stop
 from evidence_board import events as ev
-from evidence_board.errors import Damage
+from evidence_board.errors import CorruptData
 from evidence_board.results.summary import summarize
 from evidence_board.state import deadlines
 from evidence_board.state.board import show
@@ -329,7 +329,7 @@ def test_the_audit_refuses_a_revocation_without_a_failure_or_to_another_snapshot
     story.promote("g1-a1", "a+b")
     story.submit("g2-a1", "c")
     story.verify(story.job("a+b+c"), "error", champion_failure="timeout" if fails else None)
-    with pytest.raises(Damage, match=fault):
+    with pytest.raises(CorruptData, match=fault):
         story.add(ev.Revoked(snapshot="a+b", restores=restores, reason=""))
 
 
@@ -339,7 +339,7 @@ def test_the_audit_refuses_the_promotion_of_what_had_failed():
     story.add(ev.JobOrdered(id="e", kind="evaluation", snapshot="a"))
     story.answer(story.job("a"), ev.Evaluated(snapshot="a", sandbox="none", outcome="invalid", failure="crash"))
     story.verify(verdict, "better")
-    with pytest.raises(Damage, match="known to have failed"):
+    with pytest.raises(CorruptData, match="known to have failed"):
         story.add(ev.Promoted(snapshot="a", replaces="base", batch=verdict.batch))
 
 

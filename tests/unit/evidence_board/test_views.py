@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from coordinator.rules.stopping import stop
 from evidence_board import events as ev
 from evidence_board import snapshots
-from evidence_board.errors import Damage
+from evidence_board.errors import CorruptData
 from evidence_board.results.summary import summarize
 from evidence_board.state.board import Entry, digest, show
 from tests.support.story import Story
@@ -43,7 +43,7 @@ def test_a_snapshots_name_depends_on_its_content_paths_and_modes_alone():
 
 def test_a_manifest_with_a_path_that_leaves_the_workspace_is_refused():
     name, objects = snapshots.pack({"../decoy": (b"", False)})
-    with pytest.raises(Damage, match="not a path inside"):
+    with pytest.raises(CorruptData, match="not a path inside"):
         snapshots.listing(name, objects[name])
 
 
@@ -67,7 +67,7 @@ def test_an_event_that_breaks_an_invariant_is_named(event, fault):
     story.submit("g1-a1", "lost", parent="b")
     story.verify(story.job("lost"), "not_better")
     story.add(ev.GrantRequested(id="dear", usd=2.0), "g1-a1")
-    with pytest.raises(Damage, match=fault):
+    with pytest.raises(CorruptData, match=fault):
         story.invariants.check(event)
 
 

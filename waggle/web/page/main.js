@@ -1,22 +1,22 @@
 // Ties the page together. Every part draws from one `view`: the timeline, and the event to show.
 
 import { drawChart } from "waggle/chart.js";
-import { drawCounsel } from "waggle/counsel.js";
+import { drawLeadAndReview } from "waggle/lead_and_review.js";
 import { byId } from "waggle/dom.js";
 import { drawFamily } from "waggle/family.js";
 import { drawGroups } from "waggle/groups.js";
 import { drawInspector } from "waggle/inspector.js";
 import { drawNotices, drawTitle } from "waggle/notices.js";
 import { drawOverview } from "waggle/overview.js";
-import { openPlace } from "waggle/place.js";
+import { openPlace } from "waggle/url_state.js";
 import { drawMergeQueue, drawQueue } from "waggle/queue.js";
 import { openSource } from "waggle/source.js";
 import { drawSpending } from "waggle/spending.js";
 import { Timeline } from "waggle/timeline.js";
-import { drawTransport } from "waggle/transport.js";
+import { drawPlayback } from "waggle/playback.js";
 
 // The chart measures the page, which is cheapest before the other parts have changed it.
-const PARTS = [drawChart, drawOverview, drawFamily, drawCounsel, drawMergeQueue, drawQueue, drawSpending, drawGroups, drawTransport, drawInspector];
+const PARTS = [drawChart, drawOverview, drawFamily, drawLeadAndReview, drawMergeQueue, drawQueue, drawSpending, drawGroups, drawPlayback, drawInspector];
 
 let asked = false;
 

@@ -55,7 +55,7 @@ class Decision(Arguments):
         named = [each.group for each in self.directions]
         if not {*named, *(relay.to_group for relay in self.relays)} <= state.groups.keys():
             raise ValueError(f"the groups are 1 to {len(state.groups)}")
-        if state.led is None and sorted(named) != list(state.groups):
+        if state.lead_decision is None and sorted(named) != list(state.groups):
             raise ValueError("the opening needs one direction for each group")
         if len({each.direction.casefold() for each in self.directions}) < len(named):
             raise ValueError("no two groups may get the same direction")
@@ -95,7 +95,7 @@ async def _keep_leading(agent: AgentContext, client: ModelClient, system: System
 async def _until_due(agent: AgentContext) -> None:
     """Wait until the lead's interval has passed and there is news. A group that stalls shortens the interval."""
     state, log = agent.state, agent.run.log
-    if not (last := state.led):
+    if not (last := state.lead_decision):
         return
     interval, stalled = state.plan.lead_every, {number for number in state.groups if state.has_stalled(number)}
 
@@ -127,15 +127,15 @@ async def _report(agent: AgentContext) -> str:
     parts = [
         f"The champion is {champion[:SHORT_ID]}, with dev score {state.dev_score(champion)}. {left:.0f} s are left."
     ]
-    if state.led is None:
-        files = await agent.run.store.get_files(state.start)
+    if state.lead_decision is None:
+        files = await agent.run.store.get_files(state.start_snapshot)
         code = "\n".join(f"## {path}\n{content.decode(errors='replace')}" for path, (content, _) in files.items())
         parts += [f"Open the run: give each group its direction. The editable files:\n{code[:_CODE_CHARACTERS]}"]
-    elif state.led.assessment:
-        parts += [f"You last said: {state.led.assessment}"]
+    elif state.lead_decision.assessment:
+        parts += [f"You last said: {state.lead_decision.assessment}"]
     for number, group in state.groups.items():
         own = [entry for entry in group.board[-300:] if not entry.relayed and entry.kind != "direction"]
-        stalled = state.has_stalled(number) or group.moved_at > (state.led.seq if state.led else 0)
+        stalled = state.has_stalled(number) or group.moved_at > (state.lead_decision.seq if state.lead_decision else 0)
         mark = " (stalled)" if stalled else ""
         parts += [
             f"# Group {number}{mark}: {group.direction}\n"

@@ -15,7 +15,7 @@ from worker.llm.tokens import tokens_in
 from worker.runtime.errors import Fatal, GiveUp
 from worker.tools.shell import both_ends
 
-EVERY = 3
+TURNS_BETWEEN_READS = 3
 """The advisor is asked once in this many of the agent's turns."""
 FAILURES = 3
 """After this many failed requests in a row, the advisor is no longer asked."""
@@ -49,7 +49,7 @@ class Advisor:
         if self._failures == FAILURES:
             return None
         self._unread += [item for item in items if not isinstance(item, System)]
-        if sum(isinstance(item, Reply) for item in self._unread) < EVERY:
+        if sum(isinstance(item, Reply) for item in self._unread) < TURNS_BETWEEN_READS:
             return None
         if tokens_in(*self._items) > _MOST_TOKENS:
             self._items, self._items_recorded = self._items[:1], 0

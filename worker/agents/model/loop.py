@@ -54,7 +54,7 @@ class ModelAgents:
         """
         async with open_workspace(agent) as workspace:
             setup, refusals = self._of_group.get(agent.group_number, self._usual), 0
-            workspace.subagents, workspace.patience = SubagentStarter(agent, setup, self._system), PATIENCE
+            workspace.subagents, workspace.submit_timeout = SubagentStarter(agent, setup, self._system), PATIENCE
             while True:
                 tried = len(agent.tried)
                 head = self._system, User(briefing.opening(workspace))

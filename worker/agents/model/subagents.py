@@ -13,7 +13,7 @@ from worker.llm.client import BadReply
 from worker.runtime.agent_context import AgentContext
 from worker.runtime.errors import Fatal, GiveUp, Leaving
 from worker.runtime.workspace import ToolError, open_workspace
-from worker.tools.subagents import DEPTH, IN_ALL, answer_tool
+from worker.tools.subagents import DEPTH, MAX_SUBAGENTS, answer_tool
 
 TURNS = 20
 _WITHHELD = frozenset({"submit", "post", "plan"})
@@ -33,8 +33,10 @@ class SubagentStarter:
 
     def take(self, count: int) -> "SubagentStarter":
         started = self.started if self.depth else []
-        if sum(started) + count > IN_ALL:
-            raise ToolError(f"one task may have {IN_ALL} helpers in all, and {sum(started)} are taken; do it yourself")
+        if sum(started) + count > MAX_SUBAGENTS:
+            raise ToolError(
+                f"one task may have {MAX_SUBAGENTS} helpers in all, and {sum(started)} are taken; do it yourself"
+            )
         started.append(count)
         return replace(self, depth=self.depth + 1, started=started)
 

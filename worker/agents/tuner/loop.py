@@ -43,13 +43,13 @@ class Tuners:
     async def work(self, agent: AgentContext) -> None:
         """Run one tuner: evaluate point after point, and submit its best whenever that is worth a verdict."""
         if not self._start:
-            start = await self._run.store.get_files(agent.state.start)
+            start = await self._run.store.get_files(agent.state.start_snapshot)
             self._start, self._knobs = start, find_knobs(start)
         if not self._knobs:
             return
         best: Attempt | None = None
         attempt = await self._resume(agent) or await self._request(agent)
-        while attempt and (result := await agent.evaluation(attempt.snapshot)):
+        while attempt and (result := await agent.wait_for_evaluation(attempt.snapshot)):
             best_score = agent.state.dev_score(best.snapshot) if best else None
             if result.score is not None and (
                 best_score is None or ev.is_better(result.score, best_score, agent.state.task.goal)
@@ -67,7 +67,7 @@ class Tuners:
     async def _resume(self, agent: AgentContext) -> Attempt | None:
         """Return the attempt that the agent was at on another host, since nobody else would submit it."""
         snapshot = agent.record.snapshot
-        if snapshot is None or not (snapshot in agent.state.wanted or snapshot in agent.state.evaluations):
+        if snapshot is None or not (snapshot in agent.state.evaluation_requests or snapshot in agent.state.evaluations):
             return None
         files = await self._run.store.get_files(snapshot)
         return Attempt(snapshot, agent.group.best, self._point_of(files), files)
@@ -84,9 +84,9 @@ class Tuners:
                 search.learn(best, agent.state.dev_score(parent))
             for entry in agent.news():
                 search.learn(entry.knobs, entry.score)
-            pending = {search.key(first.knobs) for first, *_ in agent.state.wanted.values() if first.knobs}
+            pending = {search.key(first.knobs) for first, *_ in agent.state.evaluation_requests.values() if first.knobs}
             propose = partial(search.propose, best, pending)
-            point = await to_thread.run_sync(propose) if search.thinks_long else propose()
+            point = await to_thread.run_sync(propose) if search.may_ask_optuna else propose()
             if point is None:
                 return None
             files = set_knobs(self._start, self._knobs, point)
@@ -98,14 +98,16 @@ class Tuners:
             self._searches[number] = Search(
                 self._knobs, state.task.goal, agent.direction, f"{state.plan.seed}/{agent.name}"
             )
-            self._searches[number].learn({knob.name: knob.value for knob in self._knobs}, state.dev_score(state.start))
+            self._searches[number].learn(
+                {knob.name: knob.value for knob in self._knobs}, state.dev_score(state.start_snapshot)
+            )
         return self._searches[number]
 
     async def _submit(self, agent: AgentContext, attempt: Attempt) -> None:
         changes = [
             f"{knob.name}={attempt.point[knob.name]}" for knob in self._knobs if attempt.point[knob.name] != knob.value
         ]
-        await agent.outcome(await agent.submit(attempt.files, [attempt.parent], " ".join(changes)[:2000]))
+        await agent.wait_for_outcome(await agent.submit(attempt.files, [attempt.parent], " ".join(changes)[:2000]))
 
     def _point_of(self, files: Files) -> ev.Knobs:
         """Return the knobs' values in these files. A knob that a guest has redefined or removed has its first value."""
@@ -118,4 +120,4 @@ class Tuners:
 
 def _may_request(state: RunState) -> bool:
     running = sum(state.jobs[job].kind == "evaluation" for job in state.running)
-    return len(state.wanted) - running < max(_QUEUED, running)
+    return len(state.evaluation_requests) - running < max(_QUEUED, running)

@@ -97,7 +97,7 @@ class Search:
         return self._direction == directions.MODEL_THE_SPACE or len(self._scores) < _ALL_MODEL
 
     @property
-    def thinks_long(self) -> bool:
+    def may_ask_optuna(self) -> bool:
         """Return whether `propose` may now ask Optuna, which is slow enough to need a thread."""
         return self._uses_optuna and time.monotonic() >= self._rested
 
@@ -116,7 +116,7 @@ class Search:
         return None
 
     def _step(self, best: Key) -> Key:
-        if self.thinks_long:
+        if self.may_ask_optuna:
             return self._ask_optuna()
         # Steps of many sizes: the same search must first cross the space, and later polish a point.
         age = min(len(self._scores) / _YOUNG, 1)

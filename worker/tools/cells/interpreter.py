@@ -59,12 +59,17 @@ def run(code: str, names: dict[str, Any]) -> bool:
 def main() -> None:
     sys.path[0] = ""
     sys.dont_write_bytecode = True  # Or a module that is edited twice in a second could come from a stale cache.
-    with open(sys.argv[1]) as incoming, open(sys.argv[2], "w") as outgoing, tempfile.TemporaryFile("a+b") as printed:
+    with (
+        open(sys.argv[1]) as incoming,
+        open(sys.argv[2], "w") as outgoing,
+        tempfile.TemporaryFile(buffering=0) as printed,
+    ):
         for descriptor in (1, 2):
             os.dup2(printed.fileno(), descriptor)
         names = {"__name__": "__main__", "tools": Tools(incoming, outgoing)}
         for line in iter(incoming.readline, ""):
-            printed.truncate(0)
+            printed.seek(0)
+            printed.truncate()
             worked = run(json.loads(line)["code"], names)
             sys.stdout.flush()
             size = os.fstat(printed.fileno()).st_size

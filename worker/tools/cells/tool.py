@@ -46,8 +46,8 @@ class Cell(Tool):
             )
         interpreter, scope = workspace.interpreters[self.language]
         # A cell's code gets no news, so its `submit` must wait and return the outcome.
-        patience = workspace.patience
-        workspace.patience = None
+        patience = workspace.submit_timeout
+        workspace.submit_timeout = None
         try:
             done = await self._run_cell(workspace, interpreter)
         except Ended as end:
@@ -55,7 +55,7 @@ class Cell(Tool):
             del workspace.interpreters[self.language]
             raise ToolError(f"the interpreter {end}. The next cell gets a new one, with no state") from None
         finally:
-            workspace.patience = patience
+            workspace.submit_timeout = patience
         return Output(both_ends(done.printed.strip(), SHOWN) or "(no output)", done.worked)
 
     async def _run_cell(self, workspace: Workspace, interpreter: Interpreter) -> _Done:

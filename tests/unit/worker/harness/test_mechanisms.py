@@ -24,7 +24,7 @@ from worker.harness.prompts import prompt
 from worker.harness.truncation import cut_to_fit
 from worker.runtime.observations import HANDLE, ObservationStore
 from worker.tools.reading import Read
-from worker.tools.tool import Log, Output
+from worker.tools.tool import CommandOutput, Output
 
 PACKING = replace(PLAIN, observation_pack=True, pack_above=600, pack_after=2, horizon=20)
 
@@ -129,7 +129,7 @@ LOG = "".join(
 
 
 def reduced(agent, log=LOG, command="make all"):
-    return agent.turn(log, log=Log(command, log, "exited with status 2"))
+    return agent.turn(log, log=CommandOutput(command, log, "exited with status 2"))
 
 
 def test_a_long_log_becomes_a_receipt_with_its_error_its_status_and_its_handle():

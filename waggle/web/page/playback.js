@@ -14,7 +14,7 @@ let chosenSpeed = false;
 /** During playback, this holds the run's clock and the browser's time when that was set. */
 let playing = null;
 
-export function drawTransport({ timeline, place, at, followed }) {
+export function drawPlayback({ timeline, place, at, followed }) {
   const { clock, length } = timeline;
   const jump = (seq) => {
     playing = null;

@@ -4,7 +4,7 @@ import { byId, h, show } from "waggle/dom.js";
 import { agentLink, snapshotLink } from "waggle/links.js";
 import * as words from "waggle/words.js";
 
-export function drawCounsel(view) {
+export function drawLeadAndReview(view) {
   const { timeline, at } = view;
   const [lead, led, review] = ["agent/lead", "lead", "review"].map((key) => timeline.get(key, at));
   byId("lead-card").hidden = !lead;
