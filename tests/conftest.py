@@ -1,8 +1,11 @@
 """Fixtures that all tiers share."""
 
 import os
+import re
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
+from unittest import mock
 
 import anyio
 import pytest
@@ -14,7 +17,7 @@ from tasks.sandbox.registry import find_sandbox
 from tests.support.command import Waggle, require
 from tests.support.scripted_model import ScriptedModel
 from waggle.launch import nats_binary
-from waggle.launch.local_swarm import private_server
+from waggle.launch.local_swarm import local_swarm, private_server
 
 # Where this is set, each of the suite's many hundred processes would compile Waggle's source anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -65,6 +68,35 @@ def waggle(tmp_path: Path, nats_server):
     command.end_all()
     for log in tmp_path.rglob("events.jsonl"):
         audit(RunFolder(log.parent))
+
+
+@pytest.fixture(scope="session")
+def running_swarm(nats_server, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("swarm")
+    env = {
+        **Waggle(folder, nats_server).env,
+        "OPENAI_API_KEY": "decoy-key",
+        "TMPDIR": str(tmp_path_factory.mktemp("tmp")),
+    }
+    with ExitStack() as held:
+        with mock.patch.dict(os.environ, env, clear=True):
+            access, processes = held.enter_context(local_swarm(nats_server, folder))
+        yield access, processes
+
+
+@pytest.fixture
+def shared_swarm(waggle, running_swarm):
+    """Spares each run the start of a server, a host and a verifier, which takes longer than most runs do.
+
+    The host's OPENAI_API_KEY is `decoy-key`. A call with `env` starts its own swarm, which gets those variables.
+    """
+    access, processes = running_swarm
+    waggle.swarm_env = {"WAGGLE_NATS": access.url, "WAGGLE_NATS_CREDS": access.creds, "WAGGLE_NO_WEB": "1"}
+    before = [len(each.output.read_text()) for each in processes]
+    yield
+    for each, start in zip(processes, before, strict=True):
+        assert each.describe_exit() is None
+        assert not re.search("Traceback|crashed", each.output.read_text()[start:]), each.output
 
 
 @pytest.fixture

@@ -25,8 +25,12 @@ class Waggle:
         }
         self.env = {**inherited, "WAGGLE_NATS_SERVER": str(nats_server), "NO_PROXY": "127.0.0.1"}
         self._started = []
+        self.swarm_env = {}
+        """The `shared_swarm` fixture sets these variables, which send a run to a swarm that is already up."""
 
     def start(self, *arguments, env=None, **options):
+        if env is None and arguments[:1] in (("run",), ("resume",), ("compare",)) and "--nats" not in arguments:
+            env = self.swarm_env
         process = subprocess.Popen(
             [PROGRAM, *map(str, arguments)],
             cwd=self.cwd,

@@ -6,6 +6,7 @@ from tests.support.command import eventually, finish
 from tests.support.scripted_model import Reply, steps, use
 from tests.support.toy import at, make_task
 
+pytestmark = pytest.mark.usefixtures("shared_swarm")
 KEY = "sk-only-for-workers"
 CLIMB = use("write", path="solve.sh", content=at(7, 4)), use("submit", summary="the top")
 LOOK = use("read", path="solve.sh")

@@ -1,8 +1,11 @@
 """What may be taken home from a run, and what a later run takes over."""
 
+import pytest
+
 from tests.support.scripted_model import Reply, steps, use
 from tests.support.toy import at, make_task
 
+pytestmark = pytest.mark.usefixtures("shared_swarm")
 ONE_AGENT = ("--groups", 1, "--group-size", 1, "--harness", "plain")
 CASES = {"cases": "echo $WAGGLE_SPLIT $WAGGLE_CASE > $WAGGLE_INPUT/case", "count": 2}
 

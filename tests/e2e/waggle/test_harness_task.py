@@ -3,11 +3,15 @@
 import json
 import shutil
 
+import pytest
+
 from tasks.spec.load import find_task, load_task
 from tests.e2e.waggle.test_savings import pi
 from tests.support.toy import make_task, write
 from waggle.scaffold.inputs import with_inputs
 from worker.harness.profiles import load_profile
+
+pytestmark = pytest.mark.usefixtures("shared_swarm")
 
 
 def traces(folder):

@@ -7,10 +7,13 @@ import subprocess
 import threading
 from functools import partial
 
+import pytest
+
 from tests.support.command import as_role, eventually, finish, require, tool
 from tests.support.scripted_model import Reply, steps, use
 from tests.support.toy import make_task
 
+pytestmark = pytest.mark.usefixtures("shared_swarm")
 ALONE = ("--groups", 1, "--group-size", 1, "--harness", "plain", "--out", "run")
 PAIR = ("--groups", 1, "--group-size", 2, "--harness", "plain", "--out", "run")
 LETTERS = "ABCDEFGH"
@@ -215,6 +218,7 @@ def test_too_few_sealed_runs_come_with_a_command_that_measures_more(waggle, mode
 
 
 def test_a_failure_before_the_start_keeps_its_logs_and_frees_the_folder(waggle, tmp_path):
+    waggle.swarm_env = {}  # The logs are those of the run's own processes.
     task = make_task(tmp_path / "task", run={"check": "false"})
     said = waggle.refuses("run", task, "--out", "run")
     (kept,) = (tmp_path / ".waggle/failed").iterdir()

@@ -7,6 +7,8 @@ import pytest
 from tests.support.scripted_model import Reply, use
 from tests.support.toy import ENDLESS, make_task
 
+pytestmark = pytest.mark.usefixtures("shared_swarm")
+
 
 @pytest.fixture
 def review(waggle, model, tmp_path):

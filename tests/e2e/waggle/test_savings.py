@@ -7,6 +7,8 @@ import pytest
 from tests.support.scripted_model import Reply, use
 from tests.support.toy import at, make_task, write
 
+pytestmark = pytest.mark.usefixtures("shared_swarm")
+
 
 def source(number):
     return "".join(f"const value_{number}_{line} = compute({line});\n" for line in range(200))

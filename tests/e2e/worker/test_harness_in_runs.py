@@ -12,6 +12,7 @@ from evidence_board.transcripts import read_turn
 from tests.support.scripted_model import Reply, use
 from tests.support.toy import at, make_task, write
 
+pytestmark = pytest.mark.usefixtures("shared_swarm")
 ALONE = ("--groups", 1, "--group-size", 1, "--out", "run", "--target", 0)
 WIN = Reply([("write", {"path": "solve.sh", "content": at(7, 4)}), ("submit", {"summary": "the top"})])
 
@@ -71,15 +72,11 @@ def test_an_anchored_edit_and_its_command_take_one_turn_and_a_failed_edit_runs_n
 
 
 @pytest.mark.parametrize(
-    ("name", "variable", "path"),
-    [
-        ("openai:scripted", "OPENAI_API_KEY", "/v1"),
-        ("openai:gpt-6.1-terra", "OPENAI_API_KEY", None),
-        ("anthropic:claude-sonnet-5-5", "ANTHROPIC_API_KEY", ""),
-    ],
+    ("name", "path"),
+    [("openai:scripted", "/v1"), ("openai:gpt-6.1-terra", None), ("anthropic:claude-sonnet-5-5", "")],
     ids=["chat completions", "responses", "messages"],
 )
-def test_an_agent_takes_300_turns_through_packing_and_compaction(waggle, model, tmp_path, name, variable, path):
+def test_an_agent_takes_300_turns_through_packing_and_compaction(waggle, model, tmp_path, name, path):
     files = {f"workspace/notes/{n}": "".join(f"note {n}, line {line}\n" for line in range(150)) for n in range(30)}
     recalled = []
 
@@ -101,7 +98,7 @@ def test_an_agent_takes_300_turns_through_packing_and_compaction(waggle, model, 
 
     play(model, story())
     model.window = 40_000
-    env = {variable: "decoy-key"} | ({"OPENAI_BASE_URL": f"{model.origin}/v1"} if path is None else {})
+    env = {"OPENAI_API_KEY": "decoy-key", "OPENAI_BASE_URL": f"{model.origin}/v1"} if path is None else None
     flags = (
         "--model",
         name,

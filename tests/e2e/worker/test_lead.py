@@ -8,6 +8,7 @@ from tests.support.command import eventually, finish
 from tests.support.scripted_model import Reply, steps, use
 from tests.support.toy import at, make_task
 
+pytestmark = pytest.mark.usefixtures("shared_swarm")
 PRICES = ("--price", "1,1", "--price", "openai:other=10,10")
 TWO = ("--groups", 2, "--group-size", 1, "--harness", "plain", "--out", "run", *PRICES)
 OPENING = use(

@@ -12,6 +12,7 @@ from tests.support.toy import SCORE, at, make_task
 from worker.llm.connection_pool import ConnectionPool
 from worker.llm.prices import rates
 
+pytestmark = pytest.mark.usefixtures("shared_swarm")
 ALONE = ("--groups", 1, "--group-size", 1, "--out", "run")
 IMPROVE = steps(use("write", path="solve.sh", content=at(7, 4)), use("evaluate"), use("submit", summary="the top"))
 
@@ -115,9 +116,9 @@ def test_a_model_that_never_uses_a_tool_fails_the_run_after_a_few_turns(waggle, 
 )
 def test_a_refusal_that_cannot_pass_ends_the_run_at_once(waggle, model, task, tmp_path, status, error, cure):
     model.script = lambda request: Reply(status=status, error=error)
-    result = waggle("run", task, *model.flags, *ALONE, status=1, env={"OPENAI_API_KEY": "decoy-key"})
+    result = waggle("run", task, *model.flags, *ALONE, status=1)
     assert cure in result.stdout
-    assert len(model.requests) == 1
+    assert len(model.requests) == 1 and "decoy-key" in str(model.requests[0].headers)
     assert not [file for file in (tmp_path / "run").rglob("*") if file.is_file() and b"decoy-key" in file.read_bytes()]
 
 
