@@ -64,4 +64,7 @@ def explain(error: ErrorDetails, name: str) -> str:
     if isinstance(error["input"], dict) and error["type"] == "value_error":
         return f"{name} {cure}.".lstrip()
     shown = json.dumps(error["input"], default=str, ensure_ascii=False)
-    return f"{name} is {shown if len(shown) < 80 else shown[:77] + '...'}; {cure}."
+    if len(shown) >= 80:
+        shown = shown[:77] + "..."
+    ending = "" if cure.endswith(("?", ".")) else "."
+    return f"{name} is {shown}; {cure}{ending}"

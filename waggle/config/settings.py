@@ -50,7 +50,7 @@ def _agent_kind(name: str) -> str:
     from worker.agents.registry import KINDS
 
     if name not in KINDS:
-        raise ValueError(nearest(name, KINDS).rstrip("."))
+        raise ValueError(nearest(name, KINDS))
     return name
 
 

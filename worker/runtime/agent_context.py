@@ -86,6 +86,10 @@ class AgentContext:
         entries, self._entries_read = self.group.board[self._entries_read :], len(self.group.board)
         return entries
 
+    async def files_of(self, snapshot: str) -> Files:
+        """Return a snapshot's editable files."""
+        return await self.run.store.get_files(snapshot)
+
     async def post(self, kind: ev.PostKind, text: str) -> None:
         """Put an entry on the group's board."""
         await self.run.log.append(ev.Posted(kind=kind, text=text), self.name)

@@ -33,7 +33,7 @@ def split_name(name: str) -> tuple[str, str]:
     if not colon or not model:
         raise ValueError(f"write PROVIDER:NAME, where PROVIDER is one of {', '.join(PROVIDERS)}")
     if provider.lower() not in PROVIDERS:
-        raise ValueError(f'"{provider}" is not a known provider; {nearest(provider, PROVIDERS).rstrip(".")}')
+        raise ValueError(f'"{provider}" is not a known provider; {nearest(provider, PROVIDERS)}')
     return provider.lower(), model
 
 
