@@ -99,7 +99,7 @@ def test_every_command_flag_and_setting_is_still_taken():
         command = group.commands[name] if name else group
         parameters = command.get_params(typer.Context(command))
         flags = {flag for each in parameters if each.param_type_name == "option" for flag in each.opts}
-        places = {f"<{place}>" for place, each in enumerate(parameters) if each.param_type_name == "argument"}
+        places = {f"<{place}>" for place in range(sum(each.param_type_name == "argument" for each in parameters))}
         assert set(released) <= flags | places, name
     assert set(INTERFACE["settings"]) <= Settings.model_fields.keys()
 

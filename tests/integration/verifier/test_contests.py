@@ -12,7 +12,7 @@ from tests.support.command import command_line, descendants
 from tests.support.toy import SOLVE, at, context_for, make_task, snapshot
 from verifier.jobs.evaluation import evaluate
 from verifier.jobs.screening import screen, screen_removal, screen_submission
-from verifier.jobs.seal import Size, seal
+from verifier.jobs.seal import SealSize, seal
 from verifier.jobs.verdict import verify
 
 pytestmark = pytest.mark.anyio
@@ -123,6 +123,6 @@ async def test_a_seal_runs_the_pairs_that_it_was_sized_for_and_says_how_far_it_i
     told = []
     async with context_for(timed_task(tmp_path), sandbox) as context:
         context.report = told.append
-        sealed = await seal(context, script("echo 1"), size=Size(pairs=40, seconds=1000))
+        sealed = await seal(context, script("echo 1"), size=SealSize(pairs=40, seconds=1000))
     assert sealed.splits["sealed"].runs == 40
     assert [(each.pairs, each.pairs_left) for each in told] == [(done, 40 - done) for done in range(1, 41)]
