@@ -20,6 +20,7 @@ from evidence_board import events as ev
 from evidence_board.fold.dispatch import apply, begin
 from verifier import statistics
 from verifier.jobs import screening
+from verifier.paired_test import PairedTest
 
 
 class SimulatedRun:
@@ -91,10 +92,10 @@ class SimulatedRun:
         )
 
     def _verify(self, job: ev.JobOrdered, share: float) -> ev.Verified:
-        pairs, outcome = [], None
+        pairs, outcome, test = [], None, PairedTest("minimize", MARGIN, statistics.error_rate(job.trial))
         while not outcome:
             pairs.append(draw_pair(self._clock, share, self._rng))
-            outcome = statistics.decide(pairs, "minimize", MARGIN, statistics.error_rate(job.trial))
+            outcome = test.add(pairs[-1])
         gain, against = statistics.gain(pairs, "minimize"), job.against or ""
         return ev.Verified(snapshot=job.snapshot, against=against, sandbox="", outcome=outcome, gain=gain, score=1)
 

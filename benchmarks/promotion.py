@@ -14,6 +14,7 @@ import anyio
 from benchmarks.timings import LOOPS, machine, program, record, timed_task
 from verifier import statistics
 from verifier.jobs.verdict import verify
+from verifier.paired_test import MAX_PAIRS, PairedTest
 from verifier.statistics import Pair
 
 RECORDED = 1500
@@ -39,11 +40,21 @@ def draw_pair(clock: Iterator[float], share: float, rng: random.Random) -> Pair:
 
 def verdict(clock: Iterator[float], share: float, trial: int, rng: random.Random) -> tuple[bool, int]:
     """Simulate a verdict. Return whether the candidate won, and how many pairs that took."""
-    pairs = []
-    while True:
-        pairs.append(draw_pair(clock, share, rng))
-        if outcome := statistics.decide(pairs, "minimize", MARGIN, statistics.error_rate(trial)):
-            return outcome == "better", len(pairs)
+    test, count = PairedTest("minimize", MARGIN, statistics.error_rate(trial)), 1
+    while not (outcome := test.add(draw_pair(clock, share, rng))):
+        count += 1
+    return outcome == "better", count
+
+
+def pairs_by_sign_alone(clock: Iterator[float], share: float, trial: int, rng: random.Random) -> int:
+    """Return how many pairs a test takes that bets only on who wins each pair, with the same error rate."""
+    stakes = dict.fromkeys((0.25, 0.4, 0.7, 0.95), 1.0)
+    count = 0
+    while fmean(stakes.values()) < 1 / statistics.error_rate(trial) and count < MAX_PAIRS:
+        pair, count = draw_pair(clock, share, rng), count + 1
+        sign = 1 if pair.candidate < (1 - MARGIN) * pair.champion else -1
+        stakes = {bet: stake * (1 + sign * bet) for bet, stake in stakes.items()}
+    return count
 
 
 def ran_faster(clock: Iterator[float], share: float, rng: random.Random) -> bool:
@@ -71,7 +82,8 @@ def resample(timings: Sequence[float]) -> None:
             f"  {name}: promoted {fmean(won for won, _ in results):.1%} "
             f"(ran faster: {fmean(ran_faster(clock, share, rng) for _ in results):.1%}); "
             f"median {median(lengths):.0f} pairs, {fmean(pairs <= 30 for pairs in lengths):.1%} within 30, "
-            f"at most {lengths[-1]}"
+            f"at most {lengths[-1]}; by the sign alone, median "
+            f"{median(pairs_by_sign_alone(clock, share, SUBMISSIONS, rng) for _ in results):.0f}"
         )
     gains = [statistics.gain([draw_pair(clock, 0.9, rng) for _ in range(30)], "minimize") for _ in range(GAINS)]
     covered = fmean(gain is not None and (gain.low or 0) <= 0.1 <= (gain.high or 0) for gain in gains)

@@ -272,6 +272,8 @@ class Comparison(Struct, frozen=True, kw_only=True):
     """On these cases the champion is worse by more than their noise. The worst comes first."""
     peak_memory: tuple[int, int] | None = None
     """These are the peaks of the baseline and of the champion, in bytes."""
+    untimed: dict[str, tuple[float, float]] = {}
+    """If calls are timed, these are the baseline's and the champion's seconds for `start_up` and `first_call`."""
 
 
 class Outlook(Struct, frozen=True, kw_only=True):

@@ -1,26 +1,19 @@
-"""Computes the statistics that decide a promotion on a noisy metric. Every function here is pure.
+"""Computes gains and their intervals from pairs of runs, and the share of the error rate that each verdict gets.
 
-Candidate and champion run in pairs, in an order drawn by a fair coin. If the candidate is no better, it wins a pair
-at most half of the time, whatever the machine is doing. We bet on its winning: with fair or worse odds, the chance
-that the stake ever grows to 1/a times its size is at most a (Ville's inequality), however long we keep looking.
-Each verdict of a run gets a share of RUN_ERROR_RATE, and the shares add up to less than all of it.
+Every function here is pure. The test that decides a promotion is in `paired_test.py`.
 """
 
 import math
 from collections.abc import Sequence
-from statistics import NormalDist, fmean, stdev
-from typing import Literal, NamedTuple
+from functools import cache
+from statistics import NormalDist, stdev
+from typing import NamedTuple
 
-from evidence_board.events import Confirmation, Gain, Goal, Verified, is_better
+from evidence_board.events import Gain, Goal, Verified
 
 RUN_ERROR_RATE = 0.01
-CONFIRM_ERROR_RATE = 0.025
-MAX_PAIRS = 600
 
 _EXPECTED_TRIALS = 100
-_BETS = (0.25, 0.4, 0.7, 0.95)
-"""The stake is split evenly over these shares to risk on each pair: timid for a small gain, bold for a large one."""
-_GIVE_UP_BET, _GIVE_UP_AT = 0.3, 0.05
 _PROVABLE = 0.62
 """A candidate that wins this share of its pairs is promoted about four times in five."""
 
@@ -40,28 +33,6 @@ def error_rate(trial: int) -> float:
     return RUN_ERROR_RATE * _EXPECTED_TRIALS / ((trial + _EXPECTED_TRIALS - 1) * (trial + _EXPECTED_TRIALS))
 
 
-def decide(pairs: Sequence[Pair], goal: Goal, margin: float, rate: float) -> Literal["better", "not_better"] | None:
-    """Return the verdict, or None if it needs more pairs. Call this after each pair, until it answers."""
-    wins = _wins(pairs, goal, margin)
-    if _evidence(wins, len(pairs)) >= -math.log(rate):
-        # Winning most pairs is not enough: it could be usually faster, and slower on average.
-        total = means(pairs)
-        return "better" if is_better(total.candidate, total.champion, goal, margin) else "not_better"
-    hopeless = _log_stake(_GIVE_UP_BET, wins, len(pairs)) <= math.log(_GIVE_UP_AT)
-    return "not_better" if hopeless or len(pairs) >= MAX_PAIRS else None
-
-
-def pairs_left(pairs: Sequence[Pair], goal: Goal, margin: float, rate: float) -> int:
-    """Estimate how many more pairs `decide` needs, if the candidate goes on winning the same share of them."""
-    wins, count = _wins(pairs, goal, margin), len(pairs)
-    share = (wins + 0.5) / (count + 1)
-    for more in range(1, MAX_PAIRS - count):
-        then = wins + share * more, count + more
-        if _evidence(*then) >= -math.log(rate) or _log_stake(_GIVE_UP_BET, *then) <= math.log(_GIVE_UP_AT):
-            return more
-    return max(MAX_PAIRS - count, 0)
-
-
 def pairs_to_confirm(least_gain: float, verdicts: Sequence[Verified]) -> float:
     """Return how many pairs it takes for a 95% interval to lie above zero 19 times in 20.
 
@@ -75,34 +46,8 @@ def pairs_to_confirm(least_gain: float, verdicts: Sequence[Verified]) -> float:
     return math.ceil(((z(0.975) + z(0.95)) * noise / least_gain) ** 2 + z(0.975) ** 2 / 2)
 
 
-def confirm(pairs: Sequence[Pair], goal: Goal, wanted: float) -> Confirmation:
-    """Return whether the pairs show that there is a gain at all, or that it is less than `wanted`, or neither.
-
-    Both tests are bets, so this may be called after every pair.
-    """
-    enough, total = -math.log(CONFIRM_ERROR_RATE), means(pairs)
-    if _evidence(_wins(pairs, goal, 0), len(pairs)) >= enough and is_better(total.candidate, total.champion, goal):
-        return "confirmed"
-    short = len(pairs) - _wins(pairs, goal, wanted)
-    return "does_not_carry_over" if _evidence(short, len(pairs)) >= enough else "too_few_runs"
-
-
-def _wins(pairs: Sequence[Pair], goal: Goal, margin: float) -> int:
-    return sum(is_better(pair.candidate, pair.champion, goal, margin) for pair in pairs)
-
-
-def _log_stake(bet: float, wins: float, count: int) -> float:
-    return wins * math.log1p(bet) + (count - wins) * math.log1p(-bet)
-
-
-def _evidence(wins: float, count: int) -> float:
-    """Return the logarithm of the whole stake. The stake itself would overflow after a thousand wins."""
-    stakes = [_log_stake(bet, wins, count) for bet in _BETS]
-    return max(stakes) + math.log(fmean(math.exp(stake - max(stakes)) for stake in stakes))
-
-
 def smallest_gain(scores: Sequence[float], margin: float) -> float:
-    """Return the smallest gain that `decide` would probably prove, if the noise is normal and like these scores'."""
+    """Return the smallest gain that a verdict would probably prove, if the noise is normal and like these scores'."""
     noise = math.sqrt(2) * stdev(scores) / abs(mean(scores)) if mean(scores) else 0.0
     return margin + NormalDist().inv_cdf(_PROVABLE) * noise
 
@@ -130,7 +75,8 @@ def gain(pairs: Sequence[Pair], goal: Goal) -> Gain | None:
         return None
     if len(pairs) == 1:
         return Gain(value=value)
-    half = _student_t(len(pairs) - 1) * stdev(residuals) / math.sqrt(len(pairs))
+    # The residuals add up to zero, so their length gives their standard deviation.
+    half = _student_t(len(pairs) - 1) * math.hypot(*residuals) / math.sqrt(len(pairs) * (len(pairs) - 1))
     return Gain(value=value, low=value - half, high=value + half)
 
 
@@ -149,6 +95,7 @@ def unpaired_gain(ours: Sequence[float], theirs: Sequence[float], goal: Goal) ->
     return Gain(value=value, low=value - half, high=value + half)
 
 
+@cache
 def _student_t(freedom: int) -> float:
     """Return the 97.5% quantile of Student's t distribution."""
     from scipy.special import stdtrit  # It takes a while to import, and only noisy tasks need it.

@@ -74,12 +74,21 @@ def init(
     task: Annotated[Path, typer.Argument(metavar="TASK", help="The folder to write the task to.")],
     source: Annotated[
         Path | None,
-        typer.Option("--from", metavar="PATH", help="Your project, or an OpenEvolve, ShinkaEvolve or CORAL task."),
+        typer.Option(
+            "--from", metavar="PATH", help="Your project, or an AlgoTune, OpenEvolve, ShinkaEvolve or CORAL task."
+        ),
     ] = None,
     edit: Annotated[
         list[str] | None, _flag("GLOB", "Files that agents may change. Give it once for each glob.")
     ] = None,
     command: Annotated[Text, _flag("CMD", "The command to speed up. Its output must stay the same.")] = None,
+    call: Annotated[Text, _flag("MODULE:NAME", "Or a Python function to speed up. Only its calls are timed.")] = None,
+    make_input: Annotated[Text, _flag("FILE:NAME", "A Python function that makes a call's input from a seed.")] = None,
+    suite: Annotated[Text, _flag("CMD", "Or your benchmarks: pytest, go test, cargo bench or Google's.")] = None,
+    allow_losses: Annotated[bool, typer.Option("--allow-losses", help="Let a gain hide a slower benchmark.")] = False,
+    tolerance: Annotated[float | None, _flag("SHARE", "How much numbers may differ, as in 1e-9.")] = None,
+    absolute_tolerance: Annotated[float | None, _flag("SIZE", "How much more they may differ, near zero.")] = None,
+    ignore_lines: Annotated[list[str] | None, _flag("REGEX", "Output lines that may vary. Can be repeated.")] = None,
     check: Annotated[Text, _flag("CMD", "The test command that a submission must pass.")] = None,
     inputs: Annotated[Text, _flag("GLOB", "Files or folders to split into dev, hidden and sealed cases.")] = None,
     build: Annotated[Text, _flag("CMD", "The build command. Default: make, cargo or compileall.")] = None,
@@ -88,9 +97,25 @@ def init(
 ) -> None:
     """Create a task from a project, another tool's task or a demo."""
     from waggle.commands.init import init
+    from waggle.scaffold.project import ProjectOptions
 
-    given = {"command": command, "check": check, "inputs": inputs, "build": build, "setup": setup, "python": python}
-    raise typer.Exit(init(task, source, edit or [], given, _settings(context)))
+    options = ProjectOptions(
+        edit=tuple(edit or ()),
+        command=command,
+        call=call,
+        make_input=make_input,
+        suite=suite,
+        allow_losses=allow_losses,
+        check=check,
+        inputs=inputs,
+        tolerance=tolerance,
+        absolute_tolerance=absolute_tolerance,
+        ignore_lines=tuple(ignore_lines or ()),
+        setup=setup,
+        build=build,
+        python=python,
+    )
+    raise typer.Exit(init(task, source, options, _settings(context)))
 
 
 @app.command(cls=with_settings(EVERY_SETTING, nats="Use this NATS server's hosts and verifiers; start none here."))

@@ -13,7 +13,7 @@ from evidence_board.state.deadlines import grace, latest_end
 from evidence_board.state.run_state import RunState
 
 WEAK_TRUST = (
-    "these verdicts are of weaker trust: the evaluator runs in the candidate's sandbox, so a score could be forged"
+    "these verdicts are of weaker trust: they rest on what the candidate's own process reports, which could be forged"
 )
 
 

@@ -15,6 +15,11 @@ class Observed(NamedTuple):
     cpu_time: float
     peak_memory: int
     judge_score: float | None
+    start_up: float = 0.0
+    """If calls were timed, the process took this many seconds to get ready for the first."""
+    calls: tuple[float, ...] = ()
+    driver: tuple[float, ...] = ()
+    """By the command's own word, its driver took this much of each call."""
 
 
 class Measure(ABC):
@@ -26,12 +31,18 @@ class Measure(ABC):
     """The judge must print a score, and not only say whether the output is valid."""
     needs_exact_cpu_time: ClassVar[bool] = False
     """The sandbox then keeps the command from hiding the CPU time of its child processes."""
+    times_calls: ClassVar[bool] = False
+    """The command speaks the call protocol. Each file of a case is one call's input, and only the results count."""
     costs_money: ClassVar[bool] = False
     """Every run is paid for, so the verifier makes none that it can do without."""
 
     @abstractmethod
     def score(self, observed: Observed) -> float:
         """Return the score of one run whose output the judge has accepted."""
+
+    def side_metrics(self, observed: Observed) -> Metrics:
+        """Return what else the run has cost. A task can bound each of these under [limits]."""
+        return {}
 
     def seconds_taken(self, score: float) -> float:
         """Return how long a run with this score took, or 0 if the score does not tell."""

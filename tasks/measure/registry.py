@@ -9,6 +9,7 @@ MEASURES = {
     "judge": "tasks.measure.judge_score:JudgeScore",
     "wall_time": "tasks.measure.wall_time:WallTime",
     "cpu_time": "tasks.measure.cpu_time:CpuTime",
+    "call_time": "tasks.measure.call_time:CallTime",
 }
 
 

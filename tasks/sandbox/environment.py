@@ -31,6 +31,7 @@ _SYSTEM = """
 DEVICES = ["/dev/null", "/dev/zero", "/dev/full"]
 _PLAIN_SCRIPT = re.compile(r"python +[\w./][\w./-]*\.py(?: +[\w./=:,-]+)*")
 _READ_AT_START = ("PATH", "PYTHON", "LD_", "LANG", "LC_", "TZ", "MALLOC_")
+DRIVERS = Path(__file__).resolve().parents[1] / "drivers"
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 
@@ -55,7 +56,7 @@ def interpreter(named: str | None) -> Interpreter:
 def readable_paths(run: Run) -> list[str]:
     system = [path for pattern in _SYSTEM.split() for path in glob.glob(pattern)]
     python = [prefix for prefix in interpreter(run.python).prefixes if prefix not in ("/", "/usr", "/usr/local")]
-    return sorted({os.path.realpath(path) for path in (*system, *python, *run.readable)})
+    return sorted({os.path.realpath(path) for path in (*system, *python, str(DRIVERS), *run.readable)})
 
 
 def refuse_exposure(run: Run, secrets: Mapping[str, Path]) -> None:
@@ -104,8 +105,8 @@ class Environment:
 
     def variables(self, cwd: Path, home: Path, **folders: Path) -> dict[str, str]:
         more = filter(None, self._variables.get("PYTHONPATH", "").split(":"))
-        imports = [str(cwd), str(cwd / "src"), *(str(cwd / each) for each in more)]
-        own = {name: str(path) for name, path in folders.items()}
+        imports = [str(cwd), str(cwd / "src"), *(str(cwd / each) for each in more), str(DRIVERS)]
+        own = {name: str(path) for name, path in {"WAGGLE_DRIVERS": DRIVERS, **folders}.items()}
         return {"HOME": str(home), "TMPDIR": str(home), **self._variables, "PYTHONPATH": ":".join(imports), **own}
 
     def confine(

@@ -12,7 +12,7 @@ import anyio
 from anyio.abc import Process
 from anyio.streams.buffered import BufferedByteReceiveStream
 
-from tasks.sandbox.launcher.messages import MAX_FILE, MAX_PRINTED, MAX_PROCESSES, Exit, Launch
+from tasks.sandbox.launcher.messages import MAX_FILE, MAX_PRINTED, MAX_PROCESSES, MAX_RESULTS, CallTimes, Exit, Launch
 from tasks.units import show_duration, show_size
 
 _KEPT = 2 * (os.cpu_count() or 1)
@@ -35,12 +35,13 @@ class Launcher:
     async def run(self, launch: Launch) -> Exit:
         try:
             await self._requests.send(json.dumps(launch).encode() + b"\n")
-            answer = json.loads(await self._answers.receive_until(b"\n", 2**16))
+            answer = json.loads(await self._answers.receive_until(b"\n", 2**20))
         except (anyio.IncompleteRead, anyio.BrokenResourceError, anyio.ClosedResourceError):
             raise SandboxError("the sandbox's launcher died") from None
         if isinstance(answer, str):
             raise SandboxError(f"the command could not be started: {answer}")
-        return Exit(*answer)
+        end = Exit(*answer)
+        return end._replace(calls=CallTimes(*end.calls) if end.calls else None)
 
     async def close(self) -> None:
         with anyio.CancelScope(shield=True):
@@ -108,11 +109,17 @@ def describe_failure(launch: Launch, end: Exit) -> str | None:
             return f"used more than its {show_size(launch.memory or 0)} of memory"
         case "processes":
             return f"had more than {MAX_PROCESSES} processes at once"
+        case "output" if launch.calls:
+            return f"printed more than {show_size(MAX_PRINTED)}, or handed over more than {show_size(MAX_RESULTS)}"
         case "output":
             return f"printed more than {show_size(MAX_PRINTED)}, or wrote a file of more than {show_size(MAX_FILE)}"
     if end.status < 0:
         return f"was killed by signal {-end.status}"
-    return f"exited with status {end.status}" if end.status else None
+    if end.status:
+        return f"exited with status {end.status}"
+    if launch.calls and end.calls and (answered := len(end.calls.seconds)) < len(launch.calls.inputs):
+        return f"ended after {answered} of its {len(launch.calls.inputs)} calls; it must speak the call protocol"
+    return None
 
 
 def tail(path: str | Path, size: int = 2000) -> str:

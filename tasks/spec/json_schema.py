@@ -26,6 +26,7 @@ _MEANINGS = {
         "source": "The judge's score, or the verifier's clock.",
         "noisy": "Turns the paired test on or off. Default: detected.",
         "min_gain": "A gain must exceed this share of the champion's score.",
+        "max_loss": "No gain counts if any one case is clearly worse by more than this share.",
         "aggregate": "How the cases' scores are put together.",
     },
     "Run": {
@@ -45,6 +46,10 @@ _MEANINGS = {
     "Judge": {
         "command": "Scores one case.",
         "same_output": "Instead of command: valid if it prints and writes what the baseline does.",
+        "tolerance": "With same_output, a number may differ by this share of the baseline's.",
+        "absolute_tolerance": "With same_output, a number may differ by this much more.",
+        "ignore_lines": "With same_output, lines that match these regular expressions are left out.",
+        "benchmarks": "Instead of cases: the names of a suite's benchmarks, each given as $WAGGLE_BENCHMARK.",
         "cases": "Writes one case into $WAGGLE_INPUT.",
         "count": "Cases in each split.",
         "inputs": "Instead of cases: a glob under judge/, dealt into three splits.",

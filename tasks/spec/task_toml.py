@@ -10,6 +10,8 @@ from tasks.measure.base import Measure
 from tasks.measure.registry import MEASURES, find_measure
 from tasks.units import AnyCase, Duration, Size, Strings, parse_size
 
+MAX_BENCHMARKS = 100
+
 
 class Bound(NamedTuple):
     """A bound is one entry of [limits]. If it is relative, its value is a multiple of the baseline's."""
@@ -61,6 +63,24 @@ def _directions(directions: tuple[str, ...]) -> tuple[str, ...]:
     return directions
 
 
+def _patterns(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    for pattern in patterns:
+        try:
+            if re.search(pattern, "") and re.search(pattern, "result 1"):
+                raise ValueError(
+                    f'{pattern!r} matches every line; write a part of the lines that vary, such as "^took "'
+                )
+        except re.error as problem:
+            raise ValueError(f"{pattern!r} is not a regular expression ({problem}); put \\ before ( [ * + ?") from None
+    return patterns
+
+
+def _benchmarks(names: tuple[str, ...]) -> tuple[str, ...]:
+    if len(names) > MAX_BENCHMARKS or len(set(names)) < len(names):
+        raise ValueError(f"name at most {MAX_BENCHMARKS} benchmarks, each once")
+    return names
+
+
 def _repository(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9-]+/(?!\.\.?$)[\w.-]+", name, re.ASCII):
         raise ValueError('write a GitHub repository as "owner/name"')
@@ -93,12 +113,15 @@ class Metric(Table):
     source: Annotated[Source, AnyCase] = "judge"
     noisy: bool | None = None
     min_gain: Annotated[float, Field(ge=0, lt=1)] | None = None
+    max_loss: Annotated[float, Field(ge=0)] | None = None
     aggregate: Annotated[Literal["mean", "geomean"], AnyCase] = "mean"
 
     @model_validator(mode="after")
     def _a_clock_is_noisy(self) -> Self:
         if self.measure.is_a_time and self.noisy is False:
             raise ValueError("has a clock as its source, and a clock is always noisy; remove noisy = false")
+        if self.max_loss is not None and not (self.measure.is_a_time or self.noisy):
+            raise ValueError("has max_loss, which only the paired test applies; set noisy = true")
         return self
 
     @property
@@ -130,6 +153,10 @@ class Run(Table):
 class Judge(Table):
     command: Text | None = None
     same_output: bool = False
+    tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    absolute_tolerance: Annotated[float, Field(ge=0)] = 0.0
+    ignore_lines: Annotated[Strings, AfterValidator(_patterns)] = ()
+    benchmarks: Annotated[Strings, AfterValidator(_benchmarks)] = ()
     cases: Text | None = None
     count: Annotated[int, Field(ge=1, le=10_000)] | None = None
     inputs: Annotated[str, AfterValidator(_glob)] | None = None
@@ -143,7 +170,15 @@ class Judge(Table):
             raise ValueError("needs exactly one way to judge; give either command or same_output = true")
         if self.cases and self.inputs:
             raise ValueError("has both cases and inputs; keep one")
+        if self.benchmarks and (self.cases or self.inputs or self.count):
+            raise ValueError("has benchmarks, which are its cases; remove cases, inputs and count")
+        if self.command and self.is_lenient:
+            raise ValueError("has a tolerance or ignore_lines, which only same_output applies; remove them")
         return self
+
+    @property
+    def is_lenient(self) -> bool:
+        return bool(self.tolerance or self.absolute_tolerance or self.ignore_lines)
 
 
 class Spec(Table):
@@ -164,6 +199,8 @@ class Spec(Table):
     def _something_gives_the_score(self) -> Self:
         if self.judge.same_output and self.metric.measure.needs_judge_score:
             raise ValueError('same_output gives no score; set [metric] source = "wall_time" or "cpu_time"')
+        if self.metric.measure.times_calls and not (self.holds_out_cases or self.judge.benchmarks):
+            raise ValueError('source = "call_time" needs an input for each call; give [judge] cases or inputs')
         return self
 
     @property

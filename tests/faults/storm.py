@@ -159,6 +159,7 @@ def main():
     parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if not options.inside:
+        nats_binary.find_or_fetch(os.environ.get("WAGGLE_NATS_SERVER"))  # Inside, there is no network.
         os.execvp("unshare", [*UNSHARE, sys.executable, "-m", "tests.faults.storm", "--inside", *sys.argv[1:]])
     dice, folder = random.Random(options.seed), Path(tempfile.mkdtemp(prefix="storm-"))
     print(f"The processes' output is in {folder}.", file=sys.stderr)

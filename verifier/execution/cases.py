@@ -36,6 +36,8 @@ def cases_of(task: Task, secret: bytes, split: Split, seals: int = 0) -> list[Ca
         return int.from_bytes(hmac.digest(secret, label.encode(), "sha256")[:8]) >> 1
 
     judge = task.spec.judge
+    if judge.benchmarks:
+        return [Case(split, name, draw(f"{split}/{name}")) for name in judge.benchmarks]
     if judge.inputs is None:
         prefix = f"{split}{seals}" if seals and split == "sealed" else split
         return [Case(split, str(number), draw(f"{prefix}/{number}")) for number in range(judge.count or 1)]

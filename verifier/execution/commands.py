@@ -1,22 +1,34 @@
 """Starts a task's commands: the candidate's in the sandbox, and the judge's outside it."""
 
 import errno
-from collections.abc import AsyncIterator
+import os
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from evidence_board.events import Failure
 from tasks.errors import RefusedFile
 from tasks.fs import disk_space
 from tasks.fs.folders import scratch
 from tasks.fs.workspace_pool import Overlay, WorkspaceCopy
-from tasks.sandbox.launcher.messages import Exit, Launch
+from tasks.sandbox.launcher.messages import Calls, Exit, Launch
 from tasks.sandbox.launcher_pool import LauncherPool, SandboxError, describe_failure, tail
 from verifier.execution.cases import Case
 from verifier.execution.job_context import JobContext
 from verifier.faults import Invalid, MachinePaused, Unjudged
 
 BUILD_MEMORY = 8 * 2**30
+
+
+class CaseFiles(NamedTuple):
+    input: Path
+    output: Path
+    benchmark: str | None = None
+
+
+def files_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("*") if path.is_file())
 
 
 class FailedAfterAPause(Invalid):
@@ -45,28 +57,38 @@ async def run_confined(
     work: Path,
     folder: Path,
     failure: Failure | None,
-    *case_folders: Path,
+    case: CaseFiles | None = None,
     alone: bool = False,
 ) -> Exit:
-    """Run one of the commands under [run]. If it is given a case's input and output folders, it is the measured one."""
+    """Run one of the commands under [run]. If it is given a case, it is the measured one."""
     run, environment = context.prepared.spec.run, context.prepared.for_candidates
     home = folder / f"{key}-home"
     home.mkdir()
-    folders = dict(zip(("WAGGLE_INPUT", "WAGGLE_OUTPUT"), case_folders, strict=False))
-    measured = bool(case_folders)
+    variables, measured = environment.variables(work, home), case is not None
+    writable, readable, calls = [work, home, *map(Path, run.devices)], [], None
+    if case and case.benchmark:
+        variables["WAGGLE_BENCHMARK"] = case.benchmark
+    if case and context.measure.times_calls:
+        # The command gets neither folder: it could read an input before its time, or write a result after it.
+        variables["WAGGLE_CALLS"] = "1"
+        calls = Calls([str(file) for file in files_in(case.input)] or [os.devnull], str(case.output))
+    elif case:
+        variables |= {"WAGGLE_INPUT": str(case.input), "WAGGLE_OUTPUT": str(case.output)}
+        writable, readable = [*writable, case.output], [case.input]
     launch = Launch(
         command,
         str(work),
-        environment.variables(work, home, **folders),
+        variables,
         stdout=str(folder / f"{key}.out"),
         stderr=str(folder / f"{key}.err"),
         timeout=run.timeout if measured else run.build_timeout,
         memory=run.memory if measured else max(run.memory, BUILD_MEMORY),
         alone=alone or (measured and context.noisy),
         count_cpu=measured and context.measure.needs_exact_cpu_time,
+        calls=calls,
+        throttled=measured and context.throttles,
     )
-    inputs, outputs = case_folders[:1], case_folders[1:]
-    launch = environment.confine(launch, writable=[work, home, *outputs, *map(Path, run.devices)], readable=inputs)
+    launch = environment.confine(launch, writable, readable)
     end = await _launch(context, context.prepared.launchers, launch)
     context.seconds[key].append(end.wall_time)
     if measured and launch.alone and end.was_paused:
@@ -78,12 +100,13 @@ async def run_confined(
 
 
 async def run_trusted(
-    context: JobContext, name: str, command: str, case: Case, paths: dict[str, Path], alone: bool
+    context: JobContext, name: str, command: str, case: Case, variables: Mapping[str, object], alone: bool
 ) -> tuple[str, str]:
     """Run one of the commands under [judge]. Return what it printed, and its output as an error would show it."""
     prepared = context.prepared
     with scratch(prepared.folder) as home:
-        env = prepared.for_the_judge.variables(prepared.judge_folder, home, **paths) | case.variables
+        env = prepared.for_the_judge.variables(prepared.judge_folder, home) | case.variables
+        env |= {key: str(value) for key, value in variables.items()}
         script = prepared.for_the_judge.as_script(command)
         out, err = str(home / ".out"), str(home / ".err")
         timeout = prepared.spec.judge.timeout

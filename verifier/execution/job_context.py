@@ -18,6 +18,8 @@ class JobContext:
         """The load of the machine could change a score, so measured commands run alone."""
         self.keeps_to_blocks = True
         """A snapshot that changes a line outside its EVOLVE-BLOCK markers is refused."""
+        self.throttles = False
+        """The measured command is stopped for half of the time."""
         self.seals = 0
         """The run has been sealed this many times before. Each seal gets cases of its own."""
         self.report: Callable[[Progressed], None] = lambda progress: None

@@ -2,16 +2,20 @@
 
 import json
 import math
+import shlex
+import sys
 from dataclasses import dataclass, field
 
+from tasks.same_output.compare import Tolerance, in_text
 from verifier.execution.cases import Case
 from verifier.execution.commands import run_trusted
 from verifier.execution.job_context import JobContext
-from verifier.execution.run import RunOutput, difference, input_of
+from verifier.execution.run import RunOutput, input_of
 from verifier.faults import Invalid, Unjudged, clip
 
 MAX_METRICS = 32
 JUDGE_ATTEMPTS = 3
+_NOT_THE_SAME = "it does not print and write what the baseline does"
 
 
 @dataclass(frozen=True)
@@ -23,18 +27,29 @@ class Judgement:
 
 async def judge(context: JobContext, case: Case, ours: RunOutput, baseline: RunOutput, retry: bool = True) -> Judgement:
     """Return the judge's answer. Raise `Invalid` if the output is wrong, and `Unjudged` if the judge itself fails."""
-    command = context.prepared.spec.judge.command
-    if command is None:
-        if ours.digest != baseline.digest:
-            raise Invalid(
-                "rejected", f"it does not print and write what the baseline does: {difference(ours, baseline)}"
-            )
+    prepared, rules = context.prepared, context.prepared.spec.judge
+    if rules.same_output and ours.digest == baseline.digest:
         return Judgement()
+    if rules.same_output and not (rules.is_lenient or context.measure.times_calls):
+        found = in_text(ours.stdout.read_bytes(), baseline.stdout.read_bytes(), Tolerance())
+        raise Invalid("rejected", f"{_NOT_THE_SAME}: {found or 'the files in $WAGGLE_OUTPUT differ'}")
+    if not (rules.same_output or context.measure.times_calls):
+        return await _ask(context, case, ours, baseline, retry)
+    # A verdict sees the same output many times, and comparing it can take far longer than the calls did.
+    return await prepared.lately((case, ours.digest), lambda: _ask(context, case, ours, baseline, retry))
+
+
+async def _ask(context: JobContext, case: Case, ours: RunOutput, baseline: RunOutput, retry: bool) -> Judgement:
+    rules = context.prepared.spec.judge
+    tolerance = json.dumps(Tolerance(rules.tolerance, rules.absolute_tolerance, rules.ignore_lines))
+    command = rules.command or shlex.join(["exec", sys.executable, "-I", "-m", "tasks.same_output", tolerance])
     paths = {
         "WAGGLE_INPUT": await input_of(context, case),
         "WAGGLE_OUTPUT": ours.output,
         "WAGGLE_STDOUT": ours.stdout,
+        "WAGGLE_WALL_TIME": ours.end.wall_time,
         "WAGGLE_BASELINE_OUTPUT": baseline.output,
+        "WAGGLE_BASELINE_STDOUT": baseline.stdout,
     }
     gives_score = context.measure.needs_judge_score
     for _ in range(JUDGE_ATTEMPTS if retry else 1):
@@ -43,13 +58,13 @@ async def judge(context: JobContext, case: Case, ours: RunOutput, baseline: RunO
             printed, shown = await run_trusted(
                 context, "the judge", command, case, paths, context.noisy and gives_score
             )
-            return read_judgement(printed, gives_score)
+            return read_judgement(printed, gives_score, "the judge says" if rules.command else _NOT_THE_SAME)
         except Unjudged as problem:
             failure = f"{problem}{shown}"
     raise Unjudged(failure)
 
 
-def read_judgement(printed: str, needs_score: bool) -> Judgement:
+def read_judgement(printed: str, needs_score: bool, refusal: str = "the judge says") -> Judgement:
     """Parse the JSON object on the last line that the judge printed."""
     last = printed.strip().rpartition("\n")[2].lstrip("\ufeff")
     try:
@@ -60,7 +75,7 @@ def read_judgement(printed: str, needs_score: bool) -> Judgement:
         raise Unjudged('the judge\'s last line is not a JSON object such as {"score": 1.5} or {"invalid": "why"}')
     answer = {key.lower(): value for key, value in answer.items()}
     if answer.get("invalid") not in (None, False):
-        raise Invalid("rejected", f"the judge says: {answer['invalid']}")
+        raise Invalid("rejected", f"{refusal}: {answer['invalid']}")
     score = _number(answer.get("score"))
     if needs_score and score is None:
         raise Invalid("rejected", f"the judge gave no finite number as the score: {last[:200]}")

@@ -19,7 +19,7 @@ from tasks.sandbox.launcher_pool import LauncherPool
 from tasks.spec.load import Task
 
 T = TypeVar("T")
-_BUILDS_KEPT = 8
+_BUILDS_KEPT, _RESULTS_KEPT = 8, 1000
 
 
 class PreparedTask:
@@ -39,6 +39,7 @@ class PreparedTask:
         """If runs cost money, the metrics of each champion's hidden runs are kept here for later jobs."""
         self.building = WeakValueDictionary[str, anyio.Lock]()
         self._made: dict[Hashable, object] = {}
+        self._made_lately: dict[Hashable, object] = {}
         self._making: defaultdict[Hashable, anyio.Lock] = defaultdict(anyio.Lock)
 
     @cached_property
@@ -61,6 +62,14 @@ class PreparedTask:
                 if key not in self._made:
                     self._made[key] = await make()
         return cast(T, self._made[key])
+
+    async def lately(self, key: Hashable, make: Callable[[], Awaitable[T]]) -> T:
+        """Work like `once`, for keys of which there is no end: the oldest results are forgotten."""
+        if key not in self._made_lately:
+            self._made_lately[key] = await make()
+            if len(self._made_lately) > _RESULTS_KEPT:
+                del self._made_lately[next(iter(self._made_lately))]
+        return cast(T, self._made_lately[key])
 
 
 @asynccontextmanager

@@ -5,7 +5,6 @@ import os
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import zip_longest
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,14 +16,14 @@ from tasks.fs.workspace_pool import Overlay
 from tasks.sandbox.launcher.messages import Exit
 from tasks.units import show_size
 from verifier.execution.cases import Case, files_of
-from verifier.execution.commands import fresh_workspace, run_confined, run_trusted
+from verifier.execution.commands import CaseFiles, files_in, fresh_workspace, run_confined, run_trusted
 from verifier.execution.job_context import JobContext
-from verifier.faults import Invalid
+from verifier.faults import Invalid, Unjudged
 
 T = TypeVar("T")
 
 MAX_OUTPUT = 256 * 2**20
-_SHOWN = 60
+MAX_CALLS = 1000
 
 
 @dataclass(frozen=True)
@@ -41,12 +40,17 @@ async def run_case(context: JobContext, built: Overlay, case: Case | None, folde
     """Run the command on a case, or on no input, in a fresh copy of the built workspace and of that input."""
     spec = context.prepared.spec
     given, output, stdout = folder / "input", folder / "output", folder / "command.out"
-    if case:
+    if case and context.measure.times_calls:
+        given = await input_of(context, case)
+    elif case:
         await _on_paths(copy_folder, await input_of(context, case), given)
     given.mkdir(exist_ok=True)
     output.mkdir()
+    files = CaseFiles(given, output, case.name if case and spec.judge.benchmarks else None)
     async with fresh_workspace(context, built) as workspace:
-        end = await run_confined(context, "command", spec.run.command, workspace.path, folder, None, given, output)
+        end = await run_confined(context, "command", spec.run.command, workspace.path, folder, None, files)
+    if context.measure.times_calls:
+        stdout.write_bytes(b"")  # It could have been printed after the clock had stopped.
     if spec.judge.same_output:
         # These paths differ from run to run, and a command may well print the name of a file.
         printed = stdout.read_bytes().replace(os.fsencode(folder), b"JOB")
@@ -70,9 +74,19 @@ async def input_of(context: JobContext, case: Case) -> Path:
             await to_thread.run_sync(write_files, folder, files_of(prepared.task, case.source))
         elif command := prepared.spec.judge.cases:
             await run_trusted(context, "[judge] cases", command, case, {"WAGGLE_INPUT": folder}, alone=False)
+        if context.measure.times_calls and not prepared.spec.judge.benchmarks:
+            await to_thread.run_sync(_check_inputs_of_calls, folder, case)
         return folder
 
     return await prepared.once(("input", case), make)
+
+
+def _check_inputs_of_calls(folder: Path, case: Case) -> None:
+    files = files_in(folder)
+    if not 1 <= len(files) <= MAX_CALLS:
+        raise Unjudged(f"case {case.name} has {len(files)} files; write one for each call, from 1 to {MAX_CALLS}")
+    if len({hashlib.sha256(file.read_bytes()).digest() for file in files}) < len(files):
+        raise Unjudged(f"case {case.name} has the same input twice, so a cache would win; make each call's different")
 
 
 async def _on_paths(work: Callable[[Path, Path], T], one: Path, other: Path) -> T:
@@ -99,15 +113,3 @@ def check_and_hash_output(output: Path, stdout: Path) -> str:
         with open(output / name, "rb") as file:
             digest.update(ascii(name).encode() + hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()
-
-
-def difference(candidate: RunOutput, baseline: RunOutput) -> str:
-    """Describe the first difference between a run's output and the baseline's."""
-    ours, theirs = (each.stdout.read_bytes().splitlines(keepends=True) for each in (candidate, baseline))
-    for number, (line, wanted) in enumerate(zip_longest(ours, theirs, fillvalue=b""), start=1):
-        if line != wanted:
-            shared = next((place for place, pair in enumerate(zip_longest(line, wanted)) if pair[0] != pair[1]), 0)
-            start = max(shared - _SHOWN // 2, 0)
-            now, then = (text[start : start + _SHOWN].decode(errors="replace") for text in (line, wanted))
-            return f"line {number} has {now!r} instead of {then!r}"
-    return "the files in $WAGGLE_OUTPUT differ"

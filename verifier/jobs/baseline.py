@@ -8,23 +8,35 @@ from evidence_board import snapshots
 from evidence_board.events import Baselined
 from evidence_board.results.summary import WEAK_TRUST
 from tasks.errors import RefusedFile
-from tasks.fs.folders import Files, read_folder, scratch
+from tasks.fs.folders import Files, read_folder
 from tasks.fs.workspace_pool import Overlay
 from verifier.execution.build import build, check
 from verifier.execution.cases import Split
 from verifier.execution.job_context import JobContext
-from verifier.execution.judge import judge
-from verifier.execution.run import RunOutput, check_and_hash_output, input_of
+from verifier.execution.run import input_of
 from verifier.faults import ERRORS, Invalid, Unjudged, clip
 from verifier.jobs import hidden_paths
-from verifier.jobs.forecast import forecast, too_short
+from verifier.jobs.forecast import calls_too_short, forecast, runs_for_a_fixed_time, too_short
+from verifier.jobs.probes import probe_judge
 from verifier.jobs.seal import least_seal_seconds
 from verifier.scoring.machine_speed import this_machine, usual_dev_score
-from verifier.scoring.score import Score, baseline_output, baseline_score, built_baseline, score, score_within_limits
+from verifier.scoring.score import (
+    Score,
+    baseline_score,
+    built_baseline,
+    margin_over,
+    score,
+    score_within_limits,
+)
 from verifier.statistics import mean
 
 REPEATS = 2
 MAX_DEV_INPUTS = 256 * 2**20
+
+NOTHING_HELD_OUT = (
+    "nothing is held out, so a stored answer or a cache would win, and only `check` and your review can stop it; "
+    "give `waggle init` --inputs, or --call with --make-input"
+)
 
 # No language, and no data format, accepts this.
 _BROKEN = b"\x01 )]} broken on purpose, to see that an edit would run\nexit 1\n"
@@ -51,10 +63,14 @@ async def verify_baseline(context: JobContext) -> Baselined:
         noisy = context.noisy or (len(set(scores)) > 1 and spec.metric.noisy is None)
         until_broken = await _require_that_edits_run(context, runs)
         dev = await usual_dev_score(context)
-        outlook = await forecast(context, built, scores, noisy)
-        warnings = [*await _warnings(context, scores), await _accepts_nothing(context)]
-        if spec.metric.measure.is_a_time:
+        margin = await margin_over(context, mean(scores)) if noisy else spec.metric.margin(noisy)
+        outlook = await forecast(context, built, scores, noisy, margin)
+        warnings = [*await _warnings(context, scores), await probe_judge(context)]
+        if context.measure.times_calls:
+            warnings.append(calls_too_short(mean(scores), runs[0].metrics["driver"]))
+        elif spec.metric.measure.is_a_time:
             warnings.append(await too_short(context, built, outlook.seconds["command"], until_broken))
+            warnings.append(await runs_for_a_fixed_time(context, built))
     except (Invalid, *ERRORS) as problem:
         if confined and (hidden := hidden_paths.explain_failure(spec.run, str(problem), prepared.folder)):
             return result(reason=clip(f"the task cannot be used: {hidden}\n{problem}"))
@@ -65,7 +81,7 @@ async def verify_baseline(context: JobContext) -> Baselined:
         score=mean(scores),
         dev_score=dev,
         noisy=noisy,
-        margin=spec.metric.margin(noisy),
+        margin=margin,
         held_out=spec.holds_out_cases,
         warnings=tuple(filter(None, warnings)),
         machine=this_machine() if spec.metric.measure.is_a_time else "",
@@ -99,8 +115,9 @@ async def _repeat(context: JobContext, built: Overlay) -> list[Score]:
             raise
         raise Unjudged(
             f"the baseline's output varies from run to run, so same_output could accept nothing. Run again, {problem}. "
-            "Print timings to standard error, seed what is random, and for the order of Python's sets add "
-            'env = { PYTHONHASHSEED = "0" }.'
+            "Leave out a printed time with ignore_lines, allow for rounding with tolerance, seed what is random, and "
+            'for the order of Python\'s sets add env = { PYTHONHASHSEED = "0" }. A benchmark suite runs for a fixed '
+            "time; name it with `waggle init --suite`."
         ) from None
 
 
@@ -131,6 +148,8 @@ async def _warnings(context: JobContext, scores: list[float]) -> list[str | None
     warnings: list[str | None] = []
     if spec.judge.trust == "weak":
         warnings.append(WEAK_TRUST)
+    if spec.judge.same_output and not spec.holds_out_cases:
+        warnings.append(NOTHING_HELD_OUT)
     if len(set(scores)) > 1 and not (context.noisy or context.measure.costs_money):
         varies = f"the baseline's score varies (from {min(scores):.6g} to {max(scores):.6g})"
         if spec.metric.noisy is False:
@@ -140,21 +159,3 @@ async def _warnings(context: JobContext, scores: list[float]) -> list[str | None
     if spec.judge.cases and (dev := await inputs_of(context, "dev")) and dev == await inputs_of(context, "hidden"):
         warnings.append("the dev and hidden inputs are the same; if they should differ, draw them from $WAGGLE_SEED")
     return warnings
-
-
-async def _accepts_nothing(context: JobContext) -> str | None:
-    """Return a warning if an empty output counts as valid."""
-    case = context.cases("dev")[0]
-    baseline = await baseline_output(context, case)
-    with scratch(context.prepared.folder) as folder:
-        output, stdout = folder / "output", folder / "stdout"
-        output.mkdir()
-        stdout.touch()
-        try:
-            nothing = RunOutput(output, stdout, baseline.end, check_and_hash_output(output, stdout))
-            await judge(JobContext(context.prepared), case, nothing, baseline, retry=False)
-        except (Invalid, Unjudged):
-            return None
-    if context.prepared.spec.judge.same_output:
-        return "the baseline prints and writes nothing, so doing nothing is valid; make the command print its results"
-    return "the judge accepts an empty output, so doing nothing is valid; make it answer `invalid` for that"

@@ -25,12 +25,12 @@ async def evaluate(context: JobContext, snapshot: Files, start: Files | None = N
     try:
         measure = scorer_of(context, await build(context, snapshot), "dev", runs)
         if start is not None:
-            pairing = Pairing(context, measure, partial(_score_start, context, start))
+            pairing = Pairing(context)
             with suppress(_StartFailed):
                 while (count := len(pairing.pairs)) < _MOST_PAIRS and (
                     count < _FEWEST_PAIRS or pairing.busy_seconds < _WORTH_SECONDS
                 ):
-                    await pairing.add()
+                    await pairing.add(measure, partial(_score_start, context, start))
                 gain = statistics.gain(pairing.pairs, context.prepared.spec.metric.goal)
                 result = partial(result, against=snapshots.pack(start)[0], gain=gain, runs=count)
         if not runs:

@@ -12,17 +12,21 @@ from verifier import statistics
 from verifier.execution.build import build
 from verifier.execution.job_context import JobContext
 from verifier.execution.run import run_case
-from verifier.faults import Invalid
-from verifier.scoring.score import score
+from verifier.faults import Invalid, Unjudged
+from verifier.scoring.score import baseline_output, score
 
 SHORTEST = 0.05
 """If a command takes fewer seconds than this, starting its process is a large and unsteady part of its time."""
+SHORTEST_CALL = 0.001
+"""Waking a stopped process and hearing back from it takes a tenth of this, or more."""
+_MOSTLY_DRIVER = 0.1
+_LESS_WORK, _BUSY_SECONDS = 0.7, 0.1
 _MOSTLY_FIXED = 0.6
 _PHASES = ("setup", "build", "check", "cases", "command", "judge")
 _ENOUGH_RUNS, _WORTH_SECONDS = 8, 1.0
 
 
-async def forecast(context: JobContext, built: Overlay, scores: list[float], noisy: bool) -> Outlook:
+async def forecast(context: JobContext, built: Overlay, scores: list[float], noisy: bool, margin: float) -> Outlook:
     """Return the outlook for a run of this task. `scores` are those of the baseline's hidden runs so far."""
     spec = context.prepared.spec
     scores = list(scores)
@@ -38,7 +42,6 @@ async def forecast(context: JobContext, built: Overlay, scores: list[float], noi
     cases = len(context.cases("dev"))
     each = phases.get("build", 0) + cases * (phases["command"] + phases.get("judge", 0))
     at_once = 1 if noisy or spec.run.devices else len(os.sched_getaffinity(0))
-    margin = spec.metric.margin(noisy)
     return Outlook(
         seconds=phases,
         cases=cases,
@@ -72,4 +75,38 @@ async def too_short(context: JobContext, built: Overlay, whole: float, fixed: fl
         f"about {show_duration(min(fixed, whole))} of the command's {show_duration(whole)} pass without the editable "
         f"code's work on an input, so doing that twice as fast would show as {max(1 - fixed / whole, 0) / 2:.0%}; "
         "give it more work, and see that it reads its case from $WAGGLE_INPUT"
+    )
+
+
+def calls_too_short(call: float, driver: float) -> str | None:
+    """Return a warning if handing a call's input and result over is much of its time."""
+    if call < SHORTEST_CALL:
+        return f"a call takes only {show_duration(call)}, so handing it over drowns small gains; give it a larger input"
+    if driver < _MOSTLY_DRIVER * call:
+        return None
+    return (
+        f"the driver takes {driver / call:.0%} of a call to read its input and write its result, and a smaller gain "
+        "does not count; pass arrays or bytes instead of long lists, or set min_gain"
+    )
+
+
+async def runs_for_a_fixed_time(context: JobContext, built: Overlay) -> str | None:
+    """Return a warning if the command does less work, and ends no later, when it is stopped for half of the time."""
+    case = context.cases("hidden")[0]
+    usual = (await baseline_output(context, case)).end
+    if usual.cpu_time < _BUSY_SECONDS:
+        return None
+    trial = JobContext(context.prepared)
+    trial.throttles = True
+    for _ in range(2):
+        with scratch(context.prepared.folder) as folder:
+            try:
+                end = (await run_case(trial, built, case, folder)).end
+            except (Invalid, Unjudged):
+                return None
+        if end.cpu_time > _LESS_WORK * usual.cpu_time or abs(end.wall_time / usual.wall_time - 1) > 1 - _LESS_WORK:
+            return None
+    return (
+        "the command seems to run for a fixed time, so no gain could show: on half of the processor it ended as soon "
+        "as before. Give it a fixed amount of work, or name a benchmark suite with `waggle init --suite`"
     )

@@ -14,7 +14,7 @@ from verifier import statistics
 from verifier.execution.cases import SPLITS, Split
 from verifier.execution.job_context import JobContext
 from verifier.faults import ERRORS, Invalid, clip
-from verifier.scoring.pairing import Pairing, repeats, scorer_of
+from verifier.scoring.pairing import Pairing, TakeScore, repeats, scorer_of
 from verifier.scoring.score import Score, baseline_score, built_baseline, kept_build
 from verifier.statistics import Pair
 
@@ -100,7 +100,7 @@ async def _compare(context: JobContext, files: Files, split: Split, size: SealSi
                 count = FEWEST_PAIRS
             else:
                 count = _count(split, size, seconds + max(seconds, baseline_seconds))
-            pairs = await _run_pairs(Pairing(context, champion, baseline), count, size.seconds * deadlines.OVERRUN)
+            pairs = await _run_pairs(Pairing(context), champion, baseline, count, size.seconds * deadlines.OVERRUN)
     except (Invalid, *ERRORS) as problem:
         return ev.Comparison(baseline=reference, champion=None, reason=clip(f"the champion got no score: {problem}"))
     mean, gain = statistics.means(pairs), statistics.gain(pairs, prepared.spec.metric.goal)
@@ -114,6 +114,14 @@ async def _compare(context: JobContext, files: Files, split: Split, size: SealSi
         cases=len(first.values),
         worse=_worse_cases(context, split, runs),
         peak_memory=(before, after),
+        untimed={
+            name: (
+                statistics.mean([old.metrics[name] for _, old in runs]),
+                statistics.mean([new.metrics[name] for new, _ in runs]),
+            )
+            for name in ("start_up", "first_call")
+            if context.measure.times_calls and name in first.metrics
+        },
         reason=context.measure.objection_to_gain([run.metrics for run, _ in runs], [run.metrics for _, run in runs]),
     )
 
@@ -124,10 +132,12 @@ def _count(split: Split, size: SealSize, pair_seconds: float) -> int:
     return max(min(size.pairs, round(size.seconds / pair_seconds)), narrow, FEWEST_PAIRS)
 
 
-async def _run_pairs(pairing: Pairing, count: int, most_seconds: float) -> list[Pair]:
+async def _run_pairs(
+    pairing: Pairing, ours: TakeScore, theirs: TakeScore, count: int, most_seconds: float
+) -> list[Pair]:
     """Run `count` pairs. Only the time can cut them short, and never what they have shown so far."""
     while (done := len(pairing.pairs)) < count and (done < FEWEST_PAIRS or pairing.seconds < most_seconds):
-        await pairing.add()
+        await pairing.add(ours, theirs)
         pairing.report(count - done - 1)
     return pairing.pairs
 

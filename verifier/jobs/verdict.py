@@ -4,6 +4,8 @@
 champion, and then the statistics decide.
 """
 
+from typing import NamedTuple
+
 from msgspec.structs import replace
 
 from evidence_board import events as ev
@@ -11,6 +13,7 @@ from tasks.fs.folders import Files
 from verifier import statistics
 from verifier.execution.job_context import JobContext
 from verifier.faults import ERRORS, Invalid
+from verifier.paired_test import PairedTest
 from verifier.scoring.contest import Contest
 from verifier.scoring.pairing import Pairing
 from verifier.statistics import Pair
@@ -36,10 +39,11 @@ async def verify(
         await contest.check()
         if on_dev:
             await contest.try_dev_cases()
-        better, pairs = await _steady_verdict(context, contest) or await _paired_verdict(context, contest, trial)
+        better, pairs, reason = await _steady_verdict(context, contest) or await _paired_verdict(
+            context, contest, trial
+        )
     except (Invalid, *ERRORS) as problem:
         return contest.failed(result, problem)
-    reason = "" if better or len(pairs) == 1 else f"{len(pairs)} pairs of runs did not prove a gain"
     ours = [run.metrics for run in contest.scores]
     if better and (lost := context.measure.objection_to_gain(ours, prepared.champion_metrics.get(contest.against, []))):
         better, reason = False, f"it saves money by losing score: {lost}"
@@ -58,22 +62,36 @@ async def verify(
     )
 
 
-async def _steady_verdict(context: JobContext, contest: Contest) -> tuple[bool, list[Pair]] | None:
+class _Decision(NamedTuple):
+    is_better: bool
+    pairs: list[Pair]
+    reason: str = ""
+
+
+async def _steady_verdict(context: JobContext, contest: Contest) -> _Decision | None:
     """Decide from one pair. Return None if the scores turn out to vary, so that many pairs are needed."""
     metric = context.prepared.spec.metric
     if not (pair := await contest.steady_pair()):
         return None
     better = ev.is_better(pair.candidate, pair.champion, metric.goal, metric.margin(noisy=False))
     context.noisy = better and not await contest.repeats(contest.candidate, pair.candidate)
-    return None if context.noisy else (better, [pair])
+    return None if context.noisy else _Decision(better, [pair])
 
 
-async def _paired_verdict(context: JobContext, contest: Contest, trial: int) -> tuple[bool, list[Pair]]:
-    """Run pairs until the statistics decide. Return whether the candidate is better, and the pairs."""
-    metric, pairing = context.prepared.spec.metric, Pairing(context, contest.candidate, contest.champion)
-    test = pairing.pairs, metric.goal, metric.margin(noisy=True), statistics.error_rate(trial)
+async def _paired_verdict(context: JobContext, contest: Contest, trial: int) -> _Decision:
+    """Run pairs until the test decides."""
+    metric, margin, pairing = context.prepared.spec.metric, await contest.margin(), Pairing(context)
+    test = PairedTest(metric.goal, margin, statistics.error_rate(trial), metric.max_loss)
     while True:
-        await pairing.add()
-        if outcome := statistics.decide(*test):
-            return outcome == "better", pairing.pairs
-        pairing.report(statistics.pairs_left(*test))
+        total, cases = await contest.pair()
+        pairing.pairs.append(total)
+        if outcome := test.add(total, cases):
+            break
+        pairing.report(test.pairs_left())
+    if outcome == "better":
+        return _Decision(True, pairing.pairs)
+    if test.worse_case is not None:
+        case = context.cases("hidden")[test.worse_case].name
+        return _Decision(False, pairing.pairs, f"it loses more than max_loss on {case}")
+    wanted = f" of more than the {margin:.1%} that the driver takes" if margin > metric.margin(noisy=True) else ""
+    return _Decision(False, pairing.pairs, f"{len(pairing.pairs)} pairs of runs did not prove a gain{wanted}")

@@ -14,8 +14,17 @@ from verifier.execution.build import build, check
 from verifier.execution.cases import Split
 from verifier.execution.job_context import JobContext
 from verifier.faults import ChampionFailed, Invalid, Unjudged, clip
-from verifier.scoring.pairing import repeats
-from verifier.scoring.score import Score, built_baseline, kept_build, score, score_within_limits
+from verifier.scoring.pairing import in_random_order, repeats
+from verifier.scoring.score import (
+    Score,
+    built_baseline,
+    combine,
+    kept_build,
+    margin_over,
+    score,
+    score_case,
+    within_limits,
+)
 from verifier.statistics import Pair
 
 T = TypeVar("T")
@@ -76,7 +85,27 @@ class Contest:
 
     async def champion(self) -> float:
         """Run the champion once on the hidden cases, and return its score."""
-        found = await self._try_champion(partial(score, self._context, split="hidden"))
+        return self._note_champion(await self._try_champion(partial(score, self._context, split="hidden")))
+
+    async def pair(self) -> tuple[Pair, list[Pair]]:
+        """Run both sides on each hidden case in turn, in random order. Return the total, and each case's pair."""
+        context = self._context
+        runs = []
+        for case in context.cases("hidden"):
+            step = partial(score_case, context, case=case)
+            runs.append(await in_random_order(partial(self._try_candidate, step), partial(self._try_champion, step)))
+        ours, theirs = (combine(context, "hidden", list(side)) for side in zip(*runs, strict=True))
+        self.scores.append(await within_limits(context, ours, "hidden"))
+        return Pair(ours.value, self._note_champion(theirs)), list(map(Pair, ours.values, theirs.values))
+
+    async def margin(self) -> float:
+        """Return the share of the champion's noisy score that a gain must exceed."""
+        context = self._context
+        if not context.measure.times_calls:
+            return context.prepared.spec.metric.margin(noisy=True)
+        return await margin_over(context, await context.prepared.once(("usual", self.against), self.champion))
+
+    def _note_champion(self, found: Score) -> float:
         if self._context.measure.costs_money:
             self._context.prepared.champion_metrics[self.against].append(found.metrics)
         return found.value
@@ -112,12 +141,16 @@ class Contest:
         return result
 
     async def _run_candidate(self, split: Split) -> Score:
+        result = await self._try_candidate(partial(score, self._context, split=split))
+        return await within_limits(self._context, result, split)
+
+    async def _try_candidate(self, step: Step[T]) -> T:
+        """Run a step on the candidate. If it fails, the champion is tried too, unless that costs money."""
         try:
-            return await score_within_limits(self._context, self._built, split)
-        except Invalid as problem:
-            # The champion is tried too, unless that costs money, or the run worked and only broke a limit.
-            if not self._context.measure.costs_money and problem.failure != "limit":
-                await self._try_champion(partial(score, self._context, split=split))
+            return await step(self._built)
+        except Invalid:
+            if not self._context.measure.costs_money:
+                await self._try_champion(step)
             raise
 
     async def _try_champion(self, step: Step[T]) -> T:

@@ -3,6 +3,7 @@
 import secrets
 import time
 from collections.abc import Awaitable, Callable
+from typing import TypeVar
 
 from evidence_board.events import Progressed
 from tasks.fs.workspace_pool import Overlay
@@ -12,25 +13,29 @@ from verifier.execution.job_context import JobContext
 from verifier.scoring.score import Score, score_within_limits
 from verifier.statistics import Pair
 
+T = TypeVar("T")
 TakeScore = Callable[[], Awaitable[float]]
 """Each call runs one snapshot again, and returns its score."""
+
+
+async def in_random_order(one: Callable[[], Awaitable[T]], other: Callable[[], Awaitable[T]]) -> tuple[T, T]:
+    if secrets.randbits(1):
+        return await one(), await other()
+    second = await other()
+    return await one(), second
 
 
 class Pairing:
     """Collects pairs of scores of a candidate and its reference."""
 
-    def __init__(self, context: JobContext, candidate: TakeScore, reference: TakeScore) -> None:
-        self._context, self._candidate, self._reference = context, candidate, reference
+    def __init__(self, context: JobContext) -> None:
+        self._context = context
         self.pairs: list[Pair] = []
         self._began, self._busy_before = time.monotonic(), context.busy_seconds
 
-    async def add(self) -> None:
+    async def add(self, candidate: TakeScore, reference: TakeScore) -> None:
         """Run one more pair, in random order."""
-        if secrets.randbits(1):
-            self.pairs.append(Pair(await self._candidate(), await self._reference()))
-        else:
-            reference = await self._reference()
-            self.pairs.append(Pair(await self._candidate(), reference))
+        self.pairs.append(Pair(*await in_random_order(candidate, reference)))
 
     @property
     def seconds(self) -> float:

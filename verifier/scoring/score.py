@@ -20,6 +20,8 @@ from verifier.execution.run import RunOutput, run_case
 from verifier.faults import Invalid, MachinePaused, Unjudged, clip
 from verifier.statistics import mean
 
+_LARGEST_MARGIN = 0.9
+
 
 @dataclass(frozen=True)
 class Score:
@@ -71,19 +73,23 @@ async def score(context: JobContext, built: Overlay | None, split: Split) -> Sco
 
     One invalid case makes the snapshot invalid. Without `built`, the baseline's kept outputs are judged.
     """
-    spec = context.prepared.spec
-    cases = context.cases(split)
-    scores = []
-    for case in cases:
+    return combine(context, split, [await score_case(context, built, case) for case in context.cases(split)])
+
+
+async def score_case(context: JobContext, built: Overlay | None, case: Case) -> Score:
+    try:
         try:
-            try:
-                scores.append(await _score_case(context, built, case))
-            except MachinePaused:
-                scores.append(await _score_case(context, built, case))
-        except Invalid as problem:
-            raise Invalid(
-                problem.failure, f"{split} case {case.name}: {problem}" if len(cases) > 1 else str(problem)
-            ) from None
+            return await _score_case(context, built, case)
+        except MachinePaused:
+            return await _score_case(context, built, case)
+    except Invalid as problem:
+        which = f"{case.split} case {case.name}: " if len(context.cases(case.split)) > 1 else ""
+        raise Invalid(problem.failure, f"{which}{problem}") from None
+
+
+def combine(context: JobContext, split: Split, scores: list[Score]) -> Score:
+    """Put the scores of the split's cases together."""
+    spec, cases = context.prepared.spec, context.cases(split)
     values = [each.value for each in scores]
     if spec.metric.aggregate == "geomean" and min(values) <= 0:
         raise Invalid("rejected", f"a geometric mean needs scores above zero, and one is {min(values)}")
@@ -98,8 +104,11 @@ async def score(context: JobContext, built: Overlay | None, split: Split) -> Sco
 
 
 async def score_within_limits(context: JobContext, built: Overlay, split: Split) -> Score:
-    """Score the build, and raise `Invalid` if a metric breaks one of the task's [limits]."""
-    result = await score(context, built, split)
+    return await within_limits(context, await score(context, built, split), split)
+
+
+async def within_limits(context: JobContext, result: Score, split: Split) -> Score:
+    """Return the score, or raise `Invalid` if one of its metrics breaks the task's [limits]."""
     for name, text in context.prepared.spec.limits.items():
         bound = parse_bound(text)
         limit = bound.value
@@ -133,6 +142,24 @@ async def _score_case(context: JobContext, built: Overlay | None, case: Case) ->
         output = baseline if built is None else await run_case(context, built, case, folder)
         judgement = await judge(context, case, output, baseline)
     end = output.end
-    value = context.measure.score(Observed(end.wall_time, end.cpu_time, end.peak_memory, judgement.score))
-    metrics = {**judgement.metrics, "peak_memory": output.end.peak_memory}
+    observed = Observed(end.wall_time, end.cpu_time, end.peak_memory, judgement.score)
+    if calls := end.calls:
+        observed = observed._replace(
+            start_up=calls.start_up, calls=tuple(calls.seconds), driver=tuple(calls.driver_seconds)
+        )
+    value = context.measure.score(observed)
+    metrics = {**judgement.metrics, **context.measure.side_metrics(observed), "peak_memory": end.peak_memory}
     return Score(value, metrics, judgement.feedback, (output.digest,), (value,))
+
+
+async def margin_over(context: JobContext, reference: float) -> float:
+    """Return the share of a noisy `reference` score that a gain must exceed.
+
+    A candidate shares a process with the driver of its calls, and could save the driver's time by taking its place. So
+    unless the task sets `min_gain`, a gain must be more than all that the baseline's driver takes.
+    """
+    metric = context.prepared.spec.metric
+    if metric.min_gain is not None or not context.measure.times_calls:
+        return metric.margin(noisy=True)
+    driver = (await _trusted_baseline(context, "hidden")).metrics["driver"]
+    return max(metric.margin(noisy=True), min(driver / reference, _LARGEST_MARGIN))

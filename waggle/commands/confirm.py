@@ -15,11 +15,11 @@ from evidence_board.state.run_state import RunState
 from tasks.sandbox.base import Sandbox
 from tasks.sandbox.environment import refuse_exposure
 from tasks.spec.load import Task
-from verifier import statistics
+from verifier import paired_test, statistics
 from verifier.execution.job_context import JobContext, open_job_context
 from verifier.execution.prepared_task import prepare_task
 from verifier.faults import MACHINE_ERRORS, Invalid, Unjudged, clip
-from verifier.scoring.pairing import Pairing, scorer_of
+from verifier.scoring.pairing import Pairing, TakeScore, scorer_of
 from verifier.scoring.score import built_baseline, kept_build, score
 from verifier.statistics import Pair
 from waggle.config.settings import Settings
@@ -86,7 +86,7 @@ async def _measure(
     secret = folder.private_objects.get(state.task.secret)
     async with prepare_task(task, secret, sandbox) as prepared, open_job_context(prepared) as context:
         context.seals, context.noisy = state.seals - 1, True
-        pairing = await _pairing(context, folder, state)
+        sides, pairing = await _sides(context, folder, state), Pairing(context)
         goal, least = state.task.goal, least_claimed(state)
         pairs = [Pair(each.champion or 0.0, each.baseline or 0.0) for each in state.remeasured]
         # A sequential test needs about twice as many pairs as a test of fixed size.
@@ -94,13 +94,13 @@ async def _measure(
         with measurement_progress() as tell:
             while _needs_more_pairs(state) and not (pairing.pairs and pairing.seconds >= seconds):
                 try:
-                    await pairing.add()
+                    await pairing.add(*sides)
                 except Invalid as problem:
                     failed = ev.Remeasured(champion=None, baseline=None, answer="failed", reason=clip(problem))
                     append_after_the_end(file, state, failed, AUTHOR)
                     return
                 pairs.append(pair := pairing.pairs[-1])
-                gain, answer = statistics.gain(pairs, goal), statistics.confirm(pairs, goal, CARRIES_OVER * least)
+                gain, answer = statistics.gain(pairs, goal), paired_test.confirm(pairs, goal, CARRIES_OVER * least)
                 event = ev.Remeasured(champion=pair.candidate, baseline=pair.champion, gain=gain, answer=answer)
                 append_after_the_end(file, state, event, AUTHOR)
                 left = round(max(expected - len(pairs), len(pairs) / 4))
@@ -108,7 +108,8 @@ async def _measure(
                 tell(ev.Progressed(pairs=len(pairs), gain=gain, pairs_left=left, seconds_left=time_left))
 
 
-async def _pairing(context: JobContext, folder: RunFolder, state: RunState) -> Pairing:
+async def _sides(context: JobContext, folder: RunFolder, state: RunState) -> tuple[TakeScore, TakeScore]:
+    """Return how to score the champion, and the baseline."""
     built = await built_baseline(context)
 
     async def baseline() -> float:
@@ -118,4 +119,4 @@ async def _pairing(context: JobContext, folder: RunFolder, state: RunState) -> P
             raise Unjudged(f"the baseline fails: {problem}") from None
 
     champion = await kept_build(context, folder.objects.get_files(state.champion.snapshot))
-    return Pairing(context, scorer_of(context, champion, "sealed", []), baseline)
+    return scorer_of(context, champion, "sealed", []), baseline

@@ -45,6 +45,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     gain: ev.Gain | None = None
     failure: ev.Failure | None = None
     trust: ev.Trust = "full"
+    held_out: bool = False
     warnings: tuple[str, ...] = ()
     outlook: ev.Outlook | None = None
 
@@ -81,7 +82,9 @@ async def verdict_on(task: Task, candidate: Files | None, secret: bytes, sandbox
             verdict = await _against(baseline, context, candidate)
         except MACHINE_ERRORS as problem:
             return Verdict(outcome="error", reason=str(problem), sandbox=prepared.sandbox.name)
-    return replace(verdict, trust=baseline.trust, warnings=baseline.warnings, outlook=baseline.outlook)
+    return replace(
+        verdict, trust=baseline.trust, held_out=baseline.held_out, warnings=baseline.warnings, outlook=baseline.outlook
+    )
 
 
 async def _against(baseline: ev.Baselined, context: JobContext, candidate: Files | None) -> Verdict:
@@ -106,6 +109,7 @@ def show_verdict(verdict: Verdict, metric: str, of_baseline: bool = False) -> st
     noisy = verdict.runs > 1
     score = f"{metric} {show_score(verdict.score, noisy)}"
     detail = f"Snapshot {(verdict.snapshot or '')[:SHORT_ID]}, sandbox: {verdict.sandbox}{show_trust(verdict.trust)}."
+    detail += "" if verdict.held_out else " No case is held out."
     if of_baseline:
         return f"The baseline is valid: {score}.\n{detail}"
     gain = f", gain {show_gain(verdict.gain)}" if verdict.gain else ""

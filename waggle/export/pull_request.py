@@ -12,7 +12,7 @@ from evidence_board.results.summary import WEAK_TRUST, Contribution, summarize
 from evidence_board.state.board import SHORT_ID, counted, show_gain
 from evidence_board.state.run_state import RunState
 from tasks.spec.task_toml import Spec
-from tasks.units import show_size
+from tasks.units import show_duration, show_size
 from waggle.text.summary import ADVICE, score_rows, show_cost, show_score
 
 
@@ -29,7 +29,9 @@ def pull_request(state: RunState, spec: Spec, snapshot: str, folder: RunFolder) 
         facts["Gain"] = f"{gain or 'see the scores'}: from {baseline} to {champion}, on {cases}"
         facts |= _side_effects(summary.sealed)
         if not summary.held_out:
-            cautions.append("no case was held out, so the search saw what is scored")
+            cautions.append(
+                "no case was held out, so the search saw what is scored, and a stored answer would have won"
+            )
     else:
         score, reference = (show_score(each, verdict.runs > 1) for each in (verdict.score, verdict.reference))
         rival = "the baseline" if verdict.against == state.task.baseline else verdict.against[:SHORT_ID]
@@ -96,6 +98,10 @@ def _side_effects(sealed: Comparison) -> dict[str, str]:
         listed = "; ".join(f"{code(name)} {show_gain(gain)}" for name, gain in list(sealed.worse.items())[:5])
         worse = f"{len(sealed.worse) or 'none'} of {sealed.cases}"
         facts["Cases that got worse"] = f"{worse}: {listed}" if listed else worse
+    for key, name in (("start_up", "Start-up and imports"), ("first_call", "The first call")):
+        if key in sealed.untimed:
+            old, new = map(show_duration, sealed.untimed[key])
+            facts[f"{name}, outside the clock"] = f"from {old} to {new}"
     if sealed.peak_memory:
         before, after = sealed.peak_memory
         facts["Peak memory"] = f"from {show_size(before)} to {show_size(after)}"

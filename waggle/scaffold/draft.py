@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any, cast
 
 from tasks.fs.folders import Files
 
@@ -17,17 +18,32 @@ class Draft:
     notes: list[str] = field(default_factory=list)
     """These tell the user what was chosen for them, and what was not carried over."""
 
+    def with_keys(self, **keys: object) -> "Draft":
+        """Return the draft with these keys of task.toml set. A table is merged into the one that is there."""
+        spec = dict(self.spec)
+        for name, value in keys.items():
+            old = spec.get(name)
+            spec[name] = old | value if isinstance(old, dict) and isinstance(value, dict) else value
+        return replace(self, spec=spec)
+
+    def value(self, table: str, key: str) -> Any:
+        return cast(dict[str, Any], self.spec[table]).get(key)
+
+    @property
+    def toml(self) -> str:
+        return _as_toml(self.spec)
+
     @property
     def files(self) -> Files:
         folders = {"workspace": self.workspace, "judge": self.judge}
         files = {f"{folder}/{name}": file for folder, some in folders.items() for name, file in some.items()}
-        return {"task.toml": (_as_toml(self.spec).encode(errors="replace"), False), **files}
+        return {"task.toml": (self.toml.encode(errors="replace"), False), **files}
 
 
 def _as_toml(spec: Mapping[str, object]) -> str:
     lines = _lines({key: value for key, value in spec.items() if not isinstance(value, dict)})
     for name, table in spec.items():
-        if isinstance(table, dict):
+        if isinstance(table, dict) and table:
             lines += ["", f"[{name}]", *_lines(table)]
     return "\n".join(lines) + "\n"
 

@@ -10,30 +10,53 @@ from pathlib import Path, PurePosixPath
 
 from tasks.fs.editable import is_editable, matches
 from tasks.fs.folders import Files
+from tasks.sandbox.base import Sandbox
 from tasks.spec.toml_errors import nearest
 from waggle.errors import BadInput
 from waggle.scaffold import inputs
+from waggle.scaffold.calls import time_calls
 from waggle.scaffold.draft import Draft
 from waggle.scaffold.sources import place_in_repository, read_sources, some_of
+from waggle.scaffold.suites.registry import time_suite
+from waggle.scaffold.trial import spec_of
 
 _COMPILED = (".c", ".h", ".cc", ".cpp", ".cxx", ".hpp", ".cu", ".rs", ".s", ".f90")
 
 
 @dataclass(frozen=True)
 class ProjectOptions:
-    edit: list[str]
-    command: str
-    check: str | None
-    inputs: str | None
-    setup: str | None
-    build: str | None
-    python: str | None
+    """These are the flags of `waggle init` that describe a project."""
+
+    edit: tuple[str, ...] = ()
+    command: str | None = None
+    call: str | None = None
+    make_input: str | None = None
+    suite: str | None = None
+    allow_losses: bool = False
+    check: str | None = None
+    inputs: str | None = None
+    tolerance: float | None = None
+    absolute_tolerance: float | None = None
+    ignore_lines: tuple[str, ...] = ()
+    setup: str | None = None
+    build: str | None = None
+    python: str | None = None
 
 
-def draft_project(root: Path, task: Path, options: ProjectOptions) -> Draft:
+def draft_project(root: Path, task: Path, options: ProjectOptions, sandbox: Sandbox) -> Draft:
+    draft = _timing_a_command(root, task, options)
+    spec_of(draft)
+    if options.make_input:
+        return time_calls(draft, root, options.call, options.make_input, sandbox)
+    if options.suite:
+        return time_suite(draft, options.suite, options.allow_losses, sandbox)
+    return draft
+
+
+def _timing_a_command(root: Path, task: Path, options: ProjectOptions) -> Draft:
     notes: list[str] = []
     judge: Files = {}
-    workspace, command = dict(read_sources(root, task, notes)), options.command
+    workspace, command = dict(read_sources(root, task, notes)), options.command or options.call or options.suite or ""
     if options.inputs:
         judge, command = _take_inputs(root, options.inputs, workspace, command, notes)
     edit = [_inside(root, pattern) for pattern in options.edit]
@@ -42,9 +65,10 @@ def draft_project(root: Path, task: Path, options: ProjectOptions) -> Draft:
             cure = nearest(pattern, list(workspace)[:20]) if workspace else "it has none."
             raise BadInput(f"--edit {pattern} matches no file of {root} that git keeps; {cure}")
     editable = [name for name in workspace if is_editable(name, edit)]
-    if tests := [name for name in editable if options.check and _is_a_test(name)]:
-        notes.append(f"Agents could change these tests, and so pass --check; narrow `editable`: {some_of(tests)}.")
-    build = options.build or _usual_build(workspace, editable, notes)
+    if tests := [name for name in editable if (options.check or options.suite) and _is_a_test(name)]:
+        notes.append(f"Agents could change these tests, and so pass them; narrow `editable`: {some_of(tests)}.")
+    builds_itself = (options.suite or "").startswith(("go ", "cargo "))
+    build = options.build or (None if builds_itself else _usual_build(workspace, editable, notes))
     readable, env = _cargo() if "Cargo.toml" in workspace else ([], {})
     if roots := _import_roots(workspace, editable):
         env["PYTHONPATH"] = ":".join(roots)
@@ -57,15 +81,22 @@ def draft_project(root: Path, task: Path, options: ProjectOptions) -> Draft:
         "readable": readable,
         "env": env,
     }
+    same = "what" if options.tolerance or options.absolute_tolerance or options.ignore_lines else "exactly what"
     spec = {
         "name": task.resolve().name[:100],
-        "description": f"Make `{options.command}` faster. It must print and write exactly what it does now, "
+        "description": f"Make `{options.command}` faster. It must print and write {same} it does now, "
         "and the code must stay correct for every input, and fit to merge.",
         "editable": edit,
         "patch_prefix": place_in_repository(root),
         "metric": {"name": "seconds", "goal": "minimize", "source": "wall_time"},
         "run": run,
-        "judge": {"same_output": True, "inputs": inputs.GLOB if judge else None},
+        "judge": {
+            "same_output": True,
+            "tolerance": options.tolerance,
+            "absolute_tolerance": options.absolute_tolerance,
+            "ignore_lines": options.ignore_lines,
+            "inputs": inputs.GLOB if judge else None,
+        },
     }
     return Draft(spec, workspace, judge, notes)
 
@@ -115,7 +146,9 @@ def _take_inputs(
 def _is_a_test(name: str) -> bool:
     path = PurePosixPath(name)
     return (
-        bool({"test", "tests"} & set(path.parts[:-1])) or path.stem.startswith("test_") or path.stem.endswith("_test")
+        bool({"test", "tests", "benches", "benchmarks"} & set(path.parts[:-1]))
+        or path.stem.startswith("test_")
+        or path.stem.endswith("_test")
     )
 
 

@@ -19,6 +19,10 @@ def system(spec: Spec, profile: Harness | None = None) -> str:
     run = spec.run
     steps = {"Set up by": run.setup, "Built by": run.build, "Run by": run.command, "A submission must pass": run.check}
     rules = [f"{step}: `{command}`" for step, command in steps.items() if command]
+    if spec.metric.measure.times_calls and not spec.judge.benchmarks:
+        rules.append(
+            "Each file of a case is one call's input. A Python driver that you run yourself prints their times."
+        )
     if spec.evolve_blocks:
         rules.append("In a file with EVOLVE-BLOCK markers, only the lines between them may change.")
     if spec.repository:

@@ -14,7 +14,8 @@ import time
 from typing import BinaryIO
 
 from tasks.sandbox.launcher import kernel, processes, syscall_supervisor
-from tasks.sandbox.launcher.messages import MAX_PRINTED, MAX_PROCESSES, Confinement, Exit, Launch, Limit
+from tasks.sandbox.launcher.calls import CallClock
+from tasks.sandbox.launcher.messages import MAX_PRINTED, MAX_PROCESSES, Calls, Confinement, Exit, Launch, Limit
 from tasks.sandbox.launcher.spawn import StartedCommand, spawn
 from tasks.sandbox.launcher.timing_lock import TimingLock
 
@@ -38,7 +39,10 @@ def main(lock_folder: str) -> None:
     timing_lock = TimingLock(lock_folder)
     for line in sys.stdin:
         launch = Launch(*json.loads(line))
-        launch = launch._replace(confinement=Confinement(*launch.confinement) if launch.confinement else None)
+        launch = launch._replace(
+            confinement=Confinement(*launch.confinement) if launch.confinement else None,
+            calls=Calls(*launch.calls) if launch.calls else None,
+        )
         answer: Exit | str
         try:
             answer = _run(launch, timing_lock, wakeup)
@@ -59,22 +63,29 @@ def _run(launch: Launch, timing_lock: TimingLock, wakeup: int) -> Exit:
                 childs_ends.callback(os.close, writer)
                 files[reader] = held.enter_context(open(path, "ab"))
                 writers.append(writer)
+            clock = CallClock(launch.calls, held, childs_ends) if launch.calls else None
             timing_lock.take(launch.alone)
             held.callback(timing_lock.leave)
-            child = spawn(launch, *writers)
-        return _Watch(launch, child, files, timing_lock).until_the_end(wakeup)
+            child = spawn(launch, [*writers, *(clock.childs_pipes if clock else ())])
+        return _Watch(launch, child, files, timing_lock, clock).until_the_end(wakeup)
 
 
 class _Watch:
     """This watches one running command, copies its output, and holds it to its limits."""
 
     def __init__(
-        self, launch: Launch, child: StartedCommand, files: dict[int, BinaryIO], timing_lock: TimingLock
+        self,
+        launch: Launch,
+        child: StartedCommand,
+        files: dict[int, BinaryIO],
+        timing_lock: TimingLock,
+        clock: CallClock | None,
     ) -> None:
         self.launch = launch
         self.child = child
         self.files = files
         self.timing_lock = timing_lock
+        self.clock = clock
         self.reaper = processes.Reaper()
         self.printed = 0
         self.peak_memory = 0
@@ -98,13 +109,16 @@ class _Watch:
         if status in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ):
             limit = "output"
         cpu_time = max(self.reaper.cpu_time - self.child.cpu_before, 1e-6)
-        return Exit(status, limit or self._overuse(), wall_time, cpu_time, self.peak_memory, self.paused > 0)
+        calls = self.clock.times if self.clock else None
+        return Exit(status, limit or self._overuse(), wall_time, cpu_time, self.peak_memory, self.paused > 0, calls)
 
     def _watch(self, wakeup: int) -> Limit | None:
         poll = select.poll()
         for descriptor in (0, wakeup, self.child.listener, *self.files):
             if descriptor is not None:
                 poll.register(descriptor, select.POLLIN)
+        if self.clock:
+            self.clock.begin(poll, self.child.started)
         next_look = self.child.started + _TICK
         while True:
             ready = poll.poll(max(next_look - time.monotonic(), 0) * 1000)
@@ -116,6 +130,8 @@ class _Watch:
                 elif descriptor == wakeup:
                     os.read(wakeup, 4096)
                     self.reaper.reap()
+                elif self.clock and self.clock.owns(descriptor):
+                    self.clock.advance(descriptor)
                 elif not events & select.POLLIN:
                     poll.unregister(descriptor)
                 elif descriptor in self.files:
@@ -149,10 +165,14 @@ class _Watch:
             self.timing_lock.take(alone=False)
             processes.send(processes.descendants(), signal.SIGCONT)
             self.paused += time.monotonic() - since
+        if self.launch.throttled:
+            processes.send(pids, signal.SIGSTOP)
+            time.sleep(_TICK)
+            processes.send(processes.descendants(), signal.SIGCONT)
         return self._overuse()
 
     def _overuse(self) -> Limit | None:
-        if self.printed > MAX_PRINTED:
+        if self.printed > MAX_PRINTED or (self.clock and self.clock.is_too_large):
             return "output"
         return "memory" if self.launch.memory is not None and self.peak_memory > self.launch.memory else None
 

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 MAX_PRINTED = 16 * 2**20
 MAX_FILE = 2**30
 MAX_PROCESSES = 256
+MAX_RESULTS = 256 * 2**20
 
 Limit = Literal["timeout", "memory", "processes", "output"]
 
@@ -14,6 +15,20 @@ class Confinement(NamedTuple):
     writable: list[str]
     landlock_abi: int
     network: bool = False
+
+
+class Calls(NamedTuple):
+    """The command speaks the call protocol. It is sent these files in turn, and its results go into this folder."""
+
+    inputs: list[str]
+    results: str
+
+
+class CallTimes(NamedTuple):
+    start_up: float
+    seconds: list[float]
+    driver_seconds: list[float]
+    """By the command's own word, its driver took this much of each call. Believe it only of the baseline."""
 
 
 class Launch(NamedTuple):
@@ -31,6 +46,9 @@ class Launch(NamedTuple):
     """The CPU time is the score, so the command may not disown its children's share of it."""
     script: list[str] | None = None
     """This is a trusted Python script with its arguments. A launcher that runs scripts may run it as the command."""
+    calls: Calls | None = None
+    throttled: bool = False
+    """The command is stopped for half of the time, to see whether it still does the same work."""
 
 
 class Exit(NamedTuple):
@@ -41,3 +59,4 @@ class Exit(NamedTuple):
     cpu_time: float
     peak_memory: int
     was_paused: bool
+    calls: CallTimes | None = None

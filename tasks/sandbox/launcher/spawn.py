@@ -21,7 +21,8 @@ class StartedCommand(NamedTuple):
     listener: int | None
 
 
-def spawn(launch: Launch, stdout: int, stderr: int) -> StartedCommand:
+def spawn(launch: Launch, pipes: list[int]) -> StartedCommand:
+    """Start the command, with these pipes as its descriptors from 1 on."""
     confinement = launch.confinement
     code = seccomp.program(confinement.landlock_abi, launch.count_cpu, confinement.network) if confinement else b""
     rules = landlock.ruleset(confinement) if confinement else None
@@ -30,7 +31,7 @@ def spawn(launch: Launch, stdout: int, stderr: int) -> StartedCommand:
         with theirs:
             pid = os.fork()
             if pid == 0:
-                _become(launch, stdout, stderr, rules, code, theirs)
+                _become(launch, pipes, rules, code, theirs)
         if rules is not None:
             os.close(rules)
         report, descriptors, _, _ = socket.recv_fds(ours, 4096, 1)
@@ -47,14 +48,13 @@ def spawn(launch: Launch, stdout: int, stderr: int) -> StartedCommand:
     return StartedCommand(pid, started, cpu_before, descriptors[0] if descriptors else None)
 
 
-def _become(
-    launch: Launch, stdout: int, stderr: int, rules: int | None, code: bytes, parent: socket.socket
-) -> NoReturn:
+def _become(launch: Launch, pipes: list[int], rules: int | None, code: bytes, parent: socket.socket) -> NoReturn:
     try:
         os.setsid()
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.dup2(stdout, 1)
-        os.dup2(stderr, 2)
+        # The launcher holds 3 and 4 for its whole life, so nothing that is still needed here has those numbers.
+        for number, pipe in enumerate(pipes, start=1):
+            os.dup2(pipe, number)
         os.chdir(launch.cwd)
         for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT):
             signal.signal(number, signal.SIG_DFL)

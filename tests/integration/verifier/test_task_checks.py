@@ -14,10 +14,11 @@ from verifier.execution.build import build, check
 from verifier.execution.job_context import open_job_context
 from verifier.execution.prepared_task import prepare_task
 from verifier.execution.run import run_case
-from verifier.jobs.baseline import verify_baseline
+from verifier.jobs.baseline import NOTHING_HELD_OUT, verify_baseline
 from verifier.jobs.evaluation import evaluate
 from verifier.jobs.seal import seal
 from verifier.jobs.verdict import verify
+from verifier.paired_test import PairedTest
 
 pytestmark = pytest.mark.anyio
 
@@ -41,7 +42,7 @@ async def test_an_output_that_varies_is_the_tasks_fault_and_its_line_is_shown(ba
 
 
 async def test_printing_the_names_of_the_jobs_folders_is_no_variation(baseline):
-    assert (await baseline("sleep 0.1; pwd; echo $WAGGLE_INPUT", **TIMED)).warnings == ()
+    assert (await baseline("sleep 0.1; pwd; echo $WAGGLE_INPUT", **TIMED)).warnings == (NOTHING_HELD_OUT,)
 
 
 @pytest.mark.parametrize("way", ["read", "named", "program"])
@@ -65,15 +66,56 @@ async def test_a_score_that_varies_gets_a_warning_and_a_smallest_gain(baseline):
 
 
 async def test_a_command_that_is_too_short_or_mostly_start_up_gets_a_warning(baseline):
-    assert "takes only" in (await baseline("echo 1", **TIMED)).warnings[0]
+    assert "takes only" in (await baseline("echo 1", **TIMED)).warnings[1]
     result = await baseline("sleep 0.02; echo 1", run={"command": "sleep 0.2; sh solve.sh"}, **TIMED)
-    assert "twice as fast would show as" in result.warnings[0]
+    assert "twice as fast would show as" in result.warnings[1]
 
 
 async def test_a_judge_that_accepts_nothing_gets_a_warning(baseline):
     lax = 'echo "{\\"score\\": $(cat $WAGGLE_OUTPUT/* | wc -c)}"'
     assert "accepts an empty output" in (await baseline(files={"judge/score.sh": lax})).warnings[0]
-    assert "prints and writes nothing" in (await baseline("sleep 0.1", **TIMED)).warnings[0]
+    assert "prints and writes nothing" in (await baseline("sleep 0.1", **TIMED)).warnings[1]
+
+
+ANSWERS = "read n < $WAGGLE_INPUT/n; for i in 1 2 3 4; do echo $n.$i; done > $WAGGLE_OUTPUT/answer"
+JUDGES = {
+    "zeros for all numbers": "all(not abs(a - b) > 1e30 for a, b in zip(got, want, strict=True))",
+    "NaN for all numbers": "all(not abs(a - b) > 1e-9 for a, b in zip(got, want, strict=True))",
+    "an answer that is cut off": "got and all(a == b for a, b in zip(got, want))",
+    "another case's answer": "len(got) == 4 and all(a > 1 for a in got)",
+    None: "got == want",
+}
+
+
+@pytest.mark.parametrize("flaw", JUDGES)
+async def test_a_judge_is_probed_with_wrong_answers(baseline, flaw):
+    judge = f"""
+        import os
+        got = list(map(float, open(os.environ["WAGGLE_OUTPUT"] + "/answer")))
+        want = list(map(float, open(os.environ["WAGGLE_BASELINE_OUTPUT"] + "/answer")))
+        print('{{"score": 1}}' if {JUDGES[flaw]} else '{{"invalid": "wrong"}}')
+    """
+    keys = {"command": "python judge.py", "cases": "echo $(( WAGGLE_SEED % 100000 + 1 )) > $WAGGLE_INPUT/n"}
+    warnings = (await baseline(ANSWERS, {"judge/judge.py": judge}, judge=keys)).warnings
+    assert flaw in warnings[0] if flaw else warnings == ()
+
+
+@pytest.mark.parametrize(
+    ("loop", "is_fixed"), [("while time.monotonic() < end", True), ("for _ in range(9000)", False)]
+)
+async def test_a_command_that_runs_for_a_fixed_time_is_noticed(baseline, loop, is_fixed):
+    work = f"import time\nend = time.monotonic() + 0.6\n{loop}: sum(range(2000))\nprint(1)"
+    result = await baseline("python -S work.py", {"workspace/work.py": work}, **TIMED)
+    assert any("fixed time" in warning for warning in result.warnings) == is_fixed
+
+
+async def test_rounding_and_a_printed_time_are_allowed_for_only_if_the_task_says_so(tmp_path, sandbox):
+    judge = TIMED["judge"] | {"tolerance": 1e-9, "ignore_lines": "^took"}
+    solve = "echo took $(date +%N); echo total: {}"
+    task = make_task(tmp_path, {"workspace/solve.sh": solve.format(0.3)}, metric=TIMED["metric"], judge=judge)
+    async with context_for(task, sandbox) as context:
+        near, far = [await evaluate(context, snapshot({"solve.sh": solve.format(n)})) for n in (0.1 + 0.2, 0.3001)]
+    assert (near.outcome, far.outcome) == ("valid", "invalid") and "line 2 has 'total: 0.3001" in far.reason
 
 
 async def test_each_phase_is_timed_and_a_build_after_an_edit_counts(baseline):
@@ -88,10 +130,9 @@ def test_the_smallest_gain_is_proved_about_four_times_in_five():
     dice = random.Random(1)
     gain, proved = statistics.smallest_gain([dice.gauss(1, 0.1) for _ in range(2000)], 0.01), 0
     for _ in range(40):
-        pairs, outcome = [], None
+        test, outcome = PairedTest("minimize", 0.01, statistics.error_rate(1)), None
         while not outcome:
-            pairs.append(statistics.Pair(dice.gauss(1 - gain, 0.1), dice.gauss(1, 0.1)))
-            outcome = statistics.decide(pairs, "minimize", 0.01, statistics.error_rate(1))
+            outcome = test.add(statistics.Pair(dice.gauss(1 - gain, 0.1), dice.gauss(1, 0.1)))
         proved += outcome == "better"
     assert 26 <= proved <= 37
 

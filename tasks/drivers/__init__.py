@@ -1,0 +1,1 @@
+"""Holds what runs beside a candidate when its calls are timed. Every command has this folder on its PYTHONPATH."""

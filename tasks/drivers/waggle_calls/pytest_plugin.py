@@ -1,0 +1,81 @@
+"""Drives one benchmark of a pytest-benchmark suite: the function that the test hands to `benchmark` is the timed call.
+
+With no $WAGGLE_BENCHMARK it runs them all, and ends with a line of JSON that describes each.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from functools import wraps
+from time import perf_counter_ns
+from typing import Any
+
+from . import channel
+from .plain import NotPlain, write
+
+_WANTED = os.environ.get("WAGGLE_BENCHMARK")
+_found: dict[str, dict[str, Any]] = {}
+
+
+def pytest_addoption(parser: Any) -> None:
+    parser.addoption("--waggle-repeats", type=int, default=1, help="How often the timed call runs the function.")
+    parser.addoption("--waggle-uncompared", action="store_true", help="The function's result varies, so leave it out.")
+
+
+def pytest_collection_modifyitems(items: list[Any]) -> None:
+    items[:] = [item for item in items if "benchmark" in item.fixturenames and _WANTED in (None, item.nodeid)]
+
+
+def pytest_runtest_call(item: Any) -> None:
+    # With --benchmark-disable, the fixture calls the function exactly once, after any setup of its own.
+    fixture = type(item.funcargs["benchmark"])
+    for name in ("__call__", "pedantic"):
+        method = getattr(fixture, name)
+        setattr(fixture, name, _timing(getattr(method, "__wrapped__", method), item))
+
+
+def pytest_unconfigure() -> None:
+    if not _WANTED:
+        print(json.dumps(_found))
+
+
+def _timing(method: Any, item: Any) -> Any:
+    @wraps(method)
+    def with_our_clock(fixture: Any, target: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        def timed(*arguments: Any, **keywords: Any) -> Any:
+            return _call(item, target, arguments, keywords)
+
+        return method(fixture, timed, *arguments, **keywords)
+
+    return with_our_clock
+
+
+def _call(item: Any, target: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    repeats, compared = item.config.getoption("waggle_repeats"), not item.config.getoption("waggle_uncompared")
+    ends = channel.Channel() if channel.is_open() else None
+    if ends:
+        ends.ready()
+        ends.receive()
+    began = perf_counter_ns()
+    for _ in range(repeats):
+        result = target(*arguments, **keywords)
+    returned = perf_counter_ns()
+    pieces, is_whole = _write(result, [*arguments, *keywords.values()]) if compared else (write(None), False)
+    if ends:
+        ends.hand_over(pieces, perf_counter_ns() - returned)
+    else:
+        digest = hashlib.sha256(b"".join(pieces)).hexdigest() if is_whole and result is not None else None
+        _found[item.nodeid] = {"seconds": (returned - began) / 1e9, "result": digest}
+    return result
+
+
+def _write(result: Any, arguments: list[Any]) -> tuple[list[Any], bool]:
+    """Write as much as is plain data, and say whether that includes the result."""
+    for value in ({"result": result, "arguments": arguments}, {"result": result}):
+        try:
+            return write(value), True
+        except (NotPlain, RecursionError, ValueError):
+            pass
+    return write(None), False

@@ -1,0 +1,121 @@
+"""Is the launcher's end of the call protocol: it releases each input, and times it until its result is whole.
+
+The clock starts before an input's first byte is written and stops after the result's last is read. So the candidate
+cannot start early or finish late, whatever it does to its driver.
+"""
+
+import contextlib
+import fcntl
+import os
+import select
+import signal
+import struct
+import time
+
+from tasks.sandbox.launcher import processes
+from tasks.sandbox.launcher.messages import MAX_RESULTS, Calls, CallTimes
+
+_HEADER = struct.Struct("<QQ")
+_PIPE_SIZE = 2**20
+
+
+class CallClock:
+    def __init__(self, calls: Calls, held: contextlib.ExitStack, childs_ends: contextlib.ExitStack) -> None:
+        self._calls = calls
+        their_inputs, inputs = os.pipe()
+        self._results, their_results = os.pipe()
+        self.childs_pipes = their_inputs, their_results
+        self._inputs = held.enter_context(open(inputs, "wb", buffering=0))  # noqa: SIM115 - `held` closes it
+        held.callback(os.close, self._results)
+        self._pipes = inputs, self._results
+        for ours, theirs in ((inputs, their_inputs), (self._results, their_results)):
+            childs_ends.callback(os.close, theirs)
+            os.set_blocking(ours, False)
+            with contextlib.suppress(PermissionError):  # The user's pipes have used up their share.
+                fcntl.fcntl(ours, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
+        self._unsent = memoryview(b"")
+        self._expect(_HEADER.size, is_header=True)
+        self._released = self._start_up = 0.0
+        self._seconds: list[float] = []
+        self._driver_seconds: list[float] = []
+        self._stored = 0
+        self.is_too_large = False
+
+    @property
+    def times(self) -> CallTimes:
+        return CallTimes(self._start_up, self._seconds, self._driver_seconds[1 : 1 + len(self._seconds)])
+
+    def begin(self, poll: select.poll, started: float) -> None:
+        self._poll, self._released = poll, started
+        poll.register(self._results, select.POLLIN)
+
+    def owns(self, descriptor: int) -> bool:
+        return descriptor in self._pipes
+
+    def advance(self, descriptor: int) -> None:
+        """Move whatever bytes can be moved on this pipe, and go on to the next input once a result is whole."""
+        if self._inputs.closed:
+            return
+        if descriptor == self._results:
+            self._receive()
+        else:
+            self._send()
+        if not (self._unsent or self._missing or self._is_header or self._inputs.closed):
+            self._next(time.monotonic() - self._released)
+
+    def _expect(self, size: int, is_header: bool) -> None:
+        self._buffer, self._is_header = bytearray(size), is_header
+        self._missing = memoryview(self._buffer)
+
+    def _receive(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            while self._missing:
+                if not (count := os.readv(self._results, [self._missing])):
+                    return self._hang_up()
+                self._missing = self._missing[count:]
+                if self._is_header and not self._missing:
+                    size, nanoseconds = _HEADER.unpack(self._buffer)
+                    self._stored += size
+                    if self._stored > MAX_RESULTS:
+                        self.is_too_large = True
+                        return self._hang_up()
+                    self._driver_seconds.append(nanoseconds / 1e9)
+                    self._expect(size, is_header=False)
+            self._watch(self._results, 0)
+
+    def _send(self) -> None:
+        try:
+            self._unsent = self._unsent[self._inputs.write(self._unsent) or 0 :]
+        except BrokenPipeError:
+            return self._hang_up()
+        self._watch(self._inputs.fileno(), select.POLLOUT if self._unsent else 0)
+
+    def _next(self, seconds: float) -> None:
+        pids = processes.descendants()
+        processes.send(pids, signal.SIGSTOP)
+        if self._start_up:
+            with open(os.path.join(self._calls.results, f"{len(self._seconds):03}"), "wb") as file:
+                file.write(self._buffer)
+            self._seconds.append(seconds)
+        else:
+            self._start_up = seconds
+        if len(self._seconds) == len(self._calls.inputs):
+            self._hang_up()
+        else:
+            with open(self._calls.inputs[len(self._seconds)], "rb") as file:
+                self._unsent = memoryview(struct.pack("<Q", os.fstat(file.fileno()).st_size) + file.read())
+            self._expect(_HEADER.size, is_header=True)
+            self._watch(self._results, select.POLLIN)
+            self._released = time.monotonic()
+            self._send()
+        processes.send(pids, signal.SIGCONT)
+
+    def _hang_up(self) -> None:
+        for pipe in self._pipes:
+            self._watch(pipe, 0)
+        self._inputs.close()
+
+    def _watch(self, pipe: int, events: int) -> None:
+        self._poll.register(pipe, events)
+        if not events:
+            self._poll.unregister(pipe)

@@ -1,0 +1,161 @@
+"""The promotion test's error rates, exactly where they can be worked out and by simulation elsewhere."""
+
+import itertools
+import math
+import random
+from collections import defaultdict
+from statistics import fmean, median
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from verifier.paired_test import CONFIRM_ERROR_RATE, PairedTest, _Series, confirm
+from verifier.statistics import Pair, error_rate
+
+WIN, LOSS = Pair(0.5, 1.0), Pair(1.0, 1.0)
+TIMES = st.floats(0.5, 2)
+
+
+def outcome_of(pairs, goal="minimize", trial=1, rate=None, margin=0.01):
+    test = PairedTest(goal, margin, rate or error_rate(trial))
+    for count, pair in enumerate(pairs, start=1):
+        if outcome := test.add(pair):
+            return outcome, count
+
+
+def skewed(dice):
+    while True:
+        yield 1 + dice.paretovariate(1.5) / 10
+
+
+def drifting(dice):
+    for step in itertools.count(dice.randrange(100)):
+        yield (2 + math.sin(step / 7)) * (1.3 if step % 2 else 1) * dice.lognormvariate(0, 0.02)
+
+
+def bursty(dice):
+    """Now and then the machine is free, and otherwise one or two other processes share the core."""
+    while True:
+        yield dice.choice([1, 1.5, 2, 2.5]) * dice.lognormvariate(0, 0.005) + (dice.random() > 0.2) * dice.random()
+
+
+def normal(dice):
+    while True:
+        yield dice.gauss(1, 0.1)
+
+
+def pairs_of(noise, share, dice):
+    clock = noise(dice)
+    while True:
+        ours, theirs = dice.sample([next(clock), next(clock)], 2)
+        yield Pair(ours * share, theirs)
+
+
+@given(st.lists(st.tuples(TIMES, TIMES), max_size=5), TIMES, TIMES, st.floats(1, 1.5), st.sampled_from([0, 0.01, 0.3]))
+def test_no_bet_has_better_than_fair_odds_on_a_candidate_that_gains_only_the_margin_or_less(
+    past, one, other, slower, margin
+):
+    def gains(ours, theirs):
+        series = _Series("minimize", margin)
+        for pair in past:
+            series.add(Pair(*pair))
+        return series.add(Pair(ours * (1 - margin) * slower * (1 + 1e-12), theirs))
+
+    for heads, tails in zip(gains(one, other), gains(other, one), strict=True):
+        assert heads + tails <= 1e-9 and min(heads, tails) > -1
+
+
+@pytest.mark.parametrize("noise", [skewed, drifting, bursty])
+def test_unchanged_code_is_promoted_within_the_error_rate(noise):
+    # The rate is far above a run's, so that 300 verdicts can show whether it holds.
+    dice = random.Random(0)
+    outcomes = [outcome_of(pairs_of(noise, 1, dice), rate=0.05, margin=0)[0] for _ in range(300)]
+    assert 0 < outcomes.count("better") <= 0.05 * 300
+
+
+@pytest.mark.parametrize(("noise", "most"), [(skewed, 150), (bursty, 250), (normal, 80)])
+def test_a_gain_of_a_tenth_is_nearly_always_proved(noise, most):
+    dice = random.Random(0)
+    results = [outcome_of(pairs_of(noise, 0.9, dice)) for _ in range(30)]
+    assert fmean(outcome == "better" for outcome, _ in results) >= 0.8
+    assert median(count for _, count in results) <= most
+
+
+def test_a_clear_win_or_loss_stops_early_in_either_direction():
+    assert outcome_of([WIN] * 30) == ("better", 15)
+    assert outcome_of([WIN] * 30, goal="maximize") == ("not_better", 4)
+    assert outcome_of([Pair(-1.0, -2.0)] * 30, goal="maximize")[0] == "better"
+
+
+def test_a_gain_that_cannot_reach_the_margin_is_given_up_early():
+    assert outcome_of([Pair(0.995, 1.0), Pair(0.996, 1.0)] * 30) == ("not_better", 4)
+
+
+def test_usually_faster_but_slower_on_average_is_not_better():
+    assert outcome_of(([Pair(20.0, 1.0)] + [WIN] * 19) * 5)[0] == "not_better"
+
+
+def test_one_slow_run_does_not_sink_a_clear_gain():
+    assert outcome_of([Pair(6.0, 1.0)] + [WIN] * 50)[0] == "better"
+
+
+def by_case(shares, max_loss=None, seed=0):
+    dice, test = random.Random(seed), PairedTest("minimize", 0.01, error_rate(1), max_loss)
+    for rounds in itertools.count(1):
+        cases = [Pair(share * dice.gauss(1, 0.03), dice.gauss(1, 0.03)) for share in shares]
+        if outcome := test.add(Pair(*map(fmean, zip(*cases, strict=True))), cases):
+            return outcome, rounds, test.worse_case
+
+
+def test_each_case_is_a_pair_so_that_many_cases_need_few_rounds():
+    assert by_case([0.8] * 8) == ("better", 4, None)
+
+
+def test_a_gain_on_one_case_is_proved_by_the_total():
+    assert by_case([0.5] + [1] * 7)[0] == "better"
+
+
+def test_winning_most_cases_does_not_make_up_for_a_level_total():
+    assert {by_case([0.9] * 7 + [1.7], seed=seed)[0] for seed in range(50)} == {"not_better"}
+
+
+def test_a_gain_hides_a_loss_on_another_case_only_if_that_is_allowed():
+    assert by_case([0.5, 0.5, 1.2])[0] == "better"
+    assert by_case([0.5, 0.5, 1.2], max_loss=0.02)[::2] == ("not_better", 2)
+    assert by_case([0.5, 0.5, 1], max_loss=0.02)[0] == "better"
+
+
+def test_the_pairs_left_are_few_for_a_clear_answer_and_many_for_a_close_one():
+    def left(pairs):
+        test = PairedTest("minimize", 0.01, error_rate(1))
+        for pair in pairs:
+            test.add(pair)
+        return test.pairs_left()
+
+    lost = Pair(1.5, 1.0)
+    assert left([WIN] * 10) < 15 and left([lost] * 3) < 10 and left([WIN, WIN, WIN, lost, lost] * 10) > 200
+
+
+def chance_of_answers(chance_of_a_win, win, loss):
+    """Of `confirm`, if it is asked after each of 150 pairs."""
+    paths, answers = {0: 1.0}, defaultdict(float)
+    for count in range(1, 151):
+        longer = defaultdict(float)
+        for wins, chance in paths.items():
+            longer[wins + 1] += chance * chance_of_a_win
+            longer[wins] += chance * (1 - chance_of_a_win)
+        paths = {}
+        for wins, chance in longer.items():
+            answer = confirm([win] * wins + [loss] * (count - wins), "minimize", 0.05)
+            answers[answer] += chance
+            paths |= {wins: chance} if answer == "too_few_runs" else {}
+    return answers
+
+
+def test_asking_for_confirmation_again_and_again_keeps_both_error_rates():
+    on_the_edge = chance_of_answers(0.5, WIN, LOSS)
+    assert all(0 < on_the_edge[answer] <= CONFIRM_ERROR_RATE for answer in ("confirmed", "does_not_carry_over"))
+    assert chance_of_answers(0.7, WIN, LOSS)["confirmed"] > 0.95
+    assert chance_of_answers(0.3, WIN, LOSS)["does_not_carry_over"] > 0.95
+    assert confirm([WIN] * 5000, "minimize", 0.05) == "confirmed"

@@ -1,0 +1,74 @@
+"""Tries a task's judge on wrong outputs before the run, since agents will find whatever it lets through."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from anyio import to_thread
+
+from evidence_board.events import is_better
+from tasks.fs.folders import scratch
+from tasks.same_output.spoil import SPOILERS
+from verifier.execution.cases import Case
+from verifier.execution.commands import files_in
+from verifier.execution.job_context import JobContext
+from verifier.execution.judge import judge
+from verifier.execution.run import RunOutput, check_and_hash_output
+from verifier.faults import Invalid, Unjudged
+from verifier.scoring.score import baseline_output, baseline_score
+
+Spoiler = Callable[[bytes], bytes]
+
+
+async def probe_judge(context: JobContext) -> str | None:
+    """Return a warning if a wrong output counts as valid."""
+    spec, case = context.prepared.spec, context.cases("dev")[0]
+    right = await baseline_output(context, case)
+    if await _accepts(context, case, right, None):
+        if spec.judge.same_output:
+            return "the baseline prints and writes nothing that counts, so doing nothing is valid; print its results"
+        return "the judge accepts an empty output, so doing nothing is valid; make it answer `invalid` for that"
+    if context.measure.costs_money or spec.judge.trust == "weak":
+        return None
+    accepted = [name for name, spoil in SPOILERS.items() if await _accepts(context, case, right, spoil)]
+    if spec.holds_out_cases:
+        other = await baseline_output(context, context.cases("hidden")[0])
+        # A judge that gives a score may rightly take one answer for all cases, such as a configuration.
+        is_telling = other.digest != right.digest or spec.judge.same_output
+        if is_telling and await _accepts(context, case, other, bytes):
+            accepted.append("another case's answer")
+    if not accepted:
+        return None
+    cure = "make it answer `invalid` for those"
+    if spec.judge.same_output:
+        cure = "see that the output depends on the input, and lower any tolerance"
+    return f"the judge accepts {', and '.join(accepted)}; {cure}"
+
+
+async def _accepts(context: JobContext, case: Case, source: RunOutput, spoil: Spoiler | None) -> bool:
+    """Return whether `source`, spoilt in this way or else emptied, does as well as the baseline's own output."""
+    right = await baseline_output(context, case)
+    with scratch(context.prepared.folder) as folder:
+        wrong = await to_thread.run_sync(_copy, source, folder, spoil)
+        if spoil and source is right and wrong.digest == right.digest:
+            return False  # There was nothing to spoil.
+        try:
+            found = (await judge(JobContext(context.prepared), case, wrong, right, retry=False)).score
+        except (Invalid, Unjudged):
+            return False
+    if spoil is None or found is None or not context.measure.needs_judge_score:
+        return True
+    return not is_better((await baseline_score(context, "dev")).values[0], found, context.prepared.spec.metric.goal)
+
+
+def _copy(source: RunOutput, folder: Path, spoil: Spoiler | None) -> RunOutput:
+    output, stdout = folder / "output", folder / "stdout"
+    output.mkdir()
+    stdout.touch()
+    if spoil:
+        written, printed = files_in(source.output), source.stdout.read_bytes()
+        # What a command prints beside its files is often a log, which a judge rightly ignores.
+        stdout.write_bytes(printed if written else spoil(printed))
+        for file in written:
+            (copy := output / file.relative_to(source.output)).parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(spoil(file.read_bytes()))
+    return RunOutput(output, stdout, source.end, check_and_hash_output(output, stdout))

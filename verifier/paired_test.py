@@ -1,0 +1,175 @@
+"""Decides from pairs of runs whether a candidate is better. It does no I/O.
+
+Candidate and champion run in pairs, in an order drawn by a fair coin. The null hypothesis is that the candidate's
+scores, made worse by the margin, are no better than the champion's: either they could have swapped places, or the
+candidate's are worse still. Each bet here pays for a pair what it would lose for the same pair swapped, and never pays
+more for a worse candidate. So under the null hypothesis its odds are fair or worse, whatever the machine is doing, and
+the chance that the stake ever grows to 1/a times its size is at most a (Ville's inequality), however long we look.
+"""
+
+import math
+from bisect import insort
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Literal
+
+from evidence_board.events import Confirmation, Goal, is_better
+from verifier.statistics import Pair, gain, means
+
+CONFIRM_ERROR_RATE = 0.025
+MAX_PAIRS = 600
+
+_ON_THE_SIGN = (0.25, 0.5, 0.95)
+"""These shares are risked on who wins a pair: timid for a small gain, and bold for a large one."""
+_ON_THE_SIZE = (0.4, 0.95)
+"""These shares are risked in full only if a pair's difference is large for this verdict."""
+_ON_A_RECORD, _CLEAR_RECORD = 0.78, 0.03
+"""This share is risked on a time that is 3% below the champion's best yet. Load only adds time, so that is telling."""
+_BESIDE_A_RECORD = 0.2
+_GIVE_UP_BET, _GIVE_UP_AT = 0.3, 0.05
+_FEWEST_FOR_AN_INTERVAL = 4
+_FEWEST_TO_SEE_A_LOSS = 8
+
+
+class _Series:
+    """Remembers the earlier pairs of one case, or of the total, which say how large a difference is."""
+
+    def __init__(self, goal: Goal, margin: float) -> None:
+        self._goal, self._margin = goal, margin
+        self.pairs: list[Pair] = []
+        self.wins = 0
+        self._sizes: list[float] = []
+        self._record = 0.0
+
+    def add(self, pair: Pair) -> list[float]:
+        """Return what each bet gains on this pair, as a share of its stake."""
+        lead = (pair.candidate - pair.champion) * (1 if self._goal == "maximize" else -1)
+        lead -= self._margin * abs(pair.champion)
+        sign = 1 if is_better(pair.candidate, pair.champion, self._goal, self._margin) else -1
+        usual = self._sizes[len(self._sizes) // 2] if self._sizes else 0.0
+        size = max(min(lead / usual, 1), -1) if 0 < usual < math.inf else sign
+        record = self._below_record(pair.candidate / (1 - self._margin)) - self._below_record(pair.champion)
+        self._record = min(self._record, pair.champion) if self.pairs else pair.champion
+        self.pairs.append(pair)
+        self.wins += sign > 0
+        insort(self._sizes, abs(lead))
+        return [
+            *(share * sign for share in _ON_THE_SIGN),
+            *(share * size for share in _ON_THE_SIZE),
+            _ON_A_RECORD * record + _BESIDE_A_RECORD * sign,
+        ]
+
+    def _below_record(self, score: float) -> float:
+        if self._goal == "maximize" or self._record <= 0:
+            return 0.0
+        return max(min((1 - score / self._record) / _CLEAR_RECORD, 1), 0)
+
+    def is_clearly_below(self, bound: float) -> bool:
+        """Return whether the gain stays below `bound` even with twice the width of its 95% interval."""
+        found = gain(self.pairs, self._goal) if len(self.pairs) >= _FEWEST_FOR_AN_INTERVAL else None
+        return found is not None and found.high is not None and 2 * found.high - found.value < bound
+
+
+class _Stake:
+    """A stake is split evenly over the bets. It is kept as logarithms, since a thousand wins would overflow it."""
+
+    def __init__(self) -> None:
+        self._parts = [0.0] * (len(_ON_THE_SIGN) + len(_ON_THE_SIZE) + 1)
+
+    def settle(self, gains: Sequence[float]) -> None:
+        self._parts = [part + math.log1p(share) for part, share in zip(self._parts, gains, strict=True)]
+
+    @property
+    def evidence(self) -> float:
+        return _log_of_mean(self._parts)
+
+
+class PairedTest:
+    """Takes pairs until it has a verdict. `rate` is the chance of a false `better` that it is allowed.
+
+    With several cases, half of the stake is bet on their total, and half on each case's own pair in turn. With
+    `max_loss`, a candidate that is clearly worse by more than that on any one case is not better.
+    """
+
+    def __init__(self, goal: Goal, margin: float, rate: float, max_loss: float | None = None) -> None:
+        self._goal, self._margin, self._max_loss = goal, margin, max_loss
+        self._needed = -math.log(rate)
+        self._total, self._cases = _Series(goal, margin), list[_Series]()
+        self._on_the_total, self._on_the_cases = _Stake(), _Stake()
+        self._last_pair = MAX_PAIRS
+        self.worse_case: int | None = None
+        """If a loss on one case has decided the verdict, this is the case's index."""
+
+    def add(self, total: Pair, cases: Sequence[Pair] = ()) -> Literal["better", "not_better"] | None:
+        """Return the verdict, or None if it needs more pairs."""
+        self._on_the_total.settle(self._total.add(total))
+        if len(cases) > 1:
+            self._cases = self._cases or [_Series(self._goal, self._margin) for _ in cases]
+            for series, pair in zip(self._cases, cases, strict=True):
+                self._on_the_cases.settle(series.add(pair))
+        count = len(self._total.pairs)
+        if (most := self._max_loss) is not None:
+            self.worse_case = next((at for at, case in enumerate(self._cases) if case.is_clearly_below(-most)), None)
+            if self.worse_case is not None:
+                return "not_better"
+        fewest = _FEWEST_TO_SEE_A_LOSS if self._cases and most is not None else _FEWEST_FOR_AN_INTERVAL
+        if count >= fewest and (self._evidence >= self._needed or self._last_pair < MAX_PAIRS):
+            if self._is_better_on_average():
+                return "better"
+            # One slow run can spoil a mean for a while, so it gets as many pairs again to recover.
+            self._last_pair = min(self._last_pair, 2 * count)
+        hopeless = _log_stake(_GIVE_UP_BET, self._total.wins, count) <= math.log(_GIVE_UP_AT)
+        return (
+            "not_better" if hopeless or count >= self._last_pair or self._total.is_clearly_below(self._margin) else None
+        )
+
+    def pairs_left(self) -> int:
+        """Estimate how many more pairs the verdict needs, if they go on as they have."""
+        count = len(self._total.pairs)
+        share = (self._total.wins + 0.5) / (count + 1)
+        giving_up = _log_stake(_GIVE_UP_BET, self._total.wins, count) - math.log(_GIVE_UP_AT)
+        ends = [self._last_pair - count]
+        if (falls := -_log_stake(_GIVE_UP_BET, share, 1)) > 0:
+            ends.append(math.ceil(giving_up / falls))
+        if (grows := max(self._evidence / count, *(_log_stake(bet, share, 1) for bet in _ON_THE_SIGN))) > 0:
+            ends.append(math.ceil((self._needed - self._evidence) / grows))
+        return max(min(ends), 1)
+
+    @property
+    def _evidence(self) -> float:
+        stakes = [self._on_the_total, self._on_the_cases] if self._cases else [self._on_the_total]
+        return _log_of_mean([stake.evidence for stake in stakes])
+
+    def _is_better_on_average(self) -> bool:
+        """Winning bets is not enough: a candidate could be usually faster, or on most cases, and slower in all."""
+        total, found = means(self._total.pairs), gain(self._total.pairs, self._goal)
+        least = self._margin if self._cases and self._on_the_total.evidence < self._needed else 0.0
+        is_sure = found is None or found.low is None or found.low > least
+        return is_sure and is_better(total.candidate, total.champion, self._goal, self._margin)
+
+
+def confirm(pairs: Sequence[Pair], goal: Goal, wanted: float) -> Confirmation:
+    """Return whether the pairs show that there is a gain at all, or that it is less than `wanted`, or neither.
+
+    Both tests are bets on who wins a pair, so this may be called after every pair.
+    """
+
+    def wins(margin: float) -> int:
+        return sum(is_better(pair.candidate, pair.champion, goal, margin) for pair in pairs)
+
+    def are_too_many_for_luck(count: int) -> bool:
+        stakes = [_log_stake(bet, count, len(pairs)) for bet in _ON_THE_SIGN]
+        return _log_of_mean(stakes) >= -math.log(CONFIRM_ERROR_RATE)
+
+    total = means(pairs)
+    if are_too_many_for_luck(wins(0)) and is_better(total.candidate, total.champion, goal):
+        return "confirmed"
+    return "does_not_carry_over" if are_too_many_for_luck(len(pairs) - wins(wanted)) else "too_few_runs"
+
+
+def _log_stake(bet: float, wins: float, count: float) -> float:
+    return wins * math.log1p(bet) + (count - wins) * math.log1p(-bet)
+
+
+def _log_of_mean(logs: Sequence[float]) -> float:
+    return max(logs) + math.log(fmean(math.exp(each - max(logs)) for each in logs))

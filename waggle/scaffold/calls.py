@@ -1,0 +1,77 @@
+"""Turns the draft of a project into a task that times the calls of one function."""
+
+import re
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+from tasks.fs.editable import is_editable
+from tasks.sandbox.base import Sandbox
+from tasks.units import show_duration
+from waggle.errors import BadInput
+from waggle.scaffold.draft import Draft
+from waggle.scaffold.trial import spec_of, try_score
+
+FEWEST_CALLS, _MOST_CALLS = 3, 30
+_SECONDS_OF_CALLS = 0.05
+"""A process is timed for about this long. Its luck lasts as long as it does, so more processes beat more calls."""
+_SHORTEST = 0.0005
+
+
+def time_calls(draft: Draft, root: Path, call: str | None, make_input: str, sandbox: Sandbox) -> Draft:
+    """Time the Python function `call`, or else the calls of the draft's command, which is then a driver."""
+    draft, make_input = _with_file(draft, root, "--make-input", make_input)
+    if call:
+        draft, call = _with_file(draft, root, "--call", call)
+        draft = draft.with_keys(run={"command": f"python -m waggle_calls {shlex.quote(call)}"})
+        if (file := call.rpartition(":")[0]) == make_input.rpartition(":")[0] and is_editable(
+            file, spec_of(draft).editable
+        ):
+            draft.notes.append(f"Agents may change {file}. If the timed function is a wrapper, narrow `editable`.")
+
+    def with_calls(count: int) -> Draft:
+        cases = f"python -m waggle_calls.make_inputs {shlex.quote(make_input)} {count + 1}{'' if call else ' --raw'}"
+        return draft.with_keys(
+            description=f"Make each call of `{call or draft.value('run', 'command')}` faster, on inputs like those of "
+            f"`{make_input}`. Start-up and the first call are not timed, and no input comes twice. It must return what "
+            "it does now, and leave its argument as it does now. The code must stay correct for every input, and fit "
+            "to merge.",
+            metric={"name": "seconds a call", "source": "call_time"},
+            judge={"cases": cases, "python": draft.value("run", "python")},
+        )
+
+    # The generator gets a copy of the project, so that it runs the same code whatever agents change.
+    draft = replace(draft, judge=draft.workspace)
+    trial = try_score(with_calls(FEWEST_CALLS), sandbox)
+    if (seconds := trial.value - trial.metrics["driver"]) < _SHORTEST:
+        raise BadInput(
+            f"a call takes under {show_duration(_SHORTEST)}, which is too short to time. Have {make_input} make a "
+            "larger input, or a list of inputs for a wrapper that calls the function on each."
+        )
+    count = min(max(round(_SECONDS_OF_CALLS / seconds), FEWEST_CALLS), _MOST_CALLS)
+    draft.notes.append(
+        f"Each process makes {count} timed calls of about {show_duration(seconds)}. Its start "
+        f"({show_duration(trial.metrics['start_up'])}) and a first call to warm up are not timed."
+    )
+    return with_calls(count)
+
+
+def _with_file(draft: Draft, root: Path, flag: str, name: str) -> tuple[Draft, str]:
+    """Check a function's name. If it names a file that the project lacks, copy that file into the workspace."""
+    place, _, function = name.strip().removesuffix("()").replace("::", ":").rpartition(":")
+    if not place or not re.fullmatch(r"\w+(\.\w+)*", function):
+        raise BadInput(f"{flag} {name} names no function; write package.module:function or file.py:function.")
+    if not place.endswith(".py"):
+        return draft, f"{place}:{function}"
+    found = [path.resolve() for base in (root, Path()) if (path := base / Path(place).expanduser()).is_file()]
+    if not found:
+        raise BadInput(f"{flag} {name}: there is no file {place}, in {root} or here; correct its path.")
+    if (
+        found[0].is_relative_to(root.resolve())
+        and (inside := str(found[0].relative_to(root.resolve()))) in draft.workspace
+    ):
+        return draft, f"{inside}:{function}"
+    file = found[0].read_bytes(), False
+    if draft.workspace.get(found[0].name, file) != file:
+        raise BadInput(f"{flag} {name}: the project has another {found[0].name}; rename yours.")
+    return replace(draft, workspace={**draft.workspace, found[0].name: file}), f"{found[0].name}:{function}"

@@ -1,0 +1,68 @@
+"""Says what an adapter for a benchmark suite is, and holds what the adapters share."""
+
+import shlex
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from tasks.fs.folders import Files
+from tasks.sandbox.base import Sandbox
+from tasks.spec.task_toml import MAX_BENCHMARKS
+from waggle.errors import BadInput
+from waggle.scaffold.draft import Draft
+
+PROGRAM = "waggle-bench"
+"""A compiled suite is built into this file of the workspace."""
+SECONDS = 0.2
+"""A benchmark with a fixed number of iterations is given enough for about this long."""
+
+
+class Suite(ABC):
+    name: ClassVar[str]
+
+    @abstractmethod
+    def takes(self, words: list[str]) -> bool:
+        """Return whether this command runs a suite of this kind."""
+
+    @abstractmethod
+    def find(self, workspace: Files) -> str | None:
+        """Return the command that runs the project's suite of this kind, if it has one."""
+
+    @abstractmethod
+    def adapt(self, draft: Draft, words: list[str], sandbox: Sandbox) -> Draft:
+        """Return the draft with each of the command's benchmarks as a case."""
+
+
+def with_benchmarks(draft: Draft, commands: dict[str, str]) -> Draft:
+    """Make each benchmark a case, which its own command runs."""
+    if not 1 <= len(commands) <= MAX_BENCHMARKS:
+        raise BadInput(
+            f"the suite has {len(commands)} benchmarks, and a task takes 1 to {MAX_BENCHMARKS}; choose them with "
+            "--suite, by the suite's own filter."
+        )
+    branches = [f"{shlex.quote(name)}) {command};;" for name, command in commands.items()]
+    unknown = "*) echo 'Set WAGGLE_BENCHMARK to the name of a benchmark.' >&2; exit 2;;"
+    command = "\n".join(['case "$WAGGLE_BENCHMARK" in', *branches, unknown, "esac"])
+    return draft.with_keys(run={"command": command}, judge={"benchmarks": list(commands)})
+
+
+def judged_by_its_report(draft: Draft, command: str) -> Draft:
+    """Judge by this command, for a suite that hands over no results."""
+    draft.notes.append("This suite shows no results to compare, so only --check holds agents to the right ones.")
+    return draft.with_keys(judge={"same_output": False, "command": command, "trust": "weak"})
+
+
+def if_it_prints(text: str) -> str:
+    """Return a judge's command that accepts a run only if it has printed this."""
+    refusal = shlex.quote('{"invalid": "the benchmark did not report a time"}')
+    return f'grep -qF {shlex.quote(text)} "$WAGGLE_STDOUT" && echo {{}} || echo {refusal}'
+
+
+def take_option(words: list[str], *names: str) -> str | None:
+    """Remove an option from the words, written as `NAME VALUE` or `NAME=VALUE`, and return its value."""
+    for place, word in enumerate(words):
+        name, equals, value = word.partition("=")
+        if name in names:
+            taken = words[place : place + (1 if equals else 2)]
+            del words[place : place + len(taken)]
+            return value if equals else "".join(taken[1:])
+    return None

@@ -1,0 +1,73 @@
+"""Adapts `go test -bench`. Our clock times the test program, which runs one benchmark a fixed number of times."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import PurePosixPath
+
+from tasks.fs.folders import Files
+from tasks.sandbox.base import Sandbox
+from waggle.errors import BadInput
+from waggle.scaffold.draft import Draft
+from waggle.scaffold.suites import base
+from waggle.scaffold.trial import try_command
+
+_RESULT = re.compile(r"^(Benchmark\S*)\s+(\d+)\s.*ns/op", re.MULTILINE)
+
+
+class GoBench(base.Suite):
+    name = "go test -bench"
+
+    def takes(self, words: list[str]) -> bool:
+        return words[:2] == ["go", "test"]
+
+    def find(self, workspace: Files) -> str | None:
+        return f"go test -bench . {packages[0]}" if (packages := _packages(workspace)) else None
+
+    def adapt(self, draft: Draft, words: list[str], sandbox: Sandbox) -> Draft:
+        words = words[2:]
+        chosen = base.take_option(words, "-bench") or "."
+        for ours in ("-run", "-benchtime", "-count", "-cpu"):
+            base.take_option(words, ours)
+        tags = base.take_option(words, "-tags")
+        packages = [word for word in words if not word.startswith("-")] or ["."]
+        if packages == ["./..."]:
+            packages = _packages(draft.workspace)
+        if len(packages) != 1:
+            raise BadInput("--suite takes the benchmarks of one package; name it, as in 'go test -bench . ./parser'.")
+        flags = ["-trimpath", "-vet=off", *(["-tags", tags] if tags else []), "-o", base.PROGRAM]
+        build = f"{_CACHE} go test -c {shlex.join([*flags, packages[0]])}"
+        draft = with_go(draft).with_keys(run={"setup": build, "build": build})
+        # Go puts the number of processors after a name, unless that is 1.
+        run = f'top=$PWD; cd {shlex.quote(packages[0])} && exec "$top/{base.PROGRAM}" -test.run=^$ -test.bench='
+        printed = try_command(draft, sandbox, f"{run}{shlex.quote(chosen)} -test.cpu=1 -test.benchtime={base.SECONDS}s")
+        commands = {
+            name: f"{run}{shlex.quote(_exactly(name))} -test.benchtime={count}x"
+            for name, count in _RESULT.findall(printed)
+        }
+        return base.judged_by_its_report(base.with_benchmarks(draft, commands), base.if_it_prints("ns/op"))
+
+
+_CACHE = 'GOCACHE="$PWD/.go-cache"'
+
+
+def with_go(draft: Draft) -> Draft:
+    """Let the draft's commands use this machine's Go, and the modules that it has already fetched."""
+    if not (go := shutil.which("go")):
+        raise BadInput("there is no `go` on the PATH; install Go.")
+    root, modules = subprocess.check_output([go, "env", "GOROOT", "GOMODCACHE"], text=True).splitlines()
+    env = {"PATH": f"{root}/bin:$PATH", "GOROOT": root, "GOMODCACHE": modules, "GOPROXY": "off", "GOTOOLCHAIN": "local"}
+    program = os.path.dirname(os.path.realpath(go))
+    readable = [path for path in dict.fromkeys([root, modules, program]) if os.path.exists(path)]
+    return draft.with_keys(run={"env": draft.value("run", "env") | env, "readable": readable})
+
+
+def _packages(workspace: Files) -> list[str]:
+    files = [name for name, (text, _) in workspace.items() if name.endswith("_test.go") and b"func Benchmark" in text]
+    return sorted({f"./{PurePosixPath(name).parent}".removesuffix("/.") for name in files})
+
+
+def _exactly(name: str) -> str:
+    return "/".join(f"^{re.escape(part)}$" for part in name.split("/"))

@@ -1,0 +1,55 @@
+"""Adapts a pytest-benchmark suite. Our clock times the function that each test hands to its `benchmark` fixture."""
+
+import json
+import math
+import re
+import shlex
+
+from tasks.fs.folders import Files
+from tasks.sandbox.base import Sandbox
+from waggle.scaffold.draft import Draft
+from waggle.scaffold.sources import some_of
+from waggle.scaffold.suites.base import Suite, with_benchmarks
+from waggle.scaffold.trial import try_command
+
+_TAKES_THE_FIXTURE = re.compile(rb"def \w+\((?:[^()]*,)?\s*benchmark\s*[,:)]")
+_OUR_FLAGS = "-q -p waggle_calls.pytest_plugin -p no:cacheprovider --benchmark-disable"
+_SHORTEST, _REPEATED_FOR = 0.001, 0.02
+"""A function that takes less than the first of these is repeated for about the second."""
+
+
+class PytestBenchmark(Suite):
+    name = "pytest-benchmark"
+
+    def takes(self, words: list[str]) -> bool:
+        return any(word.rpartition("/")[2] == "pytest" for word in words[:3])
+
+    def find(self, workspace: Files) -> str | None:
+        files = [
+            name for name, (text, _) in workspace.items() if name.endswith(".py") and _TAKES_THE_FIXTURE.search(text)
+        ]
+        return shlex.join(["pytest", *files]) if files else None
+
+    def adapt(self, draft: Draft, words: list[str], sandbox: Sandbox) -> Draft:
+        start = next(place for place, word in enumerate(words) if word.endswith("pytest")) + 1
+        theirs = [word for word in words[start:] if word not in ("--benchmark-only", "--benchmark-enable")]
+        pytest = f"python -m pytest {_OUR_FLAGS} {shlex.join(theirs)}".rstrip()
+        # A result can be compared only if it is the same in a second run.
+        printed = try_command(draft, sandbox, f"{pytest} && {pytest}")
+        first, second = [json.loads(line) for line in printed.splitlines() if line.startswith("{")][-2:]
+        commands, weak = {}, []
+        for name in (name for name in first if name in second):
+            seconds, flags = min(first[name]["seconds"], second[name]["seconds"]), ""
+            if seconds < _SHORTEST:
+                flags += f" --waggle-repeats {math.ceil(_REPEATED_FOR / seconds)}"
+            if not first[name]["result"] or first[name]["result"] != second[name]["result"]:
+                flags += " --waggle-uncompared"
+            commands[name] = f"exec {pytest}{flags}"
+            weak += [name] if flags else []
+        if weak:
+            draft.notes.append(
+                "Trust is weak, because these are too short to time once, or return nothing that can be compared: "
+                f"{some_of(weak)}."
+            )
+        keys = {"metric": {"source": "call_time"}, "judge": {"trust": "weak" if weak else None}}
+        return with_benchmarks(draft, commands).with_keys(**keys)
