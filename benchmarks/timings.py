@@ -1,19 +1,22 @@
-"""Provides a short timed task, and a machine that is quiet or busy, for the promotion and batches benchmarks."""
+"""Provides timed tasks, and a machine that is quiet or busy, for the benchmarks of verdicts."""
 
 import os
 import subprocess
 import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
 
-from tasks.fs.folders import Files
+import anyio
+
+from tasks.fs.folders import Files, scratch
 from tasks.sandbox.registry import find_sandbox
-from tasks.spec.load import Task
+from tasks.spec.load import Task, load_task
 from tasks.spec.task_toml import Spec
 from verifier.execution.build import build
 from verifier.execution.job_context import JobContext, open_job_context
 from verifier.execution.prepared_task import prepare_task
-from verifier.scoring.score import score
+from verifier.scoring.score import baseline_score, score
 
 LOOPS = 200_000
 
@@ -48,6 +51,22 @@ async def timed_task() -> AsyncIterator[JobContext]:
         prepare_task(task, b"", await find_sandbox()) as prepared,
         open_job_context(prepared) as context,
     ):
+        yield context
+
+
+@asynccontextmanager
+async def initialised(source: Path, *flags: str) -> AsyncIterator[JobContext]:
+    """Yield a context for the task that `waggle init` makes of this folder, with its baseline already run."""
+    with scratch() as folder:
+        init = [sys.executable, "-m", "waggle", "init", str(folder / "task"), "--from", str(source), *flags]
+        if (made := await anyio.run_process(init, check=False)).returncode:
+            raise RuntimeError(made.stderr.decode())
+        task = load_task(folder / "task")
+    async with (
+        prepare_task(task, os.urandom(32), await find_sandbox()) as prepared,
+        open_job_context(prepared) as context,
+    ):
+        await baseline_score(context, "hidden")
         yield context
 
 

@@ -118,7 +118,7 @@ class PairedTest:
                 return "better"
             # One slow run can spoil a mean for a while, so it gets as many pairs again to recover.
             self._last_pair = min(self._last_pair, 2 * count)
-        hopeless = _log_stake(_GIVE_UP_BET, self._total.wins, count) <= math.log(_GIVE_UP_AT)
+        hopeless = _log_stake(_GIVE_UP_BET, self._total.wins, count) <= math.log(_GIVE_UP_AT) and self._evidence < 0
         return (
             "not_better" if hopeless or count >= self._last_pair or self._total.is_clearly_below(self._margin) else None
         )
@@ -129,7 +129,7 @@ class PairedTest:
         share = (self._total.wins + 0.5) / (count + 1)
         giving_up = _log_stake(_GIVE_UP_BET, self._total.wins, count) - math.log(_GIVE_UP_AT)
         ends = [self._last_pair - count]
-        if (falls := -_log_stake(_GIVE_UP_BET, share, 1)) > 0:
+        if (falls := -_log_stake(_GIVE_UP_BET, share, 1)) > 0 and self._evidence < 0:
             ends.append(math.ceil(giving_up / falls))
         if (grows := max(self._evidence / count, *(_log_stake(bet, share, 1) for bet in _ON_THE_SIGN))) > 0:
             ends.append(math.ceil((self._needed - self._evidence) / grows))

@@ -14,7 +14,7 @@ from evidence_board.events import Gain, Goal, Verified
 RUN_ERROR_RATE = 0.01
 
 _EXPECTED_TRIALS = 100
-_PROVABLE = 0.62
+_PROVABLE = 0.6
 """A candidate that wins this share of its pairs is promoted about four times in five."""
 
 

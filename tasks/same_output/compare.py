@@ -1,5 +1,6 @@
 """Finds the first difference between an output and the baseline's that the task's tolerance does not allow."""
 
+import math
 import re
 from itertools import zip_longest
 from pathlib import Path
@@ -20,7 +21,7 @@ class Tolerance(NamedTuple):
     def allows(self, ours: complex, theirs: complex) -> bool:
         if ours == theirs or (ours != ours and theirs != theirs):
             return True
-        return abs(ours - theirs) <= self.absolute + self.relative * abs(theirs) < float("inf")
+        return abs(ours - theirs) <= self.absolute + self.relative * abs(theirs) < math.inf
 
 
 def in_folders(ours: Path, theirs: Path, tolerance: Tolerance) -> str | None:
@@ -119,7 +120,7 @@ def _is_near(ours: bytes, theirs: bytes, tolerance: Tolerance) -> bool:
     # Two whole numbers are a count or a checksum, which no rounding changes. Zero may come with either sign.
     if all(text.lstrip(b"+-").isdigit() for text in (ours, theirs)):
         return float(ours) == float(theirs) == 0
-    return tolerance.allows(float(ours), float(theirs))
+    return math.isfinite(float(theirs)) and tolerance.allows(float(ours), float(theirs))
 
 
 def _as_read(line: bytes) -> str:

@@ -30,7 +30,8 @@ class Acks:
         asked = {}
 
         def up(words, message):
-            if words[1].startswith(b"waggle.log."):
+            # A client tries its permissions with an empty message to the run "_".
+            if words[1].startswith(b"waggle.log.") and not words[1].startswith(b"waggle.log._."):
                 asked[words[2]] = re.search(rb'"id":"([^"]+)"', message)[1].decode()
 
         def down(words, message):

@@ -86,6 +86,7 @@ async def run_confined(
         alone=alone or (measured and context.noisy),
         count_cpu=measured and context.measure.needs_exact_cpu_time,
         calls=calls,
+        random_layout=bool(case and case.benchmark),
         throttled=measured and context.throttles,
     )
     launch = environment.confine(launch, writable, readable)

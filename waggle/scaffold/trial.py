@@ -36,12 +36,13 @@ def try_score(draft: Draft, sandbox: Sandbox) -> Score:
 
 
 def try_command(draft: Draft, sandbox: Sandbox, command: str) -> str:
-    """Return what the command prints in the built workspace."""
+    """Return what a suite's command prints in the built workspace."""
 
     async def printed(context: JobContext) -> str:
         return (await baseline_output(context, context.cases("dev")[0])).stdout.read_text(errors="replace")
 
-    return _try(draft.with_keys(run={"command": command, "timeout": "10m"}), sandbox, printed)
+    trial = draft.with_keys(run={"command": command, "timeout": "10m"}, judge={"benchmarks": ["all"]})
+    return _try(trial, sandbox, printed)
 
 
 def try_in_the_judge(draft: Draft, sandbox: Sandbox, command: str) -> str:

@@ -22,7 +22,7 @@ _NUMBERS: dict[str, tuple[int | None, int | None]] = {
     "setpriority": (141, 140), "setsid": (112, 157), "setxattr": (188, 5), "shmat": (30, 196), "shmctl": (31, 195),
     "shmget": (29, 194), "socket": (41, 198), "socketpair": (53, 199), "syslog": (103, 116), "tgkill": (234, 131),
     "tkill": (200, 130), "truncate": (76, 45), "unshare": (272, 97), "utime": (132, None), "utimensat": (280, 88),
-    "utimes": (235, None),
+    "utimes": (235, None), "personality": (135, 92),
     "pidfd_send_signal": (424, 424), "io_uring_setup": (425, 425), "openat2": (437, 437),
     "landlock_create_ruleset": (444, 444), "landlock_add_rule": (445, 445), "landlock_restrict_self": (446, 446),
     "fchmodat2": (452, 452),

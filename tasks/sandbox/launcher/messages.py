@@ -47,6 +47,8 @@ class Launch(NamedTuple):
     script: list[str] | None = None
     """This is a trusted Python script with its arguments. A launcher that runs scripts may run it as the command."""
     calls: Calls | None = None
+    random_layout: bool = False
+    """The command may not turn off the random layout of its memory. Google Benchmark would, and so keep its luck."""
     throttled: bool = False
     """The command is stopped for half of the time, to see whether it still does the same work."""
 

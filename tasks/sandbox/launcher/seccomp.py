@@ -43,7 +43,7 @@ class Rule(NamedTuple):
     when: tuple[Argument, ...] = ()
 
 
-def _rules(landlock_abi: int, count_cpu: bool, network: bool) -> Iterator[Rule]:
+def _rules(landlock_abi: int, count_cpu: bool, network: bool, random_layout: bool) -> Iterator[Rule]:
     if network:
         yield Rule(("socket",), _ALLOW, (Argument(0, 2),))  # IPv4
         yield Rule(("socket",), _ALLOW, (Argument(0, 10),))  # IPv6
@@ -84,6 +84,9 @@ def _rules(landlock_abi: int, count_cpu: bool, network: bool) -> Iterator[Rule]:
     # Once the supervisor stops answering no process can leave its group, and a group is killed in one step.
     yield Rule(("setsid", "setpgid"), _ASK)
 
+    if random_layout:
+        yield Rule(("personality",), _ALLOW, (Argument(0, _EVERY_BIT),))  # This only asks.
+        yield Rule(("personality",), _DENY)
     if count_cpu:
         yield Rule(("rt_sigaction",), _ASK, (Argument(0, signal.SIGCHLD),))
     if landlock_abi < landlock.SIGNALS_SINCE:
@@ -125,8 +128,8 @@ def assemble(rules: Iterator[Rule]) -> bytes:
 
 
 @functools.cache
-def program(landlock_abi: int, count_cpu: bool, network: bool) -> bytes:
-    return assemble(_rules(landlock_abi, count_cpu, network))
+def program(landlock_abi: int, count_cpu: bool, network: bool, random_layout: bool) -> bytes:
+    return assemble(_rules(landlock_abi, count_cpu, network, random_layout))
 
 
 def install(code: bytes) -> int:

@@ -24,7 +24,9 @@ class StartedCommand(NamedTuple):
 def spawn(launch: Launch, pipes: list[int]) -> StartedCommand:
     """Start the command, with these pipes as its descriptors from 1 on."""
     confinement = launch.confinement
-    code = seccomp.program(confinement.landlock_abi, launch.count_cpu, confinement.network) if confinement else b""
+    code = b""
+    if confinement:
+        code = seccomp.program(confinement.landlock_abi, launch.count_cpu, confinement.network, launch.random_layout)
     rules = landlock.ruleset(confinement) if confinement else None
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with ours:

@@ -37,7 +37,7 @@ def drifting(dice):
 def bursty(dice):
     """Now and then the machine is free, and otherwise one or two other processes share the core."""
     while True:
-        yield dice.choice([1, 1.5, 2, 2.5]) * dice.lognormvariate(0, 0.005) + (dice.random() > 0.2) * dice.random()
+        yield dice.lognormvariate(0, 0.005) if dice.random() < 0.2 else dice.uniform(1, 3)
 
 
 def normal(dice):
@@ -68,10 +68,10 @@ def test_no_bet_has_better_than_fair_odds_on_a_candidate_that_gains_only_the_mar
 
 @pytest.mark.parametrize("noise", [skewed, drifting, bursty])
 def test_unchanged_code_is_promoted_within_the_error_rate(noise):
-    # The rate is far above a run's, so that 300 verdicts can show whether it holds.
+    # The rate is far above a run's, so that 300 verdicts can show it. Luck passes 27 once in a thousand seeds.
     dice = random.Random(0)
     outcomes = [outcome_of(pairs_of(noise, 1, dice), rate=0.05, margin=0)[0] for _ in range(300)]
-    assert 0 < outcomes.count("better") <= 0.05 * 300
+    assert 0 < outcomes.count("better") <= 27
 
 
 @pytest.mark.parametrize(("noise", "most"), [(skewed, 150), (bursty, 250), (normal, 80)])
@@ -133,8 +133,8 @@ def test_the_pairs_left_are_few_for_a_clear_answer_and_many_for_a_close_one():
             test.add(pair)
         return test.pairs_left()
 
-    lost = Pair(1.5, 1.0)
-    assert left([WIN] * 10) < 15 and left([lost] * 3) < 10 and left([WIN, WIN, WIN, lost, lost] * 10) > 200
+    won, lost = Pair(1.0, 1.1), Pair(1.1, 1.0)
+    assert left([won] * 10) < 15 and left([lost] * 3) < 10 and left([won, won, won, lost, lost] * 10) > 200
 
 
 def chance_of_answers(chance_of_a_win, win, loss):

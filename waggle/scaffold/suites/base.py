@@ -1,5 +1,6 @@
 """Says what an adapter for a benchmark suite is, and holds what the adapters share."""
 
+import re
 import shlex
 from abc import ABC, abstractmethod
 from typing import ClassVar
@@ -55,6 +56,11 @@ def if_it_prints(text: str) -> str:
     """Return a judge's command that accepts a run only if it has printed this."""
     refusal = shlex.quote('{"invalid": "the benchmark did not report a time"}')
     return f'grep -qF {shlex.quote(text)} "$WAGGLE_STDOUT" && echo {{}} || echo {refusal}'
+
+
+def exactly(name: str) -> str:
+    """Return a regular expression for only this name. `re.escape` would escape more than other languages allow."""
+    return "^" + re.sub(r"([][.*+?(){}|^$\\])", r"\\\1", name) + "$"
 
 
 def take_option(words: list[str], *names: str) -> str | None:

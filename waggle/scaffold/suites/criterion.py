@@ -1,5 +1,6 @@
 """Adapts a Criterion suite. It can only run for a fixed time, so the score is its own report, checked by our clock."""
 
+import re
 import shlex
 from pathlib import PurePosixPath
 
@@ -34,9 +35,11 @@ class Criterion(base.Suite):
         build = f'{built} && cp "$({_LAST_PROGRAM})" {base.PROGRAM}'
         draft = draft.with_keys(run={"setup": build, "build": build})
         run = f'CRITERION_HOME="$WAGGLE_OUTPUT" exec ./{base.PROGRAM} --bench'
-        listed = try_command(draft, sandbox, f"{run} --list {shlex.join(chosen)}").splitlines()
-        names = [line.removesuffix(": benchmark") for line in listed if line.endswith(": benchmark")]
-        draft = base.with_benchmarks(draft, {name: f"{run} {_BRIEFLY} --exact {shlex.quote(name)}" for name in names})
+        listed = try_command(draft, sandbox, f"{run} --list {shlex.join(chosen)}")
+        names = re.findall(r"^(.+): bench(?:mark)?$", listed, re.MULTILINE)
+        draft = base.with_benchmarks(
+            draft, {name: f"{run} {_BRIEFLY} {shlex.quote(base.exactly(name))}" for name in names}
+        )
         return base.judged_by_its_report(draft, "python -m waggle_calls.criterion_report").with_keys(
             metric={"source": "judge", "noisy": True}, limits={"reported_share": ">= 0.25x"}
         )

@@ -14,6 +14,7 @@ from waggle.scaffold.draft import Draft
 from waggle.scaffold.suites import base
 from waggle.scaffold.trial import try_command
 
+_CACHE = 'GOCACHE="$PWD/.go-cache"'
 _RESULT = re.compile(r"^(Benchmark\S*)\s+(\d+)\s.*ns/op", re.MULTILINE)
 
 
@@ -39,7 +40,7 @@ class GoBench(base.Suite):
             raise BadInput("--suite takes the benchmarks of one package; name it, as in 'go test -bench . ./parser'.")
         flags = ["-trimpath", "-vet=off", *(["-tags", tags] if tags else []), "-o", base.PROGRAM]
         build = f"{_CACHE} go test -c {shlex.join([*flags, packages[0]])}"
-        draft = with_go(draft).with_keys(run={"setup": build, "build": build})
+        draft = _with_go(draft).with_keys(run={"setup": build, "build": build})
         # Go puts the number of processors after a name, unless that is 1.
         run = f'top=$PWD; cd {shlex.quote(packages[0])} && exec "$top/{base.PROGRAM}" -test.run=^$ -test.bench='
         printed = try_command(draft, sandbox, f"{run}{shlex.quote(chosen)} -test.cpu=1 -test.benchtime={base.SECONDS}s")
@@ -50,10 +51,7 @@ class GoBench(base.Suite):
         return base.judged_by_its_report(base.with_benchmarks(draft, commands), base.if_it_prints("ns/op"))
 
 
-_CACHE = 'GOCACHE="$PWD/.go-cache"'
-
-
-def with_go(draft: Draft) -> Draft:
+def _with_go(draft: Draft) -> Draft:
     """Let the draft's commands use this machine's Go, and the modules that it has already fetched."""
     if not (go := shutil.which("go")):
         raise BadInput("there is no `go` on the PATH; install Go.")
@@ -70,4 +68,4 @@ def _packages(workspace: Files) -> list[str]:
 
 
 def _exactly(name: str) -> str:
-    return "/".join(f"^{re.escape(part)}$" for part in name.split("/"))
+    return "/".join(map(base.exactly, name.split("/")))

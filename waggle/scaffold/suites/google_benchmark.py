@@ -1,7 +1,6 @@
 """Adapts a Google Benchmark program. Our clock times it as it runs one benchmark a fixed number of times."""
 
 import json
-import re
 import shlex
 
 from tasks.fs.folders import Files
@@ -37,7 +36,7 @@ class GoogleBenchmark(base.Suite):
             raise BadInput(f"{words[0]} wrote no report of Google Benchmark's; time it with --command.") from None
         commands = {}
         for run in (run for run in runs if run.get("run_type") == "iteration" and not run.get("error_occurred")):
-            exactly = "^" + re.sub(r"([][.*+?(){}|^$\\])", r"\\\1", run["run_name"]) + "$"
+            exactly = base.exactly(run["run_name"])
             count = f"--benchmark_min_time={max(run['iterations'] // run.get('threads', 1), 1)}x"
             commands[run["run_name"]] = f"exec {program} --benchmark_filter={shlex.quote(exactly)} {count}"
         return base.judged_by_its_report(base.with_benchmarks(draft, commands), base.if_it_prints("Iterations"))

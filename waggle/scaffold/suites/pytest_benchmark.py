@@ -35,7 +35,7 @@ class PytestBenchmark(Suite):
         theirs = [word for word in words[start:] if word not in ("--benchmark-only", "--benchmark-enable")]
         pytest = f"python -m pytest {_OUR_FLAGS} {shlex.join(theirs)}".rstrip()
         # A result can be compared only if it is the same in a second run.
-        printed = try_command(draft, sandbox, f"{pytest} && {pytest}")
+        printed = try_command(draft, sandbox, f"unset WAGGLE_BENCHMARK; {pytest} && {pytest}")
         first, second = [json.loads(line) for line in printed.splitlines() if line.startswith("{")][-2:]
         commands, weak = {}, []
         for name in (name for name in first if name in second):
