@@ -72,7 +72,7 @@ async def row(checkout: Path, model: str, name: str) -> str:
     return f"{bare} | `{result.outcome}` | {result.reference / result.score:.2f}× | {took:.0f} s, {result.runs} pairs"
 
 
-async def main(checkout: str, model: str = "o4-mini", *names: str) -> None:
+async def main(checkout: str, model: str, names: list[str]) -> None:
     print("| Task | Reference | Bare speed-up | Driver's share | Verdict | Its speed-up | It took |")
     for name in names or TASKS:
         try:
@@ -84,4 +84,4 @@ async def main(checkout: str, model: str = "o4-mini", *names: str) -> None:
 if __name__ == "__main__":
     if not sys.argv[1:]:
         raise SystemExit(__doc__)
-    anyio.run(main, *sys.argv[1:])
+    anyio.run(main, sys.argv[1], "".join(sys.argv[2:3]) or "o4-mini", sys.argv[3:])

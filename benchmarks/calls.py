@@ -73,10 +73,11 @@ class Function:
 
 
 def report(name: str, results: list[tuple[Verified, float]]) -> None:
+    times = [seconds for _, seconds in results]
     print(
         f"{name}: {sum(result.outcome == 'better' for result, _ in results)} of {len(results)} promoted, "
         f"{sum(result.outcome in ('invalid', 'error') for result, _ in results)} failed; "
-        f"median {median(seconds for _, seconds in results):.1f} s, at most {max(seconds for _, seconds in results):.1f}; "
+        f"median {median(times):.1f} s, at most {max(times):.1f}; "
         f"median {median(result.runs for result, _ in results):.0f} pairs; "
         f"median gain {median(result.gain.value for result, _ in results if result.gain):.1%}",
         flush=True,
