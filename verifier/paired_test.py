@@ -14,7 +14,7 @@ from statistics import fmean
 from typing import Literal
 
 from evidence_board.events import Confirmation, Goal, is_better
-from verifier.statistics import Pair, gain, means
+from verifier.statistics import Pair, gain, least_gain, means
 
 CONFIRM_ERROR_RATE = 0.025
 MAX_PAIRS = 600
@@ -93,7 +93,8 @@ class PairedTest:
 
     def __init__(self, goal: Goal, margin: float, rate: float, max_loss: float | None = None) -> None:
         self._goal, self._margin, self._max_loss = goal, margin, max_loss
-        self._needed = -math.log(rate)
+        self._rate, self._needed = rate, -math.log(rate)
+        self._has_won = self._has_won_in_total = False
         self._total, self._cases = _Series(goal, margin), list[_Series]()
         self._on_the_total, self._on_the_cases = _Stake(), _Stake()
         self._last_pair = MAX_PAIRS
@@ -113,26 +114,32 @@ class PairedTest:
             if self.worse_case is not None:
                 return "not_better"
         fewest = _FEWEST_TO_SEE_A_LOSS if self._cases and most is not None else _FEWEST_FOR_AN_INTERVAL
-        if count >= fewest and (self._evidence >= self._needed or self._last_pair < MAX_PAIRS):
-            if self._is_better_on_average():
+        self._has_won |= self._evidence >= self._needed
+        self._has_won_in_total |= self._has_won and self._on_the_total.evidence >= self._needed
+        if count >= fewest and self._has_won:
+            self.worse_case = self._suspect_case()
+            if self.worse_case is None and self._is_better_on_average():
                 return "better"
+        if self._has_won_in_total:
             # One slow run can spoil a mean for a while, so it gets as many pairs again to recover.
             self._last_pair = min(self._last_pair, 2 * count)
-        hopeless = _log_stake(_GIVE_UP_BET, self._total.wins, count) <= math.log(_GIVE_UP_AT) and self._evidence < 0
+        is_hopeless = self._on_the_total.evidence < 0 and self._room_to_give_up <= 0
         return (
-            "not_better" if hopeless or count >= self._last_pair or self._total.is_clearly_below(self._margin) else None
+            "not_better"
+            if is_hopeless or count >= self._last_pair or self._total.is_clearly_below(self._margin)
+            else None
         )
 
     def pairs_left(self) -> int:
         """Estimate how many more pairs the verdict needs, if they go on as they have."""
         count = len(self._total.pairs)
         share = (self._total.wins + 0.5) / (count + 1)
-        giving_up = _log_stake(_GIVE_UP_BET, self._total.wins, count) - math.log(_GIVE_UP_AT)
         ends = [self._last_pair - count]
-        if (falls := -_log_stake(_GIVE_UP_BET, share, 1)) > 0 and self._evidence < 0:
-            ends.append(math.ceil(giving_up / falls))
-        if (grows := max(self._evidence / count, *(_log_stake(bet, share, 1) for bet in _ON_THE_SIGN))) > 0:
-            ends.append(math.ceil((self._needed - self._evidence) / grows))
+        if (falls := -_log_stake(_GIVE_UP_BET, share, 1)) > 0 and self._on_the_total.evidence < 0:
+            ends.append(math.ceil(self._room_to_give_up / falls))
+        evidence = self._on_the_total.evidence if self._has_won else self._evidence
+        if (grows := max(evidence / count, *(_log_stake(bet, share, 1) for bet in _ON_THE_SIGN))) > 0:
+            ends.append(math.ceil((self._needed - evidence) / grows))
         return max(min(ends), 1)
 
     @property
@@ -140,11 +147,26 @@ class PairedTest:
         stakes = [self._on_the_total, self._on_the_cases] if self._cases else [self._on_the_total]
         return _log_of_mean([stake.evidence for stake in stakes])
 
+    @property
+    def _room_to_give_up(self) -> float:
+        return _log_stake(_GIVE_UP_BET, self._total.wins, len(self._total.pairs)) - math.log(_GIVE_UP_AT)
+
+    def _suspect_case(self) -> int | None:
+        """Return a case that is slower beyond its noise, and seems to be so by more than `max_loss`."""
+        for index, case in enumerate(self._cases if self._max_loss is not None else ()):
+            found = gain(case.pairs, self._goal)
+            if found and (found.high or 0) < 0 and found.value < -(self._max_loss or 0):
+                return index
+        return None
+
     def _is_better_on_average(self) -> bool:
         """Winning bets is not enough: a candidate could be usually faster, or on most cases, and slower in all."""
-        total, found = means(self._total.pairs), gain(self._total.pairs, self._goal)
-        least = self._margin if self._cases and self._on_the_total.evidence < self._needed else 0.0
-        is_sure = found is None or found.low is None or found.low > least
+        pairs = self._total.pairs
+        total, found = means(pairs), gain(pairs, self._goal)
+        if not self._has_won_in_total:
+            # The bets on single cases say nothing of the total, so its interval must bear the whole error rate.
+            return found is not None and least_gain(found, len(pairs), self._rate) > self._margin
+        is_sure = found is None or (found.low or 0) > 0
         return is_sure and is_better(total.candidate, total.champion, self._goal, self._margin)
 
 

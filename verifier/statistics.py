@@ -5,7 +5,7 @@ Every function here is pure. The test that decides a promotion is in `paired_tes
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 from statistics import NormalDist, stdev
 from typing import NamedTuple
 
@@ -33,17 +33,17 @@ def error_rate(trial: int) -> float:
     return RUN_ERROR_RATE * _EXPECTED_TRIALS / ((trial + _EXPECTED_TRIALS - 1) * (trial + _EXPECTED_TRIALS))
 
 
-def pairs_to_confirm(least_gain: float, verdicts: Sequence[Verified]) -> float:
+def pairs_to_confirm(least: float, verdicts: Sequence[Verified]) -> float:
     """Return how many pairs it takes for a 95% interval to lie above zero 19 times in 20.
 
-    This assumes a true gain of `least_gain`, and the largest noise of these verdicts.
+    This assumes a true gain of `least`, and the largest noise of these verdicts.
     """
     noise = max((each.gain.standard_error * math.sqrt(each.runs) for each in verdicts if each.gain), default=0.0)
-    if least_gain <= 0:
+    if least <= 0:
         return math.inf if noise else 0
     z = NormalDist().inv_cdf
     # The last term makes up for the noise's being estimated too (Guenther's correction).
-    return math.ceil(((z(0.975) + z(0.95)) * noise / least_gain) ** 2 + z(0.975) ** 2 / 2)
+    return math.ceil(((z(0.975) + z(0.95)) * noise / least) ** 2 + z(0.975) ** 2 / 2)
 
 
 def smallest_gain(scores: Sequence[float], margin: float) -> float:
@@ -80,6 +80,11 @@ def gain(pairs: Sequence[Pair], goal: Goal) -> Gain | None:
     return Gain(value=value, low=value - half, high=value + half)
 
 
+def least_gain(found: Gain, pairs: int, chance: float) -> float:
+    """Return the bound that the true gain lies below with only this chance, if the noise is normal."""
+    return found.value - 2 * found.standard_error / _student_t(pairs - 1) * _student_t(pairs - 1, chance)
+
+
 def unpaired_gain(ours: Sequence[float], theirs: Sequence[float], goal: Goal) -> Gain:
     """Return the gain from runs that were not paired.
 
@@ -95,9 +100,9 @@ def unpaired_gain(ours: Sequence[float], theirs: Sequence[float], goal: Goal) ->
     return Gain(value=value, low=value - half, high=value + half)
 
 
-@cache
-def _student_t(freedom: int) -> float:
-    """Return the 97.5% quantile of Student's t distribution."""
+@lru_cache(1000)
+def _student_t(freedom: int, beyond: float = 0.025) -> float:
+    """Return the value that Student's t distribution exceeds with this chance."""
     from scipy.special import stdtrit  # It takes a while to import, and only noisy tasks need it.
 
-    return float(stdtrit(freedom, 0.975))
+    return float(stdtrit(freedom, 1 - beyond))

@@ -14,7 +14,8 @@ class CallTime(Measure):
 
     def side_metrics(self, observed: Observed) -> Metrics:
         first = {"first_call": observed.calls[0]} if observed.calls[1:] else {}
-        return {"start_up": observed.start_up, **first, "driver": median(_timed(observed.driver))}
+        driver = median(_timed(observed.driver))
+        return {"start_up": observed.start_up, **first, "driver": driver, "driver_share": driver / self.score(observed)}
 
 
 def _timed(seconds: tuple[float, ...]) -> tuple[float, ...]:

@@ -70,6 +70,8 @@ def in_values(ours: Any, theirs: Any, tolerance: Tolerance, place: str) -> str |
     if isinstance(theirs, dict):
         if odd := ours.keys() ^ theirs.keys():
             return f"{place or 'it'} differs in the key {min(map(_short, odd))}"
+        if list(ours) != list(theirs):
+            return f"{place or 'it'} has its keys in another order"
         parts = ((key, ours[key], value) for key, value in theirs.items())
     elif isinstance(theirs, list | tuple):
         if len(ours) != len(theirs):
@@ -108,8 +110,15 @@ def _first_difference(line: bytes, wanted: bytes, tolerance: Tolerance) -> tuple
     # Splitting puts text at the even places, and numbers at the odd ones.
     ours, theirs = ([text] if is_exact else NUMBER.split(text) for text in (line, wanted))
     here = there = 0
+
+    def is_allowed(index: int, mine: bytes, other: bytes) -> bool:
+        if index % 2:
+            return bool(mine and other) and _is_near(mine, other, tolerance)
+        # A number that is a character longer leaves less padding beside it.
+        return len(ours) == len(theirs) > 1 and mine.strip(b" ") == other.strip(b" ")
+
     for index, (mine, other) in enumerate(zip_longest(ours, theirs, fillvalue=b"")):
-        if mine != other and not (index % 2 and mine and other and _is_near(mine, other, tolerance)):
+        if mine != other and not is_allowed(index, mine, other):
             shared = next(at for at, pair in enumerate(zip_longest(mine, other)) if pair[0] != pair[1])
             return here + shared, there + shared
         here, there = here + len(mine), there + len(other)

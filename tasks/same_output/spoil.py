@@ -42,7 +42,10 @@ def _inside(value: Any, change: Callable[[Any], Any]) -> Any:
 
 def _changed(content: bytes, change: Callable[[Any], Any]) -> bytes:
     try:
-        return encode_like(content, change(decode(content)))
+        value = decode(content)
+        # Beside a call's result is its argument, whose spoiling would be noticed even if the result's is not.
+        is_a_call = isinstance(value, dict) and value.get("result") is not None
+        return encode_like(content, value | {"result": change(value["result"])} if is_a_call else change(value))
     except ValueError:
         return content  # It only begins like a format that is known here.
 

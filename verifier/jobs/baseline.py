@@ -67,7 +67,7 @@ async def verify_baseline(context: JobContext) -> Baselined:
         outlook = await forecast(context, built, scores, noisy, margin)
         warnings = [*await _warnings(context, scores), await probe_judge(context)]
         if context.measure.times_calls:
-            warnings.append(calls_too_short(mean(scores), runs[0].metrics["driver"]))
+            warnings.append(calls_too_short(mean(scores), runs[0].metrics["driver_share"]))
         elif spec.metric.measure.is_a_time:
             warnings.append(await too_short(context, built, outlook.seconds["command"], until_broken))
             warnings.append(await runs_for_a_fixed_time(context, built))

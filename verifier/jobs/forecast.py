@@ -78,14 +78,14 @@ async def too_short(context: JobContext, built: Overlay, whole: float, fixed: fl
     )
 
 
-def calls_too_short(call: float, driver: float) -> str | None:
+def calls_too_short(call: float, driver_share: float) -> str | None:
     """Return a warning if handing a call's input and result over is much of its time."""
     if call < SHORTEST_CALL:
         return f"a call takes only {show_duration(call)}, so handing it over drowns small gains; give it a larger input"
-    if driver < _MOSTLY_DRIVER * call:
+    if driver_share < _MOSTLY_DRIVER:
         return None
     return (
-        f"the driver takes {driver / call:.0%} of a call to read its input and write its result, and a smaller gain "
+        f"the driver takes {driver_share:.0%} of a call to read its input and write its result, and a smaller gain "
         "does not count; pass arrays or bytes instead of long lists, or set min_gain"
     )
 

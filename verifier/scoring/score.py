@@ -91,8 +91,6 @@ def combine(context: JobContext, split: Split, scores: list[Score]) -> Score:
     """Put the scores of the split's cases together."""
     spec, cases = context.prepared.spec, context.cases(split)
     values = [each.value for each in scores]
-    if spec.metric.aggregate == "geomean" and min(values) <= 0:
-        raise Invalid("rejected", f"a geometric mean needs scores above zero, and one is {min(values)}")
     shared = [name for name in scores[0].metrics if all(name in each.metrics for each in scores)]
     metrics = {
         name: (max if name == "peak_memory" else mean)([each.metrics[name] for each in scores]) for name in shared
@@ -148,6 +146,8 @@ async def _score_case(context: JobContext, built: Overlay | None, case: Case) ->
             start_up=calls.start_up, calls=tuple(calls.seconds), driver=tuple(calls.driver_seconds)
         )
     value = context.measure.score(observed)
+    if context.prepared.spec.metric.aggregate == "geomean" and value <= 0:
+        raise Invalid("rejected", f"a geometric mean needs scores above zero, and one is {value}")
     metrics = {**judgement.metrics, **context.measure.side_metrics(observed), "peak_memory": end.peak_memory}
     return Score(value, metrics, judgement.feedback, (output.digest,), (value,))
 
@@ -161,5 +161,10 @@ async def margin_over(context: JobContext, reference: float) -> float:
     metric = context.prepared.spec.metric
     if metric.min_gain is not None or not context.measure.times_calls:
         return metric.margin(noisy=True)
-    driver = (await _trusted_baseline(context, "hidden")).metrics["driver"]
+    baseline = await _trusted_baseline(context, "hidden")
+    driver = (
+        baseline.metrics["driver_share"] * baseline.value
+        if metric.aggregate == "geomean"
+        else baseline.metrics["driver"]
+    )
     return max(metric.margin(noisy=True), min(driver / reference, _LARGEST_MARGIN))

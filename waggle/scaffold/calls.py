@@ -1,21 +1,27 @@
 """Turns the draft of a project into a task that times the calls of one function."""
 
+import math
 import re
 import shlex
 from dataclasses import replace
 from pathlib import Path
 
+from tasks.drivers.waggle_calls import plain, plain_reader
 from tasks.fs.editable import is_editable
 from tasks.sandbox.base import Sandbox
 from tasks.units import show_duration
 from waggle.errors import BadInput
 from waggle.scaffold.draft import Draft
-from waggle.scaffold.trial import spec_of, try_score
+from waggle.scaffold.trial import spec_of, try_calls
 
 FEWEST_CALLS, _MOST_CALLS = 3, 30
 _SECONDS_OF_CALLS = 0.05
 """A process is timed for about this long. Its luck lasts as long as it does, so more processes beat more calls."""
+_BYTES_OF_CALLS = 2**26
+_DOING_NOTHING = "python -m waggle_calls waggle_calls.names:nothing"
 _SHORTEST = 0.0005
+_SPARE_TIME = 5
+"""A process may take this many times as long as the baseline's did."""
 
 
 def time_calls(draft: Draft, root: Path, call: str | None, make_input: str, sandbox: Sandbox) -> Draft:
@@ -42,18 +48,35 @@ def time_calls(draft: Draft, root: Path, call: str | None, make_input: str, sand
 
     # The generator gets a copy of the project, so that it runs the same code whatever agents change.
     draft = replace(draft, judge=draft.workspace)
-    trial = try_score(with_calls(FEWEST_CALLS), sandbox)
+    trial, largest, results = try_calls(with_calls(FEWEST_CALLS), sandbox)
+    if call:
+        idle = try_calls(with_calls(FEWEST_CALLS).with_keys(run={"command": _DOING_NOTHING}), sandbox).results
+        _require_a_result(call, results, idle, draft.notes)
     if (seconds := trial.value - trial.metrics["driver"]) < _SHORTEST:
         raise BadInput(
             f"a call takes under {show_duration(_SHORTEST)}, which is too short to time. Have {make_input} make a "
             "larger input, or a list of inputs for a wrapper that calls the function on each."
         )
-    count = min(max(round(_SECONDS_OF_CALLS / seconds), FEWEST_CALLS), _MOST_CALLS)
+    count = max(min(round(_SECONDS_OF_CALLS / seconds), _MOST_CALLS, _BYTES_OF_CALLS // max(largest, 1)), FEWEST_CALLS)
     draft.notes.append(
         f"Each process makes {count} timed calls of about {show_duration(seconds)}. Its start "
         f"({show_duration(trial.metrics['start_up'])}) and a first call to warm up are not timed."
     )
-    return with_calls(count)
+    whole = trial.metrics["start_up"] + trial.metrics["first_call"] + count * trial.value
+    timeout = math.ceil(_SPARE_TIME * whole)
+    return with_calls(count).with_keys(run={"timeout": timeout if timeout > spec_of(draft).run.timeout else None})
+
+
+def _require_a_result(call: str, results: list[bytes], idle: list[bytes], notes: list[str]) -> None:
+    """Refuse a function whose work shows in no result. `idle` has the results of one that does nothing."""
+    if results == idle:
+        raise BadInput(
+            f"{call} returns nothing and leaves its argument alone, so doing nothing would be valid. Time a wrapper "
+            "that returns what it prints, writes or builds."
+        )
+    returned = {b"".join(plain.write(plain_reader.read(each)["result"])) for each in results}
+    if len(returned) == 1 and plain_reader.read(returned.pop()) is not None:
+        notes.append(f"{call} returned the same for {len(results)} inputs, so a constant may pass; vary them more.")
 
 
 def _with_file(draft: Draft, root: Path, flag: str, name: str) -> tuple[Draft, str]:

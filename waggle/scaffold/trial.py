@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import anyio
 from pydantic import ValidationError
@@ -11,9 +11,10 @@ from tasks.sandbox.base import Sandbox
 from tasks.spec.load import Task
 from tasks.spec.task_toml import Spec
 from tasks.spec.toml_errors import explain
-from verifier.execution.commands import run_trusted
+from verifier.execution.commands import files_in, run_trusted
 from verifier.execution.job_context import JobContext, open_job_context
 from verifier.execution.prepared_task import prepare_task
+from verifier.execution.run import input_of
 from verifier.faults import ERRORS, Invalid
 from verifier.jobs import hidden_paths
 from verifier.scoring.score import Score, baseline_output, baseline_score
@@ -31,8 +32,21 @@ def spec_of(draft: Draft) -> Spec:
         raise BadInput(explain(first, str(first["loc"][-1]) if first["loc"] else "")) from None
 
 
-def try_score(draft: Draft, sandbox: Sandbox) -> Score:
-    return _try(draft, sandbox, lambda context: baseline_score(context, "dev"))
+class Calls(NamedTuple):
+    score: Score
+    largest: int
+    """This is the size in bytes of the largest input or result."""
+    results: list[bytes]
+
+
+def try_calls(draft: Draft, sandbox: Sandbox) -> Calls:
+    async def calls(context: JobContext) -> Calls:
+        score, case = await baseline_score(context, "dev"), context.cases("dev")[0]
+        results = files_in((await baseline_output(context, case)).output)
+        largest = max(file.stat().st_size for file in [*results, *files_in(await input_of(context, case))])
+        return Calls(score, largest, [file.read_bytes() for file in results])
+
+    return _try(draft.with_keys(run={"timeout": "10m"}), sandbox, calls)
 
 
 def try_command(draft: Draft, sandbox: Sandbox, command: str) -> str:

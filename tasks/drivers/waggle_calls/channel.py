@@ -18,14 +18,21 @@ class Channel:
     def __init__(self) -> None:
         self._inputs = open(_INPUTS, "rb")  # noqa: SIM115 - both stay open until the process ends
         self._results = open(_RESULTS, "wb")  # noqa: SIM115
+        self._buffer = bytearray()
 
     def ready(self) -> None:
         self.hand_over([], 0)
 
-    def receive(self) -> bytes | None:
-        """Wait for the next input. Return None after the last."""
-        header = self._inputs.read(8)
-        return self._inputs.read(struct.unpack("<Q", header)[0]) if header else None
+    def receive(self) -> memoryview | None:
+        """Wait for the next input, which is valid until the one after. Return None after the last."""
+        if not (header := self._inputs.read(8)):
+            return None
+        (size,) = struct.unpack("<Q", header)
+        if size > len(self._buffer):  # Fresh memory is slow to fill, so the first call's is used again.
+            self._buffer = bytearray(size + size // 8)
+        data = memoryview(self._buffer)[:size]
+        self._inputs.readinto(data)
+        return data
 
     def hand_over(self, pieces: list[Any], driver_nanoseconds: int) -> None:
         size = sum(memoryview(piece).nbytes for piece in pieces)

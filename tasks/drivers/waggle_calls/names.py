@@ -34,3 +34,7 @@ def find(name: str) -> Any:
     if not callable(found):
         sys.exit(f"{name} cannot be called; name a function")
     return found
+
+
+def nothing(argument: Any) -> None:
+    """`waggle init` times this too, to see whether doing nothing would pass for the user's function."""

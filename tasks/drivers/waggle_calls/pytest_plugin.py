@@ -43,31 +43,38 @@ def pytest_unconfigure() -> None:
 
 def _timing(method: Any, item: Any) -> Any:
     @wraps(method)
-    def with_our_clock(fixture: Any, target: Any, /, *arguments: Any, **keywords: Any) -> Any:
-        def timed(*arguments: Any, **keywords: Any) -> Any:
-            return _call(item, target, arguments, keywords)
+    def with_our_clock(fixture: Any, /, *given: Any, **options: Any) -> Any:
+        target = given[0] if given else options.pop("target", None) or options.pop("function_to_benchmark")
+        has_setup = method.__name__ == "pedantic" and bool(options.get("setup") or given[3:4])
 
-        return method(fixture, timed, *arguments, **keywords)
+        def timed(*arguments: Any, **keywords: Any) -> Any:
+            return _call(item, target, arguments, keywords, has_setup)
+
+        return method(fixture, timed, *given[1:], **options)
 
     return with_our_clock
 
 
-def _call(item: Any, target: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+def _call(item: Any, target: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], has_setup: bool) -> Any:
     repeats, compared = item.config.getoption("waggle_repeats"), not item.config.getoption("waggle_uncompared")
     ends = channel.Channel() if channel.is_open() else None
+    everything = [*arguments, *keywords.values()]
     if ends:
         ends.ready()
         ends.receive()
+    else:
+        untouched = b"".join(_write(None, everything)[0])
     began = perf_counter_ns()
     for _ in range(repeats):
         result = target(*arguments, **keywords)
     returned = perf_counter_ns()
-    pieces, is_whole = _write(result, [*arguments, *keywords.values()]) if compared else (write(None), False)
+    pieces, is_whole = _write(result, everything) if compared else (write(None), False)
     if ends:
         ends.hand_over(pieces, perf_counter_ns() - returned)
     else:
-        digest = hashlib.sha256(b"".join(pieces)).hexdigest() if is_whole and result is not None else None
-        _found[item.nodeid] = {"seconds": (returned - began) / 1e9, "result": digest}
+        written = b"".join(pieces)
+        digest = hashlib.sha256(written).hexdigest() if is_whole and written != untouched else None
+        _found[item.nodeid] = {"seconds": (returned - began) / 1e9, "result": digest, "has_setup": has_setup}
     return result
 
 

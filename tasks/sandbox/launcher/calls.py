@@ -33,8 +33,9 @@ class CallClock:
             os.set_blocking(ours, False)
             with contextlib.suppress(PermissionError):  # The user's pipes have used up their share.
                 fcntl.fcntl(ours, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
-        self._unsent = memoryview(b"")
-        self._expect(_HEADER.size, is_header=True)
+        self._input, self._unsent = held.enter_context(contextlib.ExitStack()), 0
+        self._header, self._buffer = bytearray(_HEADER.size), bytearray()
+        self._missing, self._is_header = memoryview(self._header), True
         self._released = self._start_up = 0.0
         self._seconds: list[float] = []
         self._driver_seconds: list[float] = []
@@ -63,9 +64,12 @@ class CallClock:
         if not (self._unsent or self._missing or self._is_header or self._inputs.closed):
             self._next(time.monotonic() - self._released)
 
-    def _expect(self, size: int, is_header: bool) -> None:
-        self._buffer, self._is_header = bytearray(size), is_header
-        self._missing = memoryview(self._buffer)
+    def _expect(self, size: int) -> None:
+        # Fresh memory is slow to fill, so the first call leaves a buffer with room to spare for the others.
+        if size > len(self._buffer):
+            self._buffer = bytearray(size + size // 8)
+        self._result = self._missing = memoryview(self._buffer)[:size]
+        self._is_header = False
 
     def _receive(self) -> None:
         with contextlib.suppress(BlockingIOError):
@@ -74,18 +78,23 @@ class CallClock:
                     return self._hang_up()
                 self._missing = self._missing[count:]
                 if self._is_header and not self._missing:
-                    size, nanoseconds = _HEADER.unpack(self._buffer)
+                    size, nanoseconds = _HEADER.unpack(self._header)
                     self._stored += size
                     if self._stored > MAX_RESULTS:
                         self.is_too_large = True
                         return self._hang_up()
                     self._driver_seconds.append(nanoseconds / 1e9)
-                    self._expect(size, is_header=False)
+                    self._expect(size)
             self._watch(self._results, 0)
 
-    def _send(self) -> None:
+    def _send(self, header: bytes = b"") -> None:
         try:
-            self._unsent = self._unsent[self._inputs.write(self._unsent) or 0 :]
+            self._inputs.write(header)
+            # The file's pages go into the pipe without being copied.
+            if self._unsent:
+                self._unsent -= os.sendfile(self._inputs.fileno(), self._file.fileno(), None, self._unsent)
+        except BlockingIOError:
+            pass
         except BrokenPipeError:
             return self._hang_up()
         self._watch(self._inputs.fileno(), select.POLLOUT if self._unsent else 0)
@@ -95,19 +104,20 @@ class CallClock:
         processes.send(pids, signal.SIGSTOP)
         if self._start_up:
             with open(os.path.join(self._calls.results, f"{len(self._seconds):03}"), "wb") as file:
-                file.write(self._buffer)
+                file.write(self._result)
             self._seconds.append(seconds)
         else:
             self._start_up = seconds
         if len(self._seconds) == len(self._calls.inputs):
             self._hang_up()
         else:
-            with open(self._calls.inputs[len(self._seconds)], "rb") as file:
-                self._unsent = memoryview(struct.pack("<Q", os.fstat(file.fileno()).st_size) + file.read())
-            self._expect(_HEADER.size, is_header=True)
+            self._input.close()
+            self._file = self._input.enter_context(open(self._calls.inputs[len(self._seconds)], "rb"))  # noqa: SIM115
+            self._unsent = os.fstat(self._file.fileno()).st_size
+            self._missing, self._is_header = memoryview(self._header), True
             self._watch(self._results, select.POLLIN)
             self._released = time.monotonic()
-            self._send()
+            self._send(struct.pack("<Q", self._unsent))
         processes.send(pids, signal.SIGCONT)
 
     def _hang_up(self) -> None:

@@ -20,8 +20,8 @@ BENCH = """
     import random, lib
     def make(seed): return random.Random(seed).sample(range(10**6), 10)
     def same(seed): return [1, 2]
+    def silently(numbers): lib.total(numbers)
     def lazily(numbers): return iter(numbers)
-    def at_once(numbers): return 1
 """
 
 
@@ -66,6 +66,7 @@ def test_a_function_is_sped_up_and_the_note_says_what_was_outside_the_clock(wagg
         ("--call lib:total --make-input other.py:make", "there is no file other.py"),
         ("--call lib:total --make-input bench.py:same", "ignores its seed"),
         ("--call bench.py:lazily --make-input bench.py:make", "list_iterator is not plain data"),
+        ("--call bench.py:silently --make-input bench.py:make", "doing nothing would be valid"),
         ("--call lib:total", "needs --make-input"),
         ("--call lib:total --command true", "keep one"),
         ("--command true --tolerance 2", "tolerance is 2.0"),
@@ -100,11 +101,13 @@ def test_a_benchmark_that_is_short_or_shows_no_result_makes_the_trust_weak(waggl
     suite = """
         import lib, time
         def test_short(benchmark): benchmark(max, 1, 2)
-        def test_varies(benchmark): benchmark.pedantic(lambda n: lib.total([time.time()]), setup=lambda: ((1,), {}))
+        def test_varies(benchmark): benchmark.pedantic(target=lambda: lib.total([time.time()]))
+        def test_in_place(benchmark): benchmark.pedantic(list.sort, setup=lambda: (([2, 1],), {}))
     """
     write(project, {"test_speed.py": suite})
     made = waggle("init", "task", "--from", project, "--edit", "lib.py", "--suite", "pytest --benchmark-only")
-    short, varies = spec(waggle)["run"]["command"].splitlines()[1:3]
+    short, varies, in_place = spec(waggle)["run"]["command"].splitlines()[1:4]
+    assert "--waggle-" not in in_place
     assert "--waggle-repeats" in short and "--waggle-uncompared" in varies and "weaker trust" in made.stderr
 
 
@@ -136,7 +139,10 @@ def test_a_google_benchmark_runs_a_fixed_number_of_iterations(waggle, tmp_path):
             #include <benchmark/benchmark.h>
             #include <unistd.h>
             #include "pause.h"
-            template <class T> void Pause(benchmark::State& state) { for (auto _ : state) usleep(PAUSE); }
+            template <class T> void Pause(benchmark::State& state) {
+                if (!PAUSE) state.SkipWithError("wrong");
+                for (auto _ : state) usleep(PAUSE);
+            }
             BENCHMARK(Pause<int*>)->Arg(1)->UseRealTime();
             BENCHMARK_MAIN();
         """,
@@ -146,6 +152,7 @@ def test_a_google_benchmark_runs_a_fixed_number_of_iterations(waggle, tmp_path):
     waggle("init", "task", "--from", write(tmp_path / "project", files), "--edit", "pause.h", "--suite", "./bench")
     assert spec(waggle)["judge"]["benchmarks"] == ["Pause<int*>/1/real_time"]
     found = verdict(waggle, {"pause.h": "#define PAUSE 2000\n"})
+    assert verdict(waggle, {"pause.h": "#define PAUSE 0\n"}, status=1)["failure"] == "rejected"
     assert (found["outcome"], found["trust"]) == ("better", "weak")
 
 

@@ -107,6 +107,8 @@ def test_a_damaged_result_gets_an_answer_and_no_crash(data):
         ("3.0000000001ms", "3.0ms", True),
         ("2.9999999999", "3", True),
         ("-0", "0", True),
+        ("x  -0.000|", "x   0.000|", True),
+        ("  x", " x", False),
         ("sum 0.3001", "sum 0.3", False),
         ("sum 0.3", "total 0.3", False),
         ("nan", "0.3", False),
@@ -147,7 +149,8 @@ def test_a_difference_in_a_result_is_named_by_its_place():
     right = written({"result": {"rows": [1, 2.0]}})
     assert in_files(written({"result": {"rows": [1, 2.5]}}), right, NEAR) == "result['rows'][1] is 2.5 instead of 2.0"
     assert "tuple instead of list" in in_files(written({"result": {"rows": (1, 2.0)}}), right, NEAR)
-    assert in_files(written({"b": {2, 1}, "a": 1}), written({"a": 1, "b": {1, 2}}), Tolerance()) is None
+    assert "another order" in in_files(written({"b": 2, "a": 1}), written({"a": 1, "b": 2}), NEAR)
+    assert in_files(written({0, 8}), written({8, 0}), Tolerance()) is None
 
 
 @pytest.mark.parametrize("spoil", SPOILERS.values(), ids=SPOILERS)

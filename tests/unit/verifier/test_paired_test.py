@@ -100,10 +100,13 @@ def test_one_slow_run_does_not_sink_a_clear_gain():
     assert outcome_of([Pair(6.0, 1.0)] + [WIN] * 50)[0] == "better"
 
 
-def by_case(shares, max_loss=None, seed=0):
+def by_case(shares, max_loss=None, seed=0, sizes=(), noise=0.03):
     dice, test = random.Random(seed), PairedTest("minimize", 0.01, error_rate(1), max_loss)
     for rounds in itertools.count(1):
-        cases = [Pair(share * dice.gauss(1, 0.03), dice.gauss(1, 0.03)) for share in shares]
+        cases = [
+            Pair(size * share * dice.gauss(1, noise), size * dice.gauss(1, noise))
+            for share, size in itertools.zip_longest(shares, sizes, fillvalue=1)
+        ]
         if outcome := test.add(Pair(*map(fmean, zip(*cases, strict=True))), cases):
             return outcome, rounds, test.worse_case
 
@@ -118,6 +121,23 @@ def test_a_gain_on_one_case_is_proved_by_the_total():
 
 def test_winning_most_cases_does_not_make_up_for_a_level_total():
     assert {by_case([0.9] * 7 + [1.7], seed=seed)[0] for seed in range(50)} == {"not_better"}
+
+
+def test_nor_does_winning_many_small_cases():
+    outcomes = {by_case([1.035] + [0.5] * 7, seed=seed, sizes=[100], noise=0.1)[0] for seed in range(60)}
+    assert outcomes == {"not_better"}
+
+
+def test_small_cases_that_win_early_leave_a_large_one_time_to_be_proved():
+    outcomes = {by_case([0.95] + [0.9] * 7, seed=seed, sizes=[100], noise=0.05)[0] for seed in range(10)}
+    assert outcomes == {"better"}
+
+
+def test_under_noise_a_slower_case_nearly_always_stops_a_gain_and_level_ones_seldom_do():
+    def promoted(last):
+        return fmean(by_case([0.5] * 3 + last, 0.02, seed, noise=0.05)[0] == "better" for seed in range(40))
+
+    assert promoted([1.1]) <= 0.2 and promoted([1] * 6) >= 0.95
 
 
 def test_a_gain_hides_a_loss_on_another_case_only_if_that_is_allowed():

@@ -52,10 +52,11 @@ def judged_by_its_report(draft: Draft, command: str) -> Draft:
     return draft.with_keys(judge={"same_output": False, "command": command, "trust": "weak"})
 
 
-def if_it_prints(text: str) -> str:
-    """Return a judge's command that accepts a run only if it has printed this."""
-    refusal = shlex.quote('{"invalid": "the benchmark did not report a time"}')
-    return f'grep -qF {shlex.quote(text)} "$WAGGLE_STDOUT" && echo {{}} || echo {refusal}'
+def if_it_prints(text: str, but_not: str) -> str:
+    """Return a judge's command that accepts a run by these two regular expressions."""
+    refusal = shlex.quote('{"invalid": "the benchmark failed, or reported no time"}')
+    has, lacks = (f'grep -qE {shlex.quote(each)} "$WAGGLE_STDOUT"' for each in (text, but_not))
+    return f"{has} && ! {lacks} && echo {{}} || echo {refusal}"
 
 
 def exactly(name: str) -> str:

@@ -41,7 +41,7 @@ class Criterion(base.Suite):
             draft, {name: f"{run} {_BRIEFLY} {shlex.quote(base.exactly(name))}" for name in names}
         )
         return base.judged_by_its_report(draft, "python -m waggle_calls.criterion_report").with_keys(
-            metric={"source": "judge", "noisy": True}, limits={"reported_share": ">= 0.25x"}
+            metric={"source": "judge", "noisy": True}, limits={"reported_share": ">= 0.1x"}
         )
 
 

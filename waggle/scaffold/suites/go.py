@@ -48,7 +48,9 @@ class GoBench(base.Suite):
             name: f"{run}{shlex.quote(_exactly(name))} -test.benchtime={count}x"
             for name, count in _RESULT.findall(printed)
         }
-        return base.judged_by_its_report(base.with_benchmarks(draft, commands), base.if_it_prints("ns/op"))
+        return base.judged_by_its_report(
+            base.with_benchmarks(draft, commands), base.if_it_prints("ns/op", "^ *--- (FAIL|SKIP)")
+        )
 
 
 def _with_go(draft: Draft) -> Draft:

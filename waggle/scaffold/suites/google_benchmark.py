@@ -39,4 +39,6 @@ class GoogleBenchmark(base.Suite):
             exactly = base.exactly(run["run_name"])
             count = f"--benchmark_min_time={max(run['iterations'] // run.get('threads', 1), 1)}x"
             commands[run["run_name"]] = f"exec {program} --benchmark_filter={shlex.quote(exactly)} {count}"
-        return base.judged_by_its_report(base.with_benchmarks(draft, commands), base.if_it_prints("Iterations"))
+        return base.judged_by_its_report(
+            base.with_benchmarks(draft, commands), base.if_it_prints("[0-9] [mnu]?s +[0-9]", "ERROR OCCURRED|SKIPPED")
+        )

@@ -12,7 +12,7 @@ from waggle.scaffold.sources import some_of
 from waggle.scaffold.suites.base import Suite, with_benchmarks
 from waggle.scaffold.trial import try_command
 
-_TAKES_THE_FIXTURE = re.compile(rb"def \w+\((?:[^()]*,)?\s*benchmark\s*[,:)]")
+_TAKES_THE_FIXTURE = re.compile(rb"def test\w*\((?:[^()]*,)?\s*benchmark\s*[,:)]")
 _OUR_FLAGS = "-q -p waggle_calls.pytest_plugin -p no:cacheprovider --benchmark-disable"
 _SHORTEST, _REPEATED_FOR = 0.001, 0.02
 """A function that takes less than the first of these is repeated for about the second."""
@@ -40,7 +40,7 @@ class PytestBenchmark(Suite):
         commands, weak = {}, []
         for name in (name for name in first if name in second):
             seconds, flags = min(first[name]["seconds"], second[name]["seconds"]), ""
-            if seconds < _SHORTEST:
+            if seconds < _SHORTEST and not first[name]["has_setup"]:
                 flags += f" --waggle-repeats {math.ceil(_REPEATED_FOR / seconds)}"
             if not first[name]["result"] or first[name]["result"] != second[name]["result"]:
                 flags += " --waggle-uncompared"
