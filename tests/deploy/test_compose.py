@@ -14,6 +14,7 @@ from tests.support.toy import ENDLESS, make_task, write
 
 pytestmark = [pytest.mark.xdist_group("docker"), pytest.mark.timeout(1200)]
 
+PACKAGES = ["waggle", "coordinator", "worker", "verifier", "tasks", "evidence_board"]
 KEY = "sk-decoy-0123456789"
 PRYING = """
 import os, pathlib, socket
@@ -70,6 +71,14 @@ def test_a_fresh_clone_runs_a_swarm_that_can_be_scaled_and_serves_a_second_run(s
     summary = json.loads(stack("run", "--rm", "--no-deps", "-T", "coordinator", "run", "/task", "--json"))
     assert (summary["stopped_by"], summary["sandbox"]) == ("target", "landlock")
     assert served == [container["Id"] for container in stack.containers("worker", "verifier")]
+
+
+def test_the_image_holds_every_file_of_the_packages(stack):
+    stack("build", "set-up")
+    image, inside = f"{stack.project}-swarm", "cd /opt/waggle/lib/python*/site-packages; find " + " ".join(PACKAGES)
+    installed = docker("run", "--rm", "--entrypoint", "sh", image, "-c", inside).splitlines()
+    files = [file for package in PACKAGES for file in (stack.folder / package).rglob("*") if file.is_file()]
+    assert {str(file.relative_to(stack.folder)) for file in files} - set(installed) == set()
 
 
 def test_a_cluster_goes_on_through_partitions_and_the_loss_of_each_node(stack):
