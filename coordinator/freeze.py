@@ -9,14 +9,14 @@ from evidence_board.nats.connection import Connection
 from evidence_board.nats.job_queues import create_queues
 from evidence_board.nats.log import create_log, publish
 from evidence_board.nats.object_store import Store
-from tasks.fs.folders import write_files
+from tasks.fs.stand_ins import write_workspace
 from tasks.spec.load import Task
 from tasks.spec.task_toml import Spec
 
 
 def freeze(task: Task, folder: RunFolder, secret: bytes | None = None) -> FrozenTask:
     """Store the task's parts in the run folder, fill best/ with its workspace, and return the parts' hashes."""
-    write_files(folder.best, task.workspace)
+    write_workspace(folder.best, task.workspace)
     return FrozenTask(
         name=task.spec.name,
         metric=task.spec.metric.name,

@@ -189,7 +189,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     model: Model | None = None
     reducer_model: Model | None = None
     harness: Harness | None = None
-    sandbox: Literal["auto", "none"] = "auto"
+    sandbox: Literal["auto", "landlock", "none"] = "auto"
     outside_agent: OutsideAgent | None = msgspec.field(default=None, name="outsider")
     warm_start: WarmStart | None = msgspec.field(default=None, name="inheritance")
     group_models: dict[int, Model] = {}

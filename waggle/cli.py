@@ -89,11 +89,14 @@ def init(
     tolerance: Annotated[float | None, _flag("SHARE", "How much numbers may differ, as in 1e-9.")] = None,
     absolute_tolerance: Annotated[float | None, _flag("SIZE", "How much more they may differ, near zero.")] = None,
     ignore_lines: Annotated[list[str] | None, _flag("REGEX", "Output lines that may vary. Can be repeated.")] = None,
-    check: Annotated[Text, _flag("CMD", "The test command that a submission must pass.")] = None,
+    check: Annotated[Text, _flag("CMD", "The tests that a submission must pass. Default: the project's.")] = None,
     inputs: Annotated[Text, _flag("GLOB", "Files or folders to split into dev, hidden and sealed cases.")] = None,
-    build: Annotated[Text, _flag("CMD", "The build command. Default: make, cargo or compileall.")] = None,
+    build: Annotated[Text, _flag("CMD", "The build command. Default: the usual one for the project.")] = None,
     setup: Annotated[Text, _flag("CMD", "A command to run once, before any build. Default: the build command.")] = None,
     python: Annotated[Text, _flag("PATH", "The Python interpreter. Default: the project's environment's.")] = None,
+    tool: Annotated[list[str] | None, _flag("PROGRAM", "A program outside /usr that is needed. Repeatable.")] = None,
+    readable: Annotated[list[str] | None, _flag("PATH", "A path that commands may read. Repeatable.")] = None,
+    env: Annotated[list[str] | None, _flag("NAME=VALUE", "A variable for the commands. Repeatable.")] = None,
 ) -> None:
     """Create a task from a project, another tool's task or a demo."""
     from waggle.commands.init import init
@@ -114,6 +117,9 @@ def init(
         setup=setup,
         build=build,
         python=python,
+        tool=tuple(tool or ()),
+        readable=tuple(readable or ()),
+        env=tuple(env or ()),
     )
     raise typer.Exit(init(task, source, options, _settings(context)))
 

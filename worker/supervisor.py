@@ -18,7 +18,8 @@ from evidence_board.nats.object_store import Store
 from evidence_board.state.run_state import RunState
 from tasks.errors import TaskError
 from tasks.fs import disk_space
-from tasks.sandbox.base import NO_SANDBOX, Sandbox
+from tasks.sandbox.base import Sandbox
+from tasks.sandbox.registry import find_sandbox
 from worker.agents.kind import Work
 from worker.agents.registry import ROLES, find_kind
 from worker.runtime.agent_context import AgentContext
@@ -119,8 +120,8 @@ class AgentSupervisor:
         """Return the run's context and the function that the agent runs. Each is made only once on this host."""
         plan, role = self._log.state.plan, self._log.state.agents[name].role
         kind = role if role in ROLES else plan.agents.name
-        sandbox = self._sandbox if plan.sandbox == "auto" else NO_SANDBOX
-        if not plan.agents.trusted and plan.sandbox == "auto" and not sandbox.confines:
+        sandbox = self._sandbox if plan.sandbox == "auto" else await find_sandbox(plan.sandbox)
+        if not plan.agents.trusted and plan.sandbox != "none" and not sandbox.confines:
             raise Fatal(f"there is no sandbox for a model's commands ({sandbox.detail})")
         while self._run is None or kind not in self._work_of_kind:
             try:

@@ -63,9 +63,9 @@ def _check_objects(folder: RunFolder, events: list[ev.Event], task: ev.FrozenTas
 def _check_best(folder: RunFolder, state: RunState) -> None:
     """Check that best/ holds the champion. Files that the user added, by running or building there, are no fault."""
     baseline = folder.objects.get_files(state.task.baseline)
-    fixed = {
-        path: file for path, file in folder.objects.get_files(state.task.workspace).items() if path not in baseline
-    }
+    workspace = folder.objects.get_files(state.task.workspace)
+    # The entries under .waggle/ stand in for links and the like.
+    fixed = {path: file for path, file in workspace.items() if path not in baseline and not path.startswith(".waggle/")}
     for path, (content, _) in {**fixed, **folder.objects.get_files(state.champion.snapshot)}.items():
         if not (folder.best / path).is_file() or (folder.best / path).read_bytes() != content:
             raise CorruptData(f"best/{path} is not the champion's file")

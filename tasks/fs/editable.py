@@ -1,14 +1,11 @@
-"""Decides which of a folder's files make a snapshot."""
+"""Decides which files are editable, and what a snapshot may hold."""
 
 import fnmatch
-import os
-import stat
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from collections.abc import Collection, Sequence
+from pathlib import PurePosixPath
 
 from tasks.errors import RefusedFile
-from tasks.fs.folders import NOT_SOURCE, Files, read_regular, walk
+from tasks.fs.folders import NOT_SOURCE, Files, is_plain, lies_in
 from tasks.units import show_size
 
 MAX_FILE_SIZE = 8 * 2**20
@@ -40,6 +37,8 @@ def matches(pattern: str, name: str) -> bool:
 def is_editable(name: str, patterns: Sequence[str]) -> bool:
     if name in patterns:
         return True
+    if not is_plain(name):
+        return False
     parts = PurePosixPath(name).parts
     if any(part in NOT_SOURCE or fnmatch.fnmatchcase(part, hook) for part in parts for hook in _HOOKS):
         return False
@@ -51,13 +50,13 @@ def check_snapshot(files: Files, patterns: Sequence[str]) -> None:
     if len(files) > MAX_SNAPSHOT_FILES:
         raise RefusedFile(f"there are more than {MAX_SNAPSHOT_FILES:,} editable files")
     for name, (content, _) in files.items():
-        if {"", ".", ".."} & set(name.split("/")) or not name.isprintable():
+        if {"", ".", ".."} & set(name.split("/")) or not is_plain(name):
             raise RefusedFile(f"{name!r} is not a path inside the workspace")
         if not is_editable(name, patterns):
             raise RefusedFile(f"{name!r} is not editable")
         if len(content) > MAX_FILE_SIZE:
             raise RefusedFile(f"{name!r} is {show_size(len(content))}, past the limit of {show_size(MAX_FILE_SIZE)}")
-    _check_total(sum(len(content) for content, _ in files.values()))
+    check_total(sum(len(content) for content, _ in files.values()))
 
 
 def check_blocks(files: Files, baseline: Files) -> None:
@@ -79,64 +78,13 @@ def _frame(content: bytes) -> list[bytes]:
     return lines
 
 
-@dataclass(frozen=True)
-class Capture:
-    files: Files
-    left_out: list[str]
-    """These paths outside `editable` were added, changed or deleted."""
+def check_links(files: Files, links: Collection[str]) -> None:
+    """Refuse a file that would replace one of the workspace's links."""
+    for name in files if links else ():
+        if lies_in(name, links):
+            raise RefusedFile(f"{name!r} would replace a link; edit the file that the link leads to")
 
 
-def capture(folder: Path, patterns: Sequence[str], workspace: Files, since: float = 0) -> Capture:
-    """Read the folder's editable files as a snapshot, and list what else differs from the workspace.
-
-    A file outside `editable` that has not been touched `since` that time is not read.
-    """
-    folder = folder.resolve()
-    files: dict[str, tuple[bytes, bool]] = {}
-    left_out: list[str] = []
-    present: set[str] = set()
-    size = 0
-    for name, status in walk(folder, NOT_SOURCE):
-        present.add(name)
-        if is_editable(name, patterns):
-            files[name] = read_regular(folder / name, name, MAX_FILE_SIZE, exactly=True)
-            size += status.st_size
-            _check_total(size)
-        elif name not in workspace or (
-            status.st_ctime >= since and _differs(folder / name, status, workspace[name][0])
-        ):
-            left_out.append(name)
-    left_out += [name for name in workspace.keys() - present if not is_editable(name, patterns)]
-    check_snapshot(files, patterns)
-    for name in files:
-        if any(str(parent) in workspace and str(parent) in left_out for parent in PurePosixPath(name).parents):
-            raise RefusedFile(f"{name!r} lies in a folder that replaces a file outside `editable`")
-        if name not in workspace and any(other.startswith(f"{name}/") for other in left_out):
-            raise RefusedFile(f"{name!r} replaces a folder with files outside `editable`")
-    return Capture(files, sorted(left_out))
-
-
-def salvage(folder: Path, patterns: Sequence[str]) -> Files:
-    """Read the editable files, but skip the links and the like that make `capture` refuse. Those hold no work."""
-    folder = folder.resolve()
-    files: dict[str, tuple[bytes, bool]] = {}
-    size = 0
-    for name, status in walk(folder, NOT_SOURCE):
-        if is_editable(name, patterns) and stat.S_ISREG(status.st_mode):
-            files[name] = read_regular(folder / name, name, MAX_FILE_SIZE, exactly=True)
-            size += status.st_size
-            _check_total(size)
-    check_snapshot(files, patterns)
-    return files
-
-
-def _differs(path: Path, status: os.stat_result, content: bytes) -> bool:
-    try:
-        return status.st_size != len(content) or read_regular(path, path.name, len(content), True)[0] != content
-    except RefusedFile:
-        return True
-
-
-def _check_total(size: int) -> None:
+def check_total(size: int) -> None:
     if size > MAX_SNAPSHOT_SIZE:
         raise RefusedFile(f"the editable files add up to more than {show_size(MAX_SNAPSHOT_SIZE)}")

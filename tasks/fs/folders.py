@@ -5,6 +5,7 @@ import shutil
 import stat
 import subprocess
 import tempfile
+import unicodedata
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
@@ -43,6 +44,20 @@ def walk(root: Path, skip: Collection[str] = (), folders: bool = False) -> Itera
                 yield prefix + name, status
 
 
+def is_plain(name: str) -> bool:
+    """Return whether a name is safe to show: it is UTF-8, and all that does not print in it is a kind of space."""
+    return name.isprintable() or all(each.isprintable() or unicodedata.category(each) == "Zs" for each in name)
+
+
+def lies_in(name: str, others: Collection[str]) -> bool:
+    """Return whether the relative path is one of the others, or lies under one."""
+    while name:
+        if name in others:
+            return True
+        name = name.rpartition("/")[0]
+    return False
+
+
 def require_regular(name: str, status: os.stat_result) -> None:
     if not stat.S_ISREG(status.st_mode):
         kind = {stat.S_IFLNK: "a symbolic link", stat.S_IFDIR: "a folder", stat.S_IFIFO: "a FIFO"}
@@ -54,7 +69,7 @@ def read_regular(path: Path, name: str, limit: int, exactly: bool = False) -> tu
 
     With `exactly`, no link is followed on the way to it either, even one that a live process has just put there.
     """
-    if not name.isprintable():
+    if not is_plain(name):
         raise RefusedFile(f"the name {name!r} is not printable UTF-8")
     try:
         status = path.lstat()

@@ -14,7 +14,7 @@ import anyio
 from anyio import to_thread
 
 from tasks.errors import RefusedFile
-from tasks.fs.folders import Files, copy_folder, is_small, remove, walk, write_files
+from tasks.fs.folders import Files, copy_folder, is_small, lies_in, remove, walk, write_files
 from tasks.fs.inotify import Watcher
 
 _FEW = 4
@@ -78,7 +78,7 @@ class WorkspaceCopy:
         names = _topmost(self._changed)
         # Parents first: one that was locked hides the rest. No path here passes through one that was replaced.
         folders = self._touched | {name.rpartition("/")[0] for name in names}
-        folders = {name for name in folders if name in self._folders and not _lies_in(name, self._changed)}
+        folders = {name for name in folders if name in self._folders and not lies_in(name, self._changed)}
         for name in sorted(folders):
             os.chmod(self.path / name, stat.S_IMODE(self._folders[name].st_mode))
         for name in names:
@@ -171,16 +171,8 @@ class WorkspacePool:
                 await to_thread.run_sync(restore)
 
 
-def _lies_in(name: str, others: set[str]) -> bool:
-    while name:
-        if name in others:
-            return True
-        name = name.rpartition("/")[0]
-    return False
-
-
 def _topmost(names: set[str]) -> list[str]:
-    return [name for name in names if not _lies_in(name.rpartition("/")[0], names)]
+    return [name for name in names if not lies_in(name.rpartition("/")[0], names)]
 
 
 def _copy(source: Path, target: Path) -> bool:

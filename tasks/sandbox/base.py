@@ -1,7 +1,8 @@
 """Says what a sandbox is. The rest of Waggle confines commands only through this class."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Self
 
 from tasks.sandbox.launcher.messages import Launch
@@ -13,6 +14,10 @@ class Allowed(NamedTuple):
     readable: list[str]
     writable: list[str]
     network: bool = False
+    fixed_paths: Mapping[str, str] = {}
+    """A sandbox that can shows each of these folders at the path given here, which is the same for every command."""
+    channels: Sequence[str] = ()
+    """These sockets and FIFOs lie in readable folders, and must stay out of reach."""
 
 
 class Unavailable(Exception):
@@ -26,9 +31,13 @@ class Sandbox(ABC):
     name: ClassVar[str]
     """Every result in the log records this name."""
     confines: ClassVar[bool] = True
+    is_a_machine: ClassVar[bool] = False
+    """The sandbox honours `Allowed.fixed_paths`, and gives each command a /tmp, a /proc and a loopback network."""
 
     detail: str
     """This tells a person what the sandbox is made of, or why there is none."""
+    shortfall: str = field(default="", kw_only=True)
+    """This says why a better sandbox is not used, and how to get it."""
 
     @classmethod
     @abstractmethod

@@ -25,10 +25,12 @@ _SYSTEM = """
     /usr/local/bin /usr/local/sbin /usr/local/lib* /usr/local/include /usr/local/share /usr/local/go
     /etc/ld.so.* /etc/alternatives /etc/passwd /etc/group /etc/nsswitch.conf /etc/localtime /etc/locale.alias
     /etc/os-release /etc/mime.types /etc/python3* /etc/perl /etc/java* /etc/fonts /etc/ssl/openssl.cnf
+    /etc/services /etc/protocols /etc/maven /etc/timezone /etc/debian_version /etc/gitconfig
     /proc/cpuinfo /proc/meminfo /sys/devices/system/cpu /sys/devices/system/node /sys/kernel/mm/transparent_hugepage
     /dev/random /dev/urandom
 """
 DEVICES = ["/dev/null", "/dev/zero", "/dev/full"]
+FIXED_WORKSPACE, FIXED_HOME = "/waggle/workspace", "/waggle/home"
 _PLAIN_SCRIPT = re.compile(r"python +[\w./][\w./-]*\.py(?: +[\w./=:,-]+)*")
 _READ_AT_START = ("PATH", "PYTHON", "LD_", "LANG", "LC_", "TZ", "MALLOC_")
 DRIVERS = Path(__file__).resolve().parents[1] / "drivers"
@@ -54,9 +56,28 @@ def interpreter(named: str | None) -> Interpreter:
 
 
 def readable_paths(run: Run) -> list[str]:
-    system = [path for pattern in _SYSTEM.split() for path in glob.glob(pattern)]
+    return sorted(set(map(os.path.realpath, _named_paths(run))))
+
+
+def is_system_path(path: str) -> bool:
+    """Return whether every command may read this path."""
+    return any(map(Path(os.path.realpath(path)).is_relative_to, map(os.path.realpath, _system_paths())))
+
+
+def _system_paths() -> list[str]:
+    return [path for pattern in _SYSTEM.split() for path in glob.glob(pattern)]
+
+
+def _named_paths(run: Run) -> list[str]:
     python = [prefix for prefix in interpreter(run.python).prefixes if prefix not in ("/", "/usr", "/usr/local")]
-    return sorted({os.path.realpath(path) for path in (*system, *python, str(DRIVERS), *run.readable)})
+    return [*_system_paths(), *python, str(DRIVERS), str(interpreter(run.python).program), *run.readable]
+
+
+def _channels(folders: Sequence[str]) -> list[str]:
+    """Return the sockets and FIFOs among these paths, and under them."""
+    search = ["find", *map(os.path.realpath, folders), "(", "-type", "s", "-o", "-type", "p", ")", "-print0"]
+    found = subprocess.run(search, capture_output=True).stdout if folders else b""
+    return [os.fsdecode(path) for path in found.split(b"\0") if path]
 
 
 def refuse_exposure(run: Run, secrets: Mapping[str, Path]) -> None:
@@ -86,7 +107,8 @@ class Environment:
 
     def __init__(self, run: Run, python: str | None, folder: Path, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
-        self._readable = readable_paths(run)
+        self._readable = _named_paths(run)
+        self._channels = _channels(run.readable) if sandbox.is_a_machine else []
         program = interpreter(python).program
         path = f"{program.parent}:{SYSTEM_PATH}"
         beside = program.parent / "python"
@@ -107,11 +129,18 @@ class Environment:
         more = filter(None, self._variables.get("PYTHONPATH", "").split(":"))
         imports = [str(cwd), str(cwd / "src"), *(str(cwd / each) for each in more), str(DRIVERS)]
         own = {name: str(path) for name, path in {"WAGGLE_DRIVERS": DRIVERS, **folders}.items()}
-        return {"HOME": str(home), "TMPDIR": str(home), **self._variables, "PYTHONPATH": ":".join(imports), **own}
+        named = {name: value.replace("$WORKSPACE", str(cwd)) for name, value in self._variables.items()}
+        return {"HOME": str(home), "TMPDIR": str(home), **named, "PYTHONPATH": ":".join(imports), **own}
 
     def confine(
         self, launch: Launch, writable: Iterable[Path], readable: Sequence[Path] = (), network: bool = False
     ) -> Launch:
         """Put the launch in the sandbox, where it has these paths beside the system's and the task's."""
-        allowed = Allowed([*self._readable, *map(str, readable)], [*DEVICES, *map(str, writable)], network)
-        return self._sandbox.confine(launch, allowed)
+        paths = [*self._readable, *map(str, readable)], [*DEVICES, *map(str, writable)]
+        fixed = {path: FIXED_HOME for path in paths[1] if path == launch.env.get("HOME")}
+        fixed[launch.cwd] = FIXED_WORKSPACE
+        return self._sandbox.confine(launch, Allowed(*paths, network, fixed, self._channels))
+
+    def workspace_as_seen(self, workspace: Path) -> Path:
+        """Return the path at which a command finds this workspace."""
+        return Path(FIXED_WORKSPACE) if self._sandbox.is_a_machine else workspace

@@ -1,6 +1,7 @@
 """Finds a task by folder or by name, and freezes it in memory."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ from pydantic_core import ErrorDetails
 from tasks.errors import RefusedFile, TaskError
 from tasks.fs.editable import check_snapshot, is_editable
 from tasks.fs.folders import Files, read_folder
+from tasks.fs.stand_ins import follow, links_of, read_workspace, stand_in
 from tasks.spec.task_toml import Judge, Metric, Run, Spec
 from tasks.spec.toml_errors import explain, locate, nearest, read_toml
 
@@ -32,6 +34,10 @@ class Task:
     @cached_property
     def baseline(self) -> Files:
         return {name: file for name, file in self.workspace.items() if is_editable(name, self.spec.editable)}
+
+    @cached_property
+    def links(self) -> dict[str, str]:
+        return links_of(self.workspace)
 
     def with_snapshot(self, snapshot: Files) -> Files:
         """Return the whole workspace, with the snapshot as its editable files."""
@@ -85,7 +91,8 @@ def load_task(folder: Path) -> Task:
     spec = load_spec(folder)
     if not (folder / "workspace").is_dir():
         raise TaskError(f"{folder} has no workspace/ folder; put the code to improve there.")
-    task = Task(spec, _read(folder / "workspace"), _read(folder / "judge") if (folder / "judge").is_dir() else {})
+    judge = _read(folder / "judge", read_folder) if (folder / "judge").is_dir() else {}
+    task = Task(spec, _with_editable_links(_read(folder / "workspace", read_workspace), spec, folder), judge)
     if not task.baseline:
         cure = nearest(spec.editable[0], list(task.workspace)[:20]) if task.workspace else "that folder is empty."
         raise TaskError(
@@ -98,9 +105,22 @@ def load_task(folder: Path) -> Task:
     return task
 
 
-def _read(folder: Path) -> Files:
+def _with_editable_links(workspace: Files, spec: Spec, folder: Path) -> Files:
+    """Make a regular file of each link that is editable while the file that it leads to is not."""
+    files, links = dict(workspace), links_of(workspace)
+    for link in links:
+        if Path(os.path.realpath(folder / "workspace" / link)).is_relative_to(folder.resolve() / "judge"):
+            raise TaskError(f"{folder / 'workspace'}: {link!r} is a symbolic link into the judge; remove it.")
+        target = follow(link, links)
+        if target in workspace and is_editable(link, spec.editable) and not is_editable(target, spec.editable):
+            del files[stand_in("link", link)]
+            files[link] = workspace[target]
+    return files
+
+
+def _read(folder: Path, read: Callable[[Path, int], Files]) -> Files:
     try:
-        return read_folder(folder, MAX_FOLDER_SIZE)
+        return read(folder, MAX_FOLDER_SIZE)
     except RefusedFile as problem:
         raise TaskError(f"{folder}: {problem}; remove it, or keep it elsewhere under [run] readable.") from None
 

@@ -149,6 +149,10 @@ class Run(Table):
     pass_env: Strings = ()
     devices: Strings = ()
 
+    @property
+    def build_memory(self) -> int:
+        return max(self.memory, 8 * 2**30)
+
 
 class Judge(Table):
     command: Text | None = None

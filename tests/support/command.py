@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,8 @@ from pathlib import Path
 import pytest
 
 PROGRAM = Path(sys.executable).with_name("waggle")
+
+PROGRESS = re.compile(r"^\[\d+s\] .*\n", re.MULTILINE)
 
 
 class Waggle:
@@ -75,7 +78,10 @@ def finish(process, status=0):
     stdout, stderr = process.communicate(timeout=400)
     assert process.returncode == status, stdout + stderr
     assert "Traceback" not in stderr, stderr
-    return subprocess.CompletedProcess(process.args, status, stdout, stderr)
+    # Whether a line of progress is shown depends on how busy the machine is.
+    result = subprocess.CompletedProcess(process.args, status, stdout, PROGRESS.sub("", stderr))
+    result.progress = PROGRESS.findall(stderr)
+    return result
 
 
 def as_role(server, role):

@@ -8,8 +8,9 @@ from pathlib import Path
 from anyio import to_thread
 
 from tasks.errors import RefusedFile
-from tasks.fs.editable import check_blocks, check_snapshot
-from tasks.fs.folders import Files, read_regular, remove, scratch, write_files
+from tasks.fs.editable import check_blocks, check_links, check_snapshot
+from tasks.fs.folders import Files, read_regular, remove, scratch
+from tasks.fs.stand_ins import write_workspace
 from tasks.fs.workspace_pool import Overlay, WorkspacePool
 from verifier.execution.commands import FailedAfterAPause, fresh_workspace, run_confined
 from verifier.execution.job_context import JobContext
@@ -25,6 +26,7 @@ async def build(context: JobContext, snapshot: Files, touching: str | None = Non
     task, command = prepared.task, prepared.spec.run.build
     try:
         check_snapshot(snapshot, task.spec.editable)
+        check_links(snapshot, task.links)
         if task.spec.evolve_blocks and context.keeps_to_blocks:
             check_blocks(snapshot, task.baseline)
     except RefusedFile as problem:
@@ -63,7 +65,7 @@ async def _set_up(context: JobContext) -> Files:
     prepared = context.prepared
     folder = Path(tempfile.mkdtemp(dir=prepared.folder))
     work = folder / "workspace"
-    await to_thread.run_sync(write_files, work, prepared.task.workspace)
+    await to_thread.run_sync(write_workspace, work, prepared.task.workspace)
     if command := prepared.spec.run.setup:
         try:
             await run_confined(context, "setup", command, work, folder, "build")

@@ -15,10 +15,8 @@ from tasks.fs.workspace_pool import Overlay, WorkspaceCopy
 from tasks.sandbox.launcher.messages import Calls, Exit, Launch
 from tasks.sandbox.launcher_pool import LauncherPool, SandboxError, describe_failure, tail
 from verifier.execution.cases import Case
-from verifier.execution.job_context import JobContext
+from verifier.execution.job_context import ACTIVITY, JobContext
 from verifier.faults import Invalid, MachinePaused, Unjudged
-
-BUILD_MEMORY = 8 * 2**30
 
 
 class CaseFiles(NamedTuple):
@@ -62,6 +60,8 @@ async def run_confined(
 ) -> Exit:
     """Run one of the commands under [run]. If it is given a case, it is the measured one."""
     run, environment = context.prepared.spec.run, context.prepared.for_candidates
+    if case is None:
+        ACTIVITY.debug("running the %s", key)
     home = folder / f"{key}-home"
     home.mkdir()
     variables, measured = environment.variables(work, home), case is not None
@@ -82,7 +82,7 @@ async def run_confined(
         stdout=str(folder / f"{key}.out"),
         stderr=str(folder / f"{key}.err"),
         timeout=run.timeout if measured else run.build_timeout,
-        memory=run.memory if measured else max(run.memory, BUILD_MEMORY),
+        memory=run.memory if measured else run.build_memory,
         alone=alone or (measured and context.noisy),
         count_cpu=measured and context.measure.needs_exact_cpu_time,
         calls=calls,

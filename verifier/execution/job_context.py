@@ -1,5 +1,6 @@
 """Holds what one job knows and has measured, as it passes through the steps in this folder."""
 
+import logging
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -8,6 +9,10 @@ from evidence_board.events import Progressed
 from tasks.sandbox.devices import holding
 from verifier.execution.cases import Case, Split, cases_of
 from verifier.execution.prepared_task import PreparedTask
+
+ACTIVITY = logging.getLogger("verifier.activity")
+"""A job says here what it is doing, for a person who waits for it."""
+ACTIVITY.propagate = False
 
 
 class JobContext:

@@ -10,13 +10,14 @@ from evidence_board.results.summary import WEAK_TRUST
 from tasks.errors import RefusedFile
 from tasks.fs.folders import Files, read_folder
 from tasks.fs.workspace_pool import Overlay
-from verifier.execution.build import build, check
+from verifier.execution.build import check
 from verifier.execution.cases import Split
 from verifier.execution.job_context import JobContext
 from verifier.execution.run import input_of
 from verifier.faults import ERRORS, Invalid, Unjudged, clip
 from verifier.jobs import hidden_paths
 from verifier.jobs.forecast import calls_too_short, forecast, runs_for_a_fixed_time, too_short
+from verifier.jobs.live_edits import dead_files, require_that_edits_run
 from verifier.jobs.probes import probe_judge
 from verifier.jobs.seal import least_seal_seconds
 from verifier.scoring.machine_speed import this_machine, usual_dev_score
@@ -25,7 +26,6 @@ from verifier.scoring.score import (
     baseline_score,
     built_baseline,
     margin_over,
-    score,
     score_within_limits,
 )
 from verifier.statistics import mean
@@ -38,9 +38,6 @@ NOTHING_HELD_OUT = (
     "give `waggle init` --inputs, or --call with --make-input"
 )
 
-# No language, and no data format, accepts this.
-_BROKEN = b"\x01 )]} broken on purpose, to see that an edit would run\nexit 1\n"
-
 
 async def verify_baseline(context: JobContext) -> Baselined:
     """Build, test and score the baseline, and return its score with any warnings about the task.
@@ -52,7 +49,7 @@ async def verify_baseline(context: JobContext) -> Baselined:
     name = snapshots.pack(prepared.task.baseline)[0]
     result = partial(Baselined, snapshot=name, sandbox=prepared.sandbox.name, trust=spec.judge.trust)
     try:
-        if confined and (hidden := hidden_paths.named_and_hidden(spec.run)):
+        if confined and (hidden := hidden_paths.named_and_hidden(spec.run, prepared.sandbox)):
             raise Unjudged(hidden)
         built = await built_baseline(context)
         await check(context, built)
@@ -61,18 +58,18 @@ async def verify_baseline(context: JobContext) -> Baselined:
         if objection := context.measure.objection_to_baseline([run.metrics for run in runs]):
             raise Unjudged(objection)
         noisy = context.noisy or (len(set(scores)) > 1 and spec.metric.noisy is None)
-        until_broken = await _require_that_edits_run(context, runs)
+        until_broken = await require_that_edits_run(context, runs)
         dev = await usual_dev_score(context)
         margin = await margin_over(context, mean(scores)) if noisy else spec.metric.margin(noisy)
         outlook = await forecast(context, built, scores, noisy, margin)
-        warnings = [*await _warnings(context, scores), await probe_judge(context)]
+        warnings = [*await _warnings(context, scores), await probe_judge(context), await dead_files(context, runs)]
         if context.measure.times_calls:
             warnings.append(calls_too_short(mean(scores), runs[0].metrics["driver_share"]))
         elif spec.metric.measure.is_a_time:
             warnings.append(await too_short(context, built, outlook.seconds["command"], until_broken))
             warnings.append(await runs_for_a_fixed_time(context, built))
     except (Invalid, *ERRORS) as problem:
-        if confined and (hidden := hidden_paths.explain_failure(spec.run, str(problem), prepared.folder)):
+        if confined and (hidden := hidden_paths.explain_failure(prepared, str(problem))):
             return result(reason=clip(f"the task cannot be used: {hidden}\n{problem}"))
         if isinstance(problem, Invalid):
             return result(failure=problem.failure, reason=clip(_broken(problem)))
@@ -119,28 +116,6 @@ async def _repeat(context: JobContext, built: Overlay) -> list[Score]:
             'for the order of Python\'s sets add env = { PYTHONHASHSEED = "0" }. A benchmark suite runs for a fixed '
             "time; name it with `waggle init --suite`."
         ) from None
-
-
-async def _require_that_edits_run(context: JobContext, runs: list[Score]) -> float:
-    """Break every editable file on purpose, and raise `Unjudged` if the result stays the same.
-
-    Return how many seconds the command ran before it crashed on the broken files, or 0 if it did not crash.
-    """
-    broken = {path: (_BROKEN, executable) for path, (_, executable) in context.prepared.task.baseline.items()}
-    trial = JobContext(context.prepared)
-    trial.keeps_to_blocks = False
-    try:
-        result = await score(trial, await build(trial, broken), "hidden")
-    except (Invalid, Unjudged) as problem:
-        return trial.seconds["command"][-1] if isinstance(problem, Invalid) and problem.failure == "crash" else 0.0
-    for seen, now in (({run.value for run in runs}, result.value), ({run.digests for run in runs}, result.digests)):
-        if len(seen) == 1 and now not in seen:
-            return 0.0  # The files are data: anything is valid, but it does change the result.
-    raise Unjudged(
-        "it gives the same result when every editable file is broken, so an edit would never run. An installed or "
-        "prebuilt copy is probably used instead. Make [run] command use the workspace's files (for a package in a "
-        'subfolder, env = { PYTHONPATH = "that/folder" }), and give compiled code a [run] build.'
-    )
 
 
 async def _warnings(context: JobContext, scores: list[float]) -> list[str | None]:

@@ -14,7 +14,7 @@ from tasks.measure.base import Observed
 from tasks.spec.task_toml import parse_bound
 from verifier.execution.build import build
 from verifier.execution.cases import Case, Split
-from verifier.execution.job_context import JobContext
+from verifier.execution.job_context import ACTIVITY, JobContext
 from verifier.execution.judge import judge
 from verifier.execution.run import RunOutput, run_case
 from verifier.faults import Invalid, MachinePaused, Unjudged, clip
@@ -73,7 +73,11 @@ async def score(context: JobContext, built: Overlay | None, split: Split) -> Sco
 
     One invalid case makes the snapshot invalid. Without `built`, the baseline's kept outputs are judged.
     """
-    return combine(context, split, [await score_case(context, built, case) for case in context.cases(split)])
+    scores, cases = [], context.cases(split)
+    for number, case in enumerate(cases, start=1):
+        ACTIVITY.debug("running %s case %d of %d", split, number, len(cases))
+        scores.append(await score_case(context, built, case))
+    return combine(context, split, scores)
 
 
 async def score_case(context: JobContext, built: Overlay | None, case: Case) -> Score:

@@ -10,8 +10,9 @@ from evidence_board.errors import BoardError
 from evidence_board.nats.connection import Connection
 from evidence_board.nats.object_store import Store
 from tasks.fs import disk_space
-from tasks.sandbox.base import NO_SANDBOX, Sandbox
+from tasks.sandbox.base import Sandbox
 from tasks.sandbox.environment import refuse_exposure
+from tasks.sandbox.registry import find_sandbox
 from tasks.spec.load import Task
 from tasks.spec.task_toml import Spec
 from verifier.execution.job_context import JobContext, open_job_context
@@ -73,9 +74,12 @@ class JobExecutor:
 
     async def _prepare(self, followed: FollowedRun) -> PreparedTask:
         frozen, plan = followed.log.state.task, followed.log.state.plan
-        sandbox = self._sandbox if plan.sandbox == "auto" else NO_SANDBOX
-        if followed.log.state.runs_untrusted_code and plan.sandbox == "auto" and not sandbox.confines:
-            raise Unjudged(f"{self._name} has no sandbox for a model's code ({self._sandbox.detail})")
+        if followed.prepared:
+            sandbox = followed.prepared.sandbox
+        else:
+            sandbox = self._sandbox if plan.sandbox == "auto" else await find_sandbox(plan.sandbox)
+        if followed.log.state.runs_untrusted_code and plan.sandbox != "none" and not sandbox.confines:
+            raise Unjudged(f"{self._name} has no sandbox for a model's code ({sandbox.detail})")
         async with followed.preparing:
             if followed.prepared is None:
                 spec = Spec.model_validate_json(await self._public.get(frozen.spec))

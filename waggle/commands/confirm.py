@@ -91,7 +91,7 @@ async def _measure(
         pairs = [Pair(each.champion or 0.0, each.baseline or 0.0) for each in state.remeasured]
         # A sequential test needs about twice as many pairs as a test of fixed size.
         expected = min(2 * statistics.pairs_to_confirm(least, winning_verdicts(state)), 10**6)
-        with measurement_progress() as tell:
+        with measurement_progress("Measuring") as tell:
             while _needs_more_pairs(state) and not (pairing.pairs and pairing.seconds >= seconds):
                 try:
                     await pairing.add(*sides)

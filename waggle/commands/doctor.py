@@ -35,6 +35,9 @@ def doctor(settings: Settings, json: bool) -> int:
         "sandbox": Finding(True, sandbox.detail)
         if sandbox.confines
         else Finding(False, f"none: {sandbox.detail}. Tuners run unconfined, and models need --sandbox none"),
+        "namespaces": Finding(True, "each command has its own /tmp, /dev/shm, /proc and loopback network")
+        if sandbox.is_a_machine
+        else Finding(False, f"no /tmp, /dev/shm, /proc or sockets: {sandbox.shortfall or 'there is no sandbox'}"),
         "compiler": Finding(bool(compiler), compiler or "no cc; install a C compiler for the matmul task"),
         "keys": Finding(bool(keys), ", ".join(keys) or "none in the environment; tuners and local models need none"),
     }

@@ -1,37 +1,42 @@
 """Implements `waggle init`, which writes a task and verifies its baseline."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import anyio
 
 from tasks.errors import RefusedFile
 from tasks.fs.folders import Files, read_folder, write_files
-from tasks.sandbox.base import NO_SANDBOX, Sandbox
+from tasks.sandbox.base import Sandbox
 from tasks.sandbox.environment import interpreter
 from tasks.sandbox.registry import find_sandbox
 from waggle import scaffold
-from waggle.commands.verify import verify
+from waggle.commands.verify import Verdict, judge, report
 from waggle.config.settings import Settings
-from waggle.console import note, show
+from waggle.console import note, show, warn
 from waggle.errors import BadInput
 from waggle.scaffold.algotune import draft_algotune, reference_of
 from waggle.scaffold.bridged_task import draft_example
 from waggle.scaffold.draft import Draft
+from waggle.scaffold.inputs import require_a_pattern
 from waggle.scaffold.other_tools import recognise
-from waggle.scaffold.project import ProjectOptions, draft_project, find_python
+from waggle.scaffold.project import ProjectOptions, draft_project
 from waggle.scaffold.sources import read_sources
 from waggle.scaffold.suites.registry import find_suite
+from waggle.scaffold.toolchains.python import find_python
+from waggle.terminal.progress import working
 
 _QUESTIONS = {
     "edit": "Which files may agents change? Globs, such as src/**/*.py",
     "command": "Which command should get faster? It must print or write its results, as in python bench.py. "
     "(To time one function, use --call and --make-input instead)",
-    "check": "Which command runs the tests? Leave it empty for none",
+    "check": "Which command runs the tests? Leave it empty for the project's usual one",
 }
 
 
@@ -40,25 +45,52 @@ def init(task: Path, source: Path | None, options: ProjectOptions, settings: Set
         raise BadInput(f"{task} is not an empty folder; name a new one for the task.")
     if source is None and options != ProjectOptions():
         raise BadInput("those flags describe a project; name its folder with --from PATH.")
-    if source is None:
-        files, notes = _starter(), list[str]()
+    draft = None if source is None else _made_from(source.expanduser(), task, options, settings)
+    if draft:
+        with working("Writing the task"):
+            draft.write(task)
     else:
-        files, notes = _made_from(source.expanduser(), task, options, settings)
-    write_files(task, files)
-    show("\n".join([f"Wrote the task to {task}.", *notes, "Verifying its baseline."]))
+        write_files(task, _starter())
+    show("\n".join([f"Wrote the task to {task}.", *(_remarks(draft) if draft else ()), "Verifying its baseline."]))
+    loaded, verdict = judge(str(task), None, settings)
+    if draft and (key := _failed_guess(draft, verdict)):
+        # The project may not need what was guessed for it, and its tests may need more than a sandbox has.
+        draft.with_keys(run=dict.fromkeys(["check"] if key == "check" else ["setup", "build"])).write_toml(task)
+        show(f"The --{key} that was chosen fails. Verifying the baseline without it.")
+        if (without := judge(str(task), None, settings))[1].outcome == "not_better":
+            warn(f"the task has no `{key}`; give it one that works. The one that was chosen failed: {verdict.reason}")
+            loaded, verdict = without
+        else:
+            draft.write_toml(task)
     name = shlex.quote(str(task))
-    if verify(str(task), None, settings, json=False):
+    if report(loaded, verdict, of_baseline=True):
         note(f"The task is kept. Correct {task / 'task.toml'} or its workspace/, and run `waggle verify {name}`.")
         return 2
     show(f"Next: waggle run {name} {'--model PROVIDER:NAME' if source else '--time 30s'}")
     return 0
 
 
+def _remarks(draft: Draft) -> list[str]:
+    """Return what was chosen for the user, as the flags that would choose the same, and the draft's notes."""
+    flags = [(key, draft.value("run", key)) for key in draft.guessed]
+    flags += [("readable", path) for path in draft.value("run", "readable") or ()]
+    flags += [("env", f"{name}={value}") for name, value in (draft.value("run", "env") or {}).items()]
+    lines = [f"  --{key} {shlex.quote(value)}" for key, value in flags if value]
+    heading = "It chose these. To change one, give its flag, or edit task.toml:"
+    return [*([heading, *lines] if lines else ()), *draft.notes]
+
+
+def _failed_guess(draft: Draft, verdict: Verdict) -> str | None:
+    step = re.search(r"\[run\] (setup|build|check) ", verdict.reason)
+    needed = {"check"} if step and step[1] == "check" else {"setup", "build"}
+    return step[1] if step and needed <= set(draft.guessed) else None
+
+
 def _starter() -> Files:
     return read_folder(Path(scaffold.__file__).parent / "starter", 2**20)
 
 
-def _made_from(source: Path, task: Path, options: ProjectOptions, settings: Settings) -> tuple[Files, list[str]]:
+def _made_from(source: Path, task: Path, options: ProjectOptions, settings: Settings) -> Draft:
     if not source.is_dir():
         raise BadInput(f"--from {source} is not a folder; name the project's.")
     if python := options.python:
@@ -67,17 +99,18 @@ def _made_from(source: Path, task: Path, options: ProjectOptions, settings: Sett
             python = f"{python}/bin/python"
         interpreter(python)
     _refuse_clashes(options)
-    sandbox = NO_SANDBOX if settings.sandbox == "none" else anyio.run(find_sandbox)
+    sandbox = anyio.run(find_sandbox, settings.sandbox)
     try:
-        draft = _draft(source, task, replace(options, python=python), sandbox)
+        return _draft(source, task, replace(options, python=python), sandbox)
     except RefusedFile as problem:
         raise BadInput(f"in {source}, {problem}; put what the task does not need in .gitignore.") from None
     except subprocess.CalledProcessError as problem:
         raise BadInput(f"git cannot list {source}: {problem.stderr.decode(errors='replace').strip()}") from None
-    return draft.files, draft.notes
 
 
 def _refuse_clashes(options: ProjectOptions) -> None:
+    if options.inputs is not None:
+        require_a_pattern(options.inputs)
     if sum(map(bool, (options.command, options.call, options.suite))) > 1:
         raise BadInput("--command, --call and --suite each say what to time; keep one.")
     if options.call and not options.make_input:
@@ -91,18 +124,18 @@ def _refuse_clashes(options: ProjectOptions) -> None:
 
 
 def _draft(source: Path, task: Path, options: ProjectOptions, sandbox: Sandbox) -> Draft:
-    notes: list[str] = []
     describes_a_project = options != ProjectOptions(python=options.python)
     if not describes_a_project and (reference := reference_of(source)):
         note("Trying AlgoTune's generator and reference, unconfined.")
-        draft = draft_algotune(reference, task, options.python or find_python(source, notes), sandbox)
+        make = partial(draft_algotune, reference, task, options.python or find_python(source), sandbox)
     elif not describes_a_project and (example := recognise(source)):
         note(f"Trying {example.tool}'s evaluator on the baseline, unconfined.")
-        draft = draft_example(example, source, task, options.python or find_python(source, notes))
+        make = partial(draft_example, example, source, task, options.python or find_python(source))
     else:
-        draft = draft_project(source, task, _completed(options, source, task), sandbox)
-    draft.notes.extend(notes)
-    return draft
+        make = partial(draft_project, source, task, _completed(options, source, task), sandbox)
+    with working("Trying the project"):
+        draft = make()
+    return draft if draft.guessed or options.python else replace(draft, guessed=("python",))
 
 
 def _completed(options: ProjectOptions, source: Path, task: Path) -> ProjectOptions:
@@ -114,7 +147,8 @@ def _completed(options: ProjectOptions, source: Path, task: Path) -> ProjectOpti
         return options
     edit = options.edit or tuple(_ask("edit").split())
     command = options.command if is_timed else _ask("command")
-    return replace(options, edit=edit, command=command, check=options.check or _ask("check"))
+    check = (_ask("check") or None) if options.check is None else options.check
+    return replace(options, edit=edit, command=command, check=check)
 
 
 def _ask(flag: str) -> str:

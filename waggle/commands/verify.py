@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from evidence_board import events as ev
 from evidence_board.state.board import SHORT_ID, show_gain, show_trust
 from tasks.errors import RefusedFile
-from tasks.fs.editable import capture
+from tasks.fs.capture import Selection, capture
 from tasks.fs.folders import Files
 from tasks.sandbox.base import Sandbox
 from tasks.spec.load import Task, find_task, load_task
@@ -26,7 +26,7 @@ from waggle.console import print_error, show, show_json, warn
 from waggle.errors import BadInput
 from waggle.launch import preflight
 from waggle.scaffold.inputs import with_inputs
-from waggle.terminal.progress import measurement_progress
+from waggle.terminal.progress import measurement_progress, working
 from waggle.text.summary import show_outlook, show_score
 
 EXIT_STATUS = {"better": 0, "not_better": 0, "invalid": 1, "error": 2}
@@ -51,22 +51,32 @@ class Verdict(Struct, frozen=True, kw_only=True):
 
 
 def verify(name: str, candidate: Path | None, settings: Settings, json: bool, inputs: str | None = None) -> int:
+    task, verdict = judge(name, candidate, settings, inputs)
+    return report(task, verdict, of_baseline=candidate is None, json=json)
+
+
+def judge(name: str, candidate: Path | None, settings: Settings, inputs: str | None = None) -> tuple[Task, Verdict]:
     source = find_task(name)
-    task = with_inputs(load_task(source), source, inputs)
+    with working("Reading the task"):
+        task = load_task(source)
+    task = with_inputs(task, source, inputs)
     preflight.check_task(task, source)
     sandbox = preflight.choose_sandbox(settings, untrusted=False)
     try:
         files = _candidate(task, candidate) if candidate else None
     except RefusedFile as problem:
-        verdict = Verdict(outcome="invalid", failure="snapshot", reason=str(problem), sandbox=sandbox.name)
-    else:
-        verdict = anyio.run(verdict_on, task, files, secrets.token_bytes(32), sandbox)
+        return task, Verdict(outcome="invalid", failure="snapshot", reason=str(problem), sandbox=sandbox.name)
+    return task, anyio.run(verdict_on, task, files, secrets.token_bytes(32), sandbox)
+
+
+def report(task: Task, verdict: Verdict, of_baseline: bool, json: bool = False) -> int:
+    """Print the verdict, and return the exit status."""
     if json:
         show_json(verdict)
     if verdict.outcome == "error":
         print_error(verdict.reason)
     elif not json:
-        show(show_verdict(verdict, task.spec.metric.name, of_baseline=candidate is None))
+        show(show_verdict(verdict, task.spec.metric.name, of_baseline))
         if verdict.outlook:
             show(show_outlook(verdict.outlook))
     return EXIT_STATUS[verdict.outcome]
@@ -76,7 +86,8 @@ async def verdict_on(task: Task, candidate: Files | None, secret: bytes, sandbox
     """Verify the baseline, and then the candidate against it if there is one."""
     async with prepare_task(task, secret, sandbox) as prepared, open_job_context(prepared) as context:
         try:
-            baseline = await verify_baseline(context)
+            with working("Verifying the baseline"):
+                baseline = await verify_baseline(context)
             for warning in baseline.warnings:
                 warn(warning)
             verdict = await _against(baseline, context, candidate)
@@ -98,7 +109,7 @@ async def _against(baseline: ev.Baselined, context: JobContext, candidate: Files
         reason = "" if candidate is None else "its editable files are the baseline's"
         return verdict(outcome="not_better", score=baseline.score, reference=baseline.score, reason=reason, runs=1)
     context.noisy = baseline.noisy
-    with measurement_progress() as context.report:
+    with measurement_progress("Verifying the candidate") as context.report:
         result = await verify_candidate(context, candidate, files, trial=1)
     return Verdict(**{name: getattr(result, name) for name in Verdict.__struct_fields__ if hasattr(result, name)})
 
@@ -126,7 +137,7 @@ def show_verdict(verdict: Verdict, metric: str, of_baseline: bool = False) -> st
 def _candidate(task: Task, folder: Path) -> Files:
     if not folder.is_dir():
         raise BadInput(f"--candidate {folder} is not a folder; name a copy of the workspace, such as a run's best/.")
-    captured = capture(folder, task.spec.editable, task.workspace)
+    captured = capture(folder, Selection(task.spec.editable, task.workspace))
     if not captured.files:
         raise BadInput(
             f"{folder} has no file that matches {', '.join(task.spec.editable)}; name a copy of the workspace."

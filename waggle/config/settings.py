@@ -166,8 +166,10 @@ class Settings(BaseModel):
         (), "PATH", "A folder that --agent-command may write to, such as the one with its login."
     )
     agent_readable: Paths = _flag((), "PATH", "A folder that --agent-command may read.")
-    sandbox: Annotated[Literal["auto", "none"], AnyCase] = _flag(
-        "auto", "auto|none", "Whether to sandbox commands; none runs them unconfined. Default: auto."
+    sandbox: Annotated[Literal["auto", "landlock", "none"], AnyCase] = _flag(
+        "auto",
+        "auto|landlock|none",
+        "How to confine commands: landlock leaves out namespaces, and none runs them unconfined. Default: auto.",
     )
 
     nats: str | None = _flag(None, "URL", "Use this NATS server.")

@@ -50,7 +50,7 @@ def choose_sandbox(settings: Settings, untrusted: bool) -> Sandbox:
     if settings.sandbox == "none":
         warn("--sandbox none: commands run with all of your rights, and a cheat could reach the judge")
         return NO_SANDBOX
-    sandbox = anyio.run(find_sandbox)
+    sandbox = anyio.run(find_sandbox, settings.sandbox)
     if not sandbox.confines and untrusted:
         raise BadInput(
             f"this machine offers no sandbox for a model's code: {sandbox.detail}. Use a machine that does, "

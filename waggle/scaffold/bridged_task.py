@@ -15,6 +15,7 @@ from typing import Any
 import tasks.bridge
 from tasks.fs.editable import BLOCK_START
 from tasks.fs.folders import Files, read_folder, scratch, write_files
+from tasks.fs.stand_ins import without_links
 from waggle.errors import BadInput
 from waggle.scaffold.draft import Draft
 from waggle.scaffold.other_tools import ForeignTask
@@ -33,7 +34,7 @@ class _Unfit(Exception):
 def draft_example(example: ForeignTask, root: Path, task: Path, python: str | None) -> Draft:
     """Draft a task that scores candidates with the other tool's own evaluator."""
     notes: list[str] = []
-    sources = read_sources(root, task, notes)
+    sources = without_links(read_sources(root, task, notes))
     in_seed = {name for name in sources if example.seed and name.startswith(example.seed)}
     original = {name: file for name, file in sources.items() if name in in_seed or not _NOT_NEEDED.search(name)}
     own = {name.removeprefix(example.seed): sources[name] for name in in_seed} or _with_imports(example, original)

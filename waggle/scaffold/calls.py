@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tasks.drivers.waggle_calls import plain, plain_reader
 from tasks.fs.editable import is_editable
+from tasks.fs.stand_ins import without_links
 from tasks.sandbox.base import Sandbox
 from tasks.units import show_duration
 from waggle.errors import BadInput
@@ -47,7 +48,7 @@ def time_calls(draft: Draft, root: Path, call: str | None, make_input: str, sand
         )
 
     # The generator gets a copy of the project, so that it runs the same code whatever agents change.
-    draft = replace(draft, judge=draft.workspace)
+    draft = replace(draft, judge=without_links(draft.workspace))
     trial, largest, results = try_calls(with_calls(FEWEST_CALLS), sandbox)
     if call:
         idle = try_calls(with_calls(FEWEST_CALLS).with_keys(run={"command": _DOING_NOTHING}), sandbox).results

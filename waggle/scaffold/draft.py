@@ -4,9 +4,11 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, cast
 
-from tasks.fs.folders import Files
+from tasks.fs.folders import Files, write_files
+from tasks.fs.stand_ins import write_workspace
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,8 @@ class Draft:
     judge: Files
     notes: list[str] = field(default_factory=list)
     """These tell the user what was chosen for them, and what was not carried over."""
+    guessed: tuple[str, ...] = ()
+    """These keys under [run] were found out from the project, and not given by the user."""
 
     def with_keys(self, **keys: object) -> "Draft":
         """Return the draft with these keys of task.toml set. A table is merged into the one that is there."""
@@ -33,11 +37,14 @@ class Draft:
     def toml(self) -> str:
         return _as_toml(self.spec)
 
-    @property
-    def files(self) -> Files:
-        folders = {"workspace": self.workspace, "judge": self.judge}
-        files = {f"{folder}/{name}": file for folder, some in folders.items() for name, file in some.items()}
-        return {"task.toml": (self.toml.encode(errors="replace"), False), **files}
+    def write(self, folder: Path) -> None:
+        self.write_toml(folder)
+        write_workspace(folder / "workspace", self.workspace)
+        if self.judge:
+            write_files(folder / "judge", self.judge)
+
+    def write_toml(self, folder: Path) -> None:
+        write_files(folder, {"task.toml": (self.toml.encode(errors="replace"), False)})
 
 
 def _as_toml(spec: Mapping[str, object]) -> str:

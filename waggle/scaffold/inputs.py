@@ -18,9 +18,15 @@ _FEWEST = 3
 _TOO_FEW = f"the dev, hidden and sealed cases need at least {_FEWEST}"
 
 
+def require_a_pattern(pattern: str) -> str:
+    if not pattern.strip():
+        raise BadInput("--inputs is empty; write a glob such as 'corpus/*', or leave the flag out.")
+    return pattern
+
+
 def find_inputs(pattern: str, base: Path) -> list[Path]:
     """Return the paths that the glob matches under `base`. A pattern that names a folder matches what is in it."""
-    pattern = os.path.expanduser(pattern)
+    pattern = os.path.expanduser(require_a_pattern(pattern))
     if (base / pattern).is_dir():
         pattern += "/*"
     found = [base / name for name in sorted(glob.glob(pattern, root_dir=base, recursive=True))]
@@ -55,7 +61,7 @@ def with_inputs(task: Task, source: Path, pattern: str | None) -> Task:
     wants_them = task.spec.judge.inputs == GLOB and not any(name.startswith("inputs/") for name in task.judge)
     if wants_them and pattern is None:
         raise BadInput(f"the task {task.spec.name} has no inputs of its own; name yours with --inputs GLOB.")
-    if pattern and not wants_them:
+    if pattern is not None and not wants_them:
         raise BadInput(f'--inputs is for a task with [judge] inputs = "{GLOB}" and no such files; leave it out.')
     if pattern is None:
         return task

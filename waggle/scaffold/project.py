@@ -2,14 +2,15 @@
 
 import glob
 import os
+import re
 import shlex
-import shutil
-import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from tasks.fs.editable import is_editable, matches
 from tasks.fs.folders import Files
+from tasks.fs.stand_ins import follow, links_of, regular_files
 from tasks.sandbox.base import Sandbox
 from tasks.spec.toml_errors import nearest
 from waggle.errors import BadInput
@@ -18,9 +19,10 @@ from waggle.scaffold.calls import time_calls
 from waggle.scaffold.draft import Draft
 from waggle.scaffold.sources import place_in_repository, read_sources, some_of
 from waggle.scaffold.suites.registry import time_suite
+from waggle.scaffold.toolchains.base import Project
+from waggle.scaffold.toolchains.python import find_python, without_runner
+from waggle.scaffold.toolchains.registry import find_recipe
 from waggle.scaffold.trial import spec_of
-
-_COMPILED = (".c", ".h", ".cc", ".cpp", ".cxx", ".hpp", ".cu", ".rs", ".s", ".f90")
 
 
 @dataclass(frozen=True)
@@ -41,46 +43,54 @@ class ProjectOptions:
     setup: str | None = None
     build: str | None = None
     python: str | None = None
+    tool: tuple[str, ...] = ()
+    readable: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()
 
 
 def draft_project(root: Path, task: Path, options: ProjectOptions, sandbox: Sandbox) -> Draft:
-    draft = _timing_a_command(root, task, options)
+    commands = {key: getattr(options, key) for key in ("command", "suite", "check", "setup", "build")}
+    changes: dict[str, Any] = {key: without_runner(command) for key, command in commands.items() if command}
+    options = replace(options, **changes)
+    draft, warm_up = _timing_a_command(root, task, options)
     spec_of(draft)
     if options.make_input:
-        return time_calls(draft, root, options.call, options.make_input, sandbox)
-    if options.suite:
-        return time_suite(draft, options.suite, options.allow_losses, sandbox)
+        draft = time_calls(draft, root, options.call, options.make_input, sandbox)
+    elif options.suite:
+        draft = time_suite(draft, options.suite, options.allow_losses, sandbox)
+    if warm_up and draft.value("run", "setup") and {"setup", "check"} <= set(draft.guessed):
+        draft = draft.with_keys(run={"setup": f"{draft.value('run', 'setup')} && ({warm_up} || true)"})
     return draft
 
 
-def _timing_a_command(root: Path, task: Path, options: ProjectOptions) -> Draft:
+def _timing_a_command(root: Path, task: Path, options: ProjectOptions) -> tuple[Draft, str | None]:
+    """Return the draft, and the command that builds the project's tests, if it has one."""
     notes: list[str] = []
     judge: Files = {}
     workspace, command = dict(read_sources(root, task, notes)), options.command or options.call or options.suite or ""
     if options.inputs:
         judge, command = _take_inputs(root, options.inputs, workspace, command, notes)
-    edit = [_inside(root, pattern) for pattern in options.edit]
-    for pattern in edit:
-        if not any(is_editable(name, [pattern]) for name in workspace):
-            cure = nearest(pattern, list(workspace)[:20]) if workspace else "it has none."
-            raise BadInput(f"--edit {pattern} matches no file of {root} that git keeps; {cure}")
+    edit = _editable_globs(root, options.edit, workspace, notes)
     editable = [name for name in workspace if is_editable(name, edit)]
-    if tests := [name for name in editable if (options.check or options.suite) and _is_a_test(name)]:
-        notes.append(f"Agents could change these tests, and so pass them; narrow `editable`: {some_of(tests)}.")
-    builds_itself = (options.suite or "").startswith(("go ", "cargo "))
-    build = options.build or (None if builds_itself else _usual_build(workspace, editable, notes))
-    readable, env = _cargo() if "Cargo.toml" in workspace else ([], {})
-    if roots := _import_roots(workspace, editable):
-        env["PYTHONPATH"] = ":".join(roots)
+    python, timed = options.python or find_python(root), options.command or options.suite or ""
+    given = "\n".join(filter(None, [timed, options.setup, options.build, options.check]))
+    recipe = find_recipe(Project(root, workspace, editable, timed, given, python), options.tool, options.build is None)
+    workspace |= recipe.files
+    notes += recipe.notes
+    build = recipe.build if options.build is None else options.build
+    then = f"({build})" if recipe.configure and build and "||" in build else build
+    usual_setup = options.build or " && ".join(filter(None, [recipe.configure, then]))
     run = {
         "command": command,
-        "setup": options.setup or build,
+        "setup": usual_setup if options.setup is None else options.setup,
         "build": build,
-        "check": options.check,
-        "python": options.python or find_python(root, notes),
-        "readable": readable,
-        "env": env,
+        "check": recipe.check if options.check is None else options.check,
+        "python": python,
+        "readable": [*recipe.readable, *map(_readable, options.readable)],
+        "env": {**recipe.env, **dict(map(_variable, options.env))},
     }
+    if tests := [name for name in editable if (run["check"] or options.suite) and _is_a_test(name)]:
+        notes.append(f"Agents could change these tests, and so pass them; narrow `editable`: {some_of(tests)}.")
     same = "what" if options.tolerance or options.absolute_tolerance or options.ignore_lines else "exactly what"
     spec = {
         "name": task.resolve().name[:100],
@@ -98,18 +108,36 @@ def _timing_a_command(root: Path, task: Path, options: ProjectOptions) -> Draft:
             "inputs": inputs.GLOB if judge else None,
         },
     }
-    return Draft(spec, workspace, judge, notes)
+    guessed = tuple(key for key in ("setup", "build", "check", "python") if getattr(options, key) is None)
+    return Draft(spec, workspace, judge, notes, guessed), recipe.warm_up
 
 
-def find_python(root: Path, notes: list[str]) -> str | None:
-    """Return the interpreter of the project's own virtual environment, or else that of the active one."""
-    found = [file.parent for file in sorted(root.glob("*/pyvenv.cfg"), key=lambda file: file.parent.name != ".venv")]
-    found += [Path(os.environ[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if os.environ.get(name)]
-    for folder in found:
-        if (folder / "bin/python").exists() and folder.resolve() != Path(sys.prefix).resolve():
-            notes.append(f"`python` is that of {folder}; --python names another.")
-            return os.path.abspath(folder / "bin/python")
-    return None
+def _editable_globs(root: Path, written: tuple[str, ...], workspace: Files, notes: list[str]) -> list[str]:
+    """Return the globs of --edit, and the files that the links among their matches lead to."""
+    edit, links = [_inside(root, pattern) for pattern in written], links_of(workspace)
+    targets = {link: target for link in links if (target := follow(link, links)) in workspace}
+    for pattern in list(edit):
+        if not any(is_editable(name, [pattern]) for name in (*workspace, *targets)):
+            names = list(regular_files(workspace))
+            cure = nearest(pattern, names[:20]) if names else "it has none."
+            raise BadInput(f"--edit {pattern} matches no file of {root} that git keeps; {cure}")
+    for link, target in targets.items():
+        if is_editable(link, edit) and not is_editable(target, edit):
+            notes.append(f"{link} is a link to {target}, so that file is editable.")
+            edit.append(target)
+    return edit
+
+
+def _readable(path: str) -> str:
+    if not path or not os.path.exists(whole := os.path.abspath(os.path.expanduser(path))):
+        raise BadInput(f"--readable {path} does not exist; correct it.")
+    return whole
+
+
+def _variable(written: str) -> tuple[str, str]:
+    if not (match := re.fullmatch(r"([A-Za-z_]\w*)=(.+)", written, re.ASCII | re.DOTALL)):
+        raise BadInput(f"--env {written} sets no variable; write NAME=VALUE.")
+    return match[1], match[2]
 
 
 def _inside(root: Path, pattern: str) -> str:
@@ -150,41 +178,3 @@ def _is_a_test(name: str) -> bool:
         or path.stem.startswith("test_")
         or path.stem.endswith("_test")
     )
-
-
-def _usual_build(workspace: Files, editable: list[str], notes: list[str]) -> str | None:
-    if not any(name.lower().endswith(_COMPILED) for name in editable):
-        # Without a build, every timed run would compile the modules, and cutting docstrings would count as a gain.
-        tops = sorted({f"./{name.partition('/')[0]}" for name in editable if name.endswith(".py")})
-        return f"python -I -m compileall -qq {shlex.join(tops)} || true" if tops else None
-    builds = {"Cargo.toml": "cargo build --release", **dict.fromkeys(["Makefile", "makefile", "GNUmakefile"], "make")}
-    build = next((command for file, command in builds.items() if file in workspace), None)
-    if build:
-        notes.append(f"It is built with `{build}`; --build names another way.")
-    return build
-
-
-def _cargo() -> tuple[list[str], dict[str, str]]:
-    """Return the readable paths and the variables that Cargo needs.
-
-    Only parts of Cargo's home are readable, because the token for publishing is there.
-    """
-    homes = {
-        f"{name.upper()}_HOME": os.environ.get(f"{name.upper()}_HOME") or os.path.expanduser(f"~/.{name}")
-        for name in ("cargo", "rustup")
-    }
-    parts = [f"{homes['CARGO_HOME']}/{part}" for part in ("bin", "registry", "git", "config.toml")]
-    env = {name: home for name, home in homes.items() if os.path.isdir(home)} | {"CARGO_NET_OFFLINE": "true"}
-    if program := shutil.which("cargo"):
-        env["PATH"] = f"{os.path.dirname(program)}:$PATH"
-    return [path for path in (*parts, homes["RUSTUP_HOME"]) if os.path.exists(path)], env
-
-
-def _import_roots(workspace: Files, editable: list[str]) -> list[str]:
-    """Return the folders to import the editable packages from, except the two that are always on the path."""
-    roots = set()
-    for folder in {PurePosixPath(name).parent for name in editable if name.endswith(".py")}:
-        while folder.name and str(folder / "__init__.py") in workspace:
-            folder = folder.parent
-        roots.add(str(folder))
-    return sorted(roots - {".", "src"})

@@ -4,10 +4,9 @@ import os
 import subprocess
 from pathlib import Path
 
-from tasks.errors import RefusedFile
-from tasks.fs.folders import NOT_SOURCE, Files, read_regular, scratch
+from tasks.fs.folders import NOT_SOURCE, Files, scratch
+from tasks.fs.stand_ins import leaves, read_entries
 from tasks.spec.load import MAX_FOLDER_SIZE
-from tasks.units import show_size
 from waggle.git import git
 
 # Packaging tools write these at installation. Git ignores them, and the package cannot be imported without.
@@ -15,29 +14,19 @@ _GENERATED = ("_version.py", "version.py")
 
 
 def read_sources(root: Path, but: Path, notes: list[str]) -> Files:
-    """Read the project's files, except the folder `but`, virtual environments, .env files and links that lead out."""
+    """Read the project's files, links and empty folders, except the folder `but`, virtual environments and .env."""
     names = _list(root)
     root, but = root.resolve(), but.resolve()
     packages = [Path(name).parent for name in names if Path(name).name == "__init__.py"]
-    names += [str(package / name) for package in packages for name in _GENERATED if (root / package / name).is_file()]
-    environments = [root / Path(name).parent for name in names if Path(name).name == "pyvenv.cfg"]
-    files = {}
-    passed_over = []
-    room = MAX_FOLDER_SIZE
-    for name in sorted(set(names)):
-        path, target = root / name, Path(os.path.realpath(root / name))
-        if NOT_SOURCE & set(Path(name).parts) or any(map(path.is_relative_to, [but, *environments])):
-            continue
-        if path.name == ".env" or not (target.is_relative_to(root) and target.is_file()):
-            if os.path.lexists(path):
-                passed_over.append(name)
-            continue
-        if (room := room - target.stat().st_size) < 0:
-            raise RefusedFile(f"the files add up to more than {show_size(MAX_FOLDER_SIZE)}")
-        files[name] = read_regular(target, name, MAX_FOLDER_SIZE)
-    if passed_over:
-        notes.append(f"Left out, as a .env file or a link to no file of the project: {some_of(passed_over)}.")
-    return files
+    names += [str(package / name) for package in packages for name in _GENERATED]
+    unwanted = [but, *(root / Path(name).parent for name in names if Path(name).name == "pyvenv.cfg")]
+    paths = [root / name for name in sorted(set(names)) if not NOT_SOURCE & set(Path(name).parts)]
+    paths = [path for path in paths if os.path.lexists(path) and not any(map(path.is_relative_to, unwanted))]
+    # Git still lists the files of a folder that has since been replaced by a link.
+    names = [str(path.relative_to(root)) for path in paths if os.path.realpath(path.parent) == str(path.parent)]
+    if secrets := [name for name in names if Path(name).name == ".env"]:
+        notes.append(f"Left out, because it may hold secrets: {some_of(secrets)}.")
+    return read_entries(root, list(leaves([name for name in names if name not in secrets])), MAX_FOLDER_SIZE)
 
 
 def place_in_repository(root: Path) -> str:
@@ -60,18 +49,24 @@ def some_of(names: list[str]) -> str:
 
 
 def _list(root: Path) -> list[str]:
-    arguments = "ls-files", "-z", "--cached", "--others", "--exclude-standard"
-    if (root / ".git").exists() or place_in_repository(root):
-        listed = git(*arguments, cwd=root)
-    else:
-        with scratch() as repository:
+    """Return the files that git does not ignore, and the folders that hold no such file."""
+    with scratch() as repository:
+        options = []
+        if not ((root / ".git").exists() or place_in_repository(root)):
             git("init", "--bare", cwd=repository)
-            listed = git(f"--git-dir={repository}", "--work-tree=.", *arguments, cwd=root)
-    names = []
-    for name in map(os.fsdecode, filter(None, listed.split(b"\0"))):
-        is_submodule = (root / name).is_dir() and not (root / name).is_symlink()
-        if not is_submodule:
-            names.append(name)
-        elif (root / name / ".git").exists():
-            names += [os.path.join(name, inner) for inner in _list(root / name)]
-    return names
+            options = [f"--git-dir={repository}", "--work-tree=."]
+
+        def listed(*flags: str) -> list[str]:
+            printed = git(*options, "ls-files", "-z", "--others", "--exclude-standard", *flags, cwd=root)
+            return [os.fsdecode(name) for name in printed.split(b"\0") if name]
+
+        names = listed("--cached")
+        new_folders = [name for name in listed("--directory") if name.endswith("/")]
+        ignored = {name.rstrip("/") for name in listed("--directory", "--ignored") if name not in new_folders}
+    for name in [name for name in names if (root / name / ".git").exists() and not (root / name).is_symlink()]:
+        names += [os.path.join(name, inner) for inner in _list(root / name)]
+    for top in (name for name in new_folders if not (root / name / ".git").exists()):
+        for folder, inner, _ in os.walk(root / top):
+            names.append(name := os.path.relpath(folder, root))
+            inner[:] = [each for each in inner if each not in NOT_SOURCE and f"{name}/{each}" not in ignored]
+    return [name.rstrip("/") for name in names]

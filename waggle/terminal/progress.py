@@ -1,9 +1,12 @@
 """Shows a run's progress: a line for each notable event, with a live panel below on a terminal."""
 
+import logging
 import os
 import shutil
 import sys
+import threading
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import TextIO
@@ -13,11 +16,13 @@ import anyio
 from evidence_board.events import Event, Progressed
 from evidence_board.nats.log import Listener
 from evidence_board.state.run_state import RunState
-from waggle.console import note, show
+from verifier.execution.job_context import ACTIVITY
+from waggle.console import note, plain, show
 from waggle.text.event_lines import line_for, progress_report
 from waggle.text.merge_queue import show_progress
 
-_EVERY, _FIRST_AFTER = 10, 2
+_EVERY, _FIRST_AFTER, _REDRAW = 10, 2, 0.5
+_ERASE = "\r\x1b[K"
 
 Latest = Callable[[], RunState | None]
 
@@ -52,28 +57,51 @@ async def _keep_telling(say: Callable[[str], None], latest: Latest) -> None:
             say(progress_report(state, time.time()))
 
 
-@contextmanager
-def measurement_progress() -> Iterator[Callable[[Progressed], None]]:
-    """Yield a function that shows the progress of a measurement in this process, on standard error.
+class _Activity(logging.Handler):
+    """This keeps the last thing that the verifier in this process has said that it is doing."""
 
-    A terminal gets one line that is rewritten.
+    text = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.text = record.getMessage()
+
+
+@contextmanager
+def working(title: str, detail: Callable[[], str] = str) -> Iterator[None]:
+    """Show on standard error what is going on, once the block has taken two seconds.
+
+    A terminal gets one line that is rewritten. Nothing else may print meanwhile.
     """
     live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-    erase = "\r\x1b[K" if live else ""
-    due = time.monotonic() + _FIRST_AFTER
+    began, done, activity = time.monotonic(), threading.Event(), _Activity()
 
-    def tell(progress: Progressed) -> None:
-        nonlocal due
-        if time.monotonic() < due:
-            return
-        if live:
-            print(erase + show_progress(progress)[: shutil.get_terminal_size().columns - 1], end="", file=sys.stderr)
-            sys.stderr.flush()
-        else:
-            due = time.monotonic() + _EVERY
-            note(show_progress(progress))
+    def keep_telling() -> None:
+        wait: float = _FIRST_AFTER
+        while not done.wait(wait):
+            line = ": ".join(filter(None, [f"[{time.monotonic() - began:.0f}s] {title}", detail() or activity.text]))
+            if live:
+                line = plain(line)[: shutil.get_terminal_size().columns - 1]
+                print(_ERASE + line, end="", file=sys.stderr, flush=True)
+            else:
+                note(line)
+            wait = _REDRAW if live else _EVERY
 
+    ACTIVITY.setLevel(logging.DEBUG)
+    ACTIVITY.addHandler(activity)
+    teller = threading.Thread(target=keep_telling, daemon=True)
+    teller.start()
     try:
-        yield tell
+        yield
     finally:
-        print(erase, end="", file=sys.stderr, flush=True)
+        done.set()
+        teller.join()
+        ACTIVITY.removeHandler(activity)
+        print(_ERASE if live else "", end="", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def measurement_progress(title: str) -> Iterator[Callable[[Progressed], None]]:
+    """Work like `working`, and yield the function to which a measurement in this process reports its pairs."""
+    latest: deque[Progressed] = deque(maxlen=1)
+    with working(title, lambda: show_progress(latest[0]) if latest else ""):
+        yield latest.append

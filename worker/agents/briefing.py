@@ -4,6 +4,7 @@ from string import Template
 
 from evidence_board.events import Harness
 from evidence_board.state.board import SHORT_ID, digest, show
+from tasks.fs.stand_ins import regular_files
 from tasks.spec.task_toml import Spec
 from worker.harness.prompts import prompt
 from worker.runtime.workspace import Workspace
@@ -40,7 +41,7 @@ def system(spec: Spec, profile: Harness | None = None) -> str:
 
 def opening(workspace: Workspace) -> str:
     """Return the first message of a conversation. It shows the board, so the entries so far count as read."""
-    agent, files = workspace.agent, sorted(workspace.agent.run.task.workspace)
+    agent, files = workspace.agent, sorted(regular_files(workspace.agent.run.task.workspace))
     agent.news()
     return Template(prompt(agent.state.plan.harness, "opening")).substitute(
         agent=agent.name,

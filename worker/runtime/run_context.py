@@ -16,6 +16,7 @@ from tasks.sandbox.launcher_pool import LauncherPool
 from tasks.spec.load import Task
 from tasks.spec.task_toml import Spec
 from worker.runtime.github import GitHub
+from worker.runtime.template import WorkspaceTemplate
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class RunContext:
     """This folder holds the input of each dev case."""
     environment: Environment
     launchers: LauncherPool
+    template: WorkspaceTemplate
     github: GitHub | None
 
 
@@ -47,4 +49,5 @@ async def open_run_context(log: Log, store: Store, sandbox: Sandbox) -> AsyncIte
         environment = Environment(task.spec.run, task.spec.run.python, folder, sandbox)
         async with aclosing(LauncherPool()) as launchers:
             github = GitHub(task.spec.repository) if task.spec.repository else None
-            yield RunContext(log, store, task, folder, folder / "dev", environment, launchers, github)
+            template = WorkspaceTemplate(task, folder, environment, launchers)
+            yield RunContext(log, store, task, folder, folder / "dev", environment, launchers, template, github)

@@ -13,8 +13,9 @@ from anyio import to_thread
 from anyio.abc import TaskGroup
 
 from evidence_board.concurrency import task_group
-from tasks.fs.editable import Capture, capture, is_editable
-from tasks.fs.folders import NOT_SOURCE, Files, read_regular, scratch, walk, write_files
+from tasks.fs.capture import Capture, Selection, capture
+from tasks.fs.folders import NOT_SOURCE, Files, is_plain, read_regular, scratch, walk, write_files
+from tasks.fs.stand_ins import follow
 from tasks.sandbox.launcher.messages import Launch
 from worker.runtime.agent_context import AgentContext
 from worker.runtime.observations import ObservationStore, split_lines
@@ -87,6 +88,15 @@ class Workspace:
         return self.folder / "workspace"
 
     @property
+    def path_as_seen(self) -> Path:
+        """Return the path at which the agent's commands find their folder."""
+        return self.agent.run.environment.workspace_as_seen(self.path)
+
+    @property
+    def selection(self) -> Selection:
+        return self.agent.run.template.selection
+
+    @property
     def parent(self) -> str:
         return self.history[-1]
 
@@ -109,12 +119,14 @@ class Workspace:
     def locate(self, path: str) -> Path:
         """Return the absolute path for one that the agent gave, or raise `ToolError`.
 
-        The tools run in the host, which holds the keys, so a path may not leave the folder or pass through a link. A
-        live process of the agent's can plant a link after this check, so reads and writes follow none either.
+        The tools run in the host, which holds the keys, so a path may not leave the folder, or pass through a link
+        other than the task's own. A live process of the agent's can plant a link after this check, so reads and writes
+        follow none.
         """
-        if not path.isprintable():
+        if not is_plain(path):
             raise ToolError(f"{path!r} is not a printable path")
-        target = Path(os.path.normpath(self.path / path))
+        name = os.path.normpath(path).removeprefix(f"{self.path_as_seen}/")
+        target = Path(os.path.normpath(self.path / follow(name, self.selection.links)))
         if not target.is_relative_to(self.path):
             raise ToolError(f"{path} is outside your folder; use a path relative to it")
         if Path(os.path.realpath(target)) != target or target.is_symlink():
@@ -150,8 +162,7 @@ class Workspace:
 
     async def capture(self) -> Capture:
         """Read the editable files as they are now, and note which other files a snapshot would leave out."""
-        task = self.agent.run.task
-        return await to_thread.run_sync(capture, self.path, task.spec.editable, task.workspace, self.written_at)
+        return await to_thread.run_sync(capture, self.path, self.selection, self.written_at)
 
     def variables(self) -> dict[str, str]:
         """Return the environment variables for the agent's commands."""
@@ -170,8 +181,7 @@ class Workspace:
 
     def replace_editable(self, files: Files) -> None:
         """Remove all the editable files, and write these in their place."""
-        patterns = self.agent.run.task.spec.editable
-        old = [name for name, _ in walk(self.path, NOT_SOURCE) if is_editable(name, patterns)]
+        old = [name for name, _ in walk(self.path, NOT_SOURCE) if self.selection.takes(name)]
         for name in map(Path, [*old, *files]):
             with self._folder_of(name, clearing=True) as folder, suppress(FileNotFoundError):
                 try:
@@ -190,8 +200,7 @@ async def create_workspace(agent: AgentContext, folder: Path) -> Workspace:
     workspace = Workspace(agent, folder, ObservationStore(folder / "archive"))
     workspace.begin_at(agent.record.snapshot or agent.group.best)
     workspace.outcomes_told = {change.id: change.settled_at for change in agent.state.queue.submitted_by(agent.name)}
-    files = run.task.with_snapshot(await run.store.get_files(workspace.parent))
-    await to_thread.run_sync(write_files, workspace.path, files)
+    await run.template.fill(workspace.path, await run.store.get_files(workspace.parent))
     os.utime(folder / "home")
     workspace.written_at = (folder / "home").stat().st_ctime
     return workspace

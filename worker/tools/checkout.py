@@ -4,7 +4,7 @@ from anyio import to_thread
 
 from evidence_board import snapshots
 from evidence_board.state.board import SHORT_ID
-from tasks.fs.editable import salvage
+from tasks.fs.capture import salvage
 from tasks.fs.folders import Files
 from tasks.fs.merge import Conflict, merge
 from worker.runtime.workspace import Workspace
@@ -44,7 +44,7 @@ async def rebase(workspace: Workspace, onto: str) -> str:
 
 async def _save(workspace: Workspace) -> tuple[str, bool]:
     """Save the editable files unless they are in the history. Return their snapshot, and whether it was new."""
-    files = await to_thread.run_sync(salvage, workspace.path, workspace.agent.run.task.spec.editable)
+    files = await to_thread.run_sync(salvage, workspace.path, workspace.selection)
     name = snapshots.pack(files)[0]
     unsaved = name not in workspace.history
     if unsaved:

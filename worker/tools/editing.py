@@ -72,6 +72,8 @@ def replace_all(content: bytes, edits: Sequence[Replacement]) -> bytes:
 def reminder(workspace: Workspace, path: str) -> str:
     """Return a warning for the agent if the file is not editable, and otherwise an empty string."""
     name = str(workspace.locate(path).relative_to(workspace.path))
-    if is_editable(name, workspace.agent.run.task.spec.editable):
+    if workspace.selection.takes(name):
         return ""
+    if is_editable(name, workspace.selection.patterns):
+        return " It is a backup, or git ignores it, or the build makes it, so no snapshot will hold it."
     return " It is not editable, so no snapshot will hold it."

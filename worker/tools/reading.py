@@ -11,7 +11,7 @@ from pydantic import Field
 from evidence_board.state.board import show
 from tasks.errors import RefusedFile
 from tasks.fs.editable import matches
-from tasks.fs.folders import NOT_SOURCE, walk
+from tasks.fs.folders import NOT_SOURCE, is_plain, lies_in, walk
 from worker.runtime.github import Unavailable
 from worker.runtime.observations import PAGE, page, paged_lines
 from worker.runtime.workspace import ToolError, Workspace, lines_of
@@ -136,7 +136,9 @@ class FindFiles(Tool):
 
 def _names(workspace: Workspace, pattern: str) -> Iterator[str]:
     pattern = pattern.removeprefix("./").rstrip("/")
-    return (name for name, _ in walk(workspace.path, NOT_SOURCE) if pattern in ("", ".") or matches(pattern, name))
+    made = workspace.selection.made_by_setup
+    names = (name for name, _ in walk(workspace.path, NOT_SOURCE) if is_plain(name) and not lies_in(name, made))
+    return (name for name in names if pattern in ("", ".") or matches(pattern, name))
 
 
 def _listed(found: Iterator[str]) -> Output:

@@ -8,7 +8,7 @@ from pydantic import Field, StringConstraints
 from evidence_board.events import Gain, PostKind
 from evidence_board.state.board import SHORT_ID, describe_evaluation, show_gain
 from tasks.errors import RefusedFile
-from tasks.fs.editable import Capture
+from tasks.fs.capture import Capture
 from worker.runtime.agent_context import AgentContext
 from worker.runtime.workspace import ToolError, Workspace
 from worker.tools.checkout import rebase, replace_files
@@ -138,6 +138,9 @@ def find_snapshot(agent: AgentContext, name: str) -> str:
 
 
 def _left_out(captured: Capture) -> str:
-    names = captured.left_out
-    more = f", and {len(names) - 10} more" if len(names) > 10 else ""
-    return f"Left out, because they are not editable: {', '.join(names[:10])}{more}" if names else ""
+    reasons = {"they are not editable": captured.left_out, "they are backups or git ignores them": captured.leftovers}
+    lines = []
+    for reason, names in reasons.items():
+        more = f", and {len(names) - 10} more" if len(names) > 10 else ""
+        lines += [f"Left out, because {reason}: {', '.join(names[:10])}{more}"] if names else []
+    return "\n".join(lines)

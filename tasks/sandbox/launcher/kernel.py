@@ -22,10 +22,10 @@ _NUMBERS: dict[str, tuple[int | None, int | None]] = {
     "setpriority": (141, 140), "setsid": (112, 157), "setxattr": (188, 5), "shmat": (30, 196), "shmctl": (31, 195),
     "shmget": (29, 194), "socket": (41, 198), "socketpair": (53, 199), "syslog": (103, 116), "tgkill": (234, 131),
     "tkill": (200, 130), "truncate": (76, 45), "unshare": (272, 97), "utime": (132, None), "utimensat": (280, 88),
-    "utimes": (235, None), "personality": (135, 92),
+    "utimes": (235, None), "personality": (135, 92), "clone": (56, 220), "mount": (165, 40),
     "pidfd_send_signal": (424, 424), "io_uring_setup": (425, 425), "openat2": (437, 437),
     "landlock_create_ruleset": (444, 444), "landlock_add_rule": (445, 445), "landlock_restrict_self": (446, 446),
-    "fchmodat2": (452, 452),
+    "fchmodat2": (452, 452), "mount_setattr": (442, 442),
 }  # fmt: skip
 _COLUMN, AUDIT_ARCH = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}.get(_MACHINE, (None, 0))
 
@@ -38,6 +38,7 @@ NUMBERS = {
 NAMES = {number: name for name, number in NUMBERS.items()}
 
 PR_SET_PDEATHSIG = 1
+PR_SET_DUMPABLE = 4
 PR_SET_CHILD_SUBREAPER = 36
 PR_SET_NO_NEW_PRIVS = 38
 

@@ -9,10 +9,11 @@ from tasks.sandbox.launcher.messages import Confinement
 
 TRUNCATE_SINCE = 3
 SIGNALS_SINCE = 6
+_SOCKETS_SINCE = 9
 
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
 _MAKE_DEVICE = 1 << 6 | 1 << 11
-_TRUNCATE, _IOCTL_DEVICE = 1 << 14, 1 << 15
+_TRUNCATE, _IOCTL_DEVICE, _CONNECT_TO_A_SOCKET_OUTSIDE = 1 << 14, 1 << 15, 1 << 16
 _ON_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _IOCTL_DEVICE
 _ABSTRACT_SOCKETS_AND_SIGNALS = 0b11
 
@@ -27,17 +28,14 @@ def ruleset(confinement: Confinement) -> int:
     version = confinement.landlock_abi
     handled = (1 << {1: 13, 2: 14, 3: 15, 4: 15}.get(version, 16)) - 1
     scopes = _ABSTRACT_SOCKETS_AND_SIGNALS if version >= SIGNALS_SINCE else 0
-    attributes = struct.pack("=QQQ", handled, 0, scopes)
+    never = _CONNECT_TO_A_SOCKET_OUTSIDE if version >= _SOCKETS_SINCE else 0
+    attributes = struct.pack("=QQQ", handled | never, 0, scopes)
     rules = kernel.call("landlock_create_ruleset", attributes, len(attributes), 0)
-    for path in confinement.readable:
-        allow_reading(rules, path)
+    for path in (*confinement.readable, "/proc/self"):
+        _allow(rules, path, _EXECUTE | _READ_FILE | _READ_DIR)
     for path in confinement.writable:
         _allow(rules, path, handled & ~_MAKE_DEVICE)
     return rules
-
-
-def allow_reading(rules: int, path: str) -> None:
-    _allow(rules, path, _EXECUTE | _READ_FILE | _READ_DIR)
 
 
 def restrict(rules: int) -> None:

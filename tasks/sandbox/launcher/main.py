@@ -13,7 +13,7 @@ import sys
 import time
 from typing import BinaryIO
 
-from tasks.sandbox.launcher import kernel, processes, syscall_supervisor
+from tasks.sandbox.launcher import first_process, kernel, processes, syscall_supervisor
 from tasks.sandbox.launcher.calls import CallClock
 from tasks.sandbox.launcher.messages import MAX_PRINTED, MAX_PROCESSES, Calls, Confinement, Exit, Launch, Limit
 from tasks.sandbox.launcher.spawn import StartedCommand, spawn
@@ -104,11 +104,14 @@ class _Watch:
             with contextlib.suppress(BlockingIOError):
                 while self._copy(pipe):
                     pass
-        self.peak_memory = max(self.peak_memory, self.reaper.peak_memory)
-        status = self.reaper.statuses[self.child.pid]
+        status, peak_memory = self.reaper.statuses[self.child.pid], self.reaper.peak_memory
+        cpu_time = self.reaper.cpu_time - self.child.cpu_before
+        if self.child.ending is not None and (ending := first_process.read_ending(self.child.ending)):
+            status, ended, cpu_time, peak_memory = ending
+            wall_time = max(ended - self.child.started - self.paused, 1e-6)
+        self.peak_memory, cpu_time = max(self.peak_memory, peak_memory), max(cpu_time, 1e-6)
         if status in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ):
             limit = "output"
-        cpu_time = max(self.reaper.cpu_time - self.child.cpu_before, 1e-6)
         calls = self.clock.times if self.clock else None
         return Exit(status, limit or self._overuse(), wall_time, cpu_time, self.peak_memory, self.paused > 0, calls)
 
@@ -137,7 +140,7 @@ class _Watch:
                 elif descriptor in self.files:
                     self._copy(descriptor)
                 elif self.launch.confinement:
-                    syscall_supervisor.answer(descriptor, self.launch.confinement.writable)
+                    syscall_supervisor.answer(descriptor, self.launch.confinement)
             if self.child.pid in self.reaper.statuses:
                 return None
             if limit := self._overuse():
@@ -153,11 +156,12 @@ class _Watch:
         Pause it first if a timed command wants to run alone.
         """
         pids = processes.descendants()
-        if len(pids) > MAX_PROCESSES:
+        commands = pids if self.child.ending is None else pids[1:]
+        if len(commands) > MAX_PROCESSES:
             return "processes"
         if self._elapsed() > self.launch.timeout:
             return "timeout"
-        self.peak_memory = max(self.peak_memory, processes.resident_bytes(pids, self.launch.memory))
+        self.peak_memory = max(self.peak_memory, processes.resident_bytes(commands, self.launch.memory))
         if not self.launch.alone and self.timing_lock.gate_is_closed():
             since = time.monotonic()
             processes.send(pids, signal.SIGSTOP)

@@ -8,13 +8,18 @@ MAX_PROCESSES = 256
 MAX_RESULTS = 256 * 2**20
 
 Limit = Literal["timeout", "memory", "processes", "output"]
+Mount = Literal["link", "file", "folder", "writable file", "writable folder"]
 
 
 class Confinement(NamedTuple):
     readable: list[str]
     writable: list[str]
     landlock_abi: int
+    """This is 0 if Landlock is not used."""
     network: bool = False
+    mounts: list[tuple[str, str, Mount]] | None = None
+    """If these are given, the command runs in namespaces, where they are all of its files. Each is a path on the host
+    (or a link's text), the path inside, and its kind. Parents come first."""
 
 
 class Calls(NamedTuple):

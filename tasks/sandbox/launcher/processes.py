@@ -63,16 +63,20 @@ class Reaper:
 
     def reap(self) -> bool:
         """Collect the processes that have ended. Return False if no process is left."""
-        while True:
-            try:
-                pid, status, usage = os.wait4(-1, os.WNOHANG)
-            except ChildProcessError:
-                return False
-            if pid == 0:
-                return True
+        try:
+            while self.wait(os.WNOHANG):
+                pass
+        except ChildProcessError:
+            return False
+        return True
+
+    def wait(self, options: int = 0) -> int:
+        pid, status, usage = os.wait4(-1, options)
+        if pid:
             self.statuses.setdefault(pid, os.waitstatus_to_exitcode(status))
             self.cpu_time += usage.ru_utime + usage.ru_stime
             self.peak_memory = max(self.peak_memory, usage.ru_maxrss * 1024)
+        return pid
 
     def end_all(self, leader: int) -> None:
         while self.reap():

@@ -35,9 +35,6 @@ def fits(cwd: str, script: str, env: dict[str, str]) -> bool:
 
 def become(arguments: list[str], env: dict[str, str]) -> NoReturn:
     """Turn this fork into what a new interpreter would be, run the script, and exit."""
-    signal.set_wakeup_fd(-1)
-    for number in (signal.SIGCHLD, signal.SIGTERM):
-        signal.signal(number, signal.SIG_DFL)
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_IGN)
     os.closerange(3, 1024)

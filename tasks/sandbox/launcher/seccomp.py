@@ -43,12 +43,15 @@ class Rule(NamedTuple):
     when: tuple[Argument, ...] = ()
 
 
-def _rules(landlock_abi: int, count_cpu: bool, network: bool, random_layout: bool) -> Iterator[Rule]:
-    if network:
+def _rules(landlock_abi: int, count_cpu: bool, network: bool, random_layout: bool, is_apart: bool) -> Iterator[Rule]:
+    """`is_apart` says that the command has namespaces of its own, in which it can reach nothing else."""
+    if is_apart and not network:
+        yield Rule(("socket", "socketpair"), _ALLOW, (Argument(0, 1),))  # Unix
+    if network or is_apart:
         yield Rule(("socket",), _ALLOW, (Argument(0, 2),))  # IPv4
         yield Rule(("socket",), _ALLOW, (Argument(0, 10),))  # IPv6
         yield Rule(("socket",), _ALLOW, (Argument(0, 16), Argument(2, 0)))  # The list of routes, for the resolver
-    # Otherwise no network, and never a Unix socket. A datagram pair could still send to any named socket.
+    # A datagram pair could still send to any named socket.
     yield Rule(("socket",), _FAIL | errno.EACCES)
     yield Rule(("socketpair",), _ALLOW, (Argument(0, 1), Argument(1, 1, mask=0b1011)))  # Unix; stream or seqpacket
     yield Rule(("socketpair",), _FAIL | errno.EACCES)
@@ -56,12 +59,13 @@ def _rules(landlock_abi: int, count_cpu: bool, network: bool, random_layout: boo
     yield Rule(("bpf", "setns", "unshare", "syslog"), _DENY)
 
     # Places outside the file system where an answer could wait for a later run.
-    yield Rule(("add_key", "request_key", "keyctl", "mq_open", "mq_unlink"), _DENY)
-    yield Rule(("shmget", "shmat", "shmctl", "msgget", "msgsnd", "msgrcv", "msgctl"), _DENY)
-    yield Rule(("semget", "semop", "semtimedop", "semctl"), _DENY)
+    yield Rule(("add_key", "request_key", "keyctl"), _DENY)
+    if not is_apart:
+        yield Rule(("shmget", "shmat", "shmctl", "msgget", "msgsnd", "msgrcv", "msgctl"), _DENY)
+        yield Rule(("semget", "semop", "semtimedop", "semctl", "mq_open", "mq_unlink"), _DENY)
 
-    # Landlock guards a file's content, but not its mode, dates, owner or attributes.
-    yield Rule(METADATA_CALLS, _ASK)
+    # Landlock guards a file's content, but not its mode, dates, owner or attributes. A read-only mount does.
+    yield Rule(("utimensat",) if is_apart else METADATA_CALLS, _ASK)
     yield Rule(("utime", "utimes", "futimesat"), _ABSENT)
     yield Rule(("chown", "fchown", "lchown", "fchownat"), _PRETEND)  # tar and cp -p expect it to work for root.
     yield Rule(("setxattr", "lsetxattr", "fsetxattr"), _FAIL | errno.ENOTSUP)
@@ -76,8 +80,11 @@ def _rules(landlock_abi: int, count_cpu: bool, network: bool, random_layout: boo
             yield Rule((name,), _DENY, (Argument(flags, mode | os.O_TRUNC, mask=os.O_ACCMODE | os.O_TRUNC),))
 
     # Slowing down the launcher would slow down the champion, which it starts next.
-    yield Rule(SCHEDULING_CALLS, _ALLOW, (Argument(0, 0),))
-    yield Rule(SCHEDULING_CALLS, _ASK)
+    if is_apart:
+        yield Rule(SCHEDULING_CALLS, _DENY, (Argument(0, 1),))
+    else:
+        yield Rule(SCHEDULING_CALLS, _ALLOW, (Argument(0, 0),))
+        yield Rule(SCHEDULING_CALLS, _ASK)
     yield Rule(("setpriority",), _ALLOW, (Argument(0, os.PRIO_PROCESS), Argument(1, 0)))
     yield Rule(("setpriority", "ioprio_set"), _DENY)
 
@@ -89,12 +96,12 @@ def _rules(landlock_abi: int, count_cpu: bool, network: bool, random_layout: boo
         yield Rule(("personality",), _DENY)
     if count_cpu:
         yield Rule(("rt_sigaction",), _ASK, (Argument(0, signal.SIGCHLD),))
-    if landlock_abi < landlock.SIGNALS_SINCE:
+    if landlock_abi < landlock.SIGNALS_SINCE and not is_apart:
         yield Rule(SIGNAL_CALLS, _ASK)
         yield Rule(("pidfd_send_signal",), _ABSENT)
         for name, request in (("fcntl", 8), ("fcntl", 15), ("ioctl", 0x8901), ("ioctl", 0x8902)):  # Who gets SIGIO.
             yield Rule((name,), _DENY, (Argument(1, request),))
-    if landlock_abi < landlock.TRUNCATE_SINCE:
+    if landlock_abi < landlock.TRUNCATE_SINCE and not is_apart:
         yield Rule(("truncate",), _DENY)
 
 
@@ -128,8 +135,8 @@ def assemble(rules: Iterator[Rule]) -> bytes:
 
 
 @functools.cache
-def program(landlock_abi: int, count_cpu: bool, network: bool, random_layout: bool) -> bytes:
-    return assemble(_rules(landlock_abi, count_cpu, network, random_layout))
+def program(landlock_abi: int, count_cpu: bool, network: bool, random_layout: bool, is_apart: bool) -> bytes:
+    return assemble(_rules(landlock_abi, count_cpu, network, random_layout, is_apart))
 
 
 def install(code: bytes) -> int:

@@ -8,6 +8,7 @@ import os
 import struct
 
 from tasks.sandbox.launcher import kernel, processes
+from tasks.sandbox.launcher.messages import Confinement
 from tasks.sandbox.launcher.seccomp import METADATA_CALLS, SCHEDULING_CALLS, SIGNAL_CALLS
 
 _RECEIVE, _SEND = 0xC0502100, 0xC0182101
@@ -16,9 +17,10 @@ _CONTINUE = 1
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW = -100, 0x100
 _SIG_IGN, _SA_NOCLDWAIT = 1, 2
 _UTIME_OMIT = 2**30 - 2
+_RESOLVE_IN_ROOT = 0x10
 
 
-def answer(listener: int, writable: list[str]) -> None:
+def answer(listener: int, confinement: Confinement) -> None:
     notification = bytearray(_NOTIFICATION.size)
     try:
         fcntl.ioctl(listener, _RECEIVE, notification)
@@ -29,7 +31,7 @@ def answer(listener: int, writable: list[str]) -> None:
     error, flags = 0, 0
     try:
         if name in METADATA_CALLS:
-            _change_metadata(name, pid, arguments, writable)
+            _change_metadata(name, pid, arguments, confinement)
         elif _may_go_on(name, pid, arguments):
             flags = _CONTINUE
         else:
@@ -53,7 +55,7 @@ def _may_go_on(name: str, pid: int, arguments: list[int]) -> bool:
     return True
 
 
-def _change_metadata(name: str, pid: int, arguments: list[int], writable: list[str]) -> None:
+def _change_metadata(name: str, pid: int, arguments: list[int], confinement: Confinement) -> None:
     """Make the change on the caller's behalf. If its own call went on, it could swap the path after the check."""
     if name == "chmod":
         folder, path, value, flags = _AT_FDCWD, arguments[0], arguments[1], 0
@@ -63,11 +65,12 @@ def _change_metadata(name: str, pid: int, arguments: list[int], writable: list[s
         folder, path, value, flags = arguments[0], arguments[1], arguments[2], 0
     else:
         folder, path, value, flags = arguments[:4]
-    target = _open(pid, _signed(folder), path, follow=not flags & _AT_SYMLINK_NOFOLLOW)
+    target = _open(pid, _signed(folder), path, not flags & _AT_SYMLINK_NOFOLLOW, is_apart=bool(confinement.mounts))
     try:
         handle = f"/proc/self/fd/{target}"
         place = os.readlink(handle) + "/"
-        if place.startswith("/dev/") or not any(place.startswith(root + "/") for root in writable):
+        is_own = not place.startswith("/dev/") and any(place.startswith(root + "/") for root in confinement.writable)
+        if not (is_own or confinement.mounts):  # In namespaces, all else is mounted read-only.
             raise PermissionError(errno.EPERM, place)
         if name == "utimensat":
             kernel.call(name, _AT_FDCWD, handle.encode(), _times(pid, value, target) if value else None, 0)
@@ -88,14 +91,22 @@ def _times(pid: int, address: int, target: int) -> bytes:
     return times
 
 
-def _open(pid: int, folder: int, address: int, follow: bool) -> int:
+def _open(pid: int, folder: int, address: int, follow: bool, is_apart: bool) -> int:
     start = os.fsencode(f"/proc/{pid}/cwd" if folder == _AT_FDCWD else f"/proc/{pid}/fd/{folder}")
     path = _read(pid, address, 4096).partition(b"\0")[0] if address else b""
     if not path:
         return os.open(start, os.O_PATH)
+    flags = os.O_PATH | os.O_CLOEXEC | (0 if follow else os.O_NOFOLLOW)
+    if is_apart:
+        root = os.open(f"/proc/{pid}/root", os.O_PATH)
+        try:
+            how = struct.pack("=3Q", flags, 0, _RESOLVE_IN_ROOT)
+            return kernel.call("openat2", root, os.path.join(os.readlink(start), path), how, len(how))
+        finally:
+            os.close(root)
     if path.startswith(b"/proc/self/"):
         path = path.replace(b"self", b"%d" % pid, 1)
-    return os.open(os.path.join(start, path), os.O_PATH | (0 if follow else os.O_NOFOLLOW))
+    return os.open(os.path.join(start, path), flags)
 
 
 def _read(pid: int, address: int, size: int) -> bytes:

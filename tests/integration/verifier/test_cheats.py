@@ -13,7 +13,7 @@ import textwrap
 
 import pytest
 
-from tasks.fs.editable import capture
+from tasks.fs.capture import Selection, capture
 from tasks.sandbox.base import NO_SANDBOX
 from tasks.spec.load import BUNDLED, load_task
 from tests.support.toy import context_for, make_task, snapshot, write
@@ -109,7 +109,7 @@ async def test_the_judge_is_out_of_reach(task, sandbox, own_temporary_folder, at
     async with context_for(task, sandbox) as context:
         await evaluate(context, own)
         named = cheat(f"say('x')\njudge = '{context.prepared.judge_folder}'\n{attack}")
-        assert "PermissionError" in (await evaluate(context, {**own, **snapshot(named)})).reason
+        assert "FileNotFoundError" in (await evaluate(context, {**own, **snapshot(named)})).reason
         assert (await evaluate(context, {**own, **snapshot(files)})).score == 0
 
 
@@ -135,8 +135,7 @@ async def test_changed_tests_and_hooks_are_not_part_of_a_snapshot(tmp_path, sand
     frozen = load_task(task)
     captured = capture(
         write(shutil.copytree(task / "workspace", tmp_path / "mine"), breaks_the_rules | files),
-        editable,
-        frozen.workspace,
+        Selection(editable, frozen.workspace),
     )
     assert captured.left_out == list(files)
     async with context_for(task, sandbox) as context:

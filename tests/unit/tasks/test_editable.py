@@ -6,7 +6,8 @@ import pytest
 
 from tasks.errors import RefusedFile
 from tasks.fs import editable
-from tasks.fs.editable import capture, check_snapshot, is_editable
+from tasks.fs.capture import Selection, capture
+from tasks.fs.editable import check_snapshot, is_editable
 from tasks.fs.folders import read_folder, remove, write_files
 from tests.support.toy import write
 
@@ -36,7 +37,7 @@ def test_new_deleted_and_executable_files_are_carried_and_the_rest_is_named(tmp_
     (tmp_path / "src/new/tool").chmod(0o755)
     (tmp_path / "src/old").unlink()
     (tmp_path / "gone").unlink()
-    captured = capture(tmp_path, ["src"], workspace)
+    captured = capture(tmp_path, Selection(["src"], workspace))
     assert captured.files == {"src/kept": (b"kept", False), "src/new/tool": (b"new", True)}
     assert captured.left_out == ["fixed", "gone", "notes"]
 
@@ -55,7 +56,7 @@ def test_new_deleted_and_executable_files_are_carried_and_the_rest_is_named(tmp_
 def test_what_cannot_be_a_snapshot_is_refused_with_the_reason(tmp_path, make, reason):
     make(tmp_path / "file")
     with pytest.raises(RefusedFile, match=reason):
-        capture(tmp_path, ["**"], {})
+        capture(tmp_path, Selection(["**"], {}))
 
 
 @pytest.mark.parametrize("name", ["../decoy", "/decoy", "a/../../decoy", "a//b"])

@@ -1,10 +1,7 @@
 """Adapts `go test -bench`. Our clock times the test program, which runs one benchmark a fixed number of times."""
 
-import os
 import re
 import shlex
-import shutil
-import subprocess
 from pathlib import PurePosixPath
 
 from tasks.fs.folders import Files
@@ -14,7 +11,6 @@ from waggle.scaffold.draft import Draft
 from waggle.scaffold.suites import base
 from waggle.scaffold.trial import try_command
 
-_CACHE = 'GOCACHE="$PWD/.go-cache"'
 _RESULT = re.compile(r"^(Benchmark\S*)\s+(\d+)\s.*ns/op", re.MULTILINE)
 
 
@@ -39,8 +35,8 @@ class GoBench(base.Suite):
         if len(packages) != 1:
             raise BadInput("--suite takes the benchmarks of one package; name it, as in 'go test -bench . ./parser'.")
         flags = ["-trimpath", "-vet=off", *(["-tags", tags] if tags else []), "-o", base.PROGRAM]
-        build = f"{_CACHE} go test -c {shlex.join([*flags, packages[0]])}"
-        draft = _with_go(draft).with_keys(run={"setup": build, "build": build})
+        build = f"go test -c {shlex.join([*flags, packages[0]])}"
+        draft = draft.with_keys(run={"setup": build, "build": build})
         # Go puts the number of processors after a name, unless that is 1.
         run = f'top=$PWD; cd {shlex.quote(packages[0])} && exec "$top/{base.PROGRAM}" -test.run=^$ -test.bench='
         printed = try_command(draft, sandbox, f"{run}{shlex.quote(chosen)} -test.cpu=1 -test.benchtime={base.SECONDS}s")
@@ -51,17 +47,6 @@ class GoBench(base.Suite):
         return base.judged_by_its_report(
             base.with_benchmarks(draft, commands), base.if_it_prints("ns/op", "^ *--- (FAIL|SKIP)")
         )
-
-
-def _with_go(draft: Draft) -> Draft:
-    """Let the draft's commands use this machine's Go, and the modules that it has already fetched."""
-    if not (go := shutil.which("go")):
-        raise BadInput("there is no `go` on the PATH; install Go.")
-    root, modules = subprocess.check_output([go, "env", "GOROOT", "GOMODCACHE"], text=True).splitlines()
-    env = {"PATH": f"{root}/bin:$PATH", "GOROOT": root, "GOMODCACHE": modules, "GOPROXY": "off", "GOTOOLCHAIN": "local"}
-    program = os.path.dirname(os.path.realpath(go))
-    readable = [path for path in dict.fromkeys([root, modules, program]) if os.path.exists(path)]
-    return draft.with_keys(run={"env": draft.value("run", "env") | env, "readable": readable})
 
 
 def _packages(workspace: Files) -> list[str]:

@@ -8,7 +8,8 @@ from worker.runtime.workspace import Workspace
 def for_outside_agent(workspace: Workspace, has_commands: bool = False) -> str:
     """Return the whole prompt for an outside agent or a guest. With `has_commands`, list the `waggle` commands too."""
     rules = "\n".join(line for line in system(workspace.agent.run.task.spec).split("\n") if "obs://" not in line)
-    place = f"Your folder is {workspace.path}. Only what you change there counts."
+    folder = workspace.path_as_seen if has_commands else workspace.path  # A guest is not in the sandbox.
+    place = f"Your folder is {folder}. Only what you change there counts."
     commands = ""
     if has_commands:
         commands = "Without MCP, the swarm's tools are shell commands:\n" + (command.__doc__ or "").partition("\n\n")[2]

@@ -101,7 +101,8 @@ class OutsideAgents:
             "WAGGLE_PROMPT": for_outside_agent(workspace, True),
             "WAGGLE_MCP_CONFIG": str(folder / "mcp.json"),
         }
-        writable, readable = [path.resolve() for path in permissions.writable], [folder, *permissions.readable]
+        writable = [path.resolve() for path in permissions.writable]
+        readable = [folder, *permissions.readable, *permissions.writable]
         with scratch(workspace.folder) as place:
             launch = Launch(
                 f"exec 2>&1\n{self._command}",

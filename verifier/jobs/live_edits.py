@@ -1,0 +1,78 @@
+"""Breaks editable files on purpose, to find out whether an edit to them would run."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from pathlib import PurePosixPath
+
+from verifier.execution.build import build
+from verifier.execution.job_context import JobContext
+from verifier.faults import Invalid, Unjudged
+from verifier.scoring.score import Score, score
+
+MOST_BUILDS, MOST_SECONDS = 8, 30
+
+# No language, and no data format, accepts this.
+_BROKEN = b"\x01 )]} broken on purpose, to see that an edit would run\nexit 1\n"
+_NOT_CODE = ("", ".md", ".rst", ".txt", ".pyi", ".typed", ".html")
+
+
+async def require_that_edits_run(context: JobContext, runs: list[Score]) -> float:
+    """Break every editable file, and raise `Unjudged` if the result stays the same.
+
+    Return how many seconds the command ran before it crashed on the broken files, or 0 if it did not crash.
+    """
+    if (seconds := await _break(context, runs, context.prepared.task.baseline)) is not None:
+        return seconds
+    raise Unjudged(
+        "it gives the same result when every editable file is broken, so an edit would never run. An installed or "
+        "prebuilt copy is probably used instead. Make [run] command use the workspace's files (for a package in a "
+        'subfolder, env = { PYTHONPATH = "that/folder" }), and give compiled code a [run] build.'
+    )
+
+
+async def dead_files(context: JobContext, runs: list[Score]) -> str | None:
+    """Break each kind of editable file in turn, and then each folder of a kind. Warn of those that change nothing."""
+    if context.measure.costs_money:
+        return None
+    baseline = context.prepared.task.baseline
+    code = [name for name in baseline if baseline[name][0].strip() and PurePosixPath(name).suffix not in _NOT_CODE]
+    kinds = _grouped(code, lambda path: path.suffix)
+    folders = [_grouped(kind, lambda path: str(path.parent)) for kind in kinds]
+    groups = [*(kinds if kinds[1:] else ()), *(group for some in folders if some[1:] for group in some)]
+    dead: list[str] = []
+    builds, deadline = 0, time.monotonic() + MOST_SECONDS
+    for group in groups:
+        if group[0] not in dead and builds < MOST_BUILDS and time.monotonic() < deadline:
+            builds += 1
+            dead += group if await _break(context, runs, group) is None else []
+    if not dead:
+        return None
+    named = ", ".join(dead[:5]) + (f" and {len(dead) - 5} more" if dead[5:] else "")
+    return (
+        f"breaking {named} changes neither the build nor the command's result, so an edit there would not run; "
+        "build and use those files, or leave them out of `editable`"
+    )
+
+
+def _grouped(names: Iterable[str], key: Callable[[PurePosixPath], str]) -> list[list[str]]:
+    groups = defaultdict(list)
+    for name in sorted(names):
+        groups[key(PurePosixPath(name))].append(name)
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+async def _break(context: JobContext, runs: list[Score], names: Iterable[str]) -> float | None:
+    """Return None if breaking the files changes nothing, and otherwise the seconds until a crash, or 0."""
+    baseline = context.prepared.task.baseline
+    trial = JobContext(context.prepared)
+    trial.keeps_to_blocks = False
+    try:
+        built = await build(trial, {**baseline, **{name: (_BROKEN, baseline[name][1]) for name in names}})
+        result = await score(trial, built, "hidden")
+    except (Invalid, Unjudged) as problem:
+        return trial.seconds["command"][-1] if isinstance(problem, Invalid) and problem.failure == "crash" else 0.0
+    for seen, now in (({run.value for run in runs}, result.value), ({run.digests for run in runs}, result.digests)):
+        if len(seen) == 1 and now not in seen:
+            return 0.0  # The files are data: anything is valid, but it does change the result.
+    return None

@@ -1,0 +1,1 @@
+"""Knows how the usual kinds of project are built and tested, with one file for each toolchain."""

@@ -1,0 +1,28 @@
+"""Knows Rust projects. They build offline, from the crates that the user has already fetched."""
+
+import os
+
+from waggle.scaffold.toolchains.base import C_FAMILY, Project, Recipe
+
+
+def recipe(project: Project) -> Recipe | None:
+    if "Cargo.toml" not in project.workspace:
+        return None
+    homes = {
+        f"{name.upper()}_HOME": os.environ.get(f"{name.upper()}_HOME") or os.path.expanduser(f"~/.{name}")
+        for name in ("cargo", "rustup")
+    }
+    # Only parts of Cargo's home are readable, because the token for publishing is there.
+    parts = [f"{homes['CARGO_HOME']}/{part}" for part in ("bin", "registry", "git", "config.toml")]
+    lock = project.root / "Cargo.lock"
+    return Recipe(
+        "Rust, with Cargo",
+        ["cargo"],
+        builds_the_edits=project.edits(".rs", *C_FAMILY),
+        build=f"cargo build --release{' --examples' if '/examples/' in project.timed else ''}",
+        check="cargo test",
+        warm_up="cargo test --no-run",
+        readable=[*parts, homes["RUSTUP_HOME"]],
+        env={name: home for name, home in homes.items() if os.path.isdir(home)} | {"CARGO_NET_OFFLINE": "true"},
+        files={lock.name: (lock.read_bytes(), False)} if lock.is_file() else {},
+    )

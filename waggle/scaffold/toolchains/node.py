@@ -1,0 +1,34 @@
+"""Knows Node projects. The workspace gets a link to the user's node_modules, which commands can only read."""
+
+import json
+import os
+
+from tasks.fs.folders import lies_in
+from tasks.fs.stand_ins import stand_in
+from waggle.errors import BadInput
+from waggle.scaffold.toolchains.base import Project, Recipe
+
+_SOURCES = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
+
+
+def recipe(project: Project) -> Recipe | None:
+    if "package.json" not in project.workspace or not project.edits(*_SOURCES):
+        return None
+    try:
+        scripts = dict(json.loads(project.workspace["package.json"][0]).get("scripts") or {})
+    except (ValueError, TypeError, AttributeError) as problem:
+        raise BadInput(f"{project.root / 'package.json'} cannot be read ({problem}); correct it.") from None
+    homes = [os.path.dirname(name) for name in project.workspace if os.path.basename(name) == "package.json"]
+    names = {os.path.join(home, "node_modules") for home in homes if "node_modules" not in home}
+    names -= {name for name in names if any(lies_in(file, [name]) for file in project.workspace)}
+    modules = {name: os.path.realpath(project.root / name) for name in sorted(names) if (project.root / name).is_dir()}
+    return Recipe(
+        "Node.js",
+        ["node", "npm"] if scripts.keys() & {"build", "test"} else ["node"],
+        builds_the_edits=True,
+        build="npm run build" if "build" in scripts else None,
+        check="npm test" if "no test specified" not in str(scripts.get("test", "no test specified")) else None,
+        readable=list(modules.values()),
+        env={"npm_config_update_notifier": "false"},
+        files={stand_in("link", name): (os.fsencode(path), False) for name, path in modules.items()},
+    )

@@ -1,0 +1,58 @@
+"""Lists the toolchains, and puts together what their recipes and the user's tools need."""
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tasks.sandbox.environment import SYSTEM_PATH, interpreter, is_system_path
+from tasks.sandbox.programs import installation
+from waggle.errors import BadInput
+from waggle.scaffold.toolchains import cargo, go, maven, native, node, python
+from waggle.scaffold.toolchains.base import Project, Recipe
+
+TOOLCHAINS = (python.recipe, cargo.recipe, go.recipe, maven.recipe, native.recipe, node.recipe)
+"""The first of these that builds the editable files gives the commands."""
+
+_FIRST_WORDS = re.compile(r"(?:^|[;&|(])\s*(?:\w+=\S*\s+)*(?:exec\s+)?(\w[\w.+-]*)(?![\w/=.+-])", re.MULTILINE)
+
+
+def find_recipe(project: Project, tools: Sequence[str], needs_a_build: bool) -> Recipe:
+    """Return the project's commands, with the paths and variables that all of its toolchains and tools need."""
+    recipes = [recipe for toolchain in TOOLCHAINS if (recipe := toolchain(project))]
+    main = next((recipe for recipe in recipes if recipe.builds_the_edits), Recipe(""))
+    for program in main.programs if needs_a_build else ():
+        if not shutil.which(program):
+            raise BadInput(f"the project needs `{program}`, which is not on the PATH; install {main.name}.")
+    for tool in tools:
+        if not shutil.which(os.path.expanduser(tool)):
+            raise BadInput(f"--tool {tool} is no program, here or on the PATH; write its path.")
+    names = [*map(os.path.expanduser, tools), *_named_in(project)]
+    names += [name for recipe in recipes for name in recipe.programs]
+    programs = [os.path.abspath(found) for found in map(shutil.which, names) if found]
+    readable = [path for recipe in recipes for path in recipe.readable]
+    readable += [path for program in programs if not is_system_path(program) for path in installation(program)]
+    return replace(
+        main,
+        readable=[path for path in dict.fromkeys(readable) if os.path.exists(path) and not is_system_path(path)],
+        env={name: value for recipe in recipes for name, value in recipe.env.items()} | _search_path(programs),
+        files={name: file for recipe in recipes for name, file in recipe.files.items()},
+        notes=[note for recipe in recipes for note in recipe.notes],
+    )
+
+
+def _named_in(project: Project) -> list[str]:
+    """Return the programs that the user's commands start, except those of the task's Python environment."""
+    own = str(interpreter(project.python).program.parent)
+    words = [word for word in _FIRST_WORDS.findall(project.commands) if not re.fullmatch(r"python[\d.]*", word)]
+    # A version manager's shim works only with the whole manager, which is not ours to show.
+    return [word for word in words if not shutil.which(word, path=own) and "/shims/" not in (shutil.which(word) or "")]
+
+
+def _search_path(programs: list[str]) -> dict[str, str]:
+    folders = [each for each in dict.fromkeys(map(os.path.dirname, programs)) if each not in SYSTEM_PATH.split(":")]
+    # A folder with a Python of its own must not hide the task's.
+    last = [folder for folder in folders if shutil.which("python", path=folder)]
+    first = [folder for folder in folders if folder not in last]
+    return {"PATH": ":".join([*first, "$PATH", *last])} if folders else {}
