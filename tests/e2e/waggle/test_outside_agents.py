@@ -148,9 +148,12 @@ def test_the_official_mcp_client_joins_a_live_run_and_gets_a_promotion(waggle, t
                 return (await client.call_tool(name, arguments)).content[0].text
 
             assert "Climb the hill" in await call("task")
-            await call("write", path="solve.sh", content="echo 7 4 10 > $WAGGLE_OUTPUT/answer")
-            assert "dev score 10" in await call("evaluate")
-            assert "and promoted" in await call("submit", summary="past the knobs")
+            for _ in range(20):  # A tuner may get a change to the same file promoted first.
+                await call("write", path="solve.sh", content="echo 7 4 10 > $WAGGLE_OUTPUT/answer")
+                assert "dev score 10" in await call("evaluate")
+                if "conflict with champion" not in (outcome := await call("submit", summary="past the knobs")):
+                    break
+            assert "and promoted" in outcome
             waggle("say", "run", "well done")
             assert "well done" in await call("board")
             evaluated = len(waggle.events("run", "evaluated"))
