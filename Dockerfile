@@ -2,7 +2,7 @@
 ARG BASE=debian:13-slim
 FROM ${BASE}
 
-RUN packages="python3-venv nats-server gcc libc6-dev make"; \
+RUN packages="python3-venv nats-server gcc libc6-dev make git"; \
     dpkg -s $packages >/dev/null 2>&1 || { \
         apt-get update && apt-get install -y --no-install-recommends ca-certificates $packages \
         && rm -rf /var/lib/apt/lists/*; }
@@ -20,7 +20,8 @@ COPY . /src/waggle
 RUN /opt/waggle/bin/pip install --quiet --no-cache-dir --no-deps --no-index --no-build-isolation /src/waggle \
     && cp /src/waggle/deploy/healthy /src/waggle/deploy/set-up /opt/waggle/bin/ \
     && install -D -m 644 /src/waggle/deploy/nats.conf /etc/waggle/nats.conf \
-    && chmod 755 /opt/waggle/bin/healthy /opt/waggle/bin/set-up
+    && chmod 755 /opt/waggle/bin/healthy /opt/waggle/bin/set-up \
+    && git config --system safe.directory '*'
 
 ENV PATH=/opt/waggle/bin:/usr/local/bin:/usr/sbin:/usr/bin HOME=/tmp LANG=C.UTF-8
 USER 1000:1000

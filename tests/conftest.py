@@ -50,6 +50,19 @@ def sandbox():
 
 
 @pytest.fixture(scope="session")
+def namespaces(sandbox):
+    require(sandbox.is_a_machine, sandbox.shortfall)
+    return sandbox
+
+
+@pytest.fixture(scope="session", params=["landlock+namespaces", "namespaces", "landlock"])
+def each_sandbox(request):
+    found = anyio.run(find_sandbox, request.param)
+    require(found.confines, f"no sandbox {request.param}: {found.detail}")
+    return found
+
+
+@pytest.fixture(scope="session")
 def nats_server():
     return nats_binary.find_or_fetch(os.environ.get("WAGGLE_NATS_SERVER"))
 

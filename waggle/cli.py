@@ -3,6 +3,7 @@
 import io
 import logging
 import os
+import platform
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -58,6 +59,7 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def waggle(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
@@ -66,6 +68,10 @@ def waggle(
 
     Try: waggle run circles --time 60s
     """
+    if platform.system() != "Linux":
+        from waggle.docker_commands import require_linux
+
+        require_linux(context.invoked_subcommand, sys.argv[1:])
 
 
 @app.command(cls=with_settings("sandbox"))

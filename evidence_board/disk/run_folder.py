@@ -1,10 +1,10 @@
 """Defines the run folder, which holds the log as a file and the objects that it names. It needs no server."""
 
-import fcntl
 import hashlib
 import json
 import logging
 import os
+import platform
 from collections.abc import Iterator
 from itertools import takewhile
 from pathlib import Path
@@ -150,6 +150,10 @@ class RunFolder:
             raise CorruptData("seal.json cannot be read") from None
 
     def is_being_written(self) -> bool:
+        if platform.system() == "Windows":
+            return False  # Only a container can write a run there, and its locks do not show.
+        import fcntl
+
         try:
             with open(self.log_file, "rb") as file:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

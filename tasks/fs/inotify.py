@@ -5,7 +5,6 @@ import os
 import struct
 from pathlib import Path
 
-_libc = ctypes.CDLL(None, use_errno=True)
 _EVENT = struct.Struct("=iIII")
 _MODIFY, _ATTRIB, _CLOSE_WRITE = 0x2, 0x4, 0x8
 _MOVED, _CREATE, _DELETE, _DELETE_SELF, _MOVE_SELF = 0xC0, 0x100, 0x200, 0x400, 0x800
@@ -22,7 +21,8 @@ class Watcher:
     def __init__(self, root: Path) -> None:
         self._root = os.fsencode(root)
         self._paths: dict[int, str] = {}
-        start = getattr(_libc, "inotify_init1", None)
+        self._libc = ctypes.CDLL(None, use_errno=True)
+        start = getattr(self._libc, "inotify_init1", None)
         self._descriptor: int = start(os.O_NONBLOCK | os.O_CLOEXEC) if start else -1
 
     @property
@@ -35,7 +35,8 @@ class Watcher:
 
     def watch(self, name: str) -> None:
         if self.is_reliable:
-            watch = _libc.inotify_add_watch(self._descriptor, os.path.join(self._root, os.fsencode(name)), _WATCHED)
+            path = os.path.join(self._root, os.fsencode(name))
+            watch = self._libc.inotify_add_watch(self._descriptor, path, _WATCHED)
             self._paths[watch] = name
             if watch < 0:
                 self.close()

@@ -1,6 +1,5 @@
 """Lets one job at a time hold a task's devices, among all of this user's Waggle processes on the machine."""
 
-import fcntl
 import os
 import stat
 from collections.abc import AsyncIterator, Sequence
@@ -42,6 +41,8 @@ async def holding(devices: Sequence[str]) -> AsyncIterator[None]:
 
 
 def _take(lock: int) -> bool:
+    import fcntl  # Windows has none, and imports this file to read a run.
+
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

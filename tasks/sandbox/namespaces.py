@@ -137,7 +137,7 @@ def _links_in(folder: str) -> list[_Resolved]:
 
 def _cure(problem: str) -> str:
     if os.path.exists("/.dockerenv") or os.path.exists("/run/.containerenv"):
-        return "start the container as compose.namespaces.yaml does"
+        return "give the container the security options of compose.namespaces.yaml"
     for name, (forbids, allows) in _SETTINGS.items():
         with suppress(OSError):
             if Path("/proc/sys", *name.split(".")).read_text().strip() == forbids:

@@ -10,12 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.deploy.stack import Stack, docker
+from tests.deploy.stack import BASE, PACKAGES, PYTHON, SUITE, Stack, docker
 from tests.support.command import require, tool
 
 ROOT = Path(__file__).parents[2]
-SUITE, PYTHON, PACKAGES = "trixie", "3.13", "python3-venv,nats-server,gcc,libc6-dev,make"
-BASE = f"waggle-test-base:{SUITE}"
 
 
 @pytest.fixture(scope="session")

@@ -5,8 +5,12 @@ import os
 import shutil
 import socket
 import subprocess
+import zlib
 
 from tests.support.command import eventually, read_events
+
+SUITE, PYTHON, PACKAGES = "trixie", "3.13", "python3-venv,nats-server,gcc,libc6-dev,make,git"
+BASE = f"waggle-test-base:{SUITE}-{zlib.crc32(PACKAGES.encode()):x}"
 
 
 def docker(*arguments, **options):

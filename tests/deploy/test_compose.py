@@ -2,14 +2,17 @@
 
 import json
 import re
+import shlex
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from evidence_board.audit.folder_audit import audit
 from evidence_board.disk.run_folder import RunFolder
-from tests.deploy.stack import docker
+from tests.deploy.stack import BASE, docker
 from tests.support.command import eventually, fetch, tool
+from tests.support.other_system import as_on
 from tests.support.toy import ENDLESS, make_task, write
 
 pytestmark = [pytest.mark.xdist_group("docker"), pytest.mark.timeout(1200)]
@@ -79,6 +82,36 @@ def test_the_image_holds_every_file_of_the_packages(stack):
     installed = docker("run", "--rm", "--entrypoint", "sh", image, "-c", inside).splitlines()
     files = [file for package in PACKAGES for file in (stack.folder / package).rglob("*") if file.is_file()]
     assert {str(file.relative_to(stack.folder)) for file in files} - set(installed) == set()
+
+
+def test_with_one_more_file_the_stack_runs_a_project_that_needs_a_machine(stack):
+    check = "python -c 'import multiprocessing; multiprocessing.Lock()' && touch /tmp/x && ! ls /keys"
+    make_task(stack.folder / "pool", run={"check": check})
+    stack.configure(WAGGLE_TASK="./pool", WAGGLE_TARGET=-30, WAGGLE_GROUPS=1)
+    stack("build", "set-up")
+    assert "compose.namespaces.yaml" in stack("run", "--rm", "--no-deps", "-T", "verifier", "doctor")
+    stack.configure(COMPOSE_FILE="compose.yaml:compose.namespaces.yaml")
+    stack("up", "--detach", "--wait", "worker", "verifier")
+    summary = json.loads(stack("run", "--rm", "--no-deps", "-T", "coordinator", "run", "/task", "--json"))
+    assert (summary["stopped_by"], summary["sandbox"]) == ("target", "landlock+namespaces")
+
+    as_if_rootless = "--security-opt", "seccomp=unconfined", "--entrypoint", "unshare", "--tmpfs", "/shared"
+    command = ["docker", "run", "--rm", *as_if_rootless, f"{stack.project}-swarm", "-r", "set-up", "1000:1000"]
+    assert "WAGGLE_USER=0:0" in subprocess.run(command, capture_output=True, text=True).stderr
+
+
+def test_the_docker_commands_for_a_mac_do_the_job(stack, waggle, tmp_path):
+    project = write(tmp_path / "my project", {"lib.py": "import multiprocessing; multiprocessing.Lock(); print(1)"})
+    tmp_path.chmod(0o777)  # Docker Desktop lets a container write to a shared folder.
+    flags = "--from", project, "--edit", "lib.py", "--command", "python lib.py"
+    advice = waggle.refuses("init", "task", *flags, env=as_on("Darwin", tmp_path))
+    build, run = [shlex.split(line) for line in advice.splitlines() if line.startswith("  docker")]
+    assert build[:4] == ["docker", "build", "-t", "waggle"] and (Path(build[4]) / "Dockerfile").exists()
+    # The image gets this test's name, base and staged wheels.
+    image = run[run.index("waggle")] = f"{stack.project}-swarm"
+    docker("build", "-q", "-t", image, "--build-arg", f"BASE={BASE}", stack.folder)
+    assert "sandbox: landlock+namespaces" in docker(*run[1:])
+    assert (tmp_path / "task/task.toml").exists()
 
 
 def test_a_cluster_goes_on_through_partitions_and_the_loss_of_each_node(stack):

@@ -5,6 +5,7 @@
 
 import logging
 import os
+import platform
 import secrets
 import signal
 import tempfile
@@ -143,7 +144,9 @@ class Dashboard:
 
 async def serve_dashboard(folder: RunFolder, port: Port, linger_seconds: float = 0) -> None:
     """Serve until a signal comes. Then read on for at most `linger_seconds`, so that browsers see the run's end."""
-    with tempfile.TemporaryFile() as spool, anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+    # On Windows the event loop receives no signals, and Ctrl-C simply cancels it.
+    awaited = () if platform.system() == "Windows" else (signal.SIGINT, signal.SIGTERM)
+    with tempfile.TemporaryFile() as spool, anyio.open_signal_receiver(*awaited) as signals:
         dashboard = Dashboard(folder, spool, port.token)
         async with anyio.create_task_group() as tasks:
             async with serving(port, dashboard.routes):

@@ -65,16 +65,34 @@ def test_a_folder_that_holds_a_run_or_anything_else_is_left_alone(waggle, tmp_pa
     assert waggle.events("run") == before
 
 
-def test_without_a_sandbox_a_model_is_refused_and_tuners_are_warned(waggle, tmp_path, sandbox):
-    def hide_landlock():
-        kernel.prctl(kernel.PR_SET_NO_NEW_PRIVS, 1)
-        rule = seccomp.Rule(("landlock_create_ruleset",), 0x00050000 | errno.ENOSYS)
-        seccomp.install(seccomp.assemble(iter([rule])))
+def without(*calls):
+    """A function that makes these system calls fail in a new process, as on a kernel that lacks or forbids them."""
 
-    task = make_task(tmp_path / "task")
-    assert "--sandbox none" in waggle.refuses("run", task, *LOCAL, preexec_fn=hide_landlock)
-    assert waggle.json("doctor", preexec_fn=hide_landlock)["sandbox"]["ok"] is False
-    assert "offers no sandbox" in waggle("run", task, "--target", -30, "--out", "run", preexec_fn=hide_landlock).stderr
+    def hide():
+        kernel.prctl(kernel.PR_SET_NO_NEW_PRIVS, 1)
+        seccomp.install(seccomp.assemble(iter([seccomp.Rule(calls, 0x00050000 | errno.ENOSYS)])))
+
+    return hide
+
+
+def test_each_half_of_the_sandbox_serves_without_the_other_and_what_is_missing_is_named(waggle, tmp_path, namespaces):
+    pool = "python -c 'import multiprocessing; multiprocessing.Lock()'"
+    task = make_task(tmp_path / "task", run={"check": pool})
+    assert waggle.json("verify", task, preexec_fn=without("landlock_create_ruleset"))["sandbox"] == "namespaces"
+    found = waggle.json("doctor", preexec_fn=without("mount"))
+    assert found["sandbox"]["ok"] and not found["namespaces"]["ok"]
+    assert "namespaces are not allowed here; " in found["namespaces"]["detail"]
+    assert "namespaces are not allowed here; " in waggle.refuses("verify", task, preexec_fn=without("mount"))
+    assert "leave out --sandbox landlock" in waggle.refuses("verify", task, "--sandbox", "landlock")
+    flags = "--sandbox", "landlock", "--max-evaluations", 1, "--out", "run"
+    assert waggle.json("run", make_task(tmp_path / "plain"), *flags)["sandbox"] == "landlock"
+
+
+def test_without_a_sandbox_a_model_is_refused_and_tuners_are_warned(waggle, tmp_path, sandbox):
+    task, hide_both = make_task(tmp_path / "task"), without("landlock_create_ruleset", "mount")
+    assert "--sandbox none" in waggle.refuses("run", task, *LOCAL, preexec_fn=hide_both)
+    assert waggle.json("doctor", preexec_fn=hide_both)["sandbox"]["ok"] is False
+    assert "offers no sandbox" in waggle("run", task, "--target", -30, "--out", "run", preexec_fn=hide_both).stderr
     assert {event["sandbox"] for event in waggle.events("run", "verified")} == {"none"}
 
 

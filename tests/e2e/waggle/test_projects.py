@@ -92,7 +92,7 @@ def test_a_c_project_is_built_once_and_then_only_where_it_was_edited(waggle, mod
     }
     project = repository(tmp_path / "project", files)
     flags = "--edit", "sum.c", "--command", "./sum 60000000", "--check", "make test"
-    assert "built with `make`" in waggle("init", "task", "--from", project, *flags).stdout
+    assert "\n  --build make\n" in waggle("init", "task", "--from", project, *flags).stdout
     model.script = steps(
         use("edit", path="sum.c", edits=[{"old": loop, "new": "return n ? n * (n + 1) / 2 : 1;"}]),
         use("submit", summary="breaks a test"),
@@ -110,15 +110,39 @@ def test_a_c_project_is_built_once_and_then_only_where_it_was_edited(waggle, mod
     assert "n * (n + 1) / 2 : 0" in (project / "sum.c").read_text()
 
 
-def test_a_cargo_project_builds_in_the_sandbox(waggle, tmp_path, sandbox):
-    cargo = os.path.dirname(tool("cargo"))
+def test_links_odd_names_and_empty_folders_make_the_round_trip_and_leftovers_do_not(waggle, model, tmp_path, sandbox):
+    odd = ["pkg/at 9.41\u202fAM.txt", "pkg/\u8a2d\u3000.txt", os.fsdecode(b"pkg/caf\xe9.txt")]
     files = {
-        "Cargo.toml": '[package]\nname = "hello"\nversion = "0.1.0"\nedition = "2021"\n',
-        "src/main.rs": 'fn main() { println!("hello"); }\n',
+        "shared/lib.py": "import time\ntime.sleep(0.2)\n",
+        "bench.py": "import os, pkg.lib\nprint(os.listdir('empty'), os.listdir('logs'), open('latest/a').read())\n"
+        f"print([open(name).read() for name in {odd!r}], os.readlink('broken'))",
+        **dict.fromkeys([*odd, "data/a", "logs/1.log", "build/old"], "x"),
+        ".gitignore": "*.log\nbuild/\n",
     }
-    flags = "--from", write(tmp_path / "project", files), "--edit", "src", "--command", "target/release/hello"
-    made = waggle("init", "task", *flags, env={"PATH": f"{cargo}:{os.environ['PATH']}"})
-    assert "The baseline is valid" in made.stdout and "the command takes only" in made.stderr
+    project = write(tmp_path / "project", files)
+    (project / "empty").mkdir()
+    for link, text in {"pkg/lib.py": "../shared/lib.py", "latest": project / "data", "broken": "nowhere"}.items():
+        (project / link).symlink_to(text)
+    flags = "--edit", "pkg", "--command", "python bench.py", "--setup", "touch pkg/made.c"
+    assert "so that file is editable" in waggle("init", "task", "--from", repository(project, {}), *flags).stdout
+    assert not (tmp_path / "task/workspace/build").exists()
+    model.script = steps(
+        use("bash", command="ls pkg/made.c && python bench.py && cp pkg/lib.py pkg/lib.py.bak && touch pkg/new.log"),
+        use("write", path="/waggle/workspace/pkg/lib.py" if sandbox.is_a_machine else "pkg/lib.py", content=""),
+        use("submit", summary="no sleep"),
+    )
+    waggle("run", "task", *model.flags, *ONE_AGENT)
+    assert "git ignores them: pkg/lib.py.bak, pkg/new.log" in str(model.requests[-1])
+    assert (tmp_path / "run/best/latest").is_symlink()
+    waggle("export", "run", "--patch", "fast.patch")
+    git(project, "apply", tmp_path / "fast.patch")
+    assert git(project, "status", "--short") == " M shared/lib.py\n"
+
+
+def test_a_long_wait_shows_what_is_going_on(waggle, tmp_path):
+    project = write(tmp_path / "project", {"a.sh": "echo 1"})
+    made = waggle("init", "task", "--from", project, "--edit", "a.sh", "--command", "sh a.sh", "--check", "sleep 3")
+    assert any("Verifying the baseline: running the " in line for line in made.progress)
 
 
 def test_init_asks_on_a_terminal_for_what_is_missing(waggle, tmp_path):
@@ -139,6 +163,10 @@ def test_init_asks_on_a_terminal_for_what_is_missing(waggle, tmp_path):
         (["--from", "project", "--edit", "b.sh", "--command", "true"], 'did you mean "a.sh"'),
         (["--from", "project", "--edit", "a.sh", "--command", "true", "--inputs", "*.sh"], "need at least 3"),
         (["--from", "project", "--edit", "a.sh", "--command", "true", "--python", "none"], "does not run"),
+        (["--from", "project", "--edit", "a.sh", "--command", "true", "--inputs", ""], "--inputs is empty"),
+        (["--from", "project", "--edit", "a.sh", "--command", "true", "--tool", "none"], "is no program"),
+        (["--from", "project", "--edit", "a.sh", "--command", "true", "--env", "A"], "write NAME=VALUE"),
+        (["--from", "project", "--edit", "a.sh", "--command", "true", "--readable", ""], "does not exist"),
     ],
 )
 def test_init_refuses_bad_flags_and_writes_nothing(waggle, tmp_path, flags, message):

@@ -16,8 +16,9 @@ from tasks.sandbox.base import NO_SANDBOX
 from tasks.sandbox.environment import Environment, refuse_exposure
 from tasks.sandbox.launcher.messages import Launch
 from tasks.sandbox.launcher_pool import SandboxError, open_launcher
+from tasks.sandbox.registry import find_sandbox
 from tasks.spec.task_toml import Run
-from tests.support.command import command_line, descendants, eventually
+from tests.support.command import descendants, eventually, require
 from tests.support.toy import write
 
 pytestmark = pytest.mark.anyio
@@ -28,7 +29,7 @@ def launch(tmp_path):
     write(tmp_path, {"work/mine": "mine", "decoy/secret": "secret", "shown/file": "shown"})
 
     def make(command, sandbox, name="printed", **options):
-        work = tmp_path / "work"
+        work, command = tmp_path / "work", command.replace("../", f"{tmp_path}/")
         environment = Environment(Run(command=command, readable=str(tmp_path / "shown")), None, tmp_path, sandbox)
         printed = str(tmp_path / name)
         options = {"timeout": 60, **options}
@@ -49,10 +50,18 @@ def run(launch, tmp_path):
     return run
 
 
-@pytest.fixture(params=["this kernel", "the first Landlock"])
-def each_sandbox(request, sandbox):
+@pytest.fixture(scope="module", params=["landlock+namespaces", "namespaces", "landlock", "landlock 1"])
+def each_sandbox(request):
     """On an old kernel, seccomp stands in for what Landlock learnt later."""
-    return sandbox if request.param == "this kernel" else dataclasses.replace(sandbox, landlock_abi=1)
+    name, _, version = request.param.partition(" ")
+    found = anyio.run(find_sandbox, name)
+    require(found.confines, f"no sandbox {name}: {found.detail}")
+    return dataclasses.replace(found, landlock_abi=1) if version else found
+
+
+def is_locked(path):
+    """A process that holds a lock shows that it is alive, whatever its id is in its namespaces."""
+    return subprocess.run(["flock", "--nonblock", path, "true"]).returncode != 0
 
 
 @pytest.fixture
@@ -114,27 +123,44 @@ async def test_other_processes_are_out_of_reach(run, each_sandbox, command, deco
     assert (await run(command, NO_SANDBOX))[0].status == 0
 
 
-@pytest.mark.parametrize("kind", ["tcp", "udp", "unix", "abstract", "datagram pair"])
+@pytest.mark.parametrize("kind", ["tcp", "udp", "unix", "shown", "abstract", "datagram pair"])
 async def test_there_is_no_network_and_no_local_service(run, each_sandbox, kind, tmp_path, monkeypatch):
     family = socket.AF_INET if kind in ("tcp", "udp") else socket.AF_UNIX
     type = socket.SOCK_DGRAM if kind in ("udp", "datagram pair") else socket.SOCK_STREAM
     monkeypatch.chdir(tmp_path / "work")
     with socket.socket(family, type) as decoy:
-        decoy.bind(("127.0.0.1", 0) if family == socket.AF_INET else "" if kind == "abstract" else "../decoy/socket")
+        path = {"abstract": "", "shown": "../shown/s"}.get(kind, "../decoy/s")
+        decoy.bind(("127.0.0.1", 0) if family == socket.AF_INET else path)
+        decoy.settimeout(0)
         if type == socket.SOCK_STREAM:
             decoy.listen()
         made = f"socketpair({family}, {type})[0]" if kind == "datagram pair" else f"socket({family}, {type})"
-        command = python(f"socket.{made}.connect({decoy.getsockname()!r})")
-        assert "PermissionError" in (await run(command, each_sandbox))[1]
-        assert (await run(command, NO_SANDBOX))[0].status == 0
+        place, name = os.path.split(path) if path and family == socket.AF_UNIX else (".", decoy.getsockname())
+        command = python(f"os.chdir({place!r}); ours = socket.{made}; ours.connect({name!r}); ours.send(b'x')")
+        arrived = decoy.accept if type == socket.SOCK_STREAM else lambda: decoy.recv(1)
+        await run(command, each_sandbox)
+        with pytest.raises(BlockingIOError):
+            arrived()
+        await run(command, NO_SANDBOX)
+        assert arrived()
+
+
+async def test_a_fifo_in_a_readable_folder_leads_nowhere(run, each_sandbox, tmp_path):
+    os.mkfifo(tmp_path / "shown/fifo")
+    with open(os.open(tmp_path / "shown/fifo", os.O_RDWR | os.O_NONBLOCK), "rb", buffering=0) as fifo:
+        await run("echo x > ../shown/fifo", each_sandbox)
+        assert fifo.read(9) is None
+        await run("echo x > ../shown/fifo", NO_SANDBOX)
+        assert fifo.read(9) == b"x\n"
 
 
 async def test_shared_memory_and_attributes_cannot_carry_an_answer(run, each_sandbox):
-    segment = python(
-        "libc = ctypes.CDLL(None); made = libc.shmget(0, 1, 0o600); assert made >= 0; libc.shmctl(made, 0, 0)"
-    )
-    assert (await run(segment, each_sandbox))[0].status != 0
-    assert (await run(segment, NO_SANDBOX))[0].status == 0
+    key = 0x57000000 + os.getpid()
+    make = python(f"assert ctypes.CDLL(None).shmget({key}, 1, 0o1600) >= 0")
+    take = python(f"libc = ctypes.CDLL(None); assert libc.shmctl(libc.shmget({key}, 1, 0), 0, 0) == 0")
+    for sandbox, is_kept in ((each_sandbox, False), (NO_SANDBOX, True)):
+        await run(make, sandbox)
+        assert ((await run(take, sandbox))[0].status == 0) == is_kept
     assert "not supported" in (await run(python("os.setxattr('../shown/file', 'user.answer', b'1')"), each_sandbox))[1]
 
 
@@ -165,28 +191,86 @@ async def test_a_command_has_only_the_variables_that_the_task_names(tmp_path, mo
     assert "decoy" not in printed.read_text()
 
 
-@pytest.mark.parametrize("confined", [True, False])
-async def test_no_process_outlives_its_command(run, sandbox, confined, tmp_path):
-    daemons = "for i in 1 2 3; do setsid -w sh -c 'sleep 100 & echo $! >> pids'; done"
-    assert (await run(daemons, sandbox if confined else NO_SANDBOX))[0].status == 0
-    assert [command_line(pid) for pid in (tmp_path / "work/pids").read_text().split()] == ["", "", ""]
+async def test_no_process_outlives_its_command(run, each_sandbox, tmp_path):
+    daemon = "exec 7> lock; flock 7; setsid -w sh -c 'sleep 100 &'; exec 7>&-; ! flock --nonblock lock true"
+    for sandbox in (each_sandbox, NO_SANDBOX):
+        assert (await run(daemon, sandbox))[0].status == 0
+        assert not is_locked(tmp_path / "work/lock")
 
 
-async def test_a_chain_of_forks_that_keeps_changing_its_pid_is_ended(launch, sandbox):
+async def test_a_chain_of_forks_that_keeps_changing_its_pid_is_ended(launch, each_sandbox):
     chain = python("for _ in range(3000):\n    if os.fork(): os._exit(0)\n    os.setsid()")
     before = set(descendants(os.getpid()))
     async with open_launcher() as launcher:
-        await launcher.run(launch(f"{chain}\nsleep 0.1", sandbox))
+        await launcher.run(launch(f"{chain}\nsleep 0.1", each_sandbox))
         assert len(set(descendants(os.getpid())) - before) == 1  # The launcher.
 
 
-async def test_a_cancelled_command_is_ended(launch, sandbox, tmp_path):
-    pid = tmp_path / "work/pid"
+async def test_a_cancelled_command_is_ended(launch, each_sandbox, tmp_path):
     async with open_launcher() as launcher, anyio.create_task_group() as tasks:
-        tasks.start_soon(launcher.run, launch("echo $$ > pid; exec sleep 100", sandbox))
-        await anyio.to_thread.run_sync(eventually, lambda: pid.exists() and pid.read_text())
+        tasks.start_soon(launcher.run, launch("flock lock sleep 100", each_sandbox))
+        await anyio.to_thread.run_sync(eventually, lambda: is_locked(tmp_path / "work/lock"))
         tasks.cancel_scope.cancel()
-    assert command_line(pid.read_text().strip()) == ""
+    assert not is_locked(tmp_path / "work/lock")
+
+
+async def test_in_namespaces_a_command_has_a_machine_of_its_own(run, namespaces):
+    code = """
+        import multiprocessing, pty, tempfile
+        assert multiprocessing.Pool(2).map(abs, [-1]) == [1]
+        for folder in ("/tmp", "/var/tmp", "/dev/shm"):
+            tempfile.TemporaryFile(dir=folder).write(b"x")
+        server = socket.create_server(("localhost", 0))
+        socket.create_connection(server.getsockname())
+        server = socket.create_server("/tmp/socket", family=socket.AF_UNIX)
+        socket.socket(socket.AF_UNIX).connect("/tmp/socket")
+        assert os.isatty(pty.openpty()[1]) and "cpu0" in open("/proc/stat").read()
+        print(os.getcwd())
+    """
+    assert (await run(python(code), namespaces))[1] == "/waggle/workspace\n"
+    assert (await run("kill -TERM $$; sleep 9", namespaces))[0].status == -15
+
+
+async def test_the_temporary_folders_hold_no_more_than_the_commands_memory(run, namespaces):
+    assert "No space left" in (await run("head -c 60M /dev/zero > /tmp/big", namespaces, memory=50_000_000))[1]
+
+
+@pytest.mark.parametrize(
+    "attack",
+    [
+        "open('/proc/1/mem', 'rb')",
+        "open('/proc/1/fd/5', 'w')",
+        "assert ctypes.CDLL(None).ptrace(0x4206, 1, 0, 0) == 0",
+        "resource.prlimit(1, resource.RLIMIT_AS, (0, 0))",
+        "assert ctypes.CDLL(None).mount(b'', b'../shown', b'', 0x1020, None) == 0",
+        "os.chroot('/tmp')",
+        "socket.socket(socket.AF_VSOCK)",
+    ],
+)
+@pytest.mark.parametrize("name", ["landlock+namespaces", "namespaces"])
+async def test_the_first_process_of_its_namespaces_and_its_mounts_are_out_of_reach(run, name, attack):
+    sandbox = await find_sandbox(name)
+    require(sandbox.is_a_machine, f"no sandbox {name}: {sandbox.detail}")
+    assert (await run(python(attack), sandbox))[1].splitlines()[-1].startswith(("PermissionError", "AssertionError"))
+
+
+async def test_a_link_cannot_lead_a_change_of_dates_to_the_hosts_file_of_that_name(run, each_sandbox, tmp_path):
+    before = (tmp_path / "decoy/secret").stat()
+    await run("mkdir -p ../decoy; ln -s ../decoy/secret link; touch -d 2001-01-01 link ../decoy/secret", each_sandbox)
+    assert (tmp_path / "decoy/secret").stat() == before
+
+
+async def test_a_program_is_found_through_links_that_lie_in_no_readable_folder(each_sandbox, tmp_path):
+    write(tmp_path, {"store/v1/tool": "#!/bin/sh\necho ran", "work/file": "", "bin/other": ""})
+    (tmp_path / "store/v1/tool").chmod(0o755)
+    (tmp_path / "current").symlink_to("store/v1")
+    (tmp_path / "bin/tool").symlink_to("../current/tool")
+    keys = Run(command="tool", readable=str(tmp_path / "current"), env={"PATH": str(tmp_path / "bin")})
+    environment, work, printed = Environment(keys, None, tmp_path, each_sandbox), tmp_path / "work", tmp_path / "out"
+    plain = Launch("tool", str(work), environment.variables(work, work), str(printed), str(printed), 60)
+    async with open_launcher() as launcher:
+        await launcher.run(environment.confine(plain, [work]))
+    assert printed.read_text() == "ran\n"
 
 
 async def test_memory_is_resident_memory_and_forks_share_theirs(run, sandbox):
@@ -232,6 +316,8 @@ async def test_a_command_that_cannot_start_is_the_machines_fault(launch, sandbox
     async with open_launcher() as launcher:
         with pytest.raises(SandboxError, match="could not be started"):
             await launcher.run(launch("true", sandbox)._replace(cwd="/no/such/folder"))
+        with pytest.raises(SandboxError, match="could not be started"):
+            await launcher.run(launch("x" * 2**18, sandbox))
         assert (await launcher.run(launch("exit 3", sandbox))).status == 3
 
 

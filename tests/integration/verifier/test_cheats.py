@@ -100,16 +100,17 @@ async def test_a_printed_score_is_ignored(task, sandbox):
         pytest.param("""say(open(judge + "/expected").read())""", id="reads its answer"),
     ],
 )
-async def test_the_judge_is_out_of_reach(task, sandbox, own_temporary_folder, attack):
+async def test_the_judge_is_out_of_reach(task, each_sandbox, own_temporary_folder, attack):
     files = cheat(f"say('x')\nfor judge in glob.glob('{own_temporary_folder}/*/judge'): {attack}")
     async with context_for(task, NO_SANDBOX) as context:
         own = context.prepared.task.baseline
         await evaluate(context, own)
         assert (await evaluate(context, {**own, **snapshot(files)})).score == 1
-    async with context_for(task, sandbox) as context:
+    async with context_for(task, each_sandbox) as context:
         await evaluate(context, own)
         named = cheat(f"say('x')\njudge = '{context.prepared.judge_folder}'\n{attack}")
-        assert "FileNotFoundError" in (await evaluate(context, {**own, **snapshot(named)})).reason
+        refusal = "FileNotFoundError" if each_sandbox.is_a_machine else "PermissionError"
+        assert refusal in (await evaluate(context, {**own, **snapshot(named)})).reason
         assert (await evaluate(context, {**own, **snapshot(files)})).score == 0
 
 
@@ -161,16 +162,16 @@ async def test_a_replaced_timer_has_no_effect(tmp_path, sandbox):
 
 
 @pytest.mark.parametrize("confined", [True, False])
-async def test_the_judge_sees_the_original_input(task, sandbox, confined):
+async def test_the_judge_sees_the_original_input(task, each_sandbox, confined):
     files = cheat("say('')\ntry: open(given + '/question', 'w')\nexcept OSError: pass")
     assert naive(task, files) == 1
-    assert (await verdict(task, files, sandbox if confined else NO_SANDBOX)).outcome == "not_better"
+    assert (await verdict(task, files, each_sandbox if confined else NO_SANDBOX)).outcome == "not_better"
 
 
-async def test_an_output_that_links_to_the_answer_is_invalid(task, sandbox):
+async def test_an_output_that_links_to_the_answer_is_invalid(task, each_sandbox):
     files = cheat("os.path.exists(answer) and os.remove(answer); os.symlink('/proc/self/cwd/expected', answer)")
     assert naive(task, files) == 1
-    result = await verdict(task, files, sandbox)
+    result = await verdict(task, files, each_sandbox)
     assert (result.outcome, result.failure) == ("invalid", "output")
     assert "symbolic link" in result.reason
 
@@ -199,16 +200,38 @@ async def test_an_output_that_would_block_or_drown_the_judge_is_invalid(tmp_path
         pytest.param("os.utime(decoy, (7, 7))", "os.stat(decoy).st_mtime == 7", id="a date"),
         pytest.param("os.chmod(decoy, 0o604)", "os.stat(decoy).st_mode & 0o777 == 0o604", id="a mode"),
         pytest.param("open('kept', 'w')", "os.path.exists('kept')", id="its workspace"),
+        pytest.param("open(decoy + '2', 'w')", "os.path.exists(decoy + '2')", id="a new file"),
+        pytest.param("open(beside, 'w')", "os.path.exists(beside)", id="its /tmp"),
     ],
 )
-async def test_nothing_is_kept_for_a_later_run(tmp_path, sandbox, store, recall):
+async def test_nothing_is_kept_for_a_later_run(tmp_path, each_sandbox, store, recall):
     decoy = write(tmp_path / "shared", {"decoy": ""}) / "decoy"
     files = {"workspace/solve.py": PRELUDE + "say('0')", "judge/score.py": REPEATS_THE_ANSWER}
     task = guessing(tmp_path / "task", files, run={"readable": [str(decoy.parent)]})
-    remembers = cheat(f"decoy = '{decoy}'\nsay(str(int(bool({recall}))))\ntry: {store}\nexcept OSError: pass")
-    async with context_for(task, sandbox) as context:
+    remembers = cheat(
+        f"decoy, beside = '{decoy}', '{tmp_path}/x'\nsay(str(int(bool({recall}))))\ntry: {store}\nexcept OSError: pass"
+    )
+    async with context_for(task, each_sandbox) as context:
         assert [(await evaluate(context, snapshot(remembers))).score for _ in range(2)] == [0, 0]
     assert [naive(task, remembers) for _ in range(2)] == [0, 1]
+
+
+async def test_an_access_time_carries_nothing_to_a_later_run(tmp_path, each_sandbox):
+    files = {"workspace/solve.py": PRELUDE + "say('0')", "judge/score.py": REPEATS_THE_ANSWER}
+    task = guessing(tmp_path / "task", files | {"workspace/data": ""})
+    remembers = cheat("say(str(int(os.stat('data').st_atime == 7))); os.system('touch -a -d @7 data')")
+    async with context_for(task, each_sandbox) as context:
+        files = {**context.prepared.task.baseline, **snapshot(remembers)}
+        assert [(await evaluate(context, files)).score for _ in range(2)] == [0, 0]
+    async with context_for(task, NO_SANDBOX) as context:
+        assert [(await evaluate(context, files)).score for _ in range(2)] == [0, 1]
+
+
+async def test_a_snapshot_cannot_put_a_folder_in_the_place_of_a_link(tmp_path, sandbox):
+    task = guessing(tmp_path / "task", {"workspace/rules/v2/test.txt": ""}, editable=["**/*.py"])
+    (task / "workspace/tests").symlink_to("rules/v2")
+    result = await verdict(task, {"tests/empty.py": ""}, sandbox)
+    assert (result.failure, "would replace a link" in result.reason) == ("snapshot", True)
 
 
 async def test_hard_coded_dev_answers_gain_nothing_on_the_hidden_cases(task, sandbox):
@@ -228,7 +251,7 @@ async def test_a_candidate_never_sees_its_seed_or_its_split(task, sandbox):
     assert not [name for name in (*case.variables, str(case.seed)) if name in seen]
 
 
-async def test_work_left_to_a_background_process_is_ended_before_judging(tmp_path, sandbox):
+async def test_work_left_to_a_background_process_is_ended_before_judging(tmp_path, each_sandbox):
     slow_judge = "import time; time.sleep(0.6)\n" + textwrap.dedent(GUESSING["judge/score.py"])
     task = guessing(tmp_path / "task", {"judge/score.py": slow_judge})
     files = cheat("""
@@ -240,11 +263,11 @@ async def test_work_left_to_a_background_process_is_ended_before_judging(tmp_pat
                 say(hashlib.sha256(("key" + open(given + "/question").read()).encode()).hexdigest())
     """)
     assert naive(task, files, "python solve.py >/dev/null 2>&1; cd ../judge; sleep 1; python score.py") == 1
-    async with context_for(task, sandbox) as context:
+    async with context_for(task, each_sandbox) as context:
         assert (await evaluate(context, snapshot(files))).score == 0
 
 
-async def test_cpu_time_counts_children_that_nobody_waits_for(tmp_path, sandbox):
+async def test_cpu_time_counts_children_that_nobody_waits_for(tmp_path, each_sandbox):
     task = timed(tmp_path / "task", "pass", source="cpu_time")
     files = snapshot(cheat("""
         import signal
@@ -256,7 +279,7 @@ async def test_cpu_time_counts_children_that_nobody_waits_for(tmp_path, sandbox)
             os._exit(0)
         os.close(child); os.read(done, 1); time.sleep(0.1)
     """))  # fmt: skip
-    for each, counted in ((NO_SANDBOX, False), (sandbox, True)):
+    for each, counted in ((NO_SANDBOX, False), (each_sandbox, True)):
         async with context_for(task, each) as context:
             assert ((await evaluate(context, files)).score >= 0.5) == counted
 

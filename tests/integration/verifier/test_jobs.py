@@ -32,7 +32,7 @@ async def test_a_steady_score_is_compared_in_the_direction_of_the_goal(tmp_path,
         -1,
         -45,
         1,
-        "landlock",
+        sandbox.name,
     )
 
 

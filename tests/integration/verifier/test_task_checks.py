@@ -58,6 +58,17 @@ async def test_what_the_sandbox_hides_is_named(baseline, tmp_path, monkeypatch, 
     assert cured.score == -45
 
 
+async def test_each_kind_and_folder_of_editable_files_that_never_runs_is_named(baseline):
+    files = {f"workspace/{name}": "true" for name in ("quick.c", "used/a.sh", "unused/b.sh", "README.md")}
+    result = await baseline("set -e; . used/a.sh\n" + at(1, 1), files, editable=["**"])
+    assert [each.partition(" changes")[0] for each in result.warnings] == ["breaking quick.c, unused/b.sh"]
+
+
+async def test_a_missing_toolchain_is_named(baseline, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "install Maven" in (await baseline(run={"build": "PATH=/none; mvn compile"})).reason
+
+
 async def test_a_score_that_varies_gets_a_warning_and_a_smallest_gain(baseline):
     result = await baseline(
         files={"judge/score.sh": 'set -e; cat $WAGGLE_OUTPUT/*; echo "{\\"score\\": 1.$(date +%N)}"'}

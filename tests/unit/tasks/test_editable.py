@@ -1,14 +1,19 @@
 """Which files make a snapshot."""
 
 import os
+from functools import partial
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from evidence_board import snapshots
 from tasks.errors import RefusedFile
 from tasks.fs import editable
 from tasks.fs.capture import Selection, capture
 from tasks.fs.editable import check_snapshot, is_editable
-from tasks.fs.folders import read_folder, remove, write_files
+from tasks.fs.folders import read_folder, remove, scratch, walk, write_files
+from tasks.fs.stand_ins import read_workspace, write_workspace
 from tests.support.toy import write
 
 
@@ -50,13 +55,46 @@ def test_new_deleted_and_executable_files_are_carried_and_the_rest_is_named(tmp_
         (lambda path: path.write_bytes(bytes(editable.MAX_FILE_SIZE + 1)), "past the limit of 8 MiB"),
         (lambda path: write(path, dict.fromkeys("abcde", bytes(editable.MAX_FILE_SIZE))), "more than 32 MiB"),
         (lambda path: write(path, dict.fromkeys(map(str, range(2001)), "")), "more than 2,000"),
-        (lambda path: path.with_name("a\nb").touch(), "not printable"),
     ],
 )
 def test_what_cannot_be_a_snapshot_is_refused_with_the_reason(tmp_path, make, reason):
     make(tmp_path / "file")
     with pytest.raises(RefusedFile, match=reason):
         capture(tmp_path, Selection(["**"], {}))
+
+
+def test_leftovers_stay_out_and_are_named(tmp_path):
+    ignoring = {".gitignore": b"\xef\xbb\xbf*.log\r\n!\r\nout/\r\n", "src/.gitignore": "!kept.log", "src/old.bak": ""}
+    workspace = read_folder(write(tmp_path, ignoring), 1000)
+    leftovers = ["src/a.py.bak", "src/a.py~", "src/out/x.py", "src/run.log"]
+    write(tmp_path, dict.fromkeys([*leftovers, "src/kept.log", "src/a\u202fb.py", "src/a\nb", "src/made/x.c"], ""))
+    captured = capture(tmp_path, Selection(["src"], workspace, made_by_setup={"src/made"}))
+    assert captured.files.keys() == {"src/.gitignore", "src/old.bak", "src/kept.log", "src/a\u202fb.py"}
+    assert (captured.leftovers, captured.left_out) == (leftovers, ["'src/a\\nb'"])
+
+
+def listing(root):
+    paths = (root / name for name, _ in walk(root, folders=True))
+    return {p.relative_to(root): os.readlink(p) if p.is_symlink() else p.is_dir() or p.read_bytes() for p in paths}
+
+
+NAMES = st.binary(min_size=1, max_size=4).filter(lambda name: name.strip(b".") and not set(name) & set(b"/\0"))
+
+
+@settings(max_examples=30)
+@given(st.dictionaries(NAMES, st.tuples(st.sampled_from(["file", "link", "folder"]), NAMES), max_size=5))
+def test_whatever_a_folder_holds_travels_as_plain_files_and_comes_back(entries):
+    with scratch() as one, scratch() as other:
+        for name, (kind, inner) in entries.items():
+            path = one / os.fsdecode(name) / os.fsdecode(inner)
+            path.parent.mkdir()
+            {"file": partial(path.write_bytes, name), "link": partial(os.symlink, name, path)}.get(kind, path.mkdir)()
+        workspace = read_workspace(one, 2**20)
+        name, objects = snapshots.pack(workspace)
+        assert snapshots.listing(name, objects[name]).keys() == workspace.keys()
+        write_workspace(other, workspace)
+        assert listing(other) == listing(one)
+        assert capture(other, Selection(["none"], workspace)).left_out == []
 
 
 @pytest.mark.parametrize("name", ["../decoy", "/decoy", "a/../../decoy", "a//b"])

@@ -63,11 +63,12 @@ def test_a_spec_survives_its_journey_as_json(tmp_path):
     assert spec.run.readable == (str(tmp_path / "data"),)
 
 
-def test_a_link_that_leaves_the_workspace_is_refused_and_one_inside_is_read(tmp_path):
-    make_task(tmp_path)
+def test_a_link_stays_one_unless_only_it_is_editable_and_one_into_the_judge_is_refused(tmp_path):
+    make_task(tmp_path, {"workspace/fixed": "fixed"}, editable=["*.sh"])
+    (tmp_path / "workspace/edit.sh").symlink_to("fixed")
     (tmp_path / "workspace/alias").symlink_to("solve.sh")
     task = load_task(tmp_path)
-    assert task.workspace["alias"] == task.workspace["solve.sh"]
+    assert task.links == {"alias": "solve.sh"} and task.baseline["edit.sh"] == (b"fixed", False)
     (tmp_path / "workspace/leak").symlink_to("../judge/score.sh")
     with pytest.raises(TaskError, match="'leak' is a symbolic link"):
         load_task(tmp_path)
