@@ -20,17 +20,19 @@ COMMAND = "/bin/true"
 
 
 async def main() -> None:
-    sandbox = await find_sandbox()
-    if not sandbox.confines:
-        raise SystemExit(f"there is no confinement to measure: {sandbox.detail}")
+    found = [await find_sandbox(name) for name in ("landlock", "landlock+namespaces")]
+    if not (sandboxes := [sandbox for sandbox in found if sandbox.confines]):
+        raise SystemExit(f"there is no confinement to measure: {found[0].detail}")
     times: defaultdict[str, list[float]] = defaultdict(list)
     with scratch() as folder:
-        environment = Environment(Run(command=COMMAND), None, folder, sandbox)
         unconfined = Launch(COMMAND, str(folder), {}, os.devnull, os.devnull, timeout=10, memory=2**30)
-        confined = environment.confine(unconfined, [folder])
+        launches = {"subprocess.run": None, "unconfined": unconfined}
+        for sandbox in sandboxes:
+            environment = Environment(Run(command=COMMAND), None, folder, sandbox)
+            launches[sandbox.name] = environment.confine(unconfined, [folder])
         async with open_launcher() as launcher:
             for _ in range(ROUNDS):
-                for name, launch in (("subprocess.run", None), ("unconfined", unconfined), ("confined", confined)):
+                for name, launch in launches.items():
                     began = time.perf_counter()
                     if launch:
                         status = (await launcher.run(launch)).status
@@ -39,10 +41,10 @@ async def main() -> None:
                     times[name].append((time.perf_counter() - began) * 1000)
                     assert status == 0
     for name, taken in times.items():
-        print(f"{name:<15} median {median(taken):.2f} ms, 99th percentile {quantiles(taken, n=100)[-1]:.2f} ms")
-    for name in ("unconfined", "subprocess.run"):
-        ours, theirs = median(times["confined"]), median(times[name])
-        print(f"confined against {name}: {ours - theirs:+.2f} ms, {ours / theirs:.2f}×")
+        print(f"{name:<20} median {median(taken):.2f} ms, 99th percentile {quantiles(taken, n=100)[-1]:.2f} ms")
+    for sandbox in sandboxes:
+        ours, theirs = median(times[sandbox.name]), median(times["unconfined"])
+        print(f"{sandbox.name} against unconfined: {ours - theirs:+.2f} ms, {ours / theirs:.2f}×")
 
 
 if __name__ == "__main__":
