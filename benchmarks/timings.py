@@ -60,7 +60,7 @@ async def initialised(source: Path, *flags: str) -> AsyncIterator[JobContext]:
     with scratch() as folder:
         init = [sys.executable, "-m", "waggle", "init", str(folder / "task"), "--from", str(source), *flags]
         if (made := await anyio.run_process(init, check=False)).returncode:
-            raise RuntimeError(made.stderr.decode())
+            raise RuntimeError((made.stdout + made.stderr).decode())
         task = load_task(folder / "task")
     async with (
         prepare_task(task, os.urandom(32), await find_sandbox()) as prepared,

@@ -88,7 +88,7 @@ class _Resolved(NamedTuple):
 
 
 def _mounts(allowed: Allowed, search_path: str) -> list[tuple[str, str, Mount]]:
-    readable = [found for found in map(_resolve, allowed.readable) if found and not found.path.startswith("/proc")]
+    readable = [found for found in map(_resolve, allowed.readable) if found and found.path.split("/")[1] != "proc"]
     writable = [found for found in map(_resolve, allowed.writable) if found]
     folders = tuple(f"{found.path}/" for found in readable if stat.S_ISDIR(found.mode))
     mounts: dict[str, tuple[str, Mount]] = {}

@@ -83,11 +83,11 @@ def test_a_tool_outside_the_system_is_shown_without_the_secrets_beside_it(waggle
     waggle("init", "by name", *flags, "--command", "greet && sh a.sh", env=env)
 
 
-def test_a_missing_toolchain_is_named_before_anything_is_written(waggle, tmp_path):
+def test_a_missing_toolchain_is_named(waggle, tmp_path):
     write(tmp_path, {"project/go.mod": "module p", "project/main.go": "package main", "bin/other": ""})
     (tmp_path / "bin/git").symlink_to(tool("git"))
     flags = "--from", "project", "--edit", "main.go", "--command", "./p"
-    assert "install Go" in waggle.refuses("init", "task", *flags, env={"PATH": str(tmp_path / "bin")})
+    assert "install Go" in waggle("init", "task", *flags, env={"PATH": str(tmp_path / "bin")}, status=2).stdout
 
 
 @pytest.mark.parametrize(

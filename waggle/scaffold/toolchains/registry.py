@@ -22,9 +22,10 @@ def find_recipe(project: Project, tools: Sequence[str], needs_a_build: bool) -> 
     """Return the project's commands, with the paths and variables that all of its toolchains and tools need."""
     recipes = [recipe for toolchain in TOOLCHAINS if (recipe := toolchain(project))]
     main = next((recipe for recipe in recipes if recipe.builds_the_edits), Recipe(""))
-    for program in main.programs if needs_a_build else ():
-        if not shutil.which(program):
-            raise BadInput(f"the project needs `{program}`, which is not on the PATH; install {main.name}.")
+    notes = [note for recipe in recipes for note in recipe.notes]
+    if needs_a_build and (missing := next((name for name in main.programs if not shutil.which(name)), None)):
+        notes.append(f"It is not built or tested, because there is no `{missing}` on the PATH; install {main.name}.")
+        main = Recipe("")
     for tool in tools:
         if not shutil.which(os.path.expanduser(tool)):
             raise BadInput(f"--tool {tool} is no program, here or on the PATH; write its path.")
@@ -38,7 +39,7 @@ def find_recipe(project: Project, tools: Sequence[str], needs_a_build: bool) -> 
         readable=[path for path in dict.fromkeys(readable) if os.path.exists(path) and not is_system_path(path)],
         env={name: value for recipe in recipes for name, value in recipe.env.items()} | _search_path(programs),
         files={name: file for recipe in recipes for name, file in recipe.files.items()},
-        notes=[note for recipe in recipes for note in recipe.notes],
+        notes=notes,
     )
 
 
