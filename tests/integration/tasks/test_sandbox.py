@@ -317,7 +317,7 @@ async def test_a_command_that_cannot_start_is_the_machines_fault(launch, sandbox
         with pytest.raises(SandboxError, match="could not be started"):
             await launcher.run(launch("true", sandbox)._replace(cwd="/no/such/folder"))
         with pytest.raises(SandboxError, match="could not be started"):
-            await launcher.run(launch("x" * 2**18, sandbox))
+            await launcher.run(launch("true", sandbox)._replace(command="x" * 2**18))
         assert (await launcher.run(launch("exit 3", sandbox))).status == 3
 
 
