@@ -124,6 +124,12 @@ services:
       GOOGLE_API_KEY:
       GEMINI_API_KEY:
       OPENROUTER_API_KEY:
+      AZURE_OPENAI_API_KEY:
+      AZURE_OPENAI_ENDPOINT:
+      WAGGLE_AGENTS_API_KEY:
+      WAGGLE_AGENTS_HEADERS:
+      WAGGLE_AGENTS_QUERY:
+      WAGGLE_LEAD_API_KEY:
       GITHUB_TOKEN:
     extra_hosts: ["host.docker.internal:host-gateway"]
     networks: [inside, outside]

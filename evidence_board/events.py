@@ -111,11 +111,26 @@ class Harness(Struct, frozen=True, kw_only=True):
     prompts: Prompts = Prompts()
 
 
+class Paced(Struct, frozen=True):
+    """A request waited this many seconds for its turn, while its host sent this many a minute."""
+
+    seconds: float
+    per_minute: float
+
+
 class Model(Struct, frozen=True):
     name: str
     base_url: str | None = None
     price: Price | None = None
     """This is the price that the user gave. Without one, the published price is looked up."""
+    role: str = "agents"
+    """This names the variables that may hold the model's own key, headers and query, such as WAGGLE_LEAD_API_KEY."""
+    needs: tuple[str, ...] = ()
+    """Those of them that were set when the run began must be set on every host. Their values are never logged."""
+    effort: str | None = None
+    max_reply: int | None = None
+    timeout: float | None = None
+    """A request fails after this many seconds of silence."""
 
 
 class FrozenTask(Struct, frozen=True, kw_only=True):
@@ -617,6 +632,8 @@ class GrantSettled(Event, frozen=True, kw_only=True, tag="grant_settled"):
     """This estimates what each mechanism of the harness has saved since the agent's previous request."""
     requests: int = 1
     """This counts the requests made under the grant. A child run makes many."""
+    paced: Paced | None = None
+    """This is set if a rate limit made the request wait."""
 
 
 # From verifiers.

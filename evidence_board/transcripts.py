@@ -30,6 +30,10 @@ class Reply(Struct, frozen=True, tag="reply"):
     text: str
     calls: tuple[Call, ...] = ()
     thinking: str = ""
+    reasoning_tokens: int = 0
+    """The model's reasoning, readable or not, takes about this many tokens when the reply is sent back."""
+    id: str = ""
+    """This finds the response as the provider sent it, after the harness has moved or shortened the reply."""
 
 
 class Result(Struct, frozen=True, tag="result"):

@@ -35,6 +35,8 @@ def _flag(metavar: str, text: str) -> Any:
 
 Text = str | None
 TaskName = Annotated[str, typer.Argument(metavar="TASK", help="A task's folder, or the name of a bundled task.")]
+_ABOUT_ONE_MODEL = ("base_url", "header", "effort", "max_reply", "model_timeout", "price")
+
 RunName = Annotated[Text, typer.Argument(metavar="[RUN]", help="A run's folder or id. Default: the latest run here.")]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 At = Annotated[int | None, _flag("SEQ", "Show the run as it was after the event with this number.")]
@@ -224,8 +226,7 @@ def confirm(
 
 @app.command(
     cls=with_settings(
-        "base_url",
-        "price",
+        *_ABOUT_ONE_MODEL,
         model="The reviewers' model.",
         budget="The run's total budget, including the review. Default: unchanged.",
     )
@@ -444,13 +445,18 @@ def schema() -> None:
     print(as_text(), end="")
 
 
-@app.command()
-def doctor(json: Json = False) -> None:
-    """Check that this machine has what Waggle needs."""
+@app.command(
+    cls=with_settings(
+        *_ABOUT_ONE_MODEL,
+        model="Also try this model, with two small requests.",
+        budget="The most that trying the model may cost. Default: 0.05.",
+    )
+)
+def doctor(context: typer.Context, json: Json = False) -> None:
+    """Check that this machine has what Waggle needs, and that a model works."""
     from waggle.commands.doctor import doctor
-    from waggle.config.settings import read_settings
 
-    raise typer.Exit(doctor(read_settings(), json))
+    raise typer.Exit(doctor(_settings(context), set(context.obj), json))
 
 
 @app.command(cls=with_settings("nats", "nats_creds", "bind", "port", "no_web"))

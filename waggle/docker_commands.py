@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import re
 import shlex
 import subprocess
 from collections.abc import Sequence
@@ -15,6 +16,9 @@ from waggle.errors import BadInput
 
 _ANYWHERE = "audit board credentials export replay report savings say schema status stop tasks watch"
 _PORT = 8377
+_FOR_A_MODEL = re.compile(
+    r".*_API_KEY|WAGGLE_.*_(HEADERS|QUERY)|AZURE_OPENAI_ENDPOINT|AWS_BEARER_TOKEN_BEDROCK|AWS_REGION"
+)
 _NAMESPACES = ("seccomp=unconfined", "apparmor=unconfined", "systempaths=unconfined")
 
 
@@ -25,7 +29,7 @@ def require_linux(command: str | None, arguments: Sequence[str]) -> None:
         return
     run = ["docker", "run", "--rm", "--init", "-v", f"{Path.cwd()}:/work"]
     run += [word for option in _NAMESPACES for word in ("--security-opt", option)]
-    run += [word for name in sorted(os.environ) if name.endswith("_API_KEY") for word in ("-e", name)]
+    run += [word for name in sorted(filter(_FOR_A_MODEL.fullmatch, os.environ)) for word in ("-e", name)]
     if command in ("run", "resume") and "--no-web" not in arguments:
         run += ["-p", f"127.0.0.1:{_PORT}:{_PORT}", "-e", "WAGGLE_BIND=0.0.0.0", "-e", f"WAGGLE_PORT={_PORT}"]
     join = subprocess.list2cmdline if platform.system() == "Windows" else shlex.join

@@ -1,7 +1,7 @@
 """Folds the requests, grants and settlements of model requests into the ledger."""
 
 from evidence_board import events as ev
-from evidence_board.state.ledger import Spending
+from evidence_board.state.ledger import RateLimit, Spending
 from evidence_board.state.run_state import RunState
 
 
@@ -42,7 +42,10 @@ def settle(state: RunState, event: ev.GrantSettled) -> None:
     ledger.settled_usd += event.usd or 0.0
     ledger.requests += event.requests - 1
     ledger.tokens += event.tokens
-    ledger.estimated |= event.estimated
+    broke_off = event.estimated and bool(event.error) and not event.tokens.total
+    if broke_off:
+        ledger.failed_usd, ledger.failed = ledger.failed_usd + (event.usd or 0.0), ledger.failed + 1
+    ledger.estimated |= event.estimated and not broke_off
     ledger.last_error = event if event.error else None
     for mechanism, saving in event.saved.items():
         ledger.saved[mechanism] = ledger.saved[mechanism] + saving if mechanism in ledger.saved else saving
@@ -61,6 +64,21 @@ def settle(state: RunState, event: ev.GrantSettled) -> None:
     spending = ledger.spending[agent.group, event.purpose]
     spending.requests += event.requests
     spending.tokens += event.tokens
-    spending.usd += event.usd or 0.0
+    spending.usd += 0.0 if broke_off else event.usd or 0.0
     if agent.role == "member":
         state.groups[agent.group].recent.usd += event.usd or 0.0
+    if event.paced:
+        _note_a_wait(state, event.model, agent.host, event.paced)
+
+
+def _note_a_wait(state: RunState, model: str, host: str | None, paced: ev.Paced) -> None:
+    limit, plan = state.ledger.rate_limits.setdefault(model, RateLimit()), state.plan
+    limit.waits, limit.latest[host] = limit.waits + 1, paced
+    of_group = {number: plan.group_models.get(number, plan.model) for number in state.groups}
+    limit.agents = sum(
+        agent.role == "member"
+        and not agent.stopped
+        and (used := of_group[agent.group]) is not None
+        and used.name == model
+        for agent in state.agents.values()
+    )

@@ -64,9 +64,11 @@ class Summary(Struct, frozen=True, kw_only=True):
     confirmation: ev.Confirmation | None
     requests: int
     tokens: ev.Tokens
+    spent_usd: float | None
     cost_usd: float | None
     requests_cost_usd: float | None
     cost_is_estimate: bool
+    spent_is_estimate: bool
     cost_per_promotion_usd: float | None
     budget_usd: float | None
     saved: dict[str, ev.Saving]
@@ -119,10 +121,14 @@ def summarize(state: RunState) -> Summary:
         confirmation=_confirmation(state),
         requests=ledger.requests,
         tokens=ledger.tokens,
+        spent_usd=None if ledger.unpriced else ledger.spent_usd,
         cost_usd=cost,
         requests_cost_usd=own_cost,
-        cost_is_estimate=ledger.estimated or bool(ledger.unsettled),
-        cost_per_promotion_usd=cost / state.own_promotions if cost is not None and state.own_promotions else None,
+        cost_is_estimate=ledger.estimated or bool(ledger.unsettled or ledger.failed),
+        spent_is_estimate=ledger.estimated,
+        cost_per_promotion_usd=ledger.spent_usd / state.own_promotions
+        if cost is not None and state.own_promotions
+        else None,
         budget_usd=state.plan.budget,
         saved=ledger.saved,
         review=state.review.advice if state.review and state.review.snapshot == state.champion.snapshot else None,
@@ -181,9 +187,10 @@ def _warnings(state: RunState) -> list[str]:
         warnings.append(f"{counted(len(quitters), 'agent')} gave up. {quitters[0].author}: {quitters[0].detail}")
     elif failure := state.ledger.last_error:
         warnings.append(f"the last model request failed: {failure.error}")
-    lost = state.ledger.unsettled if state.finished else len(state.ledger.abandoned)
+    warnings += filter(None, (limit.describe(model) for model, limit in state.ledger.rate_limits.items()))
+    lost = state.ledger.failed + (state.ledger.unsettled if state.finished else len(state.ledger.abandoned))
     if lost and not state.ledger.unpriced:
-        warnings.append(f"{counted(lost, 'model request')} got no answer, so the worst case is counted")
+        warnings.append(f"{counted(lost, 'model request')} got no answer, so the budget counts the worst case")
     return warnings + _about_the_queue(state)
 
 

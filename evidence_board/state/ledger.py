@@ -4,12 +4,44 @@ from dataclasses import dataclass, field
 
 from evidence_board import events as ev
 
+WAITS_THAT_MATTER = 8
+
 
 @dataclass(slots=True)
 class Spending:
     requests: int = 0
     tokens: ev.Tokens = field(default_factory=ev.Tokens)
     usd: float = 0.0
+
+
+@dataclass(slots=True)
+class RateLimit:
+    waits: int = 0
+    latest: dict[str | None, ev.Paced] = field(default_factory=dict)
+    """This is the latest wait on each host."""
+    agents: int = 0
+    """This many agents used the model then."""
+
+    @property
+    def per_minute(self) -> float:
+        return sum(paced.per_minute for paced in self.latest.values())
+
+    @property
+    def agents_fed(self) -> int:
+        """Return how many agents are not waiting. By Little's law, the others number the rate times the wait."""
+        waiting = sum(paced.seconds * paced.per_minute / 60 for paced in self.latest.values())
+        return max(round(self.agents - waiting), 1)
+
+    def describe(self, model: str) -> str:
+        """Return a warning, or nothing if the limit has hardly mattered."""
+        if self.waits < WAITS_THAT_MATTER:
+            return ""
+        limit = f"the rate limit of {model}, about {self.per_minute:,.0f} requests a minute, holds the run back"
+        if self.agents_fed >= self.agents:
+            return limit
+        return (
+            f"{limit}: it feeds about {self.agents_fed} of {self.agents} agents, so run fewer, or have the limit raised"
+        )
 
 
 @dataclass(slots=True)
@@ -21,6 +53,9 @@ class Ledger:
     withdrawn: dict[str, ev.GrantRequested] = field(default_factory=dict)
     """These were still waiting when their agent started again. Their grant may already have been on its way."""
     settled_usd: float = 0.0
+    failed_usd: float = 0.0
+    """This part of it is the worst case of requests that broke off, which the provider may or may not bill."""
+    failed: int = 0
     requests: int = 0
     tokens: ev.Tokens = field(default_factory=ev.Tokens)
     spending: dict[tuple[int, str], Spending] = field(default_factory=dict)
@@ -29,14 +64,21 @@ class Ledger:
     estimated: bool = False
     unpriced: bool = False
     last_error: ev.GrantSettled | None = None
+    rate_limits: dict[str, RateLimit] = field(default_factory=dict)
+    """These have made requests wait, by the model's name."""
 
     @property
     def committed_usd(self) -> float:
         """Return what has been spent or reserved. A grant that is not settled counts in full."""
-        return self.spent_usd + sum(request.usd or 0.0 for request in self.open.values())
+        return self.sunk_usd + sum(request.usd or 0.0 for request in self.open.values())
 
     @property
     def spent_usd(self) -> float:
+        """Return the cost of the requests that were answered. The provider bills at most `committed_usd`."""
+        return max(self.settled_usd - self.failed_usd, 0.0)
+
+    @property
+    def sunk_usd(self) -> float:
         """Return the money that will not come back: the settled requests, and the abandoned grants in full."""
         return self.settled_usd + sum(request.usd or 0.0 for request in self.abandoned.values())
 

@@ -290,7 +290,7 @@ class RunState:
 
     def can_never_grant(self, usd: float | None) -> bool:
         """Return whether a request would pass the budget even if every open grant turned out to cost nothing."""
-        return usd is not None and self.spendable is not None and self.ledger.spent_usd + usd > self.spendable
+        return usd is not None and self.spendable is not None and self.ledger.sunk_usd + usd > self.spendable
 
     def activity(self, name: str) -> Activity:
         """Return what the agent is busy with, or waits for.

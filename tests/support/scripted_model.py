@@ -12,6 +12,9 @@ import uuid
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Literal
+
+from tests.support.protocols import APIS, add_reasoning, api_at, end_early, framed
 
 
 @dataclass
@@ -27,6 +30,17 @@ class Reply:
     drop: bool = False
     endless: bool = False
     """A stream that stays open after its last chunk, until the client hangs up."""
+    thinking: str = ""
+    """Reasoning, with a signature that later requests must bring back."""
+    ends: Literal["", "length", "refusal"] = ""
+    written: int = 0
+    """The output tokens to bill, if not those of the calls and the text."""
+    breaks_with: dict | None = None
+    """The stream ends with this error."""
+    pause: float = 0
+    """The seconds between two chunks."""
+    body: dict | None = None
+    """This JSON is the whole answer, whatever the request asked for."""
 
 
 def use(name, **arguments):
@@ -40,6 +54,15 @@ class Request:
     headers: dict
     items: list
     """(kind, id, text), where kind is system, user, assistant, call or result."""
+    path: str = ""
+
+    @property
+    def room(self):
+        """The tokens that the reply may have."""
+        fields = self.body | self.body.get("generationConfig", {}) | self.body.get("inferenceConfig", {})
+        names = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens", "maxTokens")
+        (room,) = (fields[name] for name in names if name in fields)
+        return room
 
     @property
     def agent(self):
@@ -48,7 +71,7 @@ class Request:
 
     @property
     def model(self):
-        return self.body["model"]
+        return self.body.get("model")
 
     @property
     def text(self):
@@ -83,19 +106,39 @@ class ScriptedModel:
         self.rejected = []
         self.billed = []
         """(input, cached, output) tokens of each answered request."""
+        self.pages = {}
+        """The JSON, or a function that returns it, at each path that is not a model's."""
+        self.streams = True
+        self.reasoning_field = "reasoning_content"
+        self.binds_reasoning = False
+        """Like the newer Claude models: reasoning may be left out, but is refused after a history that has changed."""
+        self.roles_alternate = False
+        """Like Mistral's templates."""
+        self._signed = {}
         self.closing = threading.Event()
         model = self
 
         class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                page = model.pages.get(self.path.partition("?")[0])
+                self.send_json(Reply(status=200 if page else 404), page() if callable(page) else page or {})
+
             def do_POST(self):
-                body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                content = self.rfile.read(int(self.headers["Content-Length"]))
+                if self.path in model.pages:
+                    return self.do_GET()
+                body = json.loads(content)
                 reply, answer = model._answer(self.path, body, {k.lower(): v for k, v in self.headers.items()})
                 if reply.drop:
                     return
-                if (body.get("stream") or "alt=sse" in self.path) and reply.status == 200:
+                streams = body.get("stream") or "alt=sse" in self.path or self.path.endswith("-stream")
+                if streams and model.streams and reply.status == 200 and not reply.body:
                     with suppress(ConnectionError):
-                        self.stream(reply, *_APIS[_api_at(self.path)][2](answer))
+                        self.stream(reply, *APIS[api_at(self.path)][2](answer))
                     return
+                self.send_json(reply, answer)
+
+            def send_json(self, reply, answer):
                 content = json.dumps(answer).encode()
                 self.send_response(reply.status)
                 for name, value in {
@@ -110,11 +153,15 @@ class ScriptedModel:
 
             def stream(self, reply, chunks, ending):
                 self.send_response(200)
-                self.send_header("Content-Type", "text/event-stream")
+                for name, value in {"Content-Type": "text/event-stream", **reply.headers}.items():
+                    self.send_header(name, str(value))
                 self.end_headers()
+                if reply.breaks_with:
+                    ending = [{"type": "error", "error": reply.breaks_with}]
                 for chunk in chunks if reply.endless else [*chunks, *ending]:
-                    name = f"event: {chunk['type']}\n" if "type" in chunk else ""
-                    self.wfile.write(f"{name}data: {json.dumps(chunk)}\n\n".encode())
+                    self.wfile.write(framed(chunk))
+                    if reply.pause:
+                        model.closing.wait(reply.pause)
                 if reply.endless:
                     self.rfile.read(1)
 
@@ -143,15 +190,17 @@ class ScriptedModel:
         return next((one for one, two in itertools.pairwise(requests) if two.turn < one.turn), requests[-1])
 
     def _answer(self, path, body, headers):
-        api = _api_at(path)
-        read, write, _ = _APIS[api]
-        request = Request(api, body, headers, list(read(body)))
+        api = api_at(path)
+        read, write, _ = APIS[api]
+        request = Request(api, body, headers, list(read(body)), path)
         reply = self._rejection(request)
         if reply:
             self.rejected.append(reply.error["message"])
         else:
             self.requests.append(request)
             reply = self.script(request)
+        if reply.body:
+            return reply, reply.body
         if reply.status != 200 or reply.drop:
             return reply, {
                 "type": "error",
@@ -161,10 +210,17 @@ class ScriptedModel:
         usage = (
             min(request.tokens, self.counts_at_most),
             reply.cached,
-            len(json.dumps([reply.calls, reply.text])) // 4 + 1,
+            reply.written or len(json.dumps([reply.calls, reply.text])) // 4 + 1,
         )
         self.billed.append(usage)
-        return reply, write(body, reply.text, calls, *(usage if reply.usage else (0, 0, 0)))
+        answer = write(body, reply.text, calls, *(usage if reply.usage else (0, 0, 0)))
+        if reply.thinking:
+            signature = uuid.uuid4().hex
+            add_reasoning(api, answer, reply.thinking, signature, self.reasoning_field)
+            self._signed |= {call: (signature, request.items) for call, _, _ in calls[:1]}
+        if reply.ends:
+            end_early(api, answer, reply.ends == "length")
+        return reply, answer
 
     def _rejection(self, request):
         def bad(message, code=None):
@@ -178,219 +234,22 @@ class ScriptedModel:
                 return bad("a tool call has no result")
             waiting = waiting | {call} if kind == "call" else waiting - {call}
             previous = kind
-        if json.dumps(request.body).count('"cache_control": {') > 4:
+        sent = json.dumps(request.body)
+        for signature, history in filter(None, (self._signed.get(call) for _, call, _ in request.items)):
+            if signature not in sent and not self.binds_reasoning:
+                return bad("a tool call has lost its reasoning")
+            if signature in sent and self.binds_reasoning and request.items[: len(history)] != history:
+                return bad("reasoning follows another history than its own")
+        if self.roles_alternate:
+            for first, second in itertools.pairwise(message["role"] for message in request.body["messages"]):
+                if second == "user" and first in ("user", "tool"):
+                    return bad(f"Unexpected role 'user' after role '{first}'")
+        if re.findall(r'"ttl": "(\w+)"', sent) != sorted(re.findall(r'"ttl": "(\w+)"', sent)):
+            return bad("a ttl='1h' cache_control block must not come after a ttl='5m' cache_control block")
+        if sent.count('"cache_control": {') > 4:
             return bad("A maximum of 4 blocks with cache_control may be provided.")
         if request.tokens > self.window:
             if request.api == "/messages":
                 return bad(f"prompt is too long: {request.tokens} tokens > {self.window} maximum")
             return bad(f"This model's maximum context length is {self.window} tokens.", "context_length_exceeded")
         return None
-
-
-def _api_at(path):
-    return next(name for name in _APIS if name in path.replace(":streamGenerate", ":generate"))
-
-
-def _text(content):
-    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content or [])
-
-
-def _as_json(arguments):
-    return arguments if isinstance(arguments, str) else json.dumps(arguments)
-
-
-def _read_chat(body):
-    for message in body["messages"]:
-        if message["role"] == "tool":
-            yield "result", message["tool_call_id"], _text(message["content"])
-            continue
-        yield message["role"], None, _text(message.get("content"))
-        for call in message.get("tool_calls", []):
-            yield "call", call["id"], call["function"]["arguments"]
-
-
-def _write_chat(body, text, calls, sent, cached, answered):
-    message = {"role": "assistant", "content": text or None}
-    if calls:
-        message["tool_calls"] = [
-            {"id": id, "type": "function", "function": {"name": name, "arguments": _as_json(arguments)}}
-            for id, name, arguments in calls
-        ]
-    usage = {
-        "prompt_tokens": sent,
-        "completion_tokens": answered,
-        "total_tokens": sent + answered,
-        "prompt_tokens_details": {"cached_tokens": cached},
-    }
-    choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if calls else "stop"}
-    return {
-        "id": "chat",
-        "object": "chat.completion",
-        "created": 1,
-        "model": body["model"],
-        "provider": "scripted",
-        "choices": [choice],
-        "usage": usage if sent else None,
-    }
-
-
-def _pieces(text):
-    return [text[start : start + 3] for start in range(0, len(text), 3)]
-
-
-def _stream_chat(answer):
-    """The chunks of the reply, and those that end it."""
-    message, head = answer["choices"][0]["message"], {**answer, "object": "chat.completion.chunk", "usage": None}
-    deltas = [{"role": "assistant"}, *({"content": piece} for piece in _pieces(message["content"] or ""))]
-    for index, call in enumerate(message.get("tool_calls", [])):
-        deltas.append({"tool_calls": [{**call, "index": index, "function": {**call["function"], "arguments": ""}}]})
-        pieces = _pieces(call["function"]["arguments"])
-        deltas += [{"tool_calls": [{"index": index, "function": {"arguments": piece}}]} for piece in pieces]
-    last = {"index": 0, "delta": {}, "finish_reason": answer["choices"][0]["finish_reason"]}
-    chunks = [{**head, "choices": [{"index": 0, "delta": delta}]} for delta in deltas]
-    return chunks, [{**head, "choices": [last]}, {**head, "choices": [], "usage": answer["usage"]}]
-
-
-def _stream_messages(answer):
-    start = {**answer, "content": [], "stop_reason": None, "usage": {**answer["usage"], "output_tokens": 1}}
-    chunks = [{"type": "message_start", "message": start}]
-    for index, block in enumerate(answer["content"]):
-        if block["type"] == "text":
-            empty, deltas = {"text": ""}, [{"type": "text_delta", "text": piece} for piece in _pieces(block["text"])]
-        else:
-            pieces = _pieces(json.dumps(block["input"]))
-            empty, deltas = {"input": {}}, [{"type": "input_json_delta", "partial_json": piece} for piece in pieces]
-        chunks.append({"type": "content_block_start", "index": index, "content_block": {**block, **empty}})
-        chunks += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
-        chunks.append({"type": "content_block_stop", "index": index})
-    usage = {"output_tokens": answer["usage"]["output_tokens"]}
-    last = {"type": "message_delta", "delta": {"stop_reason": answer["stop_reason"]}, "usage": usage}
-    return chunks, [last, {"type": "message_stop"}]
-
-
-def _read_responses(body):
-    yield "system", None, body.get("instructions") or ""
-    for item in body["input"]:
-        if item.get("type") == "function_call":
-            yield "call", item["call_id"], item["arguments"]
-        elif item.get("type") == "function_call_output":
-            yield "result", item["call_id"], _text(item["output"])
-        else:
-            yield item["role"], None, _text(item["content"])
-
-
-def _write_responses(body, text, calls, sent, cached, answered):
-    said = [{"type": "output_text", "text": text, "annotations": []}]
-    output = (
-        [{"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "content": said}]
-        if text
-        else []
-    )
-    output += [
-        {"type": "function_call", "id": f"fc_{id}", "call_id": id, "name": name, "arguments": _as_json(arguments)}
-        for id, name, arguments in calls
-    ]
-    usage = {
-        "input_tokens": sent,
-        "output_tokens": answered,
-        "total_tokens": sent + answered,
-        "input_tokens_details": {"cached_tokens": cached},
-        "output_tokens_details": {"reasoning_tokens": 0},
-    }
-    return {
-        "id": "resp_1",
-        "object": "response",
-        "created_at": 1,
-        "model": body["model"],
-        "status": "completed",
-        "output": output,
-        "usage": usage,
-        "parallel_tool_calls": True,
-        "tool_choice": "auto",
-        "tools": [],
-    }
-
-
-def _stream_responses(answer):
-    events = [("created", {"response": {**answer, "status": "in_progress", "output": [], "usage": None}})]
-    for index, item in enumerate(answer["output"]):
-        place = {"output_index": index, "item_id": item["id"]}
-        if item["type"] == "message":
-            kind, empty, text = "output_text", {"content": []}, item["content"][0]["text"]
-            place |= {"content_index": 0, "logprobs": []}
-        else:
-            kind, empty, text = "function_call_arguments", {"arguments": ""}, item["arguments"]
-        events.append(("output_item.added", {"output_index": index, "item": {**item, **empty}}))
-        events += [(f"{kind}.delta", {**place, "delta": piece}) for piece in _pieces(text)]
-        events.append(("output_item.done", {"output_index": index, "item": item}))
-    events.append(("completed", {"response": answer}))
-    chunks = [{"type": f"response.{name}", "sequence_number": at, **rest} for at, (name, rest) in enumerate(events)]
-    return chunks[:-1], chunks[-1:]
-
-
-def _read_messages(body):
-    yield "system", None, _text(body.get("system"))
-    for message in body["messages"]:
-        content = message["content"]
-        for block in [{"type": "text", "text": content}] if isinstance(content, str) else content:
-            if block["type"] == "tool_use":
-                yield "call", block["id"], json.dumps(block["input"])
-            elif block["type"] == "tool_result":
-                yield "result", block["tool_use_id"], _text(block["content"])
-            else:
-                yield message["role"], None, block.get("text", "")
-
-
-def _write_messages(body, text, calls, sent, cached, answered):
-    content = [{"type": "text", "text": text}] if text else []
-    content += [{"type": "tool_use", "id": id, "name": name, "input": arguments} for id, name, arguments in calls]
-    usage = {"input_tokens": sent - cached, "cache_read_input_tokens": cached, "output_tokens": answered}
-    return {
-        "id": "msg_1",
-        "type": "message",
-        "role": "assistant",
-        "model": body["model"],
-        "content": content,
-        "stop_reason": "tool_use" if calls else "end_turn",
-        "usage": usage,
-    }
-
-
-def _read_gemini(body):
-    yield "system", None, _text(body["systemInstruction"]["parts"])
-    for content in body["contents"]:
-        for part in content["parts"]:
-            if call := part.get("functionCall"):
-                yield "call", call["id"], json.dumps(call.get("args"))
-            elif result := part.get("functionResponse"):
-                yield "result", result["id"], "".join(map(str, result["response"].values()))
-            else:
-                yield "user" if content["role"] == "user" else "assistant", None, part["text"]
-
-
-def _write_gemini(body, text, calls, sent, cached, answered):
-    parts = [{"text": text}] if text else []
-    parts += [{"functionCall": {"id": id, "name": name, "args": arguments}} for id, name, arguments in calls]
-    usage = {"promptTokenCount": sent, "cachedContentTokenCount": cached, "candidatesTokenCount": answered}
-    return {
-        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
-        "usageMetadata": usage,
-    }
-
-
-def _stream_gemini(answer):
-    """Text comes in pieces, and a call whole."""
-    parts = []
-    for part in answer["candidates"][0]["content"]["parts"]:
-        parts += [{"text": piece} for piece in _pieces(part["text"])] if "text" in part else [part]
-    chunks = [{"candidates": [{"content": {"role": "model", "parts": [part]}}]} for part in parts]
-    last = {"content": {"role": "model", "parts": [{"text": ""}]}, "finishReason": "STOP"}
-    return chunks, [{**answer, "candidates": [last]}]
-
-
-_APIS = {
-    "/chat/completions": (_read_chat, _write_chat, _stream_chat),
-    "/responses": (_read_responses, _write_responses, _stream_responses),
-    "/messages": (_read_messages, _write_messages, _stream_messages),
-    ":generateContent": (_read_gemini, _write_gemini, _stream_gemini),
-}

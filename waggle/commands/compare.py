@@ -38,8 +38,15 @@ def design_from_flags(
         return None
     settings = read_settings(**{name: value for name, value in flags.items() if name not in _FOR_EACH_RUN})
     named = swarm_preset(settings.model, settings.lead_model, settings.price) if preset else {}
-    shared = [f"--{name.replace('_', '-')}={flags[name]}" for name in _FOR_EACH_RUN if flags.get(name)]
+    shared = [f"--{name.replace('_', '-')}={value}" for name in _FOR_EACH_RUN for value in _values(flags.get(name))]
     return make_design(tasks, named | read_arms(arms), shared, 10 if repeats is None else repeats, settings, parse)
+
+
+def _values(flag: object) -> list[object]:
+    """Return the values of a flag, which may be absent or repeated."""
+    if isinstance(flag, list | tuple):
+        return list(flag)
+    return [flag] if flag else []
 
 
 def compare(design: Design | None, out: Path | None, json: bool) -> int:

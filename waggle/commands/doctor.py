@@ -11,6 +11,7 @@ import anyio
 from tasks.sandbox.environment import SYSTEM_PATH
 from tasks.sandbox.registry import find_sandbox
 from waggle import __version__
+from waggle.config.models import choose_models
 from waggle.config.settings import Settings
 from waggle.console import show, show_json
 from waggle.errors import BadInput
@@ -23,8 +24,13 @@ class Finding(NamedTuple):
     detail: str
 
 
-def doctor(settings: Settings, json: bool) -> int:
-    """Print the findings. Return the exit status, which is 2 only if no run could start."""
+def doctor(settings: Settings, flags: set[str], json: bool) -> int:
+    """Print the findings. Return the exit status, which is 2 only if no run could start.
+
+    Trying a model costs money, so only the `flags` can ask for that, and no file or variable.
+    """
+    if flags and "model" not in flags:
+        raise BadInput(f"--{min(flags).replace('_', '-')} is for trying a model; add --model PROVIDER:NAME.")
     sandbox, compiler = anyio.run(find_sandbox), shutil.which("cc", path=SYSTEM_PATH)
     keys = [
         variable for name in PROVIDERS for variable in find_provider(name).key_variables if os.environ.get(variable)
@@ -41,11 +47,19 @@ def doctor(settings: Settings, json: bool) -> int:
         "compiler": Finding(bool(compiler), compiler or "no cc; install a C compiler for the matmul task"),
         "keys": Finding(bool(keys), ", ".join(keys) or "none in the environment; tuners and local models need none"),
     }
+    works = findings["nats-server"].ok
+    if "model" in flags:
+        from worker.llm.probe import ESSENTIAL, USUAL_BUDGET, probe
+
+        model = choose_models(settings, {"agents": settings.model}, every_role=False)["agents"]
+        found = anyio.run(probe, model, settings.budget if settings.budget and "budget" in flags else USUAL_BUDGET)
+        findings |= {name: Finding(*finding) for name, finding in found.items()}
+        works = works and all(name in findings and findings[name].ok for name in ESSENTIAL)
     if json:
         show_json({name: finding._asdict() for name, finding in findings.items()})
     else:
         show("\n".join(f"{'ok' if ok else '--':<4}{name:<13}{detail}" for name, (ok, detail) in findings.items()))
-    return 0 if findings["nats-server"].ok else 2
+    return 0 if works else 2
 
 
 def _server(settings: Settings) -> Finding:

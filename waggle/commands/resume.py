@@ -94,7 +94,7 @@ def _read_back(file: LogFile, folder: RunFolder) -> tuple[RunState, list[str]]:
 def _require_limits_left(state: RunState, plan: ev.Plan) -> None:
     spent, score = state.ledger.committed_usd, state.champion.score
     if plan.budget is not None and plan.budget < spent:
-        raise BadInput(f"--budget is a total, and the run has already spent {show_dollars(spent)}; give more.")
+        raise BadInput(f"--budget is a total, and the run has already spent up to {show_dollars(spent)}; give more.")
     if plan.budget != state.plan.budget:
         require_prices(plan)
     if state.baseline and score is None:
@@ -111,7 +111,7 @@ def _require_limits_left(state: RunState, plan: ev.Plan) -> None:
     if _has_reached_target(state, plan):
         raise BadInput(f"the champion's {show_score(score)} already reaches the target; give a harder --target.")
     if state.stopping.reason == "budget" and (plan.budget or 0) <= (state.plan.budget or 0):
-        raise BadInput(f"the run has already spent {show_dollars(spent)}; {cure} higher --budget.")
+        raise BadInput(f"the run has already spent up to {show_dollars(spent)}; {cure} higher --budget.")
 
 
 def _has_reached_target(state: RunState, plan: ev.Plan) -> bool:

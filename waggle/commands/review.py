@@ -72,12 +72,12 @@ class _ReviewBudget:
     def append(self, event: Event) -> Event:
         return append_after_the_end(self._file, self._state, event, REVIEWER)
 
-    async def obtain_grant(self, usd: float | None, optional: bool) -> str:
+    async def obtain_grant(self, usd: float | None, optional: bool, seconds: float) -> str:
         ledger, budget = self._state.ledger, self._state.plan.budget
         while budget is not None and ledger.committed_usd + (usd or 0.0) > budget:
             if not any(asked.author == REVIEWER for asked in ledger.open.values()):
                 raise GiveUp(
-                    f"the run has spent {show_dollars(ledger.committed_usd)}; give a higher --budget, as a total"
+                    f"the run has spent up to {show_dollars(ledger.committed_usd)}; give a higher --budget, as a total"
                 )
             self._settled = self._settled or anyio.Event()
             await self._settled.wait()

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evidence_board.events import Harness, Model, Price, Saving, Tokens
-from waggle.config.settings import parse_price
+from waggle.config.model_flags import parse_price
 from waggle.console import show, show_json
 from waggle.errors import BadInput
 from waggle.savings.replay import replay

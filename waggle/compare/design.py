@@ -15,9 +15,10 @@ from evidence_board.events import Plan
 from tasks.errors import TaskError
 from tasks.spec.load import BUNDLED, Task, find_task, load_task
 from waggle.compare.folder import Design
-from waggle.config.models import DEFAULT_BUDGET
+from waggle.config.model_flags import parse_price
+from waggle.config.models import DEFAULT_BUDGET, holds_secrets
 from waggle.config.plan import make_plan
-from waggle.config.settings import Settings, parse_price, read_settings
+from waggle.config.settings import Settings, read_settings
 from waggle.config.warm_start import read_earlier_run
 from waggle.console import warn
 from waggle.errors import BadInput
@@ -102,6 +103,11 @@ def _plans(design: Design, tasks: dict[str, Task], parse: Parse) -> list[Plan]:
                 raise BadInput(f"--{fixed[0].replace('_', '-')} must be the same for all arms; leave it out.")
             given = parse(["TASK", *flags_of(design, arm)])
             settings = read_settings(**{name: value for name, value in given.items() if value != ()})
+            if holds_secrets(settings):
+                raise BadInput(
+                    "a comparison stores its flags, and a header or a query may hold a key; "
+                    "put them in WAGGLE_AGENTS_HEADERS and WAGGLE_AGENTS_QUERY instead."
+                )
             for label, task in tasks.items():
                 with contextlib.redirect_stderr(io.StringIO()):  # Each run gives its own warnings.
                     earlier = given["earlier"]

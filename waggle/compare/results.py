@@ -78,7 +78,7 @@ def read_outcome(trial: Trial) -> TrialResult | None:
         state = advance(state, event)
         if isinstance(event, ev.Promoted | ev.Revoked | ev.Finished):
             so_far = claimed_gain(state)
-            curve.append((state.ledger.spent_usd, state.evaluated, so_far.value if so_far else 0.0))
+            curve.append((state.ledger.sunk_usd, state.evaluated, so_far.value if so_far else 0.0))
     if state is None:
         return TrialResult(task=trial.task, arm=trial.arm, repeat=trial.repeat, failure=refusal) if refusal else None
     summary = summarize(state)

@@ -1,14 +1,24 @@
 """Chooses the models of a run or a review, their prices, and the budget."""
 
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
+
 from evidence_board.events import Model, Plan
 from evidence_board.state.run_state import RunState
 from tasks.spec.toml_errors import nearest
-from waggle.config.settings import Settings, parse_group_model, parse_price
-from waggle.console import warn
+from tasks.units import parse_duration
+from waggle.config import model_flags
+from waggle.config.settings import Settings
+from waggle.console import note, warn
 from waggle.errors import BadInput
-from worker.llm.providers.registry import key_for, split_name
+from worker.llm.credentials import KINDS, credentials_for, variable_of
+from worker.llm.providers.registry import split_name
+
+T = TypeVar("T")
 
 DEFAULT_BUDGET = 5.0
+FOR_EACH_MODEL = ("base_url", "header", "effort", "max_reply", "model_timeout")
 _FIRST_REQUEST = 8000
 """This is the size in bytes of an agent's first request, for the shortest of tasks."""
 
@@ -16,9 +26,20 @@ _FIRST_REQUEST = 8000
 def require_keys(models: list[Model]) -> None:
     for model in models:
         try:
-            key_for(model)
+            credentials_for(model)
         except LookupError as problem:
             raise BadInput(str(problem)) from None
+
+
+def warn_of_small_windows(models: list[Model]) -> None:
+    """Ask the local servers for their context sizes, and say how to raise one that is too small."""
+    if not any(model.base_url for model in models):
+        return
+    from worker.llm.local_servers import ENOUGH, window_of
+
+    for model in {(model.name, model.base_url): model for model in models}.values():
+        if (window := window_of(model, credentials_for(model))) and window.tokens < ENOUGH:
+            warn(f"{window} for {model.name}, and an agent needs {ENOUGH:,} or more; {window.cure}")
 
 
 def require_prices(plan: Plan) -> None:
@@ -30,11 +51,15 @@ def choose_reviewer(settings: Settings, state: RunState) -> tuple[Model, float |
     """Return the reviewers' model and the run's total budget, which is None if the model's price is unknown."""
     if settings.model is None:
         raise BadInput("a review needs a model; give --model PROVIDER:NAME.")
-    model, spent = choose_models(settings, [settings.model])[settings.model], state.ledger.committed_usd
+    model, spent = (
+        choose_models(settings, {"agents": settings.model}, every_role=False)["agents"],
+        state.ledger.committed_usd,
+    )
     require_keys([model])
+    show_prices([model])
     total = settings.budget or state.plan.budget
     if total is not None and total <= spent:
-        raise BadInput(f"the run has already spent ${spent:.2f}; give a higher --budget, as a total.")
+        raise BadInput(f"the run has already spent up to ${spent:.2f}; give a higher --budget, as a total.")
     if total:
         choose_budget([model], total - spent)
         return model, total
@@ -46,7 +71,7 @@ def choose_reviewer(settings: Settings, state: RunState) -> tuple[Model, float |
 
 def group_models(settings: Settings) -> dict[int, str]:
     """Return the model that `--group-model` names for each group that has one."""
-    named = dict(map(parse_group_model, settings.group_model))
+    named = dict(map(model_flags.parse_group_model, settings.group_model))
     if unknown := sorted(named.keys() - range(1, settings.groups + 1)):
         raise BadInput(f"--group-model names group {unknown[0]}, and the groups are 1 to {settings.groups}.")
     if named and settings.model is None:
@@ -55,33 +80,87 @@ def group_models(settings: Settings) -> dict[int, str]:
 
 
 def auxiliary_models(settings: Settings) -> dict[str, str | None]:
-    """Return the reducer, advisor and lead models, keyed by flag.
+    """Return the reducer, advisor and lead models, keyed by role.
 
     They help only agents that can read text, so they are refused in a run of tuners.
     """
-    named = {"--reducer-model": settings.reducer_model, "--advisor-model": settings.advisor_model}
+    named = {"reducer": settings.reducer_model, "advisor": settings.advisor_model}
     leads_outside_agents = settings.lead_model and (settings.agent_command or not settings.group_size)
-    needs_model = dict(named)
+    needs_model: dict[str, object] = {f"--{role}-model": name for role, name in named.items()}
     if not leads_outside_agents:
-        needs_model |= {"--lead-model": settings.lead_model, "--base-url": settings.base_url}
+        needs_model |= {"--lead-model": settings.lead_model}
+        needs_model |= {f"--{key.replace('_', '-')}": getattr(settings, key) for key in FOR_EACH_MODEL}
     if settings.model is None and (flag := next(filter(needs_model.get, needs_model), None)):
         raise BadInput(f"{flag} needs a model for the agents; add --model PROVIDER:NAME.")
-    return named | {"--lead-model": settings.lead_model}
+    return named | {"lead": settings.lead_model}
 
 
-def choose_models(settings: Settings, wanted: list[str | None]) -> dict[str | None, Model]:
-    """Return a `Model` for each name in `wanted`, with the price and base URL that the settings give it."""
-    if not (names := list(dict.fromkeys(filter(None, wanted)))):
+def choose_models(settings: Settings, wanted: Mapping[str, str | None], every_role: bool = True) -> dict[str, Model]:
+    """Return a `Model` for each role that `wanted` names a model for, with what the settings give it.
+
+    Unless these are `every_role` of a run, a setting may be for a role or model that is not among them.
+    """
+    if not (names := {role: name for role, name in wanted.items() if name}):
         return {}
-    prices = {name or names[0]: price for name, price in map(parse_price, settings.price)}
-    if unknown := sorted(prices.keys() - set(names)):
-        raise BadInput(f"--price names {unknown[0]}, which this run does not use; {nearest(unknown[0], names)}")
-    providers = [split_name(name)[0] for name in names]
-    served = "openai" if "openai" in providers else providers[0]
-    return {
-        name: Model(name, settings.base_url if provider == served else None, prices.get(name))
-        for name, provider in zip(names, providers, strict=True)
-    }
+    first = next(iter(names.values()))
+    prices = {name or first: price for name, price in map(model_flags.parse_price, settings.price)}
+    if unknown := sorted(prices.keys() - set(names.values())):
+        raise BadInput(
+            f"--price names {unknown[0]}, which this run does not use; {nearest(unknown[0], names.values())}"
+        )
+    on_openai = [role for role, name in names.items() if split_name(name)[0].startswith("openai")]
+    served = on_openai or [role for role, name in names.items() if split_name(name)[0] == split_name(first)[0]]
+
+    def given(key: str, parse: Callable[[str], T], role: str, by_default: Iterable[str] = names) -> list[T]:
+        """Return the values that apply to the role, with the most particular last."""
+        values, known = model_flags.parse_each(getattr(settings, key), parse), [*names, *names.values()]
+        if every_role and (unknown := [whom for whom, _ in values if whom and whom not in known]):
+            flag = f"--{key.replace('_', '-')}"
+            raise BadInput(f"{flag} names {unknown[0]}, which this run does not use; {nearest(unknown[0], known)}")
+        order = (None, names[role], role) if role in by_default else (names[role], role)
+        return [value for each in order for whom, value in values if whom == each]
+
+    urls = {role: _last(given("base_url", model_flags.parse_url, role, served)) or (None, "") for role in names}
+    servers = {role: (split_name(name)[0], urls[role][0]) for role, name in names.items()}
+    beside_the_first = [role for role in names if servers[role] == next(iter(servers.values()))]
+    models = {}
+    for role, name in names.items():
+        (url, query), headers = urls[role], given("header", model_flags.parse_header, role, beside_the_first)
+        models[role] = Model(
+            name,
+            url,
+            prices.get(name),
+            role,
+            needs=_hand_over_secrets(role, {"HEADERS": "\n".join(headers), "QUERY": query}),
+            effort=_last(given("effort", model_flags.parse_effort, role)),
+            max_reply=_last(given("max_reply", model_flags.parse_tokens, role)),
+            timeout=_last(given("model_timeout", parse_duration, role)),
+        )
+    return models
+
+
+def _last(values: Sequence[T]) -> T | None:
+    return values[-1] if values else None
+
+
+def _hand_over_secrets(role: str, secrets: Mapping[str, str]) -> tuple[str, ...]:
+    """Put the secrets where the hosts that this process starts will find them. Return the role's variables in use."""
+    os.environ.update({variable_of(role, kind): value for kind, value in secrets.items() if value})
+    return tuple(name for kind in KINDS if os.environ.get(name := variable_of(role, kind), "").strip())
+
+
+def holds_secrets(settings: Settings) -> bool:
+    """Return whether the settings have a header, or a query that may hold a key."""
+    urls = model_flags.parse_each(settings.base_url, model_flags.parse_url)
+    return bool(settings.header) or any(query for _, (_, query) in urls)
+
+
+def show_prices(models: Iterable[Model]) -> None:
+    from worker.llm.prices import describe
+
+    for name, text in {model.name: describe(model) for model in models}.items():
+        if text:
+            note(f"Price of {name}: {text}.")
 
 
 def choose_budget(models: list[Model], budget: float | None, flag: str = "--budget") -> float | None:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from evidence_board.events import MODEL_AGENTS, OutsideAgent, Plan
 from tasks.fs.folders import Files
 from tasks.spec.load import Task
-from waggle.config.models import auxiliary_models, choose_budget, choose_models, group_models
+from waggle.config.models import auxiliary_models, choose_budget, choose_models, group_models, show_prices
 from waggle.config.settings import Settings
 from waggle.config.swarm_size import fit_to_budget
 from waggle.config.warm_start import EarlierRun
@@ -26,10 +26,12 @@ def make_plan(task: Task, settings: Settings, earlier_run: EarlierRun | None) ->
     if settings.groups * settings.group_size > MAX_AGENTS:
         raise BadInput(f"a run has at most {MAX_AGENTS:,} agents; lower --groups or --group-size.")
     of_groups = group_models(settings)
-    models = choose_models(settings, [settings.model, *of_groups.values(), *auxiliary_models(settings).values()])
+    roles = {"agents": settings.model} | {f"group{group}": name for group, name in of_groups.items()}
+    models = choose_models(settings, roles | auxiliary_models(settings))
+    show_prices(models.values())
     budget = choose_budget(list(models.values()), settings.budget) if models else None
-    settings = fit_to_budget(settings, models, budget)
-    model = models.get(settings.model)
+    settings = fit_to_budget(settings, {model.name: model for model in models.values()}, budget)
+    model = models.get("agents")
     outside_agent = _outside_agent(settings)
     harness = load_profile(settings.harness)
     if settings.groups == 1 and settings.shift_effort:
@@ -44,10 +46,10 @@ def make_plan(task: Task, settings: Settings, earlier_run: EarlierRun | None) ->
         target=settings.target,
         budget=budget,
         model=model,
-        group_models={group: models[name] for group, name in of_groups.items()},
-        reducer_model=models.get(settings.reducer_model),
-        advisor_model=models.get(settings.advisor_model),
-        lead_model=models.get(settings.lead_model),
+        group_models={group: models[f"group{group}"] for group in of_groups},
+        reducer_model=models.get("reducer"),
+        advisor_model=models.get("advisor"),
+        lead_model=models.get("lead"),
         lead_every=settings.lead_every,
         archive=settings.archive,
         shift_effort=settings.shift_effort,

@@ -1,49 +1,28 @@
 """Defines the settings and reads them. A flag overrides a WAGGLE_* variable, which overrides waggle.toml."""
 
-import math
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from evidence_board.events import Price
 from evidence_board.nats.access import Access
 from tasks.spec.toml_errors import explain, locate, nearest, read_toml
 from tasks.units import AnyCase, Duration, Strings, parse_duration
+from waggle.config import model_flags
 from waggle.errors import BadInput
-from worker.llm.providers.registry import split_name
 
 T = TypeVar("T")
 
 FILE = Path("waggle.toml")
 
 
-def parse_price(text: str) -> tuple[str | None, Price]:
-    """Parse `[MODEL=]IN,OUT[,CACHE_READ,CACHE_WRITE]`.
-
-    Without the last two, cached tokens cost as much as other input.
-    """
-    model, _, numbers = text.rpartition("=")
-    try:
-        values = [float(number.strip().lstrip("$")) for number in numbers.split(",")]
-    except ValueError:
-        values = []
-    if len(values) not in (2, 4) or not all(0 <= value < math.inf for value in values):
-        raise ValueError("write dollars per million tokens as IN,OUT or IN,OUT,CACHE_READ,CACHE_WRITE, such as 3,15")
-    return _model(model) if model else None, Price(*[*values, values[0], values[0]][:4])
-
-
 def _prices(texts: tuple[str, ...]) -> tuple[str, ...]:
     for text in texts:
-        parse_price(text)
+        model_flags.parse_price(text)
     return texts
-
-
-def _model(name: str) -> str:
-    return ":".join(split_name(name))
 
 
 def _agent_kind(name: str) -> str:
@@ -54,26 +33,21 @@ def _agent_kind(name: str) -> str:
     return name
 
 
-def parse_group_model(text: str) -> tuple[int, str]:
-    group, _, name = text.partition("=")
-    if not group.strip().isdecimal():
-        raise ValueError("write N=PROVIDER:NAME, where N is a group's number")
-    return int(group), _model(name)
-
-
 def _group_models(texts: tuple[str, ...]) -> tuple[str, ...]:
-    if len(dict(map(parse_group_model, texts))) < len(texts):
+    if len(dict(map(model_flags.parse_group_model, texts))) < len(texts):
         raise ValueError("name each group only once")
     return texts
 
 
-def _url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname:
-        raise ValueError("write a whole URL, such as http://localhost:11434/v1")
-    if parts.password:
-        raise ValueError("the URL goes into the run's log, so put the key in the provider's variable instead")
-    return url
+def _for_each_model(parse: Callable[[str], object]) -> BeforeValidator:
+    """Accept one `[FOR=]VALUE` or a list of them. In waggle.toml, a value may be a number."""
+
+    def check(given: object) -> tuple[str, ...]:
+        texts = tuple(map(str, given if isinstance(given, list | tuple) else [given]))
+        model_flags.parse_each(texts, parse)
+        return texts
+
+    return BeforeValidator(check)
 
 
 def _from_here(paths: tuple[str, ...]) -> tuple[str, ...]:
@@ -97,7 +71,7 @@ def _flag(default: T, metavar: str, text: str) -> T:
     return Field(default, description=text, json_schema_extra={"metavar": metavar})
 
 
-ModelName = Annotated[str, AfterValidator(_model)] | None
+ModelName = Annotated[str, AfterValidator(model_flags.model_name)] | None
 Dollars = Annotated[float, Field(gt=0), BeforeValidator(_dollars)]
 Count = Annotated[int, Field(ge=1, lt=2**53)]
 Paths = Annotated[Strings, AfterValidator(_from_here)]
@@ -141,8 +115,20 @@ class Settings(BaseModel):
     harness: str = _flag(
         "efficiency", "PROFILE|FILE", "The harness profile: efficiency (the default), performance, plain, or a file."
     )
-    base_url: Annotated[str, AfterValidator(_url)] | None = _flag(
-        None, "URL", "The model's server, such as http://localhost:11434/v1."
+    base_url: Annotated[tuple[str, ...], _for_each_model(model_flags.parse_url)] = _flag(
+        (), "[FOR=]URL", "The model's server, such as http://localhost:11434/v1. FOR is a role or a model."
+    )
+    header: Annotated[tuple[str, ...], _for_each_model(model_flags.parse_header)] = _flag(
+        (), "[FOR=]'NAME: VALUE'", "An extra header for the model's server. It is not logged."
+    )
+    effort: Annotated[tuple[str, ...], _for_each_model(model_flags.parse_effort)] = _flag(
+        (), "[FOR=]LEVEL", f"How hard a model reasons: {', '.join(model_flags.EFFORTS)}."
+    )
+    max_reply: Annotated[tuple[str, ...], _for_each_model(model_flags.parse_tokens)] = _flag(
+        (), "[FOR=]TOKENS", "The longest reply, reasoning included. Default: 16000, and more when that runs out."
+    )
+    model_timeout: Annotated[tuple[str, ...], _for_each_model(parse_duration)] = _flag(
+        (), "[FOR=]DURATION", "How long a model may be silent. Default: 10m."
     )
     price: Annotated[Strings, AfterValidator(_prices)] = _flag(
         (),

@@ -19,15 +19,15 @@ _USUAL_TURN = Tokens(cache_read=25_000, cache_write=1500, output=600)
 _LEADS_SHARE = 0.2
 
 
-def fit_to_budget(settings: Settings, models: Mapping[str | None, Model], budget: float | None) -> Settings:
+def fit_to_budget(settings: Settings, models: Mapping[str, Model], budget: float | None) -> Settings:
     """Lower whichever of `groups` and `group_size` was not given, until each agent can afford its turns."""
     if not (settings.model and settings.group_size and budget):
         return settings
-    named, given = group_models(settings), settings.model_fields_set
+    usual, named, given = settings.model, group_models(settings), settings.model_fields_set
     agents_share = 1 - _LEADS_SHARE if settings.lead_model else 1
 
     def turns_each(size: tuple[int, int]) -> float:
-        of_groups = [models[named.get(group, settings.model)] for group in range(1, size[0] + 1)]
+        of_groups = [models[named.get(group, usual)] for group in range(1, size[0] + 1)]
         advice = _turn_cost(models[settings.advisor_model]) if settings.advisor_model else 0.0
         usd = size[1] * sum(_turn_cost(model) + advice for model in of_groups)
         return budget * agents_share / usd if usd else float("inf")

@@ -10,7 +10,7 @@ from tasks.sandbox.environment import refuse_exposure
 from tasks.sandbox.registry import find_sandbox
 from tasks.spec.load import BUNDLED, Task
 from verifier.execution.cases import cases_of
-from waggle.config.models import require_keys
+from waggle.config.models import require_keys, warn_of_small_windows
 from waggle.config.settings import Settings
 from waggle.console import warn
 from waggle.errors import BadInput
@@ -41,6 +41,7 @@ def check_machine_and_find_server(plan: Plan, settings: Settings) -> Path:
     A run with `--nats` skips this, because there the hosts provide the API keys and the sandbox.
     """
     require_keys(plan.models)
+    warn_of_small_windows(plan.models)
     choose_sandbox(settings.model_copy(update={"sandbox": plan.sandbox}), untrusted=plan.is_untrusted)
     return nats_binary.find_or_fetch(settings.nats_server)
 

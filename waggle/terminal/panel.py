@@ -22,7 +22,7 @@ from tasks.units import show_duration
 from waggle.console import plain
 from waggle.text.activity import QUIET, live_agents, show_activity, show_gain_so_far, show_waiting_for, waiting_jobs
 from waggle.text.merge_queue import show_end, show_queue, show_under_way
-from waggle.text.summary import show_dollars, show_outcomes, show_score, show_work
+from waggle.text.summary import show_outcomes, show_score, show_spent, show_work
 
 _REDRAW = 0.5
 _BAR = 20
@@ -74,8 +74,8 @@ def _facts(state: RunState, now: float) -> dict[str, Text]:
         "Time": _bar(elapsed / plan.time, "stopping" if state.stopping else f"{_duration(plan.time - elapsed)} left"),
     }
     if plan.models and plan.budget:
-        spent = f"{show_dollars(ledger.settled_usd)} of ${plan.budget:g}, {counted(ledger.requests, 'request')}"
-        facts["Spent"] = _bar(ledger.settled_usd / plan.budget, spent)
+        spent = show_spent(ledger.spent_usd, ledger.committed_usd, plan.budget)
+        facts["Spent"] = _bar(ledger.spent_usd / plan.budget, f"{spent}, {counted(ledger.requests, 'request')}")
     elif plan.models:
         facts["Spent"] = _text(f"unknown; {counted(ledger.requests, 'request')}, {ledger.tokens.total:,} tokens")
     if state.outside_agents:

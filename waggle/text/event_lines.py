@@ -3,11 +3,12 @@
 from evidence_board import events as ev
 from evidence_board.state.board import SHORT_ID, counted, show_gain, show_trust
 from evidence_board.state.deadlines import grace, latest_end
+from evidence_board.state.ledger import WAITS_THAT_MATTER
 from evidence_board.state.run_state import RunState
 from tasks.units import show_duration
 from waggle.text.activity import QUIET, show_absence, show_waiting_for
 from waggle.text.merge_queue import show_end, show_queue, show_under_way
-from waggle.text.summary import ADVICE, show_dollars, show_prospects, show_score, show_stop, show_swarm, show_work
+from waggle.text.summary import ADVICE, show_prospects, show_score, show_spent, show_stop, show_swarm, show_work
 
 _ERRORS_SHOWN = 3
 
@@ -24,7 +25,7 @@ def progress_report(state: RunState, now: float) -> str:
     """Return the periodic progress report for output that has no live panel."""
     spent, ledger = "", state.ledger
     if ledger.requests:
-        usd = "" if ledger.unpriced else f", {show_dollars(ledger.settled_usd)}"
+        usd = "" if ledger.unpriced else f", {show_spent(ledger.spent_usd, ledger.committed_usd)}"
         spent = f", {counted(ledger.requests, 'request')}{usd}"
     work = f"{show_work(state.evaluated, state.submitted)}, {counted(state.promotions, 'promotion')}{spent}"
     stuck = state.started is None or state.absent or now - state.last_time > QUIET
@@ -36,6 +37,10 @@ def progress_report(state: RunState, now: float) -> str:
 def _tell(state: RunState, event: ev.Event) -> str | None:
     noisy = bool(state.baseline and state.baseline.noisy)
     match event:
+        case ev.GrantSettled(paced=ev.Paced()) if (
+            limit := state.ledger.rate_limits.get(event.model)
+        ) and limit.waits == WAITS_THAT_MATTER:
+            return f"Warning: {limit.describe(event.model)}"
         case ev.Baselined(outlook=ev.Outlook() as outlook):
             return "\n".join([show_prospects(outlook), *(f"Warning: {warning}" for warning in event.warnings)])
         case ev.Started() if state.baseline:

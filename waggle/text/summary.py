@@ -79,23 +79,29 @@ def _show_authors(agents: Sequence[str]) -> str:
     return f"{first} and {counted(len(others), 'other')}" if others[1:] else " and ".join([first, *others])
 
 
+def show_spent(spent: float, at_most: float, budget: float | None = None) -> str:
+    """Show what the answered requests cost, and the worst case of all requests if that is more."""
+    text = show_dollars(spent) + (f" of ${budget:g}" if budget else "")
+    return text if show_dollars(at_most) == show_dollars(spent) else f"{text} (at most {show_dollars(at_most)})"
+
+
 def show_cost(summary: Summary) -> str:
+    spent, most = summary.spent_usd, summary.requests_cost_usd
     if summary.outside_agents:
         unknown = "unknown, because Waggle does not see what an outside agent spends"
         if not summary.requests:
             return unknown
-        own = "an unknown sum" if summary.requests_cost_usd is None else show_dollars(summary.requests_cost_usd)
+        own = "an unknown sum" if spent is None or most is None else show_spent(spent, most)
         return f"{unknown}; Waggle's own {counted(summary.requests, 'request')} cost {own}"
     if not summary.requests:
         return "$0 (no model was asked)"
     tokens = summary.tokens
     usage = f"{counted(summary.requests, 'request')}, {tokens.sent:,} tokens in, {tokens.output:,} out"
-    if summary.cost_usd is None:
+    if spent is None or most is None:
         return f"unknown, because the model has no price; {usage}"
-    about = "about " if summary.cost_is_estimate else ""
-    budget = f" of ${summary.budget_usd:g}" if summary.budget_usd else ""
+    about = "about " if summary.spent_is_estimate else ""
     each = f", {show_dollars(usd)} for each promotion" if (usd := summary.cost_per_promotion_usd) is not None else ""
-    return f"{about}{show_dollars(summary.cost_usd)}{budget}{each}; {usage}"
+    return f"{about}{show_spent(spent, most, summary.budget_usd)}{each}; {usage}"
 
 
 def show_summary(summary: Summary, folder: RunFolder | None) -> str:

@@ -104,9 +104,11 @@ def _measure(state: RunState) -> Iterator[Metric]:
     yield family(
         counter,
         "cost_dollars",
-        "Settled spending, if the price is known.",
-        None if ledger.unpriced else ledger.settled_usd,
+        "The cost of the requests that were answered, if the price is known.",
+        None if ledger.unpriced else ledger.spent_usd,
     )
+    at_most = None if ledger.unpriced else ledger.committed_usd
+    yield family(gauge, "cost_at_most_dollars", "That, and the worst case of all other requests.", at_most)
     yield family(gauge, "budget_dollars", "The ceiling on spending.", state.plan.budget)
     yield family(gauge, "last_event_timestamp_seconds", "The time of the latest event.", state.last_time)
 

@@ -160,8 +160,8 @@ class Timeline:
         ledger = state.ledger
         if not isinstance(event, ev.Granted | ev.GrantSettled):
             return
-        held = ledger.committed_usd - ledger.settled_usd
-        usd = (None, None) if ledger.unpriced else (round(ledger.settled_usd, 6), round(held, 6))
+        held = ledger.committed_usd - ledger.spent_usd
+        usd = (None, None) if ledger.unpriced else (round(ledger.spent_usd, 6), round(held, 6))
         self._set("spent", (*usd, ledger.requests, ledger.estimated))
         if isinstance(event, ev.GrantSettled) and (agent := state.agents.get(event.author)):
             if spending := ledger.spending.get((agent.group, event.purpose)):

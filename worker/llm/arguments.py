@@ -2,10 +2,12 @@
 
 import inspect
 import json
+from contextlib import suppress
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidatorFunctionWrapHandler, field_validator
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import from_json
 from pydantic_core.core_schema import NullableSchema, WithDefaultSchema
 
 from evidence_board.transcripts import Call
@@ -24,8 +26,28 @@ class _Terse(GenerateJsonSchema):
         return self.generate_inner(schema["schema"])
 
 
+def _decoded(value: object) -> object:
+    if isinstance(value, list):
+        return [_decoded(each) for each in value]
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        with suppress(ValueError):
+            return from_json(value)
+    return value
+
+
 class Arguments(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _read_json_in_a_string(cls, value: object, validate: ValidatorFunctionWrapHandler) -> object:
+        """Accept a list or an object that comes as a string of JSON, as many models and servers send it."""
+        try:
+            return validate(value)
+        except ValidationError:
+            if (decoded := _decoded(value)) == value:
+                raise
+            return validate(decoded)
 
     @classmethod
     def description(cls) -> str:

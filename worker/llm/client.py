@@ -1,240 +1,230 @@
-"""Sends requests to a model. Each needs a grant and has its cost logged, and the whole host shares one back-off."""
+"""Gets an answer from a model. It waits for the rate limit, adapts to the server, and tries again."""
 
 import logging
-import random
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import Protocol
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import anyio
 import msgspec
-from anyio.lowlevel import checkpoint
 from pydantic_ai import exceptions as errors
-from pydantic_ai.direct import model_request
-from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter, ModelResponse
-from pydantic_ai.models import ModelRequestParameters
-from pydantic_ai.tools import ToolDefinition
 
 from evidence_board import events as ev
 from evidence_board.transcripts import TURN_FILE, Turn
-from tasks.fs.folders import Files
-from worker.llm import connection_pool, prices
-from worker.llm.providers.registry import key_for, provider_of
-from worker.llm.streaming import watched_request
-from worker.llm.tokens import CHARACTERS_PER_TOKEN
+from worker.llm import failures
+from worker.llm.credentials import credentials_for
+from worker.llm.failures import BadReply, ContextFull, Meaning
+from worker.llm.local_servers import window_of
+from worker.llm.messages import is_unfinished
+from worker.llm.pacing import Pacer
+from worker.llm.prices import FEWEST_OUTPUT_TOKENS
+from worker.llm.providers.http import Exchange
+from worker.llm.providers.registry import provider_of
+from worker.llm.quirks import Quirks
+from worker.llm.reply_room import MOST, ReplyRoom
+from worker.llm.sender import OPTIONAL, Answer, Payer, Request, Sender
 from worker.runtime.errors import Fatal, GiveUp
 
-_FRAMING_TOKENS = 1000
-_LONGEST_BACK_OFF = 60
-_ATTEMPTS = 12
+ATTEMPTS = 12
 _ATTEMPTS_TO_REACH = 3
-_SHORTEST_KEY = 8
-_OPTIONAL = ("reducer", "advisor", "lead", "review")
-"""A request for one of these purposes gives up when the budget is too small for it, and does not hold the run up."""
-_ROUNDS_BETWEEN = 4
-"""The event loop gets this many rounds between the building of one request and the next."""
-
-# pydantic-ai knows the large providers' words for an overflow. These are those of local servers.
-_OVERFLOW = re.compile(r"context (?:size|length|window)|too many tokens|(?:prompt|input) is too long", re.IGNORECASE)
-_OUTPUT_LIMIT = re.compile(r"max_?(?:completion_|output_?)?tokens", re.IGNORECASE)
+_LONGEST_BACK_OFF = 60
+_LONGEST_LIMIT = 3600
+"""A request that a rate limit has refused for this many seconds gives up."""
+_ALONE = 15
+"""The other requests wait at most this many seconds for the first one's reply to begin."""
+_OVERRUN = 1.05
+"""Servers count a few tokens beyond the room, such as the one that ends the reply."""
 
 logger = logging.getLogger(__name__)
 
 
-class ContextFull(Exception):
-    """The request is too long for the model's context window."""
+@dataclass
+class _Attempts:
+    """Holds what the attempts at one request have shown so far."""
 
-
-class BadReply(Exception):
-    """The provider answered, with nothing that can be used."""
-
-
-class Payer(Protocol):
-    """Obtains and settles the grants for model requests. An `AgentContext` is one."""
-
-    async def obtain_grant(self, usd: float | None, optional: bool) -> str: ...
-
-    async def settle(self, bill: ev.GrantSettled, transcript: Files) -> None: ...
+    request: Request
+    most_room: int
+    failed: int = 0
+    waited: float = 0.0
+    limited_since: float | None = None
 
 
 @dataclass(frozen=True)
-class Answer:
-    """Holds a model's response to one request, and what that cost."""
+class _Attempt:
+    room: int
+    quirks: Quirks
+    exchange: Exchange
+    began: float
 
-    response: ModelResponse
-    bill: ev.GrantSettled
-    """The caller must settle this bill, together with the transcript."""
-    size: int
-    """This is the size of the request, in bytes."""
-    cut_by: ev.StreamRule | None
-    """This stream rule stopped the reply, if any did."""
+
+@cache
+def _pacer_for(name: str, base_url: str | None, key: str) -> Pacer:
+    """Return the one pacer of an account's model on this host, whichever run or role asks."""
+    return Pacer()
 
 
 class ModelClient:
-    """Sends the requests of many agents to one model, and retries those that fail for a temporary reason."""
+    """Sends the requests of many agents to one model. Making one takes seconds, and may ask a local server."""
 
     def __init__(self, model: ev.Model, run: str, budget: float | None) -> None:
         try:
-            self._key = key_for(model)
+            self._credentials = credentials_for(model)
+            self._sender = Sender(model, self._credentials, run)
         except LookupError as problem:
             raise Fatal(str(problem)) from None
+        except errors.UserError as problem:
+            raise Fatal(f"{model.name} cannot be used: {problem}") from None
+        profile = self._sender.connections.profile
         self.model, self.takes_cache_points = model, provider_of(model).takes_cache_points
-        self._connections = connection_pool.ConnectionPool(model, self._key)
-        self._settings = connection_pool.settings(model, run)
-        self._output_limit = prices.output_limit(model, budget)
-        self._quiet_until = 0.0
-        self._reached = False
-        self._gate = anyio.Lock()
-        if self._connections.retirement:
-            logger.warning("%s", self._connections.retirement)
+        self.binds_reasoning = bool(profile.get("anthropic_binds_thinking_blocks"))
+        """The model's signed reasoning is valid only after the very history that it followed."""
+        self.served_window = window_of(model, self._credentials)
+        self.room = ReplyRoom(model, budget, self.served_window.tokens if self.served_window else None)
+        self.quirks = Quirks()
+        self._has_a_ceiling = budget is not None
+        self._pacer = _pacer_for(model.name, model.base_url, self._credentials.key)
+        self._first_is_sent = self._reached = self._has_answered = False
+        self._first_is_back = anyio.Event()
+        self._hopeless: str | None = None
+        if self._sender.connections.retirement:
+            logger.warning("%s", self._sender.connections.retirement)
 
-    def ask_for_less(self, than: int | None = None) -> bool:
-        """Halve the room for the reply, for a model with a small limit. Return False if it can go no lower."""
-        than = than or self._output_limit
-        self._output_limit = min(self._output_limit, max(than // 2, prices.FEWEST_OUTPUT_TOKENS))
-        return self._output_limit < than
+    async def ask(self, request: Request) -> Answer:
+        """Return the answer to a request, which the caller must pass on to `settle`.
 
-    def without_key(self, text: bytes) -> bytes:
-        """Return the text with the API key masked."""
-        return text.replace(self._key.encode(), b"[key]") if len(self._key) >= _SHORTEST_KEY else text
-
-    async def ask(
-        self,
-        payer: Payer,
-        purpose: str,
-        messages: Sequence[ModelMessage],
-        tools: Sequence[ToolDefinition] = (),
-        extends: Answer | None = None,
-        patient: bool = True,
-        rules: Sequence[ev.StreamRule] = (),
-    ) -> Answer:
-        """Send a request, and return its answer, which the caller must pass on to `settle`.
-
-        `extends` is the answer to an earlier request that this one begins with, and makes the grant smaller. Only a
-        `patient` request is tried again.
+        The first request goes alone. It fills the provider's cache for the rest, and finds out whether the model works.
         """
-        for attempt in range(1, (_ATTEMPTS if patient else 1) + 1):
-            while (wait := self._quiet_until - anyio.current_time()) > 0:
-                if not patient:
-                    raise GiveUp("the model has asked for a pause")
-                await anyio.sleep(wait * random.uniform(1, 1.25))
-            limit = self._output_limit
-            try:
-                return await self._ask_once(payer, purpose, messages, tools, extends, limit, rules)
-            except errors.UnexpectedModelBehavior as problem:
-                raise BadReply(self._safe(problem)) from None
-            except errors.ModelAPIError as problem:
-                last = self._safe(problem)
-                if (
-                    _status(problem) == 400
-                    and _OUTPUT_LIMIT.search(last)
-                    and not _OVERFLOW.search(last)
-                    and self.ask_for_less(limit)
-                ):
-                    continue
-                self._raise_unless_temporary(problem, attempt)
-                delay = (
-                    min(2 ** (attempt - 1), _LONGEST_BACK_OFF) if problem.retry_after is None else problem.retry_after
-                )
-                self._quiet_until = max(self._quiet_until, anyio.current_time() + delay)
-        raise GiveUp(f"{attempt} requests in a row failed. The last: {last}")
-
-    async def _ask_once(
-        self,
-        payer: Payer,
-        purpose: str,
-        messages: Sequence[ModelMessage],
-        tools: Sequence[ToolDefinition],
-        extends: Answer | None,
-        limit: int,
-        rules: Sequence[ev.StreamRule],
-    ) -> Answer:
-        model, cut_by = self.model, None
-        size = len(ModelMessagesTypeAdapter.dump_json(list(messages)))
-        size += sum(len(f"{tool.name}{tool.description}{tool.parameters_json_schema}") for tool in tools)
-        # No token is shorter than a byte, and what was counted once will be counted the same again.
-        most = size
-        if extends and not extends.bill.estimated and size >= extends.size:
-            most = extends.bill.tokens.total + size - extends.size
-        worst = prices.worst_case(model, most + _FRAMING_TOKENS, limit)
-        request = await payer.obtain_grant(worst, purpose in _OPTIONAL)
-
-        async with self._gate:
-            # Building a request takes many milliseconds. One at a time, so that replies are read in between.
-            for _ in range(_ROUNDS_BETWEEN):
-                await checkpoint()
-
-        bill = partial(ev.GrantSettled, request=request, model=model.name, purpose=purpose)
-        settings = self._settings | {"max_tokens": limit}
-        parameters = ModelRequestParameters(function_tools=list(tools))
+        if self._first_is_sent and request.patient and not self._first_is_back.is_set():
+            with anyio.move_on_after(_ALONE):
+                await self._first_is_back.wait()
+        self._first_is_sent = True
         try:
-            with self._connections.one() as backend:
-                if rules:
-                    response, cut_by = await watched_request(backend, messages, settings, parameters, rules)
-                else:
-                    response = await model_request(
-                        backend, messages, model_settings=settings, model_request_parameters=parameters
-                    )
-        except Exception as problem:
-            # A refusal is not billed. After any other failure the provider may have done the work.
-            free = isinstance(problem, errors.ModelHTTPError | errors.UserError) or _never_sent(problem)
-            failed = bill(tokens=ev.Tokens(), usd=0.0 if free else worst, estimated=not free, error=self._safe(problem))
-            await payer.settle(failed, {})
+            return await self._keep_asking(request)
+        except Fatal as problem:
+            self._hopeless = str(problem)
             raise
-        self._reached = True
-        usage = response.usage
-        sent = usage.input_tokens or min(round(size / CHARACTERS_PER_TOKEN), most)
-        counted = 0 if cut_by else usage.output_tokens  # The count comes at a stream's end.
-        answered = counted or min(round(len(str(response.parts)) / CHARACTERS_PER_TOKEN), limit)
-        cached = usage.cache_read_tokens, usage.cache_write_tokens
-        tokens = ev.Tokens(max(sent - sum(cached), 0), *cached, answered)
-        settled = bill(
-            tokens=tokens,
-            usd=prices.cost(model, tokens),
-            estimated=not (usage.input_tokens and counted),
-            cut_by=cut_by.pattern[:100] if cut_by else "",
-        )
-        return Answer(response, settled, size, cut_by)
+        finally:
+            self._first_is_back.set()
 
     async def settle(self, payer: Payer, bill: ev.GrantSettled, turn: Turn, archived: Mapping[str, bytes] = {}) -> None:
-        """Settle an answer's bill, and store its turn and the new observations (`archived`) with the key masked."""
+        """Settle an answer's bill, and store its turn and the new observations (`archived`) without the secrets."""
         texts = {TURN_FILE: msgspec.json.encode(turn)} | {f"obs/{name}": text for name, text in archived.items()}
-        await payer.settle(bill, {name: (self.without_key(text), False) for name, text in texts.items()})
+        await payer.settle(bill, {name: (self._credentials.mask(text), False) for name, text in texts.items()})
 
-    def _raise_unless_temporary(self, problem: errors.ModelAPIError, attempt: int) -> None:
+    async def _keep_asking(self, request: Request) -> Answer:
+        attempts, ticket = _Attempts(request, request.most_room or self.model.max_reply or MOST), self._pacer.ticket()
+        while True:
+            if self._pacer.is_holding and not request.patient:
+                raise GiveUp("the model has asked for a pause")
+            asked = time.monotonic()
+            await self._pacer.wait_for_turn(ticket)
+            if self._hopeless:
+                raise Fatal(self._hopeless)
+            attempt = _Attempt(self._room_for(attempts), self.quirks, Exchange(), time.monotonic())
+            attempts.waited += attempt.began - asked
+            has_begun = partial(self._has_begun, attempt.began)
+            try:
+                answer = await self._sender.send(request, attempt.room, attempt.quirks, attempt.exchange, has_begun)
+            except (errors.ModelAPIError, errors.UnexpectedModelBehavior, errors.UserError) as problem:
+                self._recover(attempts, attempt, problem)
+                continue
+            if usable := await self._examine(attempts, attempt, answer):
+                return usable
+
+    def _room_for(self, attempts: _Attempts) -> int:
+        return min(self.room.beside(attempts.request.tokens), attempts.most_room)
+
+    def _has_begun(self, began: float) -> None:
+        self._pacer.passed(began)
+        self._first_is_back.set()
+
+    async def _examine(self, attempts: _Attempts, attempt: _Attempt, answer: Answer) -> Answer | None:
+        """Return the answer if the caller should have it. Otherwise settle it, and return None to ask again."""
+        self._reached = self._has_answered = True
+        response, bill, name = answer.response, answer.bill, self.model.name
+        self._pacer.read_headers(attempt.exchange.headers, bill.tokens)
+        if (gap := self._pacer.gap) and attempts.waited > 1:
+            bill = msgspec.structs.replace(bill, paced=ev.Paced(round(attempts.waited, 1), round(60 / gap, 1)))
+
+        async def discard(why: str) -> str:
+            await attempts.request.payer.settle(msgspec.structs.replace(bill, error=why), {})
+            return why
+
+        if bill.tokens.output > _OVERRUN * attempt.room and self._has_a_ceiling and bill.usd:
+            if (
+                "max_tokens"
+                not in set(provider_of(self.model).optional_fields(self.model)) - attempt.quirks.refused_fields
+            ):
+                why = f"{name} wrote {bill.tokens.output:,} tokens where {attempt.room:,} were allowed"
+                raise Fatal(f"{await discard(why)}, so no budget can hold; with --price 0,0 it runs without one")
+            self.quirks = replace(self.quirks, refused_fields=self.quirks.refused_fields | {"max_tokens"})
+        if response.finish_reason == "content_filter":
+            words = (response.provider_details or {}).get("refusal") or response.text or "it gave no reason"
+            raise BadReply(await discard(f"{name} refused to answer: {self._sender.describe(Exception(words))}"))
+        if is_unfinished(response) and attempts.request.patient:
+            self.room.grow(attempt.room)
+            if self._room_for(attempts) > attempt.room:
+                await discard(f"the reply was unfinished after {attempt.room:,} tokens, so it gets more room")
+                return None
+        return replace(answer, bill=bill)
+
+    def _recover(self, attempts: _Attempts, attempt: _Attempt, problem: Exception) -> None:
+        """Prepare the next attempt at a request that has failed, or raise if there should be none."""
+        said, meaning, room = self._sender.describe(problem), failures.meaning_of(problem), attempt.room
+        self._reached |= attempt.exchange.was_accepted or failures.status_of(problem) is not None
+        if self._learns_a_quirk(attempt, problem, meaning):
+            return
+        match meaning:
+            case Meaning.RATE_LIMIT:
+                self._pacer.refused(attempt.began, getattr(problem, "retry_after", None))
+                attempts.limited_since = attempts.limited_since or attempt.began
+                if not attempts.request.patient or attempt.began - attempts.limited_since > _LONGEST_LIMIT:
+                    raise GiveUp(f"the rate limit of {self.model.name} does not pass. ({said})")
+            case Meaning.TEMPORARY:
+                self._back_off(attempts, getattr(problem, "retry_after", None), said)
+            case Meaning.OVERFLOW:
+                self.room.window = failures.window_named(said) or self.room.window
+                if room <= FEWEST_OUTPUT_TOKENS or not failures.blames_the_room(said, room):
+                    raise ContextFull from None
+                attempts.most_room = max(room // 2, FEWEST_OUTPUT_TOKENS)
+            case Meaning.REPLY_LIMIT if room > FEWEST_OUTPUT_TOKENS:
+                self.room.limit_to(failures.limit_named(said, room, FEWEST_OUTPUT_TOKENS))
+            case Meaning.RESERVES_TOO_MUCH if FEWEST_OUTPUT_TOKENS <= (most := failures.affordable_tokens(said)) < room:
+                attempts.most_room = most
+            case Meaning.MODERATED:
+                raise BadReply(f"the provider's moderation refused the prompt. ({said})") from None
+            case Meaning.REJECTED | Meaning.REPLY_LIMIT if self._has_answered or attempts.request.purpose in OPTIONAL:
+                raise BadReply(said) from None
+            case _:
+                raise Fatal(f"{self._advice(meaning, said)} ({said})") from None
+
+    def _learns_a_quirk(self, attempt: _Attempt, problem: Exception, meaning: Meaning) -> bool:
+        if attempt.exchange.came_whole:
+            self.quirks = replace(self.quirks, streams=False)
+        elif meaning in (Meaning.REJECTED, Meaning.REPLY_LIMIT, Meaning.TEMPORARY):  # A template's error may be a 500.
+            self.quirks = self.quirks.after(str(problem), provider_of(self.model).optional_fields(self.model))
+        return self.quirks != attempt.quirks
+
+    def _back_off(self, attempts: _Attempts, retry_after: float | None, said: str) -> None:
+        attempts.failed += 1
+        patient = attempts.request.patient
+        if not self._reached and attempts.failed >= (_ATTEMPTS_TO_REACH if patient else 1):
+            why = f"{self.model.base_url or self.model.name} cannot be reached; check the address and the network."
+            raise (Fatal if patient else GiveUp)(f"{why} ({said})")
+        self._pacer.pause(min(2 ** (attempts.failed - 1), _LONGEST_BACK_OFF) if retry_after is None else retry_after)
+        if attempts.failed >= (ATTEMPTS if patient else 1):
+            raise GiveUp(f"{attempts.failed} requests in a row failed. The last: {said}")
+
+    def _advice(self, meaning: Meaning, said: str) -> str:
         name = self.model.name
-        said, status = self._safe(problem), _status(problem)
-        if status is not None:
-            self._reached = True
-        if (
-            isinstance(problem, errors.ModelContextWindowExceededError)
-            or status == 413
-            or (status in (400, 500) and _OVERFLOW.search(said))
-        ):
-            raise ContextFull from None
-        if isinstance(problem, errors.ModelQuotaExceededError) or status == 402:
-            raise Fatal(f"the account for {name} is out of credit; add some, or choose another model. ({said})")
-        if status in (401, 403):
-            key_variable = provider_of(self.model).key_variables[0]
-            raise Fatal(f"the key for {name} was refused; check {key_variable}. ({said})")
-        if status == 404 or isinstance(problem, errors.ModelNotFoundError):
-            cure = f"check --model{' and --base-url' if self.model.base_url else ''}. {self._connections.retirement}"
-            raise Fatal(f"{name} was not found; {cure.strip()} ({said})")
-        if not self._reached and attempt >= _ATTEMPTS_TO_REACH:
-            raise Fatal(f"{self.model.base_url or name} cannot be reached; check the address and the network. ({said})")
-        if status is not None and status < 500 and status not in (408, 409, 429):
-            raise BadReply(said) from None
-
-    def _safe(self, problem: Exception) -> str:
-        """Return an error's text, shortened and with the key masked, since some providers quote the key."""
-        return self.without_key(str(problem).encode(errors="replace")).decode()[:1000]
-
-
-def _status(problem: Exception) -> int | None:
-    return problem.status_code if isinstance(problem, errors.ModelHTTPError) else None
-
-
-def _never_sent(problem: Exception) -> bool:
-    return isinstance(problem, errors.ModelConnectionError) and problem.phase in ("pool", "connect")
+        match meaning:
+            case Meaning.NO_CREDIT | Meaning.RESERVES_TOO_MUCH:
+                return f"the account for {name} is out of credit; add some, or choose another model."
+            case Meaning.BAD_KEY:
+                places = self._credentials.key_variable, "your login" * provider_of(self.model).has_a_login
+                return f"the key for {name} was refused; check {', or '.join(filter(None, places))}."
+            case Meaning.NOT_FOUND:
+                cure = f"check --model{' and --base-url' if self.model.base_url else ''}."
+                return f"{name} was not found; {cure} {self._sender.connections.retirement}".strip()
+        return f"{name} refused its first request; {failures.cure_for(said)}."

@@ -4,27 +4,40 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from pydantic import ValidationError
+from pydantic_ai.messages import ModelResponse
 from pydantic_ai.tools import ToolDefinition
 
 from evidence_board.transcripts import Call, Item, Reply, Result, Turn, User
 from worker.llm.arguments import Arguments, show_faults
-from worker.llm.client import BadReply, ModelClient, Payer
-from worker.llm.messages import from_response, to_messages
+from worker.llm.client import ModelClient
+from worker.llm.failures import BadReply
+from worker.llm.messages import reply_in, to_messages
+from worker.llm.sender import Payer, Request
+from worker.llm.tokens import tokens_in
 
 Form = TypeVar("Form", bound=Arguments)
 TOOL = "answer"
 
 
 async def ask_once(
-    client: ModelClient, payer: Payer, purpose: str, items: Sequence[Item], form: type[Arguments], known: int = 0
+    client: ModelClient,
+    payer: Payer,
+    purpose: str,
+    items: Sequence[Item],
+    originals: dict[str, ModelResponse],
+    form: type[Arguments],
+    known: int = 0,
 ) -> Reply:
     """Send one request that offers the form as its only tool, settle it, and return the reply.
 
-    The first `known` items are in the transcript already.
+    `originals` holds the responses behind the replies among the items, and gains this one. The first `known` items are
+    in the transcript already.
     """
     tool = ToolDefinition(name=TOOL, description=form.description(), parameters_json_schema=form.parameters())
-    answer = await client.ask(payer, purpose, to_messages(items, {}, None), [tool], patient=purpose != "advisor")
-    reply = from_response(answer.response)[0]
+    messages, patient = to_messages(items, originals, None), purpose != "advisor"
+    answer = await client.ask(Request(payer, purpose, messages, [tool], patient=patient, tokens=tokens_in(*items)))
+    reply = reply_in(answer.response)
+    originals[reply.id] = answer.response
     turn = Turn(
         purpose=purpose, thread=purpose, kept=known, sent=tuple(items[known:]), reply=reply, tokens=answer.bill.tokens
     )
@@ -40,9 +53,9 @@ async def consult(
     The model is told once what is wrong with its answer. A second invalid answer raises `BadReply`. `context` goes to
     the form's validators.
     """
-    items = list(items)
+    items, originals = list(items), dict[str, ModelResponse]()
     for _ in range(2):
-        reply = await ask_once(client, payer, purpose, items, form)
+        reply = await ask_once(client, payer, purpose, items, originals, form)
         try:
             return parse(form, reply.calls, context)
         except ValueError as problem:

@@ -13,5 +13,6 @@ def tokens_in(*items: Item) -> int:
         blocks = [item.text] if item.text else []
         if isinstance(item, Reply):
             blocks += [call.name + call.arguments for call in item.calls]
+            total += item.reasoning_tokens
         total += round(sum(map(len, blocks)) / CHARACTERS_PER_TOKEN) + TOKENS_PER_BLOCK * len(blocks)
     return total

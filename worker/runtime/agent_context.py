@@ -1,5 +1,6 @@
 """Defines `AgentContext`, through which every kind of agent reads its board and reaches the verifiers."""
 
+import time
 import uuid
 from collections.abc import Sequence
 
@@ -94,12 +95,16 @@ class AgentContext:
         """Put an entry on the group's board."""
         await self.run.log.append(ev.Posted(kind=kind, text=text), self.name)
 
-    async def obtain_grant(self, usd: float | None, optional: bool) -> str:
+    async def obtain_grant(self, usd: float | None, optional: bool, seconds: float = 0) -> str:
         """Wait until the budget has room for a model request that costs at most `usd`, and return the grant's id.
 
-        Raise `Leaving` if the agent must stop. An `optional` request that can never fit raises `GiveUp`.
+        Raise `Leaving` if the agent must stop. An `optional` request that can never fit raises `GiveUp`. A request that
+        takes more `seconds` than the run has left gets no grant.
         """
         ledger = self.state.ledger
+        if seconds and time.time() + seconds > self.state.clock_began + self.state.plan.time:
+            await self.run.log.until(lambda state: state.stopping)
+            raise Leaving
         if self._leaving:
             raise Leaving
         if optional and usd and self.state.can_never_grant(usd):

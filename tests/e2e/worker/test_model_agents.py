@@ -10,6 +10,7 @@ from evidence_board.events import Model
 from tests.support.scripted_model import Reply, steps, use
 from tests.support.toy import SCORE, at, make_task
 from worker.llm.connection_pool import ConnectionPool
+from worker.llm.credentials import Credentials
 from worker.llm.prices import rates
 
 pytestmark = pytest.mark.usefixtures("shared_swarm")
@@ -132,7 +133,15 @@ def test_the_models_that_the_manual_names_have_a_price_and_no_announced_end():
     root = Path(__file__).parents[3]
     text = " ".join(page.read_text() for page in (root / "README.md", root / ".env.example", *root.glob("docs/*.md")))
     named = [Model(name) for name in set(re.findall(r"\w+:(?:claude|gpt|gemini)-[\w.-]*\w", text))]
-    assert named and [each.name for each in named if ConnectionPool(each, "key").retirement or not rates(each)] == []
+    assert (
+        named
+        and [
+            each.name
+            for each in named
+            if ConnectionPool(each, Credentials("key", "", {}, "")).retirement or not rates(each)
+        ]
+        == []
+    )
 
 
 def test_passing_faults_are_waited_out_and_a_missing_usage_is_estimated(waggle, model, task):

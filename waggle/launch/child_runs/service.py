@@ -122,7 +122,7 @@ class ChildRunService:
             purpose="child runs",
             tokens=ledger.tokens,
             usd=ledger.committed_usd,
-            estimated=ledger.estimated or bool(ledger.unsettled),
+            estimated=ledger.estimated or bool(ledger.unsettled or ledger.failed),
             requests=ledger.requests,
         )
         await self._log.append(bill, CHILD_RUNS)

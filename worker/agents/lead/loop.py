@@ -15,7 +15,8 @@ from evidence_board.state.run_state import RunState, find_entry
 from evidence_board.transcripts import System, User
 from tasks.spec.task_toml import Spec
 from worker.llm.arguments import Arguments
-from worker.llm.client import BadReply, ContextFull, ModelClient
+from worker.llm.client import ModelClient
+from worker.llm.failures import BadReply, ContextFull
 from worker.llm.structured_answer import consult
 from worker.runtime.agent_context import AgentContext
 from worker.runtime.errors import Fatal, GiveUp

@@ -5,11 +5,14 @@ from pathlib import Path
 from typing import Annotated
 
 from pydantic import StringConstraints
+from pydantic_ai.messages import ModelResponse
 
 from evidence_board.transcripts import Item, Reply, Result, System, User
 from worker.harness.context import as_text
 from worker.llm.arguments import Arguments
-from worker.llm.client import BadReply, ContextFull, ModelClient, Payer
+from worker.llm.client import ModelClient
+from worker.llm.failures import BadReply, ContextFull
+from worker.llm.sender import Payer
 from worker.llm.structured_answer import ask_once, parse
 from worker.llm.tokens import tokens_in
 from worker.runtime.errors import Fatal, GiveUp
@@ -33,6 +36,7 @@ class Advisor:
         self._client, self._payer = client, payer
         instruction = Path(__file__).with_suffix(".md").read_text(encoding="utf-8")
         self._items: list[Item] = [System(f"{instruction}\n{task}")]
+        self._originals: dict[str, ModelResponse] = {}
         self._unread: list[Item] = []
         self._items_recorded = self._failures = 0
 
@@ -52,14 +56,16 @@ class Advisor:
         if sum(isinstance(item, Reply) for item in self._unread) < TURNS_BETWEEN_READS:
             return None
         if tokens_in(*self._items) > _MOST_TOKENS:
-            self._items, self._items_recorded = self._items[:1], 0
+            self._start_again()
         turns, self._unread = "\n".join(both_ends(as_text([item]), _CHARACTERS_PER_ITEM) for item in self._unread), []
         sent = [*self._items, User(turns)]
         try:
-            reply = await ask_once(self._client, self._payer, "advisor", sent, Note, self._items_recorded)
+            reply = await ask_once(
+                self._client, self._payer, "advisor", sent, self._originals, Note, self._items_recorded
+            )
         except (BadReply, ContextFull, GiveUp, Fatal):
             self._failures += 1
-            self._items, self._items_recorded = self._items[:1], 0
+            self._start_again()
             return None
         self._failures, self._items_recorded = 0, len(sent)
         self._items = list(sent)
@@ -70,3 +76,6 @@ class Advisor:
             return parse(Note, reply.calls).note
         except ValueError:
             return None
+
+    def _start_again(self) -> None:
+        self._items, self._originals, self._items_recorded = self._items[:1], {}, 0

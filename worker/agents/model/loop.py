@@ -10,7 +10,8 @@ from worker.agents.model.session import ModelSetup, Session
 from worker.agents.model.subagents import SubagentStarter
 from worker.harness.pipeline import Pipeline
 from worker.harness.profiles import PLAIN
-from worker.llm.client import BadReply, ModelClient
+from worker.llm.client import ModelClient
+from worker.llm.failures import BadReply
 from worker.runtime.agent_context import AgentContext
 from worker.runtime.errors import GiveUp
 from worker.runtime.run_context import RunContext

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,10 +18,12 @@ from worker.harness.context import USUAL_PRICE, USUAL_WINDOW, Context
 from worker.harness.pipeline import Pipeline
 from worker.harness.truncation import cut_to_fit
 from worker.llm import prices
-from worker.llm.client import Answer, BadReply, ContextFull, ModelClient
-from worker.llm.messages import definitions, from_response, to_messages
-from worker.llm.tokens import CHARACTERS_PER_TOKEN
-from worker.runtime.errors import GiveUp
+from worker.llm.client import ModelClient
+from worker.llm.failures import BadReply, ContextFull
+from worker.llm.messages import definitions, reply_in, to_messages, without_reasoning
+from worker.llm.sender import Answer, Request
+from worker.llm.tokens import CHARACTERS_PER_TOKEN, tokens_in
+from worker.runtime.errors import Fatal, GiveUp
 from worker.runtime.workspace import Workspace
 from worker.tools.tool import Tools
 from worker.tools.toolbox import run_tool
@@ -29,6 +32,10 @@ MOST_CUTS = 3
 """Stream rules may stop this many replies in one turn."""
 _SMALLEST_WINDOW = 2000
 _CALLS_LOGGED = 5
+_RAN_OUT = (
+    "Your last reply was cut off at its limit of {:,} tokens, reasoning included. Think and write less in one reply, "
+    "and change a large file in several edits."
+)
 
 
 @dataclass(frozen=True)
@@ -78,7 +85,9 @@ class Session:
             list(head), workspace.observations, price if price and self._priced else USUAL_PRICE, window, tool_tokens
         )
         self._since_last_reply = list(head)
-        self._originals: dict[int, ModelResponse] = {}
+        self._originals: dict[str, ModelResponse] = {}
+        self._most_room: int | None = None
+        self._ran_out_at = 0
         self._last: Answer | None = None
         self._usage_has_grown = False
         self._began = time.time()
@@ -105,6 +114,9 @@ class Session:
         A reply that a stream rule has cut is dropped, and asked for again. After `MOST_CUTS` of those, the reply is an
         empty one.
         """
+        if self._ran_out_at:
+            self.tell(_RAN_OUT.format(self._ran_out_at))
+            self._ran_out_at = 0
         if self._advisor and (note := await self._advisor.read(self._since_last_reply)):
             self.tell(f"A note from your advisor: {note}")
         for _ in range(MOST_CUTS):
@@ -119,15 +131,10 @@ class Session:
 
     async def _take_turn(self) -> tuple[Reply, ev.StreamRule | None]:
         context, client = self.context, self._setup.client
+        context.window = min(context.window, client.room.window or context.window)
         await self._setup.pipeline.before_request(context, self)
-        while True:
-            try:
-                answer = await self._request(self._purpose, context.items, self._setup.profile.stream_rules)
-                break
-            except ContextFull:
-                if not cut_to_fit(context, self) and not client.ask_for_less():
-                    raise GiveUp("the task's prompt does not fit the model's context; choose a larger one") from None
-        reply, original = from_response(answer.response)
+        answer = await self._request_what_fits()
+        reply = reply_in(answer.response)
         kept, edited = context.kept, context.kept < len(context.sent)
         turn = Turn(
             purpose=self._purpose,
@@ -148,13 +155,31 @@ class Session:
         if not edited and self._was_truncated(answer):
             cut_to_fit(context, self)
             context.window = min(context.window, answer.bill.tokens.sent)
-            original = None
+        if answer.response.finish_reason == "length":
+            self._ran_out_at = answer.room
+            if client.room.beside(context.tokens) < client.room.usual:
+                cut_to_fit(context, self)  # It was the history that left too little room.
         self._last = answer
         if reply.text or reply.calls:
-            if original:
-                self._originals[len(context.items)] = original
+            self._originals[reply.id] = answer.response
             context.items.append(reply)
         return reply, None
+
+    async def _request_what_fits(self) -> Answer:
+        """Ask for the next reply. After an overflow, cut the history, and when none is left, the room for the reply."""
+        context, served = self.context, self._setup.client.served_window
+        while True:
+            if not (served and served.is_cut_silently and context.tokens > served.tokens):
+                with suppress(ContextFull):
+                    return await self._request(self._purpose, context.items, self._setup.profile.stream_rules)
+            if cut_to_fit(context, self):
+                continue
+            if self._most_room is None:
+                self._most_room = prices.FEWEST_OUTPUT_TOKENS
+            elif served and not context.requests and not self._thread:
+                raise Fatal(f"{served}, and the task's prompt takes about {context.tokens:,}; {served.cure}")
+            else:
+                raise GiveUp("the task's prompt does not fit the model's context; choose a larger one")
 
     async def ask_own_model(self, mechanism: str, instruction: str) -> str | None:
         items, kept = [*self.context.items, User(instruction)], self.context.kept
@@ -167,8 +192,9 @@ class Session:
     async def ask_reducer(self, mechanism: str, instruction: str, text: str) -> str | None:
         assert self._setup.reducer
         items: list[Item] = [System(instruction), User(text)]
+        request = Request(self._agent, "reducer", to_messages(items, {}, None), patient=False, tokens=tokens_in(*items))
         try:
-            answer = await self._setup.reducer.ask(self._agent, "reducer", to_messages(items, {}, None), patient=False)
+            answer = await self._setup.reducer.ask(request)
         except (ContextFull, BadReply, GiveUp):
             return None
         return await self._record_aside(mechanism, "reducer", 0, items, answer)
@@ -182,12 +208,33 @@ class Session:
         context, client = self.context, self._setup.client
         edited = context.kept < len(context.sent)
         if edited:
-            # Signed thinking is valid only after the very history that it followed.
-            self._originals = {place: response for place, response in self._originals.items() if place < context.kept}
+            self._update_originals()
         cache_point = context.cached_before(context.kept) if edited and client.takes_cache_points else None
         messages = to_messages(items, self._originals, cache_point)
         extends = None if edited else self._last
-        return await client.ask(self._agent, purpose, messages, self._tools, extends, rules=rules)
+        return await client.ask(
+            Request(
+                self._agent,
+                purpose,
+                messages,
+                self._tools,
+                extends,
+                rules,
+                tokens=context.tokens,
+                most_room=self._most_room,
+            )
+        )
+
+    def _update_originals(self) -> None:
+        """Forget the responses that have left the context, and any reasoning that an edit of it has made invalid."""
+        replies = {place: item for place, item in enumerate(self.context.items) if isinstance(item, Reply)}
+        self._originals = {reply.id: self._originals[reply.id] for reply in replies.values()}
+        if self._setup.client.binds_reasoning:
+            kept = self.context.kept
+            for place, reply in replies.items():
+                if place >= kept:
+                    self._originals[reply.id] = without_reasoning(self._originals[reply.id])
+                    self.context.items[place] = replace(reply, reasoning_tokens=0)
 
     def _was_truncated(self, answer: Answer) -> bool:
         """Return whether the server has silently dropped the start of a long prompt, as some do.
@@ -203,7 +250,7 @@ class Session:
 
     async def _record_aside(self, mechanism: str, purpose: str, kept: int, sent: Sequence[Item], answer: Answer) -> str:
         """Record a mechanism's own request, count its cost against the mechanism, and return the reply's text."""
-        reply = from_response(answer.response)[0]
+        reply = reply_in(answer.response)
         self.context.credit(mechanism, -answer.bill.tokens.total, -(answer.bill.usd or 0.0))
         await self._record(
             Turn(

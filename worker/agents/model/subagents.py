@@ -9,7 +9,7 @@ from anyio import to_thread
 from evidence_board.transcripts import System, User
 from tasks.fs.folders import Files
 from worker.agents.model.session import ModelSetup, Session
-from worker.llm.client import BadReply
+from worker.llm.failures import BadReply
 from worker.runtime.agent_context import AgentContext
 from worker.runtime.errors import Fatal, GiveUp, Leaving
 from worker.runtime.workspace import ToolError, open_workspace

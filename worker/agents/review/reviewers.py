@@ -14,7 +14,9 @@ from evidence_board.concurrency import map_concurrently
 from evidence_board.transcripts import System, User
 from tasks.spec.task_toml import Spec
 from worker.llm.arguments import Arguments
-from worker.llm.client import BadReply, ContextFull, ModelClient, Payer
+from worker.llm.client import ModelClient
+from worker.llm.failures import BadReply, ContextFull
+from worker.llm.sender import Payer
 from worker.llm.structured_answer import consult
 from worker.runtime.errors import Fatal, GiveUp
 

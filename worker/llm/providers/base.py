@@ -16,6 +16,12 @@ class Provider(ABC):
     """The key is read from the first of these environment variables that is set."""
     takes_cache_points: ClassVar[bool] = False
     """A request may mark the end of the part that the provider should look for in its cache."""
+    has_a_login: ClassVar[bool] = False
+    """Without a key, the provider's library finds the user's login itself."""
+    may_be_local: ClassVar[bool] = False
+    """A server at a base URL may be a local one, which can be asked for its context size."""
+    price_list: ClassVar[str] = ""
+    """This is the provider's name in genai-prices, if that differs from its name in `registry.py`."""
 
     @abstractmethod
     def connect(self, name: str, key: str, base_url: str | None) -> "Connection":
@@ -28,3 +34,15 @@ class Provider(ABC):
     def settings(self, model: Model, run: str) -> dict[str, object]:
         """Return the settings of pydantic-ai that go with every request of the run."""
         return {"cache": True}
+
+    def lacks(self, model: Model) -> str:
+        """Return what this machine lacks, besides a key, and how to get it. It must be quick."""
+        return ""
+
+    def optional_fields(self, model: Model) -> tuple[str, ...]:
+        """Return the fields of a request that `fields` can leave out, if the server refuses them."""
+        return ()
+
+    def fields(self, model: Model, room: int, refused: frozenset[str]) -> dict[str, object]:
+        """Return the settings that limit a reply to `room` tokens, and leave the `refused` fields out."""
+        return {"max_tokens": room}

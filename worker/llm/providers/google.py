@@ -16,7 +16,10 @@ class Google(Provider):
         from pydantic_ai.models.google import GoogleModel
         from pydantic_ai.providers.google import GoogleProvider
 
-        return GoogleModel(name, provider=GoogleProvider(api_key=key, base_url=base_url))
+        from worker.llm.providers.http import http_for
+
+        url, http = http_for(base_url)
+        return GoogleModel(name, provider=GoogleProvider(api_key=key, base_url=url, http_client=http))
 
     def settings(self, model: Model, run: str) -> dict[str, object]:
         return {"cache": True, "max_retries": 0}

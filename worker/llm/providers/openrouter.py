@@ -16,5 +16,8 @@ class OpenRouter(Provider):
         from pydantic_ai.models.openrouter import OpenRouterModel
         from pydantic_ai.providers.openrouter import OpenRouterProvider
 
-        client = AsyncOpenAI(api_key=key, base_url=base_url or "https://openrouter.ai/api/v1", max_retries=0)
+        from worker.llm.providers.http import http_for
+
+        url, http = http_for(base_url or "https://openrouter.ai/api/v1")
+        client = AsyncOpenAI(api_key=key, base_url=url, max_retries=0, http_client=http)
         return OpenRouterModel(name, provider=OpenRouterProvider(openai_client=client))

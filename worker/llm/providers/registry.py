@@ -1,6 +1,5 @@
 """Lists the providers of models. It imports none of their libraries, so a run's settings can be checked quickly."""
 
-import os
 from functools import cache
 from pkgutil import resolve_name
 
@@ -11,8 +10,12 @@ from worker.llm.providers.base import Provider
 PROVIDERS = {
     "anthropic": "worker.llm.providers.anthropic:Anthropic",
     "openai": "worker.llm.providers.openai:OpenAI",
+    "openai-responses": "worker.llm.providers.openai:OpenAIResponses",
     "google": "worker.llm.providers.google:Google",
     "openrouter": "worker.llm.providers.openrouter:OpenRouter",
+    "azure": "worker.llm.providers.azure:Azure",
+    "bedrock": "worker.llm.providers.bedrock:Bedrock",
+    "vertex": "worker.llm.providers.vertex:Vertex",
 }
 """Each provider is listed by the name before the colon in `--model PROVIDER:NAME`."""
 
@@ -35,17 +38,3 @@ def split_name(name: str) -> tuple[str, str]:
     if provider.lower() not in PROVIDERS:
         raise ValueError(f'"{provider}" is not a known provider; {nearest(provider, PROVIDERS)}')
     return provider.lower(), model
-
-
-def key_for(model: Model) -> str:
-    """Return the model's API key from the environment, or raise LookupError, saying which variable to set.
-
-    A server at a URL of the user's own may need no key.
-    """
-    variables = provider_of(model).key_variables
-    for variable in variables:
-        if key := os.environ.get(variable, "").strip():
-            return key
-    if model.base_url:
-        return "no-key"
-    raise LookupError(f"{model.name} needs a key; set {variables[0]} in the environment.")

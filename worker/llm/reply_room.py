@@ -1,0 +1,33 @@
+"""Decides how many tokens a reply may have. A grant covers them all, so room is given only as the model needs it."""
+
+from evidence_board.events import Model, Tokens
+from worker.llm.prices import FEWEST_OUTPUT_TOKENS, cost
+
+USUAL, FOR_HIGH_EFFORT, MOST = 16_000, 32_000, 128_000
+_SHARE_OF_BUDGET = 0.25
+
+
+class ReplyRoom:
+    """Holds what is true of one model for all agents. What is true of one request only never comes here."""
+
+    def __init__(self, model: Model, budget: float | None, window: int | None) -> None:
+        self._most = model.max_reply or MOST
+        if budget is not None and (usd := cost(model, Tokens(output=self._most))):
+            affordable = round(self._most * budget * _SHARE_OF_BUDGET / usd)
+            self._most = min(self._most, max(affordable, FEWEST_OUTPUT_TOKENS))
+        usual = model.max_reply or (FOR_HIGH_EFFORT if model.effort in ("high", "xhigh", "max") else USUAL)
+        self.usual = min(usual, self._most)
+        self.window = window
+        """The prompt and the reply must together fit this many tokens, if the server has said so."""
+
+    def beside(self, prompt_tokens: int) -> int:
+        """Return the room for a reply to a prompt of this size."""
+        return min(self.usual, max(self.window - prompt_tokens, FEWEST_OUTPUT_TOKENS)) if self.window else self.usual
+
+    def grow(self, too_little: int) -> None:
+        self.usual = max(self.usual, min(2 * too_little, self._most))
+
+    def limit_to(self, most: int) -> None:
+        """Record that the model can write no more than this."""
+        self._most = min(self._most, most)
+        self.usual = min(self.usual, most)

@@ -1,0 +1,178 @@
+"""Sends one request to a model, once: it obtains the grant, reads the reply, and works out the bill."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from statistics import median
+from typing import Protocol, cast
+
+import anyio
+from anyio.lowlevel import checkpoint
+from pydantic_ai import messages as ai
+from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
+
+from evidence_board import events as ev
+from tasks.fs.folders import Files
+from worker.llm import prices
+from worker.llm.caching import Caching
+from worker.llm.connection_pool import ConnectionPool
+from worker.llm.credentials import Credentials
+from worker.llm.failures import may_be_billed
+from worker.llm.providers.http import Exchange, current_exchange
+from worker.llm.providers.registry import provider_of
+from worker.llm.quirks import Quirks
+from worker.llm.streaming import Reading, read_reply
+from worker.llm.tokens import CHARACTERS_PER_TOKEN
+
+FRAMING_TOKENS = 1000
+OPTIONAL = ("reducer", "advisor", "lead", "review")
+"""A request for one of these purposes gives up when the budget is too small for it, and does not hold the run up."""
+_SILENCE = 600.0
+"""Some models send nothing while they think, for minutes."""
+_LONGEST_REQUEST = 3600.0
+_ROUNDS_BETWEEN = 4
+"""The event loop gets this many rounds between the building of one request and the next."""
+
+
+class Payer(Protocol):
+    """Obtains and settles the grants for model requests. An `AgentContext` is one."""
+
+    async def obtain_grant(self, usd: float | None, optional: bool, seconds: float) -> str: ...
+
+    async def settle(self, bill: ev.GrantSettled, transcript: Files) -> None: ...
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Holds a model's response to one request, and what that cost."""
+
+    response: ai.ModelResponse
+    bill: ev.GrantSettled
+    """The caller must settle this bill, together with the transcript."""
+    size: int
+    """This is the size of the request, in bytes."""
+    room: int
+    """The reply could have had this many tokens."""
+    began: float
+    cut_by: ev.StreamRule | None
+    """This stream rule stopped the reply, if any did."""
+
+
+@dataclass(frozen=True)
+class Request:
+    payer: Payer
+    purpose: str
+    messages: Sequence[ai.ModelMessage]
+    tools: Sequence[ToolDefinition] = ()
+    extends: Answer | None = None
+    """This is the answer to an earlier request that this one begins with. It makes the grant smaller."""
+    rules: Sequence[ev.StreamRule] = ()
+    patient: bool = True
+    """Only a patient request waits for a rate limit, or is tried again after a temporary failure."""
+    tokens: int = 0
+    """The prompt has about this many tokens, if the caller knows."""
+    most_room: int | None = None
+
+
+class Sender:
+    def __init__(self, model: ev.Model, credentials: Credentials, run: str) -> None:
+        self._model, self._credentials, self._provider = model, credentials, provider_of(model)
+        self.connections = ConnectionPool(model, credentials)
+        self._caching = Caching(run)
+        self._can_cache_for_an_hour = self._provider.takes_cache_points and "1h" in self.connections.profile.get(
+            "supported_cache_retentions", ()
+        )
+        self._durations: deque[float] = deque(maxlen=20)
+        self._gate = anyio.Lock()
+
+    def describe(self, problem: Exception) -> str:
+        """Return an error's text, shortened and without the secrets."""
+        return self._credentials.mask(str(problem).encode(errors="replace")).decode()[:1000]
+
+    async def send(
+        self, request: Request, room: int, quirks: Quirks, exchange: Exchange, on_first_piece: Callable[[], None]
+    ) -> Answer:
+        """Return the answer. If the request fails, settle its grant and raise pydantic-ai's error."""
+        model, payer, extends = self._model, request.payer, request.extends
+        for_an_hour = self._can_cache_for_an_hour and self._caching.lasts_an_hour
+        messages = quirks.adapt(_cached_for_an_hour(request.messages) if for_an_hour else request.messages)
+        size = len(ai.ModelMessagesTypeAdapter.dump_json(messages))
+        size += sum(len(f"{tool.name}{tool.description}{tool.parameters_json_schema}") for tool in request.tools)
+        # No token is shorter than a byte, and what was counted once will be counted the same again.
+        most = size
+        if extends and not extends.bill.estimated and size >= extends.size:
+            most = extends.bill.tokens.total + size - extends.size
+        worst = prices.worst_case(model, most + FRAMING_TOKENS, room, for_an_hour)
+        grant = await payer.obtain_grant(worst, request.purpose in OPTIONAL, median(self._durations or [0.0]))
+
+        async with self._gate:
+            # Building a request takes many milliseconds. One at a time, so that replies are read in between.
+            for _ in range(_ROUNDS_BETWEEN):
+                await checkpoint()
+
+        bill = partial(ev.GrantSettled, request=grant, model=model.name, purpose=request.purpose)
+        settings = self._settings(payer, room, quirks, for_an_hour)
+        parameters = ModelRequestParameters(function_tools=list(request.tools))
+        reading = Reading(quirks.streams, model.timeout or _SILENCE, request.rules, on_first_piece)
+        began = time.monotonic()
+        current_exchange.set(exchange)
+        try:
+            with self.connections.one() as backend:
+                response, cut_by = await read_reply(backend, messages, settings, parameters, reading)
+        except Exception as problem:
+            billed = exchange.was_accepted or may_be_billed(problem)
+            error = self.describe(problem) or repr(problem)
+            await payer.settle(
+                bill(tokens=ev.Tokens(), usd=worst if billed else 0.0, estimated=billed, error=error), {}
+            )
+            raise
+        self._durations.append(time.monotonic() - began)
+
+        usage = response.usage
+        sent = usage.input_tokens or min(round(size / CHARACTERS_PER_TOKEN), most)
+        counted = 0 if cut_by and quirks.streams else usage.output_tokens  # The count comes at a stream's end.
+        answered = counted or min(round(len(str(response.parts)) / CHARACTERS_PER_TOKEN), room)
+        cached = usage.cache_read_tokens, usage.cache_write_tokens
+        tokens = ev.Tokens(max(sent - sum(cached), 0), *cached, answered)
+        if extends:
+            repeated = extends.bill.tokens.sent
+            self._caching.note(began - extends.began, repeated, max(sent - repeated, 0))
+        settled = bill(
+            tokens=tokens,
+            usd=prices.cost(model, tokens, for_an_hour),
+            estimated=not (usage.input_tokens and counted),
+            cut_by=cut_by.pattern[:100] if cut_by else "",
+        )
+        return Answer(response, settled, size, room, began, cut_by)
+
+    def _settings(self, payer: Payer, room: int, quirks: Quirks, for_an_hour: bool) -> ModelSettings:
+        model, provider = self._model, self._provider
+        settings = {
+            "timeout": max(model.timeout or 0, _LONGEST_REQUEST),
+            **provider.settings(model, self._caching.key_for(payer)),
+            **provider.fields(model, room, quirks.refused_fields),
+        }
+        if model.effort and "openai_reasoning_effort" not in settings:
+            settings["thinking"] = False if model.effort == "none" else model.effort
+        if self._credentials.headers:
+            settings["extra_headers"] = dict(self._credentials.headers)
+        if for_an_hour:
+            settings["cache"] = "1h"
+        return cast(ModelSettings, settings)
+
+
+def _cached_for_an_hour(messages: Sequence[ai.ModelMessage]) -> list[ai.ModelMessage]:
+    """Lengthen the cache points too, since Anthropic refuses a short-lived one before a long-lived one."""
+
+    def lengthened(part: ai.ModelRequestPart) -> ai.ModelRequestPart:
+        is_a_point = isinstance(part, ai.UserPromptPart) and part.content == [ai.CachePoint()]
+        return ai.UserPromptPart([ai.CachePoint(ttl="1h")]) if is_a_point else part
+
+    return [
+        replace(each, parts=list(map(lengthened, each.parts))) if isinstance(each, ai.ModelRequest) else each
+        for each in messages
+    ]
