@@ -24,10 +24,10 @@ ESSENTIAL = ("key", "tools", "second-turn")
 """No run can work without these."""
 _SILENCE = 30.0
 _ROOM = prices.FEWEST_OUTPUT_TOKENS
-_FILLERS = (1500, 450, 0)
-"""The prompt is filled with this many lines of about 3 tokens: the most that the budget and the context allow. A cache
+_FILLERS = (4200, 2100, 1100, 0)
+"""The prompt is filled with this many digits of a token or two: the most that the budget and the context allow. A cache
 takes only prompts from 1,024 tokens, or for some models 4,096."""
-_LINE = "Skip this.\n"
+_DIGIT = " 7"
 
 Finding = tuple[bool, str]
 
@@ -85,9 +85,9 @@ def _context(client: ModelClient) -> Finding:
 
 
 async def _converse(client: ModelClient, purse: _Purse) -> AsyncIterator[tuple[str, Finding]]:
-    lines = next((count for count in _FILLERS if _fits(client, purse.budget, count * len(_LINE))), 0)
+    digits = next((count for count in _FILLERS if _fits(client, purse.budget, count * len(_DIGIT))), 0)
     items: list[Item] = [
-        System(f"This is a test of the connection.\n{_LINE * lines}"),
+        System(f"This is a test of the connection. Ignore these digits:{_DIGIT * digits}"),
         User("Call the tool `add` with the numbers 2 and 3. Then say the sum, and nothing else."),
     ]
     first = await _ask(client, purse, items, None)
@@ -106,7 +106,7 @@ async def _converse(client: ModelClient, purse: _Purse) -> AsyncIterator[tuple[s
     yield "second-turn", (True, "the history was accepted")
     if cached := second.bill.tokens.cache_read:
         yield "caching", (True, f"{cached:,} of {second.bill.tokens.sent:,} tokens came from the cache")
-    elif lines < _FILLERS[0]:
+    elif digits < _FILLERS[0]:
         yield (
             "caching",
             (False, "none seen, but the prompt was short; a larger --budget or context allows a longer one"),
@@ -116,9 +116,9 @@ async def _converse(client: ModelClient, purse: _Purse) -> AsyncIterator[tuple[s
 
 
 def _fits(client: ModelClient, budget: float, size: int) -> bool:
-    """Return whether both turns fit, if the first costs what it usually does."""
-    worst = prices.worst_case(client.model, size + 2 * FRAMING_TOKENS, _ROOM) or 0.0
-    return worst <= budget and size < 2 * (client.room.window or size)
+    """Return whether both turns fit, if the first reply is as short as it should be."""
+    worst = prices.worst_case(client.model, 2 * size + 3 * FRAMING_TOKENS, _ROOM + 200) or 0.0
+    return worst <= budget and (not client.room.window or size + 2 * _ROOM < client.room.window)
 
 
 async def _ask(client: ModelClient, purse: _Purse, items: list[Item], earlier: Answer | None) -> Answer:

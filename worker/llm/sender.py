@@ -11,6 +11,7 @@ from typing import Protocol, cast
 import anyio
 from anyio.lowlevel import checkpoint
 from pydantic_ai import messages as ai
+from pydantic_ai.exceptions import ModelAuthenticationError
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
@@ -122,7 +123,10 @@ class Sender:
         current_exchange.set(exchange)
         try:
             with self.connections.one() as backend:
-                response, cut_by = await read_reply(backend, messages, settings, parameters, reading)
+                try:
+                    response, cut_by = await read_reply(backend, messages, settings, parameters, reading)
+                except self._provider.login_errors() as problem:
+                    raise ModelAuthenticationError(model.name, str(problem)) from None
         except Exception as problem:
             billed = exchange.was_accepted or may_be_billed(problem)
             error = self.describe(problem) or repr(problem)

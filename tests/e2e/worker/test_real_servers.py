@@ -21,10 +21,10 @@ def task(tmp_path):
 
 
 def test_doctor_tries_a_model_for_a_few_cents(waggle, model):
-    model.script = steps(ADD, Reply(text="5", cached=4000))
+    model.script = steps(ADD, Reply(text="5", cached=500))
     found = waggle.json("doctor", "--model", "anthropic:claude-sonnet-5-5", "--base-url", model.origin)
     checks = ("key", "tools", "second-turn", "streaming", "usage", "caching", "price", "context")
-    assert all(found[name]["ok"] for name in checks) and len(model.requests) == 2
+    assert [found[name] for name in checks if not found[name]["ok"]] == [] and len(model.requests) == 2
     assert 0 < float(found["cost"]["detail"].rpartition("$")[2]) < 0.05
 
 

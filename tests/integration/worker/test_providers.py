@@ -59,6 +59,9 @@ async def test_vertex_logs_in_with_a_service_account(model, monkeypatch, tmp_pat
     assert (await ask(client_of(model, f"vertex:{name}"))).response.text == "I am done."
     assert f"/projects/ours/locations/global/publishers/{publisher}/models/{name}:" in model.requests[0].path
     assert model.requests[0].headers["authorization"] == "Bearer decoy-token"
+    model.pages["/token"] = {"error": "invalid_grant"}
+    with pytest.raises(Fatal, match="check your login"):
+        await ask(client_of(model, f"vertex:{name}"))
 
 
 @pytest.mark.parametrize(

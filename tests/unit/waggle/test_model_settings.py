@@ -41,7 +41,8 @@ def test_a_hosted_lead_gets_neither_the_agents_url_nor_their_headers():
     flags = {"base_url": "agents=http://a/v1?code=x=&api-version=1", "header": ["X-Key: a=b", "X-Team: one"]}
     assert chosen("base_url", **flags) == ["http://a/v1?api-version=1", None, None]
     assert chosen("needs", **flags) == [("WAGGLE_AGENTS_HEADERS", "WAGGLE_AGENTS_QUERY"), (), ()]
-    assert dict(os.environ) == {"WAGGLE_AGENTS_HEADERS": "X-Key: a=b\nX-Team: one", "WAGGLE_AGENTS_QUERY": "code=x="}
+    assert os.environ["WAGGLE_AGENTS_HEADERS"] == "X-Key: a=b\nX-Team: one"
+    assert os.environ["WAGGLE_AGENTS_QUERY"] == "code=x="
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,10 @@ class Provider(ABC):
         """Return what this machine lacks, besides a key, and how to get it. It must be quick."""
         return ""
 
+    def login_errors(self) -> tuple[type[Exception], ...]:
+        """Return the library's errors for a login that is missing or has expired, which pydantic-ai passes on."""
+        return ()
+
     def optional_fields(self, model: Model) -> tuple[str, ...]:
         """Return the fields of a request that `fields` can leave out, if the server refuses them."""
         return ()

@@ -19,6 +19,11 @@ class Bedrock(Provider):
     def lacks(self, model: Model) -> str:
         return "" if find_spec("boto3") else "boto3; install Waggle with its extra, as in pip install '.[bedrock]'"
 
+    def login_errors(self) -> tuple[type[Exception], ...]:
+        from botocore.exceptions import NoCredentialsError, PartialCredentialsError
+
+        return NoCredentialsError, PartialCredentialsError
+
     def connect(self, name: str, key: str, base_url: str | None) -> "Connection":
         from pydantic_ai.exceptions import UserError
         from pydantic_ai.models.bedrock import BedrockConverseModel

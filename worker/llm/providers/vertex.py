@@ -18,6 +18,11 @@ class Vertex(Provider):
     def lacks(self, model: Model) -> str:
         return "" if os.environ.get("GOOGLE_CLOUD_PROJECT") else "a project; set GOOGLE_CLOUD_PROJECT"
 
+    def login_errors(self) -> tuple[type[Exception], ...]:
+        from google.auth.exceptions import RefreshError
+
+        return (RefreshError,)
+
     def connect(self, name: str, key: str, base_url: str | None) -> "Connection":
         import google.auth
         from anthropic import AsyncAnthropicVertex
