@@ -85,7 +85,7 @@ def test_the_image_holds_every_file_of_the_packages(stack):
 
 
 def test_with_one_more_file_the_stack_runs_a_project_that_needs_a_machine(stack):
-    check = "python -c 'import multiprocessing; multiprocessing.Lock()' && touch /tmp/x && ! ls /keys"
+    check = "python -c 'import multiprocessing; multiprocessing.Lock()' && touch /tmp/x && ! ls / | grep keys"
     make_task(stack.folder / "pool", run={"check": check})
     stack.configure(WAGGLE_TASK="./pool", WAGGLE_TARGET=-30, WAGGLE_GROUPS=1)
     stack("build", "set-up")

@@ -44,7 +44,9 @@ def furnish(confinement: Confinement, memory: int | None) -> None:
     os.chdir("/..")
     _make_mount_points(confinement)
     _mount("proc", "proc", "proc", _READ_ONLY | _NO_SUID | _NO_DEVICES | _NO_EXEC)
-    _mount("devpts", "dev/pts", "devpts", _NO_SUID | _NO_EXEC, "ptmxmode=666,max=64")
+    # A task may name one of the host's terminals as its device, which new ones would cover.
+    if not any(target.startswith("/dev/pts/") for _, target, _ in confinement.mounts or ()):
+        _mount("devpts", "dev/pts", "devpts", _NO_SUID | _NO_EXEC, "ptmxmode=666,max=64")
     read_only = struct.pack("=4Q", _READ_ONLY, 0, 0, 0)
     for source, target, kind in confinement.mounts or ():
         if kind != "link":

@@ -184,7 +184,7 @@ def test_a_champion_that_begins_to_time_out_is_revoked_and_later_changes_land(wa
 
 def test_on_a_clock_an_evaluation_has_an_interval_and_a_verdict_shows_its_progress(waggle, model, tmp_path):
     clock, judging = {"source": "wall_time", "goal": "minimize"}, {"command": None, "same_output": True}
-    task = make_task(tmp_path / "task", {"workspace/solve.sh": "sleep 0.2; echo 1"}, metric=clock, judge=judging)
+    task = make_task(tmp_path / "task", {"workspace/solve.sh": "sleep 0.3; echo 1"}, metric=clock, judge=judging)
     model.script = steps(
         use("write", path="solve.sh", content="echo 1"), use("evaluate"), use("submit", summary="fast")
     )
@@ -193,7 +193,7 @@ def test_on_a_clock_an_evaluation_has_an_interval_and_a_verdict_shows_its_progre
     assert "Gain over your starting point" in evaluation and "95% interval" in evaluation
     assert summary["confirmation"] == "confirmed" and waggle.events("run", "progressed")
     assert "given their answer" in waggle("confirm", "run").stderr
-    assert "pairs, gain" in waggle("verify", task, "--candidate", "run/best").stderr
+    assert ", gain +" in str(waggle("verify", task, "--candidate", "run/best").progress)
 
 
 def test_too_few_sealed_runs_come_with_a_command_that_measures_more(waggle, model, tmp_path):

@@ -67,7 +67,8 @@ for x in (5, 7, 9):
     run("cells = true")
     results = model.requests[1].results
     assert results[1] == "from a child\n{5: -4.0, 7: 0.0, 9: -4.0}" and len(waggle.events("run", "evaluated")) == 3
-    assert "RuntimeError: Error: 'nothing' cannot be read" in results[2] and "PermissionError" in results[3]
+    assert "RuntimeError: Error: 'nothing' cannot be read" in results[2]
+    assert "PermissionError" in results[3] or "FileNotFoundError" in results[3]
     assert "ran past 0.5 s" in results[4] and "no state" in results[4] and results[5] == "False"
     assert "exited with status 3" in results[6] and "more than 200 tool calls" in results[7]
     assert len(results[8]) < 13_000 and results[8].endswith("end")

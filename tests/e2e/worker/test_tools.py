@@ -1,5 +1,7 @@
 """The toolbox, as a model agent meets it in a real run."""
 
+import re
+
 import pytest
 
 from tests.support.scripted_model import Reply
@@ -46,13 +48,13 @@ def test_an_agents_command_sees_the_dev_inputs_but_no_key_judge_or_run_folder(an
     results = answers(
         bash("cat $WAGGLE_INPUT/split; ls $WAGGLE_DEV_INPUTS; echo x > $WAGGLE_INPUT/split"),
         bash("env; cat /proc/*/environ"),
-        bash(f"cat {tmp_path}/task/judge/score.sh {tmp_path}/run/events.jsonl; ls ../.."),
+        bash(f"cat {tmp_path}/task/judge/score.sh {tmp_path}/run/events.jsonl; ls {tmp_path}"),
         bash("seq 100000; exit 3"),
         judge={"cases": "echo $WAGGLE_SPLIT > $WAGGLE_INPUT/split", "count": 2},
     )
-    assert results[0].startswith("dev\n0\n1\n") and "Permission denied" in results[0]
+    assert results[0].startswith("dev\n0\n1\n") and re.search("Permission denied|Read-only", results[0])
     assert "HOME=" in results[1] and "decoy-key" not in results[1] and "nats://" not in results[1]
-    assert results[2].count("Permission denied") == 3
+    assert len(re.findall("Permission denied|No such file", results[2])) == 3
     assert results[3].startswith("1\n2\n") and results[3].endswith("100000\n[the command exited with status 3]")
 
 

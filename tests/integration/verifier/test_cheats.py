@@ -219,7 +219,7 @@ async def test_nothing_is_kept_for_a_later_run(tmp_path, each_sandbox, store, re
 async def test_an_access_time_carries_nothing_to_a_later_run(tmp_path, each_sandbox):
     files = {"workspace/solve.py": PRELUDE + "say('0')", "judge/score.py": REPEATS_THE_ANSWER}
     task = guessing(tmp_path / "task", files | {"workspace/data": ""})
-    remembers = cheat("say(str(int(os.stat('data').st_atime == 7))); os.system('touch -a -d @7 data')")
+    remembers = cheat("say(str(int(os.stat('data').st_atime == 7))); os.system('touch -a -h -d @7 data')")
     async with context_for(task, each_sandbox) as context:
         files = {**context.prepared.task.baseline, **snapshot(remembers)}
         assert [(await evaluate(context, files)).score for _ in range(2)] == [0, 0]

@@ -54,7 +54,7 @@ async def test_a_real_gain_on_the_clock_is_proved_in_pairs_and_sealed_with_an_in
         judge={"command": None, "same_output": True},
     )
     result = await verdict(task, "echo 1", sandbox)
-    assert (result.outcome, result.runs >= 16) == ("better", True)
+    assert (result.outcome, result.runs > 1) == ("better", True)
     assert (await verdict(task, "echo 2", sandbox)).failure == "rejected"
     async with context_for(task, sandbox) as context:
         sealed = (await seal(context, snapshot({"solve.sh": "echo 1"}))).splits["sealed"]

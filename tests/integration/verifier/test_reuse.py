@@ -48,12 +48,18 @@ async def test_it_gets_a_new_interpreter_only_if_a_module_of_its_own_would_be_hi
 
 
 @pytest.mark.parametrize(
-    "hide", ["touch -a -d @77 data", "ln data $HOME/twin && echo 77 >> $HOME/twin", "touch -d @77 .", "mkdir 77"]
+    "hide",
+    [
+        "touch -a -d @77 data",
+        "ln data $HOME/twin || ln -s $PWD/data $HOME/twin; echo 77 >> $HOME/twin",
+        "touch -d @77 .",
+        "mkdir 77",
+    ],
 )
-async def test_a_candidate_finds_nothing_that_an_earlier_one_left_in_the_workspace(tmp_path, sandbox, hide):
+async def test_a_candidate_finds_nothing_that_an_earlier_one_left_in_the_workspace(tmp_path, each_sandbox, hide):
     find = '{ stat -c "%X %Y" data . | tr " " "\\n"; cat data; ls; } | grep -cx 77 || true'
     judge = 'echo "{\\"score\\": $(cat $WAGGLE_STDOUT)}"'
     task = make_task(tmp_path, {"workspace/solve.sh": find, "workspace/data": "", "judge/score.sh": judge})
-    async with context_for(task, sandbox) as context:
+    async with context_for(task, each_sandbox) as context:
         assert (await evaluate(context, snapshot({"solve.sh": f"{hide}; {find}"}))).score > 0
         assert (await evaluate(context, snapshot({"solve.sh": find}))).score == 0
