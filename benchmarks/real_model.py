@@ -20,16 +20,18 @@ from evidence_board.transcripts import read_turn
 from tasks.fs.folders import scratch
 
 SECONDS = 180
+WINDOW = 1280
+"""So small a context cuts rambling replies off, and overflows within a few turns."""
 BUDGETS = (0.06, 5)
 """These budgets are spent at an invented price. The first runs out, and the second does not."""
 
 
 @contextmanager
-def llama_server(model: str) -> Iterator[str]:
+def llama_server(model: str, window: int, program: str = "llama-server") -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    # So small a context cuts rambling replies off, and overflows within a few turns.
-    command = ["llama-server", "-m", model, "--port", str(port), "--jinja", "--ctx-size", "1280", "--parallel", "1"]
+    command = [program, "-m", model, "--port", str(port), "--jinja", "--ctx-size", str(window), "--parallel", "1"]
+    command += ["--threads", "1"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         try:
             for _ in range(300):
@@ -64,6 +66,6 @@ def drive(url: str, budget: float) -> None:
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         raise SystemExit(__doc__)
-    with llama_server(sys.argv[1]) as address:
+    with llama_server(sys.argv[1], WINDOW) as address:
         for dollars in BUDGETS:
             drive(address, dollars)

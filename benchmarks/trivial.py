@@ -104,14 +104,15 @@ def scripted_model(script: Script, seconds: float = 0) -> Iterator[str]:
     async def complete(request: Request) -> Response:
         body = await request.body()
         await anyio.sleep(seconds)
-        choice = {
-            "index": 0,
-            "message": {"role": "assistant", "content": None, **script(body)},
-            "finish_reason": "stop",
-        }
+        message = {"role": "assistant", "content": None, **script(body)}
         usage = {"prompt_tokens": len(body) // 4, "completion_tokens": 50, "total_tokens": len(body) // 4 + 50}
         reply = {"id": "1", "object": "chat.completion", "created": 1, "model": "scripted"}
-        return JSONResponse({**reply, "choices": [choice], "usage": usage})
+        choice = {"index": 0, "finish_reason": "stop"}
+        if b'"stream":true' not in body:
+            return JSONResponse({**reply, "choices": [{**choice, "message": message}], "usage": usage})
+        message["tool_calls"] = [{**call, "index": index} for index, call in enumerate(message.get("tool_calls", ()))]
+        chunk = {**reply, "object": "chat.completion.chunk", "choices": [{**choice, "delta": message}], "usage": usage}
+        return Response(f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n", media_type="text/event-stream")
 
     port = listen("127.0.0.1", 0)
     application = Starlette(routes=[Route("/v1/chat/completions", complete, methods=["POST"])])
