@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import anyio
 from starlette.applications import Starlette
@@ -104,7 +105,7 @@ def scripted_model(script: Script, seconds: float = 0) -> Iterator[str]:
     async def complete(request: Request) -> Response:
         body = await request.body()
         await anyio.sleep(seconds)
-        message = {"role": "assistant", "content": None, **script(body)}
+        message: dict[str, Any] = {"role": "assistant", "content": None, **script(body)}
         usage = {"prompt_tokens": len(body) // 4, "completion_tokens": 50, "total_tokens": len(body) // 4 + 50}
         reply = {"id": "1", "object": "chat.completion", "created": 1, "model": "scripted"}
         choice = {"index": 0, "finish_reason": "stop"}
