@@ -42,7 +42,7 @@ def window_of(model: Model, credentials: Credentials) -> Window | None:
                 with suppress(ValueError, LookupError, TypeError, AttributeError):  # It is some other server.
                     if (tokens := int(ask(client, split_name(model.name)[1]))) > 0:
                         return Window(tokens, server, cure)
-            except httpx2.TransportError:
+            except httpx2.HTTPError:
                 return None
     return None
 

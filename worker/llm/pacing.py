@@ -21,6 +21,7 @@ _RUNNING_LOW = 0.25
 _PROBE = 0.995
 """The nth request in a row that passes shortens the gap by this factor to the nth power, so a limit is found again
 soon after it was hit, and forgotten soon after it was lifted."""
+_NO_LIMIT = 0.01
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
@@ -77,7 +78,7 @@ class Pacer:
         self._passed.append(began)
         self._forget_before(began - _MINUTE)
         self._streak, self._refusals = self._streak + 1, 0
-        self._probed_gap *= _PROBE**self._streak
+        self._probed_gap *= _PROBE**self._streak if self._probed_gap > _NO_LIMIT else 0
 
     def refused(self, began: float, retry_after: float | None) -> None:
         """Slow down to the rate that passed lately. Requests that were sent at the old pace count only once."""

@@ -132,3 +132,17 @@ async def test_ollama_gets_no_prompt_that_it_would_cut(model, tmp_path):
     with pytest.raises(Fatal, match=r"Ollama serves a context of 4,096 tokens.*OLLAMA_CONTEXT_LENGTH"):
         await session.ask()
     assert not model.requests
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(("earlier_turns", "is_cut"), [(2, False), (8, True)])
+async def test_a_reply_that_fills_the_window_costs_history_only_if_that_took_most_of_it(
+    model, tmp_path, earlier_turns, is_cut
+):
+    model.pages["/props"] = {"default_generation_settings": {"n_ctx": 10_000}}
+    model.script = at_first(*[Reply(text="word " * 500)] * earlier_turns, then=Reply(thinking="Hm.", ends="length"))
+    session = session_with(client_of(model), tmp_path, PLAIN)
+    for _ in range(earlier_turns + 2):
+        await session.ask()
+        session.tell("Go on.")
+    assert ("Your earlier turns" in model.requests[-1].text) == is_cut

@@ -46,6 +46,6 @@ def test_a_burst_of_refusals_counts_once_and_a_lifted_limit_is_forgotten():
     for _ in range(20):
         pacer.refused(began, retry_after=60)
     assert pacer.gap == 4
-    for _ in range(50):
+    for _ in range(60):
         pacer.passed(began)
-    assert pacer.gap < 0.01
+    assert pacer.gap == 0

@@ -1,6 +1,7 @@
 """Holds one conversation of one agent. Its requests go through the harness, and each is written to the transcript."""
 
 import json
+import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -157,7 +158,7 @@ class Session:
             context.window = min(context.window, answer.bill.tokens.sent)
         if answer.response.finish_reason == "length":
             self._ran_out_at = answer.room
-            if client.room.beside(context.tokens) < client.room.usual:
+            if answer.room < client.room.usual and context.tokens > (client.room.window or math.inf) / 2:
                 cut_to_fit(context, self)  # It was the history that left too little room.
         self._last = answer
         if reply.text or reply.calls:
