@@ -89,6 +89,8 @@ def _timing_a_command(root: Path, task: Path, options: ProjectOptions) -> tuple[
         "readable": [*recipe.readable, *map(_readable, options.readable)],
         "env": {**recipe.env, **dict(map(_variable, options.env))},
     }
+    if options.check is None and not recipe.check:
+        notes.append("No tests were found, so only its output holds agents to correct code; name them with --check.")
     if tests := [name for name in editable if (run["check"] or options.suite) and _is_a_test(name)]:
         notes.append(f"Agents could change these tests, and so pass them; narrow `editable`: {some_of(tests)}.")
     same = "what" if options.tolerance or options.absolute_tolerance or options.ignore_lines else "exactly what"

@@ -100,3 +100,12 @@ def test_a_missing_toolchain_is_named(waggle, tmp_path):
 )
 def test_a_runner_is_dropped_only_where_that_changes_nothing(written, kept):
     assert without_runner(written) == kept
+
+
+def test_a_package_with_a_build_of_its_own_keeps_its_tests_and_one_without_tests_is_told(waggle, tmp_path):
+    project = write(tmp_path / "project", C | {"pyproject.toml": "", "bench.py": "import os; os.system('./main')"})
+    flags = "--from", project, "--edit", "main.c", "--command", "python bench.py", "--build", "cc -o main *.c"
+    assert "No tests were found" in waggle("init", "untested", *flags).stdout
+    write(project, {"test_it.py": "def test(): pass"})
+    made = waggle("init", "tested", *flags).stdout
+    assert "--check 'python -m pytest" in made and "No tests" not in made

@@ -20,9 +20,11 @@ _ASK = "import importlib.util, sys; print(*filter(importlib.util.find_spec, sys.
 def recipe(project: Project) -> Recipe | None:
     has_extension = bool(re.search(r"Extension\w*\(|cythonize|ext_modules", project.text("setup.py")))
     edits_extension = has_extension and project.edits(*C_FAMILY, ".pyx", ".pxd", ".pxi")
-    edits_extension &= not project.timed or bool(re.search(r"python|pytest|\.py\b", project.timed))
+    runs_python = not project.timed or bool(re.search(r"python|pytest|\.py\b", project.timed))
+    edits_extension &= runs_python
+    is_a_package = runs_python and "pyproject.toml" in project.workspace
     runs_uv = bool(re.search(r"\buv run\b", project.commands))
-    if not (project.edits(".py") or edits_extension or runs_uv):
+    if not (project.edits(".py") or edits_extension or runs_uv or is_a_package):
         return None
     if runs_uv and not project.python:
         raise BadInput(f"`uv run` cannot install packages in the sandbox; run `uv sync` in {project.root} first.")
@@ -41,7 +43,8 @@ def recipe(project: Project) -> Recipe | None:
         env |= {"UV_PROJECT_ENVIRONMENT": interpreter(project.python).prefixes[0], "UV_NO_SYNC": "1", "UV_OFFLINE": "1"}
     return Recipe(
         "Python",
-        builds_the_edits=edits_extension or not project.edits(*C_FAMILY, ".rs", ".go", ".java"),
+        builds_the_edits=edits_extension
+        or ((project.edits(".py") or runs_uv) and not project.edits(*C_FAMILY, ".rs", ".go", ".java")),
         configure=configure,
         build=build,
         check=_tests(project.workspace, installed),

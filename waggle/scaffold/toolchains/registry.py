@@ -21,7 +21,8 @@ _FIRST_WORDS = re.compile(r"(?:^|[;&|(])\s*(?:\w+=\S*\s+)*(?:exec\s+)?(\w[\w.+-]
 def find_recipe(project: Project, tools: Sequence[str], needs_a_build: bool) -> Recipe:
     """Return the project's commands, with the paths and variables that all of its toolchains and tools need."""
     recipes = [recipe for toolchain in TOOLCHAINS if (recipe := toolchain(project))]
-    main = next((recipe for recipe in recipes if recipe.builds_the_edits), Recipe(""))
+    only_tests = Recipe("", check=next((recipe.check for recipe in recipes if not recipe.programs), None))
+    main = next((recipe for recipe in recipes if recipe.builds_the_edits), only_tests)
     notes = [note for recipe in recipes for note in recipe.notes]
     if needs_a_build and (missing := next((name for name in main.programs if not shutil.which(name)), None)):
         notes.append(f"It is not built or tested, because there is no `{missing}` on the PATH; install {main.name}.")
