@@ -146,3 +146,12 @@ async def test_a_reply_that_fills_the_window_costs_history_only_if_that_took_mos
         await session.ask()
         session.tell("Go on.")
     assert ("Your earlier turns" in model.requests[-1].text) == is_cut
+
+
+@pytest.mark.anyio
+async def test_a_first_prompt_that_ollama_has_cut_all_the_same_ends_the_run(model, tmp_path):
+    model.pages["/api/ps"] = {"models": [{"name": "scripted:latest", "context_length": 4096}]}
+    model.script = lambda request: Reply(text="What?")
+    model.counts_at_most, head = 4096, [HEAD[0], replace(HEAD[1], text="\u4e00" * 4000)]
+    with pytest.raises(Fatal, match="has cut the task's prompt"):
+        await session_with(client_of(model), tmp_path, PLAIN, head).ask()

@@ -153,7 +153,11 @@ class Session:
         await self._record(turn, answer)
         if answer.cut_by:
             return reply, answer.cut_by
-        if not edited and self._was_truncated(answer):
+        served = client.served_window
+        fills_it = served and served.is_cut_silently and answer.bill.tokens.sent >= served.tokens
+        if served and fills_it and context.requests == 1 and not self._thread:
+            raise Fatal(f"{served}, and has cut the task's prompt to that; {served.cure}")
+        if fills_it or (not edited and self._was_truncated(answer)):
             cut_to_fit(context, self)
             context.window = min(context.window, answer.bill.tokens.sent)
         if answer.response.finish_reason == "length":
