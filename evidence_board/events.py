@@ -127,6 +127,8 @@ class Model(Struct, frozen=True):
     """This names the variables that may hold the model's own key, headers and query, such as WAGGLE_LEAD_API_KEY."""
     needs: tuple[str, ...] = ()
     """Those of them that were set when the run began must be set on every host. Their values are never logged."""
+    beside: str = ""
+    """The model is on this role's server, and takes that role's variables where it has none of its own."""
     effort: str | None = None
     max_reply: int | None = None
     timeout: float | None = None

@@ -38,6 +38,9 @@ class Payer:
         self.grants, self.bills, self.overruns = [], [], []
         self.state = SimpleNamespace(plan=SimpleNamespace(time=600), clock_began=time.time())
 
+    def has_time_for(self, seconds):
+        return True
+
     async def obtain_grant(self, usd, optional, seconds):
         self.grants.append(usd)
         return str(len(self.grants) - 1)

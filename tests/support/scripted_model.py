@@ -37,6 +37,8 @@ class Reply:
     """The output tokens to bill, if not those of the calls and the text."""
     breaks_with: dict | None = None
     """The stream ends with this error."""
+    closes: bool = False
+    """The stream closes before the chunks that end it."""
     pause: float = 0
     """The seconds between two chunks."""
     body: dict | None = None
@@ -158,7 +160,7 @@ class ScriptedModel:
                 self.end_headers()
                 if reply.breaks_with:
                     ending = [{"type": "error", "error": reply.breaks_with}]
-                for chunk in chunks if reply.endless else [*chunks, *ending]:
+                for chunk in chunks if reply.endless or reply.closes else [*chunks, *ending]:
                     self.wfile.write(framed(chunk))
                     if reply.pause:
                         model.closing.wait(reply.pause)

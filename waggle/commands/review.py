@@ -72,6 +72,9 @@ class _ReviewBudget:
     def append(self, event: Event) -> Event:
         return append_after_the_end(self._file, self._state, event, REVIEWER)
 
+    def has_time_for(self, seconds: float) -> bool:
+        return True
+
     async def obtain_grant(self, usd: float | None, optional: bool, seconds: float) -> str:
         ledger, budget = self._state.ledger, self._state.plan.budget
         while budget is not None and ledger.committed_usd + (usd or 0.0) > budget:

@@ -104,7 +104,7 @@ def choose_models(settings: Settings, wanted: Mapping[str, str | None], every_ro
         return {}
     first = next(iter(names.values()))
     prices = {name or first: price for name, price in map(model_flags.parse_price, settings.price)}
-    if unknown := sorted(prices.keys() - set(names.values())):
+    if every_role and (unknown := sorted(prices.keys() - set(names.values()))):
         raise BadInput(
             f"--price names {unknown[0]}, which this run does not use; {nearest(unknown[0], names.values())}"
         )
@@ -131,7 +131,8 @@ def choose_models(settings: Settings, wanted: Mapping[str, str | None], every_ro
             url,
             prices.get(name),
             role,
-            needs=_hand_over_secrets(role, {"HEADERS": "\n".join(headers), "QUERY": query}),
+            needs=_hand_over_secrets(role, {"HEADERS": "\n".join(headers), "QUERY": query}, every_role or bool(url)),
+            beside=beside_the_first[0] if url and role in beside_the_first[1:] else "",
             effort=_last(given("effort", model_flags.parse_effort, role)),
             max_reply=_last(given("max_reply", model_flags.parse_tokens, role)),
             timeout=_last(given("model_timeout", parse_duration, role)),
@@ -143,10 +144,14 @@ def _last(values: Sequence[T]) -> T | None:
     return values[-1] if values else None
 
 
-def _hand_over_secrets(role: str, secrets: Mapping[str, str]) -> tuple[str, ...]:
-    """Put the secrets where the hosts that this process starts will find them. Return the role's variables in use."""
+def _hand_over_secrets(role: str, secrets: Mapping[str, str], and_those_set: bool) -> tuple[str, ...]:
+    """Put the secrets where the hosts that this process starts will find them, and return those variables.
+
+    With `and_those_set`, also return the role's variables that the user has set.
+    """
     os.environ.update({variable_of(role, kind): value for kind, value in secrets.items() if value})
-    return tuple(name for kind in KINDS if os.environ.get(name := variable_of(role, kind), "").strip())
+    kinds = [kind for kind in KINDS if and_those_set or secrets.get(kind)]
+    return tuple(name for kind in kinds if os.environ.get(name := variable_of(role, kind), "").strip())
 
 
 def holds_secrets(settings: Settings) -> bool:

@@ -197,4 +197,6 @@ def read_settings(**flags: object) -> Settings:
         key = str(error["loc"][0])
         if error["type"] == "extra_forbidden":
             raise BadInput(f"{given[key][1]} is not a known key; {nearest(key, Settings.model_fields)}") from None
+        if key in ("header", "base_url") and error["type"] == "value_error":  # The value may hold a key.
+            raise BadInput(f"{given[key][1]} cannot be read; {error['ctx']['error']}.") from None
         raise BadInput(explain(error, given[key][1])) from None

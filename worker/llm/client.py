@@ -14,16 +14,15 @@ from evidence_board import events as ev
 from evidence_board.transcripts import TURN_FILE, Turn
 from worker.llm import failures
 from worker.llm.credentials import credentials_for
-from worker.llm.failures import BadReply, ContextFull, Meaning
+from worker.llm.failures import BadReply, BrokenOff, ContextFull, Meaning
 from worker.llm.local_servers import window_of
 from worker.llm.messages import is_unfinished
 from worker.llm.pacing import Pacer
 from worker.llm.prices import FEWEST_OUTPUT_TOKENS
-from worker.llm.providers.http import Exchange
 from worker.llm.providers.registry import provider_of
 from worker.llm.quirks import Quirks
 from worker.llm.reply_room import MOST, ReplyRoom
-from worker.llm.sender import OPTIONAL, Answer, Payer, Request, Sender
+from worker.llm.sender import OPTIONAL, Answer, Attempt, Payer, Request, Sender
 from worker.runtime.errors import Fatal, GiveUp
 
 ATTEMPTS = 12
@@ -33,6 +32,7 @@ _LONGEST_LIMIT = 3600
 """A request that a rate limit has refused for this many seconds gives up."""
 _ALONE = 15
 """The other requests wait at most this many seconds for the first one's reply to begin."""
+_PROMPT_GRANT = 2
 _OVERRUN = 1.05
 """Servers count a few tokens beyond the room, such as the one that ends the reply."""
 
@@ -45,17 +45,12 @@ class _Attempts:
 
     request: Request
     most_room: int
+    wanted_room: int = 0
+    found_the_limit: bool = False
+    """`most_room` is the model's own limit, if the request now passes."""
     failed: int = 0
     waited: float = 0.0
     limited_since: float | None = None
-
-
-@dataclass(frozen=True)
-class _Attempt:
-    room: int
-    quirks: Quirks
-    exchange: Exchange
-    began: float
 
 
 @cache
@@ -121,11 +116,10 @@ class ModelClient:
             await self._pacer.wait_for_turn(ticket)
             if self._hopeless:
                 raise Fatal(self._hopeless)
-            attempt = _Attempt(self._room_for(attempts), self.quirks, Exchange(), time.monotonic())
+            attempt = Attempt(self._room_for(attempts), self.quirks, partial(self._is_granted, ticket), self._has_begun)
             attempts.waited += attempt.began - asked
-            has_begun = partial(self._has_begun, attempt.began)
             try:
-                answer = await self._sender.send(request, attempt.room, attempt.quirks, attempt.exchange, has_begun)
+                answer = await self._sender.send(request, attempt)
             except (errors.ModelAPIError, errors.UnexpectedModelBehavior, errors.UserError) as problem:
                 self._recover(attempts, attempt, problem)
                 continue
@@ -133,13 +127,19 @@ class ModelClient:
                 return usable
 
     def _room_for(self, attempts: _Attempts) -> int:
-        return min(self.room.beside(attempts.request.tokens), attempts.most_room)
+        return min(self.room.beside(attempts.request.tokens, attempts.wanted_room), attempts.most_room)
 
-    def _has_begun(self, began: float) -> None:
-        self._pacer.passed(began)
+    async def _is_granted(self, ticket: int, attempt: Attempt) -> None:
+        """Queue again after a long wait for the budget, or all who waited would send at once."""
+        if time.monotonic() - attempt.began > _PROMPT_GRANT:
+            await self._pacer.wait_for_turn(ticket)
+            attempt.began = time.monotonic()
+
+    def _has_begun(self, attempt: Attempt) -> None:
+        self._pacer.passed(attempt.began)
         self._first_is_back.set()
 
-    async def _examine(self, attempts: _Attempts, attempt: _Attempt, answer: Answer) -> Answer | None:
+    async def _examine(self, attempts: _Attempts, attempt: Attempt, answer: Answer) -> Answer | None:
         """Return the answer if the caller should have it. Otherwise settle it, and return None to ask again."""
         self._reached = self._has_answered = True
         response, bill, name = answer.response, answer.bill, self.model.name
@@ -162,14 +162,18 @@ class ModelClient:
         if response.finish_reason == "content_filter":
             words = (response.provider_details or {}).get("refusal") or response.text or "it gave no reason"
             raise BadReply(await discard(f"{name} refused to answer: {self._sender.describe(Exception(words))}"))
-        if is_unfinished(response) and attempts.request.patient:
-            self.room.grow(attempt.room)
+        if attempts.found_the_limit:
+            self.room.limit_to(attempts.most_room)
+        if response.finish_reason != "length":
+            self.room.note_a_finished_reply(attempt.room, bill.tokens.output, attempts.wanted_room > 0)
+        elif is_unfinished(response) and attempts.request.patient:
+            attempts.wanted_room = 2 * attempt.room
             if self._room_for(attempts) > attempt.room:
                 await discard(f"the reply was unfinished after {attempt.room:,} tokens, so it gets more room")
                 return None
         return replace(answer, bill=bill)
 
-    def _recover(self, attempts: _Attempts, attempt: _Attempt, problem: Exception) -> None:
+    def _recover(self, attempts: _Attempts, attempt: Attempt, problem: Exception) -> None:
         """Prepare the next attempt at a request that has failed, or raise if there should be none."""
         said, meaning, room = self._sender.describe(problem), failures.meaning_of(problem), attempt.room
         self._reached |= attempt.exchange.was_accepted or failures.status_of(problem) is not None
@@ -187,11 +191,12 @@ class ModelClient:
                 self.room.window = failures.window_named(said) or self.room.window
                 if room <= FEWEST_OUTPUT_TOKENS or not failures.blames_the_room(said, room):
                     raise ContextFull from None
-                attempts.most_room = max(room // 2, FEWEST_OUTPUT_TOKENS)
+                attempts.most_room, attempts.found_the_limit = max(room // 2, FEWEST_OUTPUT_TOKENS), False
             case Meaning.REPLY_LIMIT if room > FEWEST_OUTPUT_TOKENS:
-                self.room.limit_to(failures.limit_named(said, room, FEWEST_OUTPUT_TOKENS))
+                attempts.most_room = failures.limit_named(said, room, FEWEST_OUTPUT_TOKENS)
+                attempts.found_the_limit = True
             case Meaning.RESERVES_TOO_MUCH if FEWEST_OUTPUT_TOKENS <= (most := failures.affordable_tokens(said)) < room:
-                attempts.most_room = most
+                attempts.most_room, attempts.found_the_limit = most, False
             case Meaning.MODERATED:
                 raise BadReply(f"the provider's moderation refused the prompt. ({said})") from None
             case Meaning.REJECTED | Meaning.REPLY_LIMIT if self._has_answered or attempts.request.purpose in OPTIONAL:
@@ -199,8 +204,8 @@ class ModelClient:
             case _:
                 raise Fatal(f"{self._advice(meaning, said)} ({said})") from None
 
-    def _learns_a_quirk(self, attempt: _Attempt, problem: Exception, meaning: Meaning) -> bool:
-        if attempt.exchange.came_whole:
+    def _learns_a_quirk(self, attempt: Attempt, problem: Exception, meaning: Meaning) -> bool:
+        if attempt.exchange.came_whole or (isinstance(problem, BrokenOff) and not self._has_answered):
             self.quirks = replace(self.quirks, streams=False)
         elif meaning in (Meaning.REJECTED, Meaning.REPLY_LIMIT, Meaning.TEMPORARY):  # A template's error may be a 500.
             self.quirks = self.quirks.after(str(problem), provider_of(self.model).optional_fields(self.model))

@@ -56,7 +56,7 @@ def credentials_for(model: Model) -> Credentials:
     A server at a URL of the user's own may need no key.
     """
     provider = provider_of(model)
-    own_key, headers, query = (variable_of(model.role, kind) for kind in KINDS)
+    own_key, headers, query = (_variable_for(model, kind) for kind in KINDS)
     if lacking := provider.lacks(model):
         raise LookupError(f"{model.name} needs {lacking}.")
     if unset := [name for name in model.needs if not _read(name)]:
@@ -70,6 +70,12 @@ def credentials_for(model: Model) -> Credentials:
         return Credentials(key, variable, parse_headers(_read(headers)), _read(query).lstrip("?"))
     except ValueError as problem:
         raise LookupError(f"{headers} cannot be read; {problem}.") from None
+
+
+def _variable_for(model: Model, kind: str) -> str:
+    """Return the role's variable of this kind, if it applies. It goes to a provider's own address only by request."""
+    names = [variable_of(role, kind) for role in (model.role, model.beside) if role]
+    return next((name for name in names if _read(name) and (model.base_url or name in model.needs)), "")
 
 
 def _read(variable: str) -> str:

@@ -6,8 +6,11 @@ from enum import Enum, auto
 from pydantic_ai import exceptions as errors
 
 _OVERFLOW = re.compile(
-    r"context (?:size|length|window|limit)|too many tokens|(?:prompt|input) is too long|request too large", re.I
+    r"context (?:size|length|window|limit)|too many tokens|(?:prompt|input) is too long|request too large"
+    r"|model token limit|prompt length|inputs\W* tokens \+",
+    re.I,
 )
+_NO_CREDIT = re.compile(r"exceeded_current_quota|insufficient[_ ]balance", re.I)
 _REPLY_LIMIT = re.compile(r"max(?:imum)?[_ ]?(?:completion_|output_?|new_)?tokens", re.I)
 _WINDOW = re.compile(r"context length is (?:only )?(\d+)|n_ctx\W+(\d+)|Limit (\d+), Requested")
 _AFFORDABLE = re.compile(r"can only afford (\d+)")
@@ -22,6 +25,10 @@ class ContextFull(Exception):
 
 class BadReply(Exception):
     """The provider answered, with nothing that can be used."""
+
+
+class BrokenOff(errors.ModelConnectionError):
+    """A stream has closed with neither a reason for its end nor the usage."""
 
 
 class Meaning(Enum):
@@ -47,13 +54,13 @@ def status_of(problem: Exception) -> int | None:
 
 def meaning_of(problem: Exception) -> Meaning:
     said, status = str(problem), status_of(problem)
-    if isinstance(problem, errors.ModelQuotaExceededError) or status == 402:
+    if isinstance(problem, errors.ModelQuotaExceededError) or status == 402 or _NO_CREDIT.search(said):
         return Meaning.RESERVES_TOO_MUCH if affordable_tokens(said) else Meaning.NO_CREDIT
     if isinstance(problem, errors.ModelRateLimitError) or status == 429:
         return Meaning.OVERFLOW if "request too large" in said.lower() else Meaning.RATE_LIMIT
     if isinstance(problem, errors.ModelContextWindowExceededError) or status == 413:
         return Meaning.OVERFLOW
-    if status in (400, 422, 500) and _OVERFLOW.search(said):
+    if status in (None, 400, 422, 500, 502) and _OVERFLOW.search(said):
         return Meaning.OVERFLOW
     if status in (400, 403) and _MODERATED.search(said):
         return Meaning.MODERATED
@@ -70,9 +77,14 @@ def meaning_of(problem: Exception) -> Meaning:
     return Meaning.REJECTED if status and status < 500 and status not in (408, 409) else Meaning.TEMPORARY
 
 
-def may_be_billed(problem: Exception) -> bool:
-    """Return whether the provider may have done the work. A refusal is free, and so is a request that never left."""
-    if isinstance(problem, errors.ModelAPIError) and problem.in_stream:
+def may_be_billed(problem: Exception, was_accepted: bool) -> bool:
+    """Return whether the provider may have worked on a request that failed before any of its reply came.
+
+    A refusal is free, even after status 200, and so is a request that never left.
+    """
+    if 400 <= (status_of(problem) or 0) < 500 or meaning_of(problem) is Meaning.OVERFLOW:
+        return False
+    if was_accepted or (isinstance(problem, errors.ModelAPIError) and problem.in_stream):
         return True
     if isinstance(problem, errors.ModelConnectionError) and problem.phase in ("pool", "connect"):
         return False

@@ -3,8 +3,7 @@
 import secrets
 from collections.abc import AsyncIterator
 
-from anyio import to_thread
-from msgspec.structs import replace
+from anyio import move_on_after, to_thread
 from pydantic import ValidationError
 
 from evidence_board import events as ev
@@ -22,7 +21,7 @@ from worker.runtime.errors import Fatal, GiveUp
 USUAL_BUDGET = 0.05
 ESSENTIAL = ("key", "tools", "second-turn")
 """No run can work without these."""
-_SILENCE = 30.0
+_PATIENCE = 30.0
 _ROOM = prices.FEWEST_OUTPUT_TOKENS
 _FILLERS = (4200, 2100, 1100, 0)
 """The prompt is filled with this many digits of a token or two: the most that the budget and the context allow. A cache
@@ -42,16 +41,19 @@ class _Purse:
     """Grants the probe's requests by the coordinator's rule."""
 
     def __init__(self, budget: float) -> None:
-        self.budget, self.spent, self.requests = budget, 0.0, 0
+        self.budget, self.spent, self.held, self.requests, self.last_error = budget, 0.0, 0.0, 0, ""
+
+    def has_time_for(self, seconds: float) -> bool:
+        return True
 
     async def obtain_grant(self, usd: float | None, optional: bool, seconds: float) -> str:
         if (needed := self.spent + (usd or 0.0)) > self.budget:
             raise GiveUp(f"trying it can cost over ${self.budget:g}; give --budget {2 * needed:.2f}")
-        self.requests += 1
+        self.held, self.requests = usd or 0.0, self.requests + 1
         return str(self.requests)
 
     async def settle(self, bill: ev.GrantSettled, transcript: Files) -> None:
-        self.spent += bill.usd or 0.0
+        self.spent, self.held, self.last_error = self.spent + (bill.usd or 0.0), 0.0, bill.error
 
 
 async def probe(model: ev.Model, budget: float) -> dict[str, Finding]:
@@ -59,20 +61,25 @@ async def probe(model: ev.Model, budget: float) -> dict[str, Finding]:
     price, purse = prices.describe(model), _Purse(budget)
     findings = {"price": (bool(price), price or "not known, so no budget can hold; give --price IN,OUT (0,0 if free)")}
     try:
-        hasty = replace(model, timeout=model.timeout or _SILENCE)
-        client = await to_thread.run_sync(ModelClient, hasty, secrets.token_hex(4), budget)
+        client = await to_thread.run_sync(ModelClient, model, secrets.token_hex(4), budget)
         findings["context"] = _context(client)
-        async for name, finding in _converse(client, purse):
-            findings[name] = finding
+        with move_on_after(seconds := model.timeout or _PATIENCE) as waiting:
+            async for name, finding in _converse(client, purse):
+                findings[name] = finding
+        if waiting.cancelled_caught:
+            why = f" ({purse.last_error})" if purse.last_error else ""
+            findings["answer"] = False, f"none in {seconds:g} s; try later, or give a longer --model-timeout.{why}"
     except (Fatal, GiveUp, BadReply, ContextFull) as problem:
         said = str(problem) or "the model's context is too small even for this"
         if isinstance(problem, BadReply):
             said = f"{cure_for(said)}. ({said})"
         if "key" not in findings and "refused its first request" in said:
             findings["key"] = True, "not refused"
-        findings[next(name for name in ESSENTIAL if name not in findings)] = False, said
+        is_about_the_test = isinstance(problem, GiveUp) or "cannot be reached" in said
+        failed = "answer" if is_about_the_test else next(name for name in ESSENTIAL if name not in findings)
+        findings[failed] = False, said
     if price and purse.requests:
-        findings["cost"] = True, f"this test cost at most ${purse.spent:.4f}"
+        findings["cost"] = True, f"this test cost at most ${purse.spent + purse.held:.4f}"
     return findings
 
 
@@ -125,7 +132,7 @@ async def _ask(client: ModelClient, purse: _Purse, items: list[Item], earlier: A
     originals = {item.id: earlier.response for item in items if isinstance(item, Reply) and earlier}
     messages, tools = to_messages(items, originals, None), definitions({"add": Add})
     most_room = client.model.max_reply or (None if client.model.effort else _ROOM)
-    answer = await client.ask(Request(purse, "doctor", messages, tools, earlier, patient=False, most_room=most_room))
+    answer = await client.ask(Request(purse, "doctor", messages, tools, earlier, most_room=most_room))
     await purse.settle(answer.bill, {})
     return answer
 

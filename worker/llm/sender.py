@@ -2,8 +2,8 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from statistics import median
 from typing import Protocol, cast
@@ -44,6 +44,8 @@ class Payer(Protocol):
 
     async def obtain_grant(self, usd: float | None, optional: bool, seconds: float) -> str: ...
 
+    def has_time_for(self, seconds: float) -> bool: ...
+
     async def settle(self, bill: ev.GrantSettled, transcript: Files) -> None: ...
 
 
@@ -79,6 +81,18 @@ class Request:
     most_room: int | None = None
 
 
+@dataclass
+class Attempt:
+    """Holds what differs between the attempts at one request."""
+
+    room: int
+    quirks: Quirks
+    on_grant: Callable[["Attempt"], Awaitable[None]]
+    on_first_piece: Callable[["Attempt"], None]
+    began: float = field(default_factory=time.monotonic)
+    exchange: Exchange = field(default_factory=Exchange)
+
+
 class Sender:
     def __init__(self, model: ev.Model, credentials: Credentials, run: str) -> None:
         self._model, self._credentials, self._provider = model, credentials, provider_of(model)
@@ -94,11 +108,10 @@ class Sender:
         """Return an error's text, shortened and without the secrets."""
         return self._credentials.mask(str(problem).encode(errors="replace")).decode()[:1000]
 
-    async def send(
-        self, request: Request, room: int, quirks: Quirks, exchange: Exchange, on_first_piece: Callable[[], None]
-    ) -> Answer:
+    async def send(self, request: Request, attempt: Attempt) -> Answer:
         """Return the answer. If the request fails, settle its grant and raise pydantic-ai's error."""
         model, payer, extends = self._model, request.payer, request.extends
+        room, quirks, exchange = attempt.room, attempt.quirks, attempt.exchange
         for_an_hour = self._can_cache_for_an_hour and self._caching.lasts_an_hour
         messages = quirks.adapt(_cached_for_an_hour(request.messages) if for_an_hour else request.messages)
         size = len(ai.ModelMessagesTypeAdapter.dump_json(messages))
@@ -108,7 +121,7 @@ class Sender:
         if extends and not extends.bill.estimated and size >= extends.size:
             most = extends.bill.tokens.total + size - extends.size
         worst = prices.worst_case(model, most + FRAMING_TOKENS, room, for_an_hour)
-        grant = await payer.obtain_grant(worst, request.purpose in OPTIONAL, median(self._durations or [0.0]))
+        grant = await self._obtain_grant(request, attempt, worst)
 
         async with self._gate:
             # Building a request takes many milliseconds. One at a time, so that replies are read in between.
@@ -118,17 +131,19 @@ class Sender:
         bill = partial(ev.GrantSettled, request=grant, model=model.name, purpose=request.purpose)
         settings = self._settings(payer, room, quirks, for_an_hour)
         parameters = ModelRequestParameters(function_tools=list(request.tools))
-        reading = Reading(quirks.streams, model.timeout or _SILENCE, request.rules, on_first_piece)
+        reading = Reading(
+            quirks.streams, model.timeout or _SILENCE, room, request.rules, partial(attempt.on_first_piece, attempt)
+        )
         began = time.monotonic()
         current_exchange.set(exchange)
         try:
             with self.connections.one() as backend:
                 try:
-                    response, cut_by = await read_reply(backend, messages, settings, parameters, reading)
+                    response = await read_reply(backend, messages, settings, parameters, reading)
                 except self._provider.login_errors() as problem:
                     raise ModelAuthenticationError(model.name, str(problem)) from None
         except Exception as problem:
-            billed = exchange.was_accepted or may_be_billed(problem)
+            billed = reading.has_begun or may_be_billed(problem, exchange.was_accepted)
             error = self.describe(problem) or repr(problem)
             await payer.settle(
                 bill(tokens=ev.Tokens(), usd=worst if billed else 0.0, estimated=billed, error=error), {}
@@ -136,10 +151,12 @@ class Sender:
             raise
         self._durations.append(time.monotonic() - began)
 
-        usage = response.usage
+        usage, cut_by = response.usage, reading.cut_by
         sent = usage.input_tokens or min(round(size / CHARACTERS_PER_TOKEN), most)
-        counted = 0 if cut_by and quirks.streams else usage.output_tokens  # The count comes at a stream's end.
-        answered = counted or min(round(len(str(response.parts)) / CHARACTERS_PER_TOKEN), room)
+        was_stopped = quirks.streams and (cut_by or reading.has_overrun)
+        counted = 0 if was_stopped else usage.output_tokens  # The count comes at a stream's end.
+        guessed = round(len(str(response.parts)) / CHARACTERS_PER_TOKEN)
+        answered = counted or (guessed if reading.has_overrun else min(guessed, room))
         cached = usage.cache_read_tokens, usage.cache_write_tokens
         tokens = ev.Tokens(max(sent - sum(cached), 0), *cached, answered)
         if extends:
@@ -152,6 +169,19 @@ class Sender:
             cut_by=cut_by.pattern[:100] if cut_by else "",
         )
         return Answer(response, settled, size, room, began, cut_by)
+
+    async def _obtain_grant(self, request: Request, attempt: Attempt, usd: float | None) -> str:
+        """Return a grant while there is time to use it. One that comes too late is given back."""
+        payer, seconds = request.payer, median(self._durations or [0.0])
+        while True:
+            grant = await payer.obtain_grant(usd, request.purpose in OPTIONAL, seconds)
+            await attempt.on_grant(attempt)
+            if payer.has_time_for(seconds):
+                return grant
+            unused = ev.GrantSettled(
+                request=grant, model=self._model.name, purpose=request.purpose, tokens=ev.Tokens(), usd=0.0, requests=0
+            )
+            await payer.settle(unused, {})
 
     def _settings(self, payer: Payer, room: int, quirks: Quirks, for_an_hour: bool) -> ModelSettings:
         model, provider = self._model, self._provider

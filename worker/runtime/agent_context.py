@@ -95,6 +95,10 @@ class AgentContext:
         """Put an entry on the group's board."""
         await self.run.log.append(ev.Posted(kind=kind, text=text), self.name)
 
+    def has_time_for(self, seconds: float) -> bool:
+        """Return whether something that takes this long would end before the search does."""
+        return not seconds or time.time() + seconds <= self.state.clock_began + self.state.plan.time
+
     async def obtain_grant(self, usd: float | None, optional: bool, seconds: float = 0) -> str:
         """Wait until the budget has room for a model request that costs at most `usd`, and return the grant's id.
 
@@ -102,7 +106,7 @@ class AgentContext:
         takes more `seconds` than the run has left gets no grant.
         """
         ledger = self.state.ledger
-        if seconds and time.time() + seconds > self.state.clock_began + self.state.plan.time:
+        if not self.has_time_for(seconds):
             await self.run.log.until(lambda state: state.stopping)
             raise Leaving
         if self._leaving:

@@ -31,6 +31,7 @@ def test_doctor_tries_a_model_for_a_few_cents(waggle, model):
 @pytest.mark.parametrize(
     ("replies", "status", "cures"),
     [
+        ([Reply(status=503, headers={"Retry-After": 0}), ADD, Reply(text="5")], 0, {}),
         ([Reply(status=401)], 2, {"key": "check OPENAI_API_KEY"}),
         ([Reply(status=400, error={"message": "no tools here"})], 2, {"tools": "a model that can call tools"}),
         ([Reply(text="Five."), Reply(text="Five!")], 2, {"tools": "called no tool"}),

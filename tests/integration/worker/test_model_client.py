@@ -280,3 +280,67 @@ async def test_the_cache_lasts_an_hour_at_its_higher_price_once_agents_are_slow(
         answer = await ask(client, payer, extends=answer)
     assert ["'ttl': '1h'" in str(request.body) for request in model.requests] == [False, False, False, True]
     assert payer.grants[3] > payer.grants[2]
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [Reply(body={"error": {"message": "slow down", "code": 429}}), Reply(breaks_with={"message": "slow", "code": 429})],
+)
+async def test_a_rate_limit_after_status_200_is_free(model, failure):
+    model.script, payer = at_first(failure, then=WORK), Payer()
+    await ask(client_of(model), payer)
+    assert payer.bills[0].usd == 0
+
+
+async def test_a_reply_far_past_its_room_is_hung_up_on_and_counted(model):
+    model.script, payer = (lambda request: Reply(text="x" * 9000, endless=True)), Payer()
+    await ask(client_of(model, max_reply=1000), payer)
+    assert payer.bills[0].tokens.output > 2000
+
+
+@pytest.mark.parametrize("name", ["openai:scripted", "anthropic:claude-haiku-4-5", "google:gemini-3.8-flash"])
+async def test_a_stream_that_just_closes_is_no_reply(model, name):
+    model.script, client, payer = (
+        at_first(WORK, Reply(text="So", closes=True), then=WORK),
+        client_of(model, name),
+        Payer(),
+    )
+    await ask(client)
+    assert (await ask(client, payer)).response.tool_calls and payer.bills[0].usd == payer.grants[0]
+
+
+@pytest.mark.parametrize(
+    ("failure", "raised"),
+    [
+        (refusal(429, "Your account is suspended", type="exceeded_current_quota_error"), Fatal),
+        (refusal(400, "Your request exceeded model token limit: 8192"), ContextFull),
+        (
+            refusal(422, "`inputs` tokens + `max_new_tokens` must be <= 32769. Given: 40000 `inputs` tokens"),
+            ContextFull,
+        ),
+        (Reply(breaks_with={"message": "The model is loaded with context length of only 4096 tokens"}), ContextFull),
+        (refusal(400, "Something about max_tokens"), BadReply),
+    ],
+)
+async def test_one_requests_failure_is_free_and_leaves_the_others_their_room(model, failure, raised):
+    model.script, client, payer = at_first(WORK, then=failure), client_of(model), Payer()
+    await ask(client)
+    with pytest.raises(raised):
+        await ask(client, payer)
+    assert client.room.usual == 16_000 and not any(bill.usd for bill in payer.bills)
+
+
+async def test_more_room_lasts_only_while_finished_replies_need_it(model):
+    endless = Reply(thinking="Hm.", ends="length")
+    model.script, client = at_first(*[endless] * 5, then=WORK), client_of(model)
+    for _ in range(23):
+        await ask(client)
+    assert rooms(model) == [16_000, 32_000, 64_000, 128_000, 16_000, *[32_000] * 21, 16_000]
+
+
+async def test_a_grant_that_comes_too_late_is_given_back(model):
+    payer, answers = Payer(), iter([False, True])
+    payer.has_time_for = lambda seconds: next(answers)
+    await ask(client_of(model), payer)
+    assert [(bill.requests, bill.usd > 0) for bill in payer.bills] == [(0, False), (1, True)]
+    assert len(model.requests) == 1

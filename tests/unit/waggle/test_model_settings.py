@@ -6,6 +6,7 @@ import pytest
 from waggle.config.models import choose_models
 from waggle.config.settings import read_settings
 from waggle.errors import BadInput
+from worker.llm.credentials import credentials_for
 
 ROLES = {"agents": "openai:qwen3:8b", "group2": "anthropic:claude", "lead": "openai:gpt"}
 
@@ -51,11 +52,21 @@ def test_a_hosted_lead_gets_neither_the_agents_url_nor_their_headers():
         ({"effort": "hihg"}, "high"),
         ({"effort": "leed=high"}, "names leed.*lead"),
         ({"max_reply": "16.000"}, "such as 32000"),
-        ({"header": "X-Key=1"}, "Name: value"),
+        ({"header": "X-Key=secret"}, "Name: value"),
+        ({"base_url": "host/v1?key=secret"}, "a whole URL"),
         ({"price": "5,00"}, "with a point"),
         ({"price": "0,05,0,40"}, "with a point"),
     ],
 )
 def test_bad_input_gets_its_cure(flags, cure):
-    with pytest.raises(BadInput, match=cure):
+    with pytest.raises(BadInput, match=cure) as raised:
         chosen("name", **flags)
+    assert "secret" not in str(raised.value)
+
+
+def test_the_agents_own_key_goes_to_their_server_alone():
+    os.environ.update(WAGGLE_AGENTS_API_KEY="gateway", OPENAI_API_KEY="openai", ANTHROPIC_API_KEY="anthropic")
+    in_a_run = choose_models(read_settings(base_url="http://a/v1"), ROLES)
+    assert [credentials_for(model).key for model in in_a_run.values()] == ["gateway", "anthropic", "gateway"]
+    reviewer = choose_models(read_settings(), {"agents": "anthropic:claude"}, every_role=False)["agents"]
+    assert credentials_for(reviewer).key == "anthropic"
