@@ -97,7 +97,8 @@ class ModelClient:
         try:
             return await self._keep_asking(request)
         except Fatal as problem:
-            self._hopeless = str(problem)
+            if request.purpose not in OPTIONAL:
+                self._hopeless = str(problem)
             raise
         finally:
             self._first_is_back.set()

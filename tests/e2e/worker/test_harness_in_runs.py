@@ -124,7 +124,7 @@ def test_an_agent_takes_300_turns_through_packing_and_compaction(waggle, model, 
     if name.startswith("anthropic"):
         assert '"cache_control": {' in json.dumps(last.body)
     if path is None:
-        assert last.body["prompt_cache_key"] == summary["run"]
+        assert last.body["prompt_cache_key"] == f"{summary['run']}-0"
 
     # The transcripts hold every request, exactly.
     folder, context = RunFolder(tmp_path / "run"), []
@@ -178,7 +178,7 @@ def test_a_server_that_silently_truncates_is_noticed(waggle, model, tmp_path):
 
 def test_a_model_with_a_small_limit_on_its_reply_is_asked_for_less(waggle, model, tmp_path):
     refusal = Reply(status=400, error={"message": "max_tokens is too large: this model supports at most 4096"})
-    model.script = lambda request: WIN if request.body["max_completion_tokens"] <= 4096 else refusal
+    model.script = lambda request: WIN if request.room <= 4096 else refusal
     assert waggle.json("run", make_task(tmp_path / "task"), *model.flags, *ALONE)["promotions"] == 1
 
 

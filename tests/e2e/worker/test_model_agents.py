@@ -183,7 +183,7 @@ def test_a_run_ends_on_time_while_its_model_hangs_and_the_request_counts_in_full
     model.script = lambda request: model.closing.wait(100) and Reply(drop=True)
     summary = waggle.json("run", task, *model.flags, *ALONE, "--time", "12s", "--price", "1,1")
     assert summary["cost_usd"] == waggle.events("run", "grant_requested")[0]["usd"]
-    assert "the worst case is counted" in summary["warnings"][0]
+    assert "the budget counts the worst case" in summary["warnings"][0] and summary["spent_usd"] == 0
 
 
 def test_after_the_last_evaluation_an_agent_may_still_submit(waggle, model, task):

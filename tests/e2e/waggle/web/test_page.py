@@ -65,7 +65,7 @@ def test_a_live_run_gains_on_screen_can_be_wound_back_and_is_seen_to_end(page, s
     expect(page.locator("#state")).to_have_text("Live")
     expect(champion(page)).to_have_text("-45")
     expect(page.locator(".agents li").first).to_contain_text("asking the model")
-    expect(page.locator("#spent")).to_contain_text("on hold")
+    expect(page.locator("#spent")).to_contain_text("at most $")
 
     staged.climb()
     expect(champion(page)).to_have_text("0")
