@@ -11,7 +11,7 @@ import anyio
 from tasks.sandbox.environment import SYSTEM_PATH
 from tasks.sandbox.registry import find_sandbox
 from waggle import __version__
-from waggle.config.models import choose_models
+from waggle.config.models import choose_one_model
 from waggle.config.settings import Settings
 from waggle.console import show, show_json
 from waggle.errors import BadInput
@@ -51,7 +51,7 @@ def doctor(settings: Settings, flags: set[str], json: bool) -> int:
     if "model" in flags:
         from worker.llm.probe import ESSENTIAL, USUAL_BUDGET, probe
 
-        model = choose_models(settings, {"agents": settings.model}, every_role=False)["agents"]
+        model = choose_one_model(settings)
         found = anyio.run(probe, model, settings.budget if settings.budget and "budget" in flags else USUAL_BUDGET)
         findings |= {name: Finding(*finding) for name, finding in found.items()}
         works = works and all(name in findings and findings[name].ok for name in ESSENTIAL)

@@ -51,10 +51,7 @@ def choose_reviewer(settings: Settings, state: RunState) -> tuple[Model, float |
     """Return the reviewers' model and the run's total budget, which is None if the model's price is unknown."""
     if settings.model is None:
         raise BadInput("a review needs a model; give --model PROVIDER:NAME.")
-    model, spent = (
-        choose_models(settings, {"agents": settings.model}, every_role=False)["agents"],
-        state.ledger.committed_usd,
-    )
+    model, spent = choose_one_model(settings), state.ledger.committed_usd
     require_keys([model])
     show_prices([model])
     total = settings.budget or state.plan.budget
@@ -138,6 +135,11 @@ def choose_models(settings: Settings, wanted: Mapping[str, str | None], every_ro
             timeout=_last(given("model_timeout", parse_duration, role)),
         )
     return models
+
+
+def choose_one_model(settings: Settings) -> Model:
+    """Return the model of `--model`, for a command that is no run."""
+    return choose_models(settings, {"agents": settings.model}, every_role=False)["agents"]
 
 
 def _last(values: Sequence[T]) -> T | None:

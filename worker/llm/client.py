@@ -162,7 +162,7 @@ class ModelClient:
             self.quirks = replace(self.quirks, refused_fields=self.quirks.refused_fields | {"max_tokens"})
         if response.finish_reason == "content_filter":
             words = (response.provider_details or {}).get("refusal") or response.text or "it gave no reason"
-            raise BadReply(await discard(f"{name} refused to answer: {self._sender.describe(Exception(words))}"))
+            raise BadReply(await discard(f"{name} refused to answer: {self._sender.describe(words)}"))
         if attempts.found_the_limit:
             self.room.limit_to(attempts.most_room)
         if response.finish_reason != "length":

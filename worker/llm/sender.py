@@ -104,7 +104,7 @@ class Sender:
         self._durations: deque[float] = deque(maxlen=20)
         self._gate = anyio.Lock()
 
-    def describe(self, problem: Exception) -> str:
+    def describe(self, problem: Exception | str) -> str:
         """Return an error's text, shortened and without the secrets."""
         return self._credentials.mask(str(problem).encode(errors="replace")).decode()[:1000]
 
@@ -155,8 +155,7 @@ class Sender:
         sent = usage.input_tokens or min(round(size / CHARACTERS_PER_TOKEN), most)
         was_stopped = quirks.streams and (cut_by or reading.has_overrun)
         counted = 0 if was_stopped else usage.output_tokens  # The count comes at a stream's end.
-        guessed = round(len(str(response.parts)) / CHARACTERS_PER_TOKEN)
-        answered = counted or (guessed if reading.has_overrun else min(guessed, room))
+        answered = counted or _estimated_output(response, reading)
         cached = usage.cache_read_tokens, usage.cache_write_tokens
         tokens = ev.Tokens(max(sent - sum(cached), 0), *cached, answered)
         if extends:
@@ -197,6 +196,11 @@ class Sender:
         if for_an_hour:
             settings["cache"] = "1h"
         return cast(ModelSettings, settings)
+
+
+def _estimated_output(response: ai.ModelResponse, reading: Reading) -> int:
+    tokens = round(len(str(response.parts)) / CHARACTERS_PER_TOKEN)
+    return tokens if reading.has_overrun else min(tokens, reading.room)
 
 
 def _cached_for_an_hour(messages: Sequence[ai.ModelMessage]) -> list[ai.ModelMessage]:
