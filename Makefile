@@ -1,18 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
 
-.PHONY: demo quick test lint wheel-check
+.PHONY: demo test test-slow lint wheel-check
 
 demo: $(INSTALLED)
 	$(BIN)/waggle run circles --time 60s
 
-quick: $(INSTALLED)
-	$(BIN)/pytest -q -n auto --maxprocesses 4 tests/unit
-
+# Needs no Docker, browser or other toolchain.
 test: $(INSTALLED)
 	$(BIN)/waggle doctor
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
+	$(PYTEST) -m 'not slow'
+
+# Docker, the storm, the browser, the toolchains, the sandbox's matrix and the long runs. .ci/tools installs what they need.
+test-slow: $(INSTALLED)
+	$(PYTEST) -m slow
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

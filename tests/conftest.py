@@ -28,6 +28,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: runs in `make test-slow`, as it needs a tool or takes long")
+
+
 @pytest.fixture
 def anyio_backend():
     return "asyncio"
