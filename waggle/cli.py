@@ -15,7 +15,7 @@ import typer
 from evidence_board.errors import BoardError, CorruptData, RunLost
 from tasks.errors import TaskError
 from waggle import __version__
-from waggle.config.flags import EVERY_SETTING, PROJECT, with_settings
+from waggle.config.flags import EVERY_SETTING, FOR_EACH_MODEL, PROJECT, with_settings
 from waggle.console import print_error
 from waggle.errors import BadInput, RunBroke
 
@@ -37,13 +37,21 @@ def _flag(metavar: str, text: str) -> Any:
 Text = str | None
 TaskName = Annotated[str, typer.Argument(metavar="TASK", help="A task's folder, or the name of a bundled task.")]
 _ONLY_FOR_A_SEARCH = ("edit", "slow", "allow_losses")
-_ABOUT_ONE_MODEL = ("base_url", "header", "effort", "max_reply", "model_timeout", "price")
+_ABOUT_ONE_MODEL = (*FOR_EACH_MODEL, "price")
+_REACHES_A_SERVER = with_settings("nats", "nats_creds")
+_UNCHANGED = "As for `waggle run`. Default: unchanged."
+_MEASURES_FOR = "Measure for this long at most."
 
-RunName = Annotated[Text, typer.Argument(metavar="[RUN]", help="A run's folder or id. Default: the latest run here.")]
+RunName = Annotated[
+    Text, typer.Argument(metavar="[RUN]", help="A run's folder or id. Default: the latest in .waggle/runs/.")
+]
+Source = Annotated[
+    Path, typer.Option("--from", metavar="PATH", help="Your project. Default: here.", show_default=False)
+]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 Branch = Annotated[Text, _flag("NAME", "Make this branch in the repository, with one commit for each idea.")]
 At = Annotated[int | None, _flag("SEQ", "Show the run as it was after the event with this number.")]
-Inputs = Annotated[Text, _flag("GLOB", "Files or folders to use as cases, for a task that has none, such as harness.")]
+Inputs = Annotated[Text, _flag("GLOB", 'The cases, for a task whose [judge] inputs = "inputs/*" matches none.')]
 
 
 def _settings(context: typer.Context) -> "Settings":
@@ -115,7 +123,7 @@ def optimize(
             "Default: the project's benchmarks.",
         ),
     ] = None,
-    source: Annotated[Path, typer.Option("--from", metavar="PATH", help="Your project. Default: here.")] = Path(),
+    source: Source = Path(),
     apply: Annotated[bool, typer.Option("--apply", help="Also apply the patch to your files.")] = False,
     branch: Branch = None,
 ) -> None:
@@ -132,7 +140,7 @@ def optimize(
 def run(
     context: typer.Context,
     task: TaskName,
-    out: Annotated[Path | None, _flag("DIR", "The run's folder. Default: .waggle/runs/ID.")] = None,
+    out: Annotated[Path | None, _flag("DIR", "The run's folder, new or empty. Default: .waggle/runs/ID.")] = None,
     earlier: Annotated[
         Text, typer.Option("--from", metavar="RUN", help="Start from an earlier run's champion and findings.")
     ] = None,
@@ -140,7 +148,10 @@ def run(
     secret: Annotated[Path | None, typer.Option(hidden=True)] = None,
     json: Json = False,
 ) -> None:
-    """Run a swarm of agents on a task."""
+    """Run a swarm of agents on a task.
+
+    Progress goes to standard error, and the summary to standard output.
+    """
     from waggle.commands.run import run
 
     raise typer.Exit(run(task, inputs, out, earlier, secret, _settings(context), json))
@@ -153,11 +164,11 @@ def run(
         "port",
         "no_web",
         time="The run's total time, including what it has used. Default: unchanged.",
-        grace="Extra time at the end for queued submissions. Default: unchanged.",
-        trim_time="Time to trim the champion to a small patch. Default: unchanged.",
-        worth="Deliver only the changes that gain at least this much. Default: unchanged.",
+        grace=_UNCHANGED,
+        trim_time=_UNCHANGED,
+        worth=_UNCHANGED,
         max_evaluations="The run's total evaluations, including those made. Default: unchanged.",
-        target="Stop when the champion reaches this score. Default: unchanged.",
+        target=_UNCHANGED,
         budget="The run's total budget, including what it has spent. Default: unchanged.",
         nats="Use this NATS server. Default: the one on which the run crashed.",
     )
@@ -184,7 +195,10 @@ def verify(
     inputs: Inputs = None,
     json: Json = False,
 ) -> None:
-    """Verify a task's baseline, or a candidate, on fresh cases."""
+    """Verify a task's baseline, or a candidate, on fresh cases.
+
+    It needs no server. A candidate needs a sandbox, or `--sandbox none`.
+    """
     from waggle.commands.verify import verify
 
     raise typer.Exit(verify(task, candidate, _settings(context), json, inputs))
@@ -210,9 +224,7 @@ def export(
     raise typer.Exit(export(run, patch, snapshot, branch=branch, opens_a_request=pull_request))
 
 
-@app.command(
-    cls=with_settings("sandbox", PROJECT, time="Measure for this long at most. Default: 2m.", but=_ONLY_FOR_A_SEARCH)
-)
+@app.command(cls=with_settings("sandbox", PROJECT, time=_MEASURES_FOR, defaults={"time": "2m"}, but=_ONLY_FOR_A_SEARCH))
 def prove(
     context: typer.Context,
     revisions: Annotated[
@@ -223,7 +235,7 @@ def prove(
             show_default=False,
         ),
     ] = "HEAD",
-    source: Annotated[Path, typer.Option("--from", metavar="PATH", help="Your project. Default: here.")] = Path(),
+    source: Source = Path(),
     benchmark: Annotated[
         list[str] | None,
         _flag("GLOB", "Files that both sides take from BASE. Repeatable. Default: those that the command names."),
@@ -242,28 +254,22 @@ def prove(
     It builds and tests both revisions in the sandbox, and times them in pairs. It needs no key and no server.
     """
     from waggle.commands.prove import prove
-    from waggle.config.settings import read_settings
     from waggle.prove.question import read_question
 
-    settings = read_settings(**{"time": "2m", **context.obj})
+    settings = _settings(context)
     question = read_question(within, max_slowdown, min_gain, allow_changed_output, settings.time)
     raise typer.Exit(prove(revisions, source, context.meta[PROJECT], benchmark, question, settings, markdown, json))
 
 
-@app.command(cls=with_settings("sandbox", time="Measure for this long at most. Default: 10m."))
-def confirm(
-    context: typer.Context,
-    run: RunName = None,
-    json: Json = False,
-) -> None:
+@app.command(cls=with_settings("sandbox", time=_MEASURES_FOR, defaults={"time": "10m"}))
+def confirm(context: typer.Context, run: RunName = None, json: Json = False) -> None:
     """Measure the champion's gain further on the sealed cases.
 
     Use it when the seal had too few pairs to tell whether the gain holds.
     """
     from waggle.commands.confirm import confirm
-    from waggle.config.settings import read_settings
 
-    raise typer.Exit(confirm(run, read_settings(**{"time": "10m", **context.obj}), json))
+    raise typer.Exit(confirm(run, _settings(context), json))
 
 
 @app.command(
@@ -273,11 +279,7 @@ def confirm(
         budget="The run's total budget, including the review. Default: unchanged.",
     )
 )
-def review(
-    context: typer.Context,
-    run: RunName = None,
-    json: Json = False,
-) -> None:
+def review(context: typer.Context, run: RunName = None, json: Json = False) -> None:
     """Have models advise on whether to ship the champion's patch."""
     from waggle.commands.review import review
 
@@ -299,7 +301,7 @@ def join(
     join(run, group, _server(context), _settings(context))
 
 
-@app.command(cls=with_settings("nats", "nats_creds"))
+@app.command(cls=_REACHES_A_SERVER)
 def status(context: typer.Context, run: RunName = None, json: Json = False) -> None:
     """Print the summary of a run."""
     from waggle.commands.status import status
@@ -307,18 +309,15 @@ def status(context: typer.Context, run: RunName = None, json: Json = False) -> N
     status(run, _server(context), json)
 
 
-@app.command(cls=with_settings("nats", "nats_creds"))
-def watch(
-    context: typer.Context,
-    run: RunName = None,
-) -> None:
+@app.command(cls=_REACHES_A_SERVER)
+def watch(context: typer.Context, run: RunName = None) -> None:
     """Follow a run in the terminal, until it ends."""
     from waggle.commands.watch import watch
 
     watch(run, _server(context))
 
 
-@app.command(cls=with_settings("nats", "nats_creds"))
+@app.command(cls=_REACHES_A_SERVER)
 def say(
     context: typer.Context,
     words: Annotated[
@@ -332,7 +331,7 @@ def say(
     say(words, group, _server(context))
 
 
-@app.command(cls=with_settings("nats", "nats_creds"))
+@app.command(cls=_REACHES_A_SERVER)
 def stop(context: typer.Context, run: RunName = None, json: Json = False) -> None:
     """Stop a live run, and score its champion on the sealed cases."""
     from waggle.commands.steer import stop
@@ -340,7 +339,7 @@ def stop(context: typer.Context, run: RunName = None, json: Json = False) -> Non
     stop(run, _server(context), json)
 
 
-@app.command(cls=with_settings("nats", "nats_creds"))
+@app.command(cls=_REACHES_A_SERVER)
 def board(
     context: typer.Context,
     run: RunName = None,
@@ -396,10 +395,12 @@ def report(
 def audit(
     context: typer.Context,
     run: RunName = None,
-    rerun: Annotated[bool, typer.Option("--rerun", help="Also verify the champion again. This runs its code.")] = False,
+    rerun: Annotated[
+        bool, typer.Option("--rerun", help="Also verify the champion and the delivery again, which runs their code.")
+    ] = False,
     json: Json = False,
 ) -> None:
-    """Check a run folder's invariants and hashes."""
+    """Check a run folder's invariants and hashes, and name the first problem."""
     from waggle.commands.audit import audit
 
     raise typer.Exit(audit(run, rerun, _settings(context), json))
@@ -430,7 +431,9 @@ def compare(
     preset: Annotated[
         Literal["swarm"] | None, _flag("swarm", "Compare one agent, a plain swarm and an efficient swarm.")
     ] = None,
-    repeats: Annotated[int | None, _flag("N", "Runs of each arm on each task. Default: 10.")] = None,
+    repeats: Annotated[
+        int | None, _flag("N", "Runs of each arm on each task, up to 10,000 in all. Default: 10.")
+    ] = None,
     out: Annotated[Path | None, _flag("DIR", "The comparison's folder. Default: .waggle/comparisons/ID.")] = None,
     json: Json = False,
 ) -> None:
@@ -499,7 +502,10 @@ def schema() -> None:
     )
 )
 def doctor(context: typer.Context, json: Json = False) -> None:
-    """Check that this machine has what Waggle needs, and that a model works."""
+    """Check that this machine has what Waggle needs, and that a model works.
+
+    It fetches nats-server if there is none.
+    """
     from waggle.commands.doctor import doctor
 
     raise typer.Exit(doctor(_settings(context), set(context.obj), json))
@@ -508,7 +514,7 @@ def doctor(context: typer.Context, json: Json = False) -> None:
 @app.command(cls=with_settings("nats", "nats_creds", "bind", "port", "no_web"))
 def serve(
     context: typer.Context,
-    role: Literal["worker", "verifier"],
+    role: Annotated[Literal["worker", "verifier"], typer.Argument(metavar="ROLE", help="worker or verifier.")],
     private: Annotated[Path | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Run a host of agents (worker) or a verifier.

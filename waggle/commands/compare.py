@@ -15,6 +15,7 @@ from waggle.compare.design import Parse, fingerprint, flags_of, make_design, rea
 from waggle.compare.folder import ComparisonFolder, Design, Trial
 from waggle.compare.render import as_page, as_text
 from waggle.compare.results import TrialResult, combine_results, read_outcome
+from waggle.config.flags import flag_name
 from waggle.config.settings import read_settings
 from waggle.console import note, show, show_json
 from waggle.errors import BadInput
@@ -38,7 +39,7 @@ def design_from_flags(
         return None
     settings = read_settings(**{name: value for name, value in flags.items() if name not in _FOR_EACH_RUN})
     named = swarm_preset(settings.model, settings.lead_model, settings.price) if preset else {}
-    shared = [f"--{name.replace('_', '-')}={value}" for name in _FOR_EACH_RUN for value in _values(flags.get(name))]
+    shared = [f"{flag_name(name)}={value}" for name in _FOR_EACH_RUN for value in _values(flags.get(name))]
     return make_design(tasks, named | read_arms(arms), shared, 10 if repeats is None else repeats, settings, parse)
 
 

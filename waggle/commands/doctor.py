@@ -11,6 +11,7 @@ import anyio
 from tasks.sandbox.environment import SYSTEM_PATH
 from tasks.sandbox.registry import find_sandbox
 from waggle import __version__
+from waggle.config.flags import flag_name
 from waggle.config.models import choose_one_model
 from waggle.config.settings import Settings
 from waggle.console import show, show_json
@@ -30,7 +31,7 @@ def doctor(settings: Settings, flags: set[str], json: bool) -> int:
     Trying a model costs money, so only the `flags` can ask for that, and no file or variable.
     """
     if flags and "model" not in flags:
-        raise BadInput(f"--{min(flags).replace('_', '-')} is for trying a model; add --model PROVIDER:NAME.")
+        raise BadInput(f"{flag_name(min(flags))} is for trying a model; add --model PROVIDER:NAME.")
     sandbox, compiler = anyio.run(find_sandbox), shutil.which("cc", path=SYSTEM_PATH)
     keys = [
         variable for name in PROVIDERS for variable in find_provider(name).key_variables if os.environ.get(variable)

@@ -12,9 +12,9 @@ from pathlib import Path
 from waggle.commands.export import export
 from waggle.commands.init import create
 from waggle.commands.run import run
-from waggle.config.models import DEFAULT_BUDGET, choose_one_model, require_keys
+from waggle.config.models import choose_one_model, require_keys
 from waggle.config.project_flags import ProjectOptions
-from waggle.config.settings import Settings
+from waggle.config.settings import DEFAULT_BUDGET, Settings
 from waggle.console import note, warn
 from waggle.errors import BadInput
 from waggle.export.branch import check_branch

@@ -8,17 +8,18 @@ import secrets
 import shlex
 from collections.abc import Callable, Sequence
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from evidence_board import snapshots
-from evidence_board.events import Plan
+from evidence_board.events import Plan, Price
 from tasks.errors import TaskError
 from tasks.spec.load import BUNDLED, Task, find_task, load_task
 from waggle.compare.folder import Design
-from waggle.config.model_flags import parse_price
-from waggle.config.models import DEFAULT_BUDGET, holds_secrets
+from waggle.config.flags import flag_name
+from waggle.config.model_flags import ForEach
+from waggle.config.models import holds_secrets
 from waggle.config.plan import make_plan
-from waggle.config.settings import Settings, read_settings
+from waggle.config.settings import DEFAULT_BUDGET, Settings, read_settings
 from waggle.config.warm_start import read_earlier_run
 from waggle.console import warn
 from waggle.errors import BadInput
@@ -26,7 +27,7 @@ from waggle.launch import preflight
 from waggle.runs.locate import find_folder
 
 Parse = Callable[[list[str]], dict[str, object]]
-"""A `Parse` turns the arguments of `waggle run` into their values, by parameter name."""
+"""Turns the arguments of `waggle run` into their values, by parameter name."""
 
 MAX_RUNS = 10_000
 _THE_SAME_FOR_ALL = ("out", "seed", "time", "max_evaluations", "target", "budget", "json", "secret", "inputs")
@@ -46,14 +47,14 @@ def read_arms(written: Sequence[str]) -> dict[str, list[str]]:
     return arms
 
 
-def swarm_preset(model: str | None, stronger: str | None, prices: Sequence[str]) -> dict[str, list[str]]:
+def swarm_preset(model: str | None, stronger: str | None, prices: ForEach[Price]) -> dict[str, list[str]]:
     """Return the three arms of `--preset swarm`."""
     if not (model and stronger):
         raise BadInput("--preset swarm needs --model for the swarms' agents, and a stronger --lead-model.")
-    priced = {parse_price(text)[0] or model: text.rpartition("=")[2] for text in prices}
+    priced = {name or model: ",".join(map(str, astuple(price))) for name, price in prices}
 
     def flags(**models: str) -> list[str]:
-        words = [word for flag, name in models.items() for word in (f"--{flag.replace('_', '-')}", name)]
+        words = [word for flag, name in models.items() for word in (flag_name(flag), name)]
         return words + [f"--price={name}={priced[name]}" for name in priced if name in models.values()]
 
     return {
@@ -100,7 +101,7 @@ def _plans(design: Design, tasks: dict[str, Task], parse: Parse) -> list[Plan]:
         try:
             given = parse(["TASK", *flags])
             if fixed := [name for name in _THE_SAME_FOR_ALL if given[name]]:
-                raise BadInput(f"--{fixed[0].replace('_', '-')} must be the same for all arms; leave it out.")
+                raise BadInput(f"{flag_name(fixed[0])} must be the same for all arms; leave it out.")
             given = parse(["TASK", *flags_of(design, arm)])
             settings = read_settings(**{name: value for name, value in given.items() if value != ()})
             if holds_secrets(settings):

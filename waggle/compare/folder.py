@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evidence_board.disk.run_folder import RunFolder, write_atomically
 from waggle.errors import BadInput
@@ -17,19 +18,16 @@ FORMAT = 1
 
 
 class Design(Struct, frozen=True, kw_only=True):
-    """A design says what a comparison runs.
-
-    It is stored as comparison.json, where keys may be added but never changed.
-    """
+    """What a comparison runs. It is stored as comparison.json, where keys may be added but never changed."""
 
     format: int = FORMAT
     tasks: dict[str, str]
-    """This maps each task's label to its folder, or to its name if it is bundled."""
+    """Each task's folder, or its name if it is bundled, by its label."""
     fingerprints: dict[str, str]
     arms: dict[str, list[str]]
-    """This maps each arm to its flags. The other arms are compared with the first."""
+    """Each arm's flags. The other arms are compared with the first."""
     shared: list[str]
-    """These flags are given to every arm."""
+    """Flags for every arm."""
     repeats: int
     seed: int
     budget: float | None
@@ -46,7 +44,7 @@ class Design(Struct, frozen=True, kw_only=True):
 
 @dataclass(frozen=True)
 class Trial:
-    """A trial is one run of one arm on one task."""
+    """One run of one arm on one task."""
 
     task: str
     arm: str
@@ -60,7 +58,7 @@ class Trial:
 
 
 class ComparisonFolder:
-    """This reads and writes a comparison's folder."""
+    """Reads and writes a comparison's folder."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -78,9 +76,12 @@ class ComparisonFolder:
         try:
             if msgspec.json.decode(self.file.read_bytes(), type=dict).get("format") != FORMAT:
                 raise BadInput(f"{self.file} has another format than {FORMAT}; upgrade Waggle.")
-            return msgspec.json.decode(self.file.read_bytes(), type=Design)
+            design = msgspec.json.decode(self.file.read_bytes(), type=Design)
         except ValueError as problem:
             raise BadInput(f"{self.file} is damaged ({problem}); restore it, or start another comparison.") from None
+        # A stored arm may hold --merge, which is no flag any more.
+        arms = {arm: [word for word in words if word != "--merge"] for arm, words in design.arms.items()}
+        return replace(design, arms=arms)
 
     def trials(self, design: Design) -> Iterator[Trial]:
         """Yield the trials interleaved, each arm going first in turn, so that the machine's drift affects all alike."""

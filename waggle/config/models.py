@@ -1,15 +1,15 @@
 """Chooses the models of a run or a review, their prices, and the budget."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from evidence_board.events import Model, Plan
 from evidence_board.state.run_state import RunState
 from tasks.spec.toml_errors import nearest
-from tasks.units import parse_duration
-from waggle.config import model_flags
-from waggle.config.settings import Settings
+from waggle.config.flags import FOR_EACH_MODEL, flag_name
+from waggle.config.model_flags import ForEach
+from waggle.config.settings import DEFAULT_BUDGET, Settings
 from waggle.console import note, warn
 from waggle.errors import BadInput
 from worker.llm.credentials import KINDS, credentials_for, variable_of
@@ -17,10 +17,8 @@ from worker.llm.providers.registry import split_name
 
 T = TypeVar("T")
 
-DEFAULT_BUDGET = 5.0
-FOR_EACH_MODEL = ("base_url", "header", "effort", "max_reply", "model_timeout")
 _FIRST_REQUEST = 8000
-"""This is the size in bytes of an agent's first request, for the shortest of tasks."""
+"""The size in bytes of an agent's first request, for the shortest of tasks."""
 
 
 def require_keys(models: list[Model]) -> None:
@@ -61,14 +59,12 @@ def choose_reviewer(settings: Settings, state: RunState) -> tuple[Model, float |
         choose_budget([model], total - spent)
         return model, total
     left = choose_budget([model], total)
-    if not left:
-        return model, left
-    return model, spent + left
+    return model, left and spent + left
 
 
 def group_models(settings: Settings) -> dict[int, str]:
     """Return the model that `--group-model` names for each group that has one."""
-    named = dict(map(model_flags.parse_group_model, settings.group_model))
+    named = dict(settings.group_model)
     if unknown := sorted(named.keys() - range(1, settings.groups + 1)):
         raise BadInput(f"--group-model names group {unknown[0]}, and the groups are 1 to {settings.groups}.")
     if named and settings.model is None:
@@ -86,7 +82,7 @@ def auxiliary_models(settings: Settings) -> dict[str, str | None]:
     needs_model: dict[str, object] = {f"--{role}-model": name for role, name in named.items()}
     if not leads_outside_agents:
         needs_model |= {"--lead-model": settings.lead_model}
-        needs_model |= {f"--{key.replace('_', '-')}": getattr(settings, key) for key in FOR_EACH_MODEL}
+        needs_model |= {flag_name(key): getattr(settings, key) for key in FOR_EACH_MODEL}
     if settings.model is None and (flag := next(filter(needs_model.get, needs_model), None)):
         raise BadInput(f"{flag} needs a model for the agents; add --model PROVIDER:NAME.")
     return named | {"lead": settings.lead_model}
@@ -100,29 +96,23 @@ def choose_models(settings: Settings, wanted: Mapping[str, str | None], every_ro
     if not (names := {role: name for role, name in wanted.items() if name}):
         return {}
     first = next(iter(names.values()))
-    prices = {name or first: price for name, price in map(model_flags.parse_price, settings.price)}
-    if every_role and (unknown := sorted(prices.keys() - set(names.values()))):
-        raise BadInput(
-            f"--price names {unknown[0]}, which this run does not use; {nearest(unknown[0], names.values())}"
-        )
+    if every_role:
+        _refuse_unused(settings, names)
+    prices = {name or first: price for name, price in settings.price}
     on_openai = [role for role, name in names.items() if split_name(name)[0].startswith("openai")]
     served = on_openai or [role for role, name in names.items() if split_name(name)[0] == split_name(first)[0]]
 
-    def given(key: str, parse: Callable[[str], T], role: str, by_default: Iterable[str] = names) -> list[T]:
+    def given(values: ForEach[T], role: str, by_default: Iterable[str] = names) -> list[T]:
         """Return the values that apply to the role, with the most particular last."""
-        values, known = model_flags.parse_each(getattr(settings, key), parse), [*names, *names.values()]
-        if every_role and (unknown := [whom for whom, _ in values if whom and whom not in known]):
-            flag = f"--{key.replace('_', '-')}"
-            raise BadInput(f"{flag} names {unknown[0]}, which this run does not use; {nearest(unknown[0], known)}")
         order = (None, names[role], role) if role in by_default else (names[role], role)
         return [value for each in order for whom, value in values if whom == each]
 
-    urls = {role: _last(given("base_url", model_flags.parse_url, role, served)) or (None, "") for role in names}
+    urls = {role: _last(given(settings.base_url, role, served)) or (None, "") for role in names}
     servers = {role: (split_name(name)[0], urls[role][0]) for role, name in names.items()}
     beside_the_first = [role for role in names if servers[role] == next(iter(servers.values()))]
     models = {}
     for role, name in names.items():
-        (url, query), headers = urls[role], given("header", model_flags.parse_header, role, beside_the_first)
+        (url, query), headers = urls[role], given(settings.header, role, beside_the_first)
         models[role] = Model(
             name,
             url,
@@ -130,11 +120,19 @@ def choose_models(settings: Settings, wanted: Mapping[str, str | None], every_ro
             role,
             needs=_hand_over_secrets(role, {"HEADERS": "\n".join(headers), "QUERY": query}, every_role or bool(url)),
             beside=beside_the_first[0] if url and role in beside_the_first[1:] else "",
-            effort=_last(given("effort", model_flags.parse_effort, role)),
-            max_reply=_last(given("max_reply", model_flags.parse_tokens, role)),
-            timeout=_last(given("model_timeout", parse_duration, role)),
+            effort=_last(given(settings.effort, role)),
+            max_reply=_last(given(settings.max_reply, role)),
+            timeout=_last(given(settings.model_timeout, role)),
         )
     return models
+
+
+def _refuse_unused(settings: Settings, names: Mapping[str, str]) -> None:
+    for key in ("price", *FOR_EACH_MODEL):
+        known = [*names.values()] if key == "price" else [*names, *names.values()]
+        for whom, _ in getattr(settings, key):
+            if whom and whom not in known:
+                raise BadInput(f"{flag_name(key)} names {whom}, which this run does not use; {nearest(whom, known)}")
 
 
 def choose_one_model(settings: Settings) -> Model:
@@ -158,8 +156,7 @@ def _hand_over_secrets(role: str, secrets: Mapping[str, str], and_those_set: boo
 
 def holds_secrets(settings: Settings) -> bool:
     """Return whether the settings have a header, or a query that may hold a key."""
-    urls = model_flags.parse_each(settings.base_url, model_flags.parse_url)
-    return bool(settings.header) or any(query for _, (_, query) in urls)
+    return bool(settings.header) or any(url.query for _, url in settings.base_url)
 
 
 def show_prices(models: Iterable[Model]) -> None:

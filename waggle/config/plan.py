@@ -8,7 +8,7 @@ from evidence_board.events import MODEL_AGENTS, AnalysisKind, OutsideAgent, Plan
 from tasks.fs.folders import Files
 from tasks.spec.load import Task
 from waggle.config.models import auxiliary_models, choose_budget, choose_models, group_models, show_prices
-from waggle.config.settings import Settings
+from waggle.config.settings import MAX_AGENTS, Settings
 from waggle.config.swarm_size import fit_to_budget
 from waggle.config.warm_start import EarlierRun
 from waggle.console import warn
@@ -16,7 +16,6 @@ from waggle.errors import BadInput
 from worker.agents.registry import find_kind
 from worker.harness.profiles import load_profile
 
-MAX_AGENTS = 2000
 _LEAST_TRIM_TIME = 300.0
 
 

@@ -12,10 +12,12 @@ from waggle.text.summary import show_dollars
 TURNS = 40
 """An agent needs about this many turns to read the code, try a few ideas and submit."""
 TOO_FEW_TURNS = 20
-_SLOWEST_PACE, _FASTEST_PACE = 30.0, 3.0
-"""These are seconds per turn. In a long run each agent gets more turns, so that the budget lasts."""
+_SLOWEST_PACE = 30.0
+"""Seconds a turn. In a long run each agent gets more turns, so that the budget lasts."""
+_FASTEST_PACE = 3.0
+"""Seconds a turn, below which a model seldom answers."""
 _USUAL_TURN = Tokens(cache_read=25_000, cache_write=1500, output=600)
-"""This is an assumption: the context begins at about 4,000 tokens, and the harness limits its growth."""
+"""An assumption: the context begins at about 4,000 tokens, and the harness limits its growth."""
 _LEADS_SHARE = 0.2
 
 

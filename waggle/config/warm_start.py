@@ -22,7 +22,7 @@ class EarlierRun:
     warm_start: ev.WarmStart
     files: Files
     secret: bytes | None
-    """This is the earlier run's secret, if the new run must split its inputs into the same sets of cases."""
+    """The earlier run's secret, if the new run must split its inputs into the same sets of cases."""
 
 
 def read_earlier_run(folder: RunFolder, task: Task) -> EarlierRun:
