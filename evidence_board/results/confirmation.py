@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from evidence_board import events as ev
+from evidence_board.results.account import Caveat
 from evidence_board.state.board import counted
 from evidence_board.state.run_state import RunState
 
@@ -11,10 +12,10 @@ CARRIES_OVER = 0.5
 
 
 class Doubt(NamedTuple):
-    """A doubt says why the champion's gain is not confirmed."""
+    """Why the champion's gain is not confirmed."""
 
     answer: ev.Confirmation
-    why: str
+    caveat: Caveat
 
 
 def claimed_gain(state: RunState) -> ev.Gain | None:
@@ -55,7 +56,7 @@ def winning_verdicts(state: RunState) -> list[ev.Verified]:
 def doubt(state: RunState) -> Doubt | None:
     """Return why the champion should not be handed over as it is, or None if there is no such reason."""
     if state.promotions and (failure := state.failure_of(state.champion.snapshot)):
-        return Doubt("failed", f"the champion is known to be {failure}")
+        return _failed("the champion has failed", failure)
     if not (splits := state.sealed.splits if state.sealed else {}):
         if not state.promotions:
             return None
@@ -65,14 +66,14 @@ def doubt(state: RunState) -> Doubt | None:
             cause = "the run ended first"
         else:
             cause = "the run has not ended"
-        return Doubt("failed", f"the champion has no sealed score, so its gain is not confirmed: {cause}")
+        return _failed("the champion has no sealed score, so its gain is not confirmed", cause)
     for name, split in sorted(splits.items(), reverse=True):
         if split.baseline is None or split.champion is None:
-            return Doubt("failed", f"the gain is not confirmed on the {name} cases: {split.reason}")
+            return _failed(f"the gain is not confirmed on the {name} cases", split.reason)
     if not state.promotions:
         return None
-    if splits["sealed"].reason:
-        return Doubt("does_not_carry_over", f"on the sealed cases, the champion loses score: {splits['sealed'].reason}")
+    if how := splits["sealed"].reason:
+        return Doubt("does_not_carry_over", Caveat("unconfirmed", "on the sealed cases, the champion loses score", how))
     return _after_more_pairs(state) if state.remeasured else _at_the_seal(state, splits)
 
 
@@ -97,7 +98,7 @@ def _after_more_pairs(state: RunState) -> Doubt | None:
     latest = state.remeasured[-1]
     match latest.answer:
         case "failed":
-            return Doubt("failed", f"the champion failed when the sealed cases were run again: {latest.reason}")
+            return _failed("the champion failed when the sealed cases were run again", latest.reason)
         case "does_not_carry_over":
             return _lost("on the sealed cases it is less than half of what the verdicts saw")
         case "too_few_runs":
@@ -106,12 +107,17 @@ def _after_more_pairs(state: RunState) -> Doubt | None:
 
 
 def _too_few(state: RunState, pairs: int, more: str = "") -> Doubt:
-    cure = "" if state.plan.measuring_costs_money else "; `waggle confirm RUN` measures more"
-    return Doubt("too_few_runs", f"there were too few runs to tell, in {counted(pairs, more + 'sealed pair')}{cure}")
+    cure = "" if state.plan.measuring_costs_money else "`waggle confirm RUN` measures more"
+    text = f"there were too few runs to tell, in {counted(pairs, more + 'sealed pair')}"
+    return Doubt("too_few_runs", Caveat("unconfirmed", text, cure=cure))
+
+
+def _failed(what: str, cause: str) -> Doubt:
+    return Doubt("failed", Caveat("unconfirmed", what, cause))
 
 
 def _lost(how: str) -> Doubt:
-    return Doubt("does_not_carry_over", f"the gain does not carry over: {how}")
+    return Doubt("does_not_carry_over", Caveat("unconfirmed", f"the gain does not carry over: {how}"))
 
 
 def _lower_bound(gain: ev.Gain) -> float:

@@ -1,6 +1,9 @@
 """Says what a run hands over: the trimmed snapshot if the sealed cases confirm it, and otherwise the champion whole."""
 
+from statistics import fmean
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from evidence_board import events as ev
 from evidence_board.results.confirmation import CARRIES_OVER
@@ -10,9 +13,9 @@ from evidence_board.state.run_state import RunState
 class Delivery(NamedTuple):
     steps: tuple[ev.Step, ...]
     trimming: ev.Delivered | None
-    """This is the result that the steps come from. Without it, they are the run's promotions."""
+    """The result that the steps come from. Without it, they are the run's promotions."""
     why_whole: str = ""
-    """This says why trimming failed, if it did. It may quote a hidden case."""
+    """Why trimming failed, if it did. It may quote a hidden case."""
 
     @property
     def snapshot(self) -> str:
@@ -40,6 +43,23 @@ def whole_champion(state: RunState) -> Delivery:
         for each in champions
     )
     return Delivery(tuple(steps), None)
+
+
+def sealed_comparison(state: RunState, delivery: Delivery | None = None) -> ev.Comparison | None:
+    """Return how the delivery, or else the champion, did on the sealed cases.
+
+    Once `waggle confirm` has an answer, its pairs give the champion's figures.
+    """
+    if not state.sealed:
+        return None
+    if delivery and delivery.snapshot != state.champion.snapshot:
+        return state.sealed.delivery
+    sealed = state.sealed.splits.get("sealed")
+    pairs = [(each.baseline, each.champion) for each in state.remeasured if each.answer != "failed"]
+    if sealed is None or not pairs or state.remeasured[-1].answer not in ("confirmed", "does_not_carry_over"):
+        return sealed
+    baseline, champion = map(fmean, zip(*pairs, strict=True))
+    return replace(sealed, baseline=baseline, champion=champion, gain=state.remeasured[-1].gain, runs=len(pairs))
 
 
 def _doubt(state: RunState, result: ev.Delivered) -> str:

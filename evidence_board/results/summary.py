@@ -1,21 +1,19 @@
 """Builds the summary of a run, which is what `--json` prints. Keys may be added, but never changed."""
 
-from statistics import fmean
 from typing import Literal, get_args
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from evidence_board import events as ev
+from evidence_board.results import account
+from evidence_board.results.account import Account
 from evidence_board.results.confirmation import doubt
-from evidence_board.results.delivery import delivery_of
-from evidence_board.state.board import SHORT_ID, counted
+from evidence_board.results.delivery import delivery_of, sealed_comparison
+from evidence_board.results.run_account import account_of_run, caveats_of_the_run, troubles_of
 from evidence_board.state.deadlines import grace, latest_end
 from evidence_board.state.run_state import RunState
 
-WEAK_TRUST = (
-    "these verdicts are of weaker trust: they rest on what the candidate's own process reports, which could be forged"
-)
+WEAK_TRUST = str(account.WEAK_TRUST)
 
 
 class Scored(Struct, frozen=True):
@@ -28,7 +26,7 @@ class ScoredChampion(Scored, frozen=True):
 
 
 class Contribution(Struct, frozen=True, kw_only=True):
-    """A contribution is a change that the champion holds. Those with the same `promoted_in` were proved together."""
+    """A change that the champion holds. Those with the same `promoted_in` were proved together."""
 
     agent: str
     summary: str
@@ -37,7 +35,7 @@ class Contribution(Struct, frozen=True, kw_only=True):
 
 
 class DeliverySummary(Struct, frozen=True, kw_only=True):
-    """This describes a snapshot that was trimmed from the champion, and is exported in its place."""
+    """A snapshot that was trimmed from the champion, and is exported in its place."""
 
     snapshot: str
     commits: int
@@ -62,7 +60,10 @@ class Summary(Struct, frozen=True, kw_only=True):
     held_out: bool
     sandbox: str | None
     trust: ev.Trust
+    account: Account
+    troubles: list[str]
     warnings: list[str]
+    """What the baseline's checks found, the troubles, and the caveats of the run's end, as plain text."""
     agents: int
     outside_agents: int
     evaluations: int
@@ -84,7 +85,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     budget_usd: float | None
     saved: dict[str, ev.Saving]
     plain_cost_usd: float | None
-    """This estimates what the same work would have cost with the harness `plain`."""
+    """An estimate of what the same work would have cost with the harness `plain`."""
     review: Literal["ship", "hold", "incomplete"] | None
     seconds: float
     grace_seconds: float
@@ -99,6 +100,7 @@ def summarize(state: RunState) -> Summary:
     own_cost = None if ledger.unpriced else ledger.committed_usd
     cost = None if state.outside_agents else own_cost
     outcomes, end = state.queue.outcomes(), latest_end(state)
+    troubles = list(troubles_of(state))
     return Summary(
         run=state.opened.run,
         task=state.task.name,
@@ -109,14 +111,16 @@ def summarize(state: RunState) -> Summary:
         goal=state.task.goal,
         baseline=Scored(state.task.baseline, baseline.score if baseline else None),
         champion=ScoredChampion(state.champion.snapshot, state.champion.score, state.champion.agent),
-        sealed=_sealed(state),
+        sealed=sealed_comparison(state),
         hidden=splits.get("hidden"),
         dev=splits.get("dev"),
         noisy=bool(baseline and baseline.noisy),
         held_out=bool(baseline and baseline.held_out),
         sandbox=baseline.sandbox if baseline else None,
         trust=baseline.trust if baseline else "full",
-        warnings=_warnings(state),
+        account=account_of_run(state),
+        troubles=troubles,
+        warnings=[*(baseline.warnings if baseline else ()), *troubles, *map(str, caveats_of_the_run(state))],
         agents=state.members_ordered + state.guests,
         outside_agents=state.outside_agents,
         evaluations=state.evaluated,
@@ -175,16 +179,6 @@ def _run_status(finished: bool, failed: bool) -> Literal["running", "finished", 
     return "failed" if failed else "finished"
 
 
-def _sealed(state: RunState) -> ev.Comparison | None:
-    """Return the comparison on the sealed cases. Once `waggle confirm` has an answer, its pairs give the figures."""
-    sealed = state.sealed.splits.get("sealed") if state.sealed else None
-    pairs = [(each.baseline, each.champion) for each in state.remeasured if each.answer != "failed"]
-    if sealed is None or not pairs or state.remeasured[-1].answer not in ("confirmed", "does_not_carry_over"):
-        return sealed
-    baseline, champion = map(fmean, zip(*pairs, strict=True))
-    return replace(sealed, baseline=baseline, champion=champion, gain=state.remeasured[-1].gain, runs=len(pairs))
-
-
 def _confirmation(state: RunState) -> ev.Confirmation | None:
     if not (state.promotions and state.sealed):
         return None
@@ -196,55 +190,3 @@ def gain_on(split: ev.Comparison | None, goal: ev.Goal) -> float:
     if split is None or split.baseline is None or split.champion is None:
         return 0.0
     return (split.champion - split.baseline) / (abs(split.baseline) or 1) * (1 if goal == "maximize" else -1)
-
-
-def _warnings(state: RunState) -> list[str]:
-    warnings = list(state.baseline.warnings) if state.baseline else []
-    if (profiled := state.analyses.profiles.get(state.task.baseline)) and profiled.reason:
-        warnings.append(f"there is no profile: {profiled.reason}")
-    if state.sealed and state.sealed.caveat:
-        warnings.append(state.sealed.caveat)
-    if (state.sealed or state.finished) and (doubted := doubt(state)):
-        warnings.append(doubted.why)
-    if state.sealed and (delivery := delivery_of(state)) and delivery.why_whole:
-        warnings.append(f"the champion is delivered whole, because trimming it failed: {delivery.why_whole}")
-    inherited = state.plan.warm_start
-    if inherited and state.started and state.start_snapshot != inherited.snapshot:
-        outcome = state.queue.by_snapshot[inherited.snapshot].outcome
-        warnings.append(f"the champion of {inherited.run} is {outcome} here, so the run began at the baseline")
-    if state.sealed and state.sealed.busy:
-        warnings.append(state.sealed.busy)
-    error = state.stopping.detail if state.stopping else ""
-    for role, crew in (("host", state.hosts), ("verifier", state.verifiers)):
-        if crew.declined and crew.last_reason != error:
-            name = next(reversed(crew.declined))
-            warnings.append(f"{counted(len(crew.declined), role)} declined the run. {name}: {crew.last_reason}")
-    if state.last_error:
-        jobs = counted(state.errors, "job")
-        warnings.append(f"{jobs} ended in an error of the judge or the machine. The last: {state.last_error.reason}")
-    if quitters := [
-        agent.stopped for agent in state.agents.values() if agent.stopped and agent.stopped.reason == "gave_up"
-    ]:
-        warnings.append(f"{counted(len(quitters), 'agent')} gave up. {quitters[0].author}: {quitters[0].detail}")
-    elif failure := state.ledger.last_error:
-        warnings.append(f"the last model request failed: {failure.error}")
-    warnings += filter(None, (limit.describe(model) for model, limit in state.ledger.rate_limits.items()))
-    lost = state.ledger.failed + (state.ledger.unsettled if state.finished else len(state.ledger.abandoned))
-    if lost and not state.ledger.unpriced:
-        warnings.append(f"{counted(lost, 'model request')} got no answer, so the budget counts the worst case")
-    return warnings + _about_the_queue(state)
-
-
-def _about_the_queue(state: RunState) -> list[str]:
-    warnings = [f"champion {each.snapshot[:SHORT_ID]} was revoked: {each.reason}" for each in state.revocations[-3:]]
-    left = [change for change in state.queue.waiting.values() if change.outcome == "unjudged"]
-    if unjudged := sum(len(change.submissions) for change in left):
-        warnings.append(
-            f"the run ended with {counted(unjudged, 'submission')} unjudged; `waggle resume RUN` judges them first"
-        )
-    if passengers := sum(bool(change.removes) for change in left):
-        warnings.append(
-            f"{counted(passengers, 'change')} rode in a batch and got no closer look, so a slower one may be in the "
-            "champion; `waggle resume RUN` looks"
-        )
-    return warnings

@@ -1,4 +1,4 @@
-/* Drives a C or C++ function, so that Waggle can time its calls. docs/calls.md describes the protocol.
+/* Drives a C or C++ function, so that Waggle can time its calls. docs/reference/tasks.md describes the protocol.
  *
  *     #include <waggle_calls.h>                      compile with -I"$WAGGLE_DRIVERS"
  *

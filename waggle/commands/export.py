@@ -39,7 +39,7 @@ def export(
         print_error("nothing was proved better than the baseline, so there is no patch; `waggle resume` goes on.")
         return 1
     if not named and (doubted := doubt(state)):
-        why = fill_in_run_folder(doubted.why, folder)
+        why = fill_in_run_folder(str(doubted.caveat), folder)
         print_error(f"the champion is not exported, because {why}. To have it anyway, add --snapshot champion.")
         return 1
     if not delivery or snapshot != delivery.snapshot:

@@ -5,10 +5,12 @@ from textwrap import fill, shorten
 from typing import NamedTuple
 
 from evidence_board import events as ev
+from evidence_board.results.account import Account
 from evidence_board.state.board import counted, show_gain
 from evidence_board.state.run_state import RunState
 from tasks.spec.task_toml import Spec
 from waggle.console import plain
+from waggle.text.account import for_a_commit
 from waggle.text.speed import show_speed
 
 _SUBJECT = 72
@@ -25,19 +27,25 @@ class Commit(NamedTuple):
     snapshot: str
     subject: str
     why: str
-    """Like the subject, this is in an agent's words."""
+    """Like the subject, it is in an agent's words."""
     gain: str
+    account: Account
 
     @property
     def message(self) -> str:
-        subject, why = (_inert(text) for text in (self.subject, self.why))
+        paragraphs = [self.why, f"Measured: {self.gain}.", *for_a_commit(self.account)]
         return (
-            "\n\n".join(filter(None, [subject, fill(why, _SUBJECT), fill(f"Measured: {self.gain}.", _SUBJECT)])) + "\n"
+            "\n\n".join([_inert(self.subject), *(fill(_inert(each), _SUBJECT) for each in paragraphs if each)]) + "\n"
         )
 
 
-def commits_of(state: RunState, spec: Spec, steps: tuple[ev.Step, ...], whole: ev.Gain | None) -> list[Commit]:
-    """`whole` is the gain of all the steps together, which is the gain of a single one too."""
+def commits_of(
+    state: RunState, spec: Spec, steps: tuple[ev.Step, ...], whole: ev.Gain | None, account: Account
+) -> list[Commit]:
+    """`whole` is the gain of all the steps together, which is the gain of a single one too.
+
+    Each commit carries the account, since a commit is often read or picked alone.
+    """
     commits = []
     for step in steps:
         changes = [state.queue.changes[name] for name in step.changes]
@@ -45,8 +53,9 @@ def commits_of(state: RunState, spec: Spec, steps: tuple[ev.Step, ...], whole: e
         subject, why = _subject_and_rest(summaries[0] if summaries else "Take out a change that was no gain")
         if summaries[1:]:
             why = f"{why} With {counted(len(summaries) - 1, 'more change')}: {'; '.join(summaries[1:])}"
-        gain = whole if whole and not steps[1:] else step.gain
-        commits.append(Commit(step.snapshot, subject, " ".join(why.split()), _show_gain(gain, spec, bool(steps[1:]))))
+        is_one_of_several = len(steps) > 1
+        gain = _show_gain(step.gain if is_one_of_several else whole or step.gain, spec, is_one_of_several)
+        commits.append(Commit(step.snapshot, subject, " ".join(why.split()), gain, account))
     return commits
 
 

@@ -1,4 +1,7 @@
-"""Writes the Markdown note that goes with an exported patch. It answers what a reviewer would ask."""
+"""Writes the Markdown note that goes with an exported patch. It answers what a reviewer would ask.
+
+Whatever speaks against the patch is in its account, which `evidence_board/results/account.py` words.
+"""
 
 import shlex
 from collections.abc import Sequence
@@ -7,16 +10,17 @@ from typing import NamedTuple
 
 from evidence_board.disk.run_folder import RunFolder
 from evidence_board.events import Comparison, Delivered, Reviewed
-from evidence_board.results.confirmation import doubt
-from evidence_board.results.delivery import Delivery
-from evidence_board.results.profiles import show_missed
-from evidence_board.results.summary import WEAK_TRUST, Summary, summarize
+from evidence_board.results.account import UNTIMED
+from evidence_board.results.delivery import Delivery, sealed_comparison
+from evidence_board.results.run_account import account_of_snapshot
+from evidence_board.results.summary import Summary, summarize
 from evidence_board.state.board import SHORT_ID, counted, show_gain
 from evidence_board.state.run_state import RunState
 from tasks.spec.task_toml import Spec
 from tasks.units import show_size
 from waggle.export.commits import Commit, commits_of
 from waggle.scaffold.workloads import frozen
+from waggle.text.account import for_markdown
 from waggle.text.markdown import block, code
 from waggle.text.speed import show_factor, show_speed, show_time
 from waggle.text.summary import ADVICE, show_closeness, show_cost, show_score
@@ -38,11 +42,11 @@ def pull_request(
     state: RunState, spec: Spec, snapshot: str, delivery: Delivery | None, folder: RunFolder
 ) -> PullRequest:
     """Describe the snapshot. It is the run's `delivery`, if that is given."""
-    summary, is_trimmed = summarize(state), bool(delivery and delivery.snapshot != state.champion.snapshot)
-    sealed = summary.delivery.sealed if is_trimmed and summary.delivery else summary.sealed
-    if not delivery or not sealed or sealed.champion is None:
+    summary, account = summarize(state), account_of_snapshot(state, snapshot, delivery)
+    sealed = sealed_comparison(state, delivery) if delivery else None
+    if sealed and sealed.champion is None:
         sealed = None
-    commits = commits_of(state, spec, delivery.steps, sealed.gain if sealed else None) if delivery else []
+    commits = commits_of(state, spec, delivery.steps, sealed.gain if sealed else None, account) if delivery else []
     facts = _result(spec, summary, sealed) if sealed else _verdict(state, snapshot)
     facts |= _tested(state, spec, snapshot, delivery, folder)
     if sealed and state.sealed and state.sealed.machine:
@@ -52,7 +56,7 @@ def pull_request(
         facts["Cost of the search"] += f"; without run {earlier.run}, which it began from"
     lines = _list_commits(commits) if commits and state.runs_untrusted_code else []
     lines += [f"- **{name}:** {fact}." for name, fact in facts.items()]
-    lines += [f"- **Caution:** {' '.join(each.split())}." for each in _cautions(state, summary, delivery, sealed)]
+    lines += for_markdown(account)
     if state.review and state.review.snapshot == (state.champion.snapshot if delivery else snapshot):
         lines += ["", *show_review(state.review)]
     lines += ["", *_how_to_repeat(state, spec, folder), ""]
@@ -97,7 +101,7 @@ def _verdict(state: RunState, snapshot: str) -> dict[str, str]:
 
 def _tested(state: RunState, spec: Spec, snapshot: str, delivery: Delivery | None, folder: RunFolder) -> dict[str, str]:
     each = ", after each commit" if delivery and delivery.steps[1:] else ""
-    facts = {"Tests": f"{code(spec.run.check)} passed{each}" if spec.run.check else "none ran; the task has no `check`"}
+    facts = {"Tests": f"{code(spec.run.check)} passed{each}"} if spec.run.check else {}
     if spec.judge.same_output:
         facts["Output"] = f"the same as before{', within the tolerance' * spec.judge.is_lenient}, on every timed run"
     if spec.workload:
@@ -117,19 +121,19 @@ def _reach(state: RunState, snapshot: str) -> dict[str, str]:
     covered = state.analyses.coverage.get((snapshot, state.task.baseline))
     if not covered or covered.reason:
         return {"Changed lines that were run": f"not known ({code(covered.reason[:200])})" if covered else "not known"}
-    if not covered.missed:
-        return {"Changed lines that were run": f"all {covered.changed} of Python"} if covered.changed else {}
-    cases = "any case" if covered.every_case else "a dev case"
-    count = f"{sum(map(len, covered.missed.values()))} of {covered.changed}"
-    return {f"Changed lines that neither the tests nor {cases} ran": f"{count}: {code(show_missed(covered))}"}
+    return (
+        {"Changed lines that were run": f"all {covered.changed} of Python"}
+        if covered.changed and not covered.missed
+        else {}
+    )
 
 
 def _trimming(state: RunState, spec: Spec, result: Delivered) -> dict[str, str]:
     facts, tools = {}, []
     if spec.run.format:
         tools.append("the project's formatter has run" if result.formatted else "the project's formatter was not used")
-    if result.lint:
-        tools.append(f"the project's linter {result.lint}")
+    if result.lint == "passes":
+        tools.append("the project's linter passes")
     if tools:
         facts["Style"] = "; ".join(tools)
     whys = [each.why for each in result.dropped]
@@ -142,26 +146,6 @@ def _trimming(state: RunState, spec: Spec, result: Delivered) -> dict[str, str]:
         closeness = show_closeness(result.within, "the search's best result")
         facts["Left out"] = f"{'; '.join(filter(left_out.get, left_out))}. The rest is {closeness}"
     return facts
-
-
-def _cautions(state: RunState, summary: Summary, delivery: Delivery | None, sealed: Comparison | None) -> list[str]:
-    cautions = [WEAK_TRUST] if summary.trust == "weak" else []
-    if sealed and not summary.held_out:
-        cautions.append(
-            "this result is weak: no case was held out, so the search saw what is scored, and a stored answer "
-            "would have won"
-        )
-    if not delivery:
-        return [*cautions, "this snapshot was not measured on the sealed cases"]
-    if doubted := doubt(state):
-        # What follows the colon of a failure may quote the candidate's output.
-        what, _, quoted = doubted.why.partition(": ")
-        cautions.append(f"{what}: {code(quoted)}" if doubted.answer == "failed" and quoted else doubted.why)
-    if delivery.why_whole:
-        cautions.append(f"the patch may hold edits that gain nothing: {code(delivery.why_whole[:200])}")
-    if unjudged := summary.outcomes["unjudged"]:
-        cautions.append(f"the run ended with {counted(unjudged, 'submission')} unjudged")
-    return [*cautions, state.sealed.caveat] if state.sealed and state.sealed.caveat else cautions
 
 
 def _how_to_repeat(state: RunState, spec: Spec, folder: RunFolder) -> list[str]:
@@ -189,14 +173,12 @@ def show_review(review: Reviewed) -> list[str]:
 
 def _side_effects(sealed: Comparison) -> dict[str, str]:
     facts = {}
-    if sealed.cases > 1:
-        listed = "; ".join(f"{code(name)} {show_gain(gain)}" for name, gain in list(sealed.worse.items())[:5])
-        worse = f"{len(sealed.worse) or 'none'} of {sealed.cases}"
-        facts["Cases that got worse"] = f"{worse}: {listed}" if listed else worse
-    for key, name in (("start_up", "Start-up and imports"), ("first_call", "The first call")):
+    if sealed.cases > 1 and not sealed.worse:
+        facts["Cases that got worse"] = f"none of {sealed.cases}"
+    for key, name in UNTIMED.items():
         if key in sealed.untimed:
             old, new = map(show_time, sealed.untimed[key])
-            facts[f"{name}, outside the clock"] = f"from {old} to {new}"
+            facts[f"{name.capitalize()}, outside the clock"] = f"from {old} to {new}"
     if sealed.peak_memory:
         before, after = sealed.peak_memory
         facts["Peak memory"] = f"from {show_size(before)} to {show_size(after)}"

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from evidence_board.events import Gain, Trust
-from evidence_board.results.summary import WEAK_TRUST
+from evidence_board.results.account import Account, Evidence, account_of
 from tasks.units import show_size
 from waggle.prove.question import ERROR_RATE, Outcome
+from waggle.text.account import for_markdown, for_the_user
 from waggle.text.markdown import block, cell, code
 from waggle.text.speed import show_factor, show_time
 
@@ -30,7 +32,7 @@ class Benchmark(Struct, frozen=True, kw_only=True):
 
 
 class Proof(Struct, frozen=True, kw_only=True):
-    """This is what `--json` prints. Keys may be added, but never changed."""
+    """What `--json` prints, with its account. Keys may be added, but never changed."""
 
     outcome: Outcome
     reason: str = ""
@@ -46,6 +48,20 @@ class Proof(Struct, frozen=True, kw_only=True):
     machine: str
     seconds: float = 0.0
     notes: tuple[str, ...] = ()
+
+    @property
+    def account(self) -> Account:
+        peaks = [each.peak_memory for each in self.benchmarks]
+        evidence = Evidence(
+            sandbox=self.sandbox,
+            trust=self.trust,
+            held_out=None,
+            tested=bool(self.check),
+            warnings=self.notes,
+            changed_output={each.name: each.changed_output for each in self.benchmarks if each.changed_output},
+            peak_memory=max(peaks, key=lambda peak: peak[1] - peak[0], default=None),
+        )
+        return account_of(evidence)
 
 
 def _headline(proof: Proof, quoted: Callable[[str], str]) -> str:
@@ -72,34 +88,30 @@ def _rows(proof: Proof, quoted: Callable[[str], str]) -> list[list[str]]:
 
 def _remarks(proof: Proof, quoted: Callable[[str], str]) -> list[str]:
     if proof.outcome == "invalid":
-        return list(map(quoted, proof.notes))
-    lines = [
-        f"The output of {quoted(b.name)} has changed: {quoted(b.changed_output)}"
-        for b in proof.benchmarks
-        if b.changed_output
-    ]
-    lines += [
-        f"Each side passed its own {quoted(proof.check)}." if proof.check else "No tests ran; name them with --check."
-    ]
-    lines += map(quoted, proof.notes)
-    lines += [f"{WEAK_TRUST.capitalize()}."] if proof.trust == "weak" else []
-    lines += [f"The gate has {proof.gate}{f': {quoted(proof.reason)}' if proof.reason else ''}."] if proof.gate else []
+        return []
+    lines = [f"Each side passed its own {quoted(proof.check)}."] if proof.check else []
+    if proof.gate:
+        lines.append(f"The gate has {proof.gate}{f': {quoted(proof.reason)}' if proof.reason else ''}.")
     return [*lines, f"Sandbox: {proof.sandbox}. Machine: {quoted(proof.machine)}."]
+
+
+def as_json(proof: Proof) -> dict[str, object]:
+    return asdict(proof) | {"account": proof.account}
 
 
 def as_text(proof: Proof) -> str:
     rows = _rows(proof, lambda text: " ".join(text.split()))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    parts = [f"{_headline(proof, str)}.", "\n".join(table) or proof.reason, "\n".join(_remarks(proof, str))]
+    remarks = [*for_the_user(proof.account), *_remarks(proof, str)]
+    parts = [f"{_headline(proof, str)}.", "\n".join(table) or proof.reason, "\n".join(remarks)]
     return "\n\n".join(filter(None, parts))
 
 
 def as_markdown(proof: Proof) -> str:
     table = [f"| {' | '.join(row)} |" for row in _rows(proof, cell)]
-    table[1:1] = ["|---" * table[0].count(" |") + "|"] if table else []
-    remarks = "\n".join(f"- {line}" for line in _remarks(proof, code))
-    return (
-        "\n\n".join(filter(None, [f"### {_headline(proof, code)}", "\n".join(table) or block(proof.reason), remarks]))
-        + "\n"
-    )
+    if table:
+        table.insert(1, "|---" * table[0].count(" |") + "|")
+    remarks = [*for_markdown(proof.account), *(f"- {line}" for line in _remarks(proof, code))]
+    parts = [f"### {_headline(proof, code)}", "\n".join(table) or block(proof.reason), "\n".join(remarks)]
+    return "\n\n".join(filter(None, parts)) + "\n"

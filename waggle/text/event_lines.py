@@ -1,6 +1,7 @@
 """Describes a run in plain lines, one for each event that a person should hear of."""
 
 from evidence_board import events as ev
+from evidence_board.results.account import caveat_in
 from evidence_board.results.profiles import show_ceiling
 from evidence_board.state.board import SHORT_ID, counted, show_gain, show_trust
 from evidence_board.state.deadlines import grace, latest_end
@@ -13,7 +14,7 @@ from waggle.text.summary import ADVICE, show_prospects, show_score, show_spent, 
 
 _ERRORS_SHOWN = 3
 _NEVER_TOLD = {ev.EvaluationRequested, ev.JobStarted, ev.GrantRequested, ev.Granted, ev.Relayed}
-"""These make up much of a long log, so they are not tried against every case."""
+"""They make up much of a long log, so they are not tried against every case."""
 
 
 def line_for(state: RunState, event: ev.Event) -> str | None:
@@ -47,7 +48,9 @@ def _tell(state: RunState, event: ev.Event) -> str | None:
         ) and limit.waits == WAITS_THAT_MATTER:
             return f"Warning: {limit.describe(event.model)}"
         case ev.Baselined(outlook=ev.Outlook() as outlook):
-            return "\n".join([show_prospects(outlook), *(f"Warning: {warning}" for warning in event.warnings)])
+            # `init` has said that nothing is held out, and the summary will. The rest may be worth stopping for.
+            urgent = [f"Warning: {each}" for each in event.warnings if caveat_in(each).kind != "nothing_held_out"]
+            return "\n".join([show_prospects(outlook), *urgent])
         case ev.Started() if state.baseline:
             baseline = show_score(state.baseline.score, noisy)
             return f"baseline {baseline}; starting {show_swarm(state.plan)}\n{_show_limits(state)}"

@@ -10,9 +10,12 @@ from evidence_board.events import Comparison, Goal, Outlook, Plan
 from evidence_board.results.summary import Summary
 from evidence_board.state.board import SHORT_ID, Entry, counted, show, show_gain
 from tasks.units import show_duration
+from waggle.text.account import for_the_user
 
 ADVICE = {"ship": "ship it", "hold": "do not ship it as it is", "incomplete": "no advice, because a reviewer failed"}
-_CHANGES_SHOWN, _SUMMARY_SHOWN = 12, 90
+SEALED_IS_THE_RESULT = "The sealed row is the result: nothing saw those cases before the end."
+_CHANGES_SHOWN = 12
+_SUMMARY_WIDTH = 90
 _STOPS = {
     "time": "its time was up",
     "evaluations": "its evaluations were used up",
@@ -133,7 +136,8 @@ def show_summary(summary: Summary, folder: RunFolder | None) -> str:
         "Report": folder.report if folder and folder.report.exists() else None,
     }
     lines += [f"{name:<10}{fact}" for name, fact in facts.items() if fact]
-    lines += [f"Warning: {fill_in_run_folder(warning, folder)}" for warning in summary.warnings]
+    lines += [f"Warning: {trouble}" for trouble in summary.troubles]
+    lines += [fill_in_run_folder(line, folder) for line in for_the_user(summary.account)]
     return "\n".join(lines)
 
 
@@ -156,12 +160,6 @@ def score_rows(summary: Summary) -> list[tuple[str, str, str, str]]:
     return rows
 
 
-def show_held_out(summary: Summary) -> str:
-    if summary.held_out:
-        return "The sealed row is the result: nothing saw those cases before the end."
-    return "Nothing was held out: this task has no cases, so agents worked on what was scored."
-
-
 def _scores(summary: Summary) -> list[str]:
     title = f"{summary.metric} ({'higher' if summary.goal == 'maximize' else 'lower'} is better)"
     rows = [("cases", "baseline", "champion", "gain" if summary.sealed and summary.promotions else "")]
@@ -169,8 +167,8 @@ def _scores(summary: Summary) -> list[str]:
         f"  {name:<8}{baseline:>13}{champion:>13}   {gain}".rstrip()
         for name, baseline, champion, gain in rows + score_rows(summary)
     ]
-    if summary.sealed:
-        lines.append(f"  {show_held_out(summary)}")
+    if summary.sealed and summary.held_out:
+        lines.append(f"  {SEALED_IS_THE_RESULT}")
     return [title, *lines]
 
 
@@ -191,7 +189,7 @@ def _show_changes(summary: Summary) -> list[str]:
     if len(summary.changes) > _CHANGES_SHOWN:
         lines.append(f"({counted(len(summary.changes) - _CHANGES_SHOWN, 'earlier one')})")
     for _, batch in groupby(summary.changes[-_CHANGES_SHOWN:], key=lambda change: change.promoted_in):
-        items = [f"{change.agent}: {shorten(change.summary, _SUMMARY_SHOWN, placeholder='…')}" for change in batch]
+        items = [f"{change.agent}: {shorten(change.summary, _SUMMARY_WIDTH, placeholder='…')}" for change in batch]
         if len(items) > 1:
             lines += ["proved together:", *(f"  {each}" for each in items)]
         else:

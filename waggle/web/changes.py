@@ -26,7 +26,7 @@ def champions_changes(state: RunState) -> tuple[int, list[Listed]]:
     delivery = delivery_of(state) if state.sealed else None
     steps = delivery.steps if delivery and delivery.trimming else ()
     delivered = {name for step in steps for name in step.changes}
-    alone = {step.changes[0]: step.gain for step in steps if not step.changes[1:]}
+    alone = {step.changes[0]: step.gain for step in steps if len(step.changes) == 1}
     listed = []
     for change, start in reversed(held[-MOST_LISTED:]):
         verdict, remarks = state.verdicts.get(change.promoted_in), []

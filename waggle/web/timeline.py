@@ -18,9 +18,10 @@ from evidence_board.results.summary import summarize
 from evidence_board.state.board import SHORT_ID, Entry, show_knobs
 from evidence_board.state.deadlines import latest_end
 from evidence_board.state.run_state import MERGER, WARM_START, RunState
+from waggle.text.account import for_the_user
 from waggle.text.activity import QUIET, show_activity, show_gain_so_far, show_waiting_for, waiting_jobs
 from waggle.text.merge_queue import expected_end, show_estimate, show_under_way, stages
-from waggle.text.summary import ADVICE, score_rows, show_held_out, show_outcomes, show_stop, show_swarm
+from waggle.text.summary import ADVICE, SEALED_IS_THE_RESULT, score_rows, show_outcomes, show_stop, show_swarm
 from waggle.web.changes import champions_changes, champions_summary
 
 Frame = list[object]
@@ -286,8 +287,9 @@ class Timeline:
             "baseline_dev": state.dev_score(state.task.baseline),
             "gain": show_gain_so_far(state),
             "result": score_rows(summary) if summary.sealed else None,
-            "held_out": show_held_out(summary),
-            "warnings": summary.warnings,
+            "held_out": SEALED_IS_THE_RESULT if summary.held_out else "",
+            "troubles": summary.troubles,
+            "account": for_the_user(summary.account),
         }
         self._set("standing", standing)
 

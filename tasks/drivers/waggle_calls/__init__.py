@@ -1,5 +1,5 @@
 """Speaks the call protocol from Python, makes inputs for it, and adapts other tools' benchmarks.
 
-docs/calls.md describes the protocol. This package runs in the project's interpreter, so it keeps to Python 3.9 and
-to the standard library.
+docs/reference/tasks.md describes the protocol. The package runs in the project's interpreter, so it keeps to
+Python 3.9 and to the standard library.
 """

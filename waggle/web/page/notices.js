@@ -46,6 +46,6 @@ function notices({ source, ready, ended, live, standing, timeline, at, now, run 
     unfinished && connection !== "none" && ["warning", "No process is writing this run: it was killed, or this is a copy."],
     live && (timeline.get("absent", at) || now - timeline.clock[at] > run.quiet) && ["quiet", `${capital(timeline.get("awaited", at))}.`],
     ready && standing.error && ["bad", capital(standing.error)],
-    ...(ready ? [...new Set(standing.warnings)].map((warning) => ["warning", capital(warning)]) : []),
+    ...(ready ? [...new Set(standing.troubles)].map((trouble) => ["warning", capital(trouble)]) : []),
   ];
 }

@@ -1,4 +1,4 @@
-// Draws the four summary tiles, and the result of a finished run.
+// Draws the four summary tiles, the caveats, and the result of a finished run.
 
 import { byId, h, setText, show, table } from "waggle/dom.js";
 import * as words from "waggle/words.js";
@@ -19,7 +19,9 @@ export function drawOverview(view) {
     tile.meter.hidden = share == null;
     tile.meter.value = share || 0;
   });
-  const { result, held_out, sandbox } = view.standing;
+  const { result, held_out, sandbox, account } = view.standing;
+  byId("account").hidden = !account.length;
+  show(byId("account"), account, () => h("div", account.map((line) => h("p", line))));
   byId("result-card").hidden = !result;
   if (result) {
     const note = h("p.soft", `${held_out} Sandbox: ${sandbox}.`);

@@ -1,0 +1,145 @@
+"""The account of a result: the caveats that must go wherever the result is shown.
+
+A command states its `Evidence`, `account_of` works out the caveats, and `waggle/text/account.py` renders them. No view
+decides for itself which caveats to show.
+"""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from evidence_board import events as ev
+from evidence_board.results.profiles import show_missed
+from evidence_board.state.board import counted, show_gain
+
+CaveatKind = Literal[
+    "weak_trust", "nothing_held_out", "no_sandbox", "no_tests", "set_up", "busy_machine", "changed_output",
+    "worse_cases", "more_memory", "slower_start", "lines_not_run", "linter_fails",
+    "unconfirmed", "not_sealed", "reused_cases", "untrimmed", "unjudged", "passengers",
+]  # fmt: skip
+
+_RISE = 1.25
+"""Memory and start-up have no interval, so only a rise by this factor is named. Less could be noise."""
+_LEAST_BYTES = 16 * 2**20
+"""An interpreter's peak moves by a few megabytes with what it imports."""
+_LEAST_SECONDS = 0.1
+"""A process's start varies by some hundredths of a second."""
+_CASES_NAMED = 5
+UNTIMED = {"start_up": "start-up and imports", "first_call": "the first call"}
+"""What lies outside the clock when calls are timed, by its key in `Comparison.untimed`."""
+
+
+class Caveat(Struct, frozen=True):
+    """One reason to believe a result less, or one price that was paid for it."""
+
+    kind: CaveatKind
+    text: str
+    """Waggle's own words. It is empty if `quoted` says it all."""
+    quoted: str = ""
+    """Words that may come from a candidate, a repository or a held-out case."""
+    cure: str = ""
+    """Advice for whoever typed the command. It is of no use to the reader of a pull request."""
+
+    def __str__(self) -> str:
+        said = ": ".join(filter(None, [self.text, self.quoted]))
+        return f"{said}; {self.cure}" if self.cure else said
+
+
+class Account(Struct, frozen=True, kw_only=True):
+    """What every view says beside a result's figures. It is the key `account` of each command's JSON."""
+
+    caveats: tuple[Caveat, ...] = ()
+
+
+class Evidence(Struct, frozen=True, kw_only=True):
+    """How a result was obtained. The first four have no default, so that no command can forget one."""
+
+    sandbox: str
+    trust: ev.Trust
+    held_out: bool | None
+    """None if there was no search from which to hold cases out."""
+    tested: bool | None
+    """None if that is not known."""
+    warnings: tuple[str, ...] = ()
+    """What was found when the task or the benchmark was set up and checked."""
+    changed_output: dict[str, str] = {}
+    """How the output has changed, for each benchmark where the user has allowed that."""
+    cases: int = 0
+    worse: dict[str, ev.Gain] = {}
+    peak_memory: tuple[int, int] | None = None
+    untimed: dict[str, tuple[float, float]] = {}
+    coverage: ev.Covered | None = None
+    linter_fails: bool = False
+    of_the_run: tuple[Caveat, ...] = ()
+    """The caveats that only a run can have. `run_account.py` finds them."""
+
+
+WEAK_TRUST = Caveat(
+    "weak_trust",
+    "these verdicts are of weaker trust: they rest on what the candidate's own process reports, which could be forged",
+)
+STORED_ANSWER_WINS = Caveat(
+    "nothing_held_out",
+    "nothing is held out, so a stored answer or a cache would win, and only `check` and your review can stop it",
+    cure="give `waggle init` --inputs, or --call with --make-input",
+)
+_BY_WORDING = {str(each): each for each in (WEAK_TRUST, STORED_ANSWER_WINS)}
+"""The log stores these two among the baseline's warnings, as plain text."""
+
+
+def caveat_in(warning: str) -> Caveat:
+    return _BY_WORDING.get(warning) or Caveat("set_up", "", warning)
+
+
+def evidence_of(baseline: ev.Baselined) -> Evidence:
+    """Return what holds for every result on the task whose baseline this is."""
+    return Evidence(
+        sandbox=baseline.sandbox,
+        trust=baseline.trust,
+        held_out=None if baseline.score is None else baseline.held_out,
+        tested="check" in baseline.outlook.seconds if baseline.outlook else None,
+        warnings=baseline.warnings,
+    )
+
+
+def account_of(evidence: Evidence) -> Account:
+    warned = [caveat_in(warning) for warning in evidence.warnings]
+    unchecked = [each for each in _what_was_not_checked(evidence) if all(each.kind != other.kind for other in warned)]
+    return Account(caveats=(*evidence.of_the_run, *_what_got_worse(evidence), *warned, *unchecked))
+
+
+def _what_was_not_checked(evidence: Evidence) -> Iterator[Caveat]:
+    if evidence.trust == "weak":
+        yield WEAK_TRUST
+    if evidence.held_out is False:
+        yield Caveat("nothing_held_out", "nothing is held out: the task has no cases, so agents work on what is scored")
+    if evidence.sandbox == "none":
+        yield Caveat("no_sandbox", "there was no sandbox, so a cheat could have reached what scores it")
+    if evidence.tested is False:
+        yield Caveat("no_tests", "no tests ran", cure="name them with --check, or as `check` in a task.toml")
+    if (coverage := evidence.coverage) and coverage.missed:
+        count = f"{sum(map(len, coverage.missed.values()))} of {counted(coverage.changed, 'changed line')}"
+        cases = "any case" if coverage.every_case else "a dev case"
+        yield Caveat("lines_not_run", f"neither the tests nor {cases} ran {count}", show_missed(coverage))
+
+
+def _what_got_worse(evidence: Evidence) -> Iterator[Caveat]:
+    for benchmark, how in evidence.changed_output.items():
+        yield Caveat("changed_output", "the output has changed", f"{benchmark}: {how}")
+    if evidence.worse and evidence.cases > 1:
+        worst = [f"case {name}, {show_gain(gain)}" for name, gain in evidence.worse.items()][:_CASES_NAMED]
+        yield Caveat("worse_cases", f"{len(evidence.worse)} of {evidence.cases} cases got worse", "; ".join(worst))
+    if evidence.peak_memory and _has_risen(*evidence.peak_memory, by_at_least=_LEAST_BYTES):
+        before, after = (round(peak / 2**20) for peak in evidence.peak_memory)
+        yield Caveat("more_memory", f"peak memory rose from {before:,} MiB to {after:,} MiB")
+    for key, name in UNTIMED.items():
+        if (seconds := evidence.untimed.get(key)) and _has_risen(*seconds, by_at_least=_LEAST_SECONDS):
+            rise = f"from {seconds[0]:.2f} s to {seconds[1]:.2f} s"
+            yield Caveat("slower_start", f"outside the clock, the time for {name} rose {rise}")
+    if evidence.linter_fails:
+        yield Caveat("linter_fails", "the project's linter passed before, and now fails")
+
+
+def _has_risen(before: float, after: float, by_at_least: float) -> bool:
+    return after >= _RISE * before and after - before >= by_at_least

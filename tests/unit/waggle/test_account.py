@@ -1,0 +1,187 @@
+"""Every caveat of a result appears in every view of it."""
+
+from typing import get_args
+
+import msgspec
+import pytest
+from msgspec.structs import replace
+
+from evidence_board import events as ev
+from evidence_board.disk.run_folder import RunFolder
+from evidence_board.results.account import STORED_ANSWER_WINS, WEAK_TRUST, CaveatKind, Evidence, account_of
+from evidence_board.results.delivery import delivery_of
+from evidence_board.results.run_account import account_of_snapshot
+from evidence_board.results.summary import summarize
+from tasks.spec.task_toml import Spec
+from tests.support.markdown import live_parts
+from tests.support.story import Story
+from waggle.export.pull_request import pull_request
+from waggle.prove.report import Benchmark, Proof, Side, as_json, as_markdown, as_text
+from waggle.text.event_lines import line_for
+from waggle.text.summary import show_summary
+from waggle.web.timeline import Timeline
+
+MIB = 2**20
+HOSTILE = "@someone, see [this](https://example.org/a)"
+SPEC = {
+    "name": "t",
+    "description": "Score more.",
+    "editable": ["a.py"],
+    "metric": {"name": "m", "goal": "maximize"},
+    "run": {"command": "true"},
+    "judge": {"command": "true"},
+}
+OUTLOOK = ev.Outlook(seconds={"command": 1, "check": 1}, cases=2, smallest_gain=0, evaluations_a_minute=1)
+SOUND = {"sandbox": "landlock", "held_out": True, "outlook": OUTLOOK}
+SEALED = ev.Comparison(baseline=1, champion=2, gain=ev.Gain(value=1), cases=2, peak_memory=(20 * MIB, 21 * MIB))
+
+
+def promote_a_batch(story):
+    for agent, snapshot in (("g1-a1", "a"), ("g2-a1", "b")):
+        story.add(ev.Submitted(snapshot=snapshot, parent="base", summary="a summary"), agent)
+    story.settle()
+    while jobs := story.jobs("screening"):
+        story.screen(jobs[0])
+        story.settle()
+    story.verify(story.job("a+b"), "better")
+    story.settle()
+
+
+def ended(baseline=None, sealed=None, seal=None, delivered=None, missed=None, late=False, batch=False):
+    """A run with one promotion, of which there is nothing to say but for what the arguments change."""
+    story = Story(noisy=batch, trim_time=60 if delivered else 0, grace=0)
+    if batch:
+        promote_a_batch(story)
+    else:
+        story.promote("g1-a1", "b")
+    if late:
+        story.submit("g2-a1", "c", parent="b")
+    story.add(ev.Stopping(reason="target"))
+    story.settle()
+    common = {"snapshot": story.state.champion.snapshot, "sandbox": "landlock"}
+    if delivered:
+        story.answer(story.jobs("delivery")[0], ev.Delivered(**common, **delivered))
+        story.settle()
+    if missed:
+        job = story.add(ev.JobOrdered(kind="coverage", snapshot="b", against="base"))
+        story.answer(job, ev.Covered(**common, against="base", changed=9, missed=missed))
+    splits = {"sealed": replace(SEALED, **sealed or {})}
+    story.answer(story.jobs("sealed")[0], ev.Sealed(**common, splits=splits, **seal or {}))
+    story.settle()
+    return [replace(each, **SOUND | (baseline or {})) if type(each) is ev.Baselined else each for each in story.log]
+
+
+@pytest.fixture
+def views(tmp_path, monkeypatch):
+    """Return a run's account, and the text of each view of that run."""
+    folder = RunFolder(tmp_path)
+    monkeypatch.setattr(type(folder.objects), "get_files", lambda _, name: {})  # A story's snapshots have no files.
+
+    def views(log):
+        timeline = Timeline()
+        frames = [timeline.add(event) for event in log]
+        standing = [frame[frame.index("standing") + 1] for frame in frames if "standing" in frame][-1]
+        summary = summarize(state := timeline.state)
+        request = pull_request(state, Spec.model_validate(SPEC), state.champion.snapshot, delivery_of(state), folder)
+        texts = {
+            "summary": show_summary(summary, None),
+            "json": msgspec.json.encode(summary).decode(),
+            "note": request.note,
+            "commit": request.commits[-1].message,
+            "dashboard": "\n".join(standing["account"]),
+        }
+        return summary.account, texts
+
+    return views
+
+
+RUNS = {
+    "weak_trust": ({"baseline": {"trust": "weak"}}, "weaker trust"),
+    "nothing_held_out": ({"baseline": {"held_out": False}}, "nothing is held out"),
+    "no_sandbox": ({"baseline": {"sandbox": "none"}}, "there was no sandbox"),
+    "no_tests": ({"baseline": {"outlook": replace(OUTLOOK, seconds={"command": 1})}}, "no tests ran"),
+    "set_up": ({"baseline": {"warnings": (f"breaking {HOSTILE} changes nothing",)}}, "changes nothing"),
+    "busy_machine": ({"seal": {"busy": "the machine was busy"}}, "the machine was busy"),
+    "reused_cases": ({"seal": {"caveat": "the sealed inputs were also used"}}, "were also used"),
+    "worse_cases": ({"sealed": {"worse": {HOSTILE: ev.Gain(value=-0.2)}}}, "1 of 2 cases got worse"),
+    "more_memory": ({"sealed": {"peak_memory": (20 * MIB, 90 * MIB)}}, "rose from 20 MiB to 90 MiB"),
+    "slower_start": ({"sealed": {"untimed": {"start_up": (0.1, 2.0)}}}, "rose from 0.10 s to 2.00 s"),
+    "lines_not_run": ({"missed": {HOSTILE: (3, 4)}}, "ran 2 of 9 changed lines"),
+    "linter_fails": ({"delivered": {"steps": (ev.Step(snapshot="b", changes=()),), "lint": "fails"}}, "now fails"),
+    "unconfirmed": ({"sealed": {"champion": None, "reason": HOSTILE}}, "not confirmed on the sealed cases"),
+    "untrimmed": ({"delivered": {"reason": HOSTILE}}, "trimming it failed"),
+    "unjudged": ({"late": True}, "1 submission unjudged"),
+    "passengers": ({"batch": True}, "got no closer look"),
+}
+
+
+@pytest.mark.parametrize("kind", RUNS)
+def test_a_caveat_of_a_run_is_once_in_every_view(views, kind):
+    how, words = RUNS[kind]
+    account, texts = views(ended(**how))
+    assert [caveat.kind for caveat in account.caveats] == [kind]
+    assert words in texts.pop("json")
+    assert {view: " ".join(text.split()).count(words) for view, text in texts.items()} == dict.fromkeys(texts, 1)
+    assert not live_parts(texts["note"]) and "@" not in texts["commit"] and "://" not in texts["commit"]
+
+
+def test_a_sound_run_has_no_caveat(views):
+    account, texts = views(ended())
+    assert not account.caveats and not [view for view, text in texts.items() if "Caution" in text]
+
+
+def test_a_commit_does_not_quote_a_sealed_case(views):
+    _, texts = views(ended(sealed={"champion": None, "reason": "it crashed on a secret"}))
+    assert "a secret" in texts["summary"] and "a secret" not in texts["commit"]
+
+
+def test_a_snapshot_that_is_not_the_result_keeps_the_caveats_of_its_task():
+    timeline = Timeline()
+    for event in ended(baseline={"trust": "weak"}):
+        timeline.add(event)
+    account = account_of_snapshot(timeline.state, "c", None)
+    assert [caveat.kind for caveat in account.caveats] == ["not_sealed", "weak_trust"]
+
+
+def test_what_the_verifier_has_warned_of_is_not_said_again():
+    warnings = str(WEAK_TRUST), str(STORED_ANSWER_WINS)
+    evidence = Evidence(sandbox="landlock", trust="weak", held_out=False, tested=True, warnings=warnings)
+    assert account_of(evidence).caveats == (WEAK_TRUST, STORED_ANSWER_WINS)
+    story = Story()
+    told = line_for(story.state, replace(story.state.baseline, outlook=OUTLOOK, warnings=warnings))
+    assert "weaker trust" in told and "held out" not in told
+
+
+ROW = Benchmark(name="b", outcome="faster", base=2, head=1, gain=ev.Gain(value=0.5), pairs=8, peak_memory=(MIB, MIB))
+PROOF = Proof(
+    outcome="faster",
+    base=Side("main", None),
+    head=Side("mine", None),
+    benchmarks=(ROW,),
+    within=0.02,
+    check="pytest",
+    sandbox="landlock",
+    machine="a machine",
+)
+PROOFS = {
+    "weak_trust": ({"trust": "weak"}, "weaker trust"),
+    "no_sandbox": ({"sandbox": "none"}, "there was no sandbox"),
+    "no_tests": ({"check": None}, "no tests ran"),
+    "set_up": ({"notes": (f"Both sides use the new {HOSTILE}.",)}, "Both sides use the new"),
+    "changed_output": ({"benchmarks": (replace(ROW, changed_output=HOSTILE),)}, "the output has changed"),
+    "more_memory": ({"benchmarks": (ROW, replace(ROW, peak_memory=(20 * MIB, 90 * MIB)))}, "rose from 20 MiB"),
+}
+
+
+@pytest.mark.parametrize("outcome", ["faster", "invalid"])
+@pytest.mark.parametrize("kind", PROOFS)
+def test_a_caveat_of_a_proof_is_once_in_every_view(kind, outcome):
+    how, words = PROOFS[kind]
+    proof = replace(PROOF, outcome=outcome, **how)
+    assert not PROOF.account.caveats and [caveat.kind for caveat in proof.account.caveats] == [kind]
+    texts = as_text(proof), as_markdown(proof), msgspec.json.encode(as_json(proof)["account"]).decode()
+    assert [text.count(words) for text in texts] == [1, 1, 1] and not live_parts(as_markdown(proof))
+
+
+def test_no_kind_of_caveat_lacks_its_example():
+    assert {*RUNS, *PROOFS, "not_sealed"} == set(get_args(CaveatKind))
