@@ -15,6 +15,7 @@ from waggle.export.branch import check_branch, open_pull_request, write_branch
 from waggle.export.patch import make_patch
 from waggle.export.pull_request import pull_request
 from waggle.runs.locate import find_folder
+from waggle.text.account import for_markdown
 from waggle.text.summary import fill_in_run_folder
 
 
@@ -26,7 +27,9 @@ def export(
     branch: str | None = None,
     opens_a_request: bool = False,
     repository: Path = Path(),
+    after_the_summary: bool = False,
 ) -> int:
+    """`after_the_summary` says that the caveats are on the screen already. The note's file always has them."""
     if opens_a_request and branch is None:
         raise BadInput("--pull-request pushes a branch; name it with --branch NAME.")
     if branch is not None and patch == Path("-"):
@@ -61,7 +64,8 @@ def export(
     if top and branch:
         baseline = folder.objects.get_files(state.task.baseline)
         write_branch(top, branch, spec, baseline, request.commits, folder.objects)
-    show(request.note)
+    shown = for_markdown(request.account) if after_the_summary else []
+    show("\n".join(line for line in request.note.split("\n") if line not in shown))
     if note_file:
         note_file.write_text(f"{plain(request.note)}\n", encoding="utf-8")
         note(f"\nThis note is {note_file}.")

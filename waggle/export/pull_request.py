@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from evidence_board.disk.run_folder import RunFolder
 from evidence_board.events import Comparison, Delivered, Reviewed
-from evidence_board.results.account import UNTIMED
+from evidence_board.results.account import UNTIMED, Account
 from evidence_board.results.delivery import Delivery, sealed_comparison
 from evidence_board.results.run_account import account_of_snapshot
 from evidence_board.results.summary import Summary, summarize
@@ -32,6 +32,7 @@ class PullRequest(NamedTuple):
     title: str
     body: str
     commits: list[Commit]
+    account: Account
 
     @property
     def note(self) -> str:
@@ -62,7 +63,7 @@ def pull_request(
     lines += ["", *_how_to_repeat(state, spec, folder), ""]
     audit = code(f"waggle audit {shlex.quote(folder.path.name)} --rerun")
     lines.append(f"It is snapshot {snapshot[:SHORT_ID]} of Waggle run {state.opened.run}, which {audit} checks.")
-    return PullRequest(_title(spec, sealed), "\n".join(lines), commits)
+    return PullRequest(_title(spec, sealed), "\n".join(lines), commits, account)
 
 
 def _title(spec: Spec, sealed: Comparison | None) -> str:
