@@ -15,7 +15,8 @@ import typer
 from evidence_board.errors import BoardError, CorruptData, RunLost
 from tasks.errors import TaskError
 from waggle import __version__
-from waggle.config.flags import EVERY_SETTING, FOR_EACH_MODEL, PROJECT, with_settings
+from waggle.config.command_flags import EVERY_SETTING, PROJECT, with_settings
+from waggle.config.flags import FOR_EACH_MODEL
 from waggle.console import print_error
 from waggle.errors import BadInput, RunBroke
 
