@@ -1,5 +1,5 @@
 # Lets Waggle give each command a /tmp, a /proc and a loopback network of its own, which many test suites need.
-# To use it, put COMPOSE_FILE=compose.yaml:compose.namespaces.yaml in .env. docs/deploy.md says what it costs.
+# To use it, put COMPOSE_FILE=compose.yaml:compose.namespaces.yaml in .env. docs/guides/deploy.md says what it costs.
 
 services:
   worker: &allow-namespaces

@@ -1,4 +1,4 @@
-# `docker compose up` runs a swarm. Settings go in .env; docs/deploy.md explains the rest.
+# `docker compose up` runs a swarm. Settings go in .env; docs/guides/deploy.md explains the rest.
 
 x-confined: &confined
   image: ${COMPOSE_PROJECT_NAME}-swarm

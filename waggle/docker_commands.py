@@ -37,7 +37,7 @@ def require_linux(command: str | None, arguments: Sequence[str]) -> None:
     raise BadInput(
         f"`waggle {command}` needs Linux. These commands build its image, and run it there on the current folder:\n"
         + "\n".join(f"  {join(words)}" for words in commands)
-        + "\nThe container sees nothing outside this folder. docs/deploy.md says how to add your project's tools."
+        + "\nThe container sees nothing outside this folder. docs/guides/deploy.md says how to add your tools."
     )
 
 

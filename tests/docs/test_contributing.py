@@ -12,6 +12,7 @@ from tests.support.toy import at, make_task
 ROOT = Path(__file__).parents[2]
 PACKAGES = ("waggle", "coordinator", "worker", "verifier", "tasks", "evidence_board")
 ALONE = ("--groups", 1, "--group-size", 1, "--out", "run")
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
