@@ -1,16 +1,15 @@
 """Merges two snapshots three-way, and reports what conflicts. It never picks a winner by guessing.
 
-merge3 does the work, with the patience diff. Like git, it calls edits of neighbouring lines a conflict. Constants and
-knobs often stand side by side, so those are taken when each side has rewritten lines that the other has left alone.
+git calls edits of neighbouring lines a conflict. Constants and knobs often stand side by side, so here they are taken
+when each side has rewritten lines that the other has left alone.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import NamedTuple, TypeVar
 
-from merge3 import Merge3
-from patiencediff import PatienceSequenceMatcher
-
+from tasks.fs.diff import LineMatcher, matching_lines
 from tasks.fs.folders import Files
 
 T = TypeVar("T")
@@ -20,7 +19,7 @@ File = tuple[bytes, bool]
 class Conflict(NamedTuple):
     path: str
     line: int
-    """This is the line in the merged file, counted from 1. It is 0 if the file as a whole conflicts."""
+    """The line in the merged file, counted from 1. It is 0 if the file as a whole conflicts."""
     ours: bytes = b""
     theirs: bytes = b""
 
@@ -75,18 +74,26 @@ def _changed(base: T, ours: T, theirs: T) -> T:
 
 
 def _merge_text(path: str, *contents: bytes) -> tuple[bytes, list[Conflict]]:
-    base, ours, theirs = (content.splitlines(keepends=True) for content in contents)
     merged, conflicts = list[bytes](), []
-    merger = Merge3(base, ours, theirs, sequence_matcher=PatienceSequenceMatcher)  # type: ignore[arg-type]
-    for group in merger.merge_groups():
-        if group[0] != "conflict":
-            merged += group[1]
-        elif (both := _side_by_side(*group[1:])) is not None:
+    for base, ours, theirs in _regions(*(content.splitlines(keepends=True) for content in contents)):
+        if _agree(base, ours, theirs):
+            merged += _changed(base, ours, theirs)
+        elif (both := _side_by_side(base, ours, theirs)) is not None:
             merged += both
         else:
-            conflicts.append(Conflict(path, len(merged) + 1, b"".join(group[2]), b"".join(group[3])))
-            merged += group[2]
+            conflicts.append(Conflict(path, len(merged) + 1, b"".join(ours), b"".join(theirs)))
+            merged += ours
     return b"".join(merged), conflicts
+
+
+def _regions(base: list[bytes], ours: list[bytes], theirs: list[bytes]) -> Iterator[list[list[bytes]]]:
+    """Cut the three versions before and after each line that both sides have kept, and yield the pieces in threes."""
+    in_ours, in_theirs = dict(matching_lines(base, ours)), dict(matching_lines(base, theirs))
+    cuts = [(0, 0, 0)]
+    for place in sorted(in_ours.keys() & in_theirs.keys()):
+        cuts += [(place + step, in_ours[place] + step, in_theirs[place] + step) for step in (0, 1)]
+    for starts, ends in pairwise([*cuts, (len(base), len(ours), len(theirs))]):
+        yield [lines[start:end] for lines, start, end in zip((base, ours, theirs), starts, ends, strict=True)]
 
 
 def _side_by_side(base: Sequence[bytes], ours: Sequence[bytes], theirs: Sequence[bytes]) -> list[bytes] | None:
@@ -108,7 +115,7 @@ def _edits(old: Sequence[bytes], new: Sequence[bytes]) -> Iterator[_Edit]:
     A block that is replaced by as many lines is split into one edit a line, since both sides may have made some of
     those edits.
     """
-    for kind, start, end, new_start, new_end in PatienceSequenceMatcher(None, old, new).get_opcodes():
+    for kind, start, end, new_start, new_end in LineMatcher(old, new).get_opcodes():
         if kind == "replace" and end - start == new_end - new_start:
             pairs = zip(range(start, end), new[new_start:new_end], strict=True)
             yield from (_Edit(place, place + 1, (line,)) for place, line in pairs if line != old[place])

@@ -6,8 +6,7 @@ import warnings
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from patiencediff import PatienceSequenceMatcher
-
+from tasks.fs.diff import LineMatcher
 from tasks.fs.folders import Files
 from tasks.fs.knobs import without_new_marks
 
@@ -48,7 +47,7 @@ def edits_between(old: Files, new: Files) -> list[Edit]:
 def _in_text(path: str, old: list[bytes], new: list[bytes]) -> Iterator[Edit]:
     """Lines are matched whatever their layout, which parts a real edit from the reformatted lines around it."""
     old_keys, new_keys = ([_key(path, line) for line in lines] for lines in (old, new))
-    for kind, start, end, new_start, new_end in PatienceSequenceMatcher(None, old_keys, new_keys).get_opcodes():
+    for kind, start, end, new_start, new_end in LineMatcher(old_keys, new_keys).get_opcodes():
         if kind != "equal":
             yield Edit(path, start, end, tuple(new[new_start:new_end]))
         else:
