@@ -5,7 +5,7 @@ from hashlib import sha256
 from tasks.fs.folders import Files
 
 _HARNESS_OF_CEEBF9C = "003c7bbd2f9646a3f787ff1fa88dce8887ecf9f6ce7624e6850450f55724974b"
-"""The hash of a score.py that imported Waggle's modules, which have since moved. A command now gives the same scores."""
+"""The hash of a score.py that imported Waggle's modules, which have moved. A command gives the same scores."""
 _SCORE_HARNESS = b"""\
 import os
 import sys
