@@ -20,13 +20,15 @@ _REPORT = 5
 class Ending(NamedTuple):
     status: int
     time: float
-    """This is when the command ended, on the monotonic clock. Taking its namespaces down comes later."""
+    """When the command ended, on the monotonic clock. Taking its namespaces down comes later."""
     cpu_time: float
     peak_memory: int
 
 
 def run(launch: Launch, report: int) -> NoReturn:
-    assert os.getpid() == 1, "anywhere else, it would end all of the user's processes"
+    if os.getpid() != 1:
+        # Anywhere else, the `kill` below would end all of the user's processes.
+        raise OSError("the command has no process namespace of its own; try --sandbox landlock")
     os.dup2(report, _REPORT, inheritable=False)
     os.closerange(_REPORT + 1, 2**16)
     ending: Ending | str
