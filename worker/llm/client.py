@@ -14,7 +14,7 @@ from evidence_board import events as ev
 from evidence_board.transcripts import TURN_FILE, Turn
 from worker.llm import failures
 from worker.llm.credentials import credentials_for
-from worker.llm.failures import BadReply, BrokenOff, ContextFull, Meaning
+from worker.llm.failures import BadReply, BrokenOff, ContextFull, FirstRequestRefused, Meaning, Unreachable
 from worker.llm.local_servers import window_of
 from worker.llm.messages import is_unfinished
 from worker.llm.pacing import Pacer
@@ -153,10 +153,8 @@ class ModelClient:
             return why
 
         if bill.tokens.output > _OVERRUN * attempt.room and self._has_a_ceiling and bill.usd:
-            if (
-                "max_tokens"
-                not in set(provider_of(self.model).optional_fields(self.model)) - attempt.quirks.refused_fields
-            ):
+            optional = set(provider_of(self.model).optional_fields(self.model)) - attempt.quirks.refused_fields
+            if "max_tokens" not in optional:
                 why = f"{name} wrote {bill.tokens.output:,} tokens where {attempt.room:,} were allowed"
                 raise Fatal(f"{await discard(why)}, so no budget can hold; with --price 0,0 it runs without one")
             self.quirks = replace(self.quirks, refused_fields=self.quirks.refused_fields | {"max_tokens"})
@@ -203,7 +201,7 @@ class ModelClient:
             case Meaning.REJECTED | Meaning.REPLY_LIMIT if self._has_answered or attempts.request.purpose in OPTIONAL:
                 raise BadReply(said) from None
             case _:
-                raise Fatal(f"{self._advice(meaning, said)} ({said})") from None
+                raise self._fatal(meaning, said) from None
 
     def _learns_a_quirk(self, attempt: Attempt, problem: Exception, meaning: Meaning) -> bool:
         if attempt.exchange.came_whole or (isinstance(problem, BrokenOff) and not self._has_answered):
@@ -214,23 +212,25 @@ class ModelClient:
 
     def _back_off(self, attempts: _Attempts, retry_after: float | None, said: str) -> None:
         attempts.failed += 1
-        patient = attempts.request.patient
-        if not self._reached and attempts.failed >= (_ATTEMPTS_TO_REACH if patient else 1):
-            why = f"{self.model.base_url or self.model.name} cannot be reached; check the address and the network."
-            raise (Fatal if patient else GiveUp)(f"{why} ({said})")
+        if not self._reached and attempts.failed >= _ATTEMPTS_TO_REACH:
+            server = self.model.base_url or self.model.name
+            raise Unreachable(f"{server} cannot be reached; check the address and the network. ({said})")
         self._pacer.pause(min(2 ** (attempts.failed - 1), _LONGEST_BACK_OFF) if retry_after is None else retry_after)
-        if attempts.failed >= (ATTEMPTS if patient else 1):
+        if attempts.failed >= ATTEMPTS or not attempts.request.patient:
             raise GiveUp(f"{attempts.failed} requests in a row failed. The last: {said}")
 
-    def _advice(self, meaning: Meaning, said: str) -> str:
+    def _fatal(self, meaning: Meaning, said: str) -> Fatal:
+        """Return the error that ends the run, with its cure."""
         name = self.model.name
         match meaning:
             case Meaning.NO_CREDIT | Meaning.RESERVES_TOO_MUCH:
-                return f"the account for {name} is out of credit; add some, or choose another model."
+                advice = f"the account for {name} is out of credit; add some, or choose another model."
             case Meaning.BAD_KEY:
-                places = self._credentials.key_variable, "your login" * provider_of(self.model).has_a_login
-                return f"the key for {name} was refused; check {', or '.join(filter(None, places))}."
+                places = self._credentials.key_variable, "your login" if provider_of(self.model).has_a_login else ""
+                advice = f"the key for {name} was refused; check {', or '.join(filter(None, places))}."
             case Meaning.NOT_FOUND:
                 cure = f"check --model{' and --base-url' if self.model.base_url else ''}."
-                return f"{name} was not found; {cure} {self._sender.connections.retirement}".strip()
-        return f"{name} refused its first request; {failures.cure_for(said)}."
+                advice = f"{name} was not found; {cure} {self._sender.connections.retirement}".strip()
+            case _:
+                return FirstRequestRefused(f"{name} refused its first request; {failures.cure_for(said)}. ({said})")
+        return Fatal(f"{advice} ({said})")

@@ -5,6 +5,8 @@ from enum import Enum, auto
 
 from pydantic_ai import exceptions as errors
 
+from worker.runtime.errors import Fatal
+
 _OVERFLOW = re.compile(
     r"context (?:size|length|window|limit)|too many tokens|(?:prompt|input) is too long|request too large"
     r"|model token limit|prompt length|inputs\W* tokens \+",
@@ -25,6 +27,14 @@ class ContextFull(Exception):
 
 class BadReply(Exception):
     """The provider answered, with nothing that can be used."""
+
+
+class Unreachable(Fatal):
+    """The server has never answered, not even with an error."""
+
+
+class FirstRequestRefused(Fatal):
+    """The server took the key, and refused the request for another reason."""
 
 
 class BrokenOff(errors.ModelConnectionError):

@@ -11,7 +11,7 @@ from evidence_board.transcripts import Item, Reply, Result, System, User
 from worker.llm import prices
 from worker.llm.arguments import Arguments, show_faults
 from worker.llm.client import ModelClient
-from worker.llm.failures import BadReply, ContextFull, cure_for
+from worker.llm.failures import BadReply, ContextFull, FirstRequestRefused, Unreachable, cure_for
 from worker.llm.local_servers import ENOUGH
 from worker.llm.messages import definitions, reply_in, to_messages
 from worker.llm.purse import Purse
@@ -54,9 +54,9 @@ async def probe(model: ev.Model, budget: float) -> dict[str, Finding]:
         said = str(problem) or "the model's context is too small even for this"
         if isinstance(problem, BadReply):
             said = f"{cure_for(said)}. ({said})"
-        if "key" not in findings and "refused its first request" in said:
+        if "key" not in findings and isinstance(problem, FirstRequestRefused):
             findings["key"] = True, "not refused"
-        is_about_the_test = isinstance(problem, GiveUp) or "cannot be reached" in said
+        is_about_the_test = isinstance(problem, GiveUp | Unreachable)
         failed = "answer" if is_about_the_test else next(name for name in ESSENTIAL if name not in findings)
         findings[failed] = False, said
     if price and purse.requests:
