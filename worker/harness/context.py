@@ -52,6 +52,11 @@ class Context:
         pairs = enumerate(zip(self.items, self.sent, strict=False))
         return next((index for index, (now, then) in pairs if now is not then), min(len(self.items), len(self.sent)))
 
+    @property
+    def is_edited(self) -> bool:
+        """Return whether the next request changes what the last one held, and does not only add to it."""
+        return self.kept < len(self.sent)
+
     def cached_before(self, index: int) -> int:
         """Return how many items stay cached if this one changes.
 

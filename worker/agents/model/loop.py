@@ -7,7 +7,8 @@ from functools import cache, partial
 from evidence_board import events as ev
 from evidence_board.transcripts import System, User
 from worker.agents import briefing
-from worker.agents.model.session import ModelSetup, Session
+from worker.agents.model.session import Session
+from worker.agents.model.setup import ModelSetup
 from worker.agents.model.subagents import SubagentStarter
 from worker.agents.model.tune import Tune
 from worker.agents.situation import Reminders
@@ -66,10 +67,9 @@ class ModelAgents:
             while True:
                 tried = len(agent.tried)
                 head = self._system, User(briefing.opening(workspace))
+                session = Session(setup, workspace, head, facts=partial(briefing.facts, workspace))
                 try:
-                    return await converse(
-                        workspace, Session(setup, workspace, head, partial(briefing.facts, workspace))
-                    )
+                    return await converse(workspace, session)
                 except Idle:
                     if len(agent.tried) == tried:
                         raise GiveUp(f"its model made no working tool call in {IDLE_TURNS} turns in a row") from None

@@ -8,7 +8,8 @@ from anyio import to_thread
 
 from evidence_board.transcripts import System, User
 from tasks.fs.folders import Files
-from worker.agents.model.session import ModelSetup, Session
+from worker.agents.model.session import Session
+from worker.agents.model.setup import ModelSetup
 from worker.llm.failures import BadReply
 from worker.runtime.agent_context import AgentContext
 from worker.runtime.errors import Fatal, GiveUp, Leaving
@@ -53,7 +54,7 @@ class SubagentStarter:
             workspace.begin_at(parent)
             workspace.outcomes_told.clear()  # They are the parent's to hear.
             workspace.subagents, workspace.withheld = self, withheld
-            session = Session(setup, workspace, [self.system, opening], str, f"helper-{uuid.uuid4().hex[:8]}")
+            session = Session(setup, workspace, [self.system, opening], thread=f"helper-{uuid.uuid4().hex[:8]}")
             try:
                 await _converse(session, answers)
             except (BadReply, GiveUp, Fatal, Leaving) as problem:
