@@ -39,7 +39,8 @@ def _show_spot(spot: HotSpot, earlier: dict[str, float] | None, detailed: bool) 
         notes.append(f"called by {', '.join(spot.callers)}")
     line = f":{spot.lines[0].number}" if spot.lines else ""
     title = f"{spot.share:4.0%} {spot.function} ({spot.path}{line})" + "".join(f"; {note}" for note in notes)
-    return "\n".join([title, *(f"   {each.share:4.0%} {each.number}: {each.source}" for each in spot.lines * detailed)])
+    hottest = spot.lines if detailed else ()
+    return "\n".join([title, *(f"   {each.share:4.0%} {each.number}: {each.source}" for each in hottest)])
 
 
 def show_ceiling(profile: Profile) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import ClassVar, NamedTuple
 
 PROFILED = 'sh -c "$WAGGLE_PROFILED"'
-"""This runs the task's command, under a profiler."""
+"""What a profiler is given to run: the task's command."""
 HOOKS = "$WAGGLE_DRIVERS/waggle_hooks"
 _FOLDED = re.compile(r"(.+) (\d{1,15})")
 _FRAME = re.compile(r"(.*) \((.*?)(?::(\d{1,9}))?\)")
@@ -16,24 +16,24 @@ _FRAME = re.compile(r"(.*) \((.*?)(?::(\d{1,9}))?\)")
 class Frame(NamedTuple):
     function: str
     file: str = ""
-    """This is the source file or, if that is not known, the program or library."""
+    """The source file or, if that is not known, the program or library."""
     line: int = 0
 
 
 Stacks = Counter[tuple[Frame, ...]]
-"""This counts the samples of each stack. The outermost frame comes first."""
+"""The number of samples of each stack. The outermost frame comes first."""
 
 
 class Profiler(ABC):
     name: ClassVar[str]
     cure: ClassVar[str]
-    """This says how to get the profiler to work."""
+    """How to get the profiler to work."""
     needs_debug_info: ClassVar[bool] = False
     samples_the_clock: ClassVar[bool] = True
     """Other commands would distort what it sees, and it would distort a timed one, so it runs alone."""
     slowdown: ClassVar[float] = 2
     for_native_frames: "Profiler | None" = None
-    """This one shows what runs under each line of Python."""
+    """A second profiler, which shows what runs under each line of Python."""
 
     def program(self) -> str | None:
         """Return the path of a program that the sandbox must show, which $WAGGLE_PROFILER then names."""

@@ -40,7 +40,7 @@ class Perf(Profiler):
 
 
 class Callgrind(Profiler):
-    """This counts instructions, in millions. It knows no stacks, so each function is put under its main callers."""
+    """Counts instructions, in millions. It knows no stacks, so each function is put under its main callers."""
 
     name = "Callgrind"
     cure = "or install valgrind"

@@ -26,7 +26,8 @@ class PySpy(Profiler):
         return shutil.which("py-spy", path=f"{sysconfig.get_path('scripts')}:{os.environ.get('PATH', '')}")
 
     def command(self, counts_waiting: bool) -> str:
-        options = f"--subprocesses {self._options} --full-filenames --format raw{' --idle' * counts_waiting}"
+        idle = " --idle" if counts_waiting else ""
+        options = f"--subprocesses {self._options} --full-filenames --format raw{idle}"
         return (
             f'WAGGLE_HOOK=wait PYTHONPATH="{HOOKS}:$PYTHONPATH" '
             f'"$WAGGLE_PROFILER" record {options} --output "$WAGGLE_ANALYSIS/py.stacks" -- {PROFILED}'
@@ -42,7 +43,7 @@ class PySpy(Profiler):
 
 
 class PythonTimer(Profiler):
-    """This works in every sandbox. It sees only the main thread, and native code only as the line that called it."""
+    """The fallback for every sandbox. It sees only the main thread, and native code only as the line that called it."""
 
     name = "a timer in Python"
     cure = "the command must start Python without -I, -E or -S"

@@ -17,7 +17,7 @@ class Allowed(NamedTuple):
     fixed_paths: Mapping[str, str] = {}
     """A sandbox that can shows each of these folders at the path given here, which is the same for every command."""
     channels: Sequence[str] = ()
-    """These sockets and FIFOs lie in readable folders, and must stay out of reach."""
+    """Sockets and FIFOs that lie in readable folders, and must stay out of reach."""
 
 
 class Unavailable(Exception):
@@ -35,9 +35,9 @@ class Sandbox(ABC):
     """The sandbox honours `Allowed.fixed_paths`, and gives each command a /tmp, a /proc and a loopback network."""
 
     detail: str
-    """This tells a person what the sandbox is made of, or why there is none."""
+    """For a person: what the sandbox is made of, or why there is none."""
     shortfall: str = field(default="", kw_only=True)
-    """This says why a better sandbox is not used, and how to get it."""
+    """Why a better sandbox is not used, and how to get it."""
 
     @classmethod
     @abstractmethod

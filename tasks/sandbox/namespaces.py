@@ -71,7 +71,7 @@ class NamespaceSandbox(Sandbox):
 
 
 class NamespacesAlone(NamespaceSandbox):
-    """This serves a kernel that has no Landlock, or only its first version."""
+    """For a kernel that has no Landlock, or only its first version."""
 
     name = "namespaces"
 
@@ -84,7 +84,7 @@ class _Resolved(NamedTuple):
     path: str
     mode: int
     links: dict[str, str]
-    """These links lie on the way to the path."""
+    """The links that lie on the way to the path."""
 
 
 def _mounts(allowed: Allowed, search_path: str) -> list[tuple[str, str, Mount]]:

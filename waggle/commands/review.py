@@ -63,7 +63,7 @@ def review(name: str | None, settings: Settings, json: bool) -> int:
 
 
 class _ReviewBudget:
-    """This gives the reviewers their grants by the coordinator's rule, since a finished run has no coordinator."""
+    """Grants the reviewers' requests by the coordinator's rule, since a finished run has no coordinator."""
 
     def __init__(self, folder: RunFolder, file: LogFile, state: RunState) -> None:
         self._folder, self._file, self._state = folder, file, state

@@ -41,7 +41,7 @@ def write_branch(
     changed = sorted({path for files in steps for path in {*files, *baseline} if files.get(path) != baseline.get(path)})
 
     unconverted = set[str]()
-    """These files were committed as they are, though git would now convert them."""
+    """Files that were committed as they are, though git would now convert them."""
 
     def place(path: str) -> str:
         return str(PurePosixPath(spec.patch_prefix, path))

@@ -104,7 +104,8 @@ def _tested(state: RunState, spec: Spec, snapshot: str, delivery: Delivery | Non
     each = ", after each commit" if delivery and delivery.steps[1:] else ""
     facts = {"Tests": f"{code(spec.run.check)} passed{each}"} if spec.run.check else {}
     if spec.judge.same_output:
-        facts["Output"] = f"the same as before{', within the tolerance' * spec.judge.is_lenient}, on every timed run"
+        within = ", within the tolerance" if spec.judge.is_lenient else ""
+        facts["Output"] = f"the same as before{within}, on every timed run"
     if spec.workload:
         facts["Workload"] = code(spec.workload)
     old, new = (folder.objects.get_files(name) for name in (state.task.baseline, snapshot))

@@ -22,7 +22,7 @@ class Step:
 class Conversation:
     steps: list[Step]
     scale: float = 1.0
-    """This is the number of billed tokens per estimated token, since tokenizers differ."""
+    """Billed tokens for each estimated token, since tokenizers differ."""
 
     @property
     def unseen(self) -> int:

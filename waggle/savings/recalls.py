@@ -16,15 +16,15 @@ _LINE_NUMBER = re.compile(r"^(?:[\w./-]+[:-])?\s*\d+(?::[a-z]{4}\||[:\t-])")
 
 
 class RecallTracker:
-    """This remembers every line and path that a plain context would hold, with the latest item that contained it."""
+    """Remembers every line and path that a plain context would hold, with the latest item that contained it."""
 
     def __init__(self) -> None:
         self._holders: dict[str, Item] = {}
         self._views: dict[str, Result] = {}
         self.edits = self.blind_edits = 0
-        """These count the edits of files that had been viewed, and those of files with no text left in the context."""
+        """Edits of files that had been viewed, and those among them with no text left in the context."""
         self.used = self.dropped = 0
-        """These count the lines and paths that actions used, and those among them that had left the context."""
+        """Lines and paths that actions used, and those among them that had left the context."""
 
     def remember(self, item: Item) -> None:
         text = _text_of(item)

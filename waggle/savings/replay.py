@@ -35,7 +35,7 @@ class Bill:
     edits: int = 0
     blind_edits: int = 0
     parts: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
-    """This has the dollars by what they paid for: `output`, or a kind of input, each time that it was sent."""
+    """Dollars by what they paid for: `output`, or a kind of input, each time that it was sent."""
     idle_usd: float = 0.0
     """The requests whose reply called no tool cost this much."""
 
@@ -64,7 +64,7 @@ async def replay(conversations: Sequence[Conversation], profile: Harness, price:
 
 
 class _RecordedAgent:
-    """This stands in for a model agent during a replay. Its model is the recording, and its cache never expires."""
+    """Plays a model agent during a replay. Its model is the recording, and its cache never expires."""
 
     has_reducer = False
 

@@ -16,7 +16,7 @@ class Exchange(NamedTuple):
 
     bill: ev.GrantSettled
     turn: Turn | None
-    """This is None if the request failed."""
+    """None if the request failed."""
     sent: list[Item]
 
 

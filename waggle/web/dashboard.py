@@ -40,7 +40,7 @@ Endpoint = Callable[[Request], Awaitable[Response]]
 
 
 class Dashboard:
-    """This follows a run's log and streams its frames to browsers.
+    """Follows a run's log, and streams its frames to browsers.
 
     The frames are spooled to a file as server-sent events, so a browser costs only its position in that file.
     """

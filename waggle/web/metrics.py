@@ -18,7 +18,7 @@ from evidence_board.state.run_state import JOB_SECONDS, Durations, RunState
 from waggle.text.activity import live_agents, waiting_jobs
 
 FINISHED_RUNS = 5
-"""This many finished runs are kept, so that their last figures are scraped."""
+"""Finished runs to keep, so that their last figures are scraped."""
 
 
 class Metrics(Collector):

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from waggle.errors import BadInput
 
 TOKEN_VARIABLE = "WAGGLE_DASHBOARD_TOKEN"
-"""This variable hands the token to the dashboard's process. It is not a setting."""
+"""Hands the token to the dashboard's process. It is not a setting."""
 
 
 @dataclass(frozen=True)
 class Port:
-    """This is a listening socket, with the token that a browser needs in order to see the dashboard."""
+    """A listening socket, with the token that a browser needs in order to see the dashboard."""
 
     socket: socket.socket
     token: str = field(default_factory=lambda: secrets.token_urlsafe(18))

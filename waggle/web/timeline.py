@@ -54,7 +54,7 @@ _ROUTINE = (
 
 
 class Merged(NamedTuple):
-    """This item of a snapshot's history says which submissions the merge queue combined into it."""
+    """The submissions that the merge queue combined into a snapshot, for that snapshot's history."""
 
     submissions: list[ev.Submitted]
 
@@ -83,16 +83,16 @@ class Timeline:
         self.origins: dict[int, Origin] = {}
         self.numbers: dict[str, int] = {}
         self.turns: dict[int, tuple[str, str]] = {}
-        """This maps a frame's number to the agent and the transcript of its turn."""
+        """The agent and the transcript of each turn, by its frame's number."""
         self.flames: dict[int, str] = {}
-        """This maps the `seq` of a champion's profile to its stacks."""
+        """The stacks of each champion's profile, by the profile's `seq`."""
         self._jobs: dict[str, int] = {}
         self._summaries: dict[str, int] = {}
         self._shown: dict[str, object] = {}
         self._board_sizes: dict[int, int] = {}
         self._frame: Frame = []
         self._idle = 0.0
-        """This counts the seconds without a coordinator, which the page leaves out."""
+        """The seconds without a coordinator, which the page leaves out."""
 
     def add(self, event: ev.Event) -> Frame:
         known, last_time = (len(self.state.seen), self.state.last_time) if self.state else (0, 0)

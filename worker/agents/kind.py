@@ -12,7 +12,7 @@ from worker.runtime.agent_context import AgentContext
 from worker.runtime.run_context import RunContext
 
 Work = Callable[[AgentContext], Awaitable[None]]
-"""This is one agent's whole life. It returns when the agent is done, and is cancelled when the run stops."""
+"""One agent's whole life. It returns when the agent is done, and is cancelled when the run stops."""
 
 GENERAL_DIRECTIONS = (
     "Measure first: find what limits the score most, and remove that.",

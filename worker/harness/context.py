@@ -12,7 +12,7 @@ from worker.runtime.observations import ObservationStore
 
 USUAL_WINDOW = 200_000
 USUAL_PRICE = Price(input=3, output=15, cache_read=0.3, cache_write=3.75)
-"""This stands in for a price that is not known. Only its proportions steer the harness."""
+"""A stand-in for a price that is not known. Only its proportions steer the harness."""
 HEAD = 2
 """A context begins with this many items that nothing may change: the system prompt and the opening message."""
 PACKED = "[packed: "
@@ -33,12 +33,12 @@ class Context:
     requests: int = 0
     step_finished: bool = False
     sent: list[Item] = field(default_factory=list)
-    """These are the items of the last request."""
+    """The items of the last request, and so what the provider may have in its cache."""
     evidence: dict[str, Call] = field(default_factory=dict)
-    """This has the call that gave the latest failure, profile and evaluation."""
+    """The calls that gave the latest failure, profile and evaluation, whose results must stay."""
 
     _dropped: dict[str, str] = field(default_factory=dict)
-    """This names the mechanism that took a file's text, or a handle's, out of the context."""
+    """The mechanism that took each file's or handle's text away, and pays if the agent reads it again."""
     _absent: Counter[str] = field(default_factory=Counter)
     _saved: dict[str, Saving] = field(default_factory=dict)
 

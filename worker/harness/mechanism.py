@@ -37,7 +37,7 @@ class Mechanism:
     """A mechanism is one way to save tokens. It overrides the hooks that it needs."""
 
     name: ClassVar[str]
-    """This is the key of the profile that switches the mechanism on."""
+    """The key of the profile that switches the mechanism on."""
 
     def __init__(self, profile: Harness) -> None:
         self.profile = profile

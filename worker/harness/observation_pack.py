@@ -20,7 +20,10 @@ from worker.llm.tokens import tokens_in
 from worker.runtime.observations import ObservationStore, paged_lines
 
 _EXCERPT = 150
-_SHORT_ARGUMENT, _START_OF_ARGUMENT, _DEEPEST = 120, 60, 8
+_SHORT_ARGUMENT = 120
+"""A longer text in a call is cut to its start and a handle."""
+_START_OF_ARGUMENT = 60
+_DEEPEST = 8
 
 
 class Packing(NamedTuple):
@@ -29,10 +32,10 @@ class Packing(NamedTuple):
     place: int
     packed: Item
     texts: list[str]
-    """These texts leave the context, and go into the observation store."""
+    """What would leave the context for the observation store."""
     saving: int
     overdue: int
-    """This many requests, counting the next, have held the item since it could have been packed."""
+    """How many requests, counting the next, have paid for the item since it could have been packed."""
 
 
 class ObservationPack(Mechanism):

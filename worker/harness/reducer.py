@@ -30,7 +30,10 @@ _SECRET = re.compile(
     r"|(?i:(?:key|secret|passw(?:or)?d|token|authorization)[\"']?\s?[:=]\s?[\"']?\S{6}|\bbearer \S{8})|://[^\s/:]{1,99}:[^\s/]{1,99}@"
 )
 _MOST_FOR_THE_MODEL = 100_000
-_FIRST, _LAST, _TELLING_LINES = 2, 10, 15
+_FIRST = 2
+_LAST = 10
+"""The lines at each end of a log that always stay. A tool sums up at the end."""
+_TELLING_LINES = 15
 _LONGEST_QUOTE = 300
 
 

@@ -43,10 +43,10 @@ class _File:
     """Collects a file's latest text, from the newest call to the oldest."""
 
     texts: list[int] = field(default_factory=list)
-    """These are the places of its views, and of the call that wrote it whole."""
+    """The places of its views, and of the call that wrote it whole."""
     edits: list[int] = field(default_factory=list)
     later_edits: list[int] = field(default_factory=list)
-    """These join `edits` once an older view turns up, which they have outdated."""
+    """Edits that join `edits` once an older view turns up, which they have outdated."""
     shown: list[tuple[Call, tuple[float, float] | None]] = field(default_factory=list)
     is_written: bool = False
 

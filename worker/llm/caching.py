@@ -5,6 +5,7 @@ from weakref import WeakKeyDictionary
 AGENTS_FOR_EACH_KEY = 3
 """OpenAI's cache misses above about 15 requests a minute for one key, and an agent makes up to about 5."""
 _SHORT_LIFE, _LONG_LIFE = 300, 3600
+"""The two lifetimes that Anthropic offers for a cache entry, in seconds."""
 _MISS, _SURCHARGE = 1.25 - 0.1, 2 - 1.25
 """In units of the input price: what a token costs more if the cache has lost it, or if it is written for an hour."""
 
@@ -15,7 +16,7 @@ class Caching:
         self._keys: WeakKeyDictionary[object, str] = WeakKeyDictionary()
         self._advantage = 0.0
         self.lasts_an_hour = False
-        """This turns true for good once entries of an hour would have been cheaper, over all requests so far."""
+        """True for good once entries of an hour would have been cheaper, over all requests so far."""
 
     def key_for(self, agent: object) -> str:
         if agent not in self._keys:

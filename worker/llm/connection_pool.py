@@ -26,9 +26,9 @@ class ConnectionPool:
         self._connect = partial(provider_of(model).connect, name, credentials.key, url)
         self._free = [self._connect()] * _REQUESTS_EACH
         self.profile = self._free[0].profile
-        """This is what pydantic-ai knows about the model."""
+        """What pydantic-ai knows about the model."""
         self.retirement = _retirement(model, self._free[0])
-        """This is a warning if the provider has announced the model's retirement, and is otherwise empty."""
+        """A warning, if the provider has announced the model's retirement."""
 
     @contextmanager
     def one(self) -> Iterator[Model]:

@@ -5,7 +5,9 @@ from collections import deque
 from evidence_board.events import Model, Tokens
 from worker.llm.prices import FEWEST_OUTPUT_TOKENS, cost
 
-USUAL, FOR_HIGH_EFFORT, MOST = 16_000, 32_000, 128_000
+USUAL = 16_000
+FOR_HIGH_EFFORT = 32_000
+MOST = 128_000
 _SHARE_OF_BUDGET = 0.25
 _REMEMBERED = 20
 

@@ -57,12 +57,12 @@ class Answer:
     bill: ev.GrantSettled
     """The caller must settle this bill, together with the transcript."""
     size: int
-    """This is the size of the request, in bytes."""
+    """The request's bytes, from which the next request's worst case is bounded."""
     room: int
     """The reply could have had this many tokens."""
     began: float
     cut_by: ev.StreamRule | None
-    """This stream rule stopped the reply, if any did."""
+    """The stream rule that stopped the reply, if any did."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Request:
     messages: Sequence[ai.ModelMessage]
     tools: Sequence[ToolDefinition] = ()
     extends: Answer | None = None
-    """This is the answer to an earlier request that this one begins with. It makes the grant smaller."""
+    """The answer to an earlier request that this one begins with. It makes the grant smaller."""
     rules: Sequence[ev.StreamRule] = ()
     patient: bool = True
     """Only a patient request waits for a rate limit, or is tried again after a temporary failure."""

@@ -17,7 +17,9 @@ from worker.runtime.errors import GiveUp, Leaving
 from worker.runtime.run_context import RunContext
 
 _WAITS_FOR_OTHERS = ("evaluation", "verdict", "budget")
-_LAST_SECONDS, _LAST_SHARE = 60, 0.2
+_LAST_SECONDS = 60
+_LAST_SHARE = 0.2
+"""An agent turns to submitting a minute before the end, or in a short run for the last fifth."""
 _DOES_NOT_FIT = "its next request does not fit the budget"
 
 
@@ -34,12 +36,12 @@ class AgentContext:
         self._leaving = False
         self.group_number = run.log.state.agents[name].group
         self.tried: set[str] = set()
-        """These are the snapshots that the agent has had evaluated or has submitted."""
+        """The snapshots that it has had evaluated or has submitted. They show whether it is getting anywhere."""
         self.saved: set[str] = set()
-        """These are the snapshots that the agent has stored with `save`."""
+        """The snapshots that it has only stored with `save`, and may check out again."""
         self._entries_read = 0
         self.reserved_usd = self.turn_usd = 0.0
-        """These are the worst case and the real cost of the latest request in the agent's own conversation."""
+        """The worst case and the real cost of its latest turn, from which to tell when the money will run out."""
 
     @property
     def state(self) -> RunState:

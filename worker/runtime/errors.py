@@ -2,7 +2,7 @@
 
 
 class GiveUp(Exception):
-    """This agent cannot go on, but the others may."""
+    """One agent cannot go on, but the others may."""
 
 
 class Fatal(Exception):

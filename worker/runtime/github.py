@@ -11,7 +11,8 @@ MOST_PAGES = 10
 """At most this many pages of a list are read. A page has 100 comments or files."""
 MOST_REQUESTS = 500
 """One run may make this many requests from one host."""
-_TIMEOUT, _USUAL_WAIT = 30, 60
+_TIMEOUT = 30
+_USUAL_WAIT = 60
 
 
 class Unavailable(Exception):

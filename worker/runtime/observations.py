@@ -9,7 +9,7 @@ PAGE = 24_000
 """One read returns at most this many characters."""
 HANDLE = re.compile(r"obs://([0-9a-f]{10})")
 PACKED_ARGUMENT = re.compile(r"\[packed: obs://[0-9a-f]{10}\]$")
-"""This ends a tool's argument that the harness has shortened."""
+"""The mark at the end of an argument that the harness has shortened."""
 
 _LONGEST_LINE = 4000
 

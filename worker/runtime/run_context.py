@@ -26,10 +26,10 @@ class RunContext:
     log: Log
     store: Store
     task: Task
-    """This is the task without its judge, which agents never see."""
+    """The task without its judge, which agents never see."""
     folder: Path
     dev_inputs: Path
-    """This folder holds the input of each dev case."""
+    """A folder for each dev case, with its input."""
     environment: Environment
     launchers: LauncherPool
     template: WorkspaceTemplate

@@ -68,14 +68,14 @@ class Workspace:
 
     agent: AgentContext
     folder: Path
-    """This scratch folder holds the code (at `path`), the agent's home and output folders, and its observations."""
+    """Scratch space for the code (at `path`), the agent's home and output folders, and its observations."""
     observations: ObservationStore
     history: list[str] = field(default_factory=list)
-    """These are the snapshots that the files have been, the latest last. They give a submission its merge base."""
+    """The snapshots that the files have been, the latest last. They give a submission its merge base."""
     start: str = ""
-    """This is the snapshot that was last checked out into the folder."""
+    """The snapshot that was last checked out."""
     outcomes_told: dict[str, int] = field(default_factory=dict)
-    """This maps each of the agent's changes to the place in the log of the last outcome that the agent was told."""
+    """For each of the agent's changes, the place in the log of the last outcome that it has heard, so none repeats."""
     left_out_told: set[str] = field(default_factory=set)
     profiled: list[str] = field(default_factory=list)
     coverage_awaited: list[Analysis] = field(default_factory=list)
@@ -83,14 +83,14 @@ class Workspace:
     todo: list[str] = field(default_factory=list)
     anchors: defaultdict[Path, FileAnchors] = field(default_factory=lambda: defaultdict(FileAnchors))
     background: dict[int, BackgroundCommand] = field(default_factory=dict)
-    """These commands are running, or the agent has yet to hear of their end."""
+    """The commands that are running, or of whose end the agent has yet to hear."""
     background_started: int = 0
     interpreters: dict[str, tuple[Interpreter, anyio.CancelScope]] = field(default_factory=dict)
     subagents: Subagents | None = None
     withheld: frozenset[str] = frozenset()
     """The agent may not call these tools, not even from a cell."""
     tasks: TaskGroup = field(init=False)
-    """This task group runs what lives as long as the workspace is open, such as interpreters."""
+    """Owns what lives as long as the workspace is open, such as interpreters."""
     submit_timeout: float = math.inf
     """By default `submit` waits this many seconds for an outcome."""
     longest_wait: float = math.inf

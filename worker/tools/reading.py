@@ -22,8 +22,9 @@ from worker.tools.tool import Output, Tool
 
 MAX_MATCHES = 200
 _MATCHES_KEPT = 5000
-"""This many matches are kept behind a handle."""
-_SEARCH_SECONDS, _FILES_FOLLOWED = 5, 20
+"""How many matches a search keeps behind its handle, for the agent to page through."""
+_SEARCH_SECONDS = 5
+_FILES_FOLLOWED = 20
 
 Glob = Annotated[str, Field(max_length=200)]
 

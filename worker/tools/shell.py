@@ -17,7 +17,7 @@ from worker.tools.tool import CommandOutput, Output, Tool
 SHOWN = 12_000
 """The agent is shown this many characters of what a command printed."""
 KEPT = 1_000_000
-"""This many characters of it are kept behind a handle."""
+"""How many characters of it are kept behind a handle, for the agent to page through."""
 MOST_IN_BACKGROUND = 4
 _SHORTEST_TIMEOUT, _LONGEST_TIMEOUT = 120, 86_400
 _NEVER_CUT = 30

@@ -27,9 +27,9 @@ class Output:
     text: str
     worked: bool = True
     log: CommandOutput | None = None
-    """This is the command's output that `text` was made from, if the tool ran a command."""
+    """The output that `text` was made from, if the tool ran a command."""
     preface: str = ""
-    """This is shown before `text`, and stays when the harness replaces `text`."""
+    """What comes before `text`, and stays when the harness replaces `text`."""
     score: float | None = None
     evidence: Evidence | None = None
     """The latest result of each of these kinds stays in the context."""

@@ -26,7 +26,7 @@ _MOST_TRIES = 40
 
 
 class Task:
-    """This stands in for AlgoTune's base class, which brings its whole harness with it."""
+    """A stand-in for AlgoTune's base class, which brings its whole harness with it."""
 
     def __init__(self, *_: Any, **__: Any) -> None:
         pass

@@ -10,7 +10,7 @@ from typing import Any
 from .plain import tagged
 
 MAX_STEPS = 20_000_000
-"""This bounds the memory that a result can take. A run of floats counts as one step."""
+"""A bound on the memory that a result can take. A run of floats counts as one step."""
 
 _CONSTANTS: dict[bytes, Any] = {p.NONE: None, p.NEWTRUE: True, p.NEWFALSE: False}
 _EMPTY: dict[bytes, Any] = {p.EMPTY_LIST: list, p.EMPTY_DICT: dict, p.EMPTY_SET: set, p.EMPTY_TUPLE: tuple}

@@ -73,7 +73,7 @@ def _run(launch: Launch, timing_lock: TimingLock, wakeup: int) -> Exit:
 
 
 class _Watch:
-    """This watches one running command, copies its output, and holds it to its limits."""
+    """Copies one running command's output, and holds the command to its limits."""
 
     def __init__(
         self,

@@ -15,7 +15,7 @@ class Confinement(NamedTuple):
     readable: list[str]
     writable: list[str]
     landlock_abi: int
-    """This is 0 if Landlock is not used."""
+    """0 if Landlock is not used."""
     network: bool = False
     mounts: list[tuple[str, str, Mount]] | None = None
     """If these are given, the command runs in namespaces, where they are all of its files. Each is a path on the host
@@ -50,7 +50,7 @@ class Launch(NamedTuple):
     count_cpu: bool = False
     """The CPU time is the score, so the command may not disown its children's share of it."""
     script: list[str] | None = None
-    """This is a trusted Python script with its arguments. A launcher that runs scripts may run it as the command."""
+    """A trusted Python script with its arguments. A launcher that runs scripts may run it as the command."""
     calls: Calls | None = None
     random_layout: bool = False
     """The command may not turn off the random layout of its memory. Google Benchmark would, and so keep its luck."""
@@ -60,7 +60,7 @@ class Launch(NamedTuple):
 
 class Exit(NamedTuple):
     status: int
-    """This is the exit status, or minus the number of the signal that killed the command."""
+    """The exit status, or minus the number of the signal that killed the command."""
     limit: Limit | None
     wall_time: float
     cpu_time: float

@@ -64,7 +64,7 @@ def furnish(confinement: Confinement, memory: int | None) -> None:
 
 
 def _make_mount_points(confinement: Confinement) -> None:
-    """This comes before the first mount, and links come last, so that nothing is made in a folder of the host's."""
+    """Call it before the first mount. Links come last, so that nothing is made in a folder of the host's."""
     made = {""}
 
     def make_folder(path: str) -> None:

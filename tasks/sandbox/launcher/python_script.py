@@ -12,7 +12,7 @@ from typing import NoReturn
 # Judges commonly import these. None has state that would make two runs alike; `random` reseeds in a fork.
 _WARM = ("json", "math", "pathlib", "random", "re", "struct", "fractions", "hashlib", "itertools")
 _kept: list[object] = []
-"""This keeps the launcher's modules alive. They are hidden from the script, but their code is still running."""
+"""Keeps the launcher's modules alive. They are hidden from the script, but their code is still running."""
 
 
 def warm_up() -> None:

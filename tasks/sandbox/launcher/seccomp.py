@@ -28,7 +28,7 @@ SCHEDULING_CALLS = ("prlimit64", "sched_setaffinity", "sched_setattr", "sched_se
 
 
 class Argument(NamedTuple):
-    """This condition holds if the call's argument at `position`, after masking, has this value."""
+    """A condition on a system call: that its argument at `position`, after masking, has this value."""
 
     position: int
     equals: int

@@ -17,7 +17,7 @@ _SPARE_THREADS = 4096
 class StartedCommand(NamedTuple):
     pid: int
     started: float
-    """This is the time on the monotonic clock just after the command was confined."""
+    """The monotonic clock just after the command was confined, so that confinement is not timed."""
     cpu_before: float
     listener: int | None
     ending: int | None

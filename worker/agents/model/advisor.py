@@ -22,7 +22,9 @@ TURNS_BETWEEN_READS = 3
 """The advisor is asked once in this many of the agent's turns."""
 FAILURES = 3
 """After this many failed requests in a row, the advisor is no longer asked."""
-_MOST_TOKENS, _CHARACTERS_PER_ITEM = 30_000, 2000
+_MOST_TOKENS = 30_000
+"""Beyond this, the advisor starts a fresh context."""
+_CHARACTERS_PER_ITEM = 2000
 
 
 class Note(Arguments):

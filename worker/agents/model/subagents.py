@@ -30,7 +30,7 @@ class SubagentStarter:
     system: System
     depth: int = 0
     started: list[int] = field(default_factory=list)
-    """This counts the subagents of each `task` call, from the agent's own latest call down through all nested ones."""
+    """How many subagents each `task` call has taken. Nested calls share the list, so that one limit covers them all."""
 
     def take(self, count: int) -> "SubagentStarter":
         started = self.started if self.depth else []

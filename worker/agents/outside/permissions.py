@@ -27,7 +27,7 @@ class Permissions:
     writable: list[Path]
     readable: list[Path]
     path: list[str]
-    """These folders are added to PATH. The agent's program, and that program's interpreter, were found in them."""
+    """Where the agent's program and its interpreter were found, to be added to PATH."""
 
 
 def find_permissions(agent: OutsideAgent, secrets: Mapping[str, Path]) -> Permissions:

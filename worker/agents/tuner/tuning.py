@@ -20,7 +20,7 @@ class Tuning:
     knobs: list[Knob]
     direction: str = MODEL_THE_SPACE
     gains: dict[Key, float | None] = field(default_factory=dict)
-    """This is each point's gain over the snapshot, or None if it was invalid."""
+    """Each point's gain over the snapshot, or None if it was invalid."""
 
     def __post_init__(self) -> None:
         self.start: ev.Knobs = {knob.name: knob.value for knob in self.knobs}

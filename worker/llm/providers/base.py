@@ -21,7 +21,7 @@ class Provider(ABC):
     may_be_local: ClassVar[bool] = False
     """A server at a base URL may be a local one, which can be asked for its context size."""
     price_list: ClassVar[str] = ""
-    """This is the provider's name in genai-prices, if that differs from its name in `registry.py`."""
+    """The provider's name in genai-prices, if that differs from its name in `registry.py`."""
 
     @abstractmethod
     def connect(self, name: str, key: str, base_url: str | None) -> "Connection":

@@ -17,7 +17,7 @@ from types import SimpleNamespace
 from typing import Any, TextIO
 
 _SHOWN = 20_000
-"""This many bytes are kept from each end of what a cell printed."""
+"""Bytes to keep from each end of what a cell printed."""
 
 
 class Tools:
