@@ -15,7 +15,7 @@ _DOING = {
     "evaluation": "evaluating",
     "verdict": "awaiting a verdict",
 }
-_WHEN_IDLE = {"lead": "watching the boards", "merger": "waiting for gains to merge", "polisher": "waiting for knobs"}
+_WHEN_IDLE = {"lead": "watching the boards", "polisher": "waiting for knobs"}
 _STOPPED = {"done": "done", "gave_up": "gave up", "fatal": "failed"}
 
 

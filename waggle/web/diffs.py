@@ -1,17 +1,15 @@
 """Computes the difference between two snapshots, as rows for the page to show."""
 
-from difflib import SequenceMatcher
 from itertools import takewhile
 from typing import NamedTuple
 
 from evidence_board import snapshots
 from evidence_board.disk.run_folder import Objects
+from tasks.fs.diff import LineMatcher
 from waggle.console import plain
 
 MOST_ROWS = 3000
 LONGEST_ROW = 2000
-_MOST_COMPARED = 6000
-"""At most this many lines between the first and the last change are compared, since that is quadratic at worst."""
 _CONTEXT = 3
 
 Row = tuple[str, int | None, int | None, str]
@@ -55,11 +53,8 @@ def _rows(old: list[bytes], new: list[bytes], most: int) -> list[Row]:
     head = max(_common(old, new) - _CONTEXT, 0)
     tail = max(_common(old[head:][::-1], new[head:][::-1]) - 2 * _CONTEXT, 0)
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
-    hunks: list[list[tuple[str, int, int, int, int]]] = [[("replace", 0, len(old), 0, len(new))]]
-    if len(old) + len(new) <= _MOST_COMPARED:
-        hunks = [list(hunk) for hunk in SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT)]
     rows: list[Row] = []
-    for hunk in hunks:
+    for hunk in LineMatcher(old, new).get_grouped_opcodes(_CONTEXT):
         if rows:
             rows.append(("@", None, None, ""))
         for kind, start, end, new_start, new_end in hunk:

@@ -17,7 +17,7 @@ from evidence_board.results.profiles import show_ceiling
 from evidence_board.results.summary import summarize
 from evidence_board.state.board import SHORT_ID, Entry, show_knobs
 from evidence_board.state.deadlines import latest_end
-from evidence_board.state.run_state import MERGER, WARM_START, RunState
+from evidence_board.state.run_state import WARM_START, RunState
 from waggle.text.account import for_the_user
 from waggle.text.activity import QUIET, show_activity, show_gain_so_far, show_waiting_for, waiting_jobs
 from waggle.text.merge_queue import expected_end, show_estimate, show_under_way, stages
@@ -46,7 +46,7 @@ _CHANGES_THE_MERGE_QUEUE = (
 )  # fmt: skip
 _BRINGS_A_SNAPSHOT = (ev.EvaluationRequested, ev.Submitted, ev.Saved)
 _NAMES_AN_AGENT = (ev.AgentOrdered, ev.Placed, ev.Reassigned, ev.GuestLost)
-_CHANGES_OTHER_AGENTS = (*_NAMES_AN_AGENT, ev.Baselined, ev.Stopping, ev.Resumed, ev.MergeOrdered, ev.Granted)
+_CHANGES_OTHER_AGENTS = (*_NAMES_AN_AGENT, ev.Baselined, ev.Stopping, ev.Resumed, ev.Granted)
 _ROUTINE = (
     ev.EvaluationRequested, ev.JobOrdered, ev.JobStarted, ev.Evaluated, ev.GrantRequested, ev.Granted, ev.GrantSettled,
     ev.Posted, ev.Relayed, ev.Moved,
@@ -234,8 +234,6 @@ class Timeline:
         names: Iterable[str] = state.agents
         if isinstance(event, _NAMES_AN_AGENT):
             names = [event.agent]
-        elif isinstance(event, ev.MergeOrdered):
-            names = [MERGER]
         elif isinstance(event, ev.Granted):
             names = [asked.author] if (asked := state.ledger.open.get(event.request)) else []
         for name in names:

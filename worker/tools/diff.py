@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from anyio import to_thread
-from patiencediff import PatienceSequenceMatcher, unified_diff
 
+from tasks.fs.diff import unified_diff
 from tasks.fs.folders import Files
 from worker.runtime.workspace import ToolError, Workspace, lines_of
 from worker.tools.reading import Glob, fits
@@ -39,7 +39,5 @@ class Diff(Tool):
                 yield f"{name} differs, but not in its lines"
                 continue
             left, right = (name if name in files else "/dev/null" for files in (old, new))
-            lines = unified_diff(
-                lines_of(before), lines_of(after), left, right, sequencematcher=PatienceSequenceMatcher
-            )
+            lines = unified_diff(lines_of(before), lines_of(after), left, right)
             yield from (line.rstrip("\r\n") for line in lines)
