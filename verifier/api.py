@@ -7,6 +7,7 @@ from verifier.jobs.hidden_paths import hint
 from verifier.jobs.profile import NoProfile, Taken
 from verifier.jobs.seal import MOST_PAID_RUNS
 from verifier.service.child_runs import PROFILE
+from verifier.tryout import Tryout, profile_baseline, try_out
 
 __all__ = [
     "ERRORS",
@@ -17,8 +18,11 @@ __all__ = [
     "NoProfile",
     "Split",
     "Taken",
+    "Tryout",
     "cases_of",
     "files_of",
     "hint",
+    "profile_baseline",
     "summarize",
+    "try_out",
 ]
