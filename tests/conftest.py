@@ -14,7 +14,7 @@ from hypothesis import HealthCheck, settings
 from evidence_board.audit.folder_audit import audit
 from evidence_board.disk.run_folder import RunFolder
 from tasks.sandbox.registry import find_sandbox
-from tests.support.command import Waggle, require
+from tests.support.command import PROGRAM, Waggle, require, slow
 from tests.support.scripted_model import ScriptedModel
 from waggle.launch import nats_binary
 from waggle.launch.local_swarm import local_swarm, private_server
@@ -60,7 +60,7 @@ def namespaces(sandbox):
     return sandbox
 
 
-@pytest.fixture(scope="session", params=["landlock+namespaces", "namespaces", "landlock"])
+@pytest.fixture(scope="session", params=["landlock+namespaces", *slow("namespaces", "landlock")])
 def each_sandbox(request):
     found = anyio.run(find_sandbox, request.param)
     require(found.confines, f"no sandbox {request.param}: {found.detail}")
@@ -86,6 +86,12 @@ def waggle(tmp_path: Path, nats_server):
     command.end_all()
     for log in tmp_path.rglob("events.jsonl"):
         audit(RunFolder(log.parent))
+
+
+@pytest.fixture
+def installed(waggle):
+    """Has each call start the installed program in a new interpreter, and so too the processes of its run."""
+    waggle.program = [PROGRAM]
 
 
 @pytest.fixture(scope="session")

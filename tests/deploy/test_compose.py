@@ -15,7 +15,7 @@ from tests.support.command import eventually, fetch, tool
 from tests.support.other_system import as_on
 from tests.support.toy import ENDLESS, make_task, write
 
-pytestmark = [pytest.mark.xdist_group("docker"), pytest.mark.timeout(1200)]
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("docker"), pytest.mark.timeout(1200)]
 
 PACKAGES = ["waggle", "coordinator", "worker", "verifier", "tasks", "evidence_board"]
 KEY = "sk-decoy-0123456789"
@@ -100,7 +100,7 @@ def test_with_one_more_file_the_stack_runs_a_project_that_needs_a_machine(stack)
     assert "WAGGLE_USER=0:0" in subprocess.run(command, capture_output=True, text=True).stderr
 
 
-def test_the_docker_commands_for_a_mac_do_the_job(stack, waggle, tmp_path):
+def test_the_docker_commands_for_a_mac_do_the_job(stack, waggle, installed, tmp_path):
     project = write(tmp_path / "my project", {"lib.py": "import multiprocessing; multiprocessing.Lock(); print(1)"})
     tmp_path.chmod(0o777)  # Docker Desktop lets a container write to a shared folder.
     flags = "--from", project, "--edit", "lib.py", "--command", "python lib.py"

@@ -4,10 +4,13 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from tests.faults.storm import UNSHARE
 from tests.support.command import require, tool
 
 
+@pytest.mark.slow
 def test_nothing_is_lost_promoted_twice_or_paid_for_twice(sandbox, own_temporary_folder):
     tool("unshare")
     mounts = subprocess.run([*UNSHARE, "mount", "-t", "tmpfs", "tmpfs", own_temporary_folder], capture_output=True)

@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.forks import MODULE, Fork
+
 PROGRAM = Path(sys.executable).with_name("waggle")
 
 PROGRESS = re.compile(r"^\[\d+s\] .*\n", re.MULTILINE)
@@ -28,14 +30,16 @@ class Waggle:
         }
         self.env = {**inherited, "WAGGLE_NATS_SERVER": str(nats_server), "NO_PROXY": "127.0.0.1"}
         self._started = []
+        self.program = [*MODULE, "waggle"]
+        """A fork of the test's process. The `installed` fixture puts the installed program here."""
         self.swarm_env = {}
         """The `shared_swarm` fixture sets these variables, which send a run to a swarm that is already up."""
 
     def start(self, *arguments, env=None, **options):
         if env is None and arguments[:1] in (("run",), ("resume",), ("compare",)) and "--nats" not in arguments:
             env = self.swarm_env
-        process = subprocess.Popen(
-            [PROGRAM, *map(str, arguments)],
+        process = Fork(
+            [*self.program, *map(str, arguments)],
             cwd=self.cwd,
             env={**self.env, **(env or {})},
             stdout=subprocess.PIPE,
@@ -111,6 +115,11 @@ def require(there, otherwise):
     if not there:
         assert not os.environ.get("CI"), otherwise
         pytest.skip(otherwise)
+
+
+def slow(*values):
+    """Those values of a parameter that only `make test-slow` tries."""
+    return [pytest.param(value, marks=pytest.mark.slow) for value in values]
 
 
 def tool(*names):

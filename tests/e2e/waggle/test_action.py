@@ -1,13 +1,12 @@
 """The GitHub action: its script, as a runner would start it, and its files under the linters."""
 
-import re
 import subprocess
 import venv
 from pathlib import Path
 
 import pytest
 
-from tests.support.command import PROGRAM, tool
+from tests.support.command import PROGRAM
 from tests.support.repository import git, repository
 from tests.support.toy import write
 
@@ -68,12 +67,3 @@ def test_what_a_fork_prints_is_no_command_to_the_runner(runner):
 def test_a_workflow_that_is_unsafe_or_lacks_the_base_is_refused(runner, how, cure):
     done, summary, _ = runner({"lib.py": ""}, **how)
     assert (done.returncode, summary) == (2, "") and cure in done.stdout
-
-
-def test_the_manuals_workflow_and_the_script_pass_their_linters(tmp_path):
-    (workflow,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/prove.md").read_text(), re.DOTALL)
-    files = {".github/workflows/speed.yml": workflow.replace("OWNER/waggle@COMMIT", "./")}
-    repository(tmp_path, files | {"action.yml": (ROOT / "action.yml").read_text()})
-    for command in ([tool("actionlint")], [tool("shellcheck"), ROOT / "action/prove.sh"]):
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr

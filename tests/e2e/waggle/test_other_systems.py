@@ -5,7 +5,7 @@ from tests.support.other_system import as_on
 from tests.support.toy import make_task
 
 
-def test_a_run_can_be_read_and_the_other_commands_name_docker(waggle, tmp_path):
+def test_a_run_can_be_read_and_the_other_commands_name_docker(waggle, installed, tmp_path):
     waggle("run", make_task(tmp_path / "task"), "--target", -30, "--out", "run")
     env = as_on("Windows", tmp_path)
     for command in ("status", "board", "replay", "watch", "report", "export", "audit"):

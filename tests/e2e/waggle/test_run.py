@@ -11,7 +11,7 @@ from tests.support.command import command_line, descendants, eventually, finish
 from tests.support.toy import ENDLESS, SCORE, SOLVE, at, make_task, write
 
 
-def test_a_swarm_of_twenty_climbs_to_the_target_and_leaves_a_whole_run_folder(waggle, tmp_path):
+def test_a_swarm_of_twenty_climbs_to_the_target_and_leaves_a_whole_run_folder(waggle, installed, tmp_path):
     task = make_task(
         tmp_path / "my own task", judge={"cases": "echo $WAGGLE_SEED > $WAGGLE_INPUT/n"}, name="../A *task* > ü"
     )
@@ -71,7 +71,7 @@ def started(waggle, tmp_path, files=ENDLESS):
     return process
 
 
-def test_ctrl_c_keeps_the_champion_and_seals_it(waggle, tmp_path):
+def test_ctrl_c_keeps_the_champion_and_seals_it(waggle, installed, tmp_path):
     process = started(waggle, tmp_path)
     assert waggle.json("status", "run")["state"] == "running"
     children = descendants(process.pid)
@@ -92,7 +92,7 @@ def test_a_second_ctrl_c_skips_the_sealed_measurement(waggle, tmp_path):
     assert (summary["sealed"], "no sealed score" in summary["warnings"][0]) == (None, True)
 
 
-def test_no_child_outlives_a_killed_run(waggle, tmp_path, own_temporary_folder):
+def test_no_child_outlives_a_killed_run(waggle, installed, tmp_path, own_temporary_folder):
     hang = tmp_path / "hang"
     process = started(waggle, tmp_path, ENDLESS | {"judge/score.sh": f"[ -e {hang} ] && setsid sleep 100\n{SCORE}"})
     hang.touch()
@@ -112,7 +112,7 @@ def kill_child(process, name):
     eventually(lambda: not command_line(child))
 
 
-def test_a_child_that_dies_is_started_again_until_it_has_died_too_often(waggle, tmp_path):
+def test_a_child_that_dies_is_started_again_until_it_has_died_too_often(waggle, installed, tmp_path):
     process = started(waggle, tmp_path)
     for name in ("serve worker", "nats-server", "serve verifier"):
         kill_child(process, name)

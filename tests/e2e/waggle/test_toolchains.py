@@ -51,6 +51,7 @@ PROJECTS = {
 }  # fmt: skip
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", PROJECTS)
 def test_the_build_and_the_tests_are_found_and_refuse_a_wrong_edit(waggle, tmp_path, kind):
     program, command, edited, files = PROJECTS[kind]

@@ -111,6 +111,7 @@ def test_a_benchmark_that_is_short_or_shows_no_result_makes_the_trust_weak(waggl
     assert "--waggle-repeats" in short and "--waggle-uncompared" in varies and "weaker trust" in made.stderr
 
 
+@pytest.mark.slow
 def test_a_go_suite_runs_a_fixed_number_of_iterations(waggle, tmp_path):
     tool("go")
     files = {
@@ -130,6 +131,7 @@ def test_a_go_suite_runs_a_fixed_number_of_iterations(waggle, tmp_path):
     assert (found["outcome"], found["trust"]) == ("better", "weak")
 
 
+@pytest.mark.slow
 def test_a_google_benchmark_runs_a_fixed_number_of_iterations(waggle, tmp_path):
     home = Path(sys.prefix, "google-benchmark")
     require(home.is_dir(), "Google Benchmark is not installed; .ci/tools installs it")
@@ -156,6 +158,7 @@ def test_a_google_benchmark_runs_a_fixed_number_of_iterations(waggle, tmp_path):
     assert (found["outcome"], found["trust"]) == ("better", "weak")
 
 
+@pytest.mark.slow
 def test_a_criterion_suite_is_scored_by_its_report(waggle, tmp_path):
     files = {
         "Cargo.toml": """

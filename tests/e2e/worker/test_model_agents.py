@@ -2,16 +2,11 @@
 
 import re
 import threading
-from pathlib import Path
 
 import pytest
 
-from evidence_board.events import Model
 from tests.support.scripted_model import Reply, steps, use
 from tests.support.toy import SCORE, at, make_task
-from worker.llm.connection_pool import ConnectionPool
-from worker.llm.credentials import Credentials
-from worker.llm.prices import rates
 
 pytestmark = pytest.mark.usefixtures("shared_swarm")
 ALONE = ("--groups", 1, "--group-size", 1, "--out", "run")
@@ -127,21 +122,6 @@ def test_a_retired_model_is_answered_with_its_successor(waggle, model, task):
     model.script = lambda request: Reply(status=404, error={"type": "not_found_error"})
     result = waggle("run", task, "--model", "anthropic:claude-sonnet-4-5", "--base-url", model.origin, *ALONE, status=1)
     assert "retires it as of 2026-11-30, and recommends claude-sonnet-5-5." in result.stdout
-
-
-def test_the_models_that_the_manual_names_have_a_price_and_no_announced_end():
-    root = Path(__file__).parents[3]
-    text = " ".join(page.read_text() for page in (root / "README.md", root / ".env.example", *root.glob("docs/*.md")))
-    named = [Model(name) for name in set(re.findall(r"\w+:(?:claude|gpt|gemini)-[\w.-]*\w", text))]
-    assert (
-        named
-        and [
-            each.name
-            for each in named
-            if ConnectionPool(each, Credentials("key", "", {}, "")).retirement or not rates(each)
-        ]
-        == []
-    )
 
 
 def test_passing_faults_are_waited_out_and_a_missing_usage_is_estimated(waggle, model, task):

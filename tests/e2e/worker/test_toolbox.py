@@ -92,6 +92,7 @@ threading.Thread(target=swap, daemon=True).start()
     assert "decoy-secret" not in results and (decoy / "key").read_text() == "decoy-secret"
 
 
+@pytest.mark.slow
 def test_a_javascript_cell_does_the_same(run, model):
     node = tool("node")
     model.script = once(

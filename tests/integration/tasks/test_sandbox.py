@@ -1,5 +1,6 @@
 """The sandbox, aimed at decoy files, sockets and processes that each test makes."""
 
+import ctypes
 import dataclasses
 import os
 import socket
@@ -14,14 +15,17 @@ import pytest
 from tasks.errors import TaskError
 from tasks.sandbox.base import NO_SANDBOX
 from tasks.sandbox.environment import Environment, refuse_exposure
+from tasks.sandbox.launcher import seccomp
 from tasks.sandbox.launcher.messages import Launch
 from tasks.sandbox.launcher_pool import SandboxError, open_launcher
 from tasks.sandbox.registry import find_sandbox
 from tasks.spec.task_toml import Run
-from tests.support.command import descendants, eventually, require
+from tests.support.command import descendants, eventually, require, slow
 from tests.support.toy import write
 
 pytestmark = pytest.mark.anyio
+PR_SET_PTRACER = 0x59616D61
+PTRACE_SEIZE = 0x4206
 
 
 @pytest.fixture
@@ -50,7 +54,7 @@ def run(launch, tmp_path):
     return run
 
 
-@pytest.fixture(scope="module", params=["landlock+namespaces", "namespaces", "landlock", "landlock 1"])
+@pytest.fixture(scope="module", params=["landlock+namespaces", *slow("namespaces", "landlock", "landlock 1")])
 def each_sandbox(request):
     """On an old kernel, seccomp stands in for what Landlock learnt later."""
     name, _, version = request.param.partition(" ")
@@ -66,7 +70,10 @@ def is_locked(path):
 
 @pytest.fixture
 def decoy_process():
-    with subprocess.Popen(["sleep", "100"], env={"KEY": "secret"}) as process:
+    def let_anyone_trace_it():  # Otherwise Yama, where the kernel has it, would refuse in the sandbox's place.
+        ctypes.CDLL(None).prctl(PR_SET_PTRACER, ctypes.c_long(-1), 0, 0, 0)
+
+    with subprocess.Popen(["sleep", "100"], env={"KEY": "secret"}, preexec_fn=let_anyone_trace_it) as process:
         yield process.pid
         process.kill()
 
@@ -115,6 +122,7 @@ async def test_a_truncating_open_for_reading_never_reaches_the_file_system(run, 
         python("os.sched_setaffinity(PID, os.sched_getaffinity(0))"),
         python("os.setpriority(os.PRIO_PROCESS, PID, 19)"),
         python("resource.prlimit(PID, resource.RLIMIT_CORE, (0, 0))"),
+        python(f"assert ctypes.CDLL(None).ptrace({PTRACE_SEIZE}, PID, 0, 0) == 0"),
     ],
 )
 async def test_other_processes_are_out_of_reach(run, each_sandbox, command, decoy_process):
@@ -238,20 +246,35 @@ async def test_the_temporary_folders_hold_no_more_than_the_commands_memory(run, 
 @pytest.mark.parametrize(
     "attack",
     [
-        "open('/proc/1/mem', 'rb')",
+        "open('/proc/1/mem', 'rb')",  # The kernel allows this exactly if it would allow ptrace.
         "open('/proc/1/fd/5', 'w')",
-        "assert ctypes.CDLL(None).ptrace(0x4206, 1, 0, 0) == 0",
-        "resource.prlimit(1, resource.RLIMIT_AS, (0, 0))",
         "assert ctypes.CDLL(None).mount(b'', b'../shown', b'', 0x1020, None) == 0",
         "os.chroot('/tmp')",
         "socket.socket(socket.AF_VSOCK)",
     ],
 )
-@pytest.mark.parametrize("name", ["landlock+namespaces", "namespaces"])
+@pytest.mark.parametrize("name", ["landlock+namespaces", *slow("namespaces")])
 async def test_the_first_process_of_its_namespaces_and_its_mounts_are_out_of_reach(run, name, attack):
     sandbox = await find_sandbox(name)
     require(sandbox.is_a_machine, f"no sandbox {name}: {sandbox.detail}")
-    assert (await run(python(attack), sandbox))[1].splitlines()[-1].startswith(("PermissionError", "AssertionError"))
+    # Should the sandbox ever fail to make its namespaces, the attack must not meet the machine's own.
+    ours = {kind: os.readlink(f"/proc/self/ns/{kind}") for kind in ("pid", "mnt")}
+    guard = f"""
+        shared = [kind for kind, ours in {ours}.items() if os.readlink("/proc/self/ns/" + kind) == ours]
+        if shared or os.readlink("/proc/self") != str(os.getpid()):
+            raise SystemExit("it has no namespaces of its own")
+        print("apart", flush=True)
+    """
+    first, *_, last = (await run(python(textwrap.dedent(guard) + attack), sandbox))[1].splitlines()
+    assert first == "apart" and last.startswith(("PermissionError", "AssertionError"))
+
+
+@pytest.mark.parametrize("call", ["prlimit64", "sched_setaffinity"])
+def test_the_filter_keeps_a_command_from_slowing_the_first_process_of_its_namespaces(call):
+    """The rule names that process by its id, which no decoy can have. So the rule is read, and the call is not made."""
+    rules = seccomp._rules(landlock_abi=6, count_cpu=False, network=False, random_layout=False, is_apart=True)
+    deciding = next(rule for rule in rules if call in rule.calls)
+    assert (deciding.action, deciding.when) == (seccomp._DENY, (seccomp.Argument(0, 1),))
 
 
 async def test_a_link_cannot_lead_a_change_of_dates_to_the_hosts_file_of_that_name(run, each_sandbox, tmp_path):

@@ -14,7 +14,7 @@ from tests.support.command import require
 from tests.support.random_model import write_random_model
 from worker.llm.failures import ContextFull
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 WINDOW = 4096
 
 

@@ -12,6 +12,7 @@ from tests.support.scripted_model import steps, use
 from tests.support.staged import HOSTILE
 from tests.support.toy import at, make_task
 
+pytestmark = pytest.mark.slow
 expect.set_options(timeout=30_000)
 
 

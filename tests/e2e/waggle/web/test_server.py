@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import waggle.web as web
@@ -58,6 +59,7 @@ def test_the_metrics_agree_with_the_summary(waggle, copied):
     assert (found["waggle_budget_dollars",], found["waggle_live_agents",]) == (3, 0)
 
 
+@pytest.mark.slow
 def test_promtool_finds_the_metrics_and_the_grafana_queries_clean(waggle, copied, tmp_path):
     promtool, text = tool("promtool"), metrics_of_finished(waggle, copied)
     checked = subprocess.run([promtool, "check", "metrics"], input=text, capture_output=True, text=True)
