@@ -48,7 +48,7 @@ def test_one_command_finds_the_slow_function_and_leaves_a_patch_that_git_ignores
     assert spec["editable"] == ["words/clean.py", "words/count.py"] and "pytest" in spec["run"]["check"]
     assert "of the time is in the editable files' own code" in result.stdout
     note = (project / ".waggle/lib.md").read_text()
-    assert "this result is weak" in note
+    assert "nothing is held out" in note
     assert git(project, "status", "--porcelain") == ""
     git(project, "apply", ".waggle/lib.patch")
     assert WASTE not in (project / "words/clean.py").read_text()
@@ -63,9 +63,11 @@ def test_a_models_workload_is_sent_back_until_it_varies_and_spends_its_time_in_t
         ]
     )
     model.script = lambda request: use("answer", code=next(answers))
-    made = waggle("init", "../task", "--from", ".", "--slow", "counting words is slow", *model.flags).stdout
+    result = waggle("init", "../task", "--from", ".", "--slow", "counting words is slow", *model.flags)
+    made = result.stdout
     assert "a constant would pass" in model.requests[1].text and "of its time is spent in" in model.requests[2].text
-    assert "  | def make_input(seed):" in made and "The baseline is valid" in made and "No case is held" not in made
+    assert "  | def make_input(seed):" in made and "The baseline is valid" in made
+    assert "nothing is held out" not in made + result.stderr
     spec = tomllib.loads((project / "../task/task.toml").read_text())
     assert "wrote their generator" in spec["workload"] and "cases" not in spec["judge"]
     assert spec["editable"] == ["words/clean.py", "words/count.py"]

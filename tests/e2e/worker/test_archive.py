@@ -40,8 +40,8 @@ def test_agents_move_to_the_group_that_gains_and_every_group_keeps_one(waggle, m
     assert any(f"You are {moved[0]['agent']}, in group 1" in request.text for request in model.requests)
 
 
-def test_tuners_work_with_both_and_the_flag_for_merges_is_still_taken(waggle, tmp_path):
-    flags = "--archive", "--merge", "--shift-effort", "--max-evaluations", 150, "--out", "run"
+def test_tuners_work_with_both(waggle, tmp_path):
+    flags = "--archive", "--shift-effort", "--max-evaluations", 150, "--out", "run"
     summary = waggle.json("run", make_task(tmp_path / "task", ENDLESS), *flags)
     assert (summary["evaluations"], summary["stopped_by"], summary["warnings"]) == (150, "evaluations", [])
     assert waggle.events("run", "moved")

@@ -153,4 +153,4 @@ def test_the_first_message_names_the_editable_files_however_many_others_there_ar
     summary = waggle.json("run", make_task(tmp_path / "task", files, judge={"fresh_data": True}), *model.flags, *ALONE)
     assert "solve.sh (3). Others: docs/\n" in model.requests[0].text
     assert model.requests[1].results[0].startswith("docs/7.txt\n")
-    assert summary["held_out"] and "othing was held out" not in waggle("status", "run").stdout
+    assert summary["held_out"] and "nothing is held out" not in waggle("status", "run").stdout
