@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -21,6 +22,7 @@ from waggle.launch.local_swarm import local_swarm, private_server
 
 # Where this is set, each of the suite's many hundred processes would compile Waggle's source anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

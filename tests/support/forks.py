@@ -35,6 +35,7 @@ IMPORTED_LATE = (
     "worker.agents.tuner.loop",
     "worker.llm.providers.chat_completions",
     "openai.resources.chat",
+    "genai_prices.data",
     "scipy.special",
 )
 

@@ -57,7 +57,9 @@ def _write_chat(body, text, calls, sent, cached, answered):
 
 
 def _pieces(text):
-    return [text[start : start + 3] for start in range(0, len(text), 3)]
+    """A short text is cut inside its words. A long one is not, as each piece costs the client about a millisecond."""
+    size = 3 if len(text) <= 150 else 250
+    return [text[start : start + size] for start in range(0, len(text), size)]
 
 
 def _stream_chat(answer):
