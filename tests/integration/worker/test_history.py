@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from tests.support.asking import HEAD, PROTOCOLS, Payer, at_first, client_of
 from tests.support.scripted_model import Reply, ScriptedModel, use
-from worker.agents.model.session import ModelSetup, Session
+from worker.agents.model.session import Session
+from worker.agents.model.setup import ModelSetup
 from worker.harness.pipeline import Pipeline
 from worker.harness.profiles import EFFICIENCY, PLAIN
 from worker.harness.truncation import cut_to_fit
@@ -54,7 +55,7 @@ class Echo(Tool):
 
 def session_with(client, folder, profile=EAGER, head=HEAD):
     setup = ModelSetup(profile, Pipeline(profile), {"echo": Echo}, client, None, None)
-    return Session(setup, SimpleNamespace(agent=Payer(), observations=ObservationStore(Path(folder))), head, str)
+    return Session(setup, SimpleNamespace(agent=Payer(), observations=ObservationStore(Path(folder))), head)
 
 
 async def converse(model, client, moves):
