@@ -15,7 +15,8 @@ from worker.runtime.workspace import Workspace
 CARRY_ON = "The run is not over. Use the tools to find the next gain or, if you see none, `retire`."
 NO_EVALUATIONS = "The run has no evaluations left. If you have a gain that is not submitted, submit it now."
 
-_FILES_NAMED, _DEAD_ENDS_NAMED = 40, 8
+_FILES_NAMED = 40
+_DEAD_ENDS_NAMED = 8
 
 
 def system(spec: Spec, profile: Harness | None = None) -> str:
@@ -68,9 +69,8 @@ def _files(task: Task) -> str:
     editable = _some([f"{name} ({lengths[name]})" for name in named], len(lengths))
     others = [name for name in regular_files(task.workspace) if name not in lengths and not name.startswith(".")]
     tops = sorted({"".join(name.partition("/")[:2]) for name in others})
-    return f"editable, with their lines: {editable}" + (
-        f". Others: {_some(tops[:_FILES_NAMED], len(tops))}" * bool(tops)
-    )
+    rest = f". Others: {_some(tops[:_FILES_NAMED], len(tops))}" if tops else ""
+    return f"editable, with their lines: {editable}{rest}"
 
 
 def _some(names: list[str], total: int) -> str:

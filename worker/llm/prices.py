@@ -44,10 +44,10 @@ def describe(model: Model) -> str:
     """Return the price in words, as it was read or looked up, or nothing if it is unknown."""
     if not (price := rates(model)):
         return ""
-    cache = f" (cache: ${price.cache_read:g} to read, ${price.cache_write:g} to write)"
     has_a_cache = not price.input == price.cache_read == price.cache_write
+    cache = f" (cache: ${price.cache_read:g} to read, ${price.cache_write:g} to write)" if has_a_cache else ""
     source = "as given" if model.price else "as published"
-    return f"${price.input:g} in and ${price.output:g} out{cache * has_a_cache} for a million tokens, {source}"
+    return f"${price.input:g} in and ${price.output:g} out{cache} for a million tokens, {source}"
 
 
 def context_window(model: Model) -> int | None:

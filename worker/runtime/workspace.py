@@ -225,7 +225,7 @@ async def create_workspace(agent: AgentContext, folder: Path) -> Workspace:
     workspace = Workspace(agent, folder, ObservationStore(folder / "archive"))
     workspace.begin_at(agent.record.snapshot or agent.group.best)
     workspace.outcomes_told = {change.id: change.settled_at for change in agent.state.queue.submitted_by(agent.name)}
-    await run.template.fill(workspace.path, await run.store.get_files(workspace.parent))
+    await run.template.fill(workspace.path, await agent.files_of(workspace.parent))
     (workspace.path / SCRIPTS).mkdir(exist_ok=True)
     os.utime(folder / "home")
     workspace.written_at = (folder / "home").stat().st_ctime

@@ -15,7 +15,7 @@ _CONFLICTS_SHOWN, _SIDE_SHOWN = 6, 1200
 async def replace_files(workspace: Workspace, snapshot: str) -> str:
     """Save the agent's edits, and replace its editable files with the snapshot's. Return what to tell the agent."""
     before, unsaved = await _save(workspace)
-    await _put(workspace, await workspace.agent.run.store.get_files(snapshot), snapshot)
+    await _put(workspace, await workspace.agent.files_of(snapshot), snapshot)
     kept = f" Your unsaved edits are kept as snapshot {before[:SHORT_ID]}." if unsaved else ""
     return f"Your editable files are now snapshot {snapshot[:SHORT_ID]}.{kept}"
 
@@ -26,7 +26,7 @@ async def rebase(workspace: Workspace, onto: str) -> str:
     queue = agent.state.queue
     shared = set(queue.lineage(onto)) | (queue.landed.keys() if onto == agent.state.champion.snapshot else set())
     base = next((each for each in reversed(workspace.history) if each in shared), workspace.history[0])
-    original, ours, theirs = [await agent.run.store.get_files(name) for name in (base, onto, before)]
+    original, ours, theirs = [await agent.files_of(name) for name in (base, onto, before)]
     merged = await to_thread.run_sync(merge, original, ours, theirs)
     await _put(workspace, merged.files, onto)
     told = f"Your editable files are now snapshot {onto[:SHORT_ID]}, with your own changes on top"

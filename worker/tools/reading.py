@@ -54,9 +54,9 @@ class Read(Tool):
         """Return a warning if the path is a handle, and a file whose text it holds has changed since."""
         versions = workspace.observations.versions(self.path)
         changed = [path for path, version in versions.items() if workspace.version(path) != version]
-        return f"[This is old text: {', '.join(changed[:10])} has changed since. Read the file itself.]\n" * bool(
-            changed
-        )
+        if not changed:
+            return ""
+        return f"[This is old text: {', '.join(changed[:10])} has changed since. Read the file itself.]\n"
 
     def label(self, workspace: Workspace, lines: Sequence[str], index: int) -> str:
         """Return the prefix for a line of a file. Hashline overrides this to show its anchors."""
@@ -74,7 +74,7 @@ class Read(Tool):
         if scheme != "snapshot":
             raise ToolError(f"there is no {self.path[:80]}; copy the handle exactly")
         prefix, _, path = rest.partition("/")
-        files = await workspace.agent.run.store.get_files(find_snapshot(workspace.agent, prefix))
+        files = await workspace.agent.files_of(find_snapshot(workspace.agent, prefix))
         if path and path not in files:
             raise ToolError(f"that snapshot has no {path}; it has {', '.join(files)[:500]}")
         return self._lines(files[path][0]) if path else [f"{name}\n" for name in files]
@@ -133,7 +133,8 @@ class Grep(Tool):
                 if (left := deadline - time.monotonic()) <= 0:
                     raise TimeoutError
                 if pattern.search(line, timeout=left, concurrent=True):
-                    files += [name] * bool(title)
+                    if title:
+                        files.append(name)
                     yield f"{title}{self.label(workspace, name, lines, index)}{line[:300]}"
                     title = ""
 

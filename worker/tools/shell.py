@@ -19,8 +19,10 @@ SHOWN = 12_000
 KEPT = 1_000_000
 """How many characters of it are kept behind a handle, for the agent to page through."""
 MOST_IN_BACKGROUND = 4
-_SHORTEST_TIMEOUT, _LONGEST_TIMEOUT = 120, 86_400
+_SHORTEST_TIMEOUT = 120
+_LONGEST_TIMEOUT = 86_400
 _NEVER_CUT = 30
+"""However near the run's end is, a command gets this many seconds."""
 
 Command = Annotated[str, Field(max_length=30_000)]
 

@@ -134,7 +134,7 @@ async def _report(agent: AgentContext) -> str:
         parts.append(f"The profile of snapshot {latest.snapshot[:SHORT_ID]}. {show_profile(latest.profile)}")
         hot = [spot.path for spot in latest.profile.spots]
     if state.lead_decision is None:
-        files = await agent.run.store.get_files(state.start_snapshot)
+        files = await agent.files_of(state.start_snapshot)
         files = {path: files[path] for path in (*hot, *files) if path in files}
         code = "\n".join(f"## {path}\n{content.decode(errors='replace')}" for path, (content, _) in files.items())
         parts += [f"Open the run: give each group its direction. The editable files:\n{code[:_CODE_CHARACTERS]}"]

@@ -43,7 +43,7 @@ class Tuners:
     async def work(self, agent: AgentContext) -> None:
         """Run one tuner: evaluate point after point, and submit its best whenever that is worth a verdict."""
         if not self._start:
-            start = await self._run.store.get_files(agent.state.start_snapshot)
+            start = await agent.files_of(agent.state.start_snapshot)
             self._start, self._knobs = start, find_knobs(start)
         if not self._knobs:
             return
@@ -69,7 +69,7 @@ class Tuners:
         snapshot = agent.record.snapshot
         if snapshot is None or not (snapshot in agent.state.evaluation_requests or snapshot in agent.state.evaluations):
             return None
-        files = await self._run.store.get_files(snapshot)
+        files = await agent.files_of(snapshot)
         return Attempt(snapshot, agent.group.best, self._point_of(files), files)
 
     async def _request(self, agent: AgentContext) -> Attempt | None:
@@ -79,7 +79,7 @@ class Tuners:
             if agent.state.evaluations_left <= 0:
                 return None
             parent, search = agent.group.best, self._search(agent)
-            best = self._point_of(files := await self._run.store.get_files(parent))
+            best = self._point_of(files := await agent.files_of(parent))
             if set_knobs(self._start, self._knobs, best) == files:  # A guest's code may differ in more than knobs.
                 search.learn(best, agent.state.dev_score(parent))
             for entry in agent.news():

@@ -1,4 +1,4 @@
-"""Searches the knobs of one snapshot for a short while. The `tune` tool and the tuners of a mixed run both use this."""
+"""Searches the knobs of one snapshot for a short while. The `tune` tool and the tuners of a mixed run both do."""
 
 from dataclasses import dataclass, field
 
