@@ -1,4 +1,4 @@
-"""Defines the events of the log. These structs are the stored format: add to them, but never rename or reuse a name."""
+"""Defines the events of the log, which are its stored format. A change to one needs a step in upgrade.py."""
 
 from typing import Literal
 
@@ -24,6 +24,8 @@ StopReason = Literal["time", "evaluations", "target", "budget", "exhausted", "us
 Priority = Literal["P0", "P1", "P2", "P3"]
 Trust = Literal["full", "weak"]
 """Trust is weak if the candidate shares a process with what scores it."""
+AgentRole = Literal["member", "guest", "lead", "polisher", "reviewer", "stand_in"]
+"""A stand-in runs on no host. It is the author of what comes from outside the swarm: a whole snapshot, or a bill."""
 Knobs = dict[str, int | float | str]
 
 
@@ -216,8 +218,6 @@ class Plan(Struct, frozen=True, kw_only=True):
     lead_model: Model | None = None
     lead_every: float = 60.0
     archive: bool = False
-    merge: bool = False
-    """This has no effect. In a log from before the merge queue, it meant that an agent merged the groups' work."""
     shift_effort: bool = False
     board: bool = True
     """Without boards, each agent is a group of its own, and nothing passes between the agents."""
@@ -225,7 +225,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     grace: float | None = None
     """The merge queue gets this many seconds to drain when the time is up. None means the default."""
     agent_traits: AgentTraits | None = None
-    """Read it through `agents`, because older logs lack it."""
+    """Read it through `agents`."""
     analyses: tuple[AnalysisKind, ...] = ()
     """The run makes these kinds of analysis."""
     tuners: int = 0
@@ -246,8 +246,15 @@ class Plan(Struct, frozen=True, kw_only=True):
 
     @property
     def measuring_costs_money(self) -> bool:
-        """Return whether every run of a case is paid for. The coordinator then orders none that it can do without."""
+        """Return whether every run of a case is paid for, so that none is made that the run can do without.
+
+        Three policies follow: `trims`, `Change.goes_alone` and `RunState.verdicts_occupy_a_machine`.
+        """
         return self.child_runs is not None
+
+    @property
+    def trims(self) -> bool:
+        return bool(self.trim_time) and not self.measuring_costs_money
 
     @property
     def models(self) -> list[Model]:
@@ -406,6 +413,7 @@ class AgentOrdered(CoordinatorEvent, frozen=True, kw_only=True, tag="agent_order
 
     agent: str
     group: int
+    role: AgentRole = "member"
 
 
 class Placed(CoordinatorEvent, frozen=True, kw_only=True, tag="placed"):
@@ -427,7 +435,7 @@ class JobOrdered(CoordinatorEvent, frozen=True, kw_only=True, tag="job_ordered")
     """For a verdict or a delivery, this is the verdict's number in the run, which sets its share of the run's error
     rate. For a sealed job, it counts the earlier sealed jobs, each of which had cases of its own."""
     batch: str = ""
-    """A screening or a verdict belongs to this batch. A verdict from before the merge queue has none."""
+    """A screening or a verdict belongs to this batch."""
     glance: bool = False
     """A screening that is only a glance should take as few runs as it can."""
     removal: bool = False
@@ -492,7 +500,7 @@ class Promoted(CoordinatorEvent, frozen=True, kw_only=True, tag="promoted"):
     replaces: str
     batch: str = ""
     changes: tuple[str, ...] = ()
-    """These changes were proved together. A promotion from before the merge queue has no batch and no changes."""
+    """These changes were proved together."""
 
 
 class Revoked(CoordinatorEvent, frozen=True, kw_only=True, tag="revoked"):
@@ -518,18 +526,6 @@ class Moved(CoordinatorEvent, frozen=True, kw_only=True, tag="moved"):
     group: int
     snapshot: str
     drawn: bool = False
-
-
-class MergeOrdered(CoordinatorEvent, frozen=True, kw_only=True, tag="merge_ordered"):
-    """Two snapshots are to be merged, and the result goes on the board of the group that made `theirs`.
-
-    Only a log from before the merge queue has this event.
-    """
-
-    group: int
-    base: str
-    ours: str
-    theirs: str
 
 
 class Dealt(CoordinatorEvent, frozen=True, kw_only=True, tag="dealt"):
@@ -666,14 +662,6 @@ class Saved(Event, frozen=True, kw_only=True, tag="saved"):
 
     snapshot: str
     parent: str
-
-
-class Merged(Event, frozen=True, kw_only=True, tag="merged"):
-    """This answers a `MergeOrdered`, and so occurs only in a log from before the merge queue."""
-
-    order: str
-    snapshot: str | None
-    """This is None if the merge gave one of its two inputs."""
 
 
 class LeadRelay(Struct, frozen=True):
@@ -939,31 +927,25 @@ class Reviewed(Event, frozen=True, kw_only=True, tag="reviewed"):
     """This says, for each reviewer that failed, what went wrong."""
 
 
+class Obsolete(Event, frozen=True, kw_only=True, tag="obsolete"):
+    """Keeps the place of an earlier release's event that no longer has any effect."""
+
+
 AFTER_THE_END = (Resumed, ReviewStarted, Remeasured)
 """These events may follow `Finished`."""
 OF_A_REVIEW = (GrantRequested, Granted, GrantSettled, Reviewed)
 """These events may also follow `Finished`, but only while a review is under way."""
 OF_AGENTS = (
     Joined, AgentStarted, AgentLeft, AgentStopped, Posted, EvaluationRequested, Submitted, GrantRequested, GrantSettled,
-    Merged, Led, Saved, AnalysisRequested,
+    Led, Saved, AnalysisRequested,
 )  # fmt: skip
 OF_VERIFIERS = (
-    JobStarted,
-    Declined,
-    Progressed,
-    ChildRequested,
-    Baselined,
-    Evaluated,
-    Screened,
-    Verified,
-    Delivered,
-    Sealed,
-    Profiled,
-    Covered,
-)
+    JobStarted, Declined, Progressed, ChildRequested, Baselined, Evaluated, Screened, Verified, Delivered, Sealed,
+    Profiled, Covered,
+)  # fmt: skip
 KNOWN = (
     Opened | Resumed | Waiting | Started | AgentOrdered | Placed | JobOrdered | Promoted | Relayed | Moved | Granted
-    | Stopping | Finished | Hinted | Joined | MergeOrdered | Reassigned | Merged | Led | ReviewStarted | Reviewed
+    | Stopping | Finished | Hinted | Joined | Reassigned | Obsolete | Led | ReviewStarted | Reviewed
     | AgentStarted | AgentLeft | AgentStopped | Posted | EvaluationRequested | Submitted | GrantRequested | GrantSettled
     | JobStarted | Baselined | Evaluated | Verified | Sealed | ChildRequested | ChildEnded
     | BatchOpened | BatchMerged | BatchClosed | Settled | Revoked | Saved | Progressed | Screened | Remeasured

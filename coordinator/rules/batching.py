@@ -126,8 +126,8 @@ def _unscreened(state: RunState, changes: Sequence[Change]) -> Iterator[Change]:
     removals_look_plenty = sum(_expected_gain(state, change) for change in promising if change.removes) >= _PLENTY
     others_first = promising or any(change.removes and (change.glanced or not change.screening) for change in waiting)
     for change in changes:
-        if change.whole or state.plan.measuring_costs_money:
-            continue  # A tuner's point is ranked by its dev score, and a paid measurement is not spent on ranking.
+        if change.goes_alone:
+            continue
         if change.screening is None:
             # On a steady score a verdict costs no more, so a change that has no rival needs no ranking.
             if state.is_noisy or change.removes or len(waiting) > 1:
@@ -167,7 +167,7 @@ def _is_doubtful(change: Change) -> bool:
 
 
 def _goes_alone(state: RunState, change: Change) -> bool:
-    return bool(change.whole or state.plan.measuring_costs_money or _restores(state, change) or _is_doubtful(change))
+    return bool(change.goes_alone or _restores(state, change) or _is_doubtful(change))
 
 
 def _restores(state: RunState, change: Change) -> bool:
@@ -198,9 +198,7 @@ def _expected_gain(state: RunState, change: Change) -> float:
 def _may_build_on(state: RunState, ahead: Sequence[Batch], changes: Sequence[Change]) -> bool:
     """Return whether it pays to work ahead: the batches before will probably win, and these changes add to them."""
     earlier = [state.queue.changes[name] for batch in ahead for name in batch.changes]
-    return not (
-        state.plan.measuring_costs_money or any(map(_is_doubtful, earlier)) or any(each.whole for each in changes)
-    )
+    return not (any(map(_is_doubtful, earlier)) or any(each.goes_alone for each in changes))
 
 
 def _should_make_way(state: RunState, batch: Batch, newcomers: Sequence[Change]) -> bool:
@@ -210,7 +208,7 @@ def _should_make_way(state: RunState, batch: Batch, newcomers: Sequence[Change])
     """
     progress = state.progress.get(batch.job or "")
     riding = [state.queue.changes[name] for name in batch.changes]
-    if not progress or progress.pairs_left <= USUAL_PAIRS or state.plan.measuring_costs_money:
+    if not progress or progress.pairs_left <= USUAL_PAIRS or not state.verdicts_occupy_a_machine:
         return False
     if max(change.displaced for change in riding) >= MOST_DISPLACEMENTS or any(map(_is_doubtful, newcomers)):
         return False

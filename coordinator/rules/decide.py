@@ -101,7 +101,7 @@ def _while_stopping(state: RunState, now: float, presence: Presence) -> Iterator
 def _order_members(state: RunState) -> Iterator[ev.AgentOrdered]:
     groups, size = len(state.plan.directions), state.plan.group_size
     for number in range(1, state.plan.tuners + 1):
-        yield ev.AgentOrdered(id=f"agent:{POLISHER}{number}", agent=f"{POLISHER}{number}", group=1)
+        yield ev.AgentOrdered(id=f"agent:{POLISHER}{number}", agent=f"{POLISHER}{number}", group=1, role="polisher")
     if state.members_ordered >= groups * size:
         return
     for member in range(1, size + 1):

@@ -8,7 +8,7 @@ from evidence_board.state.run_state import RunState
 
 def order_evaluations(state: RunState, machines: int) -> Iterator[ev.JobOrdered]:
     left = state.evaluations_left
-    if state.is_noisy and state.queue.open_batches("verdict") and not state.plan.measuring_costs_money:
+    if state.verdicts_occupy_a_machine and state.queue.open_batches("verdict"):
         # Timed runs take turns. On a machine with many cores, the verdict would get one turn in many.
         left = min(left, machines - sum(job.kind == "evaluation" for job in state.jobs.values()))
     for snapshot, requests in state.evaluation_requests.items():

@@ -11,7 +11,7 @@ LONGEST_WAIT = 60.0
 
 def order_lead(state: RunState) -> Iterator[ev.AgentOrdered]:
     if state.plan.lead_model:
-        yield ev.AgentOrdered(id=f"agent:{LEAD}", agent=LEAD, group=0)
+        yield ev.AgentOrdered(id=f"agent:{LEAD}", agent=LEAD, group=0, role="lead")
 
 
 def awaits_first_directions(state: RunState, now: float) -> bool:

@@ -96,7 +96,7 @@ def _order_jobs(state: RunState) -> Iterator[ev.JobOrdered]:
     trial = state.trials
     for batch in state.queue.batches.values():
         kind, first = batch.opened.purpose, state.queue.changes[batch.changes[0]]
-        if batch.snapshot is None or batch.job or (kind == "verdict" and not _needs_a_verdict(state, batch)):
+        if batch.snapshot is None or batch.job or (kind == "verdict" and _verdict_on(state, batch)):
             continue
         if kind == "verdict":
             trial += 1
@@ -110,17 +110,6 @@ def _order_jobs(state: RunState) -> Iterator[ev.JobOrdered]:
             glance=kind == "screening" and needs_only_a_glance(state, first),
             removal=kind == "screening" and bool(first.removes),
         )
-
-
-def _needs_a_verdict(state: RunState, batch: Batch) -> bool:
-    """Return whether a verdict must be ordered for the batch.
-
-    It need not be if the batch has one, or if one from before the merge queue is under way, which may be on this very
-    snapshot.
-    """
-    return not (
-        _verdict_on(state, batch) or any(job.kind == "verdict" and not job.batch for job in state.jobs.values())
-    )
 
 
 def _verdict_on(state: RunState, batch: Batch) -> ev.Verified | None:

@@ -94,7 +94,7 @@ def wind_down(state: RunState, now: float, presence: Presence) -> Iterator[ev.Co
 
 def _deliver_and_seal(state: RunState, now: float) -> Iterator[ev.JobOrdered]:
     job = partial(ev.JobOrdered, snapshot=state.champion.snapshot, against=state.task.baseline)
-    trims = state.plan.trim_time and state.promotions and not (state.user_stop or state.plan.measuring_costs_money)
+    trims = state.plan.trims and state.promotions and not state.user_stop
     if trims and not state.delivering:
         yield job(id=f"job:delivery:{state.reopenings}", kind="delivery", trial=state.trials + 1)
     elif not trims or state.delivered or now >= trimming_ends(state):

@@ -2,6 +2,7 @@
 
 from evidence_board import events as ev
 from evidence_board.errors import CorruptData
+from evidence_board.upgrade import predates_the_queue
 
 _ROUNDING = 1e-9
 
@@ -148,7 +149,7 @@ class Invariants:
         if verdict is None or verdict.outcome != "better":
             return "follows no `better` verdict on that snapshot against the champion"
         # A failure just after the verdict can cross the promotion on its way. A revocation then follows.
-        if event.batch and self._failed_at.get(event.snapshot, verdict.seq) < verdict.seq:
+        if self._failed_at.get(event.snapshot, verdict.seq) < verdict.seq and not predates_the_queue(event):
             return "promotes a snapshot that was known to have failed"
         self._champions.append(event.snapshot)
         return None

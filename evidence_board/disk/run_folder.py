@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 
 from evidence_board import events as ev
-from evidence_board import snapshots
+from evidence_board import snapshots, upgrade
 from evidence_board.errors import BoardError, CorruptData
 from evidence_board.snapshots import Files
 
@@ -231,7 +231,7 @@ class RunFolder:
         try:
             if number == 1:
                 self._require_known_format(line)
-            return ev.decode(line)
+            return upgrade.decode(line)
         except ValueError as problem:
             raise CorruptData(f"line {number} of {self.log_file} is not an event ({problem})") from None
 

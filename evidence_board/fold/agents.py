@@ -3,16 +3,20 @@
 from evidence_board import events as ev
 from evidence_board.fold import budget
 from evidence_board.state.board import Entry
-from evidence_board.state.run_state import LEAD, MERGER, POLISHER, Agent, AgentRole, RunState
-
-_SPECIAL_ROLES: dict[str, AgentRole] = {LEAD: "lead", MERGER: "merger"}
+from evidence_board.state.run_state import Agent, RunState
 
 
 def order(state: RunState, event: ev.AgentOrdered) -> None:
-    role = _SPECIAL_ROLES.get(event.agent, "polisher" if event.agent.startswith(POLISHER) else "member")
-    state.agents[event.agent] = Agent(event.group, state.last_time, role=role)
-    if role == "member":
+    add(state, event.agent, event.group, event.role)
+    if event.role == "member":
         state.members_ordered += 1
+
+
+def add(state: RunState, name: str, group: int, role: ev.AgentRole) -> None:
+    """Add an agent. One that no host will run counts as stopped, so that nothing waits for it."""
+    state.agents[name] = agent = Agent(group, state.last_time, role=role)
+    if not agent.needs_a_host:
+        mark_stopped(state, name)
 
 
 def reassign(state: RunState, event: ev.Reassigned) -> None:

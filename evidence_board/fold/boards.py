@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from evidence_board import events as ev
-from evidence_board.fold import archive
 from evidence_board.state.board import SHORT_ID, Entry, describe_evaluation
 from evidence_board.state.merge_queue import Change
-from evidence_board.state.run_state import MERGER, RECENT_FINDINGS, Effort, Group, RunState
+from evidence_board.state.run_state import RECENT_FINDINGS, ArchivedSnapshot, Effort, Group, RunState
 
 _FADING = 0.9
 """Each evaluation multiplies a group's recent effort by this, so that older ones count for less."""
@@ -76,14 +75,15 @@ def show_evaluation(state: RunState, request: ev.EvaluationRequested, result: ev
         author=sys.intern(request.author),
         grade="measured",
         kind="evaluation",
-        text=describe_evaluation(result) + _of_a_merge(state, request),
+        text=describe_evaluation(result),
         snapshot=result.snapshot,
         score=result.score,
         knobs=request.knobs,
     )
     group.board.append(entry)
     group.since_gain += 1
-    archive.keep(state, request, result.score)
+    if state.plan.archive:  # In any other run, the log is enough.
+        _archive(state, request, result.score)
     _note_effort(state, group.recent, request.parent, result.score)
     if result.score is None:
         return
@@ -103,9 +103,11 @@ def _build_on(group: Group, snapshot: str, score: float | None) -> None:
         group.score = score
 
 
-def _of_a_merge(state: RunState, request: ev.EvaluationRequested) -> str:
-    merge = state.merge if request.author == MERGER else None
-    return f", by merging {merge.ours[:SHORT_ID]} and {merge.theirs[:SHORT_ID]}" if merge else ""
+def _archive(state: RunState, request: ev.EvaluationRequested, score: float | None) -> None:
+    if parent := state.archive.get(request.parent):
+        parent.explored += 1
+    if score is not None and request.snapshot not in state.archive:
+        state.archive[request.snapshot] = ArchivedSnapshot(len(state.archive), score)
 
 
 def _note_effort(state: RunState, effort: Effort, parent: str, score: float | None) -> None:

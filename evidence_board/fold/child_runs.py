@@ -2,14 +2,13 @@
 
 from evidence_board import events as ev
 from evidence_board.fold import agents
-from evidence_board.state.run_state import CHILD_RUNS, Agent, RunState
+from evidence_board.state.run_state import CHILD_RUNS, RunState
 
 
 def add_grant_holder(state: RunState) -> None:
     """Add an agent that never works, in whose name the child runs are paid for. Only agents can hold grants."""
     if state.plan.child_runs:
-        state.agents[CHILD_RUNS] = Agent(0, state.last_time, role="child_runs")
-        agents.mark_stopped(state, CHILD_RUNS)
+        agents.add(state, CHILD_RUNS, 0, "stand_in")
 
 
 def request(state: RunState, event: ev.ChildRequested) -> None:

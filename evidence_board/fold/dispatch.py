@@ -8,7 +8,6 @@ from evidence_board.errors import CorruptData
 from evidence_board.fold import (
     agents,
     analyses,
-    archive,
     boards,
     budget,
     child_runs,
@@ -18,11 +17,8 @@ from evidence_board.fold import (
     lifecycle,
     merge_queue,
 )
-from evidence_board.state.run_state import (
-    Champion,
-    Group,
-    RunState,
-)
+from evidence_board.state.run_state import Champion, Group, RunState
+from evidence_board.upgrade import EXPANSIONS
 
 
 def fold(events: Iterable[ev.Event]) -> RunState:
@@ -76,13 +72,14 @@ def apply(state: RunState, event: ev.Event) -> None:
     state.seen.add(event.id)
     if event.time > state.last_time and not state.finished:
         state.last_time = event.time
-    kind = type(event)
+    expand = EXPANSIONS.get(type(event))
     try:
-        step = _STEPS.get(kind)
-        if step is None and _may_act(state, event):
-            step = _AGENT_STEPS.get(kind)
-        if step is not None:
-            step(state, event)
+        for each in expand(state, event) if expand else (event,):
+            step = _STEPS.get(type(each))
+            if step is None and _may_act(state, each):
+                step = _AGENT_STEPS.get(type(each))
+            if step is not None:
+                step(state, each)
     except KeyError:
         raise CorruptData(
             f"event {event.seq} ({ev.type_of(event)}) names something that no earlier event does"
@@ -134,7 +131,6 @@ _STEPS: _Steps = {
     ev.Revoked: merge_queue.revoke,
     ev.Relayed: boards.relay,
     ev.Moved: boards.move,
-    ev.MergeOrdered: archive.order_merge,
     ev.Reassigned: agents.reassign,
     ev.ReviewStarted: lifecycle.start_review,
     ev.Reviewed: lifecycle.take_review,
@@ -148,7 +144,6 @@ _AGENT_STEPS: _Steps = {
     ev.AgentStopped: agents.stop,
     ev.Posted: boards.post,
     ev.Led: lead.lead,
-    ev.Merged: archive.end_merge,
     ev.EvaluationRequested: evaluations.request_evaluation,
     ev.Submitted: merge_queue.submit,
     ev.AnalysisRequested: analyses.request,

@@ -7,13 +7,7 @@ from evidence_board.fold import boards, merge_queue
 from evidence_board.fold.warm_start import apply_warm_start
 from evidence_board.state.analyses import analysis_of
 from evidence_board.state.board import describe_evaluation, describe_verdict
-from evidence_board.state.run_state import (
-    JOB_SECONDS,
-    ArchivedSnapshot,
-    Champion,
-    Durations,
-    RunState,
-)
+from evidence_board.state.run_state import JOB_SECONDS, ArchivedSnapshot, Champion, Durations, RunState
 
 
 def order_job(state: RunState, job: ev.JobOrdered) -> None:
@@ -81,7 +75,7 @@ def take_baseline(state: RunState, result: ev.Baselined) -> None:
             group.score = result.dev_score
         if result.dev_score is not None:
             state.best_dev_score = result.dev_score
-            state.archive[result.snapshot] = ArchivedSnapshot(0, result.dev_score, ())
+            state.archive[result.snapshot] = ArchivedSnapshot(0, result.dev_score)
         if state.plan.warm_start and result.score is not None:
             apply_warm_start(state, state.plan.warm_start, result.seq)
 

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from evidence_board import events as ev
 from evidence_board.fold import agents, merge_queue
 from evidence_board.state.crew import Crew
-from evidence_board.state.run_state import REVIEWER, Agent, RunState
+from evidence_board.state.run_state import REVIEWER, RunState
 
 
 def start(state: RunState, event: ev.Started) -> None:
@@ -26,7 +26,7 @@ def resume(state: RunState, event: ev.Resumed) -> None:
     state.hosts, state.verifiers = Crew(), Crew()
     had_stopped = state.stopping is not None or state.finished
     for name, agent in state.agents.items():
-        if had_stopped or agent.stopped or agent.role == "merger":
+        if had_stopped or agent.stopped:
             if agent.needs_a_host:
                 agents.take_off_host(state, name)
             else:
@@ -68,8 +68,7 @@ def take_remeasurement(state: RunState, event: ev.Remeasured) -> None:
 
 def start_review(state: RunState, event: ev.ReviewStarted) -> None:
     state.reviewing, state.plan = True, replace(state.plan, budget=event.budget)
-    state.agents[REVIEWER] = Agent(0, state.last_time, role="reviewer")
-    agents.mark_stopped(state, REVIEWER)
+    agents.add(state, REVIEWER, 0, "reviewer")
 
 
 def take_review(state: RunState, event: ev.Reviewed) -> None:

@@ -31,13 +31,15 @@ def submit(state: RunState, event: ev.Submitted) -> None:
 
 def _change_of(state: RunState, event: ev.Submitted) -> Change:
     queue, role = state.queue, state.agents[event.author].role
-    whole = role in ("warm_start", "merger") or (role == "member" and state.plan.has_tuners) or not state.plan.board
+    whole = role == "stand_in" or (role == "member" and state.plan.has_tuners) or not state.plan.board
     ancestors: tuple[str, ...] = ()
     if not whole:
         queue.note_parent(event.snapshot, event.parent)
         lineage = event.ancestors or queue.lineage(event.parent)
         ancestors = queue.back_to_landed(each for each in lineage if each != event.snapshot)
-    return Change(event.id, event.snapshot, ancestors, [], len(state.seen), whole)
+    # A tuner's point is ranked by its dev score, and a paid measurement is not spent on ranking.
+    goes_alone = whole or state.plan.measuring_costs_money
+    return Change(event.id, event.snapshot, ancestors, [], len(state.seen), whole=whole, goes_alone=goes_alone)
 
 
 def _enqueue(state: RunState, change: Change) -> Change:
@@ -119,8 +121,7 @@ def take_job(state: RunState, job: ev.JobOrdered) -> bool:
     """Attach a screening or a verdict to its batch. Return False if the job is no longer wanted."""
     if batch := state.queue.batches.get(job.batch):
         batch.job = job.id
-        return True
-    return not job.batch and job.against == state.champion.snapshot
+    return batch is not None
 
 
 def take_screening(state: RunState, job: ev.JobOrdered, result: ev.Screened) -> None:
@@ -142,10 +143,6 @@ def take_verdict(state: RunState, job: ev.JobOrdered, result: ev.Verified) -> No
         batch.verdict = result
         if len(batch.changes) == 1:
             queue.changes[batch.changes[0]].gain = result.gain
-    elif result.outcome != "better" and not queue.batches_opened:
-        # Before the merge queue, a verdict was on one submission, and settled it. Once such a run has been resumed,
-        # the queue has the submission, and may well find a gain in it that the whole snapshot lacked.
-        _settle(state, queue.by_snapshot[result.snapshot], result.outcome, describe_verdict(result))
 
 
 def take_settlement(state: RunState, event: ev.Settled) -> None:
@@ -153,14 +150,10 @@ def take_settlement(state: RunState, event: ev.Settled) -> None:
     if not (change := queue.waiting.get(event.change)):
         return
     reason = event.reason
-    if event.outcome == "not_better" and _is_probable(change.gain) and _may_be_reserved(state, change):
+    if event.outcome == "not_better" and _is_probable(change.gain) and not (change.goes_alone or change.removes):
         queue.reserve = dict([*queue.reserve.items(), (change.id, change)][-_MOST_IN_RESERVE:])
         reason += "; its gain is too small to prove alone, so it will be tried again together with later changes"
     _settle(state, change, event.outcome, reason)
-
-
-def _may_be_reserved(state: RunState, change: Change) -> bool:
-    return not (change.whole or change.removes or state.plan.measuring_costs_money)
 
 
 def promote(state: RunState, event: ev.Promoted) -> None:
@@ -169,13 +162,13 @@ def promote(state: RunState, event: ev.Promoted) -> None:
     verdict = queue.verdicts.get((event.snapshot, event.replaces))
     if not (verdict and verdict.outcome == "better" and event.replaces == state.champion.snapshot):
         return
-    names = event.changes or (queue.by_snapshot[event.snapshot].id,)
+    names = event.changes
     changes = [queue.changes[name] for name in names]
     author = changes[0].author or state.champion.agent
     state.former_champions.append(state.champion)
     state.champion = Champion(event.snapshot, verdict.score, author, verdict, state.last_time, state.evaluated, names)
     queue.batches.pop(event.batch, None)
-    state.drop_jobs(lambda job: job.kind == "verdict" and job.batch in ("", event.batch))
+    state.drop_jobs(lambda job: job.kind == "verdict" and job.batch == event.batch)
     reason = describe_verdict(verdict)
     if len(changes) > 1:
         reason += f", proved together with {counted(len(changes) - 1, 'other change')}"

@@ -7,13 +7,12 @@ from evidence_board.fold import agents, merge_queue
 from evidence_board.fold.boards import normalized
 from evidence_board.fold.evaluations import request_evaluation
 from evidence_board.state.board import Entry
-from evidence_board.state.run_state import WARM_START, Agent, RunState
+from evidence_board.state.run_state import WARM_START, RunState
 
 
 def apply_warm_start(state: RunState, warm_start: ev.WarmStart, seq: int) -> None:
     """Copy the earlier run's posts to the boards, and have its champion evaluated and submitted."""
-    state.agents[WARM_START] = Agent(1, state.last_time, role="warm_start")
-    agents.mark_stopped(state, WARM_START)
+    agents.add(state, WARM_START, 1, "stand_in")
     _copy_posts(state, warm_start, seq)
     snapshot, parent = warm_start.snapshot, state.task.baseline
     summary = f"the champion of run {warm_start.run}"

@@ -16,6 +16,7 @@ from nats.aio.msg import Msg
 from nats.js.api import RePublish, StreamConfig
 
 from evidence_board import events as ev
+from evidence_board import upgrade
 from evidence_board.concurrency import map_concurrently
 from evidence_board.errors import BoardError, RunLost
 from evidence_board.fold.dispatch import apply, begin, has_effect
@@ -192,7 +193,7 @@ class Log:
         if kind == "promoted":
             self._last_promotion = self._cursor
         try:
-            event = replace(ev.decode(data), seq=self._count + 1)
+            event = replace(upgrade.decode(data), seq=self._count + 1)
         except ValueError as problem:
             logger.warning("passed over message %d of run %s, which is no event: %s", self._cursor, self.run, problem)
             return

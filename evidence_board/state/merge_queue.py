@@ -24,6 +24,8 @@ class Change:
     """This is a position in the log, like `settled_at`."""
     whole: bool = False
     """The change is a whole state, such as a tuner's knob values, and replaces the last such change."""
+    goes_alone: bool = False
+    """It gets a verdict of its own, with no screening before it and no second try in a later batch."""
     removes: str | None = None
     """If this is set, the change is a removal: the queue's own attempt to take this passenger out of the champion.
     Removals are batched too, so the passenger may itself be a removal, and then what that took out comes back."""

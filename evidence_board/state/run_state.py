@@ -17,15 +17,14 @@ from evidence_board.state.merge_queue import MergeQueue
 RECENT_FINDINGS = 64
 STALL_AFTER = 3
 """A group has stalled after this many evaluations without a gain for each of its agents."""
-WARM_START, LEAD, MERGER, REVIEWER, CHILD_RUNS = "earlier-run", "lead", "merger", "review", "child-runs"
-"""These name the agents with a special role. `WARM_START` submits an earlier run's champion, and `CHILD_RUNS` only
-holds grants. `MERGER` occurs only in logs from before the merge queue."""
+LEAD, REVIEWER = "lead", "review"
+WARM_START, CHILD_RUNS = "earlier-run", "child-runs"
+"""The stand-ins: one submits an earlier run's champion, and the other holds the grants of child runs."""
 POLISHER = "tuner-"
 """The name of a tuner that works beside agents of another kind begins with this."""
 JOB_SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000)
 """These are the upper ends of the buckets in which the jobs' durations are counted."""
 
-AgentRole = Literal["member", "guest", "warm_start", "lead", "merger", "reviewer", "child_runs", "polisher"]
 Activity = Literal["host", "work", "budget", "model", "tools", "evaluation", "verdict"]
 """An activity is what an agent waits for, or is busy with."""
 
@@ -34,7 +33,6 @@ Activity = Literal["host", "work", "budget", "model", "tools", "evaluation", "ve
 class ArchivedSnapshot:
     number: int
     score: float
-    parents: tuple[str, ...]
     explored: int = 0
     """This counts the evaluations that have started from the snapshot."""
 
@@ -98,7 +96,7 @@ class Agent:
     """This is the snapshot that it last had evaluated or submitted. On another host, it starts from there."""
     host: str | None = None
     placement: int = 0
-    role: AgentRole = "member"
+    role: ev.AgentRole = "member"
     sends_heartbeats: bool = False
     """A guest that does is lost when they stop."""
     former_group: int = 0
@@ -198,8 +196,6 @@ class RunState:
     best_dev_score: float | None = None
     """This is the best dev score of the run."""
     archive: dict[str, ArchivedSnapshot] = field(default_factory=dict)
-    merge: ev.MergeOrdered | None = None
-    """This merge has been ordered, and is not yet done."""
     shifted_at: int = 0
     """This was the count of evaluations when an agent last changed groups."""
     lead_decision: ev.Led | None = None
@@ -285,6 +281,11 @@ class RunState:
     @property
     def is_noisy(self) -> bool:
         return bool(self.baseline and self.baseline.noisy)
+
+    @property
+    def verdicts_occupy_a_machine(self) -> bool:
+        """Return whether a verdict is a long series of pairs on its verifier's machine, for which other jobs wait."""
+        return self.is_noisy and not self.plan.measuring_costs_money
 
     @property
     def evaluations_left(self) -> float:

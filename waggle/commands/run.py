@@ -17,7 +17,7 @@ from waggle.config.settings import Settings
 from waggle.config.warm_start import read_earlier_run
 from waggle.console import note
 from waggle.launch import preflight
-from waggle.launch.child_runs.task import find_case_tasks, make_task, with_child_runs
+from waggle.launch.child_runs.task import parent_task, with_child_runs
 from waggle.launch.coordinate import Startup, coordinate, show_result
 from waggle.runs.create import claim, new_id, require_free
 from waggle.runs.locate import RUNS, find_folder
@@ -43,12 +43,12 @@ def run(
     run_id = new_id(task.spec.name)
     path = out or RUNS / run_id
     require_free(path)
-    cases = find_case_tasks(source, inputs, settings)
-    task = make_task(cases, settings, path) if cases else with_inputs(task, source, inputs)
+    parent = parent_task(source, inputs, settings, path)
+    task = parent or with_inputs(task, source, inputs)
     earlier_run = read_earlier_run(find_folder(earlier), task) if earlier else None
     case_secret = (earlier_run.secret if earlier_run else None) or (secret.read_bytes() if secret else None)
     plan = make_plan(task, settings, earlier_run)
-    if cases:
+    if parent:
         plan = with_child_runs(plan, task, settings)
     preflight.check_task(task, source, path, None if settings.access else plan)
     server = settings.access or preflight.check_machine_and_find_server(plan, settings)
@@ -61,7 +61,7 @@ def run(
             folder.objects.put_files(earlier_run.files)
         if not (inputs or source.resolve().is_relative_to(BUNDLED)):
             folder.origin.write_bytes(os.fsencode(source.absolute()))
-        del task  # It may be large, and is in the folder now.
+        del task, parent  # It may be large, and is in the folder now.
 
         async def prepare(connection: Connection, _: Recorder) -> None:
             await open_run(connection, opened, folder)

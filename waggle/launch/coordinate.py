@@ -23,7 +23,7 @@ from evidence_board.results.summary import summarize
 from evidence_board.state.run_state import RunState
 from waggle.console import note, print_error, show, show_json, warn
 from waggle.errors import BadInput
-from waggle.launch.child_runs.service import ChildRunService
+from waggle.launch.child_runs.service import serve_child_runs
 from waggle.launch.local_swarm import local_dashboard, local_swarm
 from waggle.launch.managed_process import ManagedProcess
 from waggle.launch.signals import obey_signals
@@ -114,8 +114,7 @@ async def _coordinate(
                 tasks.start_soon(recorder.keep_checkpoints, log.state)
                 tasks.start_soon(obey_signals, coordinator, tasks)
                 tasks.start_soon(watch_processes, coordinator, processes, tasks)
-                if limits := log.state.plan.child_runs:
-                    tasks.start_soon(ChildRunService(coordinator, folder, limits).serve)
+                tasks.start_soon(serve_child_runs, coordinator, folder)
                 for server in (managed for managed in processes if managed.name == "nats-server"):
                     tasks.start_soon(revive_after_a_full_disk, server, connection)
                 await coordinator.coordinate(recorder.is_behind)

@@ -36,7 +36,7 @@ def draws(explored=0):
 def test_the_archive_keeps_each_valid_snapshot_and_counts_every_try_from_it():
     story = with_snapshots(b=3, c=None)
     assert {name: each.score for name, each in story.state.archive.items()} == {"base": 0, "b": 3}
-    assert (story.state.archive["b"].parents, story.state.archive["base"].explored) == (("base",), 2)
+    assert "b" in story.state.archive and story.state.archive["base"].explored == 2
 
 
 def test_a_better_rank_is_drawn_more_often_and_every_rank_has_a_chance():

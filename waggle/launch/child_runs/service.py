@@ -22,7 +22,7 @@ from evidence_board.state.ledger import Ledger
 from evidence_board.state.run_state import CHILD_RUNS, RunState
 from tasks.errors import TaskError
 from tasks.fs.folders import scratch
-from verifier.service.child_runs import PROFILE
+from verifier.api import PROFILE
 from waggle.launch.child_runs.task import task_of
 from waggle.runs.create import new_id
 from worker.agents.registry import find_kind
@@ -31,9 +31,13 @@ from worker.harness.profiles import load_profile
 AT_ONCE = 16
 
 
-class ChildRunService:
-    """This service answers each request for a child run by running it, and logs the result in the parent run."""
+async def serve_child_runs(coordinator: Coordinator, folder: RunFolder) -> None:
+    """Answer each request for a child run by running it, and log the result in the parent run, if that has any."""
+    if limits := coordinator.log.state.plan.child_runs:
+        await _Service(coordinator, folder, limits).serve()
 
+
+class _Service:
     def __init__(self, coordinator: Coordinator, folder: RunFolder, limits: ev.ChildRuns) -> None:
         self._coordinator = coordinator
         self._log = coordinator.log

@@ -8,9 +8,8 @@ from evidence_board.events import ChildRuns, Plan
 from tasks.fs.folders import Files
 from tasks.spec.load import BUNDLED, Task, load_spec, load_task
 from tasks.spec.task_toml import Spec
-from verifier.execution.cases import Split, cases_of, files_of
-from verifier.jobs.seal import MOST_PAID_RUNS
-from verifier.service.child_runs import PROFILE
+from verifier.api import MOST_PAID_RUNS, PROFILE, Split, cases_of, files_of
+from waggle.config.flags import flag_name
 from waggle.config.models import choose_budget
 from waggle.config.settings import Settings
 from waggle.errors import BadInput
@@ -25,8 +24,13 @@ _BEFORE_THE_END: dict[Split, int] = {"dev": 2, "hidden": 9}
 """Each case needs this many child runs before the seal: for the baseline, one evaluation and the shortest verdict."""
 
 
-def find_case_tasks(source: Path, inputs: str | None, settings: Settings) -> list[Path]:
-    """Return the folders of the tasks that serve as cases, or an empty list if this run needs no child runs."""
+def parent_task(source: Path, inputs: str | None, settings: Settings, run_folder: Path) -> Task | None:
+    """Return the task whose cases are other tasks, or None if this run needs no child runs."""
+    folders = _find_case_tasks(source, inputs, settings)
+    return _make_task(folders, settings, run_folder) if folders else None
+
+
+def _find_case_tasks(source: Path, inputs: str | None, settings: Settings) -> list[Path]:
     found = []
     if source.resolve() == HARNESS and (inputs or settings.model):
         found = find_inputs(inputs, Path()) if inputs else [BUNDLED / name for name in USUAL_TASKS]
@@ -36,13 +40,13 @@ def find_case_tasks(source: Path, inputs: str | None, settings: Settings) -> lis
     if tasks and not settings.model:
         raise BadInput("--inputs names tasks, and runs on them need a model; add --model, or name recordings.")
     if not tasks and (given := sorted(settings.model_fields_set & {"case_budget", "case_evaluations"})):
-        flag = given[0].replace("_", "-")
-        raise BadInput(f"--{flag} is for `waggle run harness --model`, with tasks as its cases; leave it out.")
+        flag = flag_name(given[0])
+        raise BadInput(f"{flag} is for `waggle run harness --model`, with tasks as its cases; leave it out.")
     return tasks
 
 
-def make_task(folders: list[Path], settings: Settings, run_folder: Path) -> Task:
-    """Build the parent task. The cases' judges are kept outside `inputs`, because agents can read the dev inputs."""
+def _make_task(folders: list[Path], settings: Settings, run_folder: Path) -> Task:
+    """The cases' judges are kept outside `inputs`, because agents can read the dev inputs."""
     own = HARNESS / "with-model"
     judge = {"score.py": ((own / "score.py").read_bytes(), False)}
     names = [folder.name for folder in folders]
