@@ -21,7 +21,7 @@ _ONE_ROUND = 3
 
 
 class Membership:
-    """This tracker keeps `presence` current. Its clock is the coordinator's own heartbeat, as the server returns it.
+    """Keeps `presence` current. Its clock is the coordinator's own heartbeat, as the server returns it.
 
     So while the coordinator is paused or cut off, no time passes here, and it takes nobody for dead.
     """

@@ -10,7 +10,7 @@ class CorruptData(BoardError):
 
 
 class RunLost(BoardError):
-    """This process can no longer take part in the run."""
+    """The process can no longer take part in the run."""
 
 
 def files_lost(problem: CorruptData) -> RunLost:

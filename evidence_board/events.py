@@ -14,7 +14,7 @@ Failure = Literal[
 ]
 JobKind = Literal["baseline", "evaluation", "screening", "verdict", "delivery", "sealed", "profile", "coverage"]
 AnalysisKind = Literal["profile", "coverage"]
-"""These jobs inform agents and people, and have no say in any verdict."""
+"""Jobs that inform agents and people, and have no say in any verdict."""
 ChangeOutcome = Literal[
     "promoted", "not_better", "invalid", "error", "conflict", "redundant", "removed", "revoked", "unjudged"
 ]
@@ -39,7 +39,7 @@ class Price(Struct, frozen=True):
 
 
 class Tokens(Struct, frozen=True):
-    """These four token counts do not overlap, so they add up to the total."""
+    """The four counts do not overlap, so they add up to the total."""
 
     input: int = 0
     cache_read: int = 0
@@ -64,7 +64,7 @@ class Tokens(Struct, frozen=True):
 
 
 class Saving(Struct, frozen=True):
-    """This is what a mechanism of the harness saved. A value below zero is what it cost."""
+    """What a mechanism of the harness saved. A value below zero is what it cost."""
 
     tokens: int
     usd: float | None
@@ -126,9 +126,9 @@ class Model(Struct, frozen=True):
     name: str
     base_url: str | None = None
     price: Price | None = None
-    """This is the price that the user gave. Without one, the published price is looked up."""
+    """The price that the user gave. Without one, the published price is looked up."""
     role: str = "agents"
-    """This names the variables that may hold the model's own key, headers and query, such as WAGGLE_LEAD_API_KEY."""
+    """Names the variables that may hold the model's own key, headers and query, such as WAGGLE_LEAD_API_KEY."""
     needs: tuple[str, ...] = ()
     """Those of them that were set when the run began must be set on every host. Their values are never logged."""
     beside: str = ""
@@ -153,7 +153,7 @@ class FrozenTask(Struct, frozen=True, kw_only=True):
 
 
 class OutsideAgent(Struct, frozen=True, kw_only=True):
-    """This is the command that starts an outside agent, with the host's variables and folders that it may use."""
+    """The command that starts an outside agent, with the host's variables and folders that it may use."""
 
     command: str
     env: tuple[str, ...] = ()
@@ -170,17 +170,17 @@ class WarmStart(Struct, frozen=True, kw_only=True):
 
 
 class ChildRuns(Struct, frozen=True, kw_only=True):
-    """These are the limits of a child run. Each case is such a run, of one agent on another task."""
+    """The limits of a child run. Each case is such a run, of one agent on another task."""
 
     budget: float
     max_evaluations: int
     time: float
     reserve: float
-    """This much of the parent run's budget is kept back for the sealed cases."""
+    """The part of the parent run's budget that is kept back for the sealed cases."""
 
 
 class AgentTraits(Struct, frozen=True, kw_only=True):
-    """This is all that the coordinator and the verifiers know of a kind of agent. Each default is the cautious one."""
+    """All that the coordinator and the verifiers know of a kind of agent. Each default is the cautious one."""
 
     name: str
     trusted: bool = False
@@ -291,7 +291,7 @@ class Gain(Struct, frozen=True, kw_only=True):
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
-    """This compares the baseline and the champion on one set of cases.
+    """Compares the baseline and the champion on one set of cases.
 
     `reason` says why a score is None, or what the champion's child runs lost.
     """
@@ -305,7 +305,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     worse: dict[str, Gain] = {}
     """On these cases the champion is worse by more than their noise. The worst comes first."""
     peak_memory: tuple[int, int] | None = None
-    """These are the peaks of the baseline and of the champion, in bytes."""
+    """The peaks of the baseline and of the champion, in bytes."""
     untimed: dict[str, tuple[float, float]] = {}
     """If calls are timed, these are the baseline's and the champion's seconds for `start_up` and `first_call`."""
 
@@ -314,7 +314,7 @@ class Outlook(Struct, frozen=True, kw_only=True):
     """An outlook forecasts a run's speed and sensitivity from the baseline's runs, on the machine that made them."""
 
     seconds: dict[str, float]
-    """This is how long one run of each of the task's commands takes."""
+    """How long one run of each of the task's commands takes."""
     cases: int
     smallest_gain: float
     evaluations_a_minute: float
@@ -332,9 +332,9 @@ class HotSpot(Struct, frozen=True, kw_only=True):
     function: str
     path: str
     share: float
-    """This was spent in the function, or in code that it called and that is not editable."""
+    """Spent in the function, or in code that it called and that is not editable."""
     total: float
-    """This also counts the editable functions that it called."""
+    """Also counts the editable functions that it called."""
     lines: tuple[HotLine, ...] = ()
     callers: tuple[str, ...] = ()
 
@@ -350,9 +350,9 @@ class Profile(Struct, frozen=True, kw_only=True):
     samples: int = 0
     spots: tuple[HotSpot, ...] = ()
     own: float = 0.0
-    """This share of the time was spent in the editable files' own code."""
+    """The share of the time that was spent in the editable files' own code."""
     libraries: dict[str, float] = {}
-    """These shares were spent in other code, which the editable files called. The rest is out of their reach."""
+    """The shares spent in other code, which the editable files called. The rest is out of their reach."""
     text: str = ""
     """A task's own profile command printed this, if that was not a list of stacks."""
 
@@ -364,7 +364,7 @@ class Event(Struct, frozen=True, kw_only=True, tag_field="type", gc=False):
     """
 
     seq: int = 0
-    """This is the event's position in the log, counted from 1. Readers set it."""
+    """The event's position in the log, counted from 1. Readers set it."""
     id: str = ""
     time: float = 0.0
     author: str = ""
@@ -375,12 +375,12 @@ class Event(Struct, frozen=True, kw_only=True, tag_field="type", gc=False):
 
 class CoordinatorEvent(Event, frozen=True, kw_only=True):
     term: int | None = None
-    """This counts how often the run had been resumed when this coordinator took it over. After the next resume, events
+    """How often the run had been resumed when this coordinator took it over. After the next resume, events
     of this term are ignored."""
 
 
 class Opened(Event, frozen=True, kw_only=True, tag="opened"):
-    """This is the first event of every log. It records the task and the plan."""
+    """The first event of every log. It records the task and the plan."""
 
     format: int = FORMAT
     run: str
@@ -392,9 +392,9 @@ class Resumed(CoordinatorEvent, frozen=True, kw_only=True, tag="resumed"):
     """A coordinator has taken the run over. This ends the term that the event names, and begins the next."""
 
     plan: Plan
-    """This plan has the limits that hold from now on."""
+    """Has the limits that hold from now on."""
     seconds: float
-    """This is the time on the run's clock, which stands still from a stop or a crash until the resume."""
+    """The time on the run's clock, which stands still from a stop or a crash until the resume."""
 
 
 class Waiting(CoordinatorEvent, frozen=True, kw_only=True, tag="waiting"):
@@ -422,7 +422,7 @@ class Placed(CoordinatorEvent, frozen=True, kw_only=True, tag="placed"):
     agent: str
     host: str
     placement: int
-    """This numbers the agent's placements, from 1."""
+    """Numbers the agent's placements, from 1."""
 
 
 class JobOrdered(CoordinatorEvent, frozen=True, kw_only=True, tag="job_ordered"):
@@ -454,7 +454,7 @@ class Part(Struct, frozen=True):
 
 
 class BatchOpened(CoordinatorEvent, frozen=True, kw_only=True, tag="batch_opened"):
-    """These changes are to be merged into `onto`, in this order, and the result compared with it."""
+    """Changes are to be merged into `onto`, in this order, and the result compared with it."""
 
     purpose: Literal["screening", "verdict"]
     onto: str
@@ -472,7 +472,7 @@ class BatchMerged(CoordinatorEvent, frozen=True, kw_only=True, tag="batch_merged
     changes: tuple[str, ...]
     """The snapshot holds these changes."""
     conflicts: dict[str, tuple[str, ...]] = {}
-    """These changes conflict with the batch's `onto`, each in the paths given."""
+    """The changes that conflict with the batch's `onto`, each in the paths given."""
     contained: tuple[str, ...] = ()
     """The batch's `onto` already holds these changes."""
 
@@ -500,7 +500,7 @@ class Promoted(CoordinatorEvent, frozen=True, kw_only=True, tag="promoted"):
     replaces: str
     batch: str = ""
     changes: tuple[str, ...] = ()
-    """These changes were proved together."""
+    """The changes that were proved together."""
 
 
 class Revoked(CoordinatorEvent, frozen=True, kw_only=True, tag="revoked"):
@@ -516,7 +516,7 @@ class Relayed(CoordinatorEvent, frozen=True, kw_only=True, tag="relayed"):
     """An entry of another group's board is copied to this group's."""
 
     origin: str
-    """This is the id of the original entry."""
+    """The id of the original entry."""
     group: int
 
 
@@ -533,7 +533,7 @@ class Dealt(CoordinatorEvent, frozen=True, kw_only=True, tag="dealt"):
 
     snapshot: str
     spots: dict[int, str]
-    """This names each group's hot spot. A group that is left out has none."""
+    """Names each group's hot spot. A group that is left out has none."""
     spent: tuple[str, ...] = ()
     """A group has worked on these to no avail."""
 
@@ -560,9 +560,9 @@ class ChildEnded(CoordinatorEvent, frozen=True, kw_only=True, tag="child_ended")
 
     request: str
     invalid: str = ""
-    """This says why the profile could not be used."""
+    """Why the profile could not be used."""
     error: str = ""
-    """This says why there is no result, if that is no fault of the profile's."""
+    """Why there is no result, if that is no fault of the profile's."""
     run: str = ""
     gain: float = 0.0
     cost_usd: float = 0.0
@@ -619,10 +619,10 @@ class AgentStopped(FromPlacedAgent, frozen=True, kw_only=True, tag="agent_stoppe
 
 
 class SharedFiles(Struct, frozen=True):
-    """These files, such as a helper script, come with a post. They are no part of any snapshot."""
+    """Files, such as a helper script, that come with a post. They are no part of any snapshot."""
 
     name: str
-    """This names their manifest in the store."""
+    """Names their manifest in the store."""
     paths: tuple[str, ...]
 
 
@@ -654,7 +654,7 @@ class Submitted(Event, frozen=True, kw_only=True, tag="submitted"):
     parent: str
     summary: str
     ancestors: tuple[str, ...] = ()
-    """These are the agent's earlier snapshots, the latest first. Without them, the log's parents are followed."""
+    """The agent's earlier snapshots, the latest first. Without them, the log's parents are followed."""
 
 
 class Saved(Event, frozen=True, kw_only=True, tag="saved"):
@@ -668,7 +668,7 @@ class LeadRelay(Struct, frozen=True):
     """The lead relays an entry to a group, and says why."""
 
     entry: int
-    """This is the `seq` at which the entry reached its own board."""
+    """The `seq` at which the entry reached its own board."""
     group: int
     why: str
 
@@ -684,7 +684,7 @@ class Led(Event, frozen=True, kw_only=True, tag="led"):
 
 class GrantRequested(FromPlacedAgent, frozen=True, kw_only=True, tag="grant_requested"):
     usd: float | None
-    """This is the worst-case cost of one model request, or None if the price is unknown."""
+    """The worst-case cost of one model request, or None if the price is unknown."""
     optional: bool = False
     """The agent can do without it, so it is withdrawn as soon as it can never fit the budget."""
 
@@ -700,17 +700,17 @@ class GrantSettled(Event, frozen=True, kw_only=True, tag="grant_settled"):
     estimated: bool = False
     error: str = ""
     transcript: str | None = None
-    """This names the request's transcript, if the request was answered."""
+    """Names the request's transcript, if the request was answered."""
     calls: tuple[str, ...] = ()
-    """These are the first few tools that the reply called."""
+    """The first few tools that the reply called."""
     cut_by: str = ""
-    """This is the pattern of the stream rule that stopped the reply, if one did."""
+    """The pattern of the stream rule that stopped the reply, if one did."""
     saved: dict[str, Saving] = {}
-    """This estimates what each mechanism of the harness has saved since the agent's previous request."""
+    """Estimates what each mechanism of the harness has saved since the agent's previous request."""
     requests: int = 1
-    """This counts the requests made under the grant. A child run makes many."""
+    """Counts the requests made under the grant. A child run makes many."""
     paced: Paced | None = None
-    """This is set if a rate limit made the request wait."""
+    """Set if a rate limit made the request wait."""
 
 
 # From verifiers.
@@ -724,7 +724,7 @@ class Declined(Event, frozen=True, kw_only=True, tag="declined"):
     """A verifier cannot run the task, and leaves the run's jobs to the others until it starts one again."""
 
     reason: str
-    """This may quote the judge."""
+    """May quote the judge."""
 
 
 class Progressed(Event, frozen=True, kw_only=True, tag="progressed"):
@@ -743,7 +743,7 @@ class ChildRequested(Event, frozen=True, kw_only=True, tag="child_requested"):
     job: str
     case: str
     profile: str
-    """This names the harness profile's file in the store."""
+    """Names the harness profile's file in the store."""
 
 
 class Result(Event, frozen=True, kw_only=True):
@@ -753,16 +753,16 @@ class Result(Event, frozen=True, kw_only=True):
     snapshot: str
     sandbox: str
     reason: str = ""
-    """This says why the outcome is invalid, an error or not better. It may quote a hidden case."""
+    """Why the outcome is invalid, an error or not better. It may quote a hidden case."""
     failure: Failure | None = None
-    """This is set if the snapshot is invalid."""
+    """Set if the snapshot is invalid."""
 
 
 class Baselined(Result, frozen=True, kw_only=True, tag="baselined"):
     """The baseline has been measured."""
 
     score: float | None = None
-    """This is the score on the hidden cases, or None if the task cannot be run."""
+    """The score on the hidden cases, or None if the task cannot be run."""
     dev_score: float | None = None
     dev_inputs: str | None = None
     noisy: bool = False
@@ -793,11 +793,11 @@ class Profiled(Result, frozen=True, kw_only=True, tag="profiled"):
 
     profile: Profile | None = None
     stacks: str | None = None
-    """This names the stacks for a flame graph, in the store."""
+    """Names the stacks for a flame graph, in the store."""
 
 
 class Covered(Result, frozen=True, kw_only=True, tag="covered"):
-    """This says which of a snapshot's changed lines of Python were never run, unless `reason` says why it cannot."""
+    """Which of a snapshot's changed lines of Python were never run, unless `reason` says why it cannot."""
 
     against: str
     changed: int = 0
@@ -813,20 +813,20 @@ class AgainstChampion(Result, frozen=True, kw_only=True):
     gain: Gain | None = None
     runs: int = 0
     dev_score: float | None = None
-    """This is set if the snapshot had to be run on the dev cases."""
+    """Set if the snapshot had to be run on the dev cases."""
     failed_on_dev: bool = False
     champion_failure: Failure | None = None
-    """This is set, with the outcome `error`, if `against` failed twice at a moment when the baseline did not."""
+    """Set, with the outcome `error`, if `against` failed twice at a moment when the baseline did not."""
 
 
 class Screened(AgainstChampion, frozen=True, kw_only=True, tag="screened"):
-    """This is a screening: a cheap first measurement, which ranks a change and can refuse it, but never promotes."""
+    """A screening: a cheap first measurement, which ranks a change and can refuse it, but never promotes."""
 
     outcome: Literal["promising", "doubtful", "not_better", "invalid", "error"]
 
 
 class Verified(AgainstChampion, frozen=True, kw_only=True, tag="verified"):
-    """This is a verdict: it says, from the hidden cases, whether the snapshot is better than `against`."""
+    """A verdict: it says, from the hidden cases, whether the snapshot is better than `against`."""
 
     outcome: Outcome
     score: float | None = None
@@ -840,11 +840,11 @@ class Step(Struct, frozen=True, kw_only=True):
     snapshot: str
     changes: tuple[str, ...]
     gain: Gain | None = None
-    """This is the gain over the step before, on the hidden cases, if that was measured."""
+    """The gain over the step before, on the hidden cases, if that was measured."""
 
 
 class Dropped(Struct, frozen=True, kw_only=True):
-    """These edits of the champion are not in the delivery."""
+    """Edits of the champion that are not in the delivery."""
 
     why: Literal["layout", "no_gain", "too_small"]
     paths: tuple[str, ...]
@@ -860,13 +860,13 @@ class Delivered(Result, frozen=True, kw_only=True, tag="delivered"):
     steps: tuple[Step, ...] = ()
     dropped: tuple[Dropped, ...] = ()
     verdict: Verified | None = None
-    """This is on the last step, against the baseline. There is none if that step is the champion."""
+    """The verdict on the last step, against the baseline. There is none if that step is the champion."""
     within: float = 0.0
     """The last step was shown to be worse than the champion by at most this share."""
     against_champion: Gain | None = None
     formatted: bool = False
     lint: Literal["", "passes", "fails"] = ""
-    """This is empty unless the task has a linter, and the baseline passes it."""
+    """Empty unless the task has a linter, and the baseline passes it."""
 
     @property
     def trimmed(self) -> str:
@@ -875,16 +875,16 @@ class Delivered(Result, frozen=True, kw_only=True, tag="delivered"):
 
 
 class Sealed(Result, frozen=True, kw_only=True, tag="sealed"):
-    """This is the seal: the final comparison of the baseline and the champion, for each set of cases."""
+    """The seal: the final comparison of the baseline and the champion, for each set of cases."""
 
     splits: dict[str, Comparison] = {}
     caveat: str = ""
     delivery: Comparison | None = None
-    """This compares the baseline and the job's `delivery` on the sealed cases."""
+    """Compares the baseline and the job's `delivery` on the sealed cases."""
     machine: str = ""
-    """This describes the machine, for people."""
+    """Describes the machine, for people."""
     busy: str = ""
-    """This is a warning, if other programs kept the machine busy during the timed runs."""
+    """A warning, if other programs kept the machine busy during the timed runs."""
 
 
 # From `waggle confirm`, after the run's end.
@@ -899,7 +899,7 @@ class Remeasured(Event, frozen=True, kw_only=True, tag="remeasured"):
     """Like `answer`, this covers all such pairs since the seal."""
     answer: Confirmation
     reason: str = ""
-    """This says why the champion failed. It may quote a sealed case."""
+    """Why the champion failed. It may quote a sealed case."""
 
 
 # From `waggle review`, after the run's end, with its grants in between.
@@ -907,7 +907,7 @@ class Remeasured(Event, frozen=True, kw_only=True, tag="remeasured"):
 
 class ReviewStarted(Event, frozen=True, kw_only=True, tag="review_started"):
     budget: float | None
-    """This is the run's total budget from now on."""
+    """The run's total budget from now on."""
 
 
 class Finding(Struct, frozen=True, kw_only=True):
@@ -924,7 +924,7 @@ class Reviewed(Event, frozen=True, kw_only=True, tag="reviewed"):
     advice: Literal["ship", "hold", "incomplete"]
     findings: tuple[Finding, ...]
     failures: dict[str, str] = {}
-    """This says, for each reviewer that failed, what went wrong."""
+    """What went wrong, for each reviewer that failed."""
 
 
 class Obsolete(Event, frozen=True, kw_only=True, tag="obsolete"):
@@ -932,9 +932,9 @@ class Obsolete(Event, frozen=True, kw_only=True, tag="obsolete"):
 
 
 AFTER_THE_END = (Resumed, ReviewStarted, Remeasured)
-"""These events may follow `Finished`."""
+"""What may follow `Finished`."""
 OF_A_REVIEW = (GrantRequested, Granted, GrantSettled, Reviewed)
-"""These events may also follow `Finished`, but only while a review is under way."""
+"""What may also follow `Finished`, but only while a review is under way."""
 OF_AGENTS = (
     Joined, AgentStarted, AgentLeft, AgentStopped, Posted, EvaluationRequested, Submitted, GrantRequested, GrantSettled,
     Led, Saved, AnalysisRequested,
@@ -954,7 +954,7 @@ KNOWN = (
 
 
 class Unknown(Event, frozen=True, kw_only=True, tag="unknown"):
-    """This stands in for an event of a type that this version does not know."""
+    """Stands in for an event of a type that this version does not know."""
 
 
 class _Header(Struct):

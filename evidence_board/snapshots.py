@@ -8,11 +8,11 @@ import msgspec
 from evidence_board.errors import CorruptData
 
 Files = Mapping[str, tuple[bytes, bool]]
-"""This maps each relative path to the file's content and whether it is executable."""
+"""Maps each relative path to the file's content and whether it is executable."""
 
 
 class ManifestEntry(msgspec.Struct, frozen=True):
-    """This is one file's entry in a snapshot's manifest."""
+    """One file's entry in a snapshot's manifest."""
 
     sha256: str
     executable: bool

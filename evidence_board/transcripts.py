@@ -33,7 +33,7 @@ class Reply(Struct, frozen=True, tag="reply"):
     reasoning_tokens: int = 0
     """The model's reasoning, readable or not, takes about this many tokens when the reply is sent back."""
     id: str = ""
-    """This finds the response as the provider sent it, after the harness has moved or shortened the reply."""
+    """Finds the response as the provider sent it, after the harness has moved or shortened the reply."""
 
 
 class Result(Struct, frozen=True, tag="result"):
@@ -52,7 +52,7 @@ class Turn(Struct, frozen=True, kw_only=True):
 
     purpose: str
     thread: str = ""
-    """This is empty for the agent's own conversation."""
+    """Empty for the agent's own conversation."""
     kept: int
     sent: tuple[Item, ...]
     reply: Reply
@@ -60,7 +60,7 @@ class Turn(Struct, frozen=True, kw_only=True):
     tools: str = ""
     """The first turn of a conversation holds the tools' definitions here, as JSON."""
     arose: tuple[Item, ...] = ()
-    """These are the items that are new since the previous reply, as they were before the harness changed them."""
+    """The items that are new since the previous reply, as they were before the harness changed them."""
     step_finished: bool = False
 
 

@@ -22,7 +22,7 @@ _BURST = 1.0
 _PLENTY = 0.3
 """If the glances at the removals add up to this gain, they are tried at once. Otherwise each is screened in full."""
 _SCREENINGS_AT_ONCE = {"steady": 16, "noisy": 3, "beside a verdict": 1}
-"""These limits are for each machine. Timed runs take turns, so every screening slows a verdict down."""
+"""For each machine. Timed runs take turns, so every screening slows a verdict down."""
 
 
 def open_screenings(state: RunState, now: float, machines: int) -> Iterator[ev.BatchOpened]:

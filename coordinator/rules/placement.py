@@ -13,17 +13,17 @@ _FIRST_HEARTBEAT = 8.0
 
 @dataclass(frozen=True)
 class Presence:
-    """This is what the coordinator knows from heartbeats about the hosts and the verifiers."""
+    """What the coordinator knows from heartbeats about the hosts and the verifiers."""
 
     hosts: frozenset[str] = frozenset()
-    """These hosts take agents."""
+    """The hosts that take agents."""
     draining: frozenset[str] = frozenset()
-    """These are alive, but take none: hosts that are shutting down, and guests."""
+    """Alive, but taking none: hosts that are shutting down, and guests."""
     verifiers: frozenset[str] = frozenset()
     listened_long_enough: bool = False
     """The coordinator has listened for long enough that silence means absence."""
     machines: int = 1
-    """This counts the machines that the verifiers run on, and is at least one."""
+    """How many machines the verifiers run on: at least one."""
     heard_everyone: bool = True
     """The coordinator has listened for long enough to have heard each healthy process once."""
 

@@ -10,7 +10,7 @@ from evidence_board.state.run_state import Group, RunState
 RELAYS = 3
 """At most this many relays reach one group within `WINDOW`."""
 WINDOW = 2.0
-"""This is the length, in seconds, of the window in which relays are counted."""
+"""The length, in seconds, of the window in which relays are counted."""
 _RANK = {"promotion": 0, "finding": 1, "dead_end": 2, "note": 2, "evaluation": 3}
 
 

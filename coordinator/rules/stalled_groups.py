@@ -9,7 +9,7 @@ from evidence_board.state.run_state import RunState
 
 _DRAWN_FROM = 100
 _HALVED_BY = 12
-"""This many evaluations that have started from a snapshot halve its chance of being drawn."""
+"""The number of evaluations, started from a snapshot, that halves its chance of being drawn."""
 
 
 def move_stalled_groups(state: RunState) -> Iterator[ev.Moved]:

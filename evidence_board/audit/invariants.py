@@ -8,7 +8,7 @@ _ROUNDING = 1e-9
 
 
 class Invariants:
-    """This checker takes each event in order, and raises `CorruptData` at the first that breaks an invariant."""
+    """Takes each event in order, and raises `CorruptData` at the first that breaks an invariant."""
 
     def __init__(self) -> None:
         self._opened: ev.Opened | None = None
@@ -17,9 +17,9 @@ class Invariants:
         self._stopped = self._finished = self._reviewing = False
         self._ids: set[str] = set()
         self._champions: list[str] = []
-        """This is the chain of champions, with the current one last."""
+        """The chain of champions, with the current one last."""
         self._submitted: set[str] = set()
-        """These snapshots were submitted, or the merge queue made them from submissions."""
+        """The snapshots that were submitted, or that the merge queue made from submissions."""
         self._failed_at: dict[str, int] = {}
         self._jobs: dict[str, ev.JobOrdered] = {}
         self._verdicts: dict[tuple[str, str], ev.Verified] = {}

@@ -16,7 +16,7 @@ _LONGEST_LINE = 2**21
 
 
 class LogFile:
-    """This is the one writer of events.jsonl. Its lock keeps others out, and tells readers that the run is alive."""
+    """The one writer of events.jsonl. Its lock keeps others out, and tells readers that the run is alive."""
 
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder

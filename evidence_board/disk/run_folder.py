@@ -89,7 +89,7 @@ def _sync_all(paths: Collection[Path]) -> None:
 
 
 class Objects:
-    """This folder stores objects under their SHA-256, and checks each one when it is read."""
+    """A folder that stores objects under their SHA-256, and checks each one when it is read."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -134,7 +134,7 @@ class Objects:
 
 
 class RunFolder:
-    """This class knows the paths inside a run folder, and reads its log."""
+    """Knows the paths inside a run folder, and reads its log."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -145,10 +145,10 @@ class RunFolder:
         self.report = path / "report.html"
         self.private = path / "private"
         self.address = self.private / "address"
-        """This file says how to reach the run's NATS server. It is kept while the server may know more of the run than
+        """How to reach the run's NATS server. It is kept while the server may know more of the run than
         the folder does."""
         self.origin = self.private / "origin"
-        """This file holds the path of the task's folder."""
+        """The path of the task's folder."""
         self.objects = Objects(path / "objects")
         self.private_objects = Objects(self.private / "objects")
 

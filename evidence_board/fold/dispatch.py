@@ -150,4 +150,4 @@ _AGENT_STEPS: _Steps = {
     ev.Saved: merge_queue.save,
     ev.GrantRequested: budget.request,
 }
-"""These events count only if their author is an agent of the run."""
+"""Events that count only if their author is an agent of the run."""

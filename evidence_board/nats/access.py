@@ -7,7 +7,7 @@ from msgspec import Struct
 
 class Access(Struct, frozen=True):
     url: str
-    """This is the server's URL, or the URLs of a cluster's nodes with commas between them."""
+    """The server's URL, or the URLs of a cluster's nodes with commas between them."""
     creds: str | None = None
     ca: str | None = None
     cert: str | None = None

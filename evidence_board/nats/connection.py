@@ -52,9 +52,9 @@ class Connection:
         self._patience = patience
         self.online = False
         self.connects = 0
-        """This counts the successful connects. Messages may have been missed between two of them."""
+        """The number of successful connects. Messages may have been missed between two of them."""
         self.stuck_at = -math.inf
-        """This is the last time that a request failed which had already been failing for long."""
+        """The last time that a request failed which had already been failing for long."""
         self._changed = anyio.Event()
         self._requests: set[anyio.CancelScope] = set()
         self._listeners: dict[Callable[[Msg], Awaitable[None]], tuple[str, Subscription | None]] = {}

@@ -17,7 +17,7 @@ MOST_MISSED = 8
 
 class Heartbeat(msgspec.Struct, frozen=True):
     name: str
-    """This is the name of the host, the verifier or the guest. A coordinator gives the id of its run."""
+    """The name of the host, the verifier or the guest. A coordinator gives the id of its run."""
     draining: bool = False
     """It takes no new work, because it is shutting down or is a guest."""
     machine: str = ""

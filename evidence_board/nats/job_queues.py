@@ -68,7 +68,7 @@ async def is_empty(connection: Connection) -> bool:
 
 
 class Queue:
-    """This is one verifier's end of a queue. It receives a job only when it asks for one."""
+    """One verifier's end of a queue. It receives a job only when it asks for one."""
 
     def __init__(self, connection: Connection, name: QueueName) -> None:
         self._connection, self._name = connection, name

@@ -50,7 +50,7 @@ class LogLost(RunLost):
 
 
 class Log:
-    """This is one process's view of a run's log. It folds each new event into `state`."""
+    """One process's view of a run's log. It folds each new event into `state`."""
 
     state: RunState
 

@@ -25,7 +25,7 @@ _EACH = 1024
 
 
 class Store:
-    """This is the public or the private object store.
+    """The public or the private object store.
 
     The private one holds judges and secrets, and a worker's NATS user cannot open it.
     """

@@ -7,7 +7,7 @@ from evidence_board import events as ev
 
 
 class Analysis(NamedTuple):
-    """This says what is to be analysed. Each analysis is made once in a run."""
+    """What is to be analysed. Each analysis is made once in a run."""
 
     kind: str
     snapshot: str
@@ -24,7 +24,7 @@ class Analyses:
     """Agents wait for these."""
     profiles: dict[str, ev.Profiled] = field(default_factory=dict)
     coverage: dict[tuple[str, str], ev.Covered] = field(default_factory=dict)
-    """These are keyed by the snapshot, and the one that it was compared with."""
+    """Keyed by the snapshot, and the one that it was compared with."""
     deals: int = 0
     dealt_from: str = ""
     """The hot spots were last dealt from this snapshot's profile."""

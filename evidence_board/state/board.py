@@ -20,7 +20,7 @@ _DIGEST = 4000
 class Entry(Struct, frozen=True, kw_only=True, gc=False):
     id: str
     seq: int
-    """This is the position in the log at which the entry reached this board."""
+    """The position in the log at which the entry reached this board."""
     group: int
     """The entry was made in this group."""
     author: str
@@ -32,11 +32,11 @@ class Entry(Struct, frozen=True, kw_only=True, gc=False):
     """The author wrote this text, so it is only a claim, whatever the entry's grade."""
     snapshot: str | None = None
     score: float | None = None
-    """This is the score on the dev cases."""
+    """The score on the dev cases."""
     knobs: Knobs = {}
     relayed: bool = False
     why: str = ""
-    """This is the lead's reason for relaying the entry."""
+    """The lead's reason for relaying the entry."""
     shared: SharedFiles | None = None
 
 

@@ -34,7 +34,7 @@ def _fingerprint(name: str) -> tuple[int, bytes]:
 
 @dataclass(slots=True, eq=False)
 class IdSet:
-    """This is a set of ids that cannot be listed: of a packed id, it keeps only 16 bytes of its hash."""
+    """A set of ids that cannot be listed: of a packed id, it keeps only 16 bytes of its hash."""
 
     _latest: set[str] = field(default_factory=set)
     _buckets: dict[int, bytes] = field(default_factory=dict)
@@ -75,7 +75,7 @@ def _unpack(block: bytes) -> list[bytes]:
 
 @dataclass(slots=True, eq=False)
 class PackedList(Sequence[T]):
-    """This is a list that only grows. Packing turns all but its latest items into compressed blocks of JSON."""
+    """A list that only grows. Packing turns all but its latest items into compressed blocks of JSON."""
 
     _kind: type[T]
     _blocks: list[bytes] = field(default_factory=list)
@@ -111,13 +111,13 @@ class PackedList(Sequence[T]):
 
 
 class Evaluations(Mapping[str, ev.Evaluated]):
-    """This maps each snapshot to its latest evaluation."""
+    """Maps each snapshot to its latest evaluation."""
 
     def __init__(self) -> None:
         self._results = PackedList(ev.Evaluated)
         self._places: dict[str, int] = {}
         self._packed: dict[str, bytes] = {}
-        """These are records of a snapshot's name and its place in `_results`, by the name's first letters."""
+        """Records of a snapshot's name and its place in `_results`, by the name's first letters."""
 
     def add(self, result: ev.Evaluated) -> None:
         self._places[result.snapshot] = len(self._results)

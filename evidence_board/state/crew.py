@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 @dataclass(slots=True)
 class Crew:
     served: set[str] = field(default_factory=set)
-    """These have been given work since the run began, or was last resumed."""
+    """Those given work since the run began, or was last resumed."""
     declined: dict[str, str] = field(default_factory=dict)
-    """These cannot do the run's work, each for this reason."""
+    """Those that cannot do the run's work, each with its reason."""
 
     def willing(self, alive: Set[str]) -> set[str]:
         return set(alive) - self.declined.keys()

@@ -18,9 +18,9 @@ class Spending:
 class RateLimit:
     waits: int = 0
     latest: dict[str | None, ev.Paced] = field(default_factory=dict)
-    """This is the latest wait on each host."""
+    """The latest wait on each host."""
     agents: int = 0
-    """This many agents used the model then."""
+    """How many agents used the model then."""
 
     @property
     def per_minute(self) -> float:
@@ -49,24 +49,24 @@ class Ledger:
     waiting: dict[str, ev.GrantRequested] = field(default_factory=dict)
     open: dict[str, ev.GrantRequested] = field(default_factory=dict)
     abandoned: dict[str, ev.GrantRequested] = field(default_factory=dict)
-    """These were granted to an agent that has since started again. Nobody waits for them, but they may yet settle."""
+    """Granted to an agent that has since started again. Nobody waits for them, but they may yet settle."""
     withdrawn: dict[str, ev.GrantRequested] = field(default_factory=dict)
-    """These were still waiting when their agent started again, or are optional and can never fit. Their grant may
+    """Still waiting when their agent started again, or optional and never able to fit. Their grant may
     already have been on its way."""
     settled_usd: float = 0.0
     failed_usd: float = 0.0
-    """This part of it is the worst case of requests that broke off, which the provider may or may not bill."""
+    """The part of it that is the worst case of requests that broke off, which the provider may or may not bill."""
     failed: int = 0
     requests: int = 0
     tokens: ev.Tokens = field(default_factory=ev.Tokens)
     spending: dict[tuple[int, str], Spending] = field(default_factory=dict)
-    """This is the settled spending, by group and purpose."""
+    """The settled spending, by group and purpose."""
     saved: dict[str, ev.Saving] = field(default_factory=dict)
     estimated: bool = False
     unpriced: bool = False
     last_error: ev.GrantSettled | None = None
     rate_limits: dict[str, RateLimit] = field(default_factory=dict)
-    """These have made requests wait, by the model's name."""
+    """The limits that have made requests wait, by the model's name."""
 
     @property
     def committed_usd(self) -> float:

@@ -21,7 +21,7 @@ class Change:
     submissions: list[ev.Submitted]
     """Several agents may submit the same snapshot. A removal has none."""
     queued_at: int
-    """This is a position in the log, like `settled_at`."""
+    """A position in the log, like `settled_at`."""
     whole: bool = False
     """The change is a whole state, such as a tuner's knob values, and replaces the last such change."""
     goes_alone: bool = False
@@ -38,18 +38,18 @@ class Change:
     half: str = ""
     """If this is set, the change's batch failed and was split. It is now batched only with changes of the same half."""
     displaced: int = 0
-    """This counts how often the change's verdict was cancelled to make way for a more promising one."""
+    """How often the change's verdict was cancelled to make way for a more promising one."""
     clashes_with: str = ""
     """The change cannot be merged into this snapshot, which may soon be the champion."""
 
     outcome: ev.ChangeOutcome | None = None
     reason: str = ""
-    """This gives the outcome in words that an agent may read."""
+    """The outcome in words that an agent may read."""
     settled_at: int = 0
     gain: ev.Gain | None = None
-    """This is the latest estimate of what the change gains alone."""
+    """The latest estimate of what the change gains alone."""
     base: str = ""
-    """This is the snapshot that its latest batch took the difference from."""
+    """The snapshot that its latest batch took the difference from."""
     promoted_in: str = ""
 
     @property
@@ -66,7 +66,7 @@ class Batch:
     opened: ev.BatchOpened
     changes: tuple[str, ...]
     snapshot: str | None = None
-    """This is None until the batch's changes have been merged."""
+    """None until the batch's changes have been merged."""
     job: str | None = None
     verdict: ev.Verified | None = None
 
@@ -82,12 +82,12 @@ class Batch:
 @dataclass(slots=True)
 class MergeQueue:
     changes: dict[str, Change] = field(default_factory=dict)
-    """These are all of the run's changes. Like `waiting` and `reserve`, they are keyed by id."""
+    """All of the run's changes. Like `waiting` and `reserve`, they are keyed by id."""
     waiting: dict[str, Change] = field(default_factory=dict)
     reserve: dict[str, Change] = field(default_factory=dict)
-    """These are probable gains that were too small to prove alone. They are added to later batches as passengers."""
+    """Probable gains that were too small to prove alone. They are added to later batches as passengers."""
     by_snapshot: dict[str, Change] = field(default_factory=dict)
-    """This maps each submitted snapshot to its latest change."""
+    """Maps each submitted snapshot to its latest change."""
     batches: dict[str, Batch] = field(default_factory=dict)
     """Only the open batches are kept."""
     batches_opened: int = 0
@@ -95,7 +95,7 @@ class MergeQueue:
     """Verdicts are keyed by snapshot and champion. No such combination gets a second one."""
     parents: dict[str, str] = field(default_factory=dict)
     landed: dict[str, str] = field(default_factory=dict)
-    """This maps each snapshot whose work the champion holds to the change that brought it, or to "" if none did."""
+    """Maps each snapshot whose work the champion holds to the change that brought it, or to "" if none did."""
 
     def note_parent(self, snapshot: str, parent: str) -> None:
         if snapshot != parent and snapshot not in self.landed:

@@ -23,7 +23,7 @@ WARM_START, CHILD_RUNS = "earlier-run", "child-runs"
 POLISHER = "tuner-"
 """The name of a tuner that works beside agents of another kind begins with this."""
 JOB_SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000)
-"""These are the upper ends of the buckets in which the jobs' durations are counted."""
+"""The upper ends of the buckets in which the jobs' durations are counted."""
 
 Activity = Literal["host", "work", "budget", "model", "tools", "evaluation", "verdict"]
 """An activity is what an agent waits for, or is busy with."""
@@ -34,12 +34,12 @@ class ArchivedSnapshot:
     number: int
     score: float
     explored: int = 0
-    """This counts the evaluations that have started from the snapshot."""
+    """Counts the evaluations that have started from the snapshot."""
 
 
 @dataclass(slots=True)
 class Effort:
-    """This is what a group has added to the run's best dev score, and at what cost.
+    """What a group has added to the run's best dev score, and at what cost.
 
     Older evaluations count for less.
     """
@@ -55,19 +55,19 @@ class Group:
     best: str
     """The group's agents build on this snapshot."""
     score: float | None
-    """This is the score of `best` on the dev cases."""
+    """The score of `best` on the dev cases."""
     since_gain: int = 0
     moves: int = 0
     moved_at: int = 0
     recent: Effort = field(default_factory=Effort)
     board: PackedList[Entry] = field(default_factory=lambda: PackedList(Entry))
     received: set[str] = field(default_factory=set)
-    """These are the ids of the entries that were relayed to the group."""
+    """The ids of the entries that were relayed to the group."""
     relay_times: deque[float] = field(default_factory=lambda: deque(maxlen=16))
     spot: ev.HotSpot | None = None
     """The group has been sent to this hot spot."""
     tries_on_spot: int = 0
-    """This counts its evaluations since then, or since its last gain."""
+    """Counts its evaluations since then, or since its last gain."""
     hints: deque[Entry] = field(default_factory=lambda: deque(maxlen=3))
 
     @property
@@ -91,9 +91,9 @@ class Agent:
     status: Literal["ordered", "working", "stopped"] = "ordered"
     stopped: ev.AgentStopped | None = None
     measured: ev.Evaluated | None = None
-    """This is the agent's latest valid evaluation."""
+    """The agent's latest valid evaluation."""
     snapshot: str | None = None
-    """This is the snapshot that it last had evaluated or submitted. On another host, it starts from there."""
+    """The snapshot that it last had evaluated or submitted. On another host, it starts from there."""
     host: str | None = None
     placement: int = 0
     role: ev.AgentRole = "member"
@@ -129,14 +129,14 @@ class Champion:
     verdict: ev.Verified | None = None
     time: float = 0.0
     evaluated: int = 0
-    """This was the run's count of evaluations at the promotion."""
+    """The run's count of evaluations at the promotion."""
     changes: tuple[str, ...] = ()
     """The promotion brought these changes."""
 
 
 @dataclass(slots=True)
 class Durations:
-    """This is a histogram of the jobs' durations, in the buckets of `JOB_SECONDS`, with their sum."""
+    """A histogram of the jobs' durations, in the buckets of `JOB_SECONDS`, with their sum."""
 
     counts: list[int] = field(default_factory=lambda: [0] * (len(JOB_SECONDS) + 1))
     seconds: float = 0.0
@@ -152,19 +152,19 @@ class RunState:
     start_snapshot: str
     """The groups begin with this snapshot."""
     former_champions: list[Champion] = field(default_factory=list)
-    """These are the champion's predecessors, from the baseline on. None of them has been revoked."""
+    """The champion's predecessors, from the baseline on. None of them has been revoked."""
     revocations: list[ev.Revoked] = field(default_factory=list)
     seen: IdSet = field(default_factory=IdSet)
-    """These are the ids of the events that the fold has applied."""
+    """The ids of the events that the fold has applied."""
     last_time: float = 0.0
 
     baseline: ev.Baselined | None = None
     started: ev.Started | None = None
     clock_began: float = 0.0
-    """This is when the run would have started, had it never been interrupted."""
+    """When the run would have started, had it never been interrupted."""
     stopping: ev.Stopping | None = None
     user_stop: ev.Stopping | None = None
-    """This is a person's request to stop. It may come after the time is up, and then cuts the grace short."""
+    """A person's request to stop. It may come after the time is up, and then cuts the grace short."""
     delivering: ev.JobOrdered | None = None
     delivered: ev.Delivered | None = None
     sealing: ev.JobOrdered | None = None
@@ -173,13 +173,13 @@ class RunState:
     finished: bool = False
 
     term: int = 0
-    """This counts how often the run was resumed."""
+    """How often the run was resumed."""
     reopenings: int = 0
-    """This counts how often the run was resumed after it had stopped."""
+    """How often the run was resumed after it had stopped."""
     seals: int = 0
     placements: int = 0
     members_ordered: int = 0
-    """This counts the ordered agents whose role is `member`."""
+    """Counts the ordered agents whose role is `member`."""
     guests: int = 0
     absent: tuple[str, ...] = ()
     """The coordinator gets no heartbeat from any process of these roles."""
@@ -189,36 +189,35 @@ class RunState:
     groups: dict[int, Group] = field(default_factory=dict)
     agents: dict[str, Agent] = field(default_factory=dict)
     relay_candidates: dict[str, Entry] = field(default_factory=dict)
-    """These are recent entries that other groups could use."""
+    """Recent entries that other groups could use."""
     offered_texts: set[str] = field(default_factory=set)
-    """These are the normalized texts of the posts that were offered to other groups, so that none is offered twice."""
+    """The normalized texts of the posts that were offered to other groups, so that none is offered twice."""
     dead_ends: deque[Entry] = field(default_factory=lambda: deque(maxlen=1000))
     best_dev_score: float | None = None
-    """This is the best dev score of the run."""
     archive: dict[str, ArchivedSnapshot] = field(default_factory=dict)
     shifted_at: int = 0
-    """This was the count of evaluations when an agent last changed groups."""
+    """The count of evaluations when an agent last changed groups."""
     lead_decision: ev.Led | None = None
     reviewing: bool = False
     review: ev.Reviewed | None = None
 
     jobs: dict[str, ev.JobOrdered] = field(default_factory=dict)
-    """These jobs have been ordered, have no result yet, and are still wanted."""
+    """The jobs that have been ordered, have no result yet, and are still wanted."""
     running: dict[str, ev.JobStarted] = field(default_factory=dict)
     progress: dict[str, ev.Progressed] = field(default_factory=dict)
     starts: Counter[str] = field(default_factory=Counter)
-    """This counts how often each open job has been started."""
+    """How often each open job has been started."""
     child_requests: dict[str, ev.ChildRequested | ev.ChildEnded] = field(default_factory=dict)
-    """This holds each open job's latest request for a child run, or the answer to it."""
+    """Each open job's latest request for a child run, or the answer to it."""
     evaluation_requests: dict[str, list[ev.EvaluationRequested]] = field(default_factory=dict)
-    """These requests wait for an evaluation. They are keyed by snapshot, like the next four fields."""
+    """The requests that wait for an evaluation. They are keyed by snapshot, like the next four fields."""
     evaluations: Evaluations = field(default_factory=Evaluations)
     verdicts: dict[str, ev.Verified] = field(default_factory=dict)
-    """This holds each snapshot's latest verdict."""
+    """Each snapshot's latest verdict."""
     dev_scores: dict[str, float] = field(default_factory=dict)
-    """These dev scores come from screenings and verdicts."""
+    """The dev scores that come from screenings and verdicts."""
     failures: dict[str, str] = field(default_factory=dict)
-    """These are the failures that `evaluations` lacks, in words that an agent may read."""
+    """The failures that `evaluations` lacks, in words that an agent may read."""
     queue: MergeQueue = field(default_factory=MergeQueue)
     analyses: Analyses = field(default_factory=Analyses)
     last_result_time: float = 0.0

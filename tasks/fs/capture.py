@@ -75,9 +75,9 @@ def _is_a_rule(line: str) -> bool:
 class Capture:
     files: Files
     left_out: list[str]
-    """These paths outside `editable` were added, changed or deleted."""
+    """The paths outside `editable` that were added, changed or deleted."""
     leftovers: list[str]
-    """These new files match `editable`, but are backups or ignored by git."""
+    """New files that match `editable`, but are backups or ignored by git."""
 
 
 def capture(folder: Path, selection: Selection, since: float = 0) -> Capture:

@@ -15,7 +15,7 @@ from tasks.errors import RefusedFile
 from tasks.units import show_size
 
 Files = Mapping[str, tuple[bytes, bool]]
-"""This maps each relative path to the file's content and whether it is executable."""
+"""Maps each relative path to the file's content and whether it is executable."""
 
 NOT_SOURCE = frozenset({".git", ".venv", ".waggle", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"})
 MAX_ENTRIES = 100_000

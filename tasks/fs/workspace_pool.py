@@ -20,7 +20,7 @@ from tasks.fs.inotify import Watcher
 _FEW = 4
 """Up to this many small files take less time to write than a thread takes to wake."""
 _NEVER_READ = 2**32 * 10**9
-"""This access time is so late that reading leaves it alone. Any other would tell a later run what an earlier read."""
+"""An access time so late that reading leaves it alone. Any other would tell a later run what an earlier read."""
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,11 @@ class Overlay:
     removed: tuple[str, ...] = ()
     written: Files = field(default_factory=dict)
     copied: Path | None = None
-    """This folder holds whatever now stands in place of the removed paths."""
+    """The folder that holds whatever now stands in place of the removed paths."""
 
 
 class WorkspaceCopy:
-    """This is one copy of the workspace. It watches its own files, so that it can undo what a command changed."""
+    """One copy of the workspace. It watches its own files, so that it can undo what a command changed."""
 
     def __init__(self, original: Path, parent: Path) -> None:
         self._original = original

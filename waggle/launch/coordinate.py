@@ -36,14 +36,14 @@ from waggle.web.report import write_report
 
 @dataclass(frozen=True)
 class Startup:
-    """This holds the steps in which starting a new run differs from resuming one."""
+    """The steps in which starting a new run differs from resuming one."""
 
     run: str
     champion: str
     prepare: Callable[[Connection, Recorder], Awaitable[None]]
-    """This step puts the run on the server."""
+    """Puts the run on the server."""
     take: Callable[[Log], Awaitable[int]]
-    """This step takes charge of the run, and returns the coordinator's term."""
+    """Takes charge of the run, and returns the coordinator's term."""
 
 
 def coordinate(

@@ -36,14 +36,14 @@ def find_folder(name: str | None) -> RunFolder:
 
 @dataclass(frozen=True)
 class Remote:
-    """This identifies a run on a NATS server."""
+    """Identifies a run on a NATS server."""
 
     access: Access
     run: str
 
 
 Nats = tuple[str | None, str | None]
-"""This holds the values of `--nats` and `--nats-creds`."""
+"""How the user said to reach a NATS server."""
 
 
 def server_of(folder: RunFolder) -> Access | None:
