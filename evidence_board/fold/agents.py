@@ -2,7 +2,7 @@
 
 from evidence_board import events as ev
 from evidence_board.fold import budget
-from evidence_board.state.board import Entry
+from evidence_board.state.board import entry_for
 from evidence_board.state.run_state import Agent, RunState
 
 
@@ -27,10 +27,7 @@ def reassign(state: RunState, event: ev.Reassigned) -> None:
     text = f"{event.agent} comes over from group {agent.group}, because this group gains more for its cost"
     agent.former_group, agent.group, agent.reassigned_at = agent.group, event.group, event.seq
     agent.snapshot = agent.measured = None
-    entry = Entry(
-        id=event.id, seq=event.seq, group=event.group, author=event.author, grade="measured", kind="move", text=text
-    )
-    state.groups[event.group].board.append(entry)
+    state.groups[event.group].board.append(entry_for(event, event.group, "measured", "move", text))
 
 
 def join(state: RunState, event: ev.Joined) -> None:

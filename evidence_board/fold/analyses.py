@@ -1,8 +1,10 @@
 """Folds the requests for profiles and coverage, and the dealing of hot spots to the groups."""
 
+from msgspec.structs import replace
+
 from evidence_board import events as ev
 from evidence_board.state.analyses import analysis_of
-from evidence_board.state.board import Entry
+from evidence_board.state.board import entry_for
 from evidence_board.state.run_state import RunState
 
 
@@ -23,15 +25,7 @@ def deal(state: RunState, event: ev.Dealt) -> None:
         if before != (group.spot and group.spot.name):
             group.tries_on_spot = 0
             text = group.assignment if group.spot else f"No hot spot is left for this group. {group.direction}"
-            entry = Entry(
-                id=f"{event.id}:{number}",
-                seq=event.seq,
-                group=number,
-                author=event.author,
-                grade="measured",
-                kind="direction",
-                text=text,
-            )
+            entry = entry_for(event, number, "measured", "direction", text)
             # An agent's first message has the first direction anyway.
             if state.members_ordered or state.guests:
-                group.board.append(entry)
+                group.board.append(replace(entry, id=f"{event.id}:{number}"))

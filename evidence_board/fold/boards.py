@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from evidence_board import events as ev
-from evidence_board.state.board import SHORT_ID, Entry, describe_evaluation
+from evidence_board.state.board import SHORT_ID, Entry, describe_evaluation, entry_for
 from evidence_board.state.merge_queue import Change
 from evidence_board.state.run_state import RECENT_FINDINGS, ArchivedSnapshot, Effort, Group, RunState
 
@@ -51,10 +51,7 @@ def show_revocation(state: RunState, event: ev.Revoked) -> None:
         name: entry for name, entry in state.relay_candidates.items() if entry.snapshot != event.snapshot
     }
     for number, group in state.groups.items():
-        entry = Entry(
-            id=event.id, seq=event.seq, group=number, author=event.author, grade="verified", kind="move", text=text
-        )
-        group.board.append(replace(entry, snapshot=event.restores))
+        group.board.append(replace(entry_for(event, number, "verified", "move", text), snapshot=event.restores))
         if group.best == event.snapshot:
             group.best, group.score = event.restores, state.dev_score(event.restores)
 
@@ -144,15 +141,8 @@ def post(state: RunState, event: ev.Posted) -> None:
     if event.snapshot:
         evidence = state.evaluations.get(event.snapshot)
         text = describe_evaluation(evidence) if evidence else ""
-    entry = Entry(
-        id=event.id,
-        seq=event.seq,
-        group=agent.group,
-        author=event.author,
-        grade="claimed",
-        kind=event.kind,
-        text=text,
-        claim=event.text,
+    entry = replace(
+        entry_for(event, agent.group, "claimed", event.kind, text, claim=event.text),
         snapshot=event.snapshot or (evidence.snapshot if evidence else None),
         score=evidence.score if evidence else None,
         shared=event.shared,
@@ -179,19 +169,9 @@ def move(state: RunState, event: ev.Moved) -> None:
     _build_on(group, event.snapshot, score)
     group.moves, group.moved_at = group.moves + 1, event.seq
     origin = "snapshot, drawn from the archive" if event.drawn else "champion"
-    group.board.append(
-        Entry(
-            id=event.id,
-            seq=event.seq,
-            group=event.group,
-            author=event.author,
-            grade="measured" if event.drawn else "verified",
-            kind="move",
-            text=f"this group has stalled, so it goes on from this {origin}",
-            snapshot=event.snapshot,
-            score=score,
-        )
-    )
+    text = f"this group has stalled, so it goes on from this {origin}"
+    entry = entry_for(event, event.group, "measured" if event.drawn else "verified", "move", text)
+    group.board.append(replace(entry, snapshot=event.snapshot, score=score))
 
 
 def relay(state: RunState, event: ev.Relayed) -> None:
@@ -205,15 +185,7 @@ def relay(state: RunState, event: ev.Relayed) -> None:
 def hint(state: RunState, event: ev.Hinted) -> None:
     for number, group in state.groups.items():
         if event.group in (None, number):
-            entry = Entry(
-                id=event.id,
-                seq=event.seq,
-                group=number,
-                author=event.author,
-                grade="claimed",
-                kind="hint",
-                claim=event.text,
-            )
+            entry = entry_for(event, number, "claimed", "hint", claim=event.text)
             group.board.append(entry)
             group.hints.append(entry)
 

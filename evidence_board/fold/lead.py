@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from evidence_board import events as ev
-from evidence_board.state.board import Entry
+from evidence_board.state.board import entry_for
 from evidence_board.state.run_state import RunState, find_entry
 
 
@@ -14,16 +14,8 @@ def lead(state: RunState, event: ev.Led) -> None:
     for number, direction in event.directions.items():
         if group := state.groups.get(number):
             group.direction, group.since_gain, group.spot = direction, 0, None
-            entry = Entry(
-                id=f"{event.id}:{number}",
-                seq=event.seq,
-                group=number,
-                author=event.author,
-                grade="claimed",
-                kind="direction",
-                claim=direction,
-            )
-            group.board.append(entry)
+            entry = entry_for(event, number, "claimed", "direction", claim=direction)
+            group.board.append(replace(entry, id=f"{event.id}:{number}"))
     for relay in event.relays:
         group, original = state.groups.get(relay.group), find_entry(state, relay.entry)
         if group and original and original.group != relay.group and original.id not in group.received:

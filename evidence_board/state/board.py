@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from evidence_board.events import AgainstChampion, Evaluated, Gain, Knobs, Screened, SharedFiles, Trust, Verified
+from evidence_board.events import AgainstChampion, Evaluated, Event, Gain, Knobs, Screened, SharedFiles, Trust, Verified
 
 Grade = Literal["claimed", "measured", "verified"]
 Kind = Literal["finding", "dead_end", "note", "evaluation", "verdict", "promotion", "move", "hint", "direction"]
@@ -38,6 +38,13 @@ class Entry(Struct, frozen=True, kw_only=True, gc=False):
     why: str = ""
     """The lead's reason for relaying the entry."""
     shared: SharedFiles | None = None
+
+
+def entry_for(event: Event, group: int, grade: Grade, kind: Kind, text: str = "", claim: str = "") -> Entry:
+    """Return the entry that an event puts on a group's board, under the event's id, position and author."""
+    return Entry(
+        id=event.id, seq=event.seq, group=group, author=event.author, grade=grade, kind=kind, text=text, claim=claim
+    )
 
 
 def describe_evaluation(result: Evaluated) -> str:
