@@ -24,12 +24,12 @@ _TABLES: dict[str, type[BaseModel]] = {"": Spec, "metric": Metric, "run": Run, "
 
 @dataclass(frozen=True)
 class Task:
-    """A task in memory is its task.toml, with the files of its workspace and of its judge."""
+    """A task's task.toml, with the files of its workspace and of its judge."""
 
     spec: Spec
     workspace: Files
     judge: Files
-    """This is empty on a host, because agents must never see the judge."""
+    """Empty on a host, because agents must never see the judge."""
 
     @cached_property
     def baseline(self) -> Files:

@@ -14,7 +14,7 @@ MAX_BENCHMARKS = 100
 
 
 class Bound(NamedTuple):
-    """A bound is one entry of [limits]. If it is relative, its value is a multiple of the baseline's."""
+    """One entry of [limits]. If it is relative, its value is a multiple of the baseline's."""
 
     at_most: bool
     value: float

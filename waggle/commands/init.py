@@ -10,7 +10,6 @@ from pathlib import Path
 
 import anyio
 
-from evidence_board.events import Model
 from tasks.errors import RefusedFile
 from tasks.fs.folders import Files, read_folder, write_files
 from tasks.sandbox.base import Sandbox
@@ -23,15 +22,13 @@ from waggle.config.settings import Settings
 from waggle.console import note, show, warn
 from waggle.errors import BadInput
 from waggle.launch import preflight
-from waggle.scaffold.algotune import draft_algotune, reference_of
-from waggle.scaffold.bridged_task import draft_example
-from waggle.scaffold.draft import Draft
+from waggle.scaffold.draft import Draft, changed
 from waggle.scaffold.options import checked
-from waggle.scaffold.other_tools import recognise
+from waggle.scaffold.other_tools.registry import find_importer
 from waggle.scaffold.project import draft_project
 from waggle.scaffold.sources import read_sources
 from waggle.scaffold.suites.registry import find_suite
-from waggle.scaffold.toolchains.python import find_python
+from waggle.scaffold.timed import Author
 from waggle.terminal.progress import working
 
 _QUESTIONS = {
@@ -65,7 +62,8 @@ def create(task: Path, source: Path | None, options: ProjectOptions, settings: S
     loaded, verdict = judge(str(task), None, settings)
     if draft and (key := _failed_guess(draft, verdict)):
         # The project may not need what was guessed for it, and its tests may need more than a sandbox has.
-        draft.with_keys(run=dict.fromkeys(["check"] if key == "check" else ["setup", "build"])).write_toml(task)
+        run = changed(draft.run, check=None) if key == "check" else changed(draft.run, setup=None, build=None)
+        replace(draft, run=run).write_toml(task)
         show(f"The --{key} that was chosen fails. Verifying the baseline without it.")
         if (without := judge(str(task), None, settings))[1].outcome == "not_better":
             warn(f"the task has no `{key}`; give it one that works. The one that was chosen failed: {verdict.reason}")
@@ -81,9 +79,9 @@ def create(task: Path, source: Path | None, options: ProjectOptions, settings: S
 
 def _remarks(draft: Draft) -> list[str]:
     """Return what was chosen for the user, as the flags that would choose the same, and the draft's notes."""
-    flags = [(key, draft.value("run", key)) for key in draft.guessed]
-    flags += [("readable", path) for path in draft.value("run", "readable") or ()]
-    flags += [("env", f"{name}={value}") for name, value in (draft.value("run", "env") or {}).items()]
+    flags = [(key, getattr(draft.run, key)) for key in draft.guessed]
+    flags += [("readable", path) for path in draft.run.readable]
+    flags += [("env", f"{name}={value}") for name, value in draft.run.env.items()]
     lines = [f"  --{key} {shlex.quote(value)}" for key, value in flags if value]
     heading = "It chose these. To change one, give its flag, or edit task.toml:"
     written = [f"The model wrote this workload, for ${draft.spent_usd:.2f}. Its inputs are now frozen:"]
@@ -114,7 +112,7 @@ def _made_from(source: Path, task: Path, options: ProjectOptions, settings: Sett
         raise BadInput(f"git cannot list {source}: {problem.stderr.decode(errors='replace').strip()}") from None
 
 
-def _author(options: ProjectOptions, settings: Settings) -> tuple[Model, float | None] | None:
+def _author(options: ProjectOptions, settings: Settings) -> Author | None:
     """Return the model that is to write the workload, with its budget, if there is one to write."""
     if options.slow and not settings.model:
         raise BadInput("a sentence needs a model to write its benchmark; add --model PROVIDER:NAME, or give a command.")
@@ -122,19 +120,14 @@ def _author(options: ProjectOptions, settings: Settings) -> tuple[Model, float |
         return None
     preflight.choose_sandbox(settings, untrusted=True)
     require_keys([model := choose_one_model(settings)])
-    return model, choose_budget([model], settings.budget)
+    return Author(model, choose_budget([model], settings.budget))
 
 
-def _draft(
-    source: Path, task: Path, options: ProjectOptions, sandbox: Sandbox, author: tuple[Model, float | None] | None
-) -> Draft:
+def _draft(source: Path, task: Path, options: ProjectOptions, sandbox: Sandbox, author: Author | None) -> Draft:
     describes_a_project = options != ProjectOptions(python=options.python)
-    if not describes_a_project and (reference := reference_of(source)):
-        note("Trying AlgoTune's generator and reference, unconfined.")
-        make = partial(draft_algotune, reference, task, options.python or find_python(source), sandbox)
-    elif not describes_a_project and (example := recognise(source)):
-        note(f"Trying {example.tool}'s evaluator on the baseline, unconfined.")
-        make = partial(draft_example, example, source, task, options.python or find_python(source))
+    if not describes_a_project and (importer := find_importer(source, task, options.python, sandbox)):
+        note(f"Trying {importer.tries}, unconfined.")
+        make = importer.draft
     else:
         make = partial(draft_project, source, task, _completed(options, source, task), sandbox, author)
     with working("Trying the project"):

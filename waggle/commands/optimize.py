@@ -15,7 +15,7 @@ from waggle.commands.run import run
 from waggle.config.models import choose_one_model, require_keys
 from waggle.config.project_flags import ProjectOptions
 from waggle.config.settings import DEFAULT_BUDGET, Settings
-from waggle.console import note, warn
+from waggle.console import note
 from waggle.errors import BadInput
 from waggle.export.branch import check_branch
 from waggle.git import ask, complaint, git
@@ -51,11 +51,11 @@ def optimize(
         settings = settings.model_copy(update={"budget": (settings.budget or DEFAULT_BUDGET) - spent})
     note(f"\nTo change the plan, stop this, edit {task}/task.toml, and `waggle run {shlex.quote(str(task))}`.")
     status = run(str(task), None, folder, None, None, settings, json=False)
-    if (
-        status
-        or (status := export(str(folder), patch, None, patch.with_suffix(".md"), branch, repository=source))
-        or not apply
-    ):
+    if not status:
+        status = export(
+            str(folder), patch, None, patch.with_suffix(".md"), branch, repository=source, after_the_summary=True
+        )
+    if status or not apply:
         return status
     try:
         top = Path(ask("rev-parse", "--show-toplevel", cwd=source) or source)
@@ -110,5 +110,4 @@ def _with_inputs(options: ProjectOptions, settings: Settings) -> ProjectOptions:
             return replace(
                 options, command=None, in_place_of=options.command, slow=f"the work that `{options.command}` does"
             )
-    warn(f"{_NOTHING_HELD_OUT} The result will be marked as weak; --inputs, --call or --slow cures that.")
     return options

@@ -34,7 +34,7 @@ _PARTS = {
 
 
 class Replayed(Struct, frozen=True, kw_only=True):
-    """This is one profile's entry in what `--json` prints. Keys may be added, but never changed."""
+    """One profile's entry in what `--json` prints. Keys may be added, but never changed."""
 
     requests: int
     tokens: Tokens
@@ -42,9 +42,9 @@ class Replayed(Struct, frozen=True, kw_only=True):
     summaries: int
     recalls: int
     mechanisms: dict[str, Saving]
-    """This gives, for each mechanism, how much more the profile would cost without it."""
+    """For each mechanism, how much more the profile would cost without it."""
     parts_usd: dict[str, float]
-    """This splits the cost into `output` and the kinds of input."""
+    """The cost, split into `output` and the kinds of input."""
     idle_usd: float
 
 

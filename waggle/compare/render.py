@@ -12,7 +12,11 @@ from waggle.text.summary import show_dollars, show_score
 
 _HEADS = ("arm", "runs", "failed", "sealed score", "gain", "dev - sealed", "tokens", "cost", "a promotion")
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#777777")
-_WIDTH, _HEIGHT, _LEFT, _BELOW, _EDGE = 720, 300, 70, 44, 14
+_WIDTH = 720
+_HEIGHT = 300
+_LEFT = 70  # Room for the gains.
+_BELOW = 44  # Room for the costs and the label.
+_EDGE = 14
 
 
 def as_text(results: Results) -> str:

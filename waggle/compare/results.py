@@ -15,14 +15,14 @@ from waggle.compare.statistics import Difference, compare_pairs
 
 
 class TrialResult(Struct, frozen=True, kw_only=True):
-    """An outcome is the result of one trial."""
+    """The result of one run of one arm."""
 
     task: str
     arm: str
     repeat: int
     failure: str | None = None
     score: float | None = None
-    """This is the score on the sealed cases. If the run or its champion failed, it is the baseline's."""
+    """The score on the sealed cases. If the run or its champion failed, it is the baseline's."""
     gain: float = 0.0
     dev_gain: float | None = None
     promotions: int = 0
@@ -34,7 +34,7 @@ class TrialResult(Struct, frozen=True, kw_only=True):
 
 
 class Arm(Struct, frozen=True, kw_only=True):
-    """This sums up one arm, mostly as means over its runs."""
+    """One arm's figures, mostly as means over its runs."""
 
     runs: int
     failed: int
@@ -47,7 +47,7 @@ class Arm(Struct, frozen=True, kw_only=True):
 
 
 class ArmDifference(Struct, frozen=True, kw_only=True):
-    """This compares an arm with the first arm. Each difference is this arm's value minus the first's."""
+    """An arm against the first. Each difference is this arm's value minus the first's."""
 
     runs: int
     gain: Difference

@@ -7,12 +7,12 @@ from msgspec import Struct
 from scipy import stats
 
 ERROR_RATE = 0.02
-"""This is the error rate of each of the two claims about a pair of arms, gain and cost. Together they stay under 5%."""
+"""The error rate of each of the two claims about a pair of arms, gain and cost. Together they stay under 5%."""
 _RESAMPLES = 9999
 
 
 class Difference(Struct, frozen=True, kw_only=True):
-    """This sums up the paired differences of two arms. `--json` prints it, so keys may be added, but never changed."""
+    """The paired differences of two arms. `--json` prints it, so keys may be added, but never changed."""
 
     mean: float
     low: float | None

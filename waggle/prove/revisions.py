@@ -30,7 +30,7 @@ _RECIPES = {
     "yarn": "package.json",
     "pnpm": "package.json",
 }
-"""These programs take what they run from a file that the command does not name."""
+"""Programs that take what they run from a file that the command does not name."""
 _CODE = re.compile(r"\.(?:pyx?|[ch](?:c|h|pp|xx)?|rs|go|[cm]?[jt]sx?|java|sh|rb|zig|f90|cu)$")
 
 

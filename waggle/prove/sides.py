@@ -20,9 +20,9 @@ from waggle.scaffold.project import draft_project
 from waggle.scaffold.sources import read_sources, some_of
 from waggle.scaffold.suites.registry import find_suite
 from waggle.scaffold.toolchains.python import find_python
-from waggle.scaffold.trial import spec_of
 
-_FEW, _SMALL = 20, 2**20
+_FEW_FILES = 20
+_SMALL_FILE = 2**20
 
 
 class Sides(NamedTuple):
@@ -50,12 +50,14 @@ def make_sides(
     changed = [name for name in sorted(regular_files(old)) if old[name] != head.files.get(name)]
     options = replace(options, edit=tuple(_sources(old, options, changed)))
     draft = draft_project(root, root / ".waggle", options, sandbox, sources=old)
-    spec = spec_of(draft)
+    spec = draft.spec
     added = {name: file for name, file in draft.workspace.items() if name not in base.files}
 
     def task(files: Files) -> Task:
         inputs = old.keys() - draft.workspace.keys()
-        return Task(spec, {**added, **{name: file for name, file in files.items() if name not in inputs}}, draft.judge)
+        return Task(
+            spec, {**added, **{name: file for name, file in files.items() if name not in inputs}}, draft.judge_files
+        )
 
     timed = with_benchmark(head.files, old, held)
     if undone := [name for name in sorted(held) if name not in new and _differs(name, timed, head.files)]:
@@ -65,7 +67,7 @@ def make_sides(
         )
     if task(timed).workspace == draft.workspace:
         notes.append("The two sides that are timed have the same files.")
-    return Sides(Task(spec, draft.workspace, draft.judge), task(timed), task(head.files), notes)
+    return Sides(draft.task, task(timed), task(head.files), notes)
 
 
 def _refuse_unconfined_code(root: Path, base: Revision, options: ProjectOptions) -> None:
@@ -100,6 +102,8 @@ def _sources(files: Files, options: ProjectOptions, changed: list[str]) -> list[
     with suppress(BadInput):
         return own_sources(files, options.command or options.suite or "", options.call)
     small = [
-        name for name in dict.fromkeys([*changed, *files]) if is_editable(name, ["**"]) and len(files[name][0]) < _SMALL
+        name
+        for name in dict.fromkeys([*changed, *files])
+        if is_editable(name, ["**"]) and len(files[name][0]) < _SMALL_FILE
     ]
-    return small[:_FEW]
+    return small[:_FEW_FILES]

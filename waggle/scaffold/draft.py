@@ -1,79 +1,106 @@
 """Defines a draft, which is a task that has not yet been written to disk."""
 
-import json
-import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING
+
+from pydantic import ValidationError
 
 from tasks.fs.editable import is_editable
 from tasks.fs.folders import Files, write_files
 from tasks.fs.stand_ins import write_workspace
+from tasks.spec.load import Task
+from tasks.spec.task_toml import Judge, Metric, Run, Spec
+from tasks.spec.toml_errors import explain
+from tasks.spec.write import as_toml
+from verifier.api import Taken
+from waggle.errors import BadInput
+
+if TYPE_CHECKING:
+    # mypy checks the keywords of `replace` against a pydantic model's fields too, though it cannot run on one.
+    changed = replace
+else:
+
+    def changed(table, **keys):
+        """Return a table of task.toml with these keys set, and validated."""
+        return type(table)(**dict(table) | keys)
 
 
-@dataclass(frozen=True)
+SECONDS = Metric(name="seconds", goal="minimize", source="wall_time")
+SECONDS_A_CALL = Metric(name="seconds a call", goal="minimize", source="call_time")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Draft:
-    spec: Mapping[str, object]
-    """This holds the keys of task.toml. A key whose value is None or empty is left out."""
+    """The keys of task.toml, which need to fit each other only once `spec` is asked for, and the task's files."""
+
+    name: str
+    description: str
+    editable: tuple[str, ...]
+    evolve_blocks: bool = False
+    patch_prefix: str = ""
+    commit: str | None = None
+    prove: str | None = None
+    workload: str | None = None
+    metric: Metric
+    run: Run
+    judge: Judge
+    limits: Mapping[str, str] = field(default_factory=dict)
+
     workspace: Files
-    judge: Files
-    notes: list[str] = field(default_factory=list)
-    """These tell the user what was chosen for them, and what was not carried over."""
+    judge_files: Files
+
+    notes: tuple[str, ...] = ()
+    """What was chosen for the user, and what was not carried over."""
     guessed: tuple[str, ...] = ()
-    """These keys under [run] were found out from the project, and not given by the user."""
+    """The keys under [run] that were found out from the project, and not given by the user."""
     written: str = ""
-    """A model wrote this workload, for `spent_usd` dollars."""
+    """The workload, if a model wrote it, for `spent_usd` dollars."""
     spent_usd: float = 0.0
+    profile: Taken | None = None
+    """The baseline's profile, if one has been taken already."""
 
-    def with_keys(self, **keys: object) -> "Draft":
-        """Return the draft with these keys of task.toml set. A table is merged into the one that is there."""
-        spec = dict(self.spec)
-        for name, value in keys.items():
-            old = spec.get(name)
-            spec[name] = old | value if isinstance(old, dict) and isinstance(value, dict) else value
-        return replace(self, spec=spec)
+    @property
+    def spec(self) -> Spec:
+        return Spec.model_validate({key: value for key, value in vars(self).items() if key in Spec.model_fields})
 
-    def value(self, table: str, key: str) -> Any:
-        return cast(dict[str, Any], self.spec[table]).get(key)
+    @property
+    def task(self) -> Task:
+        return Task(self.spec, self.workspace, self.judge_files)
 
     @property
     def editable_files(self) -> Files:
-        patterns = cast(list[str], self.spec["editable"])
-        return {name: file for name, file in self.workspace.items() if is_editable(name, patterns)}
+        return {name: file for name, file in self.workspace.items() if is_editable(name, self.editable)}
 
-    @property
-    def toml(self) -> str:
-        return _as_toml(self.spec)
+    def checked(self) -> "Draft":
+        """Return the draft, or raise `ValidationError` now, before more is spent on it."""
+        _ = self.spec
+        return self
+
+    def noting(self, note: str) -> "Draft":
+        return replace(self, notes=(*self.notes, note))
 
     def write(self, folder: Path) -> None:
         self.write_toml(folder)
         write_workspace(folder / "workspace", self.workspace)
-        if self.judge:
-            write_files(folder / "judge", self.judge)
+        if self.judge_files:
+            write_files(folder / "judge", self.judge_files)
 
     def write_toml(self, folder: Path) -> None:
-        write_files(folder, {"task.toml": (self.toml.encode(errors="replace"), False)})
+        write_files(folder, {"task.toml": (as_toml(self.spec).encode(errors="replace"), False)})
 
 
-def _as_toml(spec: Mapping[str, object]) -> str:
-    lines = _lines({key: value for key, value in spec.items() if not isinstance(value, dict)})
-    for name, table in spec.items():
-        if isinstance(table, dict) and table:
-            lines += ["", f"[{name}]", *_lines(table)]
-    return "\n".join(lines) + "\n"
+def name_for(task: Path) -> str:
+    return task.resolve().name[:100]
 
 
-def _lines(table: Mapping[str, object]) -> list[str]:
-    return [f"{key} = {_value(value)}" for key, value in table.items() if value]
-
-
-def _value(value: object) -> str:
-    if isinstance(value, dict):
-        return f"{{ {', '.join(_lines(value))} }}"
-    if isinstance(value, str) and "'''" not in value and re.sub("[\n\t]", "", value).isprintable():
-        if "\n" in value:
-            return f"'''\n{value}\n'''"
-        if '"' in value and "'" not in value:
-            return f"'{value}'"
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+@contextmanager
+def refusing_bad_keys() -> Iterator[None]:
+    """Explain a value that task.toml cannot hold. It came from the user's flags, or from another tool's files."""
+    try:
+        yield
+    except ValidationError as problem:
+        first = problem.errors()[0]
+        raise BadInput(explain(first, str(first["loc"][-1]) if first["loc"] else problem.title.lower())) from None

@@ -4,6 +4,7 @@ import glob
 import re
 from collections import Counter
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from evidence_board.results.profiles import show_profile
@@ -12,12 +13,11 @@ from tasks.fs.folders import Files
 from tasks.fs.stand_ins import regular_files
 from tasks.profilers.registry import COMPILED, JAVASCRIPT, PYTHON
 from tasks.sandbox.base import Sandbox
-from verifier.analysis.hot_spots import summarize
-from verifier.jobs.profile import NoProfile, Taken
+from verifier.api import NoProfile, summarize
 from waggle.errors import BadInput
 from waggle.scaffold.draft import Draft
 from waggle.scaffold.sources import some_of
-from waggle.scaffold.trial import TrialFailed, try_profile
+from waggle.scaffold.trial import TrialFailed, profile_of
 
 MOST_FILES = 20
 _SMALLEST_SHARE = 0.01
@@ -80,16 +80,14 @@ def _siblings(name: str) -> str:
     return str(PurePosixPath(glob.escape(str(path.parent))) / f"*{path.suffix}")
 
 
-def narrow_to_hot_files(draft: Draft, sandbox: Sandbox, taken: Taken | None = None) -> Draft:
+def narrow_to_hot_files(draft: Draft, sandbox: Sandbox) -> Draft:
     """Keep only those editable files that the profile shows at work. Without a profile, keep all."""
     try:
-        profile, stacks = taken or try_profile(draft, sandbox)
+        profile, stacks = profile_of(draft, sandbox)
     except NoProfile as advice:
-        draft.notes.append(f"All of its source is editable, because there is no profile: {advice}.")
-        return draft
+        return draft.noting(f"All of its source is editable, because there is no profile: {advice}.")
     except TrialFailed:  # The baseline's verification says why, and may cure it.
-        draft.notes.append("All of its source is editable, because it could not be run for a profile.")
-        return draft
+        return draft.noting("All of its source is editable, because it could not be run for a profile.")
     sources = draft.editable_files
     at_work = Counter[str]()
     for stack, count in stacks.items():
@@ -104,5 +102,5 @@ def narrow_to_hot_files(draft: Draft, sandbox: Sandbox, taken: Taken | None = No
     stems = {PurePosixPath(name).stem for name in hot if PurePosixPath(name).suffix in _C_FAMILY}
     hot += [name for name in sources if name not in hot and PurePosixPath(name).stem in stems and ".h" in name]
     narrowed = summarize(stacks, profile.profiler, {name: sources[name] for name in hot})
-    draft.notes.append(f"Agents may change the files where the time goes: {some_of(hot)}.\n{show_profile(narrowed)}")
-    return draft.with_keys(editable=sorted(hot))
+    draft = draft.noting(f"Agents may change the files where the time goes: {some_of(hot)}.\n{show_profile(narrowed)}")
+    return replace(draft, editable=tuple(sorted(hot)))

@@ -12,7 +12,7 @@ from waggle.console import warn
 from waggle.errors import BadInput
 
 GLOB = "inputs/*"
-"""This matches the inputs once they are in the task's judge/ folder."""
+"""Matches the inputs once they are in the task's judge/ folder."""
 HARNESS = BUNDLED / "harness"
 _FEWEST = 3
 _TOO_FEW = f"the dev, hidden and sealed cases need at least {_FEWEST}"

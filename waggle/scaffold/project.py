@@ -6,94 +6,133 @@ import re
 import shlex
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from typing import Any
 
-from evidence_board.events import Model
 from tasks.fs.editable import is_editable, matches
 from tasks.fs.folders import Files
 from tasks.fs.stand_ins import follow, links_of, regular_files
 from tasks.sandbox.base import Sandbox
+from tasks.spec.task_toml import Judge, Run
 from tasks.spec.toml_errors import nearest
+from waggle.config.flags import flag_name
 from waggle.config.project_flags import ProjectOptions
 from waggle.errors import BadInput
 from waggle.git import ask, find_commit
 from waggle.scaffold import inputs
-from waggle.scaffold.calls import time_calls, with_file
-from waggle.scaffold.draft import Draft
+from waggle.scaffold.draft import SECONDS, Draft, changed, name_for, refusing_bad_keys
 from waggle.scaffold.hot_files import is_a_test, narrow_to_hot_files, own_sources
 from waggle.scaffold.sources import place_in_repository, read_sources, some_of
 from waggle.scaffold.style import find_style
-from waggle.scaffold.suites.registry import time_suite
-from waggle.scaffold.toolchains.base import Project
+from waggle.scaffold.timed import Author, what_is_timed
+from waggle.scaffold.toolchains.base import Project, Recipe
 from waggle.scaffold.toolchains.python import find_python, without_runner
 from waggle.scaffold.toolchains.registry import find_recipe
-from waggle.scaffold.trial import spec_of
 from waggle.scaffold.workloads import frozen
-from waggle.scaffold.workloads.recorded import record_from_tests
 
 
+@refusing_bad_keys()
 def draft_project(
     root: Path,
     task: Path,
     options: ProjectOptions,
     sandbox: Sandbox,
-    author: tuple[Model, float | None] | None = None,
+    author: Author | None = None,
     sources: Files | None = None,
 ) -> Draft:
-    """`author` is the model that is to write the workload, if one is, and its budget.
-
-    `sources` take the place of the files in `root`, which then gives only the project's environment.
-    """
-    commands = {key: getattr(options, key) for key in ("command", "suite", "check", "setup", "build")}
-    changes: dict[str, Any] = {key: without_runner(command) for key, command in commands.items() if command}
-    options = replace(options, **changes)
-    draft, warm_up = _timing_a_command(root, task, options, sources)
-    spec_of(draft)
-    profile, call = None, options.call
-    if call and not options.make_input:
-        draft, call = with_file(draft, root, "--call", call)
-    if author:
-        from waggle.scaffold.workloads.written import write_workload
-
-        draft, profile, code, usd = write_workload(draft, options.slow or f"calls of `{call}`", call, *author, sandbox)
-        draft = replace(draft, written=code, spent_usd=usd)
-    elif options.make_input:
-        draft = time_calls(draft, root, options.call, options.make_input, sandbox)
-    elif call:
-        draft = record_from_tests(draft, call, sandbox)
-    elif options.suite:
-        draft = time_suite(draft, options.suite, options.allow_losses, sandbox)
+    """`sources` take the place of the files in `root`, which then gives only the project's environment."""
+    options = _without_runners(options)
+    draft, warm_up = _built_and_tested(root, task, options, sources)
+    draft = what_is_timed(options, root, author).added_to(draft, sandbox)
     if not options.edit:
-        draft = narrow_to_hot_files(draft, sandbox, profile)
-    if warm_up and draft.value("run", "setup") and {"setup", "check"} <= set(draft.guessed):
-        draft = draft.with_keys(run={"setup": f"{draft.value('run', 'setup')} && ({warm_up} || true)"})
+        draft = narrow_to_hot_files(draft, sandbox)
+    setup = draft.run.setup
+    if warm_up and setup and options.setup is None and options.check is None:
+        setup = f"{setup} && ({warm_up} || true)"
     style = find_style(draft.workspace, list(draft.editable_files))
-    return draft.with_keys(run=style, prove=_flags_for_prove(options, draft))
+    run = changed(draft.run, setup=setup, format=style.format, lint=style.lint)
+    return replace(draft, run=run, prove=_flags_for_prove(options, draft)).checked()
+
+
+def _without_runners(options: ProjectOptions) -> ProjectOptions:
+    commands = options.command, options.suite, options.check, options.setup, options.build
+    command, suite, check, setup, build = (each and without_runner(each) for each in commands)
+    return replace(options, command=command, suite=suite, check=check, setup=setup, build=build)
 
 
 def _flags_for_prove(options: ProjectOptions, draft: Draft) -> str | None:
     """Return the flags that measure the same. Those about this machine stay out, since a note may be published."""
-    if draft.written and draft.value("metric", "source") != "call_time":
+    if draft.written and not draft.metric.measure.times_calls:
         return None
     if draft.written:
         options = replace(options, call=f"{frozen.FILE}:run", make_input=f"{frozen.FILE}:make_input")
     names = "command", "call", "make_input", "suite", "inputs", "tolerance", "absolute_tolerance", "setup", "build"
     flags = [(name, str(value)) for name in names if (value := getattr(options, name)) is not None]
     flags += [("ignore_lines", pattern) for pattern in options.ignore_lines]
-    words = [word for name, value in flags for word in (f"--{name.replace('_', '-')}", value)]
-    return shlex.join(words + ["--record"] * options.record)
+    words = [word for name, value in flags for word in (flag_name(name), value)]
+    return shlex.join([*words, "--record"] if options.record else words) or None
 
 
-def _timing_a_command(
+def _built_and_tested(
     root: Path, task: Path, options: ProjectOptions, sources: Files | None
 ) -> tuple[Draft, str | None]:
-    """Return the draft, and the command that builds the project's tests, if it has one."""
+    """Return a draft that builds and tests the project, and the command that builds its tests, if it has one."""
     notes: list[str] = []
-    judge: Files = {}
+    judge_files: Files = {}
     workspace = dict(read_sources(root, task, notes) if sources is None else sources)
-    command = options.command or options.call or options.suite or ":"
+    command = options.command or ":"
     if options.inputs:
-        judge, command = _take_inputs(root, options.inputs, workspace, command, notes)
+        judge_files, command = _take_inputs(root, options.inputs, workspace, command, notes)
+    edit = _editable(root, options, workspace, notes)
+    editable = [name for name in workspace if is_editable(name, edit)]
+    python, timed = options.python or find_python(root), options.command or options.suite or ""
+    given = "\n".join(filter(None, [timed, options.setup, options.build, options.check]))
+    project = Project(root, workspace, editable, timed, given, python, is_chosen=bool(options.edit) and sources is None)
+    recipe = find_recipe(project, options.tool, needs_a_build=options.build is None)
+    run = _run_table(command, python, recipe, options)
+    notes += recipe.notes
+    if options.check is None and not recipe.check:
+        notes.append("No tests were found, so only its output holds agents to correct code; name them with --check.")
+    if tests := [name for name in editable if (run.check or options.suite) and is_a_test(name)]:
+        notes.append(f"Agents could change these tests, and so pass them; narrow `editable`: {some_of(tests)}.")
+    draft = Draft(
+        name=name_for(task),
+        description="Make the project faster.",
+        editable=tuple(edit),
+        patch_prefix=place_in_repository(root),
+        commit=(ask("ls-files", "--", ".", cwd=root) and find_commit("HEAD", root)) or None,
+        metric=SECONDS,
+        run=run,
+        judge=Judge(
+            same_output=True,
+            tolerance=options.tolerance or 0.0,
+            absolute_tolerance=options.absolute_tolerance or 0.0,
+            ignore_lines=options.ignore_lines,
+            inputs=inputs.GLOB if judge_files else None,
+        ),
+        workspace={**recipe.files, **workspace},
+        judge_files=judge_files,
+        notes=tuple(notes),
+        guessed=tuple(key for key in ("setup", "build", "check", "python") if getattr(options, key) is None),
+    )
+    return draft.checked(), recipe.warm_up
+
+
+def _run_table(command: str, python: str | None, recipe: Recipe, options: ProjectOptions) -> Run:
+    """A flag overrides the recipe, and an empty one leaves the step out."""
+    build = recipe.build if options.build is None else options.build
+    then = f"({build})" if recipe.configure and build and "||" in build else build
+    usual_setup = options.build or " && ".join(filter(None, [recipe.configure, then]))
+    return Run(
+        command=command,
+        setup=(usual_setup if options.setup is None else options.setup) or None,
+        build=build or None,
+        check=(recipe.check if options.check is None else options.check) or None,
+        python=python,
+        readable=(*recipe.readable, *map(_readable, options.readable)),
+        env={**recipe.env, **dict(map(_variable, options.env))},
+    )
+
+
+def _editable(root: Path, options: ProjectOptions, workspace: Files, notes: list[str]) -> list[str]:
     if options.edit:
         edit = _editable_globs(root, options.edit, workspace, notes)
     else:
@@ -101,53 +140,8 @@ def _timing_a_command(
         edit = own_sources(workspace, " ".join(named), options.call, options.check)
     if (options.slow or (options.call and not options.make_input)) and is_editable(frozen.FILE, edit):
         # The workload is about to be put there, and no agent may change it.
-        edit = sorted(name for name in workspace if is_editable(name, edit))
-    editable = [name for name in workspace if is_editable(name, edit)]
-    python, timed = options.python or find_python(root), options.command or options.suite or ""
-    given = "\n".join(filter(None, [timed, options.setup, options.build, options.check]))
-    recipe = find_recipe(
-        Project(root, workspace, editable, timed, given, python, bool(options.edit) and sources is None),
-        options.tool,
-        options.build is None,
-    )
-    workspace = {**recipe.files, **workspace}
-    notes += recipe.notes
-    build = recipe.build if options.build is None else options.build
-    then = f"({build})" if recipe.configure and build and "||" in build else build
-    usual_setup = options.build or " && ".join(filter(None, [recipe.configure, then]))
-    run = {
-        "command": command,
-        "setup": usual_setup if options.setup is None else options.setup,
-        "build": build,
-        "check": recipe.check if options.check is None else options.check,
-        "python": python,
-        "readable": [*recipe.readable, *map(_readable, options.readable)],
-        "env": {**recipe.env, **dict(map(_variable, options.env))},
-    }
-    if options.check is None and not recipe.check:
-        notes.append("No tests were found, so only its output holds agents to correct code; name them with --check.")
-    if tests := [name for name in editable if (run["check"] or options.suite) and is_a_test(name)]:
-        notes.append(f"Agents could change these tests, and so pass them; narrow `editable`: {some_of(tests)}.")
-    same = "what" if options.tolerance or options.absolute_tolerance or options.ignore_lines else "exactly what"
-    spec = {
-        "name": task.resolve().name[:100],
-        "description": f"Make `{options.command}` faster. It must print and write {same} it does now, "
-        "and the code must stay correct for every input, and fit to merge.",
-        "editable": edit,
-        "patch_prefix": place_in_repository(root),
-        "commit": ask("ls-files", "--", ".", cwd=root) and find_commit("HEAD", root),
-        "metric": {"name": "seconds", "goal": "minimize", "source": "wall_time"},
-        "run": run,
-        "judge": {
-            "same_output": True,
-            "tolerance": options.tolerance,
-            "absolute_tolerance": options.absolute_tolerance,
-            "ignore_lines": options.ignore_lines,
-            "inputs": inputs.GLOB if judge else None,
-        },
-    }
-    guessed = tuple(key for key in ("setup", "build", "check", "python") if getattr(options, key) is None)
-    return Draft(spec, workspace, judge, notes, guessed), recipe.warm_up
+        return sorted(name for name in workspace if is_editable(name, edit))
+    return edit
 
 
 def _editable_globs(root: Path, written: tuple[str, ...], workspace: Files, notes: list[str]) -> list[str]:

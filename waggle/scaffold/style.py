@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from tasks.fs.folders import Files
 from tasks.profilers.registry import JAVASCRIPT
@@ -11,8 +12,12 @@ from waggle.scaffold.toolchains.base import C_FAMILY
 _PYTHON_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", ".pre-commit-config.yaml")
 
 
-def find_style(workspace: Files, editable: Sequence[str]) -> dict[str, str | None]:
-    """Return the keys `format` and `lint` of task.toml."""
+class Style(NamedTuple):
+    format: str | None = None
+    lint: str | None = None
+
+
+def find_style(workspace: Files, editable: Sequence[str]) -> Style:
     ((kind, _),) = Counter(PurePosixPath(name).suffix for name in editable).most_common(1) or [("", 0)]
 
     def uses(tool: str, *files: str) -> bool:
@@ -25,14 +30,14 @@ def find_style(workspace: Files, editable: Sequence[str]) -> dict[str, str | Non
     if kind == ".py":
         formatters = {"black": "python -m black -q", "ruff": "python -m ruff format -q"}
         linters = {"ruff": "python -m ruff check -q --no-fix", "flake8": "python -m flake8"}
-        return {"format": first(formatters, *_PYTHON_SETTINGS), "lint": first(linters, *_PYTHON_SETTINGS)}
+        return Style(first(formatters, *_PYTHON_SETTINGS), first(linters, *_PYTHON_SETTINGS))
     if kind in JAVASCRIPT:
-        return {
-            "format": first({"prettier": "node_modules/.bin/prettier --write"}, "package.json"),
-            "lint": first({"eslint": "node_modules/.bin/eslint"}, "package.json"),
-        }
+        return Style(
+            first({"prettier": "node_modules/.bin/prettier --write"}, "package.json"),
+            first({"eslint": "node_modules/.bin/eslint"}, "package.json"),
+        )
     if kind in C_FAMILY:
-        return {"format": first({"clang-format": "clang-format -i"})}
+        return Style(first({"clang-format": "clang-format -i"}))
     if kind == ".go":
-        return {"format": 'gofmt -w "$@"', "lint": "go vet ./..."}
-    return {"format": "cargo fmt"} if kind == ".rs" else {}
+        return Style('gofmt -w "$@"', "go vet ./...")
+    return Style("cargo fmt") if kind == ".rs" else Style()

@@ -3,13 +3,14 @@
 import re
 import shlex
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import ClassVar
 
 from tasks.fs.folders import Files
 from tasks.sandbox.base import Sandbox
 from tasks.spec.task_toml import MAX_BENCHMARKS
 from waggle.errors import BadInput
-from waggle.scaffold.draft import Draft
+from waggle.scaffold.draft import Draft, changed
 
 PROGRAM = "waggle-bench"
 """A compiled suite is built into this file of the workspace."""
@@ -43,13 +44,19 @@ def with_benchmarks(draft: Draft, commands: dict[str, str]) -> Draft:
     branches = [f"{shlex.quote(name)}) {command};;" for name, command in commands.items()]
     unknown = "*) echo 'Set WAGGLE_BENCHMARK to the name of a benchmark.' >&2; exit 2;;"
     command = "\n".join(['case "$WAGGLE_BENCHMARK" in', *branches, unknown, "esac"])
-    return draft.with_keys(run={"command": command}, judge={"benchmarks": list(commands)})
+    return replace(
+        draft, run=changed(draft.run, command=command), judge=changed(draft.judge, benchmarks=tuple(commands))
+    )
+
+
+def built_by(draft: Draft, build: str) -> Draft:
+    return replace(draft, run=changed(draft.run, setup=build, build=build))
 
 
 def judged_by_its_report(draft: Draft, command: str) -> Draft:
     """Judge by this command, for a suite that hands over no results."""
-    draft.notes.append("This suite shows no results to compare, so only --check holds agents to the right ones.")
-    return draft.with_keys(judge={"same_output": False, "command": command, "trust": "weak"})
+    draft = draft.noting("This suite shows no results to compare, so only --check holds agents to the right ones.")
+    return replace(draft, judge=changed(draft.judge, same_output=False, command=command, trust="weak"))
 
 
 def if_it_prints(text: str, but_not: str) -> str:

@@ -2,14 +2,15 @@
 
 import re
 import shlex
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from tasks.fs.folders import Files
 from tasks.sandbox.base import Sandbox
 from waggle.errors import BadInput
-from waggle.scaffold.draft import Draft
+from waggle.scaffold.draft import Draft, changed
 from waggle.scaffold.suites import base
-from waggle.scaffold.trial import try_command
+from waggle.scaffold.trial import running, trial
 
 _BRIEFLY = f"--warm-up-time 0.05 --measurement-time {base.SECONDS} --sample-size 10 --nresamples 1001 --noplot"
 _LAST_PROGRAM = r"""sed -n 's/.*"kind":\["bench"\].*"executable":"\([^"]*\)".*/\1/p' "$HOME/built" | tail -n 1"""
@@ -33,16 +34,16 @@ class Criterion(base.Suite):
             cargo += ["--bench", targets[0]]
         built = f'{shlex.join(cargo)} --no-run --message-format=json-render-diagnostics >"$HOME/built"'
         build = f'{built} && cp "$({_LAST_PROGRAM})" {base.PROGRAM}'
-        draft = draft.with_keys(run={"setup": build, "build": build})
+        draft = base.built_by(draft, build)
         run = f'CRITERION_HOME="$WAGGLE_OUTPUT" exec ./{base.PROGRAM} --bench'
-        listed = try_command(draft, sandbox, f"{run} --list {shlex.join(chosen)}")
+        listed = trial(running(draft, f"{run} --list {shlex.join(chosen)}"), sandbox).printed
         names = re.findall(r"^(.+): bench(?:mark)?$", listed, re.MULTILINE)
         draft = base.with_benchmarks(
             draft, {name: f"{run} {_BRIEFLY} {shlex.quote(base.exactly(name))}" for name in names}
         )
-        return base.judged_by_its_report(draft, "python -m waggle_calls.criterion_report").with_keys(
-            metric={"source": "judge", "noisy": True}, limits={"reported_share": ">= 0.1x"}
-        )
+        draft = base.judged_by_its_report(draft, "python -m waggle_calls.criterion_report")
+        reported = changed(draft.metric, source="judge", noisy=True)
+        return replace(draft, metric=reported, limits={"reported_share": ">= 0.1x"})
 
 
 def _targets(workspace: Files) -> list[str]:

@@ -9,7 +9,7 @@ from tasks.sandbox.base import Sandbox
 from waggle.errors import BadInput
 from waggle.scaffold.draft import Draft
 from waggle.scaffold.suites import base
-from waggle.scaffold.trial import try_command
+from waggle.scaffold.trial import running, trial
 
 _RESULT = re.compile(r"^(Benchmark\S*)\s+(\d+)\s.*ns/op", re.MULTILINE)
 
@@ -36,10 +36,11 @@ class GoBench(base.Suite):
             raise BadInput("--suite takes the benchmarks of one package; name it, as in 'go test -bench . ./parser'.")
         flags = ["-trimpath", "-vet=off", *(["-tags", tags] if tags else []), "-o", base.PROGRAM]
         build = f"go test -c {shlex.join([*flags, packages[0]])}"
-        draft = draft.with_keys(run={"setup": build, "build": build})
+        draft = base.built_by(draft, build)
         # Go puts the number of processors after a name, unless that is 1.
         run = f'top=$PWD; cd {shlex.quote(packages[0])} && exec "$top/{base.PROGRAM}" -test.run=^$ -test.bench='
-        printed = try_command(draft, sandbox, f"{run}{shlex.quote(chosen)} -test.cpu=1 -test.benchtime={base.SECONDS}s")
+        listing = f"{run}{shlex.quote(chosen)} -test.cpu=1 -test.benchtime={base.SECONDS}s"
+        printed = trial(running(draft, listing), sandbox).printed
         commands = {
             name: f"{run}{shlex.quote(_exactly(name))} -test.benchtime={count}x"
             for name, count in _RESULT.findall(printed)

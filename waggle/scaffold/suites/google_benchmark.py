@@ -8,7 +8,7 @@ from tasks.sandbox.base import Sandbox
 from waggle.errors import BadInput
 from waggle.scaffold.draft import Draft
 from waggle.scaffold.suites import base
-from waggle.scaffold.trial import try_command
+from waggle.scaffold.trial import running, trial
 
 
 class GoogleBenchmark(base.Suite):
@@ -25,13 +25,13 @@ class GoogleBenchmark(base.Suite):
         chosen = base.take_option(words, "--benchmark_filter") or "."
         program = shlex.join(words)
         every = f"{program} --benchmark_filter={shlex.quote(chosen)}"
-        trial = (
+        listing = (
             f"{{ {every} --benchmark_min_time=1x >/dev/null || {{ echo 'This needs Google Benchmark 1.8 or later, and "
             f"a --build that makes the program.'; exit 1; }}; }} && {every} --benchmark_min_time={base.SECONDS}s "
             f'--benchmark_out="$HOME/report" >/dev/null && cat "$HOME/report"'
         )
         try:
-            runs = json.loads(try_command(draft, sandbox, trial) or "{}").get("benchmarks", [])
+            runs = json.loads(trial(running(draft, listing), sandbox).printed or "{}").get("benchmarks", [])
         except ValueError:
             raise BadInput(f"{words[0]} wrote no report of Google Benchmark's; time it with --command.") from None
         commands = {}

@@ -4,13 +4,14 @@ import json
 import math
 import re
 import shlex
+from dataclasses import replace
 
 from tasks.fs.folders import Files
 from tasks.sandbox.base import Sandbox
-from waggle.scaffold.draft import Draft
+from waggle.scaffold.draft import Draft, changed
 from waggle.scaffold.sources import some_of
 from waggle.scaffold.suites.base import Suite, with_benchmarks
-from waggle.scaffold.trial import try_command
+from waggle.scaffold.trial import running, trial
 
 _TAKES_THE_FIXTURE = re.compile(rb"def test\w*\((?:[^()]*,)?\s*benchmark\s*[,:)]")
 _OUR_FLAGS = "-q -p waggle_calls.pytest_plugin -p no:cacheprovider --benchmark-disable"
@@ -35,7 +36,7 @@ class PytestBenchmark(Suite):
         theirs = [word for word in words[start:] if word not in ("--benchmark-only", "--benchmark-enable")]
         pytest = f"python -m pytest {_OUR_FLAGS} {shlex.join(theirs)}".rstrip()
         # A result can be compared only if it is the same in a second run.
-        printed = try_command(draft, sandbox, f"unset WAGGLE_BENCHMARK; {pytest} && {pytest}")
+        printed = trial(running(draft, f"unset WAGGLE_BENCHMARK; {pytest} && {pytest}"), sandbox).printed
         first, second = [json.loads(line) for line in printed.splitlines() if line.startswith("{")][-2:]
         commands, weak = {}, []
         for name in (name for name in first if name in second):
@@ -47,9 +48,8 @@ class PytestBenchmark(Suite):
             commands[name] = f"exec {pytest}{flags}"
             weak += [name] if flags else []
         if weak:
-            draft.notes.append(
+            draft = replace(draft, judge=changed(draft.judge, trust="weak")).noting(
                 "Trust is weak, because these are too short to time once, or return nothing that can be compared: "
                 f"{some_of(weak)}."
             )
-        keys = {"metric": {"source": "call_time"}, "judge": {"trust": "weak" if weak else None}}
-        return with_benchmarks(draft, commands).with_keys(**keys)
+        return replace(with_benchmarks(draft, commands), metric=changed(draft.metric, source="call_time"))

@@ -16,9 +16,9 @@ class Project:
     workspace: Files
     editable: Sequence[str]
     timed: str
-    """This is the command or the suite that is timed. It is empty for a Python function."""
+    """The command or the suite that is timed. It is empty for a Python function."""
     commands: str
-    """These are all the commands that the user gave, one to a line."""
+    """All the commands that the user gave, one to a line."""
     python: str | None
     is_chosen: bool = True
     """The user has named the editable files. Otherwise they include every stray script."""
@@ -39,7 +39,7 @@ class Project:
 @dataclass(frozen=True)
 class Recipe:
     name: str
-    """A message calls the toolchain this, as in "install Go"."""
+    """What a message calls the toolchain, as in "install Go"."""
     programs: Sequence[str] = ()
     builds_the_edits: bool = False
     """The editable files are this toolchain's. Otherwise only its programs, paths and variables are used."""
@@ -47,7 +47,7 @@ class Recipe:
     build: str | None = None
     check: str | None = None
     warm_up: str | None = None
-    """This builds the tests during `setup`, so that `check` need not start from nothing."""
+    """Builds the tests during `setup`, so that `check` need not start from nothing."""
     readable: Sequence[str] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     files: Files = field(default_factory=dict)

@@ -3,9 +3,10 @@
 import math
 import re
 import secrets
-from collections.abc import Callable, Sized
+from collections.abc import Callable, Sequence, Sized
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import anyio
 from anyio import to_thread
@@ -16,12 +17,12 @@ from evidence_board.transcripts import Item, System, User
 from tasks.fs.folders import Files
 from tasks.fs.stand_ins import regular_files
 from tasks.sandbox.base import Sandbox
-from verifier.jobs.profile import NoProfile, Taken
+from verifier.api import NoProfile
 from waggle.errors import BadInput
-from waggle.scaffold.calls import FEWEST_CALLS, calls_for, returned_in
-from waggle.scaffold.draft import Draft
+from waggle.scaffold.calls import FEWEST_CALLS, calls_for, returned_in, with_file, with_time_for
+from waggle.scaffold.draft import SECONDS, Draft, changed
 from waggle.scaffold.hot_files import is_a_test
-from waggle.scaffold.trial import TrialFailed, try_calls, try_digests, try_for_files, try_profile
+from waggle.scaffold.trial import TrialFailed, profile_of, running, trial
 from waggle.scaffold.workloads import frozen
 from worker.llm.arguments import Arguments
 from worker.llm.client import ModelClient
@@ -42,17 +43,23 @@ class Workload(Arguments):
     command: Annotated[str, Field(min_length=1, max_length=1000)] | None = None
 
 
-class Written(NamedTuple):
-    draft: Draft
-    profile: Taken | None
-    code: str
-    usd: float
-    """The model's requests cost at most this much."""
+@dataclass(frozen=True)
+class Written:
+    """A workload that `model` writes for what the user says is `slow`, or else for the function `call`."""
+
+    root: Path
+    slow: str | None
+    call: str | None
+    model: Model
+    budget: float | None
+
+    def added_to(self, draft: Draft, sandbox: Sandbox) -> Draft:
+        if call := self.call:
+            draft, call = with_file(draft, self.root, "--call", call)
+        return _write(draft, self.slow or f"calls of `{call}`", call, self.model, self.budget, sandbox)
 
 
-def write_workload(
-    draft: Draft, wish: str, call: str | None, model: Model, budget: float | None, sandbox: Sandbox
-) -> Written:
+def _write(draft: Draft, wish: str, call: str | None, model: Model, budget: float | None, sandbox: Sandbox) -> Draft:
     """Return the draft with a checked workload for `wish`. A workload that fails goes back to the model."""
     purse = Purse(budget or math.inf, "writing the workload")
     prompt = System(Path(__file__).with_suffix(".md").read_text(encoding="utf-8"))
@@ -68,33 +75,34 @@ def write_workload(
         except (Fatal, GiveUp, BadReply, ContextFull) as problem:
             raise BadInput(f"{model.name} wrote no workload: {str(problem) or 'its context is too small'}") from None
         try:
-            checked, profile = _checked(draft, workload, call, sandbox)
+            checked = _checked(draft, workload, call, sandbox)
         except TrialFailed as failure:
             why = failure.why
             items[1] = User(f"{items[1].text}\n\n# An earlier answer\n{workload.code}\n\nIt cannot be used: {why}")
             continue
-        keys = {
-            "description": f"This is slow: {wish}. Make `{checked.value('run', 'command')}` faster. "
-            f"{frozen.FILE} shows its inputs. Its results must stay the same, and the code must stay correct for "
-            "every input, and fit to merge.",
-            "workload": f"generated inputs; the model {model.name} wrote their generator for this aim: {wish}",
-        }
         shown = "\n".join(filter(None, [workload.code.strip(), workload.command and f"# Run by: {workload.command}"]))
-        return Written(checked.with_keys(**keys), profile, shown, purse.spent)
+        return replace(
+            checked,
+            description=f"This is slow: {wish}. Make `{checked.run.command}` faster. {frozen.FILE} shows its inputs. "
+            "Its results must stay the same, and the code must stay correct for every input, and fit to merge.",
+            workload=f"generated inputs; the model {model.name} wrote their generator for this aim: {wish}",
+            written=shown,
+            spent_usd=purse.spent,
+        )
     raise BadInput(
         f"none of {ATTEMPTS} workloads by {model.name} passed; give --make-input, or a command. The last: {why}"
     )
 
 
-def _checked(draft: Draft, workload: Workload, call: str | None, sandbox: Sandbox) -> tuple[Draft, Taken | None]:
+def _checked(draft: Draft, workload: Workload, call: str | None, sandbox: Sandbox) -> Draft:
     if workload.command and call:
         raise TrialFailed(f"define `run`, which calls {call}, and give no `command`")
     draft = frozen.timing_calls(draft, workload.code)
 
-    def generate(count: int) -> list[bytes]:
+    def generate(count: int) -> Sequence[bytes]:
         variables = f"WAGGLE_SEED={secrets.randbits(63)} WAGGLE_INPUT=$WAGGLE_OUTPUT"
         command = f"python -m waggle_calls.make_inputs {frozen.FILE}:make_input {count}"
-        return try_for_files(draft, sandbox, f"{variables} {command}{' --raw' if workload.command else ''}")
+        return trial(running(draft, f"{variables} {command}{' --raw' if workload.command else ''}"), sandbox).written
 
     checked = (
         _timing_a_command(draft, workload.command, generate, sandbox)
@@ -102,10 +110,9 @@ def _checked(draft: Draft, workload: Workload, call: str | None, sandbox: Sandbo
         else _timing_run(draft, generate, sandbox)
     )
     try:
-        taken = try_profile(checked, sandbox)
+        taken = profile_of(checked, sandbox)
     except NoProfile as advice:
-        checked.notes.append(f"It was not checked that the workload's time is spent in the project: {advice}.")
-        return checked, None
+        return checked.noting(f"It was not checked that the workload's time is spent in the project: {advice}.")
     sources, name = checked.editable_files, call and re.split("[:.]", call)[-1]
     inside = sum(
         count
@@ -114,25 +121,26 @@ def _checked(draft: Draft, workload: Workload, call: str | None, sandbox: Sandbo
     )
     if (share := inside / taken.stacks.total()) < _LEAST_SHARE:
         raise TrialFailed(f"only {share:.0%} of its time is spent in {call or 'the project'}, and most of it must be")
-    return checked, taken
+    return replace(checked, profile=taken)
 
 
-def _timing_run(draft: Draft, generate: Callable[[int], list[bytes]], sandbox: Sandbox) -> Draft:
+def _timing_run(draft: Draft, generate: Callable[[int], Sequence[bytes]], sandbox: Sandbox) -> Draft:
     sample = frozen.with_cases(draft, frozen.in_chunks(generate(3 * (FEWEST_CALLS + 1)), 3))
-    first, again = (try_calls(sample, sandbox) for _ in range(2))
-    score = first.score
-    _require_steady_and_varied(first.results, again.results, returned_in(first.results))
-    seconds = score.value - score.metrics["driver"]
+    first, again = (trial(sample, sandbox) for _ in range(2))
+    _require_steady_and_varied(first.written, again.written, returned_in(first.written))
+    seconds = first.score - first.driver
     frozen.require_a_fit_length(seconds, "change the size of the inputs")
     count = calls_for(seconds, first.largest * 2 * frozen.CASES) + 1
     checked = frozen.with_cases(draft, frozen.in_chunks(generate(frozen.CASES * count), frozen.CASES))
-    return frozen.with_time_for(checked, score.metrics["start_up"] + count * score.value)
+    return with_time_for(checked, first.start_up + count * first.score)
 
 
-def _timing_a_command(draft: Draft, command: str, generate: Callable[[int], list[bytes]], sandbox: Sandbox) -> Draft:
-    draft = draft.with_keys(run={"command": command}, metric={"name": "seconds", "source": "wall_time"})
+def _timing_a_command(
+    draft: Draft, command: str, generate: Callable[[int], Sequence[bytes]], sandbox: Sandbox
+) -> Draft:
+    draft = replace(draft, metric=SECONDS, run=changed(draft.run, command=command))
     checked = frozen.with_cases(draft, frozen.in_chunks(generate(frozen.CASES), frozen.CASES))
-    first, again = (try_digests(checked, sandbox) for _ in range(2))
+    first, again = (trial(checked, sandbox, checked.run.timeout).digests for _ in range(2))
     _require_steady_and_varied(first, again, set(first))
     return checked
 
@@ -153,7 +161,7 @@ def _describe(draft: Draft, wish: str, call: str | None) -> str:
     named = [path for path in re.findall(r"[\w./-]*\w", wish) if path in files]
     parts = {
         "Its README": _text(files, readme)[:5000] if readme else "",
-        "It is built by": draft.value("run", "build") or "",
+        "It is built by": draft.run.build or "",
         "Files that the aim names": "\n".join(f"## {path}\n{_text(files, path)}" for path in named)[:6000],
         "The function": _around(files, sources, f"def {name}(", 120)[:6000] if name else "",
         "From its tests": _around(files, list(filter(is_a_test, files)), f"{name}(" if name else "assert", 6)[:4000],

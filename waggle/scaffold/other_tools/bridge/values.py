@@ -14,7 +14,7 @@ _CONTAINERS: dict[str, Any] = {"list": list, "tuple": tuple, "set": set, "frozen
 _PLAIN_ARRAYS = "biufcSU"
 
 Given = dict[str, Any]
-"""These are the dataclass objects that the evaluator has given to the program, by their encoded form."""
+"""The dataclass objects that the evaluator has given to the program, by their encoded form."""
 
 
 def encode(value: Any, given: Given | None = None) -> Any:

@@ -6,7 +6,7 @@ import numbers
 from typing import Any
 
 Result = tuple[dict[str, Any], dict[str, Any]]
-"""These are an evaluator's metrics and artifacts."""
+"""An evaluator's metrics and artifacts."""
 _NAMES = ("evaluate_stage1", "evaluate_stage2", "evaluate_stage3")
 
 

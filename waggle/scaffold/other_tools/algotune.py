@@ -2,15 +2,17 @@
 
 import ast
 import json
+from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
 from tasks.sandbox.base import Sandbox
+from tasks.spec.task_toml import Judge, Run
 from tasks.spec.toml_errors import read_text
 from waggle.errors import BadInput
 from waggle.scaffold.calls import FEWEST_CALLS
-from waggle.scaffold.draft import Draft
-from waggle.scaffold.trial import try_in_the_judge
+from waggle.scaffold.draft import SECONDS, SECONDS_A_CALL, Draft, changed, name_for, refusing_bad_keys
+from waggle.scaffold.trial import trial
 
 _STEP = "python -m waggle_calls.algotune"
 _ENTRY = b"from solver import Solver\n\nsolve = Solver().solve\n"
@@ -23,25 +25,34 @@ def reference_of(folder: Path) -> Path | None:
     return next((file for file in files if b"@register_task" in file.read_bytes()), None)
 
 
+@refusing_bad_keys()
 def draft_algotune(reference: Path, task: Path, python: str | None, sandbox: Sandbox) -> Draft:
     source = read_text(reference)
     original = {"reference.py": (source.encode(), False)}
     workspace = {"solver.py": (_solver(source, reference).encode(), False), "entry.py": (_ENTRY, False), **original}
     build = "python -I -m compileall -qq solver.py || true"
-    spec = {
-        "name": task.resolve().name[:100],
-        "description": "Make `Solver().solve(problem)` in solver.py faster. Imports, `Solver()` and the first call are "
+    draft = Draft(
+        name=name_for(task),
+        description="Make `Solver().solve(problem)` in solver.py faster. Imports, `Solver()` and the first call are "
         "not timed. `is_solution` in reference.py must accept each result, which must be plain data or NumPy arrays."
         f"\n\n{read_text(reference.with_name('description.txt')).strip()}",
-        "editable": ["solver.py"],
-        "metric": {"name": "seconds a call", "goal": "minimize", "source": "call_time"},
-        "run": {"command": "python -m waggle_calls entry:solve --result-only", "build": build, "python": python},
-        "judge": {"command": f"{_STEP} judge", "cases": _STEP, "python": python},
-    }
-    draft = Draft(spec, workspace, original)
-    size = int(try_in_the_judge(draft, sandbox, f"{_STEP} size {_their_size(reference.parent)}").split()[-1])
-    draft.notes.append(f"The problems have size {size}, at which the reference comes closest to 100 ms here.")
-    return draft.with_keys(judge={"cases": f"{_STEP} cases {size} {FEWEST_CALLS + 1}"})
+        editable=("solver.py",),
+        metric=SECONDS_A_CALL,
+        run=Run(command="python -m waggle_calls entry:solve --result-only", build=build, python=python),
+        judge=Judge(command=f"{_STEP} judge", python=python),
+        workspace=workspace,
+        judge_files=original,
+    )
+    size = _fitting_size(draft, _their_size(reference.parent), sandbox)
+    draft = draft.noting(f"The problems have size {size}, at which the reference comes closest to 100 ms here.")
+    return replace(draft, judge=changed(draft.judge, cases=f"{_STEP} cases {size} {FEWEST_CALLS + 1}")).checked()
+
+
+def _fitting_size(draft: Draft, start: int, sandbox: Sandbox) -> int:
+    """The search runs where the generator will, as the maker of a case, and the command only repeats its answer."""
+    search = Judge(same_output=True, cases=f'{_STEP} size {start} >"$WAGGLE_INPUT/size"', python=draft.judge.python)
+    asking = replace(draft, metric=SECONDS, run=Run(command='cat "$WAGGLE_INPUT/size"'), judge=search)
+    return int(trial(asking, sandbox).printed.split()[-1])
 
 
 def _their_size(folder: Path) -> int:

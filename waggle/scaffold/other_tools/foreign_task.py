@@ -16,17 +16,17 @@ _USUAL_THRESHOLDS = [0.5, 0.75, 0.9]
 
 @dataclass(frozen=True)
 class ForeignTask:
-    """An example describes a task of another tool, as that task's files define it."""
+    """A task of another tool, as its files define it."""
 
     tool: str
     evaluator: str
     program: str | None
-    """This is the file that the evaluator loads, under `seed`, or None if that is not known."""
+    """The file that the evaluator loads, under `seed`, or None if that is not known."""
     description: str
     not_carried: list[str]
-    """These are the features of the original task that the Waggle task will lack."""
+    """The features of the original task that the Waggle task will lack."""
     seed: str = ""
-    """This is the folder that agents work in, with its trailing slash, if the tool has one."""
+    """The folder that agents work in, with its trailing slash, if the tool has one."""
     goal: str = "maximize"
     timeout: float = _USUAL_TIMEOUT
     settings: dict[str, object] = field(default_factory=dict)

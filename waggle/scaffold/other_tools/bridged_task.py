@@ -12,17 +12,18 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import tasks.bridge
 from tasks.fs.editable import BLOCK_START
 from tasks.fs.folders import Files, read_folder, scratch, write_files
 from tasks.fs.stand_ins import without_links
+from tasks.spec.task_toml import Judge, Metric, Run
 from waggle.errors import BadInput
-from waggle.scaffold.draft import Draft
-from waggle.scaffold.other_tools import ForeignTask
+from waggle.scaffold.draft import Draft, changed, name_for, refusing_bad_keys
+from waggle.scaffold.other_tools.foreign_task import ForeignTask
+from waggle.scaffold.other_tools.zero_score import scores_failure_as_zero
 from waggle.scaffold.sources import read_sources, some_of
-from waggle.scaffold.zero_score import scores_failure_as_zero
 
 PACKAGE = "waggle_bridge"
+_STEP = f"python -m {PACKAGE}"
 # Earlier results would give the answer away, and the rest is for people.
 _NOT_NEEDED = re.compile(r"(^|/)(best_program|openevolve_output/|results/)|\.(png|gif|jpg|pdf|ipynb|md)$")
 _IMPORT = re.compile(rb"^\s*(?:from|import)\s+(\w+)", re.MULTILINE)
@@ -33,24 +34,25 @@ class _Unfit(Exception):
     """The evaluator cannot run apart from the candidate. The message says why."""
 
 
-def draft_example(example: ForeignTask, root: Path, task: Path, python: str | None) -> Draft:
+@refusing_bad_keys()
+def draft_bridged(foreign: ForeignTask, root: Path, task: Path, python: str | None) -> Draft:
     """Draft a task that scores candidates with the other tool's own evaluator."""
     notes: list[str] = []
     sources = without_links(read_sources(root, task, notes))
-    in_seed = {name for name in sources if example.seed and name.startswith(example.seed)}
+    in_seed = {name for name in sources if foreign.seed and name.startswith(foreign.seed)}
     original = {name: file for name, file in sources.items() if name in in_seed or not _NOT_NEEDED.search(name)}
-    own = {name.removeprefix(example.seed): sources[name] for name in in_seed} or _with_imports(example, original)
-    evaluators = {name: file for name, file in original.items() if name not in in_seed and name != example.program}
-    editable = _editable_in_seed(example, own, evaluators) if example.seed else [str(example.program)]
-    fixed = sorted(own.keys() - set(editable)) if example.seed else []
+    own = {name.removeprefix(foreign.seed): sources[name] for name in in_seed} or _with_imports(foreign, original)
+    evaluators = {name: file for name, file in original.items() if name not in in_seed and name != foreign.program}
+    editable = _editable_in_seed(foreign, own, evaluators) if foreign.seed else [str(foreign.program)]
+    fixed = sorted(own.keys() - set(editable)) if foreign.seed else []
     if fixed:
         notes.append(f"Agents cannot change {some_of(fixed)}, which the score may rest on.")
-    bridge = _Bridge(example, {f"original/{name}": file for name, file in original.items()}, own, python)
+    bridge = _Bridge(foreign, {f"original/{name}": file for name, file in original.items()}, own, python)
     bridge.settings["fixed"] = fixed
 
     score = bridge.original_score()
-    notes.append(f"This is a task of {example.tool}. Its own evaluator scores the baseline {score:.7g}.")
-    zero_is_a_gain = (score > 0) == (example.goal == "minimize")
+    notes.append(f"This is a task of {foreign.tool}. Its own evaluator scores the baseline {score:.7g}.")
+    zero_is_a_gain = (score > 0) == (foreign.goal == "minimize")
     code = [content for name, (content, _) in evaluators.items() if name.endswith(".py")]
     if score and (not zero_is_a_gain or any(map(scores_failure_as_zero, code))):
         bridge.settings["zero_fails"] = True
@@ -61,80 +63,76 @@ def draft_example(example: ForeignTask, root: Path, task: Path, python: str | No
     elif score:
         bridge.settings["zero_fails"] = False
         notes.append(f"A score of 0 counts as a gain. If a failure can get it too, {_SETTING.format('true')}.")
+    not_carried = list(foreign.not_carried)
     try:
-        workspace, judge = bridge.apart()
-        steps = {"run": "call", "judge": "judge", "cases": "record" if bridge.settings["seeded"] else None}
-        notes.append("The candidate runs confined, and the evaluator gets only its return values.")
-        example.not_carried.append("time limits on single calls ([run] timeout covers them all)")
+        workspace, judge_files = bridge.apart()
     except _Unfit as reason:
-        workspace, judge = bridge.together(), bridge.package()
-        steps = {"run": "evaluate", "judge": "relay", "cases": None}
+        workspace, judge_files = bridge.together(), bridge.package()
+        command, judge = f"{_STEP} evaluate", Judge(command=f"{_STEP} relay", trust="weak")
         notes.append(
             f"Weaker trust: the evaluator cannot be kept apart from the candidate, because {reason}. Both run in "
             "the sandbox, agents can read the evaluator and its data, and a candidate could forge its score."
         )
-    notes.append(f"Not carried over: {'; '.join(example.not_carried)}.")
-    commands = {key: f"python -m {PACKAGE} {step}" if step else None for key, step in steps.items()}
-    blocks = any(BLOCK_START in own[name][0] for name in editable)
-    spec = {
-        "name": task.resolve().name[:100],
-        "description": example.description.strip() or f"Improve {some_of(editable)}, so that it scores better.",
-        "editable": editable,
-        "evolve_blocks": blocks,
-        "metric": {"name": "score", "goal": example.goal},
-        "run": {"command": commands["run"], "timeout": example.timeout, "python": python},
-        "judge": {
-            "command": commands["judge"],
-            "cases": commands["cases"],
-            "trust": "weak" if steps["run"] == "evaluate" else None,
-            "python": python,
-            "timeout": example.timeout,
-        },
-    }
-    return Draft(spec, workspace, judge, notes)
+    else:
+        cases = f"{_STEP} record" if bridge.settings["seeded"] else None
+        command, judge = f"{_STEP} call", Judge(command=f"{_STEP} judge", cases=cases)
+        notes.append("The candidate runs confined, and the evaluator gets only its return values.")
+        not_carried.append("time limits on single calls ([run] timeout covers them all)")
+    return Draft(
+        name=name_for(task),
+        description=foreign.description.strip() or f"Improve {some_of(editable)}, so that it scores better.",
+        editable=tuple(editable),
+        evolve_blocks=any(BLOCK_START in own[name][0] for name in editable),
+        metric=Metric.model_validate({"name": "score", "goal": foreign.goal}),
+        run=Run(command=command, timeout=foreign.timeout, python=python),
+        judge=changed(judge, python=python, timeout=foreign.timeout),
+        workspace=workspace,
+        judge_files=judge_files,
+        notes=(*notes, f"Not carried over: {'; '.join(not_carried)}."),
+    ).checked()
 
 
-def _editable_in_seed(example: ForeignTask, seed: Files, evaluators: Files) -> list[str]:
+def _editable_in_seed(foreign: ForeignTask, seed: Files, evaluators: Files) -> list[str]:
     """Return the program and the modules that it imports, less those of which the evaluator has its own copy."""
-    program = example.program if example.program in seed else None
-    names = _with_imports(example, seed) if program and program.endswith(".py") else seed
+    program = foreign.program if foreign.program in seed else None
+    names = _with_imports(foreign, seed) if program and program.endswith(".py") else seed
     copied = {Path(name).name for name in evaluators} - {"__init__.py"}
     return sorted(name for name in names if name == program or Path(name).name not in copied) or sorted(seed)
 
 
-def _with_imports(example: ForeignTask, files: Files) -> Files:
+def _with_imports(foreign: ForeignTask, files: Files) -> Files:
     """Return the program and the modules beside it that it imports."""
-    names = [str(example.program)]
+    names = [str(foreign.program)]
     if names[0] not in files:
         raise BadInput(f"git ignores {names[0]}; take it out of .gitignore.")
     for name in names:
         for module in map(bytes.decode, _IMPORT.findall(files[name][0])):
             found = [path for path in files if path == f"{module}.py" or path.startswith(f"{module}/")]
-            names += [path for path in found if path not in names and path != example.evaluator]
+            names += [path for path in found if path not in names and path != foreign.evaluator]
     return {name: files[name] for name in names}
 
 
 class _Bridge:
-    """This tries the bridge's steps on the baseline. The baseline is the user's own code, so they run unconfined."""
+    """Tries the bridge's steps on the baseline. The baseline is the user's own code, so they run unconfined."""
 
-    def __init__(self, example: ForeignTask, original: Files, own: Files, python: str | None) -> None:
-        self._example = example
+    def __init__(self, foreign: ForeignTask, original: Files, own: Files, python: str | None) -> None:
+        self._foreign = foreign
         self._original = original
         self._own = own
         self._python = python or sys.executable
         self.settings: dict[str, Any] = {
-            "tool": example.tool,
-            "evaluator": example.evaluator,
-            "program": example.program,
-            "baseline": f"{example.seed}{example.program}",
-            "seed": example.seed,
+            "tool": foreign.tool,
+            "evaluator": foreign.evaluator,
+            "program": foreign.program,
+            "baseline": f"{foreign.seed}{foreign.program}",
+            "seed": foreign.seed,
             "seeded": True,
-            **example.settings,
+            **foreign.settings,
         }
 
     def package(self, calls: bytes | None = None) -> Files:
         """Return the files of the bridge's package, with its settings and any recorded calls."""
-        files = {**read_folder(Path(tasks.bridge.__file__).parent, 2**20)}
+        files = {**read_folder(Path(__file__).with_name("bridge"), 2**20)}
         files["settings.json"] = json.dumps(self.settings, indent=2, default=str).encode(), False
         if calls:
             files["calls.json"] = calls, False
@@ -142,7 +140,7 @@ class _Bridge:
 
     def together(self) -> Files:
         """Return a workspace that holds both the evaluator and the candidate."""
-        seed = f"original/{self._example.seed or self._example.program}"
+        seed = f"original/{self._foreign.seed or self._foreign.program}"
         evaluator = {name: file for name, file in self._original.items() if not name.startswith(seed)}
         return {**evaluator, **self._own, **self.package()}
 
@@ -154,13 +152,13 @@ class _Bridge:
                 return self._score(self._step(folder, "workspace", "evaluate"))
         except _Unfit as problem:
             raise BadInput(
-                f"the baseline gets no score from {self._example.evaluator}: {problem}\nIf a package is missing, "
+                f"the baseline gets no score from {self._foreign.evaluator}: {problem}\nIf a package is missing, "
                 "install it in a virtual environment, and name that with --python ENV/bin/python."
             ) from None
 
     def apart(self) -> tuple[Files, Files]:
         """Return a workspace and a judge that keep the evaluator apart from the candidate, or raise `_Unfit`."""
-        if not str(self._example.program).endswith(".py"):
+        if not str(self._foreign.program).endswith(".py"):
             raise _Unfit("the program is not one Python module")
         with scratch() as folder:
             write_files(folder / "judge", {**self._original, **self.package()})
@@ -210,10 +208,10 @@ class _Bridge:
                 env=env | {"WAGGLE_SEED": str(seed), "PYTHONPATH": str(folder / side)},
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
-                timeout=self._example.timeout,
+                timeout=self._foreign.timeout,
             )
         except subprocess.TimeoutExpired:
-            raise _Unfit(f"it took over {self._example.timeout:g} s") from None
+            raise _Unfit(f"it took over {self._foreign.timeout:g} s") from None
         last = (done.stderr if done.returncode else done.stdout).decode(errors="replace").strip().rpartition("\n")[2]
         if done.returncode or not last.startswith("{"):
             raise _Unfit(last[:500] or f"it exited with status {done.returncode}")

@@ -79,7 +79,7 @@ class ScoreBundle:
 
 
 class TaskGrader:
-    """This imitates the base class of CORAL's graders."""
+    """Imitates the base class of CORAL's graders."""
 
     codebase_path: str
     private_dir: str

@@ -1,0 +1,1 @@
+"""Imports the tasks of OpenEvolve, ShinkaEvolve, CORAL and AlgoTune. The way in is `registry.find_importer`."""
