@@ -13,6 +13,7 @@ from tasks.errors import RefusedFile, TaskError
 from tasks.fs.editable import check_snapshot, is_editable
 from tasks.fs.folders import Files, read_folder
 from tasks.fs.stand_ins import follow, links_of, read_workspace, stand_in
+from tasks.spec.old_judges import upgraded
 from tasks.spec.task_toml import Judge, Metric, Run, Spec
 from tasks.spec.toml_errors import explain, locate, nearest, read_toml
 
@@ -30,6 +31,9 @@ class Task:
     workspace: Files
     judge: Files
     """Empty on a host, because agents must never see the judge."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "judge", upgraded(self.judge))
 
     @cached_property
     def baseline(self) -> Files:
