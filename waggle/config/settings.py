@@ -95,7 +95,6 @@ class Settings(BaseModel):
     lead_every: Annotated[Duration, Flag("DURATION", "How often the lead reads the boards.", "1m")] = 60.0
     tuners: Annotated[UpTo100, Flag("N", "Up to 100 tuners that polish the knobs of each new champion.")] = 0
     archive: Annotated[bool, Flag("", "Restart stalled groups from the archive of valid snapshots.")] = False
-    merge: Annotated[bool, Flag("", "Has no effect: submissions are always merged.")] = False
     shift_effort: Annotated[bool, Flag("", "Move agents to the groups that improve most.")] = False
     no_board: Annotated[bool, Flag("", "Make every agent work alone, for comparison.")] = False
     harness: Annotated[str, Flag("PROFILE|FILE", "The harness profile: efficiency, performance, plain or a file.")] = (
