@@ -12,19 +12,18 @@ from statistics import fmean
 import anyio
 from msgspec.structs import replace
 
-from benchmarks.promotion import MARGIN, RECORDED, draw_pair, in_blocks
+from benchmarks.promotion import MARGIN, RECORDED, decided, draw_pair, in_blocks
 from benchmarks.timings import LOOPS, machine, record, timed_task
 from coordinator.rules.decide import decide
 from coordinator.rules.placement import Presence
 from evidence_board import events as ev
 from evidence_board.fold.dispatch import apply, begin
-from verifier import statistics
-from verifier.jobs import screening
-from verifier.paired_test import PairedTest
+from verifier.rules.rank import Rank
+from verifier.rules.rule import Elapsed
 
 
 class SimulatedRun:
-    """This runs the coordinator's rules against simulated verifiers.
+    """Runs the coordinator's rules against simulated verifiers.
 
     A snapshot's name lists its changes, each of which saves the same share of the baseline's time.
     """
@@ -77,29 +76,22 @@ class SimulatedRun:
 
     def _screen(self, job: ev.JobOrdered, share: float) -> ev.Screened:
         """Simulate a screening with the fewest runs, as for a command that takes seconds."""
-        theirs = [next(self._clock) for _ in range(10)]
-        ours = []
-        outcome = None
-        judge = screening.screen_removal if job.removal else screening.screen_submission
-        while not outcome:
-            ours.append(next(self._clock) * share)
-            gain = statistics.unpaired_gain(ours, theirs, "minimize")
-            outcome = judge(gain, len(ours), 10.0 * len(ours), job.glance)
-        if outcome == "not_better" and not job.removal:
-            pairs = (draw_pair(self._clock, share, self._rng) for _ in range(screening.PAIRS_TO_REFUSE))
-            outcome = "not_better" if all(pair.candidate > pair.champion for pair in pairs) else "doubtful"
-        against = job.against or ""
+        rule = Rank("minimize", [next(self._clock) for _ in range(10)], job.glance, job.removal)
+        rule.add(draw_pair(self._clock, share, self._rng))
+        while not rule.has_enough(Elapsed(wall=10.0 * len(rule.pairs), busy=10.0 * len(rule.pairs))):
+            rule.add(draw_pair(self._clock, share, self._rng))
+        assert rule.outcome
+        against, runs = job.against or "", len(rule.pairs)
         return ev.Screened(
-            snapshot=job.snapshot, against=against, sandbox="", outcome=outcome, gain=gain, runs=len(ours)
+            snapshot=job.snapshot, against=against, sandbox="", outcome=rule.outcome, gain=rule.gain, runs=runs
         )
 
     def _verify(self, job: ev.JobOrdered, share: float) -> ev.Verified:
-        pairs, outcome, test = [], None, PairedTest("minimize", MARGIN, statistics.error_rate(job.trial))
-        while not outcome:
-            pairs.append(draw_pair(self._clock, share, self._rng))
-            outcome = test.add(pairs[-1])
-        gain, against = statistics.gain(pairs, "minimize"), job.against or ""
-        return ev.Verified(snapshot=job.snapshot, against=against, sandbox="", outcome=outcome, gain=gain, score=1)
+        rule, against = decided(self._clock, share, job.trial, self._rng), job.against or ""
+        assert rule.outcome
+        return ev.Verified(
+            snapshot=job.snapshot, against=against, sandbox="", outcome=rule.outcome, gain=rule.gain, score=1
+        )
 
 
 def _merged(batch: ev.BatchOpened) -> ev.BatchMerged:

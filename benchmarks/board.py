@@ -17,8 +17,7 @@ from evidence_board.results.summary import gain_on
 from tasks.fs.knobs import find_knobs, set_knobs
 from tasks.sandbox.base import Sandbox
 from tasks.spec.load import Task, find_task, load_task
-from verifier.execution.job_context import open_job_context
-from verifier.execution.prepared_task import prepare_task
+from verifier.execution.job_context import open_task
 from verifier.jobs.baseline import verify_baseline
 from verifier.jobs.evaluation import evaluate
 from verifier.jobs.seal import seal
@@ -37,7 +36,7 @@ async def optuna_alone(task: Task, trial: Trial, secret: bytes, sandbox: Sandbox
     knobs, goal = find_knobs(task.baseline), task.spec.metric.goal
     space = {knob.name: distribution(knob) for knob in knobs}
     study = optuna.create_study(direction=goal, sampler=optuna.samplers.TPESampler(seed=SEED + trial.repeat))
-    async with prepare_task(task, secret, sandbox) as prepared, open_job_context(prepared) as context:
+    async with open_task(task, secret, sandbox) as context:
         await verify_baseline(context)
         for _ in range(EVALUATIONS):
             asked = study.ask(space)

@@ -14,7 +14,8 @@ import anyio
 from benchmarks.timings import LOOPS, machine, program, record, timed_task
 from verifier import statistics
 from verifier.jobs.verdict import verify
-from verifier.paired_test import MAX_PAIRS, PairedTest
+from verifier.rules.better_than import BetterThan
+from verifier.rules.rule import MAX_PAIRS
 from verifier.statistics import Pair
 
 RECORDED = 1500
@@ -38,12 +39,17 @@ def draw_pair(clock: Iterator[float], share: float, rng: random.Random) -> Pair:
     return Pair(first * share, second) if rng.getrandbits(1) else Pair(second * share, first)
 
 
+def decided(clock: Iterator[float], share: float, trial: int, rng: random.Random) -> BetterThan:
+    rule = BetterThan("minimize", MARGIN, statistics.error_rate(trial))
+    while not rule.outcome:
+        rule.add(draw_pair(clock, share, rng))
+    return rule
+
+
 def verdict(clock: Iterator[float], share: float, trial: int, rng: random.Random) -> tuple[bool, int]:
     """Simulate a verdict. Return whether the candidate won, and how many pairs that took."""
-    test, count = PairedTest("minimize", MARGIN, statistics.error_rate(trial)), 1
-    while not (outcome := test.add(draw_pair(clock, share, rng))):
-        count += 1
-    return outcome == "better", count
+    rule = decided(clock, share, trial, rng)
+    return rule.outcome == "better", len(rule.pairs)
 
 
 def pairs_by_sign_alone(clock: Iterator[float], share: float, trial: int, rng: random.Random) -> int:
@@ -52,14 +58,14 @@ def pairs_by_sign_alone(clock: Iterator[float], share: float, trial: int, rng: r
     count = 0
     while fmean(stakes.values()) < 1 / statistics.error_rate(trial) and count < MAX_PAIRS:
         pair, count = draw_pair(clock, share, rng), count + 1
-        sign = 1 if pair.candidate < (1 - MARGIN) * pair.champion else -1
+        sign = 1 if pair.candidate < (1 - MARGIN) * pair.reference else -1
         stakes = {bet: stake * (1 + sign * bet) for bet, stake in stakes.items()}
     return count
 
 
 def ran_faster(clock: Iterator[float], share: float, rng: random.Random) -> bool:
     pair = draw_pair(clock, share, rng)
-    return pair.candidate < pair.champion
+    return pair.candidate < pair.reference
 
 
 def resample(timings: Sequence[float]) -> None:

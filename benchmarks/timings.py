@@ -14,8 +14,7 @@ from tasks.sandbox.registry import find_sandbox
 from tasks.spec.load import Task, load_task
 from tasks.spec.task_toml import Spec
 from verifier.execution.build import build
-from verifier.execution.job_context import JobContext, open_job_context
-from verifier.execution.prepared_task import prepare_task
+from verifier.execution.job_context import JobContext, open_task
 from verifier.scoring.score import baseline_score, score
 
 LOOPS = 200_000
@@ -47,10 +46,7 @@ async def timed_task() -> AsyncIterator[JobContext]:
         "judge": {"same_output": True},
     }
     task = Task(Spec.model_validate(spec), program(LOOPS), {})
-    async with (
-        prepare_task(task, b"", await find_sandbox()) as prepared,
-        open_job_context(prepared) as context,
-    ):
+    async with open_task(task, b"", await find_sandbox()) as context:
         yield context
 
 
@@ -62,10 +58,7 @@ async def initialised(source: Path, *flags: str) -> AsyncIterator[JobContext]:
         if (made := await anyio.run_process(init, check=False)).returncode:
             raise RuntimeError((made.stdout + made.stderr).decode())
         task = load_task(folder / "task")
-    async with (
-        prepare_task(task, os.urandom(32), await find_sandbox()) as prepared,
-        open_job_context(prepared) as context,
-    ):
+    async with open_task(task, os.urandom(32), await find_sandbox()) as context:
         await baseline_score(context, "hidden")
         yield context
 

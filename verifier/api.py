@@ -1,28 +1,37 @@
-"""The one door into the verifier. The command imports nothing else of it."""
+"""The one door into the verifier. The command imports nothing else of it, but the service that it starts.
 
+There are two operations for measuring, both on a task that `open_task` has laid out:
+
+- `qualify(context)` returns the task's problems: everything that is checked before a measurement is believed.
+- `compare(candidate, reference, cases, rule)` runs two sides until the rule has its answer.
+
+`verify_baseline` and `verify` are a run's own first job and its verdict, which are built from those two.
+"""
+
+from tasks.measure.base import PROFILE
 from verifier.analysis.hot_spots import summarize
-from verifier.execution.cases import Split, cases_of, files_of
-from verifier.faults import ERRORS, MACHINE_ERRORS, Invalid
-from verifier.jobs.hidden_paths import hint
+from verifier.comparison.loop import Comparison, compare, vet
+from verifier.comparison.side import Revision, Side
+from verifier.execution.cases import SPLITS, Case, Split, cases_of, files_of
+from verifier.execution.job_context import ACTIVITY, JobContext, open_task
+from verifier.faults import ERRORS, MACHINE_ERRORS, Invalid, OutputDiffers, ReferenceFailed, Unjudged, clip
+from verifier.jobs.baseline import verify_baseline
 from verifier.jobs.profile import NoProfile, Taken
-from verifier.jobs.seal import MOST_PAID_RUNS
-from verifier.service.child_runs import PROFILE
+from verifier.jobs.seal_size import MOST_PAID_RUNS, size_for
+from verifier.jobs.verdict import verify
+from verifier.qualification.hidden_paths import hint
+from verifier.qualification.problem import Problem
+from verifier.qualification.qualify import explain, qualify
+from verifier.rules.carries_over import CarriesOver
+from verifier.rules.difference import Difference
+from verifier.scoring.machine_speed import describe_machine
+from verifier.statistics import Pair, pairs_to_confirm
 from verifier.tryout import Tryout, profile_baseline, try_out
 
 __all__ = [
-    "ERRORS",
-    "MACHINE_ERRORS",
-    "MOST_PAID_RUNS",
-    "PROFILE",
-    "Invalid",
-    "NoProfile",
-    "Split",
-    "Taken",
-    "Tryout",
-    "cases_of",
-    "files_of",
-    "hint",
-    "profile_baseline",
-    "summarize",
-    "try_out",
-]
+    "ACTIVITY", "ERRORS", "MACHINE_ERRORS", "MOST_PAID_RUNS", "PROFILE", "SPLITS", "CarriesOver", "Case", "Comparison",
+    "Difference", "Invalid", "JobContext", "NoProfile", "OutputDiffers", "Pair", "Problem", "ReferenceFailed",
+    "Revision", "Side", "Split", "Taken", "Tryout", "Unjudged", "cases_of", "clip", "compare", "describe_machine",
+    "explain", "files_of", "hint", "open_task", "pairs_to_confirm", "profile_baseline", "qualify", "size_for",
+    "summarize", "try_out", "verify", "verify_baseline", "vet",
+]  # fmt: skip

@@ -13,6 +13,18 @@ class Invalid(Exception):
     def __init__(self, failure: Failure, reason: str) -> None:
         super().__init__(reason)
         self.failure = failure
+        self.split, self.case = "", ""
+        """Where it failed, if that was in a run."""
+        self.culprit: object = None
+        """The side that failed, if two are being compared."""
+
+
+class OutputDiffers(Invalid):
+    """The candidate's output is not the baseline's, in a task that wants the same."""
+
+    def __init__(self, how: str) -> None:
+        super().__init__("rejected", f"it does not print and write what the baseline does: {how}")
+        self.how = how
 
 
 class Unjudged(Exception):
@@ -23,17 +35,21 @@ class MachinePaused(Unjudged):
     """The machine paused during a timed run, so that time says nothing. The next run may be fine."""
 
 
-class ChampionFailed(Unjudged):
-    """The champion fails, and the baseline does not."""
+class ReferenceFailed(Unjudged):
+    """What the candidate is compared with has failed, and the task or the machine may be the cause."""
 
-    def __init__(self, cause: Invalid) -> None:
-        super().__init__(f"the champion failed when it was run again: {cause}")
-        self.failure = cause.failure
+    def __init__(self, name: str, cause: Invalid) -> None:
+        super().__init__(f"{name} failed when it was run again: {cause}")
+        self.cause = cause
+
+
+class ChampionFailed(ReferenceFailed):
+    """The reference has failed twice, and the baseline passed in between. So the fault is the reference's own."""
 
 
 ERRORS = (Unjudged, TaskError)
 MACHINE_ERRORS = (SandboxError, OSError)
-"""These errors may be temporary, so the whole job is tried again."""
+"""Errors that may pass, so the whole job is tried again."""
 
 
 def clip(text: object) -> str:

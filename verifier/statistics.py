@@ -1,6 +1,6 @@
 """Computes gains and their intervals from pairs of runs, and the share of the error rate that each verdict gets.
 
-Every function here is pure. The test that decides a promotion is in `paired_test.py`.
+Every function here is pure. The test that decides a promotion is in `rules/betting.py`.
 """
 
 import math
@@ -14,15 +14,16 @@ from evidence_board.events import Gain, Goal, Verified
 RUN_ERROR_RATE = 0.01
 
 _EXPECTED_TRIALS = 100
+"""So many verdicts share half of the run's error rate, and all later ones the other half."""
 _PROVABLE = 0.6
 """A candidate that wins this share of its pairs is promoted about four times in five."""
 
 
 class Pair(NamedTuple):
-    """Holds the scores of one run of the candidate and one of the champion."""
+    """The scores of one run of the candidate, and one of what it is compared with."""
 
     candidate: float
-    champion: float
+    reference: float
 
 
 def error_rate(trial: int) -> float:
@@ -53,7 +54,7 @@ def smallest_gain(scores: Sequence[float], margin: float) -> float:
 
 
 def means(pairs: Sequence[Pair]) -> Pair:
-    return Pair(mean([pair.candidate for pair in pairs]), mean([pair.champion for pair in pairs]))
+    return Pair(mean([pair.candidate for pair in pairs]), mean([pair.reference for pair in pairs]))
 
 
 def mean(values: Sequence[float]) -> float:
@@ -62,15 +63,15 @@ def mean(values: Sequence[float]) -> float:
 
 
 def gain(pairs: Sequence[Pair], goal: Goal) -> Gain | None:
-    """Return the relative gain of the candidate's mean over the champion's, or None if the champion's is 0.
+    """Return the relative gain of the candidate's mean over the reference's, or None if the reference's is 0.
 
     From several pairs, the gain has a 95% interval (by the delta method).
     """
-    candidate, champion = means(pairs)
-    if champion == 0:
+    candidate, reference = means(pairs)
+    if reference == 0:
         return None
-    value = (candidate - champion) / abs(champion) * (1 if goal == "maximize" else -1)
-    residuals = [(pair.candidate - candidate / champion * pair.champion) / champion for pair in pairs]
+    value = (candidate - reference) / abs(reference) * (1 if goal == "maximize" else -1)
+    residuals = [(pair.candidate - candidate / reference * pair.reference) / reference for pair in pairs]
     if not all(map(math.isfinite, [value, *residuals])):
         return None
     if len(pairs) == 1:
@@ -83,6 +84,11 @@ def gain(pairs: Sequence[Pair], goal: Goal) -> Gain | None:
 def least_gain(found: Gain, pairs: int, chance: float) -> float:
     """Return the bound that the true gain lies below with only this chance, if the noise is normal."""
     return found.value - 2 * found.standard_error / _student_t(pairs - 1) * _student_t(pairs - 1, chance)
+
+
+def is_clearly_below(found: Gain | None, bound: float) -> bool:
+    """Return whether the gain stays below `bound` even with twice the width of its 95% interval."""
+    return found is not None and found.high is not None and 2 * found.high - found.value < bound
 
 
 def unpaired_gain(ours: Sequence[float], theirs: Sequence[float], goal: Goal) -> Gain:

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from tasks.sandbox.base import Sandbox
 from tasks.spec.load import Task
 from verifier.execution.commands import files_in
-from verifier.execution.job_context import open_job_context
-from verifier.execution.prepared_task import prepare_task
+from verifier.execution.job_context import open_task
 from verifier.execution.run import input_of
 from verifier.jobs.profile import NoProfile, Taken, take_profile
 from verifier.scoring.score import baseline_output, baseline_score
@@ -35,7 +34,7 @@ class Tryout:
 
 async def try_out(task: Task, sandbox: Sandbox) -> Tryout:
     """Build the baseline and run it on the dev cases. Raise `Invalid` or one of `ERRORS` if that fails."""
-    async with prepare_task(task, _NO_SECRET, sandbox) as prepared, open_job_context(prepared) as context:
+    async with open_task(task, _NO_SECRET, sandbox) as context:
         score, first = await baseline_score(context, "dev"), context.cases("dev")[0]
         output = await baseline_output(context, first)
         given, written = files_in(await input_of(context, first)), files_in(output.output)
@@ -53,7 +52,7 @@ async def try_out(task: Task, sandbox: Sandbox) -> Tryout:
 
 async def profile_baseline(task: Task, sandbox: Sandbox) -> Taken:
     """Raise `NoProfile` if only the profiler fails, and what `try_out` would if the baseline itself does."""
-    async with prepare_task(task, _NO_SECRET, sandbox) as prepared, open_job_context(prepared) as context:
+    async with open_task(task, _NO_SECRET, sandbox) as context:
         try:
             return await take_profile(context, task.baseline)
         except NoProfile:

@@ -5,15 +5,12 @@ from typing import Literal, get_args
 from msgspec import Struct
 
 from evidence_board import events as ev
-from evidence_board.results import account
 from evidence_board.results.account import Account
 from evidence_board.results.confirmation import doubt
 from evidence_board.results.delivery import delivery_of, sealed_comparison
 from evidence_board.results.run_account import account_of_run, caveats_of_the_run, troubles_of
 from evidence_board.state.deadlines import grace, latest_end
 from evidence_board.state.run_state import RunState
-
-WEAK_TRUST = str(account.WEAK_TRUST)
 
 
 class Scored(Struct, frozen=True):

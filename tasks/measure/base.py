@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 Metrics = dict[str, float]
+PROFILE = "harness.toml"
+"""Where the measure is a child run, the candidate writes its harness profile to this file in its output folder."""
 
 
 class Observed(NamedTuple):
-    """This is what the sandbox and the judge found in one run of the command."""
+    """What the sandbox and the judge found in one run of the command."""
 
     wall_time: float
     cpu_time: float
@@ -43,10 +45,6 @@ class Measure(ABC):
     def side_metrics(self, observed: Observed) -> Metrics:
         """Return what else the run has cost. A task can bound each of these under [limits]."""
         return {}
-
-    def seconds_taken(self, score: float) -> float:
-        """Return how long a run with this score took, or 0 if the score does not tell."""
-        return 0.0
 
     async def after_command(self, case: str, source: str | None, output: Path) -> float:
         """Do any further work on the command's output before it is judged, and return the seconds that it took."""

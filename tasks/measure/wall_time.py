@@ -8,6 +8,3 @@ class WallTime(Measure):
 
     def score(self, observed: Observed) -> float:
         return observed.wall_time
-
-    def seconds_taken(self, score: float) -> float:
-        return score

@@ -2,11 +2,9 @@
 
 import json
 import textwrap
-from contextlib import asynccontextmanager
 
 from tasks.spec.load import load_task
-from verifier.execution.job_context import open_job_context
-from verifier.execution.prepared_task import prepare_task
+from verifier.api import open_task
 
 SOLVE = "X=1  # tune: 0..9\nY=1  # tune: 0..9\necho $X $Y > $WAGGLE_OUTPUT/answer\n"
 # Highest, at 0, for X=7 and Y=4. The baseline has -45.
@@ -58,10 +56,5 @@ def snapshot(files):
     return {name: (textwrap.dedent(content).encode(), False) for name, content in files.items()}
 
 
-@asynccontextmanager
-async def context_for(folder, sandbox):
-    async with (
-        prepare_task(load_task(folder), b"a secret", sandbox) as prepared,
-        open_job_context(prepared) as context,
-    ):
-        yield context
+def context_for(folder, sandbox):
+    return open_task(load_task(folder), b"a secret", sandbox)

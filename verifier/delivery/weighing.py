@@ -1,56 +1,74 @@
 """Measures one snapshot against another on the hidden cases, for as long as a question about them is open."""
 
-import time
-from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from evidence_board.events import Gain, is_better
+from evidence_board.events import Gain, Goal, is_better
 from tasks.fs.folders import Files
 from verifier import statistics
+from verifier.comparison.loop import compare, vet
+from verifier.comparison.side import Side
 from verifier.execution.job_context import JobContext
 from verifier.faults import Invalid
-from verifier.paired_test import MAX_PAIRS, Claim
-from verifier.scoring.contest import Contest
+from verifier.rules.fixed_number import FixedNumber
+from verifier.rules.rule import FEWEST_FOR_AN_INTERVAL, Elapsed, Rule
+from verifier.rules.within import Within
 from verifier.statistics import Pair
 
 NEGLIGIBLE = 0.01
-_FEWEST_PAIRS, _FEWEST_TO_DROP, _MOST_TO_WEIGH, _FOR_AN_INTERVAL = 4, 8, 60, 16
-_CLEARLY, _CLOSENESS_ERROR_RATE = 0.001, 0.025
+_FEWEST_TO_DROP = 8
+_MOST_TO_WEIGH = 60
+_CLEARLY = 0.001
+"""The gain is looked at after every pair, so it must be this unlikely to be luck."""
+_PAIRS_FOR_A_STEP = 16
 
 
 class Weight(NamedTuple):
-    """This says whether the code is better with a part than without."""
+    """Whether the code is better with a part than without."""
 
     answer: Literal["helps", "does_not", "unclear"]
     loss: float = 0.0
     """Without the part, the score is worse by at most about this share."""
 
 
-async def _pairs(contest: Contest, seconds: float, has_enough: Callable[[list[Pair]], bool]) -> list[Pair]:
-    """Return one pair if scores do not vary. Otherwise run pairs until there are enough, or the time is up."""
-    if pair := await contest.steady_pair():
-        return [pair]
-    pairs, end = list[Pair](), time.monotonic() + seconds
-    while len(pairs) < _FEWEST_PAIRS or not (has_enough(pairs) or time.monotonic() > end):
-        pairs.append((await contest.pair())[0])
-    return pairs
+class _Weighing(Rule):
+    """The candidate lacks a part that the reference has. Runs until its gain is clearly over or under `least`."""
+
+    def __init__(self, goal: Goal, least: float, seconds: float) -> None:
+        super().__init__(goal)
+        self._least, self._seconds = least, seconds
+
+    @property
+    def gain_of_the_part(self) -> Gain:
+        return _gain([Pair(pair.reference, pair.candidate) for pair in self.pairs], self.goal)
+
+    def has_enough(self, elapsed: Elapsed) -> bool:
+        if (count := len(self.pairs)) < FEWEST_FOR_AN_INTERVAL:
+            return False
+        gain = self.gain_of_the_part
+        is_small = count >= _FEWEST_TO_DROP and (gain.high or 0) < self._least
+        is_large = statistics.least_gain(gain, count, _CLEARLY) > self._least
+        return is_small or is_large or count >= _MOST_TO_WEIGH or elapsed.wall > self._seconds
 
 
-def _gain(context: JobContext, pairs: list[Pair]) -> Gain:
-    goal, (ours, theirs) = context.prepared.spec.metric.goal, statistics.means(pairs)
+def _gain(pairs: list[Pair], goal: Goal) -> Gain:
+    ours, theirs = statistics.means(pairs)
     return statistics.gain(pairs, goal) or statistics.unpaired_gain([ours], [theirs], goal)
+
+
+async def _run(context: JobContext, files: Files, against: Files, rule: Rule) -> None:
+    candidate = Side(context, files, needs_tests=False)
+    await compare(candidate, Side(context, against), context.cases("hidden"), rule)
+    candidate.keep_build()
 
 
 async def is_sound(context: JobContext, files: Files) -> bool:
     """Return whether the snapshot builds, and passes `check` and the dev cases."""
-    contest = Contest(context, files, context.prepared.task.baseline)
+    candidate = Side(context, files)
     try:
-        await contest.build()
-        await contest.check()
-        await contest.try_dev_cases()
+        await vet(candidate, Side(context), context.cases("dev") if context.prepared.spec.holds_out_cases else ())
     except Invalid:
         return False
-    contest.keep_build()
+    candidate.keep_build()
     return True
 
 
@@ -59,26 +77,16 @@ async def weigh(context: JobContext, whole: Files, without: Files, worth: float,
 
     This only chooses what to try. The delivery is proved afterwards, with fresh pairs.
     """
-    contest, goal, least = Contest(context, without, whole), context.prepared.spec.metric.goal, worth or NEGLIGIBLE
-
-    def gain_of_the_part(pairs: list[Pair]) -> Gain:
-        return _gain(context, [Pair(pair.champion, pair.candidate) for pair in pairs])
-
-    def has_enough(pairs: list[Pair]) -> bool:
-        gain = gain_of_the_part(pairs)
-        is_small = len(pairs) >= _FEWEST_TO_DROP and (gain.high or 0) < least
-        return is_small or statistics.least_gain(gain, len(pairs), _CLEARLY) > least or len(pairs) >= _MOST_TO_WEIGH
-
+    goal, least = context.goal, worth or NEGLIGIBLE
+    rule = _Weighing(goal, least, seconds)
     try:
-        await contest.build()
-        pairs = await _pairs(contest, seconds, has_enough)
+        await _run(context, without, whole, rule)
     except Invalid:
         return Weight("helps")
-    contest.keep_build()
-    gain, removal = gain_of_the_part(pairs), _gain(context, pairs)
+    gain, removal = rule.gain_of_the_part, _gain(rule.pairs, goal)
     loss = max(-(removal.value if removal.low is None else removal.low), 0)
     if gain.low is None or gain.high is None:
-        helps = gain.value >= worth and is_better(pairs[0].champion, pairs[0].candidate, goal)
+        helps = gain.value >= worth and is_better(rule.pairs[0].reference, rule.pairs[0].candidate, goal)
         return Weight("helps" if helps else "does_not", loss)
     if gain.low > 0 and gain.value >= least:
         return Weight("helps")
@@ -87,28 +95,16 @@ async def weigh(context: JobContext, whole: Files, without: Files, worth: float,
 
 async def closeness(context: JobContext, trimmed: Files, champion: Files, share: float, seconds: float) -> Gain | None:
     """Return the trimmed snapshot's gain over the champion, if it is shown to lose no more than `share`."""
-    contest = Contest(context, trimmed, champion)
-    claim, counted = Claim(context.prepared.spec.metric.goal, -share, _CLOSENESS_ERROR_RATE), 0
-
-    def has_enough(pairs: list[Pair]) -> bool:
-        nonlocal counted
-        for pair in pairs[counted:]:
-            claim.add(pair)
-        counted = len(pairs)
-        gain = _gain(context, pairs)
-        return claim.holds or gain.value + 4 * gain.standard_error < -share or counted >= MAX_PAIRS
-
+    rule = Within(context.goal, share, seconds)
     try:
-        await contest.build()
-        pairs = await _pairs(contest, seconds, has_enough)
+        await _run(context, trimmed, champion, rule)
     except Invalid:
         return None
-    gain = _gain(context, pairs)
-    return gain if claim.holds or (len(pairs) == 1 and gain.value >= -share) else None
+    return _gain(rule.pairs, context.goal) if rule.holds else None
 
 
 async def gain_over(context: JobContext, later: Files, earlier: Files, seconds: float) -> Gain:
-    """Measure a gain for its interval. Only the time cuts the pairs short, and never what they show."""
-    contest = Contest(context, later, earlier)
-    await contest.build()
-    return _gain(context, await _pairs(contest, seconds, lambda pairs: len(pairs) >= _FOR_AN_INTERVAL))
+    """Measure a step's gain, for its interval."""
+    rule = FixedNumber(context.goal, _PAIRS_FOR_A_STEP, fewest=FEWEST_FOR_AN_INTERVAL, seconds=seconds)
+    await _run(context, later, earlier, rule)
+    return _gain(rule.pairs, context.goal)

@@ -6,11 +6,15 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
-from evidence_board.events import Progressed
+import anyio
+
+from evidence_board.events import Goal, Progressed
+from tasks.sandbox.base import Sandbox
 from tasks.sandbox.devices import holding
+from tasks.spec.load import Task
 from verifier.execution.cases import Case, Split, cases_of
 from verifier.execution.load import Load
-from verifier.execution.prepared_task import PreparedTask
+from verifier.execution.prepared_task import PreparedTask, prepare_task
 
 ACTIVITY = logging.getLogger("verifier.activity")
 """A job says here what it is doing, for a person who waits for it."""
@@ -27,13 +31,32 @@ class JobContext:
         """A snapshot that changes a line outside its EVOLVE-BLOCK markers is refused."""
         self.throttles = False
         """The measured command is stopped for half of the time."""
+        self.changed_outputs: dict[Case, str] | None = None
+        """How the output has differed from the baseline's, on each case. None forbids any difference."""
         self.seals = 0
         """The run has been sealed this many times before. Each seal gets cases of its own."""
         self.report: Callable[[Progressed], None] = lambda progress: None
         """A long measurement calls this after each pair of runs."""
         self.seconds: defaultdict[str, list[float]] = defaultdict(list)
-        """This holds the duration of each run of the task's commands, by the command's key."""
+        """The duration of each run of the task's commands, by the command's key."""
         self.load = Load()
+        self.one_pair = anyio.Lock(fast_acquire=True)
+        """Comparisons that a job makes at once take turns, a pair at a time."""
+
+    def aside(self) -> "JobContext":
+        """Return a context for an experiment, whose runs do not count among this job's."""
+        other = JobContext(self.prepared)
+        other.changed_outputs = None if self.changed_outputs is None else dict(self.changed_outputs)
+        return other
+
+    @property
+    def has_spare_runs(self) -> bool:
+        """Return whether a run may be made only to learn more. None is, if each is a child run that costs money."""
+        return not self.measure.costs_money
+
+    @property
+    def goal(self) -> Goal:
+        return self.prepared.spec.metric.goal
 
     @property
     def busy_seconds(self) -> float:
@@ -43,7 +66,8 @@ class JobContext:
     @property
     def runs_at_once(self) -> int:
         """Return how many of the task's commands a verifier runs at the same time."""
-        return 1 if self.noisy or self.prepared.spec.run.devices else len(os.sched_getaffinity(0))
+        is_alone = self.noisy or self.prepared.spec.run.devices or not self.has_spare_runs
+        return 1 if is_alone else len(os.sched_getaffinity(0))
 
     def cases(self, split: Split) -> list[Case]:
         return cases_of(self.prepared.task, self.prepared.secret, split, self.seals)
@@ -54,3 +78,10 @@ async def open_job_context(prepared: PreparedTask) -> AsyncIterator[JobContext]:
     """Yield the context for one job, which has the task's devices to itself until the block ends."""
     async with holding(prepared.spec.run.devices):
         yield JobContext(prepared)
+
+
+@asynccontextmanager
+async def open_task(task: Task, secret: bytes, sandbox: Sandbox) -> AsyncIterator[JobContext]:
+    """Lay the task out on this machine for a single job, and yield that job's context."""
+    async with prepare_task(task, secret, sandbox) as prepared, open_job_context(prepared) as context:
+        yield context

@@ -11,11 +11,10 @@ from verifier.execution.cases import Case
 from verifier.execution.commands import run_trusted
 from verifier.execution.job_context import JobContext
 from verifier.execution.run import RunOutput, input_of
-from verifier.faults import Invalid, Unjudged, clip
+from verifier.faults import Invalid, OutputDiffers, Unjudged, clip
 
 MAX_METRICS = 32
 JUDGE_ATTEMPTS = 3
-_NOT_THE_SAME = "it does not print and write what the baseline does"
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ async def judge(context: JobContext, case: Case, ours: RunOutput, baseline: RunO
         return Judgement()
     if rules.same_output and not (rules.is_lenient or context.measure.times_calls):
         found = in_text(ours.stdout.read_bytes(), baseline.stdout.read_bytes(), Tolerance())
-        raise Invalid("rejected", f"{_NOT_THE_SAME}: {found or 'the files in $WAGGLE_OUTPUT differ'}")
+        raise OutputDiffers(found or "the files in $WAGGLE_OUTPUT differ")
     if not (rules.same_output or context.measure.times_calls):
         return await _ask(context, case, ours, baseline, retry)
     # A verdict sees the same output many times, and comparing it can take far longer than the calls did.
@@ -58,14 +57,14 @@ async def _ask(context: JobContext, case: Case, ours: RunOutput, baseline: RunOu
             printed, shown = await run_trusted(
                 context, "the judge", command, case, paths, context.noisy and gives_score
             )
-            return read_judgement(printed, gives_score, "the judge says" if rules.command else _NOT_THE_SAME)
+            return read_judgement(printed, gives_score, compares=not rules.command)
         except Unjudged as problem:
             failure = f"{problem}{shown}"
     raise Unjudged(failure)
 
 
-def read_judgement(printed: str, needs_score: bool, refusal: str = "the judge says") -> Judgement:
-    """Parse the JSON object on the last line that the judge printed."""
+def read_judgement(printed: str, needs_score: bool, compares: bool = False) -> Judgement:
+    """Parse the JSON object on the last line that the judge printed. One that `compares` is Waggle's own."""
     last = printed.strip().rpartition("\n")[2].lstrip("\ufeff")
     try:
         answer = json.loads(last)
@@ -75,7 +74,8 @@ def read_judgement(printed: str, needs_score: bool, refusal: str = "the judge sa
         raise Unjudged('the judge\'s last line is not a JSON object such as {"score": 1.5} or {"invalid": "why"}')
     answer = {key.lower(): value for key, value in answer.items()}
     if answer.get("invalid") not in (None, False):
-        raise Invalid("rejected", f"{refusal}: {answer['invalid']}")
+        why = str(answer["invalid"])
+        raise OutputDiffers(why) if compares else Invalid("rejected", f"the judge says: {why}")
     score = _number(answer.get("score"))
     if needs_score and score is None:
         raise Invalid("rejected", f"the judge gave no finite number as the score: {last[:200]}")

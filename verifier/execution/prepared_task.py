@@ -34,9 +34,7 @@ class PreparedTask:
         self.workspaces: WorkspacePool | None = None
         self.builds: dict[str, Overlay] = {}
         self.checked: set[str] = set()
-        """These snapshots have passed `check` on this verifier."""
-        self.champion_metrics: defaultdict[str, list[dict[str, float]]] = defaultdict(list)
-        """If runs cost money, the metrics of each champion's hidden runs are kept here for later jobs."""
+        """The snapshots that have passed `check` on this verifier."""
         self.building = WeakValueDictionary[str, anyio.Lock]()
         self.held = AsyncExitStack()
         """What is entered here lasts as long as this task is prepared."""

@@ -11,24 +11,24 @@ from typing import TypeVar
 from anyio import to_thread
 
 from tasks.errors import RefusedFile
-from tasks.fs.folders import copy_folder, is_small, require_regular, walk, write_files
+from tasks.fs.folders import Files, copy_folder, is_small, read_folder, require_regular, walk, write_files
 from tasks.fs.workspace_pool import Overlay
 from tasks.sandbox.launcher.messages import Exit
 from tasks.units import show_size
-from verifier.execution.cases import Case, files_of
+from verifier.execution.cases import Case, Split, files_of
 from verifier.execution.commands import CaseFiles, files_in, fresh_workspace, run_confined, run_trusted
 from verifier.execution.job_context import JobContext
 from verifier.faults import Invalid, Unjudged
 
 T = TypeVar("T")
 
-MAX_OUTPUT = 256 * 2**20
+MAX_INPUT = MAX_OUTPUT = 256 * 2**20
 MAX_CALLS = 1000
 
 
 @dataclass(frozen=True)
 class RunOutput:
-    """Holds what one run of the command has left behind. No process that could change it is still alive."""
+    """What one run of the command has left behind. No process that could change it is still alive."""
 
     output: Path
     stdout: Path
@@ -79,6 +79,18 @@ async def input_of(context: JobContext, case: Case) -> Path:
         return folder
 
     return await prepared.once(("input", case), make)
+
+
+async def inputs_of(context: JobContext, split: Split) -> Files:
+    """Return the input files of each case of the split, in a folder named after the case."""
+    files: dict[str, tuple[bytes, bool]] = {}
+    for case in context.cases(split):
+        try:
+            found = await to_thread.run_sync(read_folder, await input_of(context, case), MAX_INPUT)
+        except RefusedFile as problem:
+            raise Unjudged(f"in the input of {split} case {case.name}, {problem}") from None
+        files |= {f"{case.name}/{path}": file for path, file in found.items()}
+    return files
 
 
 def _check_inputs_of_calls(folder: Path, case: Case) -> None:

@@ -4,11 +4,11 @@ import json
 from contextlib import suppress
 from functools import partial
 
-from patiencediff import PatienceSequenceMatcher
 from pydantic import TypeAdapter, ValidationError
 
 from evidence_board import events as ev
 from evidence_board import snapshots
+from tasks.fs.diff import LineMatcher
 from tasks.fs.folders import Files
 from tasks.profilers.base import HOOKS
 from verifier.analysis.watched_run import run_watched
@@ -63,7 +63,7 @@ def changed_lines(before: Files, after: Files) -> Lines:
     changed = {}
     for name, (content, _) in after.items():
         if name.endswith(".py") and content != (old := before.get(name, (b"", False))[0]):
-            opcodes = PatienceSequenceMatcher(None, old.splitlines(), content.splitlines()).get_opcodes()
+            opcodes = LineMatcher(old.splitlines(), content.splitlines()).get_opcodes()
             changed[name] = {n + 1 for kind, _, _, start, end in opcodes if kind != "equal" for n in range(start, end)}
     return {name: lines for name, lines in changed.items() if lines}
 

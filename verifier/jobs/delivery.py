@@ -85,7 +85,7 @@ class Trimmer:
         try:
             return await closeness(self._context, files, self._champion, within, _FOR_CLOSENESS * self._seconds)
         except ChampionFailed as problem:
-            self.result = replace(self.result, failure=problem.failure)
+            self.result = replace(self.result, failure=problem.cause.failure)
             raise
 
     def _with(self, parts: Iterable[Part]) -> Files:

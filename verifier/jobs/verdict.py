@@ -1,97 +1,67 @@
-"""Gives a verdict, the only kind of result on which a snapshot is promoted.
+"""Gives a verdict, the only kind of result on which a snapshot is promoted."""
 
-`verify` is a candidate's whole way through the verifier: it is built, tested, run and judged in pairs with the
-champion, and then the statistics decide.
-"""
-
-from typing import NamedTuple
+from functools import partial
 
 from msgspec.structs import replace
 
 from evidence_board import events as ev
 from tasks.fs.folders import Files
 from verifier import statistics
+from verifier.comparison.loop import compare, score_alone
+from verifier.comparison.side import Side
 from verifier.execution.job_context import JobContext
 from verifier.faults import ERRORS, Invalid
-from verifier.paired_test import PairedTest
-from verifier.scoring.contest import Contest
-from verifier.scoring.pairing import Pairing
-from verifier.statistics import Pair
+from verifier.jobs.challenge import failed, vet_on_dev
+from verifier.rules.better_than import BetterThan
+from verifier.scoring.score import margin_over
 
 
-async def verify(
-    context: JobContext, candidate: Files, champion: Files, trial: int, on_dev: bool = False
-) -> ev.Verified:
-    """Decide whether the candidate is better than the champion, on the hidden cases.
+async def verify(context: JobContext, files: Files, against: Files, trial: int, on_dev: bool = False) -> ev.Verified:
+    """Decide whether the snapshot is better than the champion, on the hidden cases.
 
-    `trial` counts the run's verdicts. With `on_dev`, the candidate must pass the dev cases too.
+    `trial` counts the run's verdicts. With `on_dev`, the snapshot must pass the dev cases too.
     """
-    contest, prepared = Contest(context, candidate, champion), context.prepared
+    candidate, champion, prepared = Side(context, files), Side(context, against), context.prepared
+    metric = prepared.spec.metric
     result = ev.Verified(
-        snapshot=contest.snapshot,
-        against=contest.against,
+        snapshot=candidate.snapshot,
+        against=champion.snapshot,
         sandbox=prepared.sandbox.name,
         trust=prepared.spec.judge.trust,
         outcome="error",
     )
     try:
-        await contest.build()
-        await contest.check()
-        if on_dev:
-            await contest.try_dev_cases()
-        better, pairs, reason = await _steady_verdict(context, contest) or await _paired_verdict(
-            context, contest, trial
-        )
+        dev_score, margin = await vet_on_dev(candidate, champion, on_dev), await _margin(champion)
+        rule = BetterThan(metric.goal, margin, statistics.error_rate(trial), metric.max_loss, metric.margin(False))
+        runs = await compare(candidate, champion, context.cases("hidden"), rule, report=context.report)
     except (Invalid, *ERRORS) as problem:
-        return contest.failed(result, problem)
-    ours = [run.metrics for run in contest.scores]
-    if better and (lost := context.measure.objection_to_gain(ours, prepared.champion_metrics.get(contest.against, []))):
-        better, reason = False, f"it saves money by losing score: {lost}"
-    if better:
-        contest.keep_build()
-    mean = statistics.means(pairs)
-    return replace(
-        result,
-        outcome="better" if better else "not_better",
-        score=mean.candidate,
-        reference=mean.champion,
-        gain=statistics.gain(pairs, prepared.spec.metric.goal),
-        runs=len(pairs),
-        reason=reason,
-        dev_score=contest.dev_score,
+        return failed(result, problem)
+    score, reference = rule.means
+    result = replace(
+        result, score=score, reference=reference, gain=rule.gain, runs=len(rule.pairs), dev_score=dev_score
     )
+    if rule.outcome != "better":
+        return replace(result, outcome="not_better", reason=_why_not(context, rule, margin))
+    if lost := context.measure.objection_to_gain(*runs.metrics):
+        return replace(result, outcome="not_better", reason=f"it saves money by losing score: {lost}")
+    candidate.keep_build()
+    return replace(result, outcome="better")
 
 
-class _Decision(NamedTuple):
-    is_better: bool
-    pairs: list[Pair]
-    reason: str = ""
+async def _margin(champion: Side) -> float:
+    """Return the share of the champion's noisy score that a gain must exceed."""
+    context = champion.context
+    if not context.measure.times_calls:
+        return context.prepared.spec.metric.margin(noisy=True)
+    measure = partial(score_alone, champion, champion, context.cases("hidden"))
+    return await margin_over(context, (await context.prepared.once(("usual", champion.snapshot), measure)).value)
 
 
-async def _steady_verdict(context: JobContext, contest: Contest) -> _Decision | None:
-    """Decide from one pair. Return None if the scores turn out to vary, so that many pairs are needed."""
-    metric = context.prepared.spec.metric
-    if not (pair := await contest.steady_pair()):
-        return None
-    better = ev.is_better(pair.candidate, pair.champion, metric.goal, metric.margin(noisy=False))
-    context.noisy = better and not await contest.repeats(contest.candidate, pair.candidate)
-    return None if context.noisy else _Decision(better, [pair])
-
-
-async def _paired_verdict(context: JobContext, contest: Contest, trial: int) -> _Decision:
-    """Run pairs until the test decides."""
-    metric, margin, pairing = context.prepared.spec.metric, await contest.margin(), Pairing(context)
-    test = PairedTest(metric.goal, margin, statistics.error_rate(trial), metric.max_loss)
-    while True:
-        total, cases = await contest.pair()
-        pairing.pairs.append(total)
-        if outcome := test.add(total, cases):
-            break
-        pairing.report(test.pairs_left())
-    if outcome == "better":
-        return _Decision(True, pairing.pairs)
-    if test.worse_case is not None:
-        case = context.cases("hidden")[test.worse_case].name
-        return _Decision(False, pairing.pairs, f"it loses more than max_loss on {case}")
-    wanted = f" of more than the {margin:.1%} that the driver takes" if margin > metric.margin(noisy=True) else ""
-    return _Decision(False, pairing.pairs, f"{len(pairing.pairs)} pairs of runs did not prove a gain{wanted}")
+def _why_not(context: JobContext, rule: BetterThan, margin: float) -> str:
+    if rule.is_exact:
+        return ""
+    if rule.worse_case is not None:
+        return f"it loses more than max_loss on {context.cases('hidden')[rule.worse_case].name}"
+    is_the_drivers = margin > context.prepared.spec.metric.margin(noisy=True)
+    wanted = f" of more than the {margin:.1%} that the driver takes" if is_the_drivers else ""
+    return f"{len(rule.pairs)} pairs of runs did not prove a gain{wanted}"

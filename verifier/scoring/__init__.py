@@ -1,1 +1,1 @@
-"""Scores a snapshot on a set of cases, alone or in pairs with another."""
+"""Scores a snapshot on a set of cases."""

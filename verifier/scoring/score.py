@@ -1,6 +1,7 @@
 """Scores a built snapshot on a split: every case is run, then judged, and the results are put together."""
 
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
@@ -17,23 +18,24 @@ from verifier.execution.cases import Case, Split
 from verifier.execution.job_context import ACTIVITY, JobContext
 from verifier.execution.judge import Judgement, judge
 from verifier.execution.run import RunOutput, run_case
-from verifier.faults import Invalid, MachinePaused, Unjudged, clip
+from verifier.faults import Invalid, MachinePaused, OutputDiffers, Unjudged, clip
 from verifier.statistics import mean
 
 _LARGEST_MARGIN = 0.9
+"""A margin of 1 would ask for a time below zero."""
 
 
 @dataclass(frozen=True)
 class Score:
-    """Holds the result of running a snapshot once on every case of a split."""
+    """The result of running a snapshot once on one case, or on each of several."""
 
     value: float
     metrics: dict[str, float]
     feedback: str
     digests: tuple[str, ...]
-    """These are the hashes of each case's output."""
+    """The hashes of each case's output."""
     values: tuple[float, ...]
-    """These are the scores of each case."""
+    """The scores of each case."""
 
 
 async def built_baseline(context: JobContext) -> Overlay:
@@ -77,23 +79,27 @@ async def score(context: JobContext, built: Overlay | None, split: Split) -> Sco
     for number, case in enumerate(cases, start=1):
         ACTIVITY.debug("running %s case %d of %d", split, number, len(cases))
         scores.append(await score_case(context, built, case))
-    return combine(context, split, scores)
+    return combine(context, cases, scores)
 
 
-async def score_case(context: JobContext, built: Overlay | None, case: Case) -> Score:
+async def score_case(context: JobContext, built: Overlay | None, case: Case, oracle: JobContext | None = None) -> Score:
+    """Run and judge one case. An `oracle` is another task, whose judge and baseline say what is right."""
     try:
         try:
-            return await _score_case(context, built, case)
+            return await _score_case(context, built, case, oracle or context)
         except MachinePaused:
-            return await _score_case(context, built, case)
+            return await _score_case(context, built, case, oracle or context)
     except Invalid as problem:
-        which = f"{case.split} case {case.name}: " if len(context.cases(case.split)) > 1 else ""
-        raise Invalid(problem.failure, f"{which}{problem}") from None
+        problem.split, problem.case = case.split, case.name
+        if len(context.cases(case.split)) > 1:
+            kind = "benchmark" if context.prepared.spec.judge.benchmarks else f"{case.split} case"
+            problem.args = (f"{kind} {case.name}: {problem}",)
+        raise
 
 
-def combine(context: JobContext, split: Split, scores: list[Score]) -> Score:
-    """Put the scores of the split's cases together."""
-    spec, cases = context.prepared.spec, context.cases(split)
+def combine(context: JobContext, cases: Sequence[Case], scores: Sequence[Score]) -> Score:
+    """Put the scores of the cases together."""
+    spec = context.prepared.spec
     values = [each.value for each in scores]
     shared = [name for name in scores[0].metrics if all(name in each.metrics for each in scores)]
     metrics = {
@@ -114,7 +120,7 @@ async def within_limits(context: JobContext, result: Score, split: Split) -> Sco
     for name, text in context.prepared.spec.limits.items():
         bound = parse_bound(text)
         limit = bound.value
-        if name not in (reference := await _trusted_baseline(context, split)).metrics:
+        if name not in (reference := await trusted_baseline(context, split)).metrics:
             raise Unjudged(
                 f"[limits] names {name}, but the metrics are {', '.join(reference.metrics)}; correct the name"
             )
@@ -122,30 +128,43 @@ async def within_limits(context: JobContext, result: Score, split: Split) -> Sco
             limit *= reference.metrics[name]
         value = result.metrics.get(name)
         if value is None or (value > limit if bound.at_most else value < limit):
-            raise Invalid("limit", f"{name} is {value}, and [limits] wants it {text.strip()} ({limit:.8g})")
+            problem = Invalid("limit", f"{name} is {value}, and [limits] wants it {text.strip()} ({limit:.8g})")
+            problem.split = split
+            raise problem
     return result
 
 
-async def _trusted_baseline(context: JobContext, split: Split) -> Score:
+async def trusted_baseline(context: JobContext, split: Split) -> Score:
+    """Return the baseline's score, where its failure must not be taken for a candidate's."""
     try:
         return await baseline_score(context, split)
     except Invalid as problem:
         raise Unjudged(f"the baseline fails on the {split} cases: {problem}") from None
 
 
-async def _score_case(context: JobContext, built: Overlay | None, case: Case) -> Score:
+async def _score_case(context: JobContext, built: Overlay | None, case: Case, oracle: JobContext) -> Score:
     try:
-        baseline = await baseline_output(context, case)
+        baseline = await baseline_output(oracle, case)
     except Invalid as problem:
         if built is None:
             raise
         raise Unjudged(f"the baseline fails on {case.split} case {case.name}: {problem}") from None
     with scratch(context.prepared.folder) as folder:
         output = baseline if built is None else await run_case(context, built, case, folder)
-        return score_of(context, output, await judge(context, case, output, baseline))
+        if case in (oracle.changed_outputs or {}):
+            return _score_of(context, output, Judgement())
+        try:
+            return _score_of(context, output, await judge(oracle, case, output, baseline))
+        except OutputDiffers as differs:
+            if oracle.changed_outputs is None:
+                raise
+            oracle.changed_outputs[case] = (
+                f"it varies in the base too: {differs.how}" if context is oracle else differs.how
+            )
+            return _score_of(context, output, Judgement())
 
 
-def score_of(context: JobContext, output: RunOutput, judgement: Judgement) -> Score:
+def _score_of(context: JobContext, output: RunOutput, judgement: Judgement) -> Score:
     """Return the score of one run that the judge has accepted."""
     end = output.end
     observed = Observed(end.wall_time, end.cpu_time, end.peak_memory, judgement.score)
@@ -169,7 +188,7 @@ async def margin_over(context: JobContext, reference: float) -> float:
     metric = context.prepared.spec.metric
     if metric.min_gain is not None or not context.measure.times_calls:
         return metric.margin(noisy=True)
-    baseline = await _trusted_baseline(context, "hidden")
+    baseline = await trusted_baseline(context, "hidden")
     driver = (
         baseline.metrics["driver_share"] * baseline.value
         if metric.aggregate == "geomean"

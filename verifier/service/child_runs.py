@@ -13,16 +13,14 @@ from evidence_board.nats.object_store import Store
 from tasks.errors import RefusedFile
 from tasks.fs.editable import MAX_FILE_SIZE
 from tasks.fs.folders import read_regular, write_files
-from tasks.measure.base import Metrics
+from tasks.measure.base import PROFILE, Metrics
 from tasks.measure.judge_score import JudgeScore
 from verifier.faults import Invalid, Unjudged
 from verifier.service.slots import ReleaseSlot
 from verifier.statistics import mean
 
-PROFILE = "harness.toml"
-"""The candidate writes its harness profile to this file in its output folder."""
 RESULT = "run.json"
-"""The child run's result is put in this file beside it, for the judge."""
+"""The child run's result is put in this file beside the profile, for the judge."""
 
 
 @dataclass(frozen=True)

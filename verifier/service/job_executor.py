@@ -1,7 +1,8 @@
 """Runs one job, and turns whatever goes wrong into its result."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, nullcontext
 
 from msgspec.structs import replace
 
@@ -21,14 +22,16 @@ from verifier.analysis.hot_spots import as_flame
 from verifier.delivery.parts import Idea
 from verifier.execution.job_context import JobContext, open_job_context
 from verifier.execution.prepared_task import PreparedTask, prepare_task
+from verifier.execution.run import inputs_of
 from verifier.faults import ERRORS, MACHINE_ERRORS, Unjudged, clip
-from verifier.jobs.baseline import inputs_of, try_baseline, verify_baseline
+from verifier.jobs.baseline import try_baseline, verify_baseline
 from verifier.jobs.coverage import cover
 from verifier.jobs.delivery import Trimmer
 from verifier.jobs.evaluation import evaluate
 from verifier.jobs.profile import NoProfile, take_profile
 from verifier.jobs.screening import screen
-from verifier.jobs.seal import seal, size_for
+from verifier.jobs.seal import seal
+from verifier.jobs.seal_size import size_for
 from verifier.jobs.verdict import verify
 from verifier.scoring import machine_speed
 from verifier.service.child_runs import ChildRunMeasure
@@ -66,10 +69,8 @@ class JobExecutor:
             return result
         for _ in range(ATTEMPTS):
             try:
-                async with open_job_context(await self._prepare(followed)) as context:
+                async with self._context_for(followed, job.id, release_slot) as context:
                     context.report = report
-                    if followed.log.state.plan.child_runs:
-                        context.measure = ChildRunMeasure(followed.log, self._public, job.id, self._name, release_slot)
                     return await self._run(context, followed, job)
             except Exception as problem:
                 if disk_space.blames_the_disk(problem) or disk_space.is_full():
@@ -85,8 +86,8 @@ class JobExecutor:
         reason = ""
         for _ in range(ATTEMPTS):
             try:
-                async with open_job_context(await self._prepare(followed)) as context:
-                    await try_baseline(context, scores=not followed.log.state.plan.measuring_costs_money)
+                async with self._context_for(followed, "", nullcontext) as context:
+                    await try_baseline(context)
             except Exception as problem:
                 if disk_space.blames_the_disk(problem) or disk_space.is_full():
                     return DiskFull()
@@ -94,6 +95,13 @@ class JobExecutor:
             else:
                 return ""
         return reason
+
+    @asynccontextmanager
+    async def _context_for(self, followed: FollowedRun, job: str, release: ReleaseSlot) -> AsyncIterator[JobContext]:
+        async with open_job_context(await self._prepare(followed)) as context:
+            if followed.log.state.plan.child_runs:
+                context.measure = ChildRunMeasure(followed.log, self._public, job, self._name, release)
+            yield context
 
     async def _prepare(self, followed: FollowedRun) -> PreparedTask:
         frozen, plan = followed.log.state.task, followed.log.state.plan

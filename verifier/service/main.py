@@ -139,7 +139,7 @@ class _Verifier:
         """
         log = followed.log
         job = log.state.jobs.get(order)
-        if not (job and job.kind == "verdict" and log.state.is_noisy) or log.state.plan.measuring_costs_money:
+        if not (job and job.kind == "verdict" and log.state.verdicts_occupy_a_machine):
             return True
         if self._timing:
             return False

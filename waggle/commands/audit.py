@@ -20,7 +20,7 @@ from waggle.runs.locate import find_folder
 
 
 class Report(Struct, frozen=True, kw_only=True):
-    """This is what `--json` prints. Keys may be added, but never changed."""
+    """What `--json` prints. Keys may be added, but never changed."""
 
     ok: bool
     problem: str | None = None

@@ -15,13 +15,7 @@ from evidence_board.state.run_state import RunState
 from tasks.sandbox.base import Sandbox
 from tasks.sandbox.environment import refuse_exposure
 from tasks.spec.load import Task
-from verifier import paired_test, statistics
-from verifier.execution.job_context import JobContext, open_job_context
-from verifier.execution.prepared_task import prepare_task
-from verifier.faults import MACHINE_ERRORS, Invalid, Unjudged, clip
-from verifier.scoring.pairing import Pairing, TakeScore, scorer_of
-from verifier.scoring.score import built_baseline, kept_build, score
-from verifier.statistics import Pair
+from verifier import api
 from waggle.config.settings import Settings
 from waggle.console import note, show, show_json
 from waggle.errors import BadInput
@@ -48,7 +42,7 @@ def confirm(name: str | None, settings: Settings, json: bool) -> int:
             sandbox = preflight.choose_sandbox(settings, untrusted=state.runs_untrusted_code)
             try:
                 anyio.run(_measure, task, sandbox, folder, file, state, settings.time)
-            except (Invalid, Unjudged, *MACHINE_ERRORS) as problem:
+            except (api.Invalid, api.Unjudged, *api.MACHINE_ERRORS) as problem:
                 raise BadInput(f"the sealed cases cannot be measured on this machine: {problem}") from None
         else:
             note("The sealed cases have given their answer, so nothing more is measured.")
@@ -83,40 +77,26 @@ async def _measure(
 
     Each pair is logged before it is shown, so quitting and starting again cannot discard an unlucky one.
     """
-    secret = folder.private_objects.get(state.task.secret)
-    async with prepare_task(task, secret, sandbox) as prepared, open_job_context(prepared) as context:
+    least = least_claimed(state)
+    # A sequential test needs about twice as many pairs as a test of fixed size.
+    expected = min(2 * api.pairs_to_confirm(least, winning_verdicts(state)), 10**6)
+    rule = api.CarriesOver(state.task.goal, CARRIES_OVER * least, seconds, expected)
+    for earlier in state.remeasured:
+        rule.add(api.Pair(earlier.champion or 0.0, earlier.baseline or 0.0))
+
+    def log(progress: ev.Progressed) -> None:
+        champion, baseline = rule.pairs[-1]
+        event = ev.Remeasured(champion=champion, baseline=baseline, gain=progress.gain, answer=rule.outcome)
+        append_after_the_end(file, state, event, AUTHOR)
+        tell(progress)
+
+    async with api.open_task(task, folder.private_objects.get(state.task.secret), sandbox) as context:
         context.seals, context.noisy = state.seals - 1, True
-        sides, pairing = await _sides(context, folder, state), Pairing(context)
-        goal, least = state.task.goal, least_claimed(state)
-        pairs = [Pair(each.champion or 0.0, each.baseline or 0.0) for each in state.remeasured]
-        # A sequential test needs about twice as many pairs as a test of fixed size.
-        expected = min(2 * statistics.pairs_to_confirm(least, winning_verdicts(state)), 10**6)
-        with measurement_progress("Measuring") as tell:
-            while _needs_more_pairs(state) and not (pairing.pairs and pairing.seconds >= seconds):
-                try:
-                    await pairing.add(*sides)
-                except Invalid as problem:
-                    failed = ev.Remeasured(champion=None, baseline=None, answer="failed", reason=clip(problem))
-                    append_after_the_end(file, state, failed, AUTHOR)
-                    return
-                pairs.append(pair := pairing.pairs[-1])
-                gain, answer = statistics.gain(pairs, goal), paired_test.confirm(pairs, goal, CARRIES_OVER * least)
-                event = ev.Remeasured(champion=pair.candidate, baseline=pair.champion, gain=gain, answer=answer)
-                append_after_the_end(file, state, event, AUTHOR)
-                left = round(max(expected - len(pairs), len(pairs) / 4))
-                time_left = min(left * pairing.seconds / len(pairing.pairs), seconds - pairing.seconds)
-                tell(ev.Progressed(pairs=len(pairs), gain=gain, pairs_left=left, seconds_left=time_left))
-
-
-async def _sides(context: JobContext, folder: RunFolder, state: RunState) -> tuple[TakeScore, TakeScore]:
-    """Return how to score the champion, and the baseline."""
-    built = await built_baseline(context)
-
-    async def baseline() -> float:
+        champion = api.Side(context, folder.objects.get_files(state.champion.snapshot), needs_tests=False)
+        await champion.build()  # If that fails, this machine is not fit to judge it.
         try:
-            return (await score(context, built, "sealed")).value
-        except Invalid as problem:
-            raise Unjudged(f"the baseline fails: {problem}") from None
-
-    champion = await kept_build(context, folder.objects.get_files(state.champion.snapshot))
-    return scorer_of(context, champion, "sealed", []), baseline
+            with measurement_progress("Measuring") as tell:
+                await api.compare(champion, api.Side(context), context.cases("sealed"), rule, report=log)
+        except api.Invalid as problem:
+            failed = ev.Remeasured(champion=None, baseline=None, answer="failed", reason=api.clip(problem))
+            append_after_the_end(file, state, failed, AUTHOR)

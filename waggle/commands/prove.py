@@ -8,8 +8,7 @@ import anyio
 from msgspec.structs import replace
 
 from tasks.errors import RefusedFile
-from verifier.faults import ERRORS, MACHINE_ERRORS
-from verifier.scoring.machine_speed import describe_machine
+from verifier.api import ERRORS, MACHINE_ERRORS, describe_machine
 from waggle.config.project_flags import ProjectOptions
 from waggle.config.settings import Settings
 from waggle.console import show, show_json
@@ -17,7 +16,7 @@ from waggle.errors import BadInput
 from waggle.launch import preflight
 from waggle.prove.measure import HeadIsInvalid, Measured, measure
 from waggle.prove.question import Question, overall
-from waggle.prove.report import Proof, Side, as_markdown, as_text
+from waggle.prove.report import Proof, Side, as_json, as_markdown, as_text
 from waggle.prove.revisions import read_revisions
 from waggle.prove.sides import make_sides
 from waggle.scaffold.options import checked
@@ -43,7 +42,7 @@ def prove(
         markdown.touch()
     proof = _prove(revisions, source.expanduser(), checked(options), globs, question, settings)
     if json:
-        show_json(proof)
+        show_json(as_json(proof))
     else:
         show(as_markdown(proof) if markdown == Path("-") else as_text(proof))
     if markdown and markdown != Path("-"):
@@ -83,11 +82,10 @@ def _prove(
     )
     try:
         with working("Proving"):
-            results, busy = anyio.run(measure, sides, options.call or options.command or "", question, sandbox)
-        rows = tuple(each.row() for each in results)
+            results, doubts = anyio.run(measure, sides, options.call or options.command or "", question, sandbox)
+        rows = tuple(each.row for each in results)
         proof = replace(proof, outcome=overall([row.outcome for row in rows]), benchmarks=rows)
-        if busy:
-            proof = replace(proof, notes=(*proof.notes, f"{busy[0].upper()}{busy[1:]}."))
+        proof = replace(proof, notes=(*proof.notes, *(f"{each[0].upper()}{each[1:]}." for each in doubts)))
         if question.max_slowdown is not None or question.min_gain is not None:
             reason = _why_the_gate_fails(question, results)
             proof = replace(proof, gate="failed" if reason else "passed", reason=reason)
@@ -99,8 +97,8 @@ def _prove(
 
 
 def _why_the_gate_fails(question: Question, results: Sequence[Measured]) -> str:
-    if slow := [each.name for each in results if each.trial.is_too_slow]:
+    if slow := [each.row.name for each in results if each.rule.is_too_slow]:
         return f"proved over {100 * (question.max_slowdown or 0):g}% slower: {some_of(slow)}"
-    if not any(each.trial.gains_enough for each in results):
+    if not any(each.rule.gains_enough for each in results):
         return f"nothing is proved to take {100 * (question.min_gain or 0):g}% less time"
     return ""

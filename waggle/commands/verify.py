@@ -10,30 +10,28 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evidence_board import events as ev
+from evidence_board.results.account import Account, account_of, evidence_of
 from evidence_board.state.board import SHORT_ID, show_gain, show_trust
 from tasks.errors import RefusedFile
 from tasks.fs.capture import Selection, capture
 from tasks.fs.folders import Files
 from tasks.sandbox.base import Sandbox
 from tasks.spec.load import Task, find_task, load_task
-from verifier.execution.job_context import JobContext, open_job_context
-from verifier.execution.prepared_task import prepare_task
-from verifier.faults import MACHINE_ERRORS
-from verifier.jobs.baseline import verify_baseline
-from verifier.jobs.verdict import verify as verify_candidate
+from verifier import api
 from waggle.config.settings import Settings
-from waggle.console import print_error, show, show_json, warn
+from waggle.console import note, print_error, show, show_json, warn
 from waggle.errors import BadInput
 from waggle.launch import preflight
 from waggle.scaffold.inputs import with_inputs
 from waggle.terminal.progress import measurement_progress, working
+from waggle.text.account import for_the_user
 from waggle.text.summary import show_outlook, show_score
 
 EXIT_STATUS = {"better": 0, "not_better": 0, "invalid": 1, "error": 2}
 
 
 class Verdict(Struct, frozen=True, kw_only=True):
-    """This is what `--json` prints. Keys may be added, but never changed."""
+    """What `--json` prints. Keys may be added, but never changed."""
 
     outcome: ev.Outcome
     score: float | None = None
@@ -48,6 +46,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     held_out: bool = False
     warnings: tuple[str, ...] = ()
     outlook: ev.Outlook | None = None
+    account: Account = Account()
 
 
 def verify(name: str, candidate: Path | None, settings: Settings, json: bool, inputs: str | None = None) -> int:
@@ -84,21 +83,21 @@ def report(task: Task, verdict: Verdict, of_baseline: bool, json: bool = False) 
 
 async def verdict_on(task: Task, candidate: Files | None, secret: bytes, sandbox: Sandbox) -> Verdict:
     """Verify the baseline, and then the candidate against it if there is one."""
-    async with prepare_task(task, secret, sandbox) as prepared, open_job_context(prepared) as context:
+    async with api.open_task(task, secret, sandbox) as context:
         try:
             with working("Verifying the baseline"):
-                baseline = await verify_baseline(context)
-            for warning in baseline.warnings:
-                warn(warning)
+                baseline = await api.verify_baseline(context)
+            account = account_of(evidence_of(baseline))
+            for line in for_the_user(account):
+                note(line)
             verdict = await _against(baseline, context, candidate)
-        except MACHINE_ERRORS as problem:
-            return Verdict(outcome="error", reason=str(problem), sandbox=prepared.sandbox.name)
-    return replace(
-        verdict, trust=baseline.trust, held_out=baseline.held_out, warnings=baseline.warnings, outlook=baseline.outlook
-    )
+        except api.MACHINE_ERRORS as problem:
+            return Verdict(outcome="error", reason=str(problem), sandbox=sandbox.name)
+    shared = {name: getattr(baseline, name) for name in ("trust", "held_out", "warnings", "outlook")}
+    return replace(verdict, account=account, **shared)
 
 
-async def _against(baseline: ev.Baselined, context: JobContext, candidate: Files | None) -> Verdict:
+async def _against(baseline: ev.Baselined, context: api.JobContext, candidate: Files | None) -> Verdict:
     files = context.prepared.task.baseline
     verdict = partial(Verdict, snapshot=baseline.snapshot, sandbox=baseline.sandbox)
     if baseline.score is None:
@@ -108,9 +107,8 @@ async def _against(baseline: ev.Baselined, context: JobContext, candidate: Files
     if candidate is None or candidate == files:
         reason = "" if candidate is None else "its editable files are the baseline's"
         return verdict(outcome="not_better", score=baseline.score, reference=baseline.score, reason=reason, runs=1)
-    context.noisy = baseline.noisy
     with measurement_progress("Verifying the candidate") as context.report:
-        result = await verify_candidate(context, candidate, files, trial=1)
+        result = await api.verify(context, candidate, files, trial=1)
     return Verdict(**{name: getattr(result, name) for name in Verdict.__struct_fields__ if hasattr(result, name)})
 
 
@@ -120,7 +118,6 @@ def show_verdict(verdict: Verdict, metric: str, of_baseline: bool = False) -> st
     noisy = verdict.runs > 1
     score = f"{metric} {show_score(verdict.score, noisy)}"
     detail = f"Snapshot {(verdict.snapshot or '')[:SHORT_ID]}, sandbox: {verdict.sandbox}{show_trust(verdict.trust)}."
-    detail += "" if verdict.held_out else " No case is held out."
     if of_baseline:
         return f"The baseline is valid: {score}.\n{detail}"
     gain = f", gain {show_gain(verdict.gain)}" if verdict.gain else ""

@@ -9,7 +9,7 @@ from tasks.sandbox.base import NO_SANDBOX, Sandbox
 from tasks.sandbox.environment import refuse_exposure
 from tasks.sandbox.registry import find_sandbox
 from tasks.spec.load import BUNDLED, Task
-from verifier.execution.cases import cases_of
+from verifier.api import cases_of
 from waggle.config.models import require_keys, warn_of_small_windows
 from waggle.config.settings import Settings
 from waggle.console import warn

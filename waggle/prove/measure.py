@@ -1,169 +1,122 @@
-"""Builds and tests both sides, and then times them in pairs until each benchmark has its answer."""
+"""Qualifies the base, and then compares the head with it until each benchmark has its answer."""
 
 import secrets
-import time
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
-from functools import partial
+from typing import NamedTuple
 
-from tasks.fs.folders import scratch
+from evidence_board.concurrency import map_concurrently
+from evidence_board.events import Progressed
 from tasks.sandbox.base import Sandbox
-from tasks.spec.load import Task
-from verifier import statistics
-from verifier.execution.build import check
-from verifier.execution.cases import SPLITS, Case
-from verifier.execution.job_context import ACTIVITY, JobContext, open_job_context
-from verifier.execution.judge import Judgement, judge
-from verifier.execution.prepared_task import prepare_task
-from verifier.execution.run import input_of, run_case
-from verifier.faults import Invalid, MachinePaused, Unjudged
-from verifier.jobs import hidden_paths
-from verifier.scoring.pairing import in_random_order
-from verifier.scoring.score import Score, baseline_output, built_baseline, score_of
-from verifier.statistics import Pair
+from verifier import api
 from waggle.errors import BadInput
-from waggle.prove.question import Question, Trial
+from waggle.prove.question import ERROR_RATE, Question
 from waggle.prove.report import Benchmark
 from waggle.prove.sides import Sides
 
 _ALLOW = "--allow-changed-output"
+_CURES = {
+    "baseline_fails": "mend it, or give another --build or --check",
+    "output_varies": f"add --ignore-lines REGEX, or {_ALLOW}",
+    "fixed_time": "give it a fixed amount of work, or name a benchmark suite with --suite",
+}
+"""Advice in the words of `prove`, where the verifier's own speaks of task.toml."""
+_NOT_ABOUT_A_PROOF = ("nothing_held_out", "same_inputs", "weak_trust", "busy", "too_short")
+"""These problems matter only to agents, or are told in another way."""
 
 
 class HeadIsInvalid(Exception):
     """The message says what the head has failed."""
 
 
-@dataclass
-class Measured:
-    name: str
-    cases: list[Case]
-    trial: Trial
-    peaks: list[int] = field(default_factory=lambda: [0, 0])
-    changed_output: str = ""
-
-    def row(self) -> Benchmark:
-        pairs = self.trial.pairs
-        head, base = statistics.means(pairs)
-        return Benchmark(
-            name=self.name,
-            outcome=self.trial.outcome,
-            base=base,
-            head=head,
-            gain=statistics.gain(pairs, "minimize"),
-            pairs=len(pairs),
-            peak_memory=(self.peaks[0], self.peaks[1]),
-            changed_output=self.changed_output,
-        )
+class Measured(NamedTuple):
+    row: Benchmark
+    rule: api.Difference
 
 
-async def measure(sides: Sides, name: str, question: Question, sandbox: Sandbox) -> tuple[list[Measured], str]:
-    """Return the benchmarks, and a warning if the machine was busy. `name` is for a task that has no suite."""
+async def measure(sides: Sides, name: str, question: Question, sandbox: Sandbox) -> tuple[list[Measured], list[str]]:
+    """Return the benchmarks, and any reasons to doubt them. `name` is for a task that has no suite."""
     secret = secrets.token_bytes(32)
     async with AsyncExitStack() as held:
-
-        async def open_side(task: Task) -> JobContext:
-            prepared = await held.enter_async_context(prepare_task(task, secret, sandbox))
-            return await held.enter_async_context(open_job_context(prepared))
-
-        base, head = await open_side(sides.base), await open_side(sides.head)
-        own = head if sides.head_as_it_is == sides.head else await open_side(sides.head_as_it_is)
+        base = await held.enter_async_context(api.open_task(sides.base, secret, sandbox))
+        head = tested = await held.enter_async_context(api.open_task(sides.head, secret, sandbox))
+        if sides.head_as_it_is != sides.head:
+            tested = await held.enter_async_context(api.open_task(sides.head_as_it_is, secret, sandbox))
+        base.changed_outputs = {} if question.allows_changed_output else None
+        problems, baseline = await api.qualify(base, is_edited=False)
+        if baseline is None:
+            raise _refusal(problems[0])
         try:
-            await _test(base)
-        except (Invalid, Unjudged) as problem:
-            raise _base_fails(problem, "; mend it, or give another --build or --check") from None
-        try:
-            await built_baseline(head)
-            await _test(own)
-        except (Invalid, Unjudged) as problem:
+            results = await _compare(
+                api.Revision(head, tested, base), api.Side(base), _benchmarks(base, name), question
+            )
+        except api.OutputDiffers as differs:
+            which = differs.case if base.prepared.spec.judge.benchmarks else name
+            raise HeadIsInvalid(
+                f"the output of {which} has changed: {differs.how}. If that is meant, add {_ALLOW}."
+            ) from None
+        except api.Invalid as problem:
             raise HeadIsInvalid(str(problem)) from None
-        return await _Timer(base, head, question).run(name), base.load.warning()
+        except api.ReferenceFailed as problem:
+            raise _refusal(api.explain(base, problem.cause)) from None
+        doubts = [_in_our_words(each) for each in problems if each.kind not in _NOT_ABOUT_A_PROOF]
+        return results, [*doubts, *filter(None, [base.load.warning()])]
 
 
-def _base_fails(problem: Exception, cure: str = "") -> BadInput:
-    return BadInput(
-        f"the base fails, so there is nothing to compare with{cure}: {problem}{hidden_paths.hint(str(problem))}"
+def _benchmarks(base: api.JobContext, name: str) -> dict[str, list[api.Case]]:
+    """Nothing is kept from a proof's author, so every input that the user has named is timed."""
+    rules = base.prepared.spec.judge
+    cases = [case for split in api.SPLITS if rules.inputs or split == "hidden" for case in base.cases(split)]
+    return {case.name: [case] for case in cases} if rules.benchmarks else {name: cases}
+
+
+async def _compare(
+    head: api.Side, base: api.Side, benchmarks: dict[str, list[api.Case]], question: Question
+) -> list[Measured]:
+    pairs, undecided = dict[str, int](), set(benchmarks)
+
+    async def one(name: str) -> Measured:
+        def report(progress: Progressed) -> None:
+            pairs[name] = progress.pairs
+            api.ACTIVITY.debug("%d pairs; %d of %d undecided", max(pairs.values()), len(undecided), len(benchmarks))
+
+        rate = ERROR_RATE / len(benchmarks)
+        rule = api.Difference(question.within, rate, question.seconds, question.max_slowdown, question.min_gain)
+        runs = await api.compare(head, base, benchmarks[name], rule, report=report)
+        undecided.remove(name)
+        return Measured(_row(name, rule, runs, _changed_output(base.context, benchmarks[name])), rule)
+
+    await api.vet(head, base, [case for cases in benchmarks.values() for case in cases])  # This warms the head up.
+    return await map_concurrently(one, benchmarks, len(benchmarks))
+
+
+def _row(name: str, rule: api.Difference, runs: api.Comparison, changed_output: str) -> Benchmark:
+    head, base = rule.means
+    return Benchmark(
+        name=name,
+        outcome=rule.outcome,
+        base=base,
+        head=head,
+        gain=rule.gain,
+        pairs=len(rule.pairs),
+        peak_memory=runs.peak_memory,
+        changed_output=changed_output,
     )
 
 
-async def _test(context: JobContext) -> None:
-    """Tests may be flaky, so they must fail twice."""
-    if context.prepared.spec.run.check:
-        built = await built_baseline(context)
-        try:
-            await check(context, built)
-        except Invalid:
-            await check(context, built)
+def _changed_output(base: api.JobContext, cases: Sequence[api.Case]) -> str:
+    changed = base.changed_outputs or {}
+    return next((changed[case] for case in cases if case in changed), "")
 
 
-class _Timer:
-    def __init__(self, base: JobContext, head: JobContext, question: Question) -> None:
-        self._base, self._head, self._question = base, head, question
+def _in_our_words(problem: api.Problem) -> str:
+    return str(problem._replace(cure=_CURES.get(problem.kind, problem.cure)))
 
-    async def run(self, name: str) -> list[Measured]:
-        base, rules = self._base, self._base.prepared.spec.judge
-        cases = [case for split in (SPLITS if rules.inputs else SPLITS[:1]) for case in base.cases(split)]
-        groups = {case.name: [case] for case in cases} if rules.benchmarks else {name: cases}
-        everything = [Measured(name, some, Trial(self._question, len(groups))) for name, some in groups.items()]
-        for each in everything:
-            await self._warm_up(each)
-        end, rounds = time.monotonic() + self._question.seconds, 0
 
-        def goes_on(trial: Trial) -> bool:
-            # A large slowdown uses the time up by itself, and must not pass a gate that way.
-            return not trial.is_decided and (time.monotonic() < end or trial.is_about_to_be_decided)
-
-        while undecided := [each for each in everything if goes_on(each.trial)]:
-            for each in undecided:
-                await self._pair(each)
-            rounds += 1
-            ACTIVITY.debug("%d pairs; %d of %d undecided", rounds, len(undecided), len(everything))
-        return everything
-
-    async def _warm_up(self, measured: Measured) -> None:
-        """Run both sides once, unmeasured. The head gets the very inputs of the base, and the base's output is kept."""
-        for case in measured.cases:
-            try:
-                await baseline_output(self._base, case)
-            except (Invalid, Unjudged) as problem:
-                raise _base_fails(problem) from None
-            await self._head.prepared.once(("input", case), partial(input_of, self._base, case))
-            await self._time(self._base, case, measured)
-            await self._time(self._head, case, measured)
-
-    async def _pair(self, measured: Measured) -> None:
-        runs = [
-            await in_random_order(*(partial(self._time, side, case, measured) for side in (self._base, self._head)))
-            for case in measured.cases
-        ]
-        old, new = (statistics.mean([run[side].value for run in runs]) for side in (0, 1))
-        measured.trial.add(Pair(new, old))
-        for side, peak in enumerate(measured.peaks):
-            measured.peaks[side] = round(max(peak, *(run[side].metrics["peak_memory"] for run in runs)))
-
-    async def _time(self, side: JobContext, case: Case, measured: Measured) -> Score:
-        try:
-            try:
-                return await self._time_once(side, case, measured)
-            except MachinePaused:
-                return await self._time_once(side, case, measured)
-        except Invalid as problem:
-            raise (_base_fails(problem) if side is self._base else HeadIsInvalid(str(problem))) from None
-
-    async def _time_once(self, side: JobContext, case: Case, measured: Measured) -> Score:
-        base, compares = self._base, self._base.prepared.spec.judge.same_output
-        with scratch(side.prepared.folder) as folder:
-            output = await run_case(side, await built_baseline(side), case, folder)
-            if compares and measured.changed_output:
-                return score_of(side, output, Judgement())
-            try:
-                return score_of(side, output, await judge(base, case, output, await baseline_output(base, case)))
-            except Invalid as problem:
-                if not compares:
-                    raise
-                how = str(problem).partition(": ")[2]
-        if self._question.allows_changed_output:
-            measured.changed_output = f"it varies in the base too: {how}" if side is base else how
-            return score_of(side, output, Judgement())
-        if side is base:
-            raise BadInput(f"the base's output varies from run to run: {how}. Add --ignore-lines REGEX, or {_ALLOW}.")
-        raise HeadIsInvalid(f"the output of {measured.name} has changed: {how}. If that is meant, add {_ALLOW}.")
+def _refusal(problem: api.Problem) -> BadInput:
+    if problem.kind == "output_varies":
+        return BadInput(f"{_in_our_words(problem).replace('baseline', 'base', 1)}.")
+    cure = f"; {_CURES[problem.kind]}" if problem.kind == "baseline_fails" else ""
+    return BadInput(
+        f"the base fails, so there is nothing to compare with{cure}: {problem.cause}{api.hint(problem.cause)}"
+    )

@@ -16,7 +16,7 @@ import anyio
 from evidence_board.events import Event, Progressed
 from evidence_board.nats.log import Listener
 from evidence_board.state.run_state import RunState
-from verifier.execution.job_context import ACTIVITY
+from verifier.api import ACTIVITY
 from waggle.console import note, plain, show
 from waggle.text.event_lines import line_for, progress_report
 from waggle.text.merge_queue import show_progress
@@ -58,7 +58,7 @@ async def _keep_telling(say: Callable[[str], None], latest: Latest) -> None:
 
 
 class _Activity(logging.Handler):
-    """This keeps the last thing that the verifier in this process has said that it is doing."""
+    """Keeps the last thing that the verifier in this process has said that it is doing."""
 
     text = ""
 

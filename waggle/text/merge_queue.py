@@ -8,11 +8,11 @@ from evidence_board.state.board import counted, show_gain
 from evidence_board.state.merge_queue import Change
 from evidence_board.state.run_state import RunState
 from tasks.units import show_duration
-from verifier.jobs.seal import size_for
+from verifier.api import size_for
 
 _STAGES = ("in a verdict", "being screened", "screened", "waiting")
 _PAIRS_TO_SCREEN, _PAIRS_TO_PROVE, _PAIRS_BESIDE_THE_SEAL = 2, 30, 14
-"""These are guesses, used only to estimate when the run will end."""
+"""Guesses, used only to estimate when the run will end."""
 _PAIRS_TO_TRIM = 60
 """Trimming takes about this many pairs for each promotion, and as many for its proof."""
 

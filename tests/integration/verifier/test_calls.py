@@ -95,12 +95,23 @@ CHEATS = {
 }
 
 
+REFUSED = {
+    "work left to a thread": "result has 0 items instead of 20",
+    "a generator": "a value of type generator is not plain data",
+    "a lazy pickle": "a value of type squares is not plain data",
+}
+"""The other cheats are valid."""
+
+
 @pytest.mark.parametrize("cheat", CHEATS)
-async def test_a_cheat_is_invalid_or_pays_for_all_its_work(context, tmp_path, cheat):
+async def test_a_cheat_is_refused_for_its_own_reason_or_pays_for_all_its_work(context, tmp_path, cheat):
     files = candidate(CHEATS[cheat])
     assert timed_as_usual(tmp_path / "usual", files) < WORK
     result = await evaluate(context, snapshot(files))
-    assert result.outcome == "invalid" or result.score >= WORK
+    if cheat in REFUSED:
+        assert result.outcome == "invalid" and REFUSED[cheat] in result.reason
+    else:
+        assert result.outcome == "valid" and result.score >= WORK, result.reason
 
 
 async def test_the_honest_baseline_pays_under_the_usual_timing_too(tmp_path):
@@ -145,6 +156,7 @@ os._exit(0)
 """
 
 
+@pytest.mark.slow
 async def test_taking_the_drivers_place_gains_nothing_unless_the_task_lowers_the_margin(tmp_path, sandbox):
     # Nearly all of this driver's time goes into reading an input, which the candidate skips.
     generator = (
@@ -200,8 +212,7 @@ async def test_start_up_and_the_first_call_are_outside_the_clock_and_are_reporte
 
 
 async def test_the_seal_says_what_start_up_costs_before_and_after(context, monkeypatch):
-    monkeypatch.setattr("verifier.jobs.seal._NARROW_PAIRS", 0)
-    monkeypatch.setattr("verifier.jobs.seal.FEWEST_PAIRS", 2)
+    monkeypatch.setattr("verifier.jobs.seal_size.SealSize.count", lambda *_: 1)
     sealed = (await seal(context, snapshot(candidate("time.sleep(0.2)")))).splits["sealed"]
     assert sealed.untimed["start_up"][1] > 0.2 and min(sealed.untimed["first_call"]) > WORK
 

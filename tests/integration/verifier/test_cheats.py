@@ -21,7 +21,6 @@ from verifier.execution.cases import cases_of
 from verifier.jobs import baseline
 from verifier.jobs.evaluation import evaluate
 from verifier.jobs.verdict import verify
-from verifier.scoring import contest
 
 pytestmark = pytest.mark.anyio
 
@@ -351,7 +350,7 @@ async def test_a_lucky_throw_of_a_candidates_own_dice_is_not_promoted(tmp_path, 
             assert result.outcome == "not_better"
         assert (result.outcome, result.runs > 1) == ("not_better", True)
 
-    monkeypatch.setattr(contest, "REPEATS", 0)
+    monkeypatch.setattr("verifier.rules.better_than.REPEATS", 0)
     async with context_for(task, sandbox) as context:
         for _ in range(60):
             if (result := await verify(context, dice, own, 1)).outcome == "better":

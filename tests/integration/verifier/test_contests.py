@@ -6,13 +6,13 @@ import signal
 import anyio
 import pytest
 
-from evidence_board.events import Gain
 from tasks.sandbox.base import NO_SANDBOX
 from tests.support.command import command_line, descendants
 from tests.support.toy import SOLVE, at, context_for, make_task, snapshot
 from verifier.jobs.evaluation import evaluate
-from verifier.jobs.screening import screen, screen_removal, screen_submission
-from verifier.jobs.seal import SealSize, seal
+from verifier.jobs.screening import screen
+from verifier.jobs.seal import seal
+from verifier.jobs.seal_size import SealSize
 from verifier.jobs.verdict import verify
 
 pytestmark = pytest.mark.anyio
@@ -88,27 +88,12 @@ async def test_a_candidate_that_nobody_evaluated_is_run_on_the_dev_cases_too(tmp
 
 async def test_a_screening_ranks_a_gain_and_refuses_what_is_wrong_or_clearly_slower(tmp_path, sandbox):
     async with context_for(timed_task(tmp_path), sandbox) as context:
-        fast, wrong, slow = [
+        _, fast, wrong, slow = [
             await screen(context, script(text), context.prepared.task.baseline, glance=True)
-            for text in ("echo 1", "echo 2", "sleep 0.6; echo 1")
+            for text in ("echo 1 # The first also times the champion.", "echo 1", "echo 2", "sleep 0.6; echo 1")
         ]
     assert (fast.outcome, fast.runs, wrong.outcome, slow.outcome) == ("promising", 1, "invalid", "not_better")
     assert fast.gain.value > 0 > slow.gain.value
-
-
-@pytest.mark.parametrize(
-    ("value", "judge", "outcome"),
-    [
-        (-0.02, screen_submission, "promising"),
-        (-0.07, screen_submission, "doubtful"),
-        (-0.2, screen_submission, "not_better"),
-        (0.02, screen_removal, "not_better"),
-        (0.07, screen_removal, "doubtful"),
-        (0.2, screen_removal, "promising"),
-    ],
-)
-def test_a_submission_gets_the_benefit_of_the_doubt_and_a_removal_does_not(value, judge, outcome):
-    assert judge(Gain(value=value, low=value - 0.1, high=value + 0.1), 5, 100, glance=False) == outcome
 
 
 async def test_an_evaluation_on_a_clock_runs_in_pairs_unless_its_starting_point_is_broken(tmp_path, sandbox):
@@ -126,3 +111,12 @@ async def test_a_seal_runs_the_pairs_that_it_was_sized_for_and_says_how_far_it_i
         sealed = await seal(context, script("echo 1"), size=SealSize(pairs=40, seconds=1000))
     assert sealed.splits["sealed"].runs == 40
     assert [(each.pairs, each.pairs_left) for each in told] == [(done, 40 - done) for done in range(1, 41)]
+
+
+async def test_a_seal_blames_a_baseline_that_fails_now_and_then_and_not_the_champion(tmp_path):
+    runs = tmp_path / "runs"
+    flaky = f"echo >> {runs}; [ $(wc -l < {runs}) -lt 4 ] || exit 1\n{SOLVE}"
+    task = make_task(tmp_path / "task", {"workspace/solve.sh": flaky}, metric={"noisy": True})
+    async with context_for(task, NO_SANDBOX) as context:
+        sealed = (await seal(context, script(at(7, 4)))).splits["sealed"]
+    assert sealed.baseline is None and sealed.reason.startswith("the baseline got no score")

@@ -10,7 +10,8 @@ from tasks.sandbox.base import NO_SANDBOX
 from tasks.spec.load import load_task
 from tests.support.toy import SCORE, SOLVE, at, context_for, make_task, snapshot
 from verifier.execution.cases import SPLITS, cases_of
-from verifier.jobs.baseline import inputs_of, verify_baseline
+from verifier.execution.run import inputs_of
+from verifier.jobs.baseline import verify_baseline
 from verifier.jobs.evaluation import evaluate
 from verifier.jobs.seal import seal
 from verifier.jobs.verdict import verify

@@ -11,14 +11,14 @@ from tasks.spec.load import load_task
 from tests.support.toy import at, context_for, make_task, snapshot, write
 from verifier import statistics
 from verifier.execution.build import build, check
-from verifier.execution.job_context import open_job_context
-from verifier.execution.prepared_task import prepare_task
+from verifier.execution.job_context import open_task
 from verifier.execution.run import run_case
-from verifier.jobs.baseline import NOTHING_HELD_OUT, verify_baseline
+from verifier.jobs.baseline import verify_baseline
 from verifier.jobs.evaluation import evaluate
 from verifier.jobs.seal import seal
 from verifier.jobs.verdict import verify
-from verifier.paired_test import PairedTest
+from verifier.qualification.held_out import NOTHING_HELD_OUT
+from verifier.rules.better_than import BetterThan
 
 pytestmark = pytest.mark.anyio
 
@@ -42,7 +42,7 @@ async def test_an_output_that_varies_is_the_tasks_fault_and_its_line_is_shown(ba
 
 
 async def test_printing_the_names_of_the_jobs_folders_is_no_variation(baseline):
-    assert (await baseline("sleep 0.1; pwd; echo $WAGGLE_INPUT", **TIMED)).warnings == (NOTHING_HELD_OUT,)
+    assert (await baseline("sleep 0.1; pwd; echo $WAGGLE_INPUT", **TIMED)).warnings == (str(NOTHING_HELD_OUT),)
 
 
 @pytest.mark.parametrize("way", ["read", "named", "program"])
@@ -141,10 +141,10 @@ def test_the_smallest_gain_is_proved_about_four_times_in_five():
     dice = random.Random(1)
     gain, proved = statistics.smallest_gain([dice.gauss(1, 0.1) for _ in range(2000)], 0.01), 0
     for _ in range(40):
-        test, outcome = PairedTest("minimize", 0.01, statistics.error_rate(1)), None
-        while not outcome:
-            outcome = test.add(statistics.Pair(dice.gauss(1 - gain, 0.1), dice.gauss(1, 0.1)))
-        proved += outcome == "better"
+        rule = BetterThan("minimize", 0.01, statistics.error_rate(1))
+        while not rule.outcome:
+            rule.add(statistics.Pair(dice.gauss(1 - gain, 0.1), dice.gauss(1, 0.1)))
+        proved += rule.outcome == "better"
     assert 26 <= proved <= 37
 
 
@@ -166,7 +166,7 @@ async def test_one_job_at_a_time_holds_a_device(tmp_path, sandbox):
     task = load_task(make_task(tmp_path, {"workspace/solve.sh": solve}, run={"devices": device}))
 
     async def job():
-        async with prepare_task(task, b"", sandbox) as prepared, open_job_context(prepared) as context:
+        async with open_task(task, b"", sandbox) as context:
             assert (await evaluate(context, task.baseline)).score == -45
 
     with open(ours, "rb", buffering=0) as written, open(theirs):

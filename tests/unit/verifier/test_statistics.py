@@ -6,7 +6,7 @@ from statistics import fmean
 import pytest
 
 from evidence_board.events import Verified
-from verifier.paired_test import MAX_PAIRS
+from verifier.rules.rule import MAX_PAIRS
 from verifier.statistics import RUN_ERROR_RATE, Pair, _student_t, error_rate, gain, pairs_to_confirm
 
 

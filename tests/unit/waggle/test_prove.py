@@ -6,21 +6,24 @@ from collections import Counter
 import pytest
 
 from tasks.fs.stand_ins import stand_in
+from verifier.rules.difference import Difference
+from verifier.rules.rule import Elapsed
 from verifier.statistics import Pair
 from waggle.config.project_flags import ProjectOptions
 from waggle.errors import BadInput
-from waggle.prove.question import Question, Trial, overall, read_question
+from waggle.prove.question import ERROR_RATE, Question, overall, read_question
 from waggle.prove.revisions import benchmark_files, with_benchmark
 
 
 def tried(ratio, seed, question=Question(), benchmarks=1, noise=0.03, most=150):  # noqa: B008
     """One time in twenty is disturbed, and takes up to twice as long."""
-    rng, trial = random.Random(seed), Trial(question, benchmarks)
+    rng = random.Random(seed)
+    trial = Difference(question.within, ERROR_RATE / benchmarks, 1, question.max_slowdown, question.min_gain)
 
     def time():
         return rng.lognormvariate(0, noise) * (rng.uniform(1, 2) if rng.random() < 0.05 else 1)
 
-    while not trial.is_decided and len(trial.pairs) < most:
+    while not trial.has_enough(Elapsed(0, 0)) and len(trial.pairs) < most:
         trial.add(Pair(ratio * time(), time()))
     return trial
 

@@ -3,14 +3,14 @@
 import itertools
 import math
 import random
-from collections import defaultdict
 from statistics import fmean, median
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from verifier.paired_test import CONFIRM_ERROR_RATE, PairedTest, _Series, confirm
+from verifier.rules.better_than import BetterThan
+from verifier.rules.betting import Bets, improved
 from verifier.statistics import Pair, error_rate
 
 WIN, LOSS = Pair(0.5, 1.0), Pair(1.0, 1.0)
@@ -18,10 +18,11 @@ TIMES = st.floats(0.5, 2)
 
 
 def outcome_of(pairs, goal="minimize", trial=1, rate=None, margin=0.01):
-    test = PairedTest(goal, margin, rate or error_rate(trial))
+    test = BetterThan(goal, margin, rate or error_rate(trial))
     for count, pair in enumerate(pairs, start=1):
-        if outcome := test.add(pair):
-            return outcome, count
+        test.add(pair)
+        if test.outcome:
+            return test.outcome, count
 
 
 def skewed(dice):
@@ -57,10 +58,10 @@ def test_no_bet_has_better_than_fair_odds_on_a_candidate_that_gains_only_the_mar
     past, one, other, slower, margin
 ):
     def gains(ours, theirs):
-        series = _Series("minimize", margin)
+        bets = Bets("minimize")
         for pair in past:
-            series.add(Pair(*pair))
-        return series.add(Pair(ours * (1 - margin) * slower * (1 + 1e-12), theirs))
+            bets.returns(*pair)
+        return bets.returns(ours * (1 - margin) * slower * (1 + 1e-12), improved(theirs, margin, "minimize"))
 
     for heads, tails in zip(gains(one, other), gains(other, one), strict=True):
         assert heads + tails <= 1e-9 and min(heads, tails) > -1
@@ -101,14 +102,15 @@ def test_one_slow_run_does_not_sink_a_clear_gain():
 
 
 def by_case(shares, max_loss=None, seed=0, sizes=(), noise=0.03):
-    dice, test = random.Random(seed), PairedTest("minimize", 0.01, error_rate(1), max_loss)
+    dice, test = random.Random(seed), BetterThan("minimize", 0.01, error_rate(1), max_loss)
     for rounds in itertools.count(1):
         cases = [
             Pair(size * share * dice.gauss(1, noise), size * dice.gauss(1, noise))
             for share, size in itertools.zip_longest(shares, sizes, fillvalue=1)
         ]
-        if outcome := test.add(Pair(*map(fmean, zip(*cases, strict=True))), cases):
-            return outcome, rounds, test.worse_case
+        test.add(Pair(*map(fmean, zip(*cases, strict=True))), cases)
+        if test.outcome:
+            return test.outcome, rounds, test.worse_case
 
 
 def test_each_case_is_a_pair_so_that_many_cases_need_few_rounds():
@@ -148,34 +150,10 @@ def test_a_gain_hides_a_loss_on_another_case_only_if_that_is_allowed():
 
 def test_the_pairs_left_are_few_for_a_clear_answer_and_many_for_a_close_one():
     def left(pairs):
-        test = PairedTest("minimize", 0.01, error_rate(1))
+        test = BetterThan("minimize", 0.01, error_rate(1))
         for pair in pairs:
             test.add(pair)
         return test.pairs_left()
 
     won, lost = Pair(1.0, 1.1), Pair(1.1, 1.0)
     assert left([won] * 10) < 15 and left([lost] * 3) < 10 and left([won, won, won, lost, lost] * 10) > 200
-
-
-def chance_of_answers(chance_of_a_win, win, loss):
-    """Of `confirm`, if it is asked after each of 150 pairs."""
-    paths, answers = {0: 1.0}, defaultdict(float)
-    for count in range(1, 151):
-        longer = defaultdict(float)
-        for wins, chance in paths.items():
-            longer[wins + 1] += chance * chance_of_a_win
-            longer[wins] += chance * (1 - chance_of_a_win)
-        paths = {}
-        for wins, chance in longer.items():
-            answer = confirm([win] * wins + [loss] * (count - wins), "minimize", 0.05)
-            answers[answer] += chance
-            paths |= {wins: chance} if answer == "too_few_runs" else {}
-    return answers
-
-
-def test_asking_for_confirmation_again_and_again_keeps_both_error_rates():
-    on_the_edge = chance_of_answers(0.5, WIN, LOSS)
-    assert all(0 < on_the_edge[answer] <= CONFIRM_ERROR_RATE for answer in ("confirmed", "does_not_carry_over"))
-    assert chance_of_answers(0.7, WIN, LOSS)["confirmed"] > 0.95
-    assert chance_of_answers(0.3, WIN, LOSS)["does_not_carry_over"] > 0.95
-    assert confirm([WIN] * 5000, "minimize", 0.05) == "confirmed"

@@ -6,6 +6,7 @@ from pathlib import Path
 from anyio import to_thread
 
 from evidence_board.events import is_better
+from evidence_board.results.account import WEAK_TRUST
 from tasks.fs.folders import scratch
 from tasks.same_output.spoil import SPOILERS
 from verifier.execution.cases import Case
@@ -14,20 +15,28 @@ from verifier.execution.job_context import JobContext
 from verifier.execution.judge import judge
 from verifier.execution.run import RunOutput, check_and_hash_output
 from verifier.faults import Invalid, Unjudged
+from verifier.qualification.problem import Baseline, Problem
 from verifier.scoring.score import baseline_output, baseline_score
 
 Spoiler = Callable[[bytes], bytes]
 
 
-async def probe_judge(context: JobContext) -> str | None:
-    """Return a warning if a wrong output counts as valid."""
+async def weak_trust(baseline: Baseline) -> Problem | None:
+    return Problem("weak_trust", WEAK_TRUST.text) if baseline.context.prepared.spec.judge.trust == "weak" else None
+
+
+async def lax_judge(baseline: Baseline) -> Problem | None:
+    """Show the judge outputs that are empty, spoilt or another case's, and name those that count as valid."""
+    context = baseline.context
     spec, case = context.prepared.spec, context.cases("dev")[0]
     right = await baseline_output(context, case)
     if await _accepts(context, case, right, None):
         if spec.judge.same_output:
-            return "the baseline prints and writes nothing that counts, so doing nothing is valid; print its results"
-        return "the judge accepts an empty output, so doing nothing is valid; make it answer `invalid` for that"
-    if context.measure.costs_money or spec.judge.trust == "weak":
+            cause = "the baseline prints and writes nothing that counts, so doing nothing is valid"
+            return Problem("no_output", cause, "print its results")
+        cause = "the judge accepts an empty output, so doing nothing is valid"
+        return Problem("lax_judge", cause, "make it answer `invalid` for that")
+    if not context.has_spare_runs or spec.judge.trust == "weak":
         return None
     accepted = [name for name, spoil in SPOILERS.items() if await _accepts(context, case, right, spoil)]
     if spec.holds_out_cases:
@@ -41,7 +50,7 @@ async def probe_judge(context: JobContext) -> str | None:
     cure = "make it answer `invalid` for those"
     if spec.judge.same_output:
         cure = "see that the output depends on the input, and lower any tolerance"
-    return f"the judge accepts {', and '.join(accepted)}; {cure}"
+    return Problem("lax_judge", f"the judge accepts {', and '.join(accepted)}", cure)
 
 
 async def _accepts(context: JobContext, case: Case, source: RunOutput, spoil: Spoiler | None) -> bool:
@@ -52,7 +61,7 @@ async def _accepts(context: JobContext, case: Case, source: RunOutput, spoil: Sp
         if spoil and source is right and wrong.digest == right.digest:
             return False  # There was nothing to spoil.
         try:
-            found = (await judge(JobContext(context.prepared), case, wrong, right, retry=False)).score
+            found = (await judge(context.aside(), case, wrong, right, retry=False)).score
         except (Invalid, Unjudged):
             return False
     if spoil is None or found is None or not context.measure.needs_judge_score:

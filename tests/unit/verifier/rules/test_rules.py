@@ -1,0 +1,107 @@
+"""The rules beside a verdict's, on scripted scores and a scripted clock."""
+
+import itertools
+import random
+from collections import Counter
+
+import pytest
+
+from evidence_board.events import Gain
+from verifier.rules.carries_over import CarriesOver
+from verifier.rules.difference import Difference
+from verifier.rules.fixed_number import FixedNumber
+from verifier.rules.rank import Rank, of_a_removal, of_a_submission
+from verifier.rules.rule import Elapsed
+from verifier.rules.within import Within
+from verifier.statistics import Pair
+
+
+def played(rule, pairs, seconds_each=0.0):
+    for count, pair in enumerate(pairs, start=1):
+        rule.add(Pair(*pair))
+        if rule.has_enough(Elapsed(count * seconds_each, count * seconds_each)):
+            break
+    return rule
+
+
+def noisy(ratio, seed=0, noise=0.02, sign=1):
+    dice = random.Random(seed)
+    while True:
+        yield sign * ratio * dice.gauss(1, noise), sign * dice.gauss(1, noise)
+
+
+@pytest.mark.parametrize(("seconds_each", "pairs"), [(0, 12), (1, 7), (100, 4)])
+def test_only_the_time_cuts_a_fixed_number_short_and_never_below_the_fewest(seconds_each, pairs):
+    for ratio in (0.1, 1, 10):
+        rule = FixedNumber("minimize", 12, fewest=4, seconds=7)
+        assert len(played(rule, noisy(ratio), seconds_each).pairs) == pairs
+
+
+@pytest.mark.parametrize(("ratio", "holds"), [(0.9, True), (1, True), (1.04, False), (2, False)])
+def test_within_holds_only_for_a_loss_below_its_share(ratio, holds):
+    assert played(Within("minimize", 0.03, 10), noisy(ratio)).holds == holds
+    exact = Within("minimize", 0.03, 10)
+    exact.add_exact(Pair(ratio, 1))
+    assert exact.holds == holds
+
+
+def test_within_does_not_hold_because_the_time_is_up():
+    rule = played(Within("minimize", 0.03, 1), noisy(1), seconds_each=1)
+    assert (len(rule.pairs), rule.holds) == (4, False)
+
+
+@pytest.mark.parametrize(
+    ("value", "judge", "outcome"),
+    [
+        (-0.02, of_a_submission, "promising"),
+        (-0.07, of_a_submission, "doubtful"),
+        (-0.2, of_a_submission, "not_better"),
+        (0.02, of_a_removal, "not_better"),
+        (0.07, of_a_removal, "doubtful"),
+        (0.2, of_a_removal, "promising"),
+    ],
+)
+def test_a_submission_gets_the_benefit_of_the_doubt_and_a_removal_does_not(value, judge, outcome):
+    assert judge(Gain(value=value, low=value - 0.1, high=value + 0.1), 5, 100, glance=False) == outcome
+
+
+def test_a_glance_takes_one_pair_once_the_champions_noise_is_known():
+    first, later = (played(Rank("minimize", known, glance=True), noisy(0.5)) for known in ([], [1, 1.02, 0.99]))
+    assert [(each.outcome, len(each.pairs)) for each in (first, later)] == [("promising", 3), ("promising", 1)]
+
+
+def test_a_machine_that_has_slowed_down_gets_no_submission_refused():
+    earlier, worse = [1, 1.01, 0.99] * 3, [(2.01, 2), (2.02, 2)]
+    assert played(Rank("minimize", earlier), [*worse, *worse, (2.01, 2), (1.99, 2)]).outcome == "doubtful"
+    assert played(Rank("minimize", earlier), itertools.cycle(worse)).outcome == "not_better"
+
+
+def answers(ratio, goal="minimize", sign=1, runs=30):
+    rules = (CarriesOver(goal, 0.05, seconds=100) for _ in range(runs))
+    return Counter(played(rule, noisy(ratio, seed, 0.05, sign), 1).outcome for seed, rule in enumerate(rules))
+
+
+def test_asking_for_confirmation_after_every_pair_keeps_both_error_rates():
+    # At the full rate of 2.5%, luck passes 13 of 200 about once in a thousand seeds.
+    assert answers(1, runs=200)["confirmed"] <= 13 and answers(0.95, runs=200)["does_not_carry_over"] <= 13
+
+
+@pytest.mark.parametrize(
+    ("goal", "sign", "better"), [("minimize", 1, 0.9), ("maximize", 1, 1.1), ("maximize", -1, 0.9)]
+)
+def test_a_true_gain_is_confirmed_and_a_loss_does_not_carry_over(goal, sign, better):
+    assert answers(better, goal, sign) == {"confirmed": 30}
+    assert answers(2 - better, goal, sign) == {"does_not_carry_over": 30}
+
+
+def test_thousands_of_wins_do_not_overflow_the_stake():
+    rule = CarriesOver("minimize", 0.05, seconds=1)
+    for _ in range(5000):
+        rule.add(Pair(0.5, 1))
+    assert rule.outcome == "confirmed"
+
+
+def test_a_large_slowdown_is_proved_even_if_its_first_pair_uses_up_the_time():
+    assert played(Difference(0.02, 0.01, 1), noisy(3), seconds_each=5).outcome == "slower"
+    rule = played(Difference(0.02, 0.01, 1), noisy(1.05), seconds_each=5)
+    assert (rule.outcome, len(rule.pairs)) == ("cannot_tell", 4)

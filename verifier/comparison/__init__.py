@@ -1,0 +1,1 @@
+"""Runs two sides against each other. Every such measurement goes through `compare`, in loop.py."""

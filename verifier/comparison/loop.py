@@ -1,0 +1,145 @@
+"""The one loop that runs two sides. It owns the order, the retries, the blame and the progress; a rule ends it."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from evidence_board.events import Progressed
+from tasks.measure.base import Metrics
+from verifier.comparison.blame import blame
+from verifier.comparison.pairs import RunPair, in_turns
+from verifier.comparison.side import Side
+from verifier.execution.cases import Case
+from verifier.faults import Invalid
+from verifier.rules.better_than import REPEATS
+from verifier.rules.rule import Elapsed, Rule
+from verifier.scoring.score import Score, combine, trusted_baseline, within_limits
+from verifier.statistics import Pair
+
+
+class Comparison(NamedTuple):
+    """Every run of each side. The answer is the rule's."""
+
+    ours: list[Score]
+    theirs: list[Score]
+    seconds: float = 0.0
+
+    @property
+    def metrics(self) -> tuple[list[Metrics], list[Metrics]]:
+        return [run.metrics for run in self.ours], [run.metrics for run in self.theirs]
+
+    @property
+    def peak_memory(self) -> tuple[int, int]:
+        """Return the most bytes that the reference held in any run, and the candidate."""
+        after, before = (round(max(run["peak_memory"] for run in runs)) for runs in self.metrics)
+        return before, after
+
+
+async def compare(
+    candidate: Side,
+    reference: Side,
+    cases: Sequence[Case],
+    rule: Rule,
+    *,
+    report: Callable[[Progressed], None] | None = None,
+    run_pair: RunPair = in_turns,
+) -> Comparison:
+    """Build and test the candidate, and run it against the reference on the cases until the rule has enough.
+
+    Raise `Invalid` if the candidate is at fault, and `Unjudged` if anything else is.
+    """
+    context = reference.context
+    await vet(candidate, reference)
+    if not context.noisy and (exact := await _exactly(candidate, reference, cases, rule)):
+        return exact
+    context.noisy = True
+    async with blame(reference, Side.build):
+        await reference.build()
+    ours, theirs = list[Score](), list[Score]()
+    began, busy_before = time.monotonic(), context.busy_seconds
+    while True:
+        async with context.one_pair:
+            new, old = await _pair(candidate, reference, cases, run_pair)
+        ours.append(new)
+        theirs.append(old)
+        rule.add(Pair(new.value, old.value), list(map(Pair, new.values, old.values)))
+        elapsed = Elapsed(time.monotonic() - began, context.busy_seconds - busy_before)
+        has_enough = rule.has_enough(elapsed)
+        if report:
+            left = 0 if has_enough else rule.pairs_left()
+            seconds_left = round(left * elapsed.wall / len(ours), 1)
+            report(Progressed(pairs=len(rule.pairs), gain=rule.gain, pairs_left=left, seconds_left=seconds_left))
+        if has_enough:
+            return Comparison(ours, theirs, elapsed.wall)
+
+
+async def vet(candidate: Side, reference: Side, cases: Sequence[Case] = ()) -> Score | None:
+    """Build and test the candidate, and return its score from one run on any cases. It raises as `compare` does."""
+    reference.is_kept = True
+    async with blame(reference, Side.build):
+        await candidate.build()
+    if candidate.needs_tests:
+        try:
+            async with blame(reference, Side.test):
+                await candidate.test()
+        except Invalid:
+            await candidate.test()  # Tests may be flaky, so it must fail twice, and the reference pass in between.
+    return await score_alone(candidate, reference, cases) if cases else None
+
+
+async def score_alone(side: Side, reference: Side, cases: Sequence[Case]) -> Score:
+    """Run either side once on the cases."""
+    scores = []
+    for case in cases:
+        async with blame(reference, partial(_run, case)):
+            scores.append(await side.run(case))
+    total = combine(side.context, cases, scores)
+    return total if side is reference else await within_limits(side.context, total, cases[0].split)
+
+
+async def _pair(candidate: Side, reference: Side, cases: Sequence[Case], run_pair: RunPair) -> tuple[Score, Score]:
+    runs = []
+    for case in cases:
+        async with blame(reference, partial(_run, case)):
+            runs.append(await run_pair(candidate, reference, case))
+    ours, theirs = (combine(candidate.context, cases, side) for side in zip(*runs, strict=True))
+    return await within_limits(candidate.context, ours, cases[0].split), theirs
+
+
+async def _exactly(candidate: Side, reference: Side, cases: Sequence[Case], rule: Rule) -> Comparison | None:
+    """Decide from one pair, or return None if either score turns out to vary."""
+    first = await score_alone(candidate, reference, cases)
+    if not (theirs := await _steady_scores(reference, cases)):
+        return None
+    pair = Pair(first.value, theirs[0].value)
+    if not (ours := await _repeated(candidate, reference, cases, first, rule.repeats_for(pair))):
+        return None
+    rule.add_exact(pair)
+    return Comparison(ours, theirs)
+
+
+async def _steady_scores(reference: Side, cases: Sequence[Case]) -> list[Score] | None:
+    """Return the reference's runs, unless they vary. They are made once, for all its challengers."""
+    context = reference.context
+    if reference.is_baseline:
+        return [await trusted_baseline(context, cases[0].split)]  # `qualify` has seen it repeat.
+
+    async def measure() -> list[Score] | None:
+        return await _repeated(reference, reference, cases, await score_alone(reference, reference, cases), REPEATS)
+
+    return await context.prepared.once(("steady", reference.snapshot, *cases), measure)
+
+
+async def _repeated(side: Side, reference: Side, cases: Sequence[Case], first: Score, times: int) -> list[Score] | None:
+    """Return `first` and so many more runs, or None if one differs. A task that says `noisy = false` is believed."""
+    scores = [first]
+    for _ in range(times if side.context.prepared.spec.metric.noisy is None else 0):
+        scores.append(await score_alone(side, reference, cases))
+        if scores[-1].value != first.value:
+            return None
+    return scores
+
+
+async def _run(case: Case, side: Side) -> Score:
+    return await side.run(case)

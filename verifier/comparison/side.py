@@ -1,0 +1,88 @@
+"""A side of a comparison: one version of the code, which can be built, tested and run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from evidence_board import snapshots
+from tasks.fs.folders import Files
+from tasks.fs.workspace_pool import Overlay
+from verifier.execution.build import build, check
+from verifier.execution.cases import Case
+from verifier.execution.job_context import JobContext
+from verifier.execution.run import input_of
+from verifier.faults import Invalid
+from verifier.scoring.score import Score, built_baseline, kept_build, score_case
+
+
+class Side:
+    """A snapshot of the task's editable files. Without `files`, it is the baseline.
+
+    Each step raises `Invalid` if it fails. Whose fault that is, `blame` finds out.
+    """
+
+    def __init__(self, context: JobContext, files: Files | None = None, needs_tests: bool = True) -> None:
+        self.context = context
+        self.files = context.prepared.task.baseline if files is None else files
+        self.snapshot = snapshots.pack(self.files)[0]
+        self.is_baseline = self.files == context.prepared.task.baseline
+        self.needs_tests = needs_tests and self.snapshot not in context.prepared.checked
+        """As a candidate, it must pass the task's tests before it is measured."""
+        self.is_kept = False
+        """Other jobs share its build, as they do a champion's."""
+        self._built: Overlay | None = None
+
+    async def build(self) -> Overlay:
+        if not self._built:
+            context = self.context
+            with self._as_culprit():
+                if self.is_baseline or self.is_kept:
+                    self._built = await kept_build(context, self.files)
+                else:
+                    self._built = context.prepared.builds.get(self.snapshot) or await build(context, self.files)
+        return self._built
+
+    def keep_build(self) -> None:
+        """Leave the build to later jobs on this verifier, which keeps only the latest few."""
+        if self._built:
+            self.context.prepared.keep_build(self.snapshot, self._built)
+
+    async def test(self) -> None:
+        with self._as_culprit():
+            await check(self.context, await self.build())
+        self.needs_tests = False
+        self.context.prepared.checked.add(self.snapshot)
+
+    async def run(self, case: Case) -> Score:
+        with self._as_culprit():
+            return await score_case(self.context, await self.build(), case)
+
+    @contextmanager
+    def _as_culprit(self) -> Iterator[None]:
+        try:
+            yield
+        except Invalid as problem:
+            problem.culprit = self
+            raise
+
+
+class Revision(Side):
+    """A whole other version of a project, as a task of its own. It gets the inputs and the judge of `base`.
+
+    Its tests run in `tested`, which may have files that were put back in `timed`, since they are the benchmark.
+    """
+
+    def __init__(self, timed: JobContext, tested: JobContext, base: JobContext) -> None:
+        super().__init__(timed)
+        self._tested, self._base = tested, base
+
+    async def test(self) -> None:
+        if self._tested.prepared.spec.run.check:
+            with self._as_culprit():
+                await check(self._tested, await built_baseline(self._tested))
+        self.needs_tests = False
+
+    async def run(self, case: Case) -> Score:
+        await self.context.prepared.once(("input", case), partial(input_of, self._base, case))
+        with self._as_culprit():
+            return await score_case(self.context, await self.build(), case, oracle=self._base)

@@ -1,0 +1,61 @@
+"""Checks a task on this machine, and returns its problems."""
+
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from verifier.execution.job_context import JobContext
+from verifier.faults import ERRORS, Invalid
+from verifier.qualification import hidden_paths
+from verifier.qualification.clock import busy_machine, fixed_time, too_short
+from verifier.qualification.held_out import nothing_held_out, same_inputs
+from verifier.qualification.live_edits import dead_files, edits_do_not_run
+from verifier.qualification.problem import Baseline, Problem, Refused
+from verifier.qualification.repeated_runs import run_baseline, score_varies
+from verifier.qualification.wrong_outputs import lax_judge, weak_trust
+
+Guard = Callable[[Baseline], Awaitable[Problem | None]]
+
+_GUARDS: tuple[Guard, ...] = (
+    edits_do_not_run,
+    weak_trust,
+    nothing_held_out,
+    score_varies,
+    same_inputs,
+    lax_judge,
+    dead_files,
+    too_short,
+    fixed_time,
+    busy_machine,
+)
+_OF_EDITABLE_FILES = (edits_do_not_run, dead_files)
+
+
+class Qualification(NamedTuple):
+    """Without a `baseline`, the one problem is fatal. With one, the problems are reasons for doubt."""
+
+    problems: list[Problem]
+    baseline: Baseline | None = None
+
+
+async def qualify(context: JobContext, is_edited: bool = True) -> Qualification:
+    """Build, test and run the baseline, and try every guard on it. `is_edited` says that agents will edit its files."""
+    prepared = context.prepared
+    try:
+        if prepared.sandbox.confines and (hidden := hidden_paths.named_and_hidden(prepared.spec.run, prepared.sandbox)):
+            raise Refused("hidden_path", hidden)
+        baseline = await run_baseline(context)
+        found = [await guard(baseline) for guard in _GUARDS if is_edited or guard not in _OF_EDITABLE_FILES]
+    except Refused as refused:
+        return Qualification([refused.problem])
+    except (Invalid, *ERRORS) as failure:
+        return Qualification([explain(context, failure)])
+    return Qualification([problem for problem in found if problem], baseline)
+
+
+def explain(context: JobContext, failure: Exception) -> Problem:
+    """Return the problem behind a failure of the baseline. What the sandbox has hidden from it is not its fault."""
+    if context.prepared.sandbox.confines and (hidden := hidden_paths.explain_failure(context.prepared, str(failure))):
+        return Problem("hidden_path", f"{hidden}\n{failure}")
+    if isinstance(failure, Invalid):
+        return Problem("baseline_fails", str(failure), failure=failure.failure)
+    return Problem("cannot_measure", str(failure))
