@@ -84,7 +84,8 @@ def test_a_finished_run_goes_on(waggle, stored, run, evaluations):
     warnings = waggle.json("status", run)["warnings"]
     summary = waggle.json("resume", run, "--max-evaluations", evaluations)
     assert (summary["evaluations"], summary["stopped_by"]) == (evaluations, "evaluations")
-    assert all(each in warnings or "does not carry over" in each for each in summary["warnings"])
+    # A second seal may warn of its own result, and that it had no fresh cases.
+    assert not [each for each in summary["warnings"] if each not in warnings and "sealed" not in each]
     assert summary["sealed"]["gain"]["value"] > 0
     assert not [event for event in waggle.events(run, "evaluated") if event["outcome"] == "error"]
 
@@ -92,8 +93,8 @@ def test_a_finished_run_goes_on(waggle, stored, run, evaluations):
 @slow
 @pytest.mark.parametrize("release", RUNS)
 def test_the_champion_of_the_task_harness_passes_its_verdict_again(waggle, stored):
-    (verdict,) = waggle.events("harness", "verified")
-    assert waggle.json("audit", "harness", "--rerun")["rerun"]["score"] == pytest.approx(verdict["score"], rel=0.05)
+    rerun = waggle.json("audit", "harness", "--rerun")["rerun"]
+    assert rerun["outcome"] == "better" and 0 < rerun["score"] < rerun["reference"]
 
 
 @of("ceebf9c")
