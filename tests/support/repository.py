@@ -5,6 +5,9 @@ import subprocess
 from tests.support.command import tool
 from tests.support.toy import write
 
+FEW_PLUGINS = {"pytest.ini": "[pytest]\naddopts = --disable-plugin-autoload -p benchmark\n"}
+"""With this file, a project's pytest does not load all of our own plugins, and starts in under half the time."""
+
 
 def git(folder, *arguments):
     command = [tool("git"), "-c", "user.name=test", "-c", "user.email=test@example.invalid", *map(str, arguments)]

@@ -49,6 +49,10 @@ def use(name, **arguments):
     return Reply([(name, arguments)])
 
 
+OPENING_MOVE = use("glob", pattern="*")
+"""For the first turn of a script that holds a reply back: a host sends nothing else until its first request is back."""
+
+
 @dataclass
 class Request:
     api: str

@@ -3,6 +3,8 @@
 import json
 import textwrap
 
+import tomlkit
+
 from tasks.spec.load import load_task
 from verifier.api import open_task
 
@@ -39,6 +41,13 @@ def make_task(folder, files=None, **keys):
         lines += [f"[{key}]", *_lines(table)] if isinstance(table, dict) else []
     defaults = {"task.toml": "\n".join(lines) + "\n", "workspace/solve.sh": SOLVE, "judge/score.sh": SCORE}
     return write(folder, defaults | (files or {}))
+
+
+def skip_profiles(task):
+    """For a timed task that `init` wrote, in a test that looks at no profile. Each takes several seconds."""
+    spec = tomlkit.parse((task / "task.toml").read_text())
+    spec["run"]["profile"] = False
+    (task / "task.toml").write_text(tomlkit.dumps(spec))
 
 
 def _lines(table):

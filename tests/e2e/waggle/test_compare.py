@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from tests.support.command import eventually, finish
-from tests.support.scripted_model import Reply, steps, use
+from tests.support.scripted_model import OPENING_MOVE, Reply, steps, use
 from tests.support.toy import ENDLESS, at, make_task
 
 pytestmark = pytest.mark.usefixtures("shared_swarm")
@@ -90,8 +90,8 @@ def test_without_a_board_an_agent_cannot_take_anothers_work(waggle, model, tmp_p
     def script(request):
         if request.agent == "g1-a1":
             return first(request)
-        eventually(lambda: waggle.events("run", "promoted"))
-        return steps(use("checkout", snapshot="champion"), use("read", path="board://dead-ends"))(request)
+        eventually(lambda: not request.turn or waggle.events("run", "promoted"))
+        return steps(OPENING_MOVE, use("checkout", snapshot="champion"), use("read", path="board://dead-ends"))(request)
 
     model.script = script
     waggle(
@@ -107,7 +107,7 @@ def test_without_a_board_an_agent_cannot_take_anothers_work(waggle, model, tmp_p
         "run",
     )
     second = model.longest("g2-a1")
-    assert second.results[0].startswith("Error") and "secret" not in second.text
+    assert second.results[1].startswith("Error") and "secret" not in second.text
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from functools import partial
 import pytest
 
 from tests.support.command import as_role, eventually, finish, require, tool
-from tests.support.scripted_model import Reply, steps, use
+from tests.support.scripted_model import OPENING_MOVE, Reply, steps, use
 from tests.support.toy import make_task
 
 pytestmark = pytest.mark.usefixtures("shared_swarm")
@@ -56,7 +56,9 @@ def test_eight_gains_in_one_file_add_up_and_come_home_in_one_patch(waggle, model
     def reply(letter):
         return lambda: together.wait(100) is None or Reply([setting(**{letter: 1}), submit(f"![{letter}](x) @all")])
 
-    model.script = once_each(**{f"g{1 + n // 4}_a{1 + n % 4}": [reply(letter)] for n, letter in enumerate(LETTERS)})
+    model.script = once_each(
+        **{f"g{1 + n // 4}_a{1 + n % 4}": [OPENING_MOVE, reply(letter)] for n, letter in enumerate(LETTERS)}
+    )
     flags = "--groups", 2, "--group-size", 4, "--harness", "plain", "--target", 8, "--out", "run"
     result = waggle("run", adding_up(tmp_path), *model.flags, *flags)
     summary = waggle.json("status", "run")
@@ -105,7 +107,7 @@ def test_a_verifier_on_a_second_machine_works_ahead_on_top_of_the_first_ones_bat
         return Reply([setting(D=5), submit()])
 
     model.script = once_each(g1_a1=[Reply([setting(A=5), submit()])], g1_a2=[second])
-    summary = waggle.json("run", task, *model.flags, *PAIR, *as_role(server, "coordinator"))
+    summary = waggle.json("run", task, *model.flags, *PAIR, "--trim-time", 0, *as_role(server, "coordinator"))
     first, ahead = sorted(waggle.events("run", "verified"), key=lambda verdict: verdict["score"])
     ordered = next(job for job in waggle.events("run", "job_ordered") if job["against"] == first["snapshot"])
     assert summary["champion"]["score"] == 10 and first["author"] != ahead["author"]
@@ -184,7 +186,8 @@ def test_a_champion_that_begins_to_time_out_is_revoked_and_later_changes_land(wa
 
 def test_on_a_clock_an_evaluation_has_an_interval_and_a_verdict_shows_its_progress(waggle, model, tmp_path):
     clock, judging = {"source": "wall_time", "goal": "minimize"}, {"command": None, "same_output": True}
-    task = make_task(tmp_path / "task", {"workspace/solve.sh": "sleep 0.3; echo 1"}, metric=clock, judge=judging)
+    files = {"workspace/solve.sh": "sleep 0.3; echo 1"}
+    task = make_task(tmp_path / "task", files, metric=clock, judge=judging, run={"profile": False})
     model.script = steps(
         use("write", path="solve.sh", content="echo 1"), use("evaluate"), use("submit", summary="fast")
     )

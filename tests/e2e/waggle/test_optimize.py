@@ -5,11 +5,13 @@ import tomllib
 
 import pytest
 
-from tests.support.repository import git, repository
+from tests.support.repository import FEW_PLUGINS, git, repository
 from tests.support.scripted_model import Reply, steps, use
 
 ALONE = ("--groups", 1, "--group-size", 1, "--no-web")
 WASTE = "    sum(n * n for n in range(4000))\n"
+# Enough is left for the profiler to see.
+FASTER = "def clean(word):\n{}    sum(n * n for n in range(1000))\n    return word.lower()\n"
 LIBRARY = {
     "words/__init__.py": "from words.count import distinct\n",
     "words/count.py": "from words.clean import clean\ndef distinct(words):\n    return len(set(map(clean, words)))\n",
@@ -17,7 +19,8 @@ LIBRARY = {
     "words/cold.py": "def never():\n    pass\n",
     "test_words.py": "import words\n\n\ndef test_it():\n"
     "    for n in range(200):\n        assert words.distinct([str(k) for k in range(n, n + 3 + n % 5)]) > 2\n",
-    "bench.py": "import words\nprint(words.distinct(map(str, range(1500))))\n",
+    "bench.py": "import words\nprint(words.distinct(map(str, range(800))))\n",
+    **FEW_PLUGINS,
 }
 RETIRE = use("retire", note="done")
 MAKE = "import random, words\ndef make_input(seed):\n    r = random.Random(seed)\n"
@@ -33,16 +36,16 @@ def project(waggle, tmp_path):
 def test_one_command_finds_the_slow_function_and_leaves_a_patch_that_git_ignores(waggle, model, project):
     untested = "    if not word:\n        return ''\n"
     model.script = steps(
-        use("write", path="words/clean.py", content=f"def clean(word):\n{untested}    return word.lower()\n"),
+        use("write", path="words/clean.py", content=FASTER.format(untested)),
         use("profile"),
-        use("submit", summary="Drop a useless sum"),
+        use("submit", summary="Drop a useless sum", wait=True),
         RETIRE,
     )
     result = waggle("optimize", "python bench.py", *model.flags, *ALONE)
     opening, (_, profile, submitted) = model.requests[0].items[1][2], model.requests[-1].results
     assert re.search(r"samples of .*:\n *\d+% clean \(words/clean.py:2\); called by distinct", opening)
     assert "Speed up `clean` (words/clean.py:2)" in opening
-    assert "Compared with snapshot" in profile or "there is no profile" in profile
+    assert "Compared with snapshot" in profile and re.search(r"\d+% clean \(words/clean.py:4\)", profile), profile
     assert "words/clean.py: 3" in submitted
     spec = tomllib.loads((project / ".waggle/tasks/lib/task.toml").read_text())
     assert spec["editable"] == ["words/clean.py", "words/count.py"] and "pytest" in spec["run"]["check"]
@@ -81,7 +84,7 @@ def test_a_generator_cannot_reach_the_users_files(waggle, model, project):
 
 
 def test_arguments_are_recorded_from_the_tests_and_the_patch_is_applied_when_asked(waggle, model, project):
-    edit = use("write", path="words/clean.py", content="def clean(word):\n    return word.lower()\n", then="submit")
+    edit = use("write", path="words/clean.py", content=FASTER.format(""), then="submit")
     model.script = steps(edit, Reply(text="I wait."), RETIRE)
     result = waggle("optimize", "words:distinct", "--record", "--apply", *model.flags, *ALONE)
     assert "200 calls of `words:distinct`, recorded from the project's tests" in result.stdout

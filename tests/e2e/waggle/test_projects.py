@@ -11,7 +11,7 @@ import pytest
 from tests.support.command import finish
 from tests.support.repository import contents, git, repository
 from tests.support.scripted_model import steps, use
-from tests.support.toy import write
+from tests.support.toy import skip_profiles, write
 
 ONE_AGENT = ("--groups", 1, "--group-size", 1, "--harness", "plain", "--out", "run")
 SLOW = "def distinct(words):\r\n    return len([w for i, w in enumerate(words) if w not in words[:i]])\r\n"
@@ -21,7 +21,7 @@ LIBRARY = {
     "lib/words/_version.py": "VERSION = 1\n",
     "check.py": "import words\nassert words.distinct([]) == 0\n",
     "bench.py": "import glob, words\nfor n in glob.glob('corpus/*'): print(n, words.distinct(open(n).read().split()))",
-    **{f"corpus/{n}.txt": " ".join(map(str, range(2500 + n))) for n in range(3)},
+    **{f"corpus/{n}.txt": " ".join(map(str, range(1800 + n))) for n in range(3)},
     ".gitignore": "_version.py\nprivate/\n",
     "private/notes": "not for agents",
     ".env": "KEY=1",
@@ -51,6 +51,7 @@ def test_a_library_with_an_editable_install_is_sped_up_and_the_patch_applies(wag
         use("write", path="lib/words/naïve name.py", content="no_final_newline = 1"),
         use("submit", summary="a set"),
     )
+    skip_profiles(tmp_path / "task")
     summary = waggle.json("run", "task", *model.flags, *ONE_AGENT, "--trim-time", 0)
     results = [(each["outcome"], each["failure"]) for each in waggle.events("run", "screened", "verified")]
     assert (results[0], results[-1], summary["promotions"]) == (("invalid", "check"), ("better", None), 1)
@@ -76,7 +77,7 @@ def test_a_c_project_is_built_once_and_then_only_where_it_was_edited(waggle, mod
         "sum.c": f"long sum(long n) {{ {loop} }}\n",
     }
     project = repository(tmp_path / "project", files)
-    flags = "--edit", "sum.c", "--command", "./sum 60000000", "--check", "make test"
+    flags = "--edit", "sum.c", "--command", "./sum 30000000", "--check", "make test"
     assert "\n  --build make\n" in waggle("init", "task", "--from", project, *flags).stdout
     model.script = steps(
         use("edit", path="sum.c", edits=[{"old": loop, "new": "return n ? n * (n + 1) / 2 : 1;"}]),
@@ -84,6 +85,7 @@ def test_a_c_project_is_built_once_and_then_only_where_it_was_edited(waggle, mod
         use("edit", path="sum.c", edits=[{"old": ": 1", "new": ": 0"}]),
         use("submit", summary="a formula"),
     )
+    skip_profiles(tmp_path / "task")
     waggle("run", "task", *model.flags, *ONE_AGENT)
     assert [each["outcome"] for each in waggle.events("run", "screened", "verified")] == [
         "invalid",
@@ -98,7 +100,7 @@ def test_a_c_project_is_built_once_and_then_only_where_it_was_edited(waggle, mod
 def test_links_odd_names_and_empty_folders_make_the_round_trip_and_leftovers_do_not(waggle, model, tmp_path, sandbox):
     odd = ["pkg/at 9.41\u202fAM.txt", "pkg/\u8a2d\u3000.txt", os.fsdecode(b"pkg/caf\xe9.txt")]
     files = {
-        "shared/lib.py": "import time\ntime.sleep(0.2)\n",
+        "shared/lib.py": "import time\ntime.sleep(0.1)\n",
         "bench.py": "import os, pkg.lib\nprint(os.listdir('empty'), os.listdir('logs'), open('latest/a').read())\n"
         f"print([open(name).read() for name in {odd!r}], os.readlink('broken'))",
         **dict.fromkeys([*odd, "data/a", "logs/1.log", "build/old"], "x"),
@@ -116,6 +118,7 @@ def test_links_odd_names_and_empty_folders_make_the_round_trip_and_leftovers_do_
         use("write", path="/waggle/workspace/pkg/lib.py" if sandbox.is_a_machine else "pkg/lib.py", content=""),
         use("submit", summary="no sleep"),
     )
+    skip_profiles(tmp_path / "task")
     waggle("run", "task", *model.flags, *ONE_AGENT)
     assert "git ignores them: pkg/lib.py.bak, pkg/new.log" in str(model.requests)
     assert (tmp_path / "run/best/latest").is_symlink()

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.markdown import live_parts
-from tests.support.repository import contents, git, repository
+from tests.support.repository import FEW_PLUGINS, contents, git, repository
 from tests.support.toy import write
 
 LIBRARY = "import time\n\n\ndef work(n):\n    time.sleep({pause})\n    return {answer}\n"
@@ -88,7 +88,7 @@ def test_a_function_is_timed_on_made_inputs(waggle, project):
 def test_one_slower_benchmark_of_a_suite_makes_the_change_slower(waggle, project):
     suite = "import lib\n" + "".join(f"def test_{name}(benchmark):\n    benchmark(lib.{name})\n" for name in "ab")
     code = "import time\n\n\ndef a():\n    time.sleep({})\n\n\ndef b():\n    time.sleep({})\n"
-    commit(project, {"lib/__init__.py": code.format(0.02, 0.005), "benchmarks/test_speed.py": suite})
+    commit(project, {"lib/__init__.py": code.format(0.02, 0.005), "benchmarks/test_speed.py": suite} | FEW_PLUGINS)
     write(project, {"lib/__init__.py": code.format(0.005, 0.02)})
     proof = waggle.json("prove", "--suite", "pytest benchmarks", "--check", "", "--time", "4m")
     assert [proof["outcome"], *(row["outcome"] for row in proof["benchmarks"])] == ["slower", "faster", "slower"]

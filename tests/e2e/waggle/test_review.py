@@ -20,7 +20,10 @@ def finding(priority, confidence, text):
     return {"priority": priority, "confidence": confidence, "path": "solve.sh", "text": text}
 
 
-def test_reviewers_read_the_patch_in_parallel_and_their_ranked_findings_go_into_the_note(waggle, model, review):
+def test_reviewers_read_the_patch_in_parallel_and_their_ranked_findings_go_into_the_note(
+    waggle, model, review, monkeypatch
+):
+    monkeypatch.setattr("worker.llm.client._ALONE", 0)  # The others would wait that long for the first one's reply.
     together, before = threading.Barrier(3, timeout=60), waggle.json("status", "run")
 
     def script(request):

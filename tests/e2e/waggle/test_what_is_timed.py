@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 from tests.support.command import require, tool
+from tests.support.repository import FEW_PLUGINS
 from tests.support.scripted_model import steps, use
-from tests.support.toy import write
+from tests.support.toy import skip_profiles, write
 
 pytestmark = pytest.mark.usefixtures("sandbox")
 
@@ -27,7 +28,7 @@ BENCH = """
 
 @pytest.fixture
 def project(tmp_path):
-    return write(tmp_path / "project", {"lib.py": TOTAL.format(0.02), "bench.py": BENCH})
+    return write(tmp_path / "project", {"lib.py": TOTAL.format(0.02), "bench.py": BENCH} | FEW_PLUGINS)
 
 
 def verdict(waggle, files, **options):
@@ -50,6 +51,7 @@ def test_a_function_is_sped_up_and_the_note_says_what_was_outside_the_clock(wagg
         use("bash", command="python -m waggle_calls lib:total"),
         use("submit", summary="Sleep less."),
     )
+    skip_profiles(waggle.cwd / "task")
     summary = waggle.json("run", "task", *model.flags, *ONE_AGENT)
     assert summary["promotions"] == 1 and summary["held_out"]
     assert "input 003: " in str(model.requests[-1])

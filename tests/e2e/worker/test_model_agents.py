@@ -145,7 +145,7 @@ def test_the_budget_holds_with_twenty_requests_in_flight(waggle, model, task):
     everyone = threading.Barrier(20)
 
     def script(request):
-        if request.turn == 0:
+        if request.turn == 1:  # The very first request goes alone.
             everyone.wait(60)
         return use("plan", steps=["x" * 300] * 20)
 
