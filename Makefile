@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
+# Two processes a core, since a run spends about half of its time waiting.
+PYTEST := $(BIN)/pytest -q -n $$((2 * $$(nproc))) --maxprocesses 8 --dist loadgroup
 
-.PHONY: demo test test-slow lint wheel-check
+.PHONY: demo test test-slow tools lint wheel-check
 
 demo: $(INSTALLED)
 	$(BIN)/waggle run circles --time 60s
@@ -13,9 +14,12 @@ test: $(INSTALLED)
 	$(BIN)/waggle doctor
 	$(PYTEST) -m 'not slow'
 
-# Docker, the storm, the browser, the toolchains, the sandbox's matrix and the long runs. .ci/tools installs what they need.
+# Docker, the storm, the browser, the toolchains, the sandbox's matrix and the long runs. `make tools` installs what they need.
 test-slow: $(INSTALLED)
 	$(PYTEST) -m slow
+
+tools: $(INSTALLED)
+	.ci/tools
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

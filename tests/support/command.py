@@ -119,7 +119,8 @@ def require(there, otherwise):
 
 def slow(*values):
     """Those values of a parameter that only `make test-slow` tries."""
-    return [pytest.param(value, marks=pytest.mark.slow) for value in values]
+    rows = (value if isinstance(value, tuple) else (value,) for value in values)
+    return [pytest.param(*row, marks=pytest.mark.slow) for row in rows]
 
 
 def tool(*names):

@@ -75,6 +75,7 @@ def without(*calls):
     return hide
 
 
+@pytest.mark.slow
 def test_each_half_of_the_sandbox_serves_without_the_other_and_what_is_missing_is_named(waggle, tmp_path, namespaces):
     pool = "python -c 'import multiprocessing; multiprocessing.Lock()' 2>said || ! grep -v Traceback said"
     task = make_task(tmp_path / "task", run={"check": pool})

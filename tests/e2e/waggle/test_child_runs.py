@@ -43,6 +43,7 @@ def billed(model):
     return pytest.approx(sum(sent + 2 * answered for sent, _, answered in model.billed) / 1e6)
 
 
+@pytest.mark.slow
 def test_two_generations_get_cheaper_and_a_saving_that_loses_score_is_refused(waggle, model, flags, tmp_path):
     model.script = swarm(profile("Be quick."), profile("$nothing"), profile("Look 1 times."))
     first = waggle.json(*flags, "--budget", 10, "--out", "first", env={"OPENAI_API_KEY": KEY})
@@ -63,6 +64,7 @@ def test_two_generations_get_cheaper_and_a_saving_that_loses_score_is_refused(wa
     assert "cannot pay" in waggle.refuses("audit", "second", "--rerun")
 
 
+@pytest.mark.slow
 def test_a_coordinator_killed_during_a_child_run_is_resumed_within_the_budget(waggle, model, flags):
     model.script = swarm(profile("Look 0 times."))
     process = waggle.start(*flags, "--budget", 10, "--out", "run")
@@ -74,6 +76,7 @@ def test_a_coordinator_killed_during_a_child_run_is_resumed_within_the_budget(wa
     assert billed(model).expected <= summary["cost_usd"] <= 10
 
 
+@pytest.mark.slow
 def test_a_search_that_uses_up_the_budget_leaves_the_money_for_the_sealed_cases(waggle, model, flags):
     model.script = swarm(profile("Look 2 times."), *(profile(f"Look 2 times. Try {number}.") for number in range(99)))
     summary = waggle.json(*flags, "--budget", 2.6, "--out", "run")

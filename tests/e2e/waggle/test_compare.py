@@ -12,6 +12,7 @@ pytestmark = pytest.mark.usefixtures("shared_swarm")
 SEEDED = {"cases": "echo $WAGGLE_SEED > $WAGGLE_INPUT/seed"}
 
 
+@pytest.mark.slow
 def test_arms_share_seeds_and_cases_take_turns_and_go_on_after_an_interruption(waggle, tmp_path):
     task = make_task(tmp_path / "task", ENDLESS, judge=SEEDED)
     arms = "--arm", "swarm=", "--arm", "alone=--no-board"
@@ -39,6 +40,7 @@ def test_arms_share_seeds_and_cases_take_turns_and_go_on_after_an_interruption(w
     assert (tmp_path / "c/comparison.html").read_text().count('class="run"') == 4
 
 
+@pytest.mark.slow
 def test_the_preset_runs_three_arms_under_one_budget_and_a_failed_run_counts(waggle, model, tmp_path):
     climb = steps(use("write", path="solve.sh", content=at(7, 4)), use("submit", summary="top"))
     directions = [{"group": group, "direction": f"Way {group}."} for group in (1, 2)]
@@ -71,6 +73,7 @@ def test_the_preset_runs_three_arms_under_one_budget_and_a_failed_run_counts(wag
     assert [waggle.json("status", f"c/runs/task/{name}-1")["budget_usd"] for name in arms] == [1, 1, 1]
 
 
+@pytest.mark.slow
 def test_an_outside_agent_can_be_an_arm_and_its_cost_is_unknown(waggle, tmp_path, sandbox):
     arms = "--arm", "tuners=", "--arm", "outside=--agent-command 'waggle evaluate'"
     results = waggle.json("compare", make_task(tmp_path / "task"), *arms, "--repeats", 1, "--budget", 1)

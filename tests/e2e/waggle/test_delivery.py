@@ -103,6 +103,7 @@ def test_three_gains_come_home_as_three_commits_and_nothing_else(waggle, run, tm
     assert gh.with_suffix(".body").read_text() in note
 
 
+@pytest.mark.slow
 def test_a_submission_that_was_promoted_only_inside_a_later_one_keeps_its_own_commit(waggle, model, run):
     first = use("write", path="lib/load.py", content=STEP.format("load", 1).replace("'x'", "'y'"))
     model.script = steps(
@@ -117,17 +118,20 @@ def test_a_submission_that_was_promoted_only_inside_a_later_one_keeps_its_own_co
     assert git(waggle.cwd, "log", "--format=%s", "main..faster") == "Sort in place\nLoad once\n"
 
 
+@pytest.mark.slow
 def test_the_user_can_ask_for_only_the_larger_changes(waggle, run):
     summary = run("--worth", "5%")
     assert summary["delivery"]["commits"] == 2 and summary["delivery"]["sealed"]["champion"] == 106
     assert "worth under 5.0%" in waggle("export", "../run").stdout
 
 
+@pytest.mark.slow
 def test_an_edit_that_the_tests_need_stays(waggle, run):
     run(check="test -e lib/load_old.py || grep -q 'cost = 500' lib/load.py")
     assert "lib/load_old.py" in waggle("export", "../run", "--patch", "-").stdout
 
 
+@pytest.mark.slow
 def test_a_trimmed_patch_that_fails_its_verdict_leaves_the_champion_whole(waggle, run):
     assert run(format="sed -i 's/cost=1/cost = 900/' \"$@\"")["delivery"] is None
     assert "may hold edits that gain nothing" in waggle("export", "../run", "--patch", "../whole.patch").stdout

@@ -40,6 +40,7 @@ def test_the_note_names_the_cases_that_got_worse(waggle, model, tmp_path):
     assert "**Caution:** 1 of 2 cases got worse: `case 1, -28.9%" in note and "no tests ran" in note
 
 
+@pytest.mark.slow
 def test_a_run_goes_on_from_an_earlier_champion_and_its_findings(waggle, model, tmp_path):
     task = make_task(tmp_path / "task")
     model.script = steps(

@@ -29,6 +29,7 @@ def test_the_baseline_is_sol_pis_file_with_every_mechanism_on(tmp_path):
     assert load_profile(str(baseline)) == load_profile(str(tmp_path / "sol-pi.json"))
 
 
+@pytest.mark.slow
 def test_a_profile_that_drops_what_later_actions_use_is_invalid(waggle, tmp_path):
     given = "--inputs", traces(tmp_path / "traces")
     write(tmp_path, {"greedy/harness.toml": "pack_above = 1\npack_after = 1\npack_in_batches = false\n"})
@@ -36,6 +37,7 @@ def test_a_profile_that_drops_what_later_actions_use_is_invalid(waggle, tmp_path
     assert verdict["failure"] == "limit" and "evidence" in verdict["reason"]
 
 
+@pytest.mark.slow
 def test_the_champion_is_a_cheaper_profile_that_the_next_run_can_use(waggle, tmp_path):
     assert "--inputs GLOB" in waggle.refuses("run", "harness")
     assert "leave it out" in waggle.refuses("run", "circles", "--inputs", "*")
@@ -45,6 +47,7 @@ def test_the_champion_is_a_cheaper_profile_that_the_next_run_can_use(waggle, tmp
     assert len(waggle.json("savings", long / "30.jsonl", "--harness", "run/best/harness.toml")["profiles"]) == 2
 
 
+@pytest.mark.slow
 def test_a_run_folder_is_an_input_without_its_private_part(waggle, tmp_path, recorded):
     for name in "abc":
         shutil.copytree(recorded[0], tmp_path / "runs" / name)
@@ -53,6 +56,7 @@ def test_a_run_folder_is_an_input_without_its_private_part(waggle, tmp_path, rec
     assert waggle.json("verify", "harness", "--inputs", "runs/*")["score"] > 0
 
 
+@pytest.mark.slow
 def test_a_run_of_tuners_is_passed_over_and_what_is_no_trace_is_refused_by_its_name(waggle, tmp_path):
     verify = "verify", "harness", "--inputs", traces(tmp_path / "runs")
     waggle("run", make_task(tmp_path / "task"), "--max-evaluations", 1, "--out", "runs/tuners")

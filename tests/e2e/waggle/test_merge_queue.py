@@ -91,6 +91,7 @@ def test_a_conflict_goes_back_to_its_author_who_gets_the_champion_and_keeps_the_
     assert (summary["champion"]["score"], summary["outcomes"]["conflict"], summary["outcomes"]["promoted"]) == (8, 1, 2)
 
 
+@pytest.mark.slow
 def test_a_verifier_on_a_second_machine_works_ahead_on_top_of_the_first_ones_batch(waggle, model, server, tmp_path):
     cores = sorted(os.sched_getaffinity(0))[:2]
     require(len(cores) == 2, "there is only one core")
@@ -132,6 +133,7 @@ def test_checkout_keeps_unsaved_work_and_can_merge_it_into_the_champion(waggle, 
     assert waggle.events("run", "saved")
 
 
+@pytest.mark.slow
 def test_a_long_verdict_does_not_hold_a_model_whose_outcome_comes_as_news(waggle, model, tmp_path):
     gate = tmp_path / "gate"
     check = f"grep -q A=0 solve.sh || until [ -e {gate}/open ]; do sleep 0.1; done"
@@ -184,6 +186,7 @@ def test_a_champion_that_begins_to_time_out_is_revoked_and_later_changes_land(wa
     assert "is revoked" in waggle("board", "run").stdout and "revoked" in waggle("replay", "run").stdout
 
 
+@pytest.mark.slow
 def test_on_a_clock_an_evaluation_has_an_interval_and_a_verdict_shows_its_progress(waggle, model, tmp_path):
     clock, judging = {"source": "wall_time", "goal": "minimize"}, {"command": None, "same_output": True}
     files = {"workspace/solve.sh": "sleep 0.3; echo 1"}
@@ -199,6 +202,7 @@ def test_on_a_clock_an_evaluation_has_an_interval_and_a_verdict_shows_its_progre
     assert ", gain +" in str(waggle("verify", task, "--candidate", "run/best").progress)
 
 
+@pytest.mark.slow
 def test_too_few_sealed_runs_come_with_a_command_that_measures_more(waggle, model, tmp_path):
     # The champion's third sealed score is wild, and all others are steady.
     calls = tmp_path / "calls"

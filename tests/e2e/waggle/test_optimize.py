@@ -33,6 +33,7 @@ def project(waggle, tmp_path):
     return waggle.cwd
 
 
+@pytest.mark.slow
 def test_one_command_finds_the_slow_function_and_leaves_a_patch_that_git_ignores(waggle, model, project):
     untested = "    if not word:\n        return ''\n"
     model.script = steps(
@@ -57,6 +58,7 @@ def test_one_command_finds_the_slow_function_and_leaves_a_patch_that_git_ignores
     assert WASTE not in (project / "words/clean.py").read_text()
 
 
+@pytest.mark.slow
 def test_a_models_workload_is_sent_back_until_it_varies_and_spends_its_time_in_the_project(waggle, model, project):
     answers = iter(
         [
@@ -83,6 +85,7 @@ def test_a_generator_cannot_reach_the_users_files(waggle, model, project):
     assert not decoy.exists()
 
 
+@pytest.mark.slow
 def test_arguments_are_recorded_from_the_tests_and_the_patch_is_applied_when_asked(waggle, model, project):
     edit = use("write", path="words/clean.py", content=FASTER.format(""), then="submit")
     model.script = steps(edit, Reply(text="I wait."), RETIRE)

@@ -1,10 +1,13 @@
 """What works on macOS and Windows, as far as Linux can show it."""
 
+import pytest
+
 from tests.support.command import announced, fetch
 from tests.support.other_system import as_on
 from tests.support.toy import make_task
 
 
+@pytest.mark.slow
 def test_a_run_can_be_read_and_the_other_commands_name_docker(waggle, installed, tmp_path):
     waggle("run", make_task(tmp_path / "task"), "--target", -30, "--out", "run")
     env = as_on("Windows", tmp_path)

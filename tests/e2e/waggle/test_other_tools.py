@@ -76,6 +76,7 @@ def verdict_on(waggle, tmp_path, old, new, status=0):
     return waggle.json("verify", "task", "--candidate", "candidate", status=status)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("tool", "baseline", "better"), [("OpenEvolve", 6, 15), ("ShinkaEvolve", 6, 15), ("CORAL", 10, 7)]
 )
@@ -89,6 +90,7 @@ def test_the_evaluator_is_kept_apart_and_scores_as_it_does_there(waggle, tmp_pat
     assert verdict_on(waggle, tmp_path, "GUESS = 2", "GUESS = 9", status=1)["failure"] == "rejected"
 
 
+@pytest.mark.slow
 def test_a_candidate_can_neither_leave_its_block_nor_reach_the_evaluator(waggle, tmp_path):
     imported(waggle, tmp_path, EXAMPLES["OpenEvolve"])
     assert "outside its EVOLVE-BLOCK" in verdict_on(waggle, tmp_path, "FIXED = 1", "FIXED = 2", status=1)["reason"]
@@ -102,6 +104,7 @@ def test_a_candidate_can_neither_leave_its_block_nor_reach_the_evaluator(waggle,
     assert (verdict["score"], verdict["trust"]) == (99, "weak")
 
 
+@pytest.mark.slow
 def test_random_arguments_become_held_out_cases(waggle, tmp_path):
     body = "    sizes = random.sample(range(1, 10**4), 2)\n"
     body += "    score = sum(program.solve(numpy.array([n]))[0].reshape(n).sum() for n in sizes)\n"
@@ -111,6 +114,7 @@ def test_random_arguments_become_held_out_cases(waggle, tmp_path):
     assert verdict["score"] == 2 * verdict["reference"] and not verdict["warnings"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "reason"),
     [
@@ -150,6 +154,7 @@ def evaluate(path):
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cascade", ["true", "false"])
 def test_a_candidate_gets_to_a_stage_that_the_baseline_does_not_reach(waggle, tmp_path, cascade):
     config = f"evaluator: {{cascade_evaluation: {cascade}}}"
@@ -158,12 +163,14 @@ def test_a_candidate_gets_to_a_stage_that_the_baseline_does_not_reach(waggle, tm
     assert [verdict[key] for key in ("outcome", "reference", "score", "trust")] == ["better", 0.2, 42, "full"]
 
 
+@pytest.mark.slow
 def test_a_stage_that_times_the_program_is_noticed_though_the_baseline_does_not_reach_it(waggle, tmp_path):
     timed = STAGES.replace("solve(7)[0].sum())", "solve(7)[0].sum()) / (1 + (time.time() - began > 0.08))")
     said, _ = imported(waggle, tmp_path, {"initial_program.py": PROGRAM, "evaluator.py": timed})
     assert "depends on time" in said
 
 
+@pytest.mark.slow
 def test_a_grader_that_uses_the_seeds_data_keeps_its_answers_and_its_scorer_from_the_agents(waggle, tmp_path):
     grader = """\
 import sys
@@ -198,6 +205,7 @@ def test_an_evaluator_that_scores_every_program_as_a_failure_is_quoted(waggle, t
     assert "it lacks a table" in waggle("init", "task", "--from", example, status=2).stderr
 
 
+@pytest.mark.slow
 def test_a_candidate_may_hand_the_evaluators_objects_back_but_not_forge_them(waggle, tmp_path):
     program = "def solve(items):\n    return {'chosen': items[0]}\n"
     item = "import dataclasses\n@dataclasses.dataclass\nclass Item:\n    value: int\n"

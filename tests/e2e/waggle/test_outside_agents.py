@@ -113,6 +113,7 @@ def test_what_a_command_cannot_be_given_is_refused(waggle, tmp_path, flags, mess
     assert message in waggle.refuses("run", make_task(tmp_path / "task"), "--agent-command", "true", *flags)
 
 
+@pytest.mark.slow
 def test_a_command_is_ended_while_the_coordinator_is_gone(waggle, tmp_path):
     command = "waggle post note begun; exec sleep 299"
     run = waggle.start("run", make_task(tmp_path / "task"), "--agent-command", command, "--out", "run")
@@ -135,6 +136,7 @@ def test_a_command_that_fails_at_once_fails_the_run_with_its_words(waggle, tmp_p
     assert "crashed" not in summary["error"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tuners", [0, 1])
 def test_the_official_mcp_client_joins_a_live_run_and_gets_a_promotion(waggle, tmp_path, tuners):
     run = waggle.start(
@@ -170,6 +172,7 @@ def test_the_official_mcp_client_joins_a_live_run_and_gets_a_promotion(waggle, t
     assert "Name a live run" in waggle.refuses("join", "run")
 
 
+@pytest.mark.slow
 def test_a_guest_is_greeted_before_the_baseline_is_done_and_is_missed_when_killed(waggle, tmp_path):
     judge = {"command": f"until [ -e {tmp_path}/go ]; do sleep 0.1; done; sh score.sh"}
     run = waggle.start("run", make_task(tmp_path / "task", judge=judge), "--group-size", 0, "--out", "run")

@@ -28,6 +28,7 @@ LIBRARY = {
 }
 
 
+@pytest.mark.slow
 def test_a_library_with_an_editable_install_is_sped_up_and_the_patch_applies(waggle, model, tmp_path):
     top = repository(tmp_path / "my repo", {f"pkg/{name}": content for name, content in LIBRARY.items()})
     project = top / "pkg"
@@ -68,6 +69,7 @@ def test_a_library_with_an_editable_install_is_sped_up_and_the_patch_applies(wag
     assert "names no single snapshot" in waggle.refuses("export", "run", "--snapshot", invalid)
 
 
+@pytest.mark.slow
 def test_a_c_project_is_built_once_and_then_only_where_it_was_edited(waggle, model, tmp_path):
     loop = "long s = 0; for (volatile long i = 1; i <= n; i++) s += i; return s;"
     files = {
@@ -97,6 +99,7 @@ def test_a_c_project_is_built_once_and_then_only_where_it_was_edited(waggle, mod
     assert "n * (n + 1) / 2 : 0" in (project / "sum.c").read_text()
 
 
+@pytest.mark.slow
 def test_links_odd_names_and_empty_folders_make_the_round_trip_and_leftovers_do_not(waggle, model, tmp_path, sandbox):
     odd = ["pkg/at 9.41\u202fAM.txt", "pkg/\u8a2d\u3000.txt", os.fsdecode(b"pkg/caf\xe9.txt")]
     files = {
@@ -163,6 +166,7 @@ def test_init_refuses_bad_flags_and_writes_nothing(waggle, tmp_path, flags, mess
     assert not (tmp_path / "task").exists()
 
 
+@pytest.mark.slow
 def test_the_starter_task_runs_in_a_folder_with_spaces_and_improves(waggle):
     made = waggle("init", "my first task")
     assert "The baseline is valid" in made.stdout and made.stderr == ""

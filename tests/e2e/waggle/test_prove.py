@@ -85,6 +85,7 @@ def test_a_function_is_timed_on_made_inputs(waggle, project):
     assert (proof["outcome"], proof["benchmarks"][0]["name"]) == ("faster", "lib:work")
 
 
+@pytest.mark.slow
 def test_one_slower_benchmark_of_a_suite_makes_the_change_slower(waggle, project):
     suite = "import lib\n" + "".join(f"def test_{name}(benchmark):\n    benchmark(lib.{name})\n" for name in "ab")
     code = "import time\n\n\ndef a():\n    time.sleep({})\n\n\ndef b():\n    time.sleep({})\n"

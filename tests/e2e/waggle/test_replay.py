@@ -11,14 +11,14 @@ import pytest
 from evidence_board.disk.run_folder import RunFolder
 from evidence_board.fold.dispatch import fold
 from evidence_board.results.summary import summarize
-from tests.support.command import as_role, eventually, finish
+from tests.support.command import as_role, eventually, finish, slow
 from tests.support.scripted_model import steps, use
 from tests.support.toy import at, make_task
 from waggle.runs.follow import follow_run
 from waggle.runs.locate import Remote
 
 
-@pytest.mark.parametrize("agents", ["tuners", "model"])
+@pytest.mark.parametrize("agents", [*slow("tuners"), "model"])
 def test_the_replay_of_every_prefix_is_the_state_that_the_live_run_had_there(
     waggle, model, tmp_path, tmp_path_factory, server, agents
 ):

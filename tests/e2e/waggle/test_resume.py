@@ -70,6 +70,7 @@ def test_a_folder_that_cannot_be_resumed_is_refused_with_the_cause(waggle, recor
     assert "does not match its hash" in waggle.refuses("resume", copied)
 
 
+@pytest.mark.slow
 def test_nothing_is_spent_without_a_coordinator_and_a_replaced_one_exits(waggle, tmp_path, server, model):
     model.script = lambda request: use("bash", command=f"sleep 0.2; echo turn {request.turn}")
     for role in ("worker", "verifier"):
@@ -93,6 +94,7 @@ def test_nothing_is_spent_without_a_coordinator_and_a_replaced_one_exits(waggle,
     assert summary["seconds"] < waggle.events("copy")[-1]["time"] - waggle.events("copy", "started")[0]["time"] - 8
 
 
+@pytest.mark.slow
 def test_a_server_that_has_lost_the_run_is_refilled_and_its_roles_serve_it_again(waggle, tmp_path, server):
     for role in ("worker", "verifier"):
         waggle.start("serve", role, *as_role(server, role))

@@ -112,6 +112,7 @@ def kill_child(process, name):
     eventually(lambda: not command_line(child))
 
 
+@pytest.mark.slow
 def test_a_child_that_dies_is_started_again_until_it_has_died_too_often(waggle, installed, tmp_path):
     process = started(waggle, tmp_path)
     for name in ("serve worker", "nats-server", "serve verifier"):
@@ -134,6 +135,7 @@ def test_a_judges_error_is_shown_with_its_output_and_never_promotes(waggle, tmp_
     assert {event["outcome"] for event in waggle.events("run", "evaluated")} == {"error"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["circles", "kernel", "tsp", "matmul"])
 def test_tuners_improve_a_bundled_task_on_its_sealed_cases(waggle, name):
     summary = waggle.json("run", name, "--max-evaluations", 12, "--groups", 3, "--group-size", 1, "--seed", 1)

@@ -56,6 +56,7 @@ def test_plain_pays_for_each_token_once_as_a_write_and_then_as_reads(waggle, tmp
     assert plain["cost_usd"] == pytest.approx((750 * 10 + 750 * 100 + 30 * 1000) / 1e6)
 
 
+@pytest.mark.slow
 def test_a_long_trace_is_cheaper_with_the_harness_and_the_limits_of_a_replay_are_stated(waggle, tmp_path):
     trace = write(tmp_path, {"pi.jsonl": pi(90)}) / "pi.jsonl"
     profiles = waggle.json("savings", trace)["profiles"]
@@ -81,6 +82,7 @@ def test_each_summary_is_billed_1500_output_tokens(waggle, tmp_path):
     assert compact["tokens"]["output"] - plain["tokens"]["output"] == 1500 * compact["summaries"] > 0
 
 
+@pytest.mark.slow
 def test_waggles_own_runs_replay_from_their_folder(waggle, model, tmp_path):
     replies = iter([use("read", path=f"{n}.js") for n in range(55)])
     win = Reply([("write", {"path": "solve.sh", "content": at(7, 4)}), ("submit", {"summary": "the top"})])

@@ -18,6 +18,7 @@ def serve(waggle, server):
     return lambda role, **options: waggle.start("serve", role, *as_role(server, role), "--no-web", **options)
 
 
+@pytest.mark.slow
 def test_runs_say_whom_they_wait_for_and_then_share_the_same_roles(waggle, tmp_path, server, serve):
     task, flags = make_task(tmp_path / "task"), as_role(server, "coordinator")
     runs = [waggle.start("run", task, *flags, "--target", -2, "--json", "--out", out) for out in "ab"]
@@ -59,6 +60,7 @@ def test_a_verifier_refuses_a_task_whose_candidates_could_read_its_credentials(w
     assert "could read the NATS credentials" in waggle.refuses("run", task, *as_role(server, "coordinator"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("end", [signal.SIGKILL, signal.SIGTERM])
 def test_an_agent_goes_on_from_its_last_snapshot_on_another_host(waggle, tmp_path, server, serve, model, end):
     asked, answer = threading.Event(), threading.Event()
@@ -108,6 +110,7 @@ def test_a_verifier_finishes_its_job_before_it_exits(waggle, tmp_path, server, s
     assert eventually(lambda: waggle.events("run", "baselined"))[0]["score"] == -45
 
 
+@pytest.mark.slow
 def test_times_from_a_slower_machine_are_scaled_by_its_baseline(waggle, tmp_path, server, serve):
     cores = sorted(os.sched_getaffinity(0))
     require(len(cores) > 1, "there is only one core")
@@ -131,6 +134,7 @@ def test_times_from_a_slower_machine_are_scaled_by_its_baseline(waggle, tmp_path
     assert max(scores) < min(1, 2 * baseline["dev_score"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unfit_is_first", [True, False])
 def test_a_verifier_without_the_tasks_tools_declines_and_no_candidate_is_blamed(
     waggle, tmp_path, server, serve, unfit_is_first

@@ -66,6 +66,7 @@ def test_the_build_and_the_tests_are_found_and_refuse_a_wrong_edit(waggle, tmp_p
         assert waggle.json("verify", "task", "--candidate", project, status=1)["failure"] == "build"
 
 
+@pytest.mark.slow
 def test_tests_that_were_only_guessed_and_fail_are_left_out_with_a_warning(waggle, tmp_path):
     project = write(tmp_path / "project", {"lib.py": "print(1)", "test_lib.py": "def test(): assert False"})
     flags = "--from", project, "--edit", "lib.py", "--command", "python lib.py"
@@ -103,6 +104,7 @@ def test_a_runner_is_dropped_only_where_that_changes_nothing(written, kept):
     assert without_runner(written) == kept
 
 
+@pytest.mark.slow
 def test_a_package_with_a_build_of_its_own_keeps_its_tests_and_one_without_tests_is_told(waggle, tmp_path):
     project = write(tmp_path / "project", C | {"pyproject.toml": "", "bench.py": "import os; os.system('./main')"})
     flags = "--from", project, "--edit", "main.c", "--command", "python bench.py", "--build", "cc -o main *.c"

@@ -40,6 +40,7 @@ def spec(waggle):
     return tomllib.loads((waggle.cwd / "task/task.toml").read_text())
 
 
+@pytest.mark.slow
 def test_a_function_is_sped_up_and_the_note_says_what_was_outside_the_clock(waggle, shared_swarm, model, project):
     (project / "bench.py").rename(waggle.cwd / "bench.py")  # It need not be in the project.
     made = waggle(
@@ -90,6 +91,7 @@ SUITE = """
 """
 
 
+@pytest.mark.slow
 def test_a_pytest_suite_is_found_and_timed_by_our_clock_with_its_results_compared(waggle, project):
     write(project, {"benchmarks/test_speed.py": SUITE})
     made = waggle("init", "task", "--from", project, "--edit", "lib.py")
@@ -99,6 +101,7 @@ def test_a_pytest_suite_is_found_and_timed_by_our_clock_with_its_results_compare
     assert "result is 0 instead of 3" in wrong["reason"]
 
 
+@pytest.mark.slow
 def test_a_benchmark_that_is_short_or_shows_no_result_makes_the_trust_weak(waggle, project):
     suite = """
         import lib, time
@@ -191,6 +194,7 @@ def test_a_criterion_suite_is_scored_by_its_report(waggle, tmp_path):
     assert 0.005 <= float(made.stdout.partition("is valid: seconds ")[2].split()[0].rstrip(".")) < 0.2
 
 
+@pytest.mark.slow
 def test_a_task_of_algotune_gets_a_solver_a_size_and_its_own_judge(waggle, tmp_path):
     reference = """
         # A credit.

@@ -15,6 +15,7 @@ def evaluating(*contents):
     )
 
 
+@pytest.mark.slow
 def test_a_stalled_group_restarts_from_a_valid_snapshot_of_the_archive(waggle, model, tmp_path):
     model.script = steps(evaluating(at(7, 4), at(6, 4), *(f"exit {n}" for n in range(1, 41))))
     flags = "--groups", 1, "--group-size", 1, "--archive", "--seed", 1, "--max-evaluations", 42
@@ -25,6 +26,7 @@ def test_a_stalled_group_restarts_from_a_valid_snapshot_of_the_archive(waggle, m
     assert "drawn from the archive" in model.requests[1].text
 
 
+@pytest.mark.slow
 def test_agents_move_to_the_group_that_gains_and_every_group_keeps_one(waggle, model, tmp_path):
     count = iter(range(1, 10**6))
 
@@ -40,6 +42,7 @@ def test_agents_move_to_the_group_that_gains_and_every_group_keeps_one(waggle, m
     assert any(f"You are {moved[0]['agent']}, in group 1" in request.text for request in model.requests)
 
 
+@pytest.mark.slow
 def test_tuners_work_with_both(waggle, tmp_path):
     flags = "--archive", "--shift-effort", "--max-evaluations", 150, "--out", "run"
     summary = waggle.json("run", make_task(tmp_path / "task", ENDLESS), *flags)

@@ -78,6 +78,7 @@ def test_an_anchored_edit_and_its_command_take_one_turn_and_a_failed_edit_runs_n
     assert re.search(r"edit solve.sh, then evaluate → Snapshot \w+: dev score -9$", brief[2])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "path"),
     [("openai:scripted", "/v1"), ("openai:gpt-6.1-terra", None), ("anthropic:claude-sonnet-5-5", "")],

@@ -57,6 +57,7 @@ def test_a_real_gain_is_promoted_a_false_claim_is_not_and_a_finding_reaches_anot
     assert summary["cost_usd"] == pytest.approx(sum(sent + 2 * answered for sent, _, answered in model.billed) / 1e6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "variable", "path", "api"),
     [
@@ -118,6 +119,7 @@ def test_a_refusal_that_cannot_pass_ends_the_run_at_once(waggle, model, task, tm
     assert not [file for file in (tmp_path / "run").rglob("*") if file.is_file() and b"decoy-key" in file.read_bytes()]
 
 
+@pytest.mark.slow
 def test_a_retired_model_is_answered_with_its_successor(waggle, model, task):
     model.script = lambda request: Reply(status=404, error={"type": "not_found_error"})
     result = waggle("run", task, "--model", "anthropic:claude-sonnet-4-5", "--base-url", model.origin, *ALONE, status=1)
@@ -159,6 +161,7 @@ def test_the_budget_holds_with_twenty_requests_in_flight(waggle, model, task):
     assert billed <= 3
 
 
+@pytest.mark.slow
 def test_a_run_ends_on_time_while_its_model_hangs_and_the_request_counts_in_full(waggle, model, task):
     model.script = lambda request: model.closing.wait(100) and Reply(drop=True)
     summary = waggle.json("run", task, *model.flags, *ALONE, "--time", "12s", "--price", "1,1")

@@ -87,6 +87,7 @@ class TestOnTheSharedSwarm:
         assert summary["spent_usd"] == pytest.approx(billed) and summary["cost_usd"] > billed + 0.8
         assert f"of $5 (at most ${summary['cost_usd']:.2f})" in waggle("replay", "run").stdout
 
+    @pytest.mark.slow
     def test_no_request_starts_that_would_outlast_the_run(self, waggle, model, task):
         def script(request):
             time.sleep(4)
@@ -96,6 +97,7 @@ class TestOnTheSharedSwarm:
         summary = waggle.json("run", task, *model.flags, *ALONE, "--time", 11, "--price", "1,5")
         assert 0 < summary["requests"] <= 2 and summary["cost_usd"] == summary["spent_usd"]
 
+    @pytest.mark.slow
     def test_the_summary_says_how_many_agents_a_rate_limit_feeds(self, waggle, model, task):
         limit = {
             "x-ratelimit-limit-requests": 120,

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.support.command import tool
+from tests.support.command import slow, tool
 from tests.support.scripted_model import Reply, steps, use
 from tests.support.toy import at, make_task, write
 from worker.llm.tokens import CHARACTERS_PER_TOKEN
@@ -75,6 +75,7 @@ for x in (5, 7, 9):
     assert results[9] == "only this"
 
 
+@pytest.mark.slow
 def test_a_process_that_outlives_its_cell_cannot_aim_the_file_tools_elsewhere(run, model, tmp_path):
     decoy = write(tmp_path / "decoy", {"key": "decoy-secret"})
     race = f"""
@@ -170,7 +171,10 @@ RULE = "[[stream_rules]]\npattern = '^sleep \"\\d+\"'\nreminder = 'Never sleep.'
 
 @pytest.mark.parametrize(
     ("name", "path"),
-    [("openai:m", "/v1"), ("openai:m", None), ("anthropic:m", ""), ("google:m", ""), ("openrouter:maker/m", "/v1")],
+    [
+        ("openai:m", "/v1"),
+        *slow(("openai:m", None), ("anthropic:m", ""), ("google:m", ""), ("openrouter:maker/m", "/v1")),
+    ],
 )
 def test_a_stream_rule_stops_a_reply_runs_none_of_it_bills_it_and_survives_compaction(run, model, waggle, name, path):
     bad = Reply([("bash", {"command": "touch first"}), ("bash", {"command": 'touch second\nsleep "1"'})], endless=True)

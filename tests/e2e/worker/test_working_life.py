@@ -64,6 +64,7 @@ def test_the_warning_comes_while_there_is_money_to_submit_and_leaves_the_cache_a
     assert all(last.items[: len(request.items)] == request.items for request in model.requests)
 
 
+@pytest.mark.slow
 def test_an_agent_that_waits_for_a_command_is_woken_before_the_time_is_up(waggle, model, tmp_path):
     model.script = steps(
         use("bash", command="sleep 299", background=True),

@@ -18,6 +18,7 @@ from evidence_board.nats.log import LogLost, create_log, delete_log, open_log, p
 from evidence_board.nats.object_store import Store
 from evidence_board.nats.subjects import log_subject, store_subject
 from evidence_board.snapshots import name_of
+from tests.support.command import slow
 from tests.support.relay import Relay
 from tests.support.story import Story
 
@@ -59,7 +60,7 @@ async def test_a_late_reader_gets_every_event_once_and_passes_over_what_it_canno
     assert seen == list(range(1, len(seen) + 1))
 
 
-@pytest.mark.parametrize("fault", ["cut", "stall"])
+@pytest.mark.parametrize("fault", ["cut", *slow("stall")])
 async def test_a_reader_and_a_writer_that_were_cut_off_miss_nothing_and_repeat_nothing(connection, server, fault):
     await tell(connection, Story())
     with Relay(int(server.url.rpartition(":")[2])) as relay:

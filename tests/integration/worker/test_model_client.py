@@ -234,6 +234,7 @@ async def test_the_first_request_goes_alone_and_its_failure_spares_the_others(mo
     assert len(model.requests) == 1
 
 
+@pytest.mark.slow
 async def test_under_a_rate_limit_all_are_served_in_turn_and_few_requests_are_refused(model):
     free_at, served, payers = 0.0, [], [Payer() for _ in range(10)]
 
