@@ -8,10 +8,10 @@ import subprocess
 import sys
 from pathlib import Path, PurePosixPath
 
-from tasks.fs.folders import Files
 from tasks.sandbox.environment import interpreter
 from waggle.errors import BadInput
 from waggle.scaffold.toolchains.base import C_FAMILY, Project, Recipe
+from waggle.scaffold.toolchains.python_tests import command_for_tests
 
 _RUNNER = re.compile(r"\b(?:uv|poetry|pdm|pipenv) run (?=[\w./])(?![\w./-]+\.py\b)")
 _ASK = "import importlib.util, sys; print(*filter(importlib.util.find_spec, sys.argv[1:]))"
@@ -47,7 +47,7 @@ def recipe(project: Project) -> Recipe | None:
         or ((project.edits(".py") or runs_uv) and not project.edits(*C_FAMILY, ".rs", ".go", ".java")),
         configure=configure,
         build=build,
-        check=_tests(project.workspace, installed),
+        check=command_for_tests(project.workspace, installed),
         env=env,
         notes=notes,
     )
@@ -74,17 +74,6 @@ def find_python(root: Path) -> str | None:
 def _installed(project: Project, *modules: str) -> list[str]:
     command = [str(interpreter(project.python).program), "-I", "-c", _ASK, *modules]
     return subprocess.run(command, capture_output=True, text=True).stdout.split()
-
-
-def _tests(workspace: Files, installed: list[str]) -> str | None:
-    tests = sorted(name for name in workspace if re.search(r"(^|/)(test_[^/]*|[^/]*_test)\.py$", name))
-    if tests and "pytest" in installed:
-        return f"python -m pytest -q{' --benchmark-skip' if 'pytest_benchmark' in installed else ''}"
-    if not (test := next((name for name in tests if b"unittest" in workspace[name][0]), None)):
-        return None
-    folder = PurePosixPath(test).parent
-    is_found = not folder.name or str(folder / "__init__.py") in workspace
-    return "python -m unittest" if is_found else f"python -m unittest discover -s {shlex.quote(str(folder))}"
 
 
 def _import_roots(project: Project) -> list[str]:
