@@ -68,3 +68,17 @@ def test_the_pages_that_messages_and_comments_name_exist():
     }
     assert named
     assert [(source, link) for source, link in named if not resolves(link, ROOT / "README.md")] == []
+
+
+def test_the_table_of_the_source_has_every_folder_and_nothing_that_is_gone():
+    source = (ROOT / "docs/design.md").read_text().partition("## The source")[2]
+    listed = set()
+    for layer, names in re.findall(r"^\| (\d?) ?\| ([*`].*?) \|", source, re.MULTILINE):
+        paths = re.findall(r"`(.+?)`", names)
+        if layer:
+            package = ROOT / paths[0]
+        else:
+            listed |= {package / path for path in paths}
+    assert [path for path in listed if not path.exists()] == []
+    packages = {path.parent for path in listed}
+    assert {module.parent for package in packages for module in package.glob("*/__init__.py")} - listed == set()
