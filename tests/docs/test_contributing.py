@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def source(waggle, sandbox, tmp_path_factory):
+def source(waggle, installed, sandbox, tmp_path_factory):
     copy = tmp_path_factory.mktemp("source")
     for package in PACKAGES:
         shutil.copytree(ROOT / package, copy / package)
