@@ -31,6 +31,6 @@ class ProjectOptions:
     python: Annotated[Text, Flag("PATH", "The Python interpreter.", "the project's environment's")] = None
     tool: Annotated[Texts, Flag("PROGRAM", "A program outside /usr that is needed.")] = ()
     readable: Annotated[Texts, Flag("PATH", "A path that commands may read.")] = ()
-    env: Annotated[Texts, Flag("NAME=VALUE", "A variable for the commands.")] = ()
+    env: Annotated[Texts, Flag("NAME[=VALUE]", "A variable for the commands. With no value, your shell's.")] = ()
     in_place_of: Text = None
     """The command that the workload of `slow` is written to stand in for."""

@@ -121,6 +121,7 @@ def _run_table(command: str, python: str | None, recipe: Recipe, options: Projec
     build = recipe.build if options.build is None else options.build
     then = f"({build})" if recipe.configure and build and "||" in build else build
     usual_setup = options.build or " && ".join(filter(None, [recipe.configure, then]))
+    given = dict(map(_variable, options.env))
     return Run(
         command=command,
         setup=(usual_setup if options.setup is None else options.setup) or None,
@@ -128,7 +129,8 @@ def _run_table(command: str, python: str | None, recipe: Recipe, options: Projec
         check=(recipe.check if options.check is None else options.check) or None,
         python=python,
         readable=(*recipe.readable, *map(_readable, options.readable)),
-        env={**recipe.env, **dict(map(_variable, options.env))},
+        env={name: value for name, value in {**recipe.env, **given}.items() if value is not None},
+        pass_env=tuple(name for name, value in given.items() if value is None),
     )
 
 
@@ -166,9 +168,12 @@ def _readable(path: str) -> str:
     return whole
 
 
-def _variable(written: str) -> tuple[str, str]:
-    if not (match := re.fullmatch(r"([A-Za-z_]\w*)=(.+)", written, re.ASCII | re.DOTALL)):
-        raise BadInput(f"--env {written} sets no variable; write NAME=VALUE.")
+def _variable(written: str) -> tuple[str, str | None]:
+    """Return the name and the value of an --env. With no value, the shell's is passed on, and stored nowhere."""
+    if not (match := re.fullmatch(r"([A-Za-z_]\w*)(?:=(.+))?", written, re.ASCII | re.DOTALL)):
+        raise BadInput(f"--env {written} sets no variable; write NAME=VALUE, or NAME to pass on your shell's.")
+    if match[2] is None and match[1] not in os.environ:
+        raise BadInput(f"--env {written} names a variable that your shell does not export; export it, or add =VALUE.")
     return match[1], match[2]
 
 

@@ -156,7 +156,7 @@ def test_init_asks_on_a_terminal_for_what_is_missing(waggle, tmp_path):
         (["--from", "project", "--edit", "a.sh", "--command", "true", "--python", "none"], "does not run"),
         (["--from", "project", "--edit", "a.sh", "--command", "true", "--inputs", ""], "--inputs is empty"),
         (["--from", "project", "--edit", "a.sh", "--command", "true", "--tool", "none"], "is no program"),
-        (["--from", "project", "--edit", "a.sh", "--command", "true", "--env", "A"], "write NAME=VALUE"),
+        (["--from", "project", "--edit", "a.sh", "--command", "true", "--env", "A-B"], "write NAME=VALUE"),
         (["--from", "project", "--edit", "a.sh", "--command", "true", "--readable", ""], "does not exist"),
     ],
 )
