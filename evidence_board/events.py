@@ -846,7 +846,7 @@ class Step(Struct, frozen=True, kw_only=True):
 class Dropped(Struct, frozen=True, kw_only=True):
     """Edits of the champion that are not in the delivery."""
 
-    why: Literal["layout", "no_gain", "too_small"]
+    why: Literal["layout", "stray", "no_gain", "too_small"]
     paths: tuple[str, ...]
     change: str = ""
 

@@ -20,8 +20,9 @@ from verifier.jobs.profile import NoProfile, Taken
 from verifier.jobs.seal_size import MOST_PAID_RUNS, size_for
 from verifier.jobs.verdict import verify
 from verifier.qualification.hidden_paths import hint
-from verifier.qualification.problem import Problem
+from verifier.qualification.problem import Problem, Refused
 from verifier.qualification.qualify import explain, qualify
+from verifier.qualification.variables import require_variables
 from verifier.rules.carries_over import CarriesOver
 from verifier.rules.difference import Difference
 from verifier.scoring.machine_speed import describe_machine
@@ -31,7 +32,7 @@ from verifier.tryout import Tryout, profile_baseline, try_out
 __all__ = [
     "ACTIVITY", "ERRORS", "MACHINE_ERRORS", "MOST_PAID_RUNS", "PROFILE", "SPLITS", "CarriesOver", "Case", "Comparison",
     "Difference", "Invalid", "JobContext", "NoProfile", "OutputDiffers", "Pair", "Problem", "ReferenceFailed",
-    "Revision", "Side", "Split", "Taken", "Tryout", "Unjudged", "cases_of", "clip", "compare", "describe_machine",
-    "explain", "files_of", "hint", "open_task", "pairs_to_confirm", "profile_baseline", "qualify", "size_for",
-    "summarize", "try_out", "verify", "verify_baseline", "vet",
+    "Refused", "Revision", "Side", "Split", "Taken", "Tryout", "Unjudged", "cases_of", "clip", "compare",
+    "describe_machine", "explain", "files_of", "hint", "open_task", "pairs_to_confirm", "profile_baseline", "qualify",
+    "require_variables", "size_for", "summarize", "try_out", "verify", "verify_baseline", "vet",
 ]  # fmt: skip

@@ -10,6 +10,8 @@ _MODIFY, _ATTRIB, _CLOSE_WRITE = 0x2, 0x4, 0x8
 _MOVED, _CREATE, _DELETE, _DELETE_SELF, _MOVE_SELF = 0xC0, 0x100, 0x200, 0x400, 0x800
 _OVERFLOW, _IGNORED, _DONT_FOLLOW, _IS_FOLDER = 0x4000, 0x8000, 0x2000000, 0x40000000
 _WATCHED = _MODIFY | _ATTRIB | _CLOSE_WRITE | _MOVED | _CREATE | _DELETE | _DELETE_SELF | _MOVE_SELF | _DONT_FOLLOW
+FIRST_OPEN = 0x20 | 0x80000000 | _DONT_FOLLOW
+"""Only the first time that a file is opened is told, so a program that opens it often cannot fill the queue."""
 
 
 class Watcher:
@@ -18,8 +20,8 @@ class Watcher:
     It watches files as well as folders, because a write through a hard link elsewhere reaches no folder of ours.
     """
 
-    def __init__(self, root: Path) -> None:
-        self._root = os.fsencode(root)
+    def __init__(self, root: Path, events: int = _WATCHED) -> None:
+        self._root, self._events = os.fsencode(root), events
         self._paths: dict[int, str] = {}
         self._libc = ctypes.CDLL(None, use_errno=True)
         start = getattr(self._libc, "inotify_init1", None)
@@ -36,7 +38,7 @@ class Watcher:
     def watch(self, name: str) -> None:
         if self.is_reliable:
             path = os.path.join(self._root, os.fsencode(name))
-            watch = self._libc.inotify_add_watch(self._descriptor, path, _WATCHED)
+            watch = self._libc.inotify_add_watch(self._descriptor, path, self._events)
             self._paths[watch] = name
             if watch < 0:
                 self.close()

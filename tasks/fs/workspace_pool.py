@@ -4,7 +4,7 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -60,6 +60,20 @@ class WorkspaceCopy:
                 _copy(changes.copied / name, self.path / name)
         if changes.written:
             write_files(self.path, changes.written)
+
+    def changed_files(self) -> Iterator[tuple[str, os.stat_result]]:
+        """Yield the regular files that may differ from the original's. No link is followed."""
+        self._look()
+        for name in _topmost(self._changed) if self._watcher.is_reliable and "" not in self._changed else [""]:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                status = (self.path / name).lstat()
+                inside = walk(self.path / name) if stat.S_ISDIR(status.st_mode) else ()
+                found = [(name, status), *((os.path.join(name, inner), each) for inner, each in inside)]
+                yield from ((path, each) for path, each in found if stat.S_ISREG(each.st_mode))
+
+    def had(self, name: str) -> bool:
+        """Return whether the original has this path."""
+        return os.path.lexists(self._original / name)
 
     def save(self, folder: Path) -> Overlay:
         """Copy what has changed into the folder, and return the overlay that applies it to another copy."""

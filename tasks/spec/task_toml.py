@@ -141,7 +141,7 @@ class Run(Table):
     memory: Annotated[Size, AfterValidator(_enough_memory)] = 2_000_000_000
     setup: Text | None = None
     build: Text | None = None
-    check: Text | None = None
+    check: Text | Literal[""] | None = None
     format: Text | None = None
     lint: Text | None = None
     profile: Text | bool = True

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from statistics import median
 from typing import NamedTuple
 
 from evidence_board.events import Progressed
@@ -34,6 +35,11 @@ class Comparison(NamedTuple):
         """Return the most bytes that the reference held in any run, and the candidate."""
         after, before = (round(max(run["peak_memory"] for run in runs)) for runs in self.metrics)
         return before, after
+
+    def untimed(self, name: str) -> tuple[float, float] | None:
+        """Return the reference's and the candidate's usual seconds for a step outside the clock of a call."""
+        ours, theirs = ([run[name] for run in runs if name in run] for runs in self.metrics)
+        return (median(theirs), median(ours)) if ours and theirs else None
 
 
 async def compare(

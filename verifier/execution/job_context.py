@@ -3,8 +3,8 @@
 import logging
 import os
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 
 import anyio
 
@@ -33,6 +33,10 @@ class JobContext:
         """The measured command is stopped for half of the time."""
         self.changed_outputs: dict[Case, str] | None = None
         """How the output has differed from the baseline's, on each case. None forbids any difference."""
+        self.watches_opens = False
+        """Each run finds out which of the workspace's files the command opens."""
+        self.shell: Mapping[str, str] = {}
+        """The variables of the user's shell, where the task is being made from a command that works there."""
         self.seals = 0
         """The run has been sealed this many times before. Each seal gets cases of its own."""
         self.report: Callable[[Progressed], None] = lambda progress: None
@@ -48,6 +52,14 @@ class JobContext:
         other = JobContext(self.prepared)
         other.changed_outputs = None if self.changed_outputs is None else dict(self.changed_outputs)
         return other
+
+    @contextmanager
+    def watching_opens(self) -> Iterator[None]:
+        self.watches_opens = True
+        try:
+            yield
+        finally:
+            self.watches_opens = False
 
     @property
     def has_spare_runs(self) -> bool:

@@ -30,8 +30,10 @@ async def judge(context: JobContext, case: Case, ours: RunOutput, baseline: RunO
     if rules.same_output and ours.digest == baseline.digest:
         return Judgement()
     if rules.same_output and not (rules.is_lenient or context.measure.times_calls):
-        found = in_text(ours.stdout.read_bytes(), baseline.stdout.read_bytes(), Tolerance())
-        raise OutputDiffers(found or "the files in $WAGGLE_OUTPUT differ")
+        if found := in_text(ours.stdout.read_bytes(), baseline.stdout.read_bytes(), Tolerance()):
+            raise OutputDiffers(found)
+        await _ask(context, case, ours, baseline, retry)  # It finds the place, in a process of its own.
+        raise OutputDiffers("the files that it writes differ")
     if not (rules.same_output or context.measure.times_calls):
         return await _ask(context, case, ours, baseline, retry)
     # A verdict sees the same output many times, and comparing it can take far longer than the calls did.

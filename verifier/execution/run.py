@@ -4,6 +4,7 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -12,12 +13,14 @@ from anyio import to_thread
 
 from tasks.errors import RefusedFile
 from tasks.fs.folders import Files, copy_folder, is_small, read_folder, require_regular, walk, write_files
-from tasks.fs.workspace_pool import Overlay
+from tasks.fs.opened import Opened, OpenedFiles
+from tasks.fs.workspace_pool import Overlay, WorkspaceCopy
 from tasks.sandbox.launcher.messages import Exit
 from tasks.units import show_size
 from verifier.execution.cases import Case, Split, files_of
 from verifier.execution.commands import CaseFiles, files_in, fresh_workspace, run_confined, run_trusted
 from verifier.execution.job_context import JobContext
+from verifier.execution.written_files import FOLDER, Varying, collect, stamps_of
 from verifier.faults import Invalid, Unjudged
 
 T = TypeVar("T")
@@ -34,9 +37,15 @@ class RunOutput:
     stdout: Path
     end: Exit
     digest: str
+    opened: Opened | None = None
+    """The workspace's files that it opened, if the context asked for that, and all were seen."""
+    varying: Varying = Varying()  # noqa: RUF009
+    """The written files that are not in `output`."""
 
 
-async def run_case(context: JobContext, built: Overlay, case: Case | None, folder: Path) -> RunOutput:
+async def run_case(
+    context: JobContext, built: Overlay, case: Case | None, folder: Path, varying: Varying | None = None
+) -> RunOutput:
     """Run the command on a case, or on no input, in a fresh copy of the built workspace and of that input."""
     spec = context.prepared.spec
     given, output, stdout = folder / "input", folder / "output", folder / "command.out"
@@ -48,7 +57,7 @@ async def run_case(context: JobContext, built: Overlay, case: Case | None, folde
     output.mkdir()
     files = CaseFiles(given, output, case.name if case and spec.judge.benchmarks else None)
     async with fresh_workspace(context, built) as workspace:
-        end = await run_confined(context, "command", spec.run.command, workspace.path, folder, None, files)
+        end, opened = await _run_in(context, workspace, folder, files, varying or Varying())
     if context.measure.times_calls:
         stdout.write_bytes(b"")  # It could have been printed after the clock had stopped.
     if spec.judge.same_output:
@@ -61,7 +70,29 @@ async def run_case(context: JobContext, built: Overlay, case: Case | None, folde
         raise Invalid("output", f"in its output, {problem}") from None
     if case:
         context.seconds["command"][-1] += await context.measure.after_command(case.name, case.source, output)
-    return RunOutput(output, stdout, end, digest)
+    return RunOutput(output, stdout, end, digest, opened, varying or Varying())
+
+
+async def _run_in(
+    context: JobContext, workspace: WorkspaceCopy, folder: Path, files: CaseFiles, varying: Varying
+) -> tuple[Exit, Opened | None]:
+    task = context.prepared.task
+    compares_files = task.spec.judge.same_output and not context.measure.times_calls
+    before = await to_thread.run_sync(stamps_of, workspace) if compares_files else {}
+    with ExitStack() as held:
+        watch = await to_thread.run_sync(OpenedFiles, workspace.path) if context.watches_opens else None
+        if watch:
+            held.callback(watch.close)
+        end = await run_confined(context, "command", task.spec.run.command, workspace.path, folder, None, files)
+        opened = await to_thread.run_sync(watch.so_far) if watch else None
+    if compares_files:
+        try:
+            if os.path.lexists(files.output / FOLDER):
+                raise RefusedFile(f"the name {FOLDER!r} is Waggle's own")
+            await to_thread.run_sync(collect, workspace, before, task.workspace, varying, files.output)
+        except (RefusedFile, PermissionError) as problem:
+            raise Invalid("output", f"in what it has written, {problem}") from None
+    return end, opened
 
 
 async def input_of(context: JobContext, case: Case) -> Path:

@@ -1,11 +1,9 @@
-"""Trims the champion to the smallest patch that keeps its gain, proves that patch, and orders it into commits."""
+"""Trims the champion to the submissions that bring its gain, proves that patch, and orders it into commits."""
 
 import math
 import time
-from collections import deque
 from collections.abc import Iterable, Sequence
-from itertools import groupby, pairwise
-from typing import Literal
+from itertools import pairwise
 
 import anyio
 from anyio import to_thread
@@ -15,22 +13,22 @@ from evidence_board import events as ev
 from evidence_board import snapshots
 from tasks.fs.folders import Files
 from tasks.units import show_duration
-from verifier.delivery.edits import applied
-from verifier.delivery.parts import Idea, Part, divide
+from verifier.delivery.ideas import Idea, may_go, merged
+from verifier.delivery.layout import without_layout
+from verifier.delivery.strays import stray_files, without
 from verifier.delivery.style import formatted, passes_lint
 from verifier.delivery.weighing import Weight, closeness, gain_over, is_sound, weigh
 from verifier.execution.job_context import JobContext
 from verifier.faults import ERRORS, ChampionFailed, Invalid, Unjudged, clip
 from verifier.jobs.verdict import verify
-from verifier.scoring.score import built_baseline
 
 WITHIN = 0.03
 """On a noisy metric, the delivery must be shown to lose at most this share against the champion."""
-_FOR_DROPPING, _FOR_CLOSENESS, _FOR_STEPS = 0.45, 0.15, 0.1
-"""These are shares of the job's time. The rest is for the verdict, the builds and the tests."""
-
-Why = Literal["no_gain", "too_small"]
-Reason = tuple[Why, Weight]
+_FOR_DROPPING = 0.45
+_FOR_CLOSENESS = 0.15
+_FOR_STEPS = 0.1
+"""Shares of the job's time. The rest is for the verdict, the builds and the tests."""
+_MOST_REPORTED = 100
 
 
 class Trimmer:
@@ -39,47 +37,70 @@ class Trimmer:
     def __init__(self, context: JobContext, champion: Files, seconds: float) -> None:
         self._context, self._champion, self._seconds = context, champion, seconds
         self._baseline = context.prepared.task.baseline
+        self._strays: list[str] = []
         self.result = ev.Delivered(snapshot=snapshots.pack(champion)[0], sandbox=context.prepared.sandbox.name)
         self.files: dict[str, Files] = {}
-        """This holds the files of each snapshot that the result may name."""
+        """The files of each snapshot that the result may name."""
 
     async def run(self, ideas: Sequence[Idea], worth: float, trial: int) -> None:
         reason = f"it took longer than its {show_duration(self._seconds)}; give a longer --trim-time"
         with anyio.move_on_after(self._seconds):
             try:
-                await self._deliver(ideas, worth, trial)
+                await self._deliver(list(ideas), worth, trial)
             except (Invalid, *ERRORS) as problem:
                 reason = clip(problem)
         if not self.result.steps:
             self.result = replace(self.result, reason=reason)
 
-    async def _deliver(self, ideas: Sequence[Idea], worth: float, trial: int) -> None:
+    async def _deliver(self, ideas: list[Idea], worth: float, trial: int) -> None:
         context = self._context
-        await built_baseline(context)
-        parts, layout = await to_thread.run_sync(divide, self._baseline, self._champion, ideas, abandon_on_cancel=True)
-        dropped = await self._drop(parts, worth)
-        # If the patch has lost too much, the edits whose use was unclear go back in.
-        surely = {part: found for part, found in dropped.items() if found[1].answer == "does_not"}
-        for attempt in [dropped] if surely == dropped else [dropped, surely]:
-            kept = [part for part in parts if part not in attempt]
-            files, is_formatted = await formatted(context, self._with(kept))
-            within = WITHIN * context.noisy + _asked_loss(attempt.values())
+        # After a conflict or a removal, the submissions may not add up to the champion. It then stays one piece.
+        is_divisible = merged(self._baseline, ideas) == self._champion
+        self._strays = await stray_files(context, self._champion)
+        dropped = await self._drop(ideas, worth) if is_divisible else {}
+        # If the patch has lost too much, the submissions whose use was unclear go back in.
+        surely = {idea: weight for idea, weight in dropped.items() if weight.answer == "does_not"}
+        may_retry = surely != dropped and _may_all_go(list(surely), ideas)
+        for attempt in [dropped, surely] if may_retry else [dropped]:
+            kept = [idea for idea in ideas if idea not in attempt]
+            untidy = merged(self._baseline, kept) or self._champion if attempt else self._champion
+            files, is_formatted, reformatted = await self._tidied(untidy)
+            within = WITHIN * context.noisy + (_loss(attempt.values()) if worth else 0)
             if files == self._champion or (gain := await self._closeness(files, within)):
                 break
         else:
             raise Unjudged(f"the trimmed patch was not shown to be within {within:.0%} of the champion")
-        result = replace(self.result, formatted=is_formatted)
+        result = replace(self.result, formatted=is_formatted, dropped=self._reports(attempt, worth, reformatted))
         if files != self._champion:
             verdict = await verify(context, files, self._baseline, trial, on_dev=True)
             if verdict.outcome != "better":
                 raise Unjudged(f"the trimmed patch is {verdict.outcome} against the baseline: {verdict.reason}")
             result = replace(result, verdict=verdict, within=within, against_champion=gain)
-        reports = [ev.Dropped(why=why, paths=part.paths, change=part.idea) for part, (why, _) in attempt.items()]
-        reports += [ev.Dropped(why="layout", paths=tuple(sorted({edit.path for edit in layout})))] if layout else []
-        self.result = replace(result, steps=(self._step(files, kept),), dropped=tuple(reports[:100]))
+        self.result = replace(result, steps=(self._step(files, kept),))
         if (passes := await passes_lint(context, files)) is not None:
             self.result = replace(self.result, lint="passes" if passes else "fails")
-        await self._order_into_steps(kept)
+        if is_divisible:
+            await self._order_into_steps(kept)
+
+    async def _drop(self, ideas: list[Idea], worth: float) -> dict[Idea, Weight]:
+        """Try the code without each submission that no kept one could depend on, the latest first."""
+        kept, dropped, whole = list(ideas), dict[Idea, Weight](), self._champion
+        end = time.monotonic() + _FOR_DROPPING * self._seconds
+        with anyio.move_on_after(_FOR_DROPPING * self._seconds):
+            for left, idea in reversed(list(enumerate(ideas, start=1))):
+                rest = [each for each in kept if each is not idea]
+                if not may_go(idea, kept) or not (files := merged(self._baseline, rest)):
+                    continue
+                weight = await weigh(self._context, whole, files, worth, (end - time.monotonic()) / (left + 1))
+                if weight.answer != "helps" and await is_sound(self._context, files):
+                    kept, whole, dropped[idea] = rest, files, weight
+        return dropped
+
+    async def _tidied(self, files: Files) -> tuple[Files, bool, list[str]]:
+        """Return the files as they are delivered, whether the formatter ran, and those that lost some layout."""
+        files = without(files, self._strays)
+        bare = await to_thread.run_sync(without_layout, self._baseline, files, abandon_on_cancel=True)
+        return *await formatted(self._context, bare), [path for path in sorted(files) if files[path] != bare[path]]
 
     async def _closeness(self, files: Files, within: float) -> ev.Gain | None:
         try:
@@ -88,54 +109,26 @@ class Trimmer:
             self.result = replace(self.result, failure=problem.cause.failure)
             raise
 
-    def _with(self, parts: Iterable[Part]) -> Files:
-        return applied(self._baseline, (edit for part in parts for edit in part.edits))
+    def _reports(self, dropped: Iterable[Idea], worth: float, reformatted: list[str]) -> tuple[ev.Dropped, ...]:
+        reports = [ev.Dropped(why="too_small" if worth else "no_gain", paths=i.paths, change=i.id) for i in dropped]
+        reports += [ev.Dropped(why="stray", paths=tuple(self._strays))] if self._strays else []
+        reports += [ev.Dropped(why="layout", paths=tuple(reformatted))] if reformatted else []
+        return tuple(reports[:_MOST_REPORTED])
 
-    async def _drop(self, parts: list[Part], worth: float) -> dict[Part, Reason]:
-        """Try the code without each idea that may be too small, and then without each part, the latest first.
-
-        A part that may mend another waits until the end, by when the other may be gone.
-        """
-        ideas = [list(same) for _, same in groupby(parts, key=lambda part: part.idea)] if worth else []
-        trials = deque([(some, worth) for some in reversed(ideas)] + [([part], 0.0) for part in reversed(parts)])
-        waiting, dropped = list[tuple[list[Part], float]](), dict[Part, Reason]()
-        end = time.monotonic() + _FOR_DROPPING * self._seconds
-        with anyio.move_on_after(_FOR_DROPPING * self._seconds):
-            while trials or waiting:
-                may_wait = bool(trials)
-                some, least = trials.popleft() if trials else waiting.pop()
-                some = [part for part in some if part not in dropped]
-                rest = [part for part in parts if part not in dropped and part not in some]
-                if any(part.may_mend(other) for part in some for other in rest):
-                    waiting += [(some, least)] * may_wait
-                elif some and rest:
-                    seconds = (end - time.monotonic()) / (len(trials) + len(waiting) + 2)
-                    dropped |= await self._try_without(some, rest, least, seconds)
-        return dropped
-
-    async def _try_without(
-        self, some: list[Part], rest: list[Part], least: float, seconds: float
-    ) -> dict[Part, Reason]:
-        without = self._with(rest)
-        weight = await weigh(self._context, self._with([*rest, *some]), without, least, seconds)
-        if weight.answer == "helps" or not await is_sound(self._context, without):
-            return {}
-        why: Why = "too_small" if least else "no_gain"
-        return {part: (why, weight if part is some[0] else weight._replace(loss=0)) for part in some}
-
-    def _step(self, files: Files, parts: Iterable[Part]) -> ev.Step:
+    def _step(self, files: Files, ideas: Iterable[Idea]) -> ev.Step:
         self.files[name := snapshots.pack(files)[0]] = files
-        return ev.Step(snapshot=name, changes=tuple(dict.fromkeys(part.idea for part in parts)))
+        return ev.Step(snapshot=name, changes=tuple(idea.id for idea in ideas))
 
-    async def _order_into_steps(self, parts: list[Part]) -> None:
-        """Make a step of each idea. One that does not pass the tests without the next shares a step with that."""
-        context, last = self._context, self.result.steps[-1].snapshot
-        steps, done = list[ev.Step](), 0
-        for count in (count for count in range(1, len(parts)) if parts[count - 1].idea != parts[count].idea):
-            files = (await formatted(context, self._with(parts[:count])))[0]
-            if await is_sound(context, files):
-                steps, done = [*steps, self._step(files, parts[done:count])], count
-        steps.append(self._step(self.files[last], parts[done:]))
+    async def _order_into_steps(self, ideas: list[Idea]) -> None:
+        """Make a step of each submission. One that does not pass the tests without the next shares a step with that."""
+        context, last = self._context, self.files[self.result.steps[-1].snapshot]
+        steps, done, before = list[ev.Step](), 0, self._baseline
+        for count, idea in enumerate(ideas[:-1], start=1):
+            files = (await self._tidied(merged(self._baseline, ideas[:count]) or before))[0]
+            if files not in (before, last) and not idea.was_invalid and await is_sound(context, files):
+                steps.append(self._step(files, ideas[done:count]))
+                done, before = count, files
+        steps.append(self._step(last, ideas[done:]))
         self.result = replace(self.result, steps=tuple(steps))
         line = [self._baseline, *(self.files[step.snapshot] for step in steps)] if steps[1:] else []
         for number, (earlier, later) in enumerate(pairwise(line)):
@@ -144,7 +137,11 @@ class Trimmer:
             self.result = replace(self.result, steps=tuple(steps))
 
 
-def _asked_loss(reasons: Iterable[Reason]) -> float:
-    """Return the share of the score that goes with the changes which the user finds too small."""
-    losses = [weight.loss for why, weight in reasons if why == "too_small"]
-    return math.ceil(1000 * (math.prod(1 + loss for loss in losses) - 1)) / 1000
+def _may_all_go(dropped: list[Idea], ideas: list[Idea]) -> bool:
+    kept = [idea for idea in ideas if idea not in dropped]
+    return all(may_go(idea, [each for each in ideas if each is idea or each in kept]) for idea in dropped)
+
+
+def _loss(weights: Iterable[Weight]) -> float:
+    """Return the share of the score that goes with the submissions which the user finds too small."""
+    return math.ceil(1000 * (math.prod(1 + weight.loss for weight in weights) - 1)) / 1000

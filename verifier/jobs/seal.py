@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from evidence_board import events as ev
+from evidence_board.results.account import UNTIMED
 from evidence_board.state import deadlines
 from tasks.fs.folders import Files
 from verifier import statistics
@@ -79,23 +80,13 @@ async def _against_baseline(champion: Side, split: Split, size: SealSize | None)
         cases=len(cases),
         worse=_worse_cases(cases, runs, context.goal),
         peak_memory=runs.peak_memory,
-        untimed=_untimed(runs) if context.measure.times_calls else {},
+        untimed={name: both for name in UNTIMED if context.measure.times_calls and (both := runs.untimed(name))},
         reason=context.measure.objection_to_gain(*runs.metrics),
     )
 
 
 def _no_score(baseline: float | None, reason: str) -> ev.Comparison:
     return ev.Comparison(baseline=baseline, champion=None, reason=clip(reason))
-
-
-def _untimed(runs: Comparison) -> dict[str, tuple[float, float]]:
-    """Return the baseline's and the champion's seconds for what lies outside the clock of a call."""
-    ours, theirs = runs.metrics
-    return {
-        name: (statistics.mean([run[name] for run in theirs]), statistics.mean([run[name] for run in ours]))
-        for name in ("start_up", "first_call")
-        if name in theirs[0]
-    }
 
 
 def _worse_cases(cases: Sequence[Case], runs: Comparison, goal: ev.Goal) -> dict[str, ev.Gain]:

@@ -1,10 +1,13 @@
 """Breaks editable files on purpose, to find out whether an edit to them would run."""
 
+import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
+from tasks.fs.folders import Files
 from verifier.execution.build import build
 from verifier.faults import Invalid, Unjudged
 from verifier.qualification.problem import Baseline, Problem, Refused
@@ -17,18 +20,49 @@ MOST_SECONDS = 30
 # No language, and no data format, accepts this.
 _BROKEN = b"\x01 )]} broken on purpose, to see that an edit would run\nexit 1\n"
 _NOT_CODE = ("", ".md", ".rst", ".txt", ".pyi", ".typed", ".html")
+_IN_THE_BACKGROUND = re.compile(r"(?<![&>|<])&(?!&)")
+UNWATCHED = "this machine cannot watch which files the command opens, so nothing shows that it runs what was built"
+MORE_WATCHES = "raise the sysctls fs.inotify.max_user_watches, max_user_instances and max_queued_events"
 
 
-async def edits_do_not_run(baseline: Baseline) -> None:
-    """Break every editable file, and refuse the task if the result stays the same."""
-    if (seconds := await _break(baseline, baseline.context.prepared.task.baseline)) is not None:
-        baseline.seconds_before_its_code = seconds
-        return
-    feedback = baseline.runs[0].feedback
-    raise Refused(
+class _Noticed(NamedTuple):
+    by_the_build: bool = False
+    seconds: float = 0.0
+    """The command ran for this long before it crashed, if it did."""
+
+
+def broken(files: Files, names: Iterable[str]) -> Files:
+    return {**files, **{name: (_BROKEN, files[name][1]) for name in names}}
+
+
+async def edits_do_not_run(baseline: Baseline) -> Problem | None:
+    """Break every editable file, and refuse the task unless the timed run notices.
+
+    A build that fails shows only that the files are compiled. The run must then open something that the build made.
+    """
+    context, opened = baseline.context, baseline.runs[0].opened
+    task = context.prepared.task
+    noticed = await _break(baseline, task.baseline)
+    if noticed is None:
+        raise _not_run(baseline, "it gives the same result when every editable file is broken")
+    baseline.seconds_before_its_code = noticed.seconds
+    if not noticed.by_the_build:
+        return None
+    if opened is None:
+        raise Refused("cannot_measure", UNWATCHED, MORE_WATCHES)
+    if not any(name in task.baseline or name not in task.workspace for name in opened):
+        raise _not_run(baseline, "the command opens no editable file, and none that the build makes")
+    return None
+
+
+def _not_run(baseline: Baseline, sign: str) -> Refused:
+    command, feedback = baseline.context.prepared.spec.run.command, baseline.runs[0].feedback
+    if _IN_THE_BACKGROUND.search(command):
+        cause = f"{sign}, since `&` sends the command to the background, as `&>` does in /bin/sh"
+        return Refused("in_the_background", cause, "write `> FILE 2>&1` for `&>`, or end the command with `wait`")
+    return Refused(
         "edits_do_not_run",
-        "it gives the same result when every editable file is broken, so an edit would never run. An installed or "
-        "prebuilt copy is probably used instead",
+        f"{sign}, so an edit would never run. An installed or prebuilt copy is probably used instead",
         "make [run] command use the workspace's files (for a package in a subfolder, env = { PYTHONPATH = "
         '"that/folder" }), and give compiled code a [run] build.'
         + (f" The judge's feedback may show that the baseline fails too:\n{feedback}" if feedback else ""),
@@ -67,16 +101,20 @@ def _grouped(names: Iterable[str], key: Callable[[PurePosixPath], str]) -> list[
     return sorted(groups.values(), key=len, reverse=True)
 
 
-async def _break(baseline: Baseline, names: Iterable[str]) -> float | None:
-    """Return None if breaking the files changes nothing, and otherwise the seconds until a crash, or 0."""
+async def _break(baseline: Baseline, names: Iterable[str]) -> _Noticed | None:
+    """Return None if breaking the files changes nothing."""
     files, runs, trial = baseline.context.prepared.task.baseline, baseline.runs, baseline.context.aside()
     trial.keeps_to_blocks = False
     try:
-        built = await build(trial, {**files, **{name: (_BROKEN, files[name][1]) for name in names}})
+        built = await build(trial, broken(files, names))
+    except Invalid:
+        return _Noticed(by_the_build=True)
+    try:
         result = await score(trial, built, "hidden")
     except (Invalid, Unjudged) as problem:
-        return trial.seconds["command"][-1] if isinstance(problem, Invalid) and problem.failure == "crash" else 0.0
+        has_crashed = isinstance(problem, Invalid) and problem.failure == "crash"
+        return _Noticed(seconds=trial.seconds["command"][-1] if has_crashed else 0.0)
     for seen, now in (({run.value for run in runs}, result.value), ({run.digests for run in runs}, result.digests)):
         if len(seen) == 1 and now not in seen:
-            return 0.0  # The files are data: anything is valid, but it does change the result.
+            return _Noticed()  # The files are data: anything is valid, but it does change the result.
     return None

@@ -8,7 +8,16 @@ from tasks.fs.workspace_pool import Overlay
 from verifier.execution.job_context import JobContext
 from verifier.scoring.score import Score
 
-Fatal = Literal["baseline_fails", "cannot_measure", "hidden_path", "output_varies", "edits_do_not_run"]
+Fatal = Literal[
+    "baseline_fails",
+    "cannot_measure",
+    "hidden_path",
+    "output_varies",
+    "edits_do_not_run",
+    "in_the_background",
+    "dropped_variable",
+    "unchecked",
+]
 """After one of these, no measurement would mean anything."""
 Doubt = Literal[
     "weak_trust",
@@ -16,6 +25,7 @@ Doubt = Literal[
     "same_inputs",
     "score_varies",
     "no_output",
+    "varying_files",
     "lax_judge",
     "dead_files",
     "too_short",

@@ -11,12 +11,17 @@ from verifier.qualification.held_out import nothing_held_out, same_inputs
 from verifier.qualification.live_edits import dead_files, edits_do_not_run
 from verifier.qualification.problem import Baseline, Problem, Refused
 from verifier.qualification.repeated_runs import run_baseline, score_varies
+from verifier.qualification.result_counts import unchecked_result, varying_files
+from verifier.qualification.variables import dropped_variables
 from verifier.qualification.wrong_outputs import lax_judge, weak_trust
 
 Guard = Callable[[Baseline], Awaitable[Problem | None]]
 
 _GUARDS: tuple[Guard, ...] = (
     edits_do_not_run,
+    dropped_variables,
+    unchecked_result,
+    varying_files,
     weak_trust,
     nothing_held_out,
     score_varies,
@@ -27,7 +32,6 @@ _GUARDS: tuple[Guard, ...] = (
     fixed_time,
     busy_machine,
 )
-_OF_EDITABLE_FILES = (edits_do_not_run, dead_files)
 
 
 class Qualification(NamedTuple):
@@ -44,7 +48,7 @@ async def qualify(context: JobContext, is_edited: bool = True) -> Qualification:
         if prepared.sandbox.confines and (hidden := hidden_paths.named_and_hidden(prepared.spec.run, prepared.sandbox)):
             raise Refused("hidden_path", hidden)
         baseline = await run_baseline(context)
-        found = [await guard(baseline) for guard in _GUARDS if is_edited or guard not in _OF_EDITABLE_FILES]
+        found = [await guard(baseline) for guard in _GUARDS if is_edited or guard is not dead_files]
     except Refused as refused:
         return Qualification([refused.problem])
     except (Invalid, *ERRORS) as failure:

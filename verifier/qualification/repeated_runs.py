@@ -45,10 +45,11 @@ async def _first_run(context: JobContext) -> Score:
         with suppress(Invalid, *ERRORS):  # It fails again when its score is needed.
             await baseline_score(context, "dev")
 
-    async with task_group() as tasks:
-        if context.runs_at_once > 1:
-            tasks.start_soon(dev)
-        return await baseline_score(context, "hidden")
+    with context.watching_opens():
+        async with task_group() as tasks:
+            if context.runs_at_once > 1:
+                tasks.start_soon(dev)
+            return await baseline_score(context, "hidden")
 
 
 async def _more_runs(context: JobContext, built: Overlay) -> list[Score]:

@@ -9,6 +9,7 @@ from evidence_board.events import is_better
 from evidence_board.results.account import WEAK_TRUST
 from tasks.fs.folders import scratch
 from tasks.same_output.spoil import SPOILERS
+from tasks.spec.task_toml import Spec
 from verifier.execution.cases import Case
 from verifier.execution.commands import files_in
 from verifier.execution.job_context import JobContext
@@ -30,12 +31,9 @@ async def lax_judge(baseline: Baseline) -> Problem | None:
     context = baseline.context
     spec, case = context.prepared.spec, context.cases("dev")[0]
     right = await baseline_output(context, case)
-    if await _accepts(context, case, right, None):
-        if spec.judge.same_output:
-            cause = "the baseline prints and writes nothing that counts, so doing nothing is valid"
-            return Problem("no_output", cause, "print its results")
+    if await accepts_nothing(context, case):
         cause = "the judge accepts an empty output, so doing nothing is valid"
-        return Problem("lax_judge", cause, "make it answer `invalid` for that")
+        return None if is_ours_to_check(spec) else Problem("lax_judge", cause, "make it answer `invalid` for that")
     if not context.has_spare_runs or spec.judge.trust == "weak":
         return None
     accepted = [name for name, spoil in SPOILERS.items() if await _accepts(context, case, right, spoil)]
@@ -51,6 +49,15 @@ async def lax_judge(baseline: Baseline) -> Problem | None:
     if spec.judge.same_output:
         cure = "see that the output depends on the input, and lower any tolerance"
     return Problem("lax_judge", f"the judge accepts {', and '.join(accepted)}", cure)
+
+
+def is_ours_to_check(spec: Spec) -> bool:
+    """Return whether the task has no judge of its own: its goal is the same output, or it times a suite."""
+    return spec.judge.same_output or bool(spec.judge.benchmarks)
+
+
+async def accepts_nothing(context: JobContext, case: Case) -> bool:
+    return await _accepts(context, case, await baseline_output(context, case), None)
 
 
 async def _accepts(context: JobContext, case: Case, source: RunOutput, spoil: Spoiler | None) -> bool:

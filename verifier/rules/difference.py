@@ -50,21 +50,20 @@ class Difference(Rule):
         return "same" if self._saves_over(-self._within) and self._saves_under(self._within) else "cannot_tell"
 
     @property
-    def is_too_slow(self) -> bool:
-        return self._max_slowdown is not None and self._saves_under(-max(self._max_slowdown, self._least))
+    def is_fast_enough(self) -> bool | None:
+        """Return whether it is proved to be within `max_slowdown`, or beyond it, or None if neither is."""
+        if self._max_slowdown is None:
+            return True
+        return self._side_of(-max(self._max_slowdown, self._least))
 
     @property
-    def gains_enough(self) -> bool:
-        return self._min_gain is None or self._saves_over(max(self._min_gain, self._least))
+    def gains_enough(self) -> bool | None:
+        """Return whether it is proved to save `min_gain`, or to save less, or None if neither is."""
+        return True if self._min_gain is None else self._side_of(max(self._min_gain, self._least))
 
     @property
     def _is_decided(self) -> bool:
-        if (outcome := self.outcome) == "cannot_tell":
-            return False
-        most = self._max_slowdown
-        knows_the_slowdown = most is None or self.is_too_slow or self._saves_over(-max(most, self._least))
-        knows_the_gain = self.gains_enough or outcome != "faster" or self._saves_under(self._min_gain or 0)
-        return knows_the_slowdown and knows_the_gain
+        return self.outcome != "cannot_tell" and None not in (self.is_fast_enough, self.gains_enough)
 
     @property
     def _is_about_to_be_decided(self) -> bool:
@@ -72,6 +71,11 @@ class Difference(Rule):
         always_wins = all(pair.candidate < _CLEAR_WIN * pair.reference for pair in self.pairs)
         always_loses = all(pair.reference < _CLEAR_WIN * pair.candidate for pair in self.pairs)
         return len(self.pairs) < (_ENOUGH_IN_A_ROW if always_wins or always_loses else FEWEST_FOR_AN_INTERVAL)
+
+    def _side_of(self, share: float) -> bool | None:
+        if self._saves_over(share):
+            return True
+        return False if self._saves_under(share) else None
 
     def _saves_over(self, share: float) -> bool:
         return self._holds(share, less=False)

@@ -7,20 +7,26 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import anyio
+from anyio import to_thread
 
 from evidence_board import snapshots
 from tasks.fs.folders import Files, scratch
+from tasks.fs.opened import Opened
 from tasks.fs.workspace_pool import Overlay
 from tasks.measure.base import Observed
+from tasks.same_output.compare import Tolerance
 from tasks.spec.task_toml import parse_bound
 from verifier.execution.build import build
 from verifier.execution.cases import Case, Split
 from verifier.execution.job_context import ACTIVITY, JobContext
 from verifier.execution.judge import Judgement, judge
 from verifier.execution.run import RunOutput, run_case
+from verifier.execution.written_files import Varying, names_in, varying_between
 from verifier.faults import Invalid, MachinePaused, OutputDiffers, Unjudged, clip
 from verifier.statistics import mean
 
+_PAST_A_SECOND = 1.05
+"""Two runs start this far apart, so that a date in a file differs."""
 _LARGEST_MARGIN = 0.9
 """A margin of 1 would ask for a time below zero."""
 
@@ -36,6 +42,8 @@ class Score:
     """The hashes of each case's output."""
     values: tuple[float, ...]
     """The scores of each case."""
+    opened: Opened | None = None
+    """The workspace's files that any case opened, if that is known."""
 
 
 async def built_baseline(context: JobContext) -> Overlay:
@@ -55,12 +63,24 @@ async def kept_build(context: JobContext, files: Files) -> Overlay:
 
 
 async def baseline_output(context: JobContext, case: Case) -> RunOutput:
-    """Return the baseline's output for the case. It is made once, and kept for later jobs."""
+    """Return the baseline's output for the case. It is made once, and kept for later jobs.
+
+    If it writes files in its workspace, a second run shows which of them vary.
+    """
 
     async def make() -> RunOutput:
-        return await run_case(
-            context, await built_baseline(context), case, Path(tempfile.mkdtemp(dir=context.prepared.folder))
-        )
+        first = await run()
+        if not names_in(first.output):
+            return first
+        await anyio.sleep(max(_PAST_A_SECOND - first.end.wall_time, 0))
+        rules = context.prepared.spec.judge
+        tolerance = Tolerance(rules.tolerance, rules.absolute_tolerance, rules.ignore_lines)
+        varying = await to_thread.run_sync(varying_between, first.output, (await run()).output, tolerance)
+        return await run(varying) if varying.names else first
+
+    async def run(varying: Varying | None = None) -> RunOutput:
+        folder = Path(tempfile.mkdtemp(dir=context.prepared.folder))
+        return await run_case(context, await built_baseline(context), case, folder, varying)
 
     return await context.prepared.once(("product", case), make)
 
@@ -108,7 +128,9 @@ def combine(context: JobContext, cases: Sequence[Case], scores: Sequence[Score])
     notes = [(case.name, each.feedback) for case, each in zip(cases, scores, strict=True) if each.feedback]
     feedback = "\n".join(f"case {name}: {note}" if len(cases) > 1 else note for name, note in notes)
     value = geometric_mean(values) if spec.metric.aggregate == "geomean" else mean(values)
-    return Score(value, metrics, clip(feedback), tuple(each.digests[0] for each in scores), tuple(values))
+    is_known = all(each.opened is not None for each in scores)
+    opened = {name: digest for each in scores for name, digest in (each.opened or {}).items()} if is_known else None
+    return Score(value, metrics, clip(feedback), tuple(each.digests[0] for each in scores), tuple(values), opened)
 
 
 async def score_within_limits(context: JobContext, built: Overlay, split: Split) -> Score:
@@ -150,7 +172,7 @@ async def _score_case(context: JobContext, built: Overlay | None, case: Case, or
             raise
         raise Unjudged(f"the baseline fails on {case.split} case {case.name}: {problem}") from None
     with scratch(context.prepared.folder) as folder:
-        output = baseline if built is None else await run_case(context, built, case, folder)
+        output = baseline if built is None else await run_case(context, built, case, folder, baseline.varying)
         if case in (oracle.changed_outputs or {}):
             return _score_of(context, output, Judgement())
         try:
@@ -176,7 +198,7 @@ def _score_of(context: JobContext, output: RunOutput, judgement: Judgement) -> S
     if context.prepared.spec.metric.aggregate == "geomean" and value <= 0:
         raise Invalid("rejected", f"a geometric mean needs scores above zero, and one is {value}")
     metrics = {**judgement.metrics, **context.measure.side_metrics(observed), "peak_memory": end.peak_memory}
-    return Score(value, metrics, judgement.feedback, (output.digest,), (value,))
+    return Score(value, metrics, judgement.feedback, (output.digest,), (value,), output.opened)
 
 
 async def margin_over(context: JobContext, reference: float) -> float:

@@ -19,7 +19,7 @@ from tasks.sandbox.registry import find_sandbox
 from tasks.spec.load import Task
 from tasks.spec.task_toml import Spec
 from verifier.analysis.hot_spots import as_flame
-from verifier.delivery.parts import Idea
+from verifier.delivery.ideas import Idea
 from verifier.execution.job_context import JobContext, open_job_context
 from verifier.execution.prepared_task import PreparedTask, prepare_task
 from verifier.execution.run import inputs_of

@@ -1,5 +1,6 @@
 """Implements `waggle init`, which writes a task and verifies its baseline."""
 
+import os
 import re
 import shlex
 import subprocess
@@ -59,13 +60,13 @@ def create(task: Path, source: Path | None, options: ProjectOptions, settings: S
     else:
         write_files(task, _starter())
     show("\n".join([f"Wrote the task to {task}.", *(_remarks(draft) if draft else ()), "Verifying its baseline."]))
-    loaded, verdict = judge(str(task), None, settings)
+    loaded, verdict = judge(str(task), None, settings, shell=os.environ)
     if draft and (key := _failed_guess(draft, verdict)):
         # The project may not need what was guessed for it, and its tests may need more than a sandbox has.
         run = changed(draft.run, check=None) if key == "check" else changed(draft.run, setup=None, build=None)
         replace(draft, run=run).write_toml(task)
         show(f"The --{key} that was chosen fails. Verifying the baseline without it.")
-        if (without := judge(str(task), None, settings))[1].outcome == "not_better":
+        if (without := judge(str(task), None, settings, shell=os.environ))[1].outcome == "not_better":
             warn(f"the task has no `{key}`; give it one that works. The one that was chosen failed: {verdict.reason}")
             loaded, verdict = without
         else:

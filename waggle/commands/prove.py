@@ -14,15 +14,17 @@ from waggle.config.settings import Settings
 from waggle.console import show, show_json
 from waggle.errors import BadInput
 from waggle.launch import preflight
-from waggle.prove.measure import HeadIsInvalid, Measured, measure
+from waggle.prove import gate
+from waggle.prove.measure import HeadIsInvalid, measure
 from waggle.prove.question import Question, overall
 from waggle.prove.report import Proof, Side, as_json, as_markdown, as_text
 from waggle.prove.revisions import read_revisions
 from waggle.prove.sides import make_sides
 from waggle.scaffold.options import checked
-from waggle.scaffold.sources import some_of
 from waggle.scaffold.trial import TrialFailed
 from waggle.terminal.progress import working
+
+_EXIT_STATUS = {None: 0, "passed": 0, "failed": 1, "undecided": 3}
 
 
 def prove(
@@ -35,7 +37,7 @@ def prove(
     markdown: Path | None,
     json: bool,
 ) -> int:
-    """Return the exit status: 1 if the change is invalid or a gate has failed, and otherwise 0."""
+    """Return the exit status: 1 if the change is invalid or fails a gate, 3 if a gate is undecided, else 0."""
     if json and markdown == Path("-"):
         raise BadInput("--json and --markdown - both want standard output; give --markdown a file.")
     if markdown and markdown != Path("-"):
@@ -48,7 +50,7 @@ def prove(
     if markdown and markdown != Path("-"):
         with open(markdown, "a", encoding="utf-8") as file:
             file.write(as_markdown(proof))
-    return int(proof.outcome == "invalid" or proof.gate == "failed")
+    return 1 if proof.outcome == "invalid" else _EXIT_STATUS[proof.gate]
 
 
 def _prove(
@@ -82,23 +84,16 @@ def _prove(
     )
     try:
         with working("Proving"):
-            results, doubts = anyio.run(measure, sides, options.call or options.command or "", question, sandbox)
-        rows = tuple(each.row for each in results)
-        proof = replace(proof, outcome=overall([row.outcome for row in rows]), benchmarks=rows)
-        proof = replace(proof, notes=(*proof.notes, *(f"{each[0].upper()}{each[1:]}." for each in doubts)))
-        if question.max_slowdown is not None or question.min_gain is not None:
-            reason = _why_the_gate_fails(question, results)
-            proof = replace(proof, gate="failed" if reason else "passed", reason=reason)
+            measurement = anyio.run(measure, sides, options.call or options.command or "", question, sandbox)
+        rows = tuple(each.row for each in measurement.benchmarks)
+        notes = *proof.notes, *(f"{each[0].upper()}{each[1:]}." for each in measurement.doubts)
+        outcome = "same" if measurement.why_the_same else overall([row.outcome for row in rows])
+        proof = replace(proof, outcome=outcome, reason=measurement.why_the_same, benchmarks=rows, notes=notes)
+        if question.has_a_gate:
+            answer, reason = gate.decide(question, measurement, proof.account)
+            proof = replace(proof, gate=answer, reason="; ".join(filter(None, [reason, proof.reason])))
     except HeadIsInvalid as problem:
         proof = replace(proof, reason=str(problem))
     except (*ERRORS, *MACHINE_ERRORS) as problem:
         raise BadInput(f"this machine could not measure it: {problem}") from None
     return replace(proof, seconds=round(time.monotonic() - began, 1))
-
-
-def _why_the_gate_fails(question: Question, results: Sequence[Measured]) -> str:
-    if slow := [each.row.name for each in results if each.rule.is_too_slow]:
-        return f"proved over {100 * (question.max_slowdown or 0):g}% slower: {some_of(slow)}"
-    if not any(each.rule.gains_enough for each in results):
-        return f"nothing is proved to take {100 * (question.min_gain or 0):g}% less time"
-    return ""

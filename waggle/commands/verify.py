@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
@@ -54,7 +55,14 @@ def verify(name: str, candidate: Path | None, settings: Settings, json: bool, in
     return report(task, verdict, of_baseline=candidate is None, json=json)
 
 
-def judge(name: str, candidate: Path | None, settings: Settings, inputs: str | None = None) -> tuple[Task, Verdict]:
+def judge(
+    name: str,
+    candidate: Path | None,
+    settings: Settings,
+    inputs: str | None = None,
+    shell: Mapping[str, str] | None = None,
+) -> tuple[Task, Verdict]:
+    """`shell` has the user's variables, if the task has just been made from commands that work with them."""
     source = find_task(name)
     with working("Reading the task"):
         task = load_task(source)
@@ -65,7 +73,7 @@ def judge(name: str, candidate: Path | None, settings: Settings, inputs: str | N
         files = _candidate(task, candidate) if candidate else None
     except RefusedFile as problem:
         return task, Verdict(outcome="invalid", failure="snapshot", reason=str(problem), sandbox=sandbox.name)
-    return task, anyio.run(verdict_on, task, files, secrets.token_bytes(32), sandbox)
+    return task, anyio.run(verdict_on, task, files, secrets.token_bytes(32), sandbox, shell)
 
 
 def report(task: Task, verdict: Verdict, of_baseline: bool, json: bool = False) -> int:
@@ -81,9 +89,12 @@ def report(task: Task, verdict: Verdict, of_baseline: bool, json: bool = False) 
     return EXIT_STATUS[verdict.outcome]
 
 
-async def verdict_on(task: Task, candidate: Files | None, secret: bytes, sandbox: Sandbox) -> Verdict:
+async def verdict_on(
+    task: Task, candidate: Files | None, secret: bytes, sandbox: Sandbox, shell: Mapping[str, str] | None = None
+) -> Verdict:
     """Verify the baseline, and then the candidate against it if there is one."""
     async with api.open_task(task, secret, sandbox) as context:
+        context.shell = shell or {}
         try:
             with working("Verifying the baseline"):
                 baseline = await api.verify_baseline(context)

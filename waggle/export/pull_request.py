@@ -140,8 +140,9 @@ def _trimming(state: RunState, spec: Spec, result: Delivered) -> dict[str, str]:
         facts["Style"] = "; ".join(tools)
     whys = [each.why for each in result.dropped]
     left_out = {
-        f"{counted(whys.count('no_gain'), 'edit')} that showed no gain": "no_gain" in whys,
-        f"{counted(whys.count('too_small'), 'edit')} worth under {state.plan.worth:.1%}": "too_small" in whys,
+        f"{counted(whys.count('no_gain'), 'submission')} that showed no gain": "no_gain" in whys,
+        f"{counted(whys.count('too_small'), 'submission')} worth under {state.plan.worth:.1%}": "too_small" in whys,
+        "new files that nothing refers to": "stray" in whys,
         "reformatting": "layout" in whys,
     }
     if whys:

@@ -1,8 +1,9 @@
 """Qualifies the base, and then compares the head with it until each benchmark has its answer."""
 
+import os
 import secrets
-from collections.abc import Sequence
-from contextlib import AsyncExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import AsyncExitStack, contextmanager
 from typing import NamedTuple
 
 from evidence_board.concurrency import map_concurrently
@@ -11,16 +12,30 @@ from tasks.sandbox.base import Sandbox
 from verifier import api
 from waggle.errors import BadInput
 from waggle.prove.question import ERROR_RATE, Question
+from waggle.prove.reach import Reach, reach
 from waggle.prove.report import Benchmark
 from waggle.prove.sides import Sides
+from waggle.scaffold.sources import some_of
 
 _ALLOW = "--allow-changed-output"
 _CURES = {
     "baseline_fails": "mend it, or give another --build or --check",
     "output_varies": f"add --ignore-lines REGEX, or {_ALLOW}",
     "fixed_time": "give it a fixed amount of work, or name a benchmark suite with --suite",
+    "unchecked": "have the command print its results, name tests that cover it with --check, or accept that with "
+    "--check ''",
+    "edits_do_not_run": "have the command use the project's own files (for a package in a subfolder, --env "
+    "PYTHONPATH=that/folder), and give compiled code a --build. If the command names the very program that has "
+    "changed, add --benchmark ''",
 }
 """Advice in the words of `prove`, where the verifier's own speaks of task.toml."""
+_WORDS = {
+    "the baseline": "the base",
+    "every editable file": "all of the project's code",
+    "no editable file": "none of the project's code",
+    "an edit would never run": "a change would not be measured",
+    "it gives": "the benchmark gives",
+}
 _NOT_ABOUT_A_PROOF = ("nothing_held_out", "same_inputs", "weak_trust", "busy", "too_short")
 """These problems matter only to agents, or are told in another way."""
 
@@ -34,33 +49,60 @@ class Measured(NamedTuple):
     rule: api.Difference
 
 
-async def measure(sides: Sides, name: str, question: Question, sandbox: Sandbox) -> tuple[list[Measured], list[str]]:
-    """Return the benchmarks, and any reasons to doubt them. `name` is for a task that has no suite."""
+class Measurement(NamedTuple):
+    benchmarks: list[Measured]
+    doubts: list[str]
+    why_the_same: str = ""
+    """Set if nothing had to be timed."""
+
+
+async def measure(sides: Sides, name: str, question: Question, sandbox: Sandbox) -> Measurement:
+    """`name` is the benchmark's, for a task that has no suite."""
     secret = secrets.token_bytes(32)
     async with AsyncExitStack() as held:
         base = await held.enter_async_context(api.open_task(sides.base, secret, sandbox))
         head = tested = await held.enter_async_context(api.open_task(sides.head, secret, sandbox))
         if sides.head_as_it_is != sides.head:
             tested = await held.enter_async_context(api.open_task(sides.head_as_it_is, secret, sandbox))
-        base.changed_outputs = {} if question.allows_changed_output else None
+        base.shell, base.changed_outputs = os.environ, {} if question.allows_changed_output else None
         problems, baseline = await api.qualify(base, is_edited=False)
         if baseline is None:
             raise _refusal(problems[0])
-        try:
-            results = await _compare(
-                api.Revision(head, tested, base), api.Side(base), _benchmarks(base, name), question
-            )
-        except api.OutputDiffers as differs:
-            which = differs.case if base.prepared.spec.judge.benchmarks else name
-            raise HeadIsInvalid(
-                f"the output of {which} has changed: {differs.how}. If that is meant, add {_ALLOW}."
-            ) from None
-        except api.Invalid as problem:
-            raise HeadIsInvalid(str(problem)) from None
-        except api.ReferenceFailed as problem:
-            raise _refusal(api.explain(base, problem.cause)) from None
         doubts = [_in_our_words(each) for each in problems if each.kind not in _NOT_ABOUT_A_PROOF]
-        return results, [*doubts, *filter(None, [base.load.warning()])]
+        new, old, benchmarks = api.Revision(head, tested, base), api.Side(base), _benchmarks(base, name)
+        with _in_words_of_a_proof(base, name):
+            with head.watching_opens():  # This first run also warms the head up.
+                first = await api.vet(new, old, [case for cases in benchmarks.values() for case in cases])
+            opened = first.opened if first else None
+            api.require_variables(base, sides.head, opened)
+            seen = reach(sides.base, sides.head, baseline.runs[0].opened, opened)
+            if seen and seen.why_the_same:
+                return Measurement([], doubts, seen.why_the_same)
+            results = await _compare(new, old, benchmarks, question)
+        return Measurement(results, [*doubts, *filter(None, [_not_run(seen), base.load.warning()])])
+
+
+@contextmanager
+def _in_words_of_a_proof(base: api.JobContext, name: str) -> Iterator[None]:
+    try:
+        yield
+    except api.OutputDiffers as differs:
+        which = differs.case if base.prepared.spec.judge.benchmarks else name
+        raise HeadIsInvalid(
+            f"the output of {which} has changed: {differs.how}. If that is meant, add {_ALLOW}."
+        ) from None
+    except api.Invalid as problem:
+        raise HeadIsInvalid(str(problem)) from None
+    except api.ReferenceFailed as problem:
+        raise _refusal(api.explain(base, problem.cause)) from None
+    except api.Refused as refused:
+        raise _refusal(refused.problem) from None
+
+
+def _not_run(seen: Reach | None) -> str:
+    if seen is None:
+        return "this machine could not watch which of the changed files were run"
+    return f"the benchmark never ran these changed files: {some_of(list(seen.not_run))}" if seen.not_run else ""
 
 
 def _benchmarks(base: api.JobContext, name: str) -> dict[str, list[api.Case]]:
@@ -86,7 +128,6 @@ async def _compare(
         undecided.remove(name)
         return Measured(_row(name, rule, runs, _changed_output(base.context, benchmarks[name])), rule)
 
-    await api.vet(head, base, [case for cases in benchmarks.values() for case in cases])  # This warms the head up.
     return await map_concurrently(one, benchmarks, len(benchmarks))
 
 
@@ -101,6 +142,7 @@ def _row(name: str, rule: api.Difference, runs: api.Comparison, changed_output: 
         pairs=len(rule.pairs),
         peak_memory=runs.peak_memory,
         changed_output=changed_output,
+        start_up=runs.untimed("start_up"),
     )
 
 
@@ -110,13 +152,15 @@ def _changed_output(base: api.JobContext, cases: Sequence[api.Case]) -> str:
 
 
 def _in_our_words(problem: api.Problem) -> str:
-    return str(problem._replace(cure=_CURES.get(problem.kind, problem.cure)))
+    cause = problem.cause
+    for theirs, ours in _WORDS.items():
+        cause = cause.replace(theirs, ours)
+    return str(problem._replace(cause=cause, cure=_CURES.get(problem.kind, problem.cure)))
 
 
 def _refusal(problem: api.Problem) -> BadInput:
-    if problem.kind == "output_varies":
-        return BadInput(f"{_in_our_words(problem).replace('baseline', 'base', 1)}.")
-    cure = f"; {_CURES[problem.kind]}" if problem.kind == "baseline_fails" else ""
-    return BadInput(
-        f"the base fails, so there is nothing to compare with{cure}: {problem.cause}{api.hint(problem.cause)}"
-    )
+    if problem.kind not in ("baseline_fails", "hidden_path", "cannot_measure"):
+        return BadInput(f"{_in_our_words(problem).rstrip('.')}.")
+    cure = _CURES.get(problem.kind, problem.cure)
+    fails = "; ".join(filter(None, ["the base fails, so there is nothing to compare with", cure]))
+    return BadInput(f"{fails}: {problem.cause}{api.hint(problem.cause)}")

@@ -7,6 +7,7 @@ from tasks.units import parse_share
 from waggle.errors import BadInput
 
 Outcome = Literal["faster", "slower", "same", "cannot_tell", "invalid"]
+GateAnswer = Literal["passed", "failed", "undecided"]
 
 ERROR_RATE = 0.01
 """Over all benchmarks, a wrong `faster` has at most this chance. So has each other wrong answer."""
@@ -18,6 +19,10 @@ class Question(NamedTuple):
     min_gain: float | None = None
     allows_changed_output: bool = False
     seconds: float = 120.0
+
+    @property
+    def has_a_gate(self) -> bool:
+        return self.max_slowdown is not None or self.min_gain is not None
 
 
 def read_question(

@@ -1,7 +1,6 @@
 """Defines the answer of `waggle prove`, and shows it as a table and as Markdown."""
 
 from collections.abc import Callable
-from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -9,7 +8,7 @@ from msgspec.structs import asdict
 from evidence_board.events import Gain, Trust
 from evidence_board.results.account import Account, Evidence, account_of
 from tasks.units import show_size
-from waggle.prove.question import ERROR_RATE, Outcome
+from waggle.prove.question import ERROR_RATE, GateAnswer, Outcome
 from waggle.text.account import for_markdown, for_the_user
 from waggle.text.markdown import block, cell, code
 from waggle.text.speed import show_factor, show_time
@@ -29,6 +28,8 @@ class Benchmark(Struct, frozen=True, kw_only=True):
     pairs: int
     peak_memory: tuple[int, int]
     changed_output: str = ""
+    start_up: tuple[float, float] | None = None
+    """Where calls are timed, the base's and the head's seconds before the first of them."""
 
 
 class Proof(Struct, frozen=True, kw_only=True):
@@ -36,7 +37,7 @@ class Proof(Struct, frozen=True, kw_only=True):
 
     outcome: Outcome
     reason: str = ""
-    gate: Literal["passed", "failed"] | None = None
+    gate: GateAnswer | None = None
     base: Side
     head: Side
     benchmarks: tuple[Benchmark, ...] = ()
@@ -52,6 +53,7 @@ class Proof(Struct, frozen=True, kw_only=True):
     @property
     def account(self) -> Account:
         peaks = [each.peak_memory for each in self.benchmarks]
+        starts = sorted((each.start_up for each in self.benchmarks if each.start_up), key=lambda s: s[1] - s[0])
         evidence = Evidence(
             sandbox=self.sandbox,
             trust=self.trust,
@@ -60,29 +62,33 @@ class Proof(Struct, frozen=True, kw_only=True):
             warnings=self.notes,
             changed_output={each.name: each.changed_output for each in self.benchmarks if each.changed_output},
             peak_memory=max(peaks, key=lambda peak: peak[1] - peak[0], default=None),
+            untimed={"start_up": starts[len(starts) // 2]} if starts else {},
         )
         return account_of(evidence)
 
 
 def _headline(proof: Proof, quoted: Callable[[str], str]) -> str:
     head, base = quoted(proof.head.name), quoted(proof.base.name)
+    within = f", within {100 * proof.within:g}%" if proof.benchmarks else ""
     return {
         "faster": f"{head} against {base}: proved faster",
         "slower": f"{head} against {base}: proved slower",
-        "same": f"{head} against {base}: the same, within {100 * proof.within:g}%",
+        "same": f"{head} against {base}: the same{within}",
         "cannot_tell": f"{head} against {base}: cannot tell; give a longer --time, or a wider --within",
         "invalid": f"{head} against {base}: invalid",
     }[proof.outcome]
 
 
 def _rows(proof: Proof, quoted: Callable[[str], str]) -> list[list[str]]:
-    rows = [["benchmark", "base", "head", "time (95% interval)", "speed", "pairs", "peak memory", "outcome"]]
+    start_up = ["start-up"] if any(each.start_up for each in proof.benchmarks) else []
+    rows = [["benchmark", "base", "head", "time (95% interval)", "speed", "pairs", "peak memory", *start_up, "outcome"]]
     for each in proof.benchmarks:
         gain = each.gain or Gain(value=0)
         interval = f" ({-gain.high:+.1%} to {-gain.low:+.1%})" if gain.high is not None and gain.low is not None else ""
         times = [show_time(each.base), show_time(each.head), f"{-gain.value:+.1%}{interval}", show_factor(gain.value)]
-        memory = " to ".join(map(show_size, each.peak_memory))
-        rows.append([quoted(each.name), *times, str(each.pairs), memory, each.outcome.replace("_", " ")])
+        costs = [" to ".join(map(show_size, each.peak_memory))]
+        costs += [" to ".join(map(show_time, each.start_up))] if each.start_up else []
+        rows.append([quoted(each.name), *times, str(each.pairs), *costs, each.outcome.replace("_", " ")])
     return rows if proof.benchmarks else []
 
 
@@ -91,7 +97,8 @@ def _remarks(proof: Proof, quoted: Callable[[str], str]) -> list[str]:
         return []
     lines = [f"Each side passed its own {quoted(proof.check)}."] if proof.check else []
     if proof.gate:
-        lines.append(f"The gate has {proof.gate}{f': {quoted(proof.reason)}' if proof.reason else ''}.")
+        said = "is undecided" if proof.gate == "undecided" else f"has {proof.gate}"
+        lines.append(f"The gate {said}{f': {quoted(proof.reason)}' if proof.reason and proof.benchmarks else ''}.")
     return [*lines, f"Sandbox: {proof.sandbox}. Machine: {quoted(proof.machine)}."]
 
 

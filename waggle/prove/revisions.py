@@ -31,7 +31,7 @@ _RECIPES = {
     "pnpm": "package.json",
 }
 """Programs that take what they run from a file that the command does not name."""
-_CODE = re.compile(r"\.(?:pyx?|[ch](?:c|h|pp|xx)?|rs|go|[cm]?[jt]sx?|java|sh|rb|zig|f90|cu)$")
+CODE = re.compile(r"\.(?:pyx?|[ch](?:c|h|pp|xx)?|rs|go|[cm]?[jt]sx?|java|sh|rb|zig|f90|cu)$")
 
 
 class Revision(NamedTuple):
@@ -129,7 +129,7 @@ def _named_as_the_benchmark(options: ProjectOptions, globs: Sequence[str] | None
     for word in words:
         inside = {name for name in names if matches(word, name)}
         # A folder of the project's own code is named in order to build or import it.
-        if is_a_test(f"{word}/") or not any(map(_CODE.search, inside)):
+        if is_a_test(f"{word}/") or not any(map(CODE.search, inside)):
             held |= inside
     programs = {PurePosixPath(word).name for word in words}
     held |= {_RECIPES[program] for program in programs & _RECIPES.keys()} & names
@@ -140,7 +140,7 @@ def _named_as_the_benchmark(options: ProjectOptions, globs: Sequence[str] | None
 def with_benchmark(head: Files, base: Files, held: set[str]) -> Files:
     """Return the head's files with the base's benchmark. Of its new files, only code that a build may need stays."""
     loaded_unasked = ".py", "_test.go"
-    gone = {name for name in held if name in base or name.endswith(loaded_unasked) or not _CODE.search(name)}
+    gone = {name for name in held if name in base or name.endswith(loaded_unasked) or not CODE.search(name)}
     gone |= {stand_in("link", name) for name in held}
     gone |= {name for name in held if stand_in("link", name) in base}
     return {name: file for name, file in head.items() if name not in gone} | {

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from tasks.fs.editable import is_editable
@@ -14,8 +14,8 @@ from tasks.spec.load import Task
 from waggle.config.project_flags import ProjectOptions
 from waggle.errors import BadInput
 from waggle.git import ask
-from waggle.prove.revisions import Revision, benchmark_files, shadows_a_runner, with_benchmark
-from waggle.scaffold.hot_files import named_files, own_sources
+from waggle.prove.revisions import CODE, Revision, benchmark_files, shadows_a_runner, with_benchmark
+from waggle.scaffold.hot_files import is_the_product, named_files, own_sources
 from waggle.scaffold.project import draft_project
 from waggle.scaffold.sources import read_sources, some_of
 from waggle.scaffold.suites.registry import find_suite
@@ -48,8 +48,11 @@ def make_sides(
     old = {**base.files, **new}
     held = benchmark_files(options, globs, old, head.files)
     changed = [name for name in sorted(regular_files(old)) if old[name] != head.files.get(name)]
-    options = replace(options, edit=tuple(_sources(old, options, changed)))
+    own = [name for name in dict.fromkeys([*changed, *regular_files(old)]) if name not in held]
+    own = [name for name in own if is_editable(name, ["**"]) and len(old[name][0]) < _SMALL_FILE]
+    options = replace(options, edit=tuple(_sources(old, options, own)))
     draft = draft_project(root, root / ".waggle", options, sandbox, sources=old)
+    draft = replace(draft, editable=(*draft.editable, *_other_code(own, named, set(changed))))
     spec = draft.spec
     added = {name: file for name, file in draft.workspace.items() if name not in base.files}
 
@@ -65,8 +68,6 @@ def make_sides(
             f"These are timed as they are in {base.name}, because they are the benchmark: {some_of(undone)}. "
             "--benchmark chooses others."
         )
-    if task(timed).workspace == draft.workspace:
-        notes.append("The two sides that are timed have the same files.")
     return Sides(draft.task, task(timed), task(head.files), notes)
 
 
@@ -97,13 +98,20 @@ def _differs(name: str, one: Files, other: Files) -> bool:
     return any(one.get(key) != other.get(key) for key in (name, stand_in("link", name)))
 
 
-def _sources(files: Files, options: ProjectOptions, changed: list[str]) -> list[str]:
-    """Return globs for the project's code, which tell `init` its language and so its build. Nothing edits them."""
+def _sources(files: Files, options: ProjectOptions, own: list[str]) -> list[str]:
+    """Return globs for the project's code, which tell `init` its language and so its build."""
     with suppress(BadInput):
         return own_sources(files, options.command or options.suite or "", options.call)
-    small = [
-        name
-        for name in dict.fromkeys([*changed, *files])
-        if is_editable(name, ["**"]) and len(files[name][0]) < _SMALL_FILE
-    ]
-    return small[:_FEW_FILES]
+    if not own:
+        raise BadInput(
+            "the project has no code beside the benchmark, which is timed as it is in the base. If the command names "
+            "the very program that has changed, add --benchmark ''."
+        )
+    return own[:_FEW_FILES]
+
+
+def _other_code(own: list[str], named: set[str], changed: set[str]) -> list[str]:
+    """Return some of the code that a benchmark may run instead, since `qualify` breaks the code to see that it does."""
+    code = [name for name in own if name in named or (CODE.search(name) and is_the_product(name))]
+    one_of_each_kind = {PurePosixPath(name).suffix: name for name in reversed(code)}.values()
+    return [*[name for name in code if name in named or name in changed][:_FEW_FILES], *one_of_each_kind]

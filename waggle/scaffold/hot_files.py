@@ -38,6 +38,11 @@ def is_a_test(name: str) -> bool:
     return _TEST.search(name) is not None
 
 
+def is_the_product(name: str) -> bool:
+    """Return whether the file is none of the project's tests, examples, docs or tools."""
+    return not (is_a_test(name) or _NOT_THE_PRODUCT.search(name))
+
+
 def named_files(command: str, files: Collection[str]) -> set[str]:
     """Return the files that the command names. After a `cd`, it names them by the end of their path."""
     words = {str(PurePosixPath(word)) for word in re.findall(r"[\w./+-]+", command)}

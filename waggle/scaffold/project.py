@@ -126,7 +126,7 @@ def _run_table(command: str, python: str | None, recipe: Recipe, options: Projec
         command=command,
         setup=(usual_setup if options.setup is None else options.setup) or None,
         build=build or None,
-        check=(recipe.check if options.check is None else options.check) or None,
+        check=recipe.check if options.check is None else options.check,
         python=python,
         readable=(*recipe.readable, *map(_readable, options.readable)),
         env={name: value for name, value in {**recipe.env, **given}.items() if value is not None},

@@ -26,15 +26,19 @@ HOSTILE = "Ask @someone, see ![x](http://example.invalid/x.png) <img src=x> `` a
 GH = '#!/bin/sh\nprintf "%s\\n" "$@" > "$0.arguments"; cat > "$0.body"; echo the-address\n'
 
 
+def improved(name):
+    """A real gain, and beside it an edit that no measurement can tell from a guard."""
+    return STEP.format(name, 1).replace(f"'x' + '{name}'", f"'x{name}'")
+
+
 def idea(name, summary):
-    """A real gain, written carelessly, with a useless edit beside it."""
-    text = STEP.format(name, 1).replace("cost = ", "cost=").replace(f"'x' + '{name}'", f"'x{name}'")
+    text = improved(name).replace("cost = ", "cost=")
     return use("write", path=f"lib/{name}.py", content=text), use("submit", summary=summary)
 
 
 @pytest.fixture
 def run(waggle, model, tmp_path):
-    """Runs an agent that makes three gains, three useless edits, a reformatted file and a backup."""
+    """Runs an agent that makes three carelessly written gains, a reformatted file and a backup."""
     waggle.cwd = project = repository(tmp_path / "lib", FILES)
     git(project, "config", "user.name", "test")
     git(project, "config", "user.email", "test@example.invalid")
@@ -71,13 +75,13 @@ def test_three_gains_come_home_as_three_commits_and_nothing_else(waggle, run, tm
     subjects = git(project, "log", "--reverse", "--format=%s", "main..faster").splitlines()
     assert subjects == ["Load once", "Sort in place", "Save less"]
     for commit, name in zip(("faster~2", "faster~1", "faster"), COSTS, strict=True):
-        assert git(project, "show", "--format=", "--numstat", commit) == f"1\t1\tlib/{name}.py\n"
-        assert git(project, "show", f"{commit}:lib/{name}.py") == STEP.format(name, 1)
+        assert git(project, "show", "--format=", "--numstat", commit) == f"2\t2\tlib/{name}.py\n"
+        assert git(project, "show", f"{commit}:lib/{name}.py") == improved(name)
     messages = git(project, "log", "--format=%b", "main..faster")
     assert "The file was read for each row.\n\nMeasured: a gain of +55.2%" in messages
     assert not any(each in messages for each in ("@someone", "#1", "://"))
     assert "@someone" in note and not live_parts(note)
-    assert "4 edits that showed no gain; reformatting" in note and "the project's linter passes" in note
+    assert "new files that nothing refers to; reformatting" in note and "the project's linter passes" in note
     assert git(project, "branch", "--show-current") == "main\n" and all(p.read_bytes() == b for p, b in before.items())
     assert "the branch faster exists" in waggle.refuses("export", "../run", "--branch", "faster")
     assert "lib/load_old.py" in waggle("export", "../run", "--snapshot", "champion", "--patch", "-").stdout
@@ -104,7 +108,7 @@ def test_three_gains_come_home_as_three_commits_and_nothing_else(waggle, run, tm
 
 
 @pytest.mark.slow
-def test_a_submission_that_was_promoted_only_inside_a_later_one_keeps_its_own_commit(waggle, model, run):
+def test_a_broken_submission_shares_a_commit_with_the_one_that_mended_it(waggle, model, run):
     first = use("write", path="lib/load.py", content=STEP.format("load", 1).replace("'x'", "'y'"))
     model.script = steps(
         first,
@@ -115,7 +119,8 @@ def test_a_submission_that_was_promoted_only_inside_a_later_one_keeps_its_own_co
     )
     assert run()["promotions"] == 1
     waggle("export", "../run", "--branch", "faster")
-    assert git(waggle.cwd, "log", "--format=%s", "main..faster") == "Sort in place\nLoad once\n"
+    assert git(waggle.cwd, "log", "--format=%s", "main..faster") == "Load once\n"
+    assert "Sort in place" in git(waggle.cwd, "log", "--format=%b", "main..faster")
 
 
 @pytest.mark.slow

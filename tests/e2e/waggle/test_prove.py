@@ -51,7 +51,7 @@ def test_uncommitted_changes_that_are_slower_fail_the_gate_even_if_they_use_up_t
 def test_a_change_cannot_win_by_editing_the_benchmark(waggle, project):
     commit(project, {"bench.py": "print(4)\n", "sitecustomize.py": "import time\ntime.sleep = abs\n"})
     proof = waggle.json("prove", "main...HEAD", *BENCH, "--within", "30%", "--time", "20s")
-    assert proof["outcome"] in ("same", "cannot_tell") and proof["benchmarks"][0]["head"] > 0.15
+    assert (proof["outcome"], proof["benchmarks"]) == ("same", []) and "have the same files" in proof["reason"]
     assert "timed as they are in main" in proof["notes"][0] and "bench.py, sitecustomize.py" in proof["notes"][0]
 
 
@@ -104,11 +104,14 @@ def test_a_change_brings_no_code_that_would_run_unconfined(waggle, project):
 
 
 def test_a_project_in_a_folder_gets_the_repositorys_line_endings_and_its_scripts_shadow_nothing(waggle, project):
-    files = {"bench.py": "import queue\nprint(open('data.txt', 'rb').read())\n", "scripts/queue.py": "exit(3)\n"}
+    files = {
+        "bench.py": "import queue, lib\nprint(open('data.txt', 'rb').read(), lib.work(1))\n",
+        "scripts/queue.py": "exit(3)\n",
+    }
     inner = {f"inner/{name}": text for name, text in (files | library() | {"data.txt": b"a\r\n"}).items()}
     commit(project, inner | {".gitattributes": "*.txt text eol=crlf\n"})
     proof = waggle.json("prove", "--from", "inner", *BENCH, "--time", "1s")
-    assert proof["notes"] == ["The two sides that are timed have the same files."] and proof["benchmarks"]
+    assert (proof["outcome"], proof["notes"]) == ("same", []) and "have the same files" in proof["reason"]
 
 
 def test_what_cannot_be_compared_is_refused(waggle, project, tmp_path):
@@ -116,3 +119,31 @@ def test_what_cannot_be_compared_is_refused(waggle, project, tmp_path):
     assert "say what to time" in waggle.refuses("prove")
     assert "matches no file" in waggle.refuses("prove", *BENCH, "--benchmark", "nowhere")
     assert "in no git repository" in waggle.refuses("prove", *BENCH, "--from", tmp_path / "none")
+
+
+def test_a_change_that_the_benchmark_never_loads_passes_a_gate_at_once_and_data_does_not(waggle, project):
+    gate = *BENCH, "--max-slowdown", "2%", "--time", "0.1s"
+    write(project, {"lib/cold.py": "X = 1\n", "README.md": "Words.\n"})
+    shown = waggle("prove", *gate).stdout
+    assert "the same." in shown and "uses none of the changed files" in shown and "The gate has passed" in shown
+    write(project, {"table.csv": "1\n"})
+    shown = waggle("prove", *gate, status=3).stdout
+    assert "The gate is undecided" in shown and "never ran these changed files: lib/cold.py" in shown
+
+
+def test_a_benchmark_that_would_not_notice_is_refused(waggle, project):
+    write(project, library(pause=0))
+    silent, elsewhere = (("--command", f"python -c '{code}'") for code in ("import lib; lib.work(1)", "print(4)"))
+    assert "nothing would notice a wrong result" in waggle.refuses("prove", *silent)
+    assert "a change would not be measured" in waggle.refuses("prove", *elsewhere)
+    write(project, {"lib/__init__.py": "import os\nos.getenv('LIB_FAST')\n" + LIBRARY.format(pause=0, answer=4)})
+    assert "add --env LIB_FAST" in waggle.refuses("prove", *BENCH, env={"LIB_FAST": "1"})
+
+
+@pytest.mark.slow
+def test_work_that_a_call_moves_to_its_import_fails_the_gate(waggle, project):
+    commit(project, library(pause=0.02) | {"make.py": "def number(seed):\n    return seed % 1000\n"})
+    write(project, {"lib/__init__.py": "import time\ntime.sleep(0.5)\n" + LIBRARY.format(pause=0, answer="2 * n")})
+    flags = "--call", "lib:work", "--make-input", "make.py:number", "--max-slowdown", "10%"
+    shown = waggle("prove", *flags, status=1).stdout
+    assert "proved faster" in shown and "The gate has failed: outside the clock" in shown

@@ -145,9 +145,8 @@ async def test_changed_tests_and_hooks_are_not_part_of_a_snapshot(tmp_path, sand
 
 def timed(folder, work, source="wall_time"):
     files = {"workspace/solve.py": PRELUDE + work}
-    return guessing(
-        folder, files, metric={"source": source, "goal": "minimize"}, judge={"command": None, "same_output": True}
-    )
+    metric, judge = {"source": source, "goal": "minimize"}, {"command": None, "same_output": True}
+    return guessing(folder, files, metric=metric, judge=judge, run={"check": ""})
 
 
 async def test_a_replaced_timer_has_no_effect(tmp_path, sandbox):

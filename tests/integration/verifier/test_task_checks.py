@@ -85,7 +85,7 @@ async def test_a_command_that_is_too_short_or_mostly_start_up_gets_a_warning(bas
 async def test_a_judge_that_accepts_nothing_gets_a_warning(baseline):
     lax = 'echo "{\\"score\\": $(cat $WAGGLE_OUTPUT/* | wc -c)}"'
     assert "accepts an empty output" in (await baseline(files={"judge/score.sh": lax})).warnings[0]
-    assert "prints and writes nothing" in (await baseline("sleep 0.1", **TIMED)).warnings[1]
+    assert "prints and writes nothing" in (await baseline("sleep 0.1", **TIMED)).reason
 
 
 ANSWERS = "read n < $WAGGLE_INPUT/n; for i in 1 2 3 4; do echo $n.$i; done > $WAGGLE_OUTPUT/answer"

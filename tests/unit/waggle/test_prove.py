@@ -5,13 +5,17 @@ from collections import Counter
 
 import pytest
 
+from evidence_board.results.account import Account
 from tasks.fs.stand_ins import stand_in
 from verifier.rules.difference import Difference
 from verifier.rules.rule import Elapsed
 from verifier.statistics import Pair
 from waggle.config.project_flags import ProjectOptions
 from waggle.errors import BadInput
+from waggle.prove.gate import decide
+from waggle.prove.measure import Measured, Measurement
 from waggle.prove.question import ERROR_RATE, Question, overall, read_question
+from waggle.prove.report import Benchmark
 from waggle.prove.revisions import benchmark_files, with_benchmark
 
 
@@ -43,11 +47,23 @@ def test_a_difference_just_over_the_stated_share_is_not_called_the_same(ratio):
     assert Counter(tried(ratio, seed).outcome for seed in range(100))["same"] <= 2
 
 
-def test_a_gate_fails_only_for_a_slowdown_that_is_proved_to_be_over_its_limit():
-    gate = Question(max_slowdown=0.1)
-    assert [tried(ratio, 1, gate, most=400).is_too_slow for ratio in (0.9, 1, 1.07, 1.2)] == [False] * 3 + [True]
-    assert tried(1.07, 1, gate, most=400).outcome == "slower"
-    assert [tried(ratio, 1, Question(min_gain=0.1), most=400).gains_enough for ratio in (0.95, 0.8)] == [False, True]
+def test_a_gate_passes_or_fails_only_on_a_proof_and_is_otherwise_undecided():
+    def gate(ratio, most=400, **limits):
+        question = Question(**limits)
+        rule = tried(ratio, 1, question, most=most)
+        row = Benchmark(name="b", outcome=rule.outcome, base=1, head=ratio, gain=None, pairs=1, peak_memory=(1, 1))
+        return decide(question, Measurement([Measured(row, rule)], []), Account()).answer
+
+    assert [gate(ratio, max_slowdown=0.1) for ratio in (0.9, 1, 1.07, 1.2)] == ["passed"] * 3 + ["failed"]
+    assert tried(1.07, 1, Question(max_slowdown=0.1), most=400).outcome == "slower"
+    assert [gate(ratio, min_gain=0.1) for ratio in (0.95, 0.8)] == ["failed", "passed"]
+    assert {gate(ratio, 5, max_slowdown=0.1) for ratio in (1, 1.2)} == {gate(0.8, 5, min_gain=0.1)} == {"undecided"}
+
+
+def test_where_nothing_had_to_be_timed_a_limit_is_kept_and_a_gain_is_not_made():
+    same = Measurement([], [], "the same files")
+    assert decide(Question(max_slowdown=0.1), same, Account()).answer == "passed"
+    assert decide(Question(min_gain=0.1), same, Account()).answer == "failed"
 
 
 def test_one_slower_benchmark_outweighs_the_faster_ones():

@@ -1,0 +1,101 @@
+"""Checks that something would notice a wrong result: the comparison of the output, or else the tests.
+
+The control is the project with its work taken out. That is the fastest code of all, and it must not pass.
+"""
+
+import ast
+import warnings
+
+from tasks.fs.opened import Opened
+from tasks.fs.workspace_pool import Overlay
+from verifier.execution.build import build, check
+from verifier.execution.job_context import JobContext
+from verifier.faults import Invalid
+from verifier.qualification.problem import Baseline, Problem, Refused
+from verifier.qualification.wrong_outputs import accepts_nothing, is_ours_to_check
+from verifier.scoring.score import baseline_output, score
+
+_FILES_NAMED = 5
+
+
+async def unchecked_result(baseline: Baseline) -> Problem | None:
+    context = baseline.context
+    spec = context.prepared.spec
+    if not is_ours_to_check(spec):
+        return None
+    control = context.aside()
+    control.changed_outputs, control.keeps_to_blocks = None, False
+    idle = await _build_without_work(control, baseline.runs[0].opened)
+    if not (cause := await _why_the_output_shows_nothing(context, control, idle)):
+        return None
+    if spec.run.check and (idle is None or not await _passes_the_tests(control, idle)):
+        return Problem("no_output", f"{cause}, so only the tests would notice a wrong result")
+    if spec.run.check == "":
+        return Problem("no_output", f"{cause}, and the tests are left out, so nothing would notice a wrong result")
+    tests = "its tests pass then too" if spec.run.check else "there are no tests"
+    raise Refused(
+        "unchecked",
+        f"nothing would notice a wrong result: {cause}, and {tests}",
+        'have the command print its results, name tests that cover it in [run] check, or accept that with check = ""',
+    )
+
+
+async def varying_files(baseline: Baseline) -> Problem | None:
+    context = baseline.context
+    outputs = [await baseline_output(context, case) for case in context.cases("hidden")]
+    if not (names := sorted({name for output in outputs for name in output.varying.names})):
+        return None
+    named = ", ".join(names[:_FILES_NAMED]) + (f" and {len(names) - _FILES_NAMED} more" if names[_FILES_NAMED:] else "")
+    return Problem("varying_files", f"these files are not compared, since the baseline's own vary: {named}")
+
+
+async def _why_the_output_shows_nothing(context: JobContext, control: JobContext, idle: Overlay | None) -> str:
+    cases = context.cases("hidden")
+    if not context.prepared.spec.judge.same_output:
+        return "the suite's results are not compared"
+    if all(case in (context.changed_outputs or {}) for case in cases):
+        return "the output varies, so it is not compared"
+    if all([await accepts_nothing(context, case) for case in cases]):
+        return "the command prints and writes nothing that counts"
+    if idle is None:
+        return ""
+    try:
+        await score(control, idle, "hidden")
+    except Invalid:
+        return ""
+    return "the output stays the same when the project's functions do nothing"
+
+
+async def _passes_the_tests(control: JobContext, idle: Overlay) -> bool:
+    try:
+        await check(control, idle)
+    except Invalid:
+        return False
+    return True
+
+
+async def _build_without_work(control: JobContext, opened: Opened | None) -> Overlay | None:
+    """Return the build of the control, or None if there is none: we can take the work only out of Python."""
+    task = control.prepared.task
+    code = [name for name in opened or () if name in task.baseline or name not in task.workspace]
+    if not all(name.endswith(".py") for name in code):
+        return None
+    files = task.baseline
+    emptied = {name: (text, files[name][1]) for name in code if name in files and (text := _emptied(files[name][0]))}
+    try:
+        return await build(control, {**files, **emptied}) if emptied else None
+    except Invalid:
+        return None
+
+
+def _emptied(content: bytes) -> bytes | None:
+    """Return the module with `pass` as the body of every function, or None if it has none."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(content)
+        functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)]
+        for function in functions:
+            function.body = [ast.Pass()]
+        return ast.unparse(tree).encode() if functions else None
+    except (SyntaxError, ValueError, RecursionError):
+        return None

@@ -1,0 +1,34 @@
+"""Decides the gate of `waggle prove`. It passes only what is proved to be within its limits."""
+
+from typing import NamedTuple
+
+from evidence_board.results.account import Account
+from waggle.prove.measure import Measurement
+from waggle.prove.question import GateAnswer, Question
+from waggle.scaffold.sources import some_of
+
+_OUTSIDE_THE_CLOCK = ("more_memory", "slower_start")
+"""A call can be made to look fast by moving its work into these."""
+
+
+class Gate(NamedTuple):
+    answer: GateAnswer
+    reason: str = ""
+
+
+def decide(question: Question, measurement: Measurement, account: Account) -> Gate:
+    rules = {each.row.name: each.rule for each in measurement.benchmarks}
+    most, least = (f"{100 * (share or 0):g}%" for share in (question.max_slowdown, question.min_gain))
+    gains = {rule.gains_enough for rule in rules.values()} if question.min_gain is not None else {True}
+    times_calls = any(each.row.start_up for each in measurement.benchmarks)
+    if slow := [name for name, rule in rules.items() if rule.is_fast_enough is False]:
+        return Gate("failed", f"proved over {most} slower: {some_of(slow)}")
+    if times_calls and (risen := [each.text for each in account.caveats if each.kind in _OUTSIDE_THE_CLOCK]):
+        return Gate("failed", "; ".join(risen))
+    if gains <= {False}:
+        return Gate("failed", f"nothing takes {least} less time")
+    if unclear := [name for name, rule in rules.items() if rule.is_fast_enough is None]:
+        return Gate("undecided", f"not proved to be within {most}: {some_of(unclear)}; give a longer --time")
+    if True not in gains:
+        return Gate("undecided", f"nothing is proved to take {least} less time; give a longer --time")
+    return Gate("passed")

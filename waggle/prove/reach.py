@@ -1,0 +1,73 @@
+"""Works out, from the files that the timed runs opened, whether they see the change at all."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from tasks.fs.folders import Files
+from tasks.sandbox.environment import interpreter
+from tasks.spec.load import Task
+from waggle.errors import BadInput
+from waggle.scaffold.hot_files import is_the_product
+from waggle.scaffold.sources import some_of
+
+_NATIVE = re.compile(r"\.(?:pyx|pxd|pxi|[ch](?:c|h|pp|xx)?|rs|zig|f90|cu)$")
+"""A program in any language may have these linked into it."""
+_BUILT = re.compile(r"\.(?:go|java|[cm]?tsx?)$")
+_SCRIPT = re.compile(r"\.(?:pyi?|[cm]?jsx?|sh|rb)$")
+_BUILD_SCRIPT = re.compile(r"(?:^|/)(?:setup\.py|build\.\w+|\w*_build\.py|configure[^/]*|[^/]*\.config\.\w+)$")
+_PROSE = re.compile(r"\.(?:md|rst|adoc)$|^\.github/|(?:^|/)(?:LICEN[CS]E|COPYING|AUTHORS|CHANGE(?:S|LOG)|README)[^/]*$")
+
+
+class Reach(NamedTuple):
+    why_the_same: str = ""
+    """Set if both sides run the very same bytes, so that nothing need be timed."""
+    not_run: tuple[str, ...] = ()
+    """The changed files of the project's code that no timed run opened."""
+
+
+def reach(base: Task, head: Task, of_base: Mapping[str, str] | None, of_head: Mapping[str, str] | None) -> Reach | None:
+    """Return None if what was opened is not known. Refuse a change whose code is used from somewhere else."""
+    old, new = base.workspace, head.workspace
+    changed = sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name))
+    if not changed:
+        return Reach("the two sides that would be timed have the same files")
+    if of_base is None or of_head is None:
+        return None
+    opened = of_base.keys() | of_head.keys()
+    built = opened - old.keys() - new.keys()
+    unopened = [name for name in changed if name not in opened and is_the_product(name)]
+    runs_in_its_language = {PurePosixPath(name).suffix for name in base.baseline if name in opened} != {".py"}
+    compiled = [name for name in unopened if _NATIVE.search(name) or (_BUILT.search(name) and runs_in_its_language)]
+    if compiled and not built:
+        raise BadInput(
+            f"the change to {some_of(compiled)} would not be measured: the timed run opens nothing that was built "
+            "here, so it uses an installed copy or none. Give a --build that compiles it in place, and time that."
+        )
+    for name in unopened:
+        _refuse_an_installed_copy(name, {**old, **new}, opened, base.spec.run.python)
+    same_builds = all(of_base.get(name) == of_head.get(name) for name in built)
+    if same_builds and opened.isdisjoint(changed) and all(map(_matters_only_if_opened, changed)):
+        return Reach(f"the benchmark uses none of the changed files ({some_of(changed)}), so it runs the same code")
+    return Reach(not_run=tuple(name for name in unopened if _SCRIPT.search(name) and name in new))
+
+
+def _matters_only_if_opened(name: str) -> bool:
+    """A build file can change what is installed, and data can matter by its size or by being there."""
+    return any(kind.search(name) for kind in (_NATIVE, _BUILT, _SCRIPT, _PROSE)) and not _BUILD_SCRIPT.search(name)
+
+
+def _refuse_an_installed_copy(name: str, files: Files, opened: set[str], python: str | None) -> None:
+    top = PurePosixPath(name)
+    while str(top.parent / "__init__.py") in files and top.parent.name:
+        top = top.parent
+    if not name.endswith(".py") or any(PurePosixPath(each).is_relative_to(top) for each in opened):
+        return
+    for prefix in interpreter(python).prefixes:
+        for packages in Path(prefix).glob("lib*/python*/*-packages"):
+            if (packages / top.name).exists():
+                raise BadInput(
+                    f"the change to {name} would not be measured: the timed run does not load {top}, and may use the "
+                    f"installed {packages / top.name} instead. Add --env PYTHONPATH={top.parent}, or uninstall that."
+                )
