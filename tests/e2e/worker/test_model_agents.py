@@ -1,6 +1,7 @@
 """Model agents in real runs, against the scripted model."""
 
 import re
+import itertools
 import threading
 
 import pytest
@@ -144,10 +145,10 @@ def test_passing_faults_are_waited_out_and_a_missing_usage_is_estimated(waggle, 
 
 
 def test_the_budget_holds_with_twenty_requests_in_flight(waggle, model, task):
-    everyone = threading.Barrier(20)
+    everyone, arrivals = threading.Barrier(20), itertools.count()
 
     def script(request):
-        if request.turn == 1:  # The very first request goes alone.
+        if 1 <= next(arrivals) <= 20:  # The very first request goes alone.
             everyone.wait(60)
         return use("plan", steps=["x" * 300] * 20)
 
