@@ -9,6 +9,11 @@ from tests.support.scripted_model import ScriptedModel
 from tests.support.staged import Staged
 
 
+def pytest_itemcollected(item):
+    if "recorded" in item.fixturenames:  # So that one process makes that run, and not each.
+        item.add_marker(pytest.mark.xdist_group("recorded"))
+
+
 @pytest.fixture
 def staged(waggle, model):
     return Staged(waggle, model)

@@ -11,6 +11,8 @@ from evidence_board.disk.run_folder import RunFolder
 from tests.support.command import Waggle
 from tests.support.toy import SCORE, make_task
 
+pytestmark = pytest.mark.xdist_group("audited")  # So that one process makes the run, and not each.
+
 
 @pytest.fixture(scope="module")
 def original(tmp_path_factory, nats_server):

@@ -87,6 +87,7 @@ def test_a_search_that_uses_up_the_budget_leaves_the_money_for_the_sealed_cases(
     assert summary["cost_usd"] == billed(model)
 
 
+@pytest.mark.slow
 def test_a_model_that_gains_nothing_is_no_baseline(waggle, model, flags):
     model.script = lambda _: Reply(text="No.")
     assert "gained nothing" in waggle(*flags, "--budget", 10, status=2).stderr

@@ -199,6 +199,7 @@ class Grader(TaskGrader):
     assert [verdict[key] for key in ("outcome", "reference", "score", "trust")] == ["better", 15, 0, "full"]
 
 
+@pytest.mark.slow
 def test_an_evaluator_that_scores_every_program_as_a_failure_is_quoted(waggle, tmp_path):
     fails = LOAD.partition("    spec")[0] + '    return EvaluationResult({"runs": 0.0}, {"error": "it lacks a table"})'
     example = write(tmp_path / "example", {"initial_program.py": PROGRAM, "evaluator.py": fails})

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from tests.support.asking import HEAD, PROTOCOLS, Payer, at_first, client_of
+from tests.support.command import slow
 from tests.support.scripted_model import Reply, ScriptedModel, use
 from worker.agents.model.session import Session
 from worker.agents.model.setup import ModelSetup
@@ -72,7 +73,7 @@ async def converse(model, client, moves):
                 cut_to_fit(session.context, session)
 
 
-@pytest.mark.parametrize(("name", "strictness"), SERVERS)
+@pytest.mark.parametrize(("name", "strictness"), [*SERVERS[:4], *slow(*SERVERS[4:])])
 def test_every_history_is_valid(name, strictness):
     with ScriptedModel() as model:
         vars(model).update(strictness)
