@@ -31,6 +31,10 @@ class Unjudged(Exception):
     """The judge, the task or the machine is at fault. This is never held against the candidate."""
 
 
+class SetupFailed(Unjudged):
+    """`setup` has failed. It runs on the task's own files, so no snapshot can be the cause."""
+
+
 class MachinePaused(Unjudged):
     """The machine paused during a timed run, so that time says nothing. The next run may be fine."""
 

@@ -14,7 +14,7 @@ from tasks.fs.stand_ins import write_workspace
 from tasks.fs.workspace_pool import Overlay, WorkspacePool
 from verifier.execution.commands import FailedAfterAPause, fresh_workspace, run_confined
 from verifier.execution.job_context import JobContext
-from verifier.faults import Invalid, Unjudged
+from verifier.faults import Invalid, SetupFailed
 
 
 async def build(context: JobContext, snapshot: Files, touching: str | None = None) -> Overlay:
@@ -70,7 +70,7 @@ async def _set_up(context: JobContext) -> Files:
         try:
             await run_confined(context, "setup", command, work, folder, "build")
         except Invalid as problem:
-            raise Unjudged(str(problem)) from None
+            raise SetupFailed(str(problem)) from None
     unchanged = {}
     for path, file in prepared.task.baseline.items():
         with suppress(RefusedFile):

@@ -1,8 +1,8 @@
 """Adds the files that a command writes in its workspace to its output, so that they are compared too."""
 
 import hashlib
+import os
 import re
-import shutil
 from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -51,10 +51,10 @@ def collect(workspace: WorkspaceCopy, before: Stamps, own: Collection[str], vary
         is_built = name not in own and (name in before or workspace.had(name))
         is_left_out = is_built or _CACHE.search(name) or lies_in(name, caches) or varying.leaves_out(name)
         if stamp != before.get(name) and not is_left_out:
-            _copy(workspace.path / name, output / FOLDER / name, stamp[2])
+            _copy(workspace.path / name, output / FOLDER / name, stamp[2], workspace.path, output.parent)
 
 
-def _copy(source: Path, target: Path, size: int) -> None:
+def _copy(source: Path, target: Path, size: int, workspace: Path, job: Path) -> None:
     with open(source, "rb") as file:
         if file.read(8).startswith(_COMPILED):
             return
@@ -64,7 +64,12 @@ def _copy(source: Path, target: Path, size: int) -> None:
             if size > _LARGEST_COPY:
                 copy.write(f"sha256 {hashlib.file_digest(file, 'sha256').hexdigest()}\n".encode())
             else:
-                shutil.copyfileobj(file, copy)
+                copy.write(without_paths(file.read(), workspace, job))
+
+
+def without_paths(text: bytes, workspace: Path, job: Path) -> bytes:
+    """These paths differ from run to run, and a command may well name a file."""
+    return text.replace(os.fsencode(job), b"JOB").replace(os.fsencode(workspace), b"WORKSPACE")
 
 
 def names_in(output: Path) -> set[str]:

@@ -16,6 +16,12 @@ from verifier.qualification.wrong_outputs import accepts_nothing, is_ours_to_che
 from verifier.scoring.score import baseline_output, score
 
 _FILES_NAMED = 5
+(_RETURN,) = ast.parse("""
+if not [1 for frame, _ in __import__("traceback").walk_stack(__import__("sys")._getframe())
+        if frame.f_code.co_filename.startswith("<frozen importlib")]:
+    return
+""").body
+"""During an import a function still works, or a decorator would crash the control before it had shown anything."""
 
 
 async def unchecked_result(baseline: Baseline) -> Problem | None:
@@ -89,13 +95,13 @@ async def _build_without_work(control: JobContext, opened: Opened | None) -> Ove
 
 
 def _emptied(content: bytes) -> bytes | None:
-    """Return the module with `pass` as the body of every function, or None if it has none."""
+    """Return the module with every function made to return at once, or None if it has none."""
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(content)
         functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)]
         for function in functions:
-            function.body = [ast.Pass()]
+            function.body.insert(ast.get_docstring(function) is not None, _RETURN)
         return ast.unparse(tree).encode() if functions else None
     except (SyntaxError, ValueError, RecursionError):
         return None

@@ -18,6 +18,8 @@ _OF_THE_SESSION = re.compile(
 )
 """These say where and how the user is logged in, or are secrets, which we never advise handing over."""
 _READS_VARIABLES = re.compile(rb"environ|[Gg]et[Ee]nv|LookupEnv|env::var|env!|process\.env|ENV\b")
+_SET_ANEW = re.compile(rb"(?:^|[;&|(]|\bexport|\blocal)[ \t]*(\w+) *:?=(?![^\n;]*\$[{(]?\1\b)", re.MULTILINE)
+"""In a shell script or a Makefile, a statement that gives a variable a value which does not depend on its old one."""
 _PROSE = (".md", ".rst", ".txt", ".html", ".json")
 
 
@@ -49,7 +51,7 @@ def _is_shell(path: str, text: bytes) -> bool:
 def _read_in(text: bytes, is_shell: bool) -> set[str]:
     found: Iterable[bytes] = ()
     if is_shell:
-        found = set(re.findall(rb"\$[{(]?(\w+)", text)) - set(re.findall(rb"(\w+) *:?=", text))
+        found = set(re.findall(rb"\$[{(]?(\w+)", text)) - set(_SET_ANEW.findall(text))
     elif _READS_VARIABLES.search(text):
         found = re.findall(rb"""(?:["'`]|\benv\.)(\w+)\b(?![ \w])""", text) + re.findall(rb"\benv\.(\w+)", text)
     return {name.decode() for name in found}

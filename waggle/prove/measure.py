@@ -95,6 +95,8 @@ def _in_words_of_a_proof(base: api.JobContext, name: str) -> Iterator[None]:
         raise HeadIsInvalid(str(problem)) from None
     except api.ReferenceFailed as problem:
         raise _refusal(api.explain(base, problem.cause)) from None
+    except api.SetupFailed as problem:  # The base has been set up by now.
+        raise HeadIsInvalid(str(problem)) from None
     except api.Refused as refused:
         raise _refusal(refused.problem) from None
 
@@ -120,7 +122,7 @@ async def _compare(
     async def one(name: str) -> Measured:
         def report(progress: Progressed) -> None:
             pairs[name] = progress.pairs
-            api.ACTIVITY.debug("%d pairs; %d of %d undecided", max(pairs.values()), len(undecided), len(benchmarks))
+            api.ACTIVITY.debug("pair %d; %d of %d undecided", max(pairs.values()), len(undecided), len(benchmarks))
 
         rate = ERROR_RATE / len(benchmarks)
         rule = api.Difference(question.within, rate, question.seconds, question.max_slowdown, question.min_gain)

@@ -47,15 +47,18 @@ def reach(base: Task, head: Task, of_base: Mapping[str, str] | None, of_head: Ma
         )
     for name in unopened:
         _refuse_an_installed_copy(name, {**old, **new}, opened, base.spec.run.python)
-    same_builds = all(of_base.get(name) == of_head.get(name) for name in built)
-    if same_builds and opened.isdisjoint(changed) and all(map(_matters_only_if_opened, changed)):
+    # A build may also have written over a file that git keeps. The head has run on more cases, so it may open more.
+    same_bytes = all(of_base.get(name) == of_head.get(name) for name in built | of_base.keys())
+    is_inert = all(_matters_only_if_opened(name) and (name in new or _PROSE.search(name)) for name in changed)
+    if same_bytes and is_inert and opened.isdisjoint(changed):
         return Reach(f"the benchmark uses none of the changed files ({some_of(changed)}), so it runs the same code")
     return Reach(not_run=tuple(name for name in unopened if _SCRIPT.search(name) and name in new))
 
 
 def _matters_only_if_opened(name: str) -> bool:
-    """A build file can change what is installed, and data can matter by its size or by being there."""
-    return any(kind.search(name) for kind in (_NATIVE, _BUILT, _SCRIPT, _PROSE)) and not _BUILD_SCRIPT.search(name)
+    """A build file can change what is installed, a link leads elsewhere, and data can matter by just being there."""
+    is_special = name.startswith(".waggle/") or _BUILD_SCRIPT.search(name)
+    return not is_special and any(kind.search(name) for kind in (_NATIVE, _BUILT, _SCRIPT, _PROSE))
 
 
 def _refuse_an_installed_copy(name: str, files: Files, opened: set[str], python: str | None) -> None:

@@ -1,7 +1,7 @@
 """Model agents in real runs, against the scripted model."""
 
-import re
 import itertools
+import re
 import threading
 
 import pytest

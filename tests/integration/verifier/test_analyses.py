@@ -57,6 +57,7 @@ async def profile_of(task, sandbox):
         return (await take_profile(context, context.prepared.task.baseline)).profile
 
 
+@pytest.mark.slow
 async def test_python_is_profiled_with_the_native_code_that_it_calls(tmp_path, namespaces):
     profile = await profile_of(timed_task(tmp_path, "a.py", PYTHON, command="python a.py"), namespaces)
     assert profile.profiler == "py-spy" and {spot.function for spot in profile.spots[:2]} == {"slow", "native"}
@@ -64,12 +65,14 @@ async def test_python_is_profiled_with_the_native_code_that_it_calls(tmp_path, n
     assert profile.libraries and profile.own < 0.95
 
 
+@pytest.mark.slow
 async def test_python_is_profiled_in_a_sandbox_without_namespaces(tmp_path, sandbox):
     landlock = await find_sandbox("landlock")
     profile = await profile_of(timed_task(tmp_path, "a.py", PYTHON, command="python a.py"), landlock)
     assert {spot.function for spot in profile.spots[:2]} == {"slow", "native"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("profiler", "programs", "name", "source", "build", "command", "line"),
     [
@@ -97,6 +100,7 @@ async def test_the_hottest_line_is_found_in_an_optimized_build_without_debug_inf
     assert (top.path, top.lines[0].number) == (name, line) and top.share > 0.5
 
 
+@pytest.mark.slow
 async def test_a_missing_profiler_gives_one_line_of_advice(tmp_path, namespaces, monkeypatch):
     for each in (Perf, Callgrind):
         monkeypatch.setattr(each, "command", lambda self, counts_waiting: "a-program-that-is-not-there")
@@ -140,6 +144,7 @@ async def test_coverage_follows_a_pool_of_processes_and_the_inside_of_a_long_str
     assert in_a_string.missed == {"a.py": (5,)}
 
 
+@pytest.mark.slow
 async def test_code_that_never_ends_gets_one_profiler_and_is_told_why(tmp_path, sandbox):
     with pytest.raises(NoProfile, match="time limit of 2s"):
         await profile_of(timed_task(tmp_path, "a.py", "while True: pass", command="python a.py", timeout=1), sandbox)

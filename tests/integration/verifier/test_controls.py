@@ -9,7 +9,7 @@ from verifier.qualification.qualify import qualify
 
 pytestmark = pytest.mark.anyio
 
-LIB = "def total():\n    return 6\n"
+LIB = "def same(function):\n    return function\n@same\ndef total():\n    return 6\n"
 
 
 def timed(folder, command, files=None, editable="lib.py", judge=None, **run):
@@ -108,3 +108,17 @@ async def test_a_variable_that_the_code_reads_and_the_sandbox_drops_is_named(tmp
     }
     found, _ = await problems(timed(tmp_path, python("print(lib.total())"), files, env=env), sandbox, shell)
     assert list(found) == kinds and all("--env LIB_FAST" in each for each in found.values())
+
+
+@pytest.mark.parametrize(
+    ("line", "is_read"),
+    [("MODE=${MODE:-a}", True), (": ${MODE:=a}", True), ("[ $MODE = a ]", True), ("MODE=a; : $MODE", False)],
+)
+async def test_a_shell_script_reads_a_variable_unless_it_sets_it_anew(tmp_path, sandbox, line, is_read):
+    task = timed(tmp_path, "sh lib.sh", {"lib.sh": f"{line}\necho 6"}, "lib.sh")
+    assert ("dropped_variable" in (await problems(task, sandbox, {"MODE": "b"}))[0]) == is_read
+
+
+async def test_the_paths_of_a_job_in_a_written_file_are_no_variation(tmp_path):
+    task = timed(tmp_path, "sh lib.sh > result", {"lib.sh": "echo $PWD $WAGGLE_INPUT"}, "lib.sh")
+    assert "varying_files" not in (await problems(task, NO_SANDBOX))[0]

@@ -31,7 +31,9 @@ def test_a_change_to_what_the_benchmark_never_opens_is_the_same_at_once(name):
     assert name in seen(name).why_the_same
 
 
-@pytest.mark.parametrize("name", ["lib/__init__.py", "setup.py", "data.csv", "requirements.txt", "pyproject.toml"])
+@pytest.mark.parametrize(
+    "name", ["lib/__init__.py", "setup.py", "data.csv", "requirements.txt", "pyproject.toml", ".waggle/link/lib/a.py"]
+)
 def test_code_that_runs_a_build_file_and_data_are_always_timed(name):
     assert not seen(name).why_the_same
 
@@ -39,6 +41,15 @@ def test_code_that_runs_a_build_file_and_data_are_always_timed(name):
 def test_a_build_that_differs_is_timed_and_the_files_that_never_ran_are_named():
     old, new = (OPENED | {"lib/fast.so": digest} for digest in "12")
     assert seen("lib/fast.c", "lib/cold.py", "README.md", of_base=old, of_head=new) == ("", ("lib/cold.py",))
+
+
+def test_a_kept_file_that_the_build_has_written_anew_is_timed():
+    assert not seen("lib/cold.py", of_head=OPENED | {"lib/__init__.py": "2"}).why_the_same
+
+
+def test_a_deleted_module_is_timed_since_the_base_may_need_it_on_another_case():
+    rest = {name: file for name, file in BASE.items() if name != "lib/cold.py"}
+    assert not reach(Task(SPEC, BASE, {}), Task(SPEC, rest, {}), OPENED, OPENED).why_the_same
 
 
 def test_a_new_module_that_only_the_head_loads_is_timed():
