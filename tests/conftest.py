@@ -45,6 +45,7 @@ def own_temporary_folder(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("tmp")
     monkeypatch.setenv("TMPDIR", str(folder))
     monkeypatch.setenv("WAGGLE_LOCKS", str(folder))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
     return folder
 

@@ -61,6 +61,12 @@ def _settings(context: typer.Context) -> "Settings":
     return read_settings(**context.obj)
 
 
+def _own_settings(context: typer.Context) -> "Settings":
+    from waggle.config.settings import read_own_settings
+
+    return read_own_settings(**context.obj)
+
+
 def _server(context: typer.Context) -> tuple[str | None, str | None]:
     return context.obj.get("nats"), context.obj.get("nats_creds")
 
@@ -171,6 +177,7 @@ def run(
         max_evaluations="The run's total evaluations, including those made. Default: unchanged.",
         target=_UNCHANGED,
         budget="The run's total budget, including what it has spent. Default: unchanged.",
+        price="The price of a model that the run has none for.",
         nats="Use this NATS server. Default: the one on which the run crashed.",
     )
 )
@@ -208,9 +215,7 @@ def verify(
 @app.command()
 def export(
     run: RunName = None,
-    patch: Annotated[
-        Path | None, _flag("FILE", "Where to write the patch; - prints it. Default: a new file here.")
-    ] = None,
+    patch: Annotated[Path | None, _flag("FILE", "A new file for the patch; - prints it. Default: one here.")] = None,
     snapshot: Annotated[
         Text, _flag("ID", "A verified snapshot to export, or `champion` to force the whole champion's export.")
     ] = None,
@@ -257,7 +262,7 @@ def prove(
     from waggle.commands.prove import prove
     from waggle.prove.question import read_question
 
-    settings = _settings(context)
+    settings = _own_settings(context)  # The folder may hold the branch under test.
     question = read_question(within, max_slowdown, min_gain, allow_changed_output, settings.time)
     raise typer.Exit(prove(revisions, source, context.meta[PROJECT], benchmark, question, settings, markdown, json))
 
@@ -281,7 +286,7 @@ def confirm(context: typer.Context, run: RunName = None, json: Json = False) -> 
     )
 )
 def review(context: typer.Context, run: RunName = None, json: Json = False) -> None:
-    """Have models advise on whether to ship the champion's patch."""
+    """Have models advise on whether to ship the patch that the run delivers."""
     from waggle.commands.review import review
 
     raise typer.Exit(review(run, _settings(context), json))
@@ -524,7 +529,18 @@ def serve(
     """
     from waggle.commands.serve import serve
 
-    serve(role, _settings(context), private)
+    serve(role, _own_settings(context) if private else _settings(context), private)
+
+
+@app.command()
+def allow() -> None:
+    """Trust this folder's waggle.toml, as it is now.
+
+    Until then it may hold only settings that can do no harm, since it may be a stranger's. Read it first.
+    """
+    from waggle.commands.allow import allow
+
+    allow()
 
 
 @app.command()

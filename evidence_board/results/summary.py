@@ -147,12 +147,18 @@ def summarize(state: RunState) -> Summary:
         budget_usd=state.plan.budget,
         saved=ledger.saved,
         plain_cost_usd=_plain_cost(state),
-        review=state.review.advice if state.review and state.review.snapshot == state.champion.snapshot else None,
+        review=_review(state),
         seconds=round(state.seconds, 3),
         grace_seconds=grace(state.plan),
         latest_end_seconds=round(end - state.clock_began, 3) if end else end,
         events=len(state.seen),
     )
+
+
+def _review(state: RunState) -> Literal["ship", "hold", "incomplete"] | None:
+    """Return the advice on what the run delivers. A review of another snapshot says nothing of that."""
+    delivery = delivery_of(state)
+    return state.review.advice if state.review and delivery and state.review.snapshot == delivery.snapshot else None
 
 
 def _delivery(state: RunState) -> DeliverySummary | None:

@@ -16,7 +16,7 @@ from waggle.config.settings import Settings
 from waggle.console import show, show_json
 from waggle.errors import BadInput
 from waggle.launch import preflight
-from waggle.runs.locate import find_folder
+from waggle.runs.locate import find_folder, find_folder_to_run
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -32,7 +32,7 @@ class Report(Struct, frozen=True, kw_only=True):
 
 def audit(name: str | None, rerun: bool, settings: Settings, json: bool) -> int:
     """Return the exit status: 0 if the audit passed, 1 if it failed, and 2 if `--rerun` hit an error."""
-    folder = find_folder(name)
+    folder = find_folder_to_run(name) if rerun else find_folder(name)
     lines = []
     try:
         found = audit_folder(folder)

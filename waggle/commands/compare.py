@@ -20,8 +20,9 @@ from waggle.config.settings import read_settings
 from waggle.console import note, show, show_json
 from waggle.errors import BadInput
 from waggle.runs.create import require_free
+from waggle.runs.home import HOME, refuse_links_in, unlinked
 
-COMPARISONS = Path(".waggle/comparisons")
+COMPARISONS = HOME / "comparisons"
 _FOR_THE_PRESET = {"model", "lead_model", "price"}
 _FOR_EACH_RUN = ("time", "max_evaluations", "base_url")
 
@@ -60,6 +61,7 @@ def compare(design: Design | None, out: Path | None, json: bool) -> int:
         comparison.begin(design)
     elif not comparison.file.exists():
         raise BadInput("name a task and two arms, or with --out the folder of a comparison to go on with.")
+    refuse_links_in(unlinked(comparison.path))
     design = comparison.design()
     trials = list(comparison.trials(design))
     outcomes = list(map(read_outcome, trials))

@@ -21,7 +21,7 @@ from waggle.console import note, show, show_json
 from waggle.errors import BadInput
 from waggle.launch import preflight
 from waggle.runs.append import append_after_the_end
-from waggle.runs.locate import find_folder
+from waggle.runs.locate import find_folder_to_run
 from waggle.terminal.progress import measurement_progress
 from waggle.text.summary import show_summary
 from waggle.web.report import write_report
@@ -30,7 +30,7 @@ AUTHOR = "confirm"
 
 
 def confirm(name: str | None, settings: Settings, json: bool) -> int:
-    folder = find_folder(name)
+    folder = find_folder_to_run(name)
     with closing(LogFile(folder)) as file:
         state = fold(file.read_back())
         if not (state.finished and state.sealed and state.sealed.splits):

@@ -12,7 +12,7 @@ from tasks.spec.task_toml import Spec
 from waggle.console import note, plain, print_error, show
 from waggle.errors import BadInput
 from waggle.export.branch import check_branch, open_pull_request, write_branch
-from waggle.export.patch import make_patch
+from waggle.export.patch import make_patch, write_new
 from waggle.export.pull_request import pull_request
 from waggle.runs.locate import find_folder
 from waggle.text.account import for_markdown
@@ -57,17 +57,15 @@ def export(
         raise BadInput("--branch is for the run's result; leave it out, and apply this snapshot's patch.")
     top = None if branch is None else check_branch(repository, branch, opens_a_request)
     if patch or not top:
-        patch = patch or Path(f"{state.opened.run}-{snapshot[:SHORT_ID]}.patch")
-        if patch.exists() and not patch.read_bytes().startswith(b"diff --git ") and patch.stat().st_size:
-            raise BadInput(f"{patch} exists, and is not a patch; choose another --patch.")
-        patch.write_bytes(content)
+        patch = patch or Path(f"{Path(state.opened.run).name}-{snapshot[:SHORT_ID]}.patch")
+        write_new(patch, content)
     if top and branch:
         baseline = folder.objects.get_files(state.task.baseline)
         write_branch(top, branch, spec, baseline, request.commits, folder.objects)
     shown = for_markdown(request.account) if after_the_summary else []
     show("\n".join(line for line in request.note.split("\n") if line not in shown))
     if note_file:
-        note_file.write_text(f"{plain(request.note)}\n", encoding="utf-8")
+        write_new(note_file, f"{plain(request.note)}\n".encode())
         note(f"\nThis note is {note_file}.")
     if patch:
         note(f"\nThe patch is {patch}. In your repository: git apply {patch.absolute()}")

@@ -3,7 +3,6 @@
 import math
 import secrets
 from collections import Counter
-from pathlib import Path
 
 import anyio
 from mcp.server.stdio import stdio_server
@@ -21,19 +20,21 @@ from waggle.config.settings import Settings
 from waggle.console import note
 from waggle.errors import BadInput
 from waggle.launch import preflight
+from waggle.runs.home import HOME, unlinked
 from waggle.runs.locate import Nats, Remote, live_server, locate, read_events, require_group
 from worker.agents.outside.tool_server import GUEST_TOOLS, STOPPED, ToolServer
 from worker.runtime.agent_context import AgentContext
 from worker.runtime.run_context import open_run_context
 from worker.runtime.workspace import create_workspace
 
-GUESTS = Path(".waggle/guests")
+GUESTS = HOME / "guests"
 _INSTRUCTIONS = (
     "These tools let you work in a Waggle run. Call `task` first: it gives the task, its rules and your folder."
 )
 
 
 def join(name: str | None, group: int | None, nats: Nats, settings: Settings) -> None:
+    unlinked(GUESTS)
     place = locate(name, nats)
     opened = next(read_events(place), None)
     remote = live_server(place, opened.run if isinstance(opened, ev.Opened) else "")

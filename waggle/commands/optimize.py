@@ -5,14 +5,14 @@ import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
 from waggle.commands.export import export
 from waggle.commands.init import create
 from waggle.commands.run import run
-from waggle.config.models import choose_one_model, require_keys
+from waggle.config.models import choose_one_model, require_hosted_prices, require_keys
 from waggle.config.project_flags import ProjectOptions
 from waggle.config.settings import DEFAULT_BUDGET, Settings
 from waggle.console import note
@@ -20,10 +20,10 @@ from waggle.errors import BadInput
 from waggle.export.branch import check_branch
 from waggle.git import ask, complaint, git
 from waggle.launch import preflight
+from waggle.runs.home import HOME, claim_name
 from waggle.scaffold.sources import place_in_repository
 from waggle.scaffold.suites.registry import is_a_suite
 
-HOME = Path(".waggle")
 _FUNCTION = re.compile(r"[\w./-]+::?\w+(\.\w+)*(\(\))?")
 _NOTHING_HELD_OUT = "A bare command holds nothing out, so a stored answer could win."
 
@@ -36,16 +36,18 @@ def optimize(
     if branch is not None:
         check_branch(source if source.is_dir() else Path(), branch, opens_a_request=False)
     options = _with_inputs(_with_target(options, target, source) if target else options, settings)
+    if not source.is_dir():
+        raise BadInput(f"--from {source} is not a folder; name the project's.")
     home = source / HOME
-    if source.is_dir():
-        home.mkdir(exist_ok=True)
-        (home / ".gitignore").write_text("*\n")
-    stem = re.sub(r"[^\w.-]+", "-", source.resolve().name).strip(".-") or "project"
-    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-    name = next(name for name in names if not any((home / kind / name).exists() for kind in ("tasks", "runs")))
+    name = claim_name(home, re.sub(r"[^\w.-]+", "-", source.resolve().name).strip(".-") or "project")
     task, folder, patch = home / "tasks" / name, home / "runs" / name, home / f"{name}.patch"
 
-    if (spent := create(task, source, options, settings)) is None:
+    try:
+        spent = create(task, source, options, settings)
+    finally:
+        with suppress(OSError):
+            task.rmdir()  # The name is free again if nothing was written.
+    if spent is None:
         return 2
     if spent:
         settings = settings.model_copy(update={"budget": (settings.budget or DEFAULT_BUDGET) - spent})
@@ -72,8 +74,10 @@ def _check_agents(settings: Settings) -> None:
     """Refuse now what `run` would refuse only after the project has been built and tested."""
     if not (settings.model or settings.agent_command or settings.agent_kind or settings.group_size == 0):
         raise BadInput("it needs agents; add --model PROVIDER:NAME, or --agent-command CMD.")
+    models = [choose_one_model(settings)] if settings.model else []
     if not settings.access:
-        require_keys([choose_one_model(settings)] if settings.model else [])
+        require_keys(models)
+    require_hosted_prices(models, hosts_are_here=not settings.access)
     if settings.sandbox != "none":
         preflight.choose_sandbox(settings, untrusted=True)
 

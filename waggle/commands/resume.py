@@ -22,14 +22,14 @@ from evidence_board.nats.connection import Connection, connect
 from evidence_board.state.run_state import RunState
 from tasks.spec.load import load_task
 from tasks.units import show_duration
-from waggle.config.models import require_prices
+from waggle.config.models import with_prices
 from waggle.config.plan import usual_trim_time
 from waggle.config.settings import Settings
 from waggle.console import note
 from waggle.errors import BadInput
 from waggle.launch import preflight
 from waggle.launch.coordinate import Startup, coordinate, show_result
-from waggle.runs.locate import find_folder, server_of
+from waggle.runs.locate import find_folder_to_run, server_of
 from waggle.text.summary import show_dollars, show_score
 from waggle.web.port import listen
 
@@ -42,7 +42,7 @@ def resume(name: str | None, settings: Settings, given: set[str], local: bool, j
     Only the limits that were `given` as flags change, because a default in waggle.toml is not meant for a run that has
     its own.
     """
-    folder = find_folder(name)
+    folder = find_folder_to_run(name)
     if not folder.private_objects.names():
         raise BadInput(f"resuming needs the judge, which is in {folder.private}; copy that folder too.")
     with closing(LogFile(folder)) as file:
@@ -54,6 +54,8 @@ def resume(name: str | None, settings: Settings, given: set[str], local: bool, j
         _require_same_task(state, folder)
         former = _former_server(folder)
         server = None if local else settings.access or former
+        if plan.models and (plan.budget is None or plan.budget != state.plan.budget):
+            plan = with_prices(plan, settings.price, hosts_are_here=not server)
         if server and server is former:
             note(f"The run was on the NATS server at {server}. If that is gone, give another with --nats, or --local.")
         port = None if settings.no_web else listen(settings.bind, settings.port)
@@ -98,8 +100,6 @@ def _require_limits_left(state: RunState, plan: ev.Plan) -> None:
     spent, score = state.ledger.committed_usd, state.champion.score
     if plan.budget is not None and plan.budget < spent:
         raise BadInput(f"--budget is a total, and the run has already spent up to {show_dollars(spent)}; give more.")
-    if plan.budget != state.plan.budget:
-        require_prices(plan)
     if state.baseline and score is None:
         raise BadInput(f"the run never began: {state.baseline.reason}")
     if not (state.finished and state.sealed and state.stopping):

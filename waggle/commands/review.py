@@ -1,4 +1,4 @@
-"""Implements `waggle review`, in which models read the champion's patch. The review is billed to the run and logged."""
+"""Implements `waggle review`, in which models read the delivered patch. The review is billed to the run and logged."""
 
 from contextlib import closing
 from typing import TypeVar
@@ -10,6 +10,7 @@ from evidence_board import events as ev
 from evidence_board.disk.log_file import LogFile
 from evidence_board.disk.run_folder import RunFolder
 from evidence_board.fold.dispatch import fold
+from evidence_board.results.delivery import delivery_of
 from evidence_board.state.run_state import REVIEWER, RunState
 from tasks.fs.folders import Files
 from tasks.spec.task_toml import Spec
@@ -20,7 +21,7 @@ from waggle.errors import BadInput
 from waggle.export.patch import make_patch
 from waggle.export.pull_request import show_review
 from waggle.runs.append import append_after_the_end
-from waggle.runs.locate import find_folder
+from waggle.runs.locate import find_folder_to_change
 from waggle.text.summary import show_dollars
 from waggle.web.report import write_report
 from worker.agents.review import reviewers
@@ -34,15 +35,15 @@ EXIT_STATUS = {"ship": 0, "hold": 1, "incomplete": 2}
 
 
 def review(name: str | None, settings: Settings, json: bool) -> int:
-    folder = find_folder(name)
+    folder = find_folder_to_change(name)
     with closing(LogFile(folder)) as file:
         state = fold(file.read_back())
         if not state.finished:
             raise BadInput("the run has not ended; end it with `waggle resume` first.")
-        if not state.promotions:
+        if not (delivery := delivery_of(state)):
             raise BadInput("nothing was proved better than the baseline, so there is nothing to review.")
-        spec, champion = Spec.model_validate_json(folder.objects.get(state.task.spec)), state.champion.snapshot
-        patch = make_patch(folder, state, spec, champion).decode(errors="replace")
+        spec = Spec.model_validate_json(folder.objects.get(state.task.spec))
+        patch = make_patch(folder, state, spec, delivery.snapshot).decode(errors="replace")
         if len(patch) > MAX_PATCH:
             raise BadInput(
                 f"the patch has {len(patch):,} characters, and a review takes {MAX_PATCH:,}; read it yourself."
@@ -52,7 +53,7 @@ def review(name: str | None, settings: Settings, json: bool) -> int:
         client = ModelClient(model, state.opened.run, budget_left)
         payer = _ReviewBudget(folder, file, state)
         payer.append(ev.ReviewStarted(budget=budget))
-        result = anyio.run(reviewers.review, client, payer, spec, champion, patch)
+        result = anyio.run(reviewers.review, client, payer, spec, delivery.snapshot, patch)
         payer.append(result)
     write_report(folder)
     if json:

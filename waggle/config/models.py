@@ -1,10 +1,14 @@
 """Chooses the models of a run or a review, their prices, and the budget."""
 
+import ipaddress
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
+from urllib.parse import urlsplit
 
-from evidence_board.events import Model, Plan
+from msgspec.structs import replace
+
+from evidence_board.events import Model, Plan, Price
 from evidence_board.state.run_state import RunState
 from tasks.spec.toml_errors import nearest
 from waggle.config.flags import FOR_EACH_MODEL, flag_name
@@ -19,6 +23,12 @@ T = TypeVar("T")
 
 _FIRST_REQUEST = 8000
 """The size in bytes of an agent's first request, for the shortest of tasks."""
+_ADDRESS_VARIABLES = {
+    "openai": "OPENAI_BASE_URL",
+    "openai-responses": "OPENAI_BASE_URL",
+    "anthropic": "ANTHROPIC_BASE_URL",
+}
+"""Where a provider's library looks for the server, without --base-url."""
 
 
 def require_keys(models: list[Model]) -> None:
@@ -40,9 +50,39 @@ def warn_of_small_windows(models: list[Model]) -> None:
             warn(f"{window} for {model.name}, and an agent needs {ENOUGH:,} or more; {window.cure}")
 
 
-def require_prices(plan: Plan) -> None:
-    if plan.models:
-        choose_budget(plan.models, plan.budget)
+def with_prices(plan: Plan, prices: ForEach[Price], hosts_are_here: bool) -> Plan:
+    """Return a stored plan with the prices that it lacks, and with a budget if a price is known."""
+    given = {name or plan.models[0].name: price for name, price in prices}
+
+    def priced(model: Model) -> Model:
+        return replace(model, price=model.price or given.get(model.name))
+
+    roles = ("model", "reducer_model", "advisor_model", "lead_model")
+    plan = replace(plan, **{role: priced(model) for role in roles if (model := getattr(plan, role))})
+    plan = replace(plan, group_models={group: priced(model) for group, model in plan.group_models.items()})
+    require_hosted_prices(plan.models, hosts_are_here)
+    return replace(plan, budget=choose_budget(plan.models, plan.budget))
+
+
+def require_hosted_prices(models: Iterable[Model], hosts_are_here: bool = True) -> None:
+    """Refuse a model that may cost money, if no budget could hold it."""
+    from worker.llm.prices import rates
+
+    for model in models:
+        if not (rates(model) or _is_on_this_machine(model, hosts_are_here)):
+            raise BadInput(
+                f"the price of {model.name} is not known, so no budget could hold it; "
+                f"add --price {model.name}=IN,OUT, in dollars per million tokens (0,0 if it is free)."
+            )
+
+
+def _is_on_this_machine(model: Model, hosts_are_here: bool) -> bool:
+    variable = _ADDRESS_VARIABLES.get(split_name(model.name)[0], "") if hosts_are_here else ""
+    try:
+        host = urlsplit(model.base_url or os.environ.get(variable, "")).hostname or ""
+        return host in ("localhost", "0.0.0.0", "host.docker.internal") or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
 
 
 def choose_reviewer(settings: Settings, state: RunState) -> tuple[Model, float | None]:
@@ -168,9 +208,10 @@ def show_prices(models: Iterable[Model]) -> None:
 
 
 def choose_budget(models: list[Model], budget: float | None, flag: str = "--budget") -> float | None:
-    """Return the budget to enforce, or None if no price is known. Refuse one too small for a single request."""
+    """Return the budget to enforce, or None for local models with no price. Refuse one too small for a request."""
     from worker.llm.prices import FEWEST_OUTPUT_TOKENS, worst_case
 
+    require_hosted_prices(models)
     smallest = {model.name: worst_case(model, _FIRST_REQUEST, FEWEST_OUTPUT_TOKENS) for model in models}
     if unpriced := [name for name, usd in smallest.items() if usd is None]:
         cure = f"add --price {unpriced[0]}=IN,OUT (0,0 if it is free)"

@@ -7,7 +7,14 @@ from msgspec.structs import replace
 from evidence_board.events import MODEL_AGENTS, AnalysisKind, OutsideAgent, Plan
 from tasks.fs.folders import Files
 from tasks.spec.load import Task
-from waggle.config.models import auxiliary_models, choose_budget, choose_models, group_models, show_prices
+from waggle.config.models import (
+    auxiliary_models,
+    choose_budget,
+    choose_models,
+    group_models,
+    require_hosted_prices,
+    show_prices,
+)
 from waggle.config.settings import MAX_AGENTS, Settings
 from waggle.config.swarm_size import fit_to_budget
 from waggle.config.warm_start import EarlierRun
@@ -29,6 +36,7 @@ def make_plan(task: Task, settings: Settings, earlier_run: EarlierRun | None) ->
     roles = {"agents": settings.model} | {f"group{group}": name for group, name in of_groups.items()}
     models = choose_models(settings, roles | auxiliary_models(settings))
     show_prices(models.values())
+    require_hosted_prices(models.values(), hosts_are_here=not settings.access)
     budget = choose_budget(list(models.values()), settings.budget) if models else None
     settings = fit_to_budget(settings, {model.name: model for model in models.values()}, budget)
     model = models.get("agents")

@@ -1,9 +1,10 @@
-"""Declares the settings and reads them. A flag overrides a WAGGLE_* variable, which overrides waggle.toml."""
+"""Declares the settings, and reads them: from flags, else variables, else the folder's waggle.toml, else the user's."""
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -12,11 +13,17 @@ from tasks.spec.toml_errors import explain, locate, nearest, read_toml
 from tasks.units import AnyCase, Duration, Share, Strings, parse_duration
 from waggle.config import model_flags
 from waggle.config.flags import Flag, flag_name
+from waggle.config.user_folder import is_allowed, user_folder
 from waggle.errors import BadInput
 
 FILE = Path("waggle.toml")
 MAX_AGENTS = 2000
 DEFAULT_BUDGET = 5.0
+HARMLESS = object()
+"""Marks a setting that any folder's waggle.toml may hold. Every other one needs `waggle allow` there.
+
+No value of it may choose where a key or the code goes, name a program, loosen the sandbox, lift the budget or write.
+"""
 _RETIRED = ("merge",)
 """Keys that a stored waggle.toml may hold, and that mean nothing now."""
 
@@ -59,10 +66,14 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     groups: Annotated[
-        int, Field(ge=1, le=100), Flag("N", "The number of groups, up to 100.", "5, or what the budget allows")
+        int,
+        Field(ge=1, le=100),
+        HARMLESS,
+        Flag("N", "The number of groups, up to 100.", "5, or what the budget allows"),
     ] = 5
     group_size: Annotated[
         UpTo100,
+        HARMLESS,
         Flag(
             "N",
             f"Agents in each group: up to 100, and {MAX_AGENTS:,} in all. 0 admits only guests.",
@@ -70,36 +81,47 @@ class Settings(BaseModel):
         ),
     ] = 4
     seed: Annotated[
-        int | None, Field(ge=0, lt=2**53), Flag("N", "Seeds the tuners. It does not affect the cases.", "random")
+        int | None,
+        Field(ge=0, lt=2**53),
+        HARMLESS,
+        Flag("N", "Seeds the tuners. It does not affect the cases.", "random"),
     ] = None
-    time: Annotated[Duration, Flag("DURATION", "Search for this long, once the baseline is verified.", "10m")] = 600.0
+    time: Annotated[
+        Duration, HARMLESS, Flag("DURATION", "Search for this long, once the baseline is verified.", "10m")
+    ] = 600.0
     grace: Annotated[
         DurationOrZero | None,
+        HARMLESS,
         Flag("DURATION", "Extra time for queued submissions, or 0.", "half of --time, at least 5m (tuners: 1m)"),
     ] = None
     trim_time: Annotated[
         DurationOrZero | None,
+        HARMLESS,
         Flag("DURATION", "Time to trim the champion's patch, or 0.", "half of --time, at least 5m (tuners: 0)"),
     ] = None
-    worth: Annotated[Share, Flag("SHARE", "Deliver only the changes that gain at least this much, such as 5%.")] = 0.0
+    worth: Annotated[
+        Share, HARMLESS, Flag("SHARE", "Deliver only the changes that gain at least this much, such as 5%.")
+    ] = 0.0
     max_evaluations: Annotated[
-        Count | None, Flag("N", "Stop after this many evaluations. A repeated snapshot does not count.")
+        Count | None, HARMLESS, Flag("N", "Stop after this many evaluations. A repeated snapshot does not count.")
     ] = None
-    target: Annotated[float | None, Flag("SCORE", "Stop when the champion's verified score reaches this.")] = None
+    target: Annotated[
+        float | None, HARMLESS, Flag("SCORE", "Stop when the champion's verified score reaches this.")
+    ] = None
 
     model: Annotated[ModelName, Flag(_MODEL, "The agents' model. Without one they are tuners, which are free.")] = None
     reducer_model: Annotated[ModelName, Flag(_MODEL, "A cheap model that shortens long logs.")] = None
     group_model: Annotated[model_flags.GroupModels, Flag(f"N={_MODEL}", "Give group N a model of its own.")] = ()
     advisor_model: Annotated[ModelName, Flag(_MODEL, "A model that reads each agent's turns and gives advice.")] = None
     lead_model: Annotated[ModelName, Flag(_MODEL, "A stronger model that steers the groups.")] = None
-    lead_every: Annotated[Duration, Flag("DURATION", "How often the lead reads the boards.", "1m")] = 60.0
-    tuners: Annotated[UpTo100, Flag("N", "Up to 100 tuners that polish the knobs of each new champion.")] = 0
-    archive: Annotated[bool, Flag("", "Restart stalled groups from the archive of valid snapshots.")] = False
-    shift_effort: Annotated[bool, Flag("", "Move agents to the groups that improve most.")] = False
-    no_board: Annotated[bool, Flag("", "Make every agent work alone, for comparison.")] = False
-    harness: Annotated[str, Flag("PROFILE|FILE", "The harness profile: efficiency, performance, plain or a file.")] = (
-        "efficiency"
-    )
+    lead_every: Annotated[Duration, HARMLESS, Flag("DURATION", "How often the lead reads the boards.", "1m")] = 60.0
+    tuners: Annotated[UpTo100, HARMLESS, Flag("N", "Up to 100 tuners that polish the knobs of each new champion.")] = 0
+    archive: Annotated[bool, HARMLESS, Flag("", "Restart stalled groups from the archive of valid snapshots.")] = False
+    shift_effort: Annotated[bool, HARMLESS, Flag("", "Move agents to the groups that improve most.")] = False
+    no_board: Annotated[bool, HARMLESS, Flag("", "Make every agent work alone, for comparison.")] = False
+    harness: Annotated[
+        str, HARMLESS, Flag("PROFILE|FILE", "The harness profile: efficiency, performance, plain or a file.")
+    ] = "efficiency"
     base_url: Annotated[
         model_flags.Urls,
         Flag("[FOR=]URL", "The model's server, such as http://localhost:11434/v1. FOR is a role or a model."),
@@ -109,14 +131,16 @@ class Settings(BaseModel):
     ] = ()
     effort: Annotated[
         model_flags.Efforts,
+        HARMLESS,
         Flag("[FOR=]LEVEL", f"How hard a model reasons: {', '.join(model_flags.EFFORTS)}.", "the provider's"),
     ] = ()
     max_reply: Annotated[
         model_flags.TokenCounts,
+        HARMLESS,
         Flag("[FOR=]TOKENS", "The longest reply, reasoning included.", "16000, and more when that runs out"),
     ] = ()
     model_timeout: Annotated[
-        model_flags.Durations, Flag("[FOR=]DURATION", "How long a model may be silent.", "10m")
+        model_flags.Durations, HARMLESS, Flag("[FOR=]DURATION", "How long a model may be silent.", "10m")
     ] = ()
     price: Annotated[
         model_flags.Prices,
@@ -124,13 +148,18 @@ class Settings(BaseModel):
     ] = ()
     budget: Annotated[
         Dollars | None,
-        Flag("DOLLARS", "The most that the run may spend.", f"{DEFAULT_BUDGET:g}, if the price is known"),
+        Flag(
+            "DOLLARS",
+            "The most that the run may spend.",
+            f"{DEFAULT_BUDGET:g}, or none for a local model with no price",
+        ),
     ] = None
     case_budget: Annotated[Dollars, Flag("DOLLARS", "For the task harness: the budget of each child run.")] = 1.0
-    case_evaluations: Annotated[Count, Flag("N", "For the task harness: evaluations in each child run.")] = 6
+    case_evaluations: Annotated[Count, HARMLESS, Flag("N", "For the task harness: evaluations in each child run.")] = 6
 
     agent_kind: Annotated[
         AgentKind | None,
+        HARMLESS,
         Flag("KIND", "The kind of agent.", "model with --model, outside with --agent-command, or tuner"),
     ] = None
     agent_command: Annotated[
@@ -161,8 +190,8 @@ class Settings(BaseModel):
         ),
     ] = None
     bind: Annotated[str, Field(min_length=1), Flag("HOST", "The web server's address.")] = "127.0.0.1"
-    port: Annotated[int, Field(ge=0, le=65535), Flag("N", "The web server's port.", "a free one")] = 0
-    no_web: Annotated[bool, Flag("", "Start no web server for the dashboard or metrics.")] = False
+    port: Annotated[int, Field(ge=0, le=65535), HARMLESS, Flag("N", "The web server's port.", "a free one")] = 0
+    no_web: Annotated[bool, HARMLESS, Flag("", "Start no web server for the dashboard or metrics.")] = False
 
     @property
     def access(self) -> Access | None:
@@ -175,23 +204,64 @@ def _variable(key: str) -> str:
     return "WAGGLE_RUN_SEED" if key == "seed" else f"WAGGLE_{key.upper()}"
 
 
+class Given(NamedTuple):
+    value: object
+    source: str
+    """Where the user wrote it, for a message."""
+
+
+def is_harmless(key: str) -> bool:
+    return HARMLESS in Settings.model_fields[key].metadata
+
+
 def read_settings(**flags: object) -> Settings:
-    given: dict[str, tuple[object, str]] = {}
-    for key, value in (read_toml(FILE) if FILE.is_file() else {}).items():
-        if key not in _RETIRED:
-            given[key.replace("-", "_")] = value, f"{locate(FILE, [key])}: {key}"
+    of_the_folder, overriding = read_file(FILE), _flags_and_variables(flags)
+    settings = validated(read_file(user_folder() / FILE) | of_the_folder | overriding)
+    # No budget covers an outside agent: its cost is bounded only by the size and the length of the run.
+    taken = [key for key in of_the_folder if key not in overriding]
+    risky = [key for key in taken if settings.agent_command or not is_harmless(key)]
+    is_the_users = Path().resolve() == user_folder().resolve()
+    if risky and not (is_the_users or is_allowed(FILE, {key: each.value for key, each in of_the_folder.items()})):
+        raise BadInput(
+            f"{FILE} sets {', '.join(risky)}, and you have not allowed the file as it is now. A repository could use "
+            "that to get your key, run a program or spend your money. Read the file, and if you agree, run "
+            "`waggle allow`. Otherwise remove those lines."
+        )
+    return settings
+
+
+def read_own_settings(**flags: object) -> Settings:
+    """Return the settings without those of the current folder, allowed or not."""
+    return validated(read_file(user_folder() / FILE) | _flags_and_variables(flags))
+
+
+def read_file(file: Path) -> dict[str, Given]:
+    return {
+        key.replace("-", "_"): Given(value, f"{locate(file, [key])}: {key}")
+        for key, value in (read_toml(file) if os.path.isfile(file) else {}).items()
+        if key not in _RETIRED
+    }
+
+
+def _flags_and_variables(flags: Mapping[str, object]) -> dict[str, Given]:
+    given = {}
     for key in Settings.model_fields:
         if value := os.environ.get(_variable(key)):
-            given[key] = value, _variable(key)
+            given[key] = Given(value, _variable(key))
         if flags.get(key) is not None:
-            given[key] = flags[key], flag_name(key)
+            given[key] = Given(flags[key], flag_name(key))
+    return given
+
+
+def validated(given: Mapping[str, Given]) -> Settings:
     try:
-        return Settings.model_validate({key: value for key, (value, _) in given.items()})
+        return Settings.model_validate({key: each.value for key, each in given.items()})
     except ValidationError as problem:
         error = problem.errors()[0]
         key = str(error["loc"][0])
+        source = given[key].source
         if error["type"] == "extra_forbidden":
-            raise BadInput(f"{given[key][1]} is not a known key; {nearest(key, Settings.model_fields)}") from None
+            raise BadInput(f"{source} is not a known key; {nearest(key, Settings.model_fields)}") from None
         if key in ("header", "base_url") and error["type"] == "value_error":  # The value may hold a key.
-            raise BadInput(f"{given[key][1]} cannot be read; {error['ctx']['error']}.") from None
-        raise BadInput(explain(error, given[key][1])) from None
+            raise BadInput(f"{source} cannot be read; {error['ctx']['error']}.") from None
+        raise BadInput(explain(error, source)) from None

@@ -13,7 +13,7 @@ from tasks.spec.task_toml import Spec
 from waggle.console import warn
 from waggle.errors import BadInput
 from waggle.export.commits import Commit
-from waggle.git import ask, complaint, find_commit, git
+from waggle.git import ask, complaint, configuration_in_the_work_tree, environment, find_commit, git
 from waggle.scaffold.sources import some_of
 
 
@@ -29,6 +29,8 @@ def check_branch(place: Path, name: str, opens_a_request: bool) -> Path:
         raise BadInput("git does not know who you are; set user.name and user.email with `git config`.")
     if opens_a_request and not shutil.which("gh"):
         raise BadInput("--pull-request needs GitHub's `gh`; install it, or push the branch yourself.")
+    if opens_a_request and (file := configuration_in_the_work_tree(place)):
+        raise BadInput(f"{file} configures git, and could make a push run anything; push the branch yourself.")
     if opens_a_request:
         _remote(place)
     return Path(top)
@@ -63,7 +65,8 @@ def write_branch(
         if not (start := next((each for each in starts if not differing(each)), "")):
             raise BadInput(
                 f"the run began from files that this repository has not committed ({some_of(differing(starts[0]))}). "
-                "Commit them as they were, or leave out --branch and apply the patch."
+                "Commit them as they were, or leave out --branch and apply the patch. A file that needs a git filter "
+                "takes the patch too, since no filter is run."
             )
         with scratch() as folder:
             parent = start
@@ -115,6 +118,9 @@ def open_pull_request(top: Path, name: str, commits: int, title: str, body: str)
         # The empty lease keeps a branch of that name on the remote from being moved.
         git("push", "--set-upstream", f"--force-with-lease={ref}:", remote, f"{ref}:{ref}", cwd=top)
         command = ["gh", "pr", "create", f"--head={name}", *base, f"--title={title}", "--body-file=-"]
-        return subprocess.run(command, cwd=top, input=body.encode(), capture_output=True, check=True).stdout.decode()
+        done = subprocess.run(
+            command, cwd=top, env=environment(top), input=body.encode(), capture_output=True, check=True
+        )
+        return done.stdout.decode()
     except subprocess.CalledProcessError as problem:
         raise BadInput(f"the branch {name} is made, but `{problem.cmd[0]}` failed: {complaint(problem)}") from None

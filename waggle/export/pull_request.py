@@ -58,7 +58,7 @@ def pull_request(
     lines = _list_commits(commits) if commits and state.runs_untrusted_code else []
     lines += [f"- **{name}:** {fact}." for name, fact in facts.items()]
     lines += for_markdown(account)
-    if state.review and state.review.snapshot == (state.champion.snapshot if delivery else snapshot):
+    if state.review and state.review.snapshot == snapshot:
         lines += ["", *show_review(state.review)]
     lines += ["", *_how_to_repeat(state, spec, folder), ""]
     audit = code(f"waggle audit {shlex.quote(folder.path.name)} --rerun")

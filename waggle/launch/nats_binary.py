@@ -29,7 +29,8 @@ _NAME = "nats-server"
 
 def cached() -> Path:
     """Return the path at which a fetched nats-server is kept."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "waggle" / _NAME
+    given = Path(os.environ.get("XDG_CACHE_HOME", ""))
+    return (given if given.is_absolute() else Path.home() / ".cache") / "waggle" / _NAME
 
 
 def version_of(program: Path) -> tuple[int, ...]:

@@ -77,7 +77,7 @@ def _files_of(commit: str, root: Path) -> Files:
         names, tree = [], tree / prefix
         for about, _, name in (os.fsdecode(entry).partition("\t") for entry in listed):
             names.append(name)
-            if about.startswith("160000") and (root / name / ".git").exists():
+            if about.startswith("160000") and _is_checked_out(root.resolve() / name):
                 inner = _files_of(about.split()[1], root / name)
                 names += _put(tree, name, inner)
             elif PurePosixPath(name).name == "__init__.py":
@@ -89,6 +89,11 @@ def _files_of(commit: str, root: Path) -> Files:
                     ):
                         shutil.copy(root / generated, tree / generated)
         return read_named(tree, names, tree / ".waggle", [])
+
+
+def _is_checked_out(submodule: Path) -> bool:
+    """A branch may have put a link there, to another of the user's repositories."""
+    return (submodule / ".git").exists() and submodule.resolve() == submodule
 
 
 def _put(tree: Path, name: str, files: Files) -> list[str]:

@@ -12,8 +12,9 @@ from evidence_board.events import Started
 from tasks.fs.folders import remove
 from waggle.console import note, warn
 from waggle.errors import BadInput
+from waggle.runs.home import HOME, stamp, unlinked
 
-FAILED = Path(".waggle/failed")
+FAILED = HOME / "failed"
 
 
 def new_id(task: str) -> str:
@@ -24,7 +25,7 @@ def new_id(task: str) -> str:
 
 def require_free(path: Path) -> None:
     """Refuse a path that exists and is not an empty folder."""
-    if (path / "events.jsonl").exists():
+    if (unlinked(path) / "events.jsonl").exists():
         raise BadInput(f"{path} already holds a run; choose another --out, or remove that folder.")
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise BadInput(f"{path} is not an empty folder; choose another --out.")
@@ -42,7 +43,7 @@ def claim(path: Path, run: str) -> Iterator[RunFolder]:
         raise BadInput(f"{path} already holds a run; choose another --out.") from None
     except OSError as problem:
         raise BadInput(f"{path} cannot be made ({problem.strerror}); choose another --out.") from None
-    (folder.private / ".gitignore").write_text("*\n")
+    stamp(folder)
     try:
         yield folder
     finally:
@@ -68,10 +69,11 @@ def _set_aside(folder: RunFolder, place: Path) -> None:
             remove(part)
         return
     try:
-        place.mkdir(parents=True)
+        unlinked(place).mkdir(parents=True)
         for part in filter(Path.exists, parts):
             shutil.move(part, place)
-    except OSError as problem:
-        warn(f"{place} cannot be written ({problem.strerror}), so the logs stay in {folder.path}")
+    except (OSError, BadInput) as problem:
+        why = getattr(problem, "strerror", "a link is in the way")
+        warn(f"{place} cannot be written ({why}), so the logs stay in {folder.path}")
     else:
         note(f"The run never began. Its logs, and the record of anything spent, are in {place}.")

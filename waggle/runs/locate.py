@@ -17,8 +17,9 @@ from evidence_board.nats.access import Access
 from evidence_board.state.run_state import RunState
 from waggle.console import warn
 from waggle.errors import BadInput
+from waggle.runs.home import HOME, has_stamp, is_tracked, refuse_links_in, unlinked
 
-RUNS = Path(".waggle/runs")
+RUNS = HOME / "runs"
 
 
 def find_folder(name: str | None) -> RunFolder:
@@ -27,11 +28,35 @@ def find_folder(name: str | None) -> RunFolder:
         logs = list(RUNS.glob("*/events.jsonl"))
         if not logs:
             raise BadInput(f"there is no run under {RUNS} here; name a run's folder, or start one with `waggle run`.")
-        return RunFolder(max(logs, key=lambda log: log.stat().st_mtime).parent)
+        latest = unlinked(max(logs, key=lambda log: log.lstat().st_mtime).parent)
+        if is_tracked(latest):
+            raise _not_known_as_yours(latest, "is in git")
+        return RunFolder(latest)
     for path in (Path(name), RUNS / name):
         if (path / "events.jsonl").is_file():
             return RunFolder(path)
     raise BadInput(f"{name} is not a run's folder (it has no events.jsonl); name one, such as {RUNS}/ID.")
+
+
+def find_folder_to_change(name: str | None) -> RunFolder:
+    folder = find_folder(name)
+    refuse_links_in(unlinked(folder.path))
+    return folder
+
+
+def find_folder_to_run(name: str | None) -> RunFolder:
+    """Return a run whose judge may be run, and whose plan obeyed: one that the user has named, or has made here."""
+    folder = find_folder_to_change(name)
+    if name is None and not has_stamp(folder):
+        raise _not_known_as_yours(folder.path, "was copied here, or made by an earlier Waggle")
+    return folder
+
+
+def _not_known_as_yours(path: Path, why: str) -> BadInput:
+    return BadInput(
+        f"the latest run, {path}, {why}, so it may be a stranger's. Name the run that you mean. Name only one that "
+        "you trust: its judge runs unconfined, and its plan says where your key goes."
+    )
 
 
 @dataclass(frozen=True)

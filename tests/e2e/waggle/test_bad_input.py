@@ -8,6 +8,7 @@ import pytest
 
 from tasks.sandbox.launcher import kernel, seccomp
 from tests.support.toy import make_task, write
+from waggle.commands.allow import allow
 from waggle.config.settings import read_settings
 from waggle.errors import BadInput
 
@@ -102,6 +103,7 @@ def test_without_a_sandbox_a_model_is_refused_and_tuners_are_warned(waggle, tmp_
 
 def test_flags_beat_variables_which_beat_the_file_and_a_cases_seed_is_no_setting(tmp_path, monkeypatch):
     monkeypatch.chdir(write(tmp_path, {"waggle.toml": 'groups = 2\ngroup-size = 2\ntime = "1h"\nbudget = "$5"'}))
+    allow()
     for name, value in {"WAGGLE_GROUPS": "3", "WAGGLE_GROUP_SIZE": "3", "WAGGLE_SEED": "7"}.items():
         monkeypatch.setenv(name, value)
     settings = read_settings(groups="4", time=None)

@@ -30,7 +30,7 @@ def test_a_champion_that_fails_its_sealed_cases_is_exported_only_by_name(waggle,
     other = waggle.events("run", "verified")[-1]["snapshot"]
     assert "not measured on the sealed" in waggle("export", "run", "--snapshot", other[:8], "--patch", "other").stdout
     assert "+X=2" in (tmp_path / "other").read_text()
-    assert "is not a patch" in waggle.refuses("export", "run", "--snapshot", "champion", "--patch", "task/task.toml")
+    assert "is not replaced" in waggle.refuses("export", "run", "--snapshot", "champion", "--patch", "task/task.toml")
 
 
 def test_the_note_names_the_cases_that_got_worse(waggle, model, tmp_path):

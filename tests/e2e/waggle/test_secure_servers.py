@@ -54,6 +54,7 @@ def test_a_run_over_tls_with_client_certificates_and_a_user_for_each_role(waggle
         assert "WAGGLE_NATS_CERT" in waggle.refuses(*asking, env={"WAGGLE_NATS_CA": "ca.pem"})
         settings = f'nats = "tls://{address}"\nnats_ca = "ca.pem"\nnats_cert = "client.pem"\nnats_key = "client.key"'
         write(tmp_path, {"waggle.toml": settings})
+        waggle("allow")
         for role in ("worker", "verifier"):
             waggle.start("serve", role, "--nats-creds", f"my keys/{role}.creds")
         task = make_task(tmp_path / "task")
