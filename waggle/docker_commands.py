@@ -14,7 +14,7 @@ from urllib.request import url2pathname
 
 from waggle.errors import BadInput
 
-_ANYWHERE = "audit board credentials export replay report savings say schema status stop tasks watch"
+_ANYWHERE = "allow audit board credentials export replay report savings say schema status stop tasks watch"
 _PORT = 8377
 _FOR_A_MODEL = re.compile(
     r".*_API_KEY|WAGGLE_.*_(HEADERS|QUERY)|AZURE_OPENAI_ENDPOINT|AWS_BEARER_TOKEN_BEDROCK|AWS_REGION"
