@@ -2,6 +2,8 @@
 
 import secrets
 
+import msgspec
+
 from coordinator.service import AUTHOR
 from evidence_board.disk.run_folder import RunFolder, snapshots_named
 from evidence_board.events import FrozenTask, Opened
@@ -9,6 +11,7 @@ from evidence_board.nats.connection import Connection
 from evidence_board.nats.job_queues import create_queues
 from evidence_board.nats.log import create_log, publish
 from evidence_board.nats.object_store import Store
+from evidence_board.secrecy.variables import Variables, read_variables
 from tasks.fs.stand_ins import write_workspace
 from tasks.spec.load import Task
 from tasks.spec.task_toml import Spec
@@ -17,21 +20,25 @@ from tasks.spec.task_toml import Spec
 def freeze(task: Task, folder: RunFolder, secret: bytes | None = None) -> FrozenTask:
     """Store the task's parts in the run folder, fill best/ with its workspace, and return the parts' hashes."""
     write_workspace(folder.best, task.workspace)
+    env = task.spec.run.env
     return FrozenTask(
         name=task.spec.name,
         metric=task.spec.metric.name,
         goal=task.spec.metric.goal,
-        spec=folder.objects.put(task.spec.model_dump_json().encode()),
+        spec=folder.objects.put(task.spec.with_env({}).model_dump_json().encode()),
         workspace=folder.objects.put_files(task.workspace),
         baseline=folder.objects.put_files(task.baseline),
         judge=folder.private_objects.put_files(task.judge),
         secret=folder.private_objects.put(secret or secrets.token_bytes(32)),
+        variables=folder.private_objects.put(msgspec.json.encode(Variables(env))) if env else "",
     )
 
 
 def thaw(frozen: FrozenTask, folder: RunFolder) -> Task:
     """Read a frozen task back from the run folder."""
     spec = Spec.model_validate_json(folder.objects.get(frozen.spec))
+    if frozen.variables:
+        spec = spec.with_env(read_variables(folder.private_objects.get(frozen.variables)))
     return Task(spec, folder.objects.get_files(frozen.workspace), folder.private_objects.get_files(frozen.judge))
 
 
@@ -50,6 +57,8 @@ async def send_task(connection: Connection, opened: Opened, folder: RunFolder) -
     await private.create()
     await create_queues(connection)
     await public.put(folder.objects.get(frozen.spec))
+    if frozen.variables:
+        await public.put(folder.private_objects.get(frozen.variables))
     await private.put(folder.private_objects.get(frozen.secret))
     for name in snapshots_named(opened):
         await public.put_files(folder.objects.get_files(name))

@@ -150,6 +150,8 @@ class FrozenTask(Struct, frozen=True, kw_only=True):
     baseline: str
     judge: str
     secret: str
+    variables: str = ""
+    """The task's `env`, which `spec` then lacks. Hosts get it, but a run folder keeps it under private/."""
 
 
 class OutsideAgent(Struct, frozen=True, kw_only=True):
@@ -753,7 +755,9 @@ class Result(Event, frozen=True, kw_only=True):
     snapshot: str
     sandbox: str
     reason: str = ""
-    """Why the outcome is invalid, an error or not better. It may quote a hidden case."""
+    """Why the outcome is invalid, an error or not better."""
+    withheld: bytes = b""
+    """What may quote a held-out case has been moved here, encrypted with the run's secret."""
     failure: Failure | None = None
     """Set if the snapshot is invalid."""
 
@@ -899,7 +903,9 @@ class Remeasured(Event, frozen=True, kw_only=True, tag="remeasured"):
     """Like `answer`, this covers all such pairs since the seal."""
     answer: Confirmation
     reason: str = ""
-    """Why the champion failed. It may quote a sealed case."""
+    """Why the champion failed."""
+    withheld: bytes = b""
+    """As in `Result`."""
 
 
 # From `waggle review`, after the run's end, with its grants in between.

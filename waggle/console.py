@@ -2,10 +2,25 @@
 
 import contextlib
 import sys
+from collections.abc import Callable, Iterator
+
+_masks: list[Callable[[str], str]] = []
+
+
+@contextlib.contextmanager
+def masking(mask: Callable[[str], str]) -> Iterator[None]:
+    """Pass all that the block prints for people through the mask."""
+    _masks.append(mask)
+    try:
+        yield
+    finally:
+        _masks.pop()
 
 
 def plain(text: str) -> str:
     """Escape every unprintable character except newlines and tabs."""
+    for mask in _masks:
+        text = mask(text)
     return "".join(each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in text)
 
 

@@ -2,6 +2,8 @@
 
 import fcntl
 import os
+import re
+import textwrap
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,6 +13,7 @@ import msgspec
 from evidence_board import events as ev
 from evidence_board.disk.run_folder import CHAIN_KEY, Checksum, RunFolder, is_json, next_link, write_durably
 from evidence_board.errors import BoardError, CorruptData
+from evidence_board.state.board import SHORT_ID
 
 _LONGEST_LINE = 2**21
 
@@ -62,6 +65,15 @@ class LogFile:
             self._file.truncate(os.fstat(self._file.fileno()).st_size - stored)
             raise
         self.checksum = checksum
+        if isinstance(event, ev.Result | ev.Remeasured) and event.withheld:
+            self._keep_reason(event)
+
+    def _keep_reason(self, event: ev.Result | ev.Remeasured) -> None:
+        """The log has the event by now, and can give its reason again, so a failure here must not stop the run."""
+        with suppress(OSError, CorruptData), open(self._folder.reasons, "a", encoding="utf-8") as file:
+            about = f", of snapshot {event.snapshot[:SHORT_ID]}" if isinstance(event, ev.Result) else ""
+            text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", self._folder.reveal(event))  # People `cat` the file.
+            file.write(f"Event {event.seq} ({ev.type_of(event)}){about}:\n{textwrap.indent(text, '    ')}\n\n")
 
     def sync(self) -> None:
         """Flush the log to the disk, and record its end in seal.json."""

@@ -15,6 +15,8 @@ import msgspec
 from evidence_board import events as ev
 from evidence_board import snapshots, upgrade
 from evidence_board.errors import BoardError, CorruptData
+from evidence_board.secrecy.quotes import REASONS_FILE
+from evidence_board.secrecy.withheld import reveal
 from evidence_board.snapshots import Files
 
 CHAIN_KEY = b',"chain":"'
@@ -149,6 +151,8 @@ class RunFolder:
         the folder does."""
         self.origin = self.private / "origin"
         """The path of the task's folder."""
+        self.reasons = path / REASONS_FILE
+        """What was withheld from the log, for the run's owner."""
         self.objects = Objects(path / "objects")
         self.private_objects = Objects(self.private / "objects")
 
@@ -187,6 +191,12 @@ class RunFolder:
             if stored.rstrip() != chain.encode() + b'"}':
                 raise CorruptData(f"event {number} ({ev.type_of(event)}) does not match its hash: it is not as written")
             yield event, chain
+
+    def reveal(self, event: ev.Result | ev.Remeasured) -> str:
+        """Return what was withheld from an event of this log, which takes the secret under private/."""
+        opened = next(self.events())
+        assert isinstance(opened, ev.Opened)
+        return reveal(event, self.private_objects.get(opened.task.secret))
 
     def checksum(self) -> Checksum | None:
         try:

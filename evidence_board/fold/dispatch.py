@@ -17,6 +17,7 @@ from evidence_board.fold import (
     lifecycle,
     merge_queue,
 )
+from evidence_board.secrecy.quotes import without_quotes
 from evidence_board.state.run_state import Champion, Group, RunState
 from evidence_board.upgrade import EXPANSIONS
 
@@ -72,6 +73,7 @@ def apply(state: RunState, event: ev.Event) -> None:
     state.seen.add(event.id)
     if event.time > state.last_time and not state.finished:
         state.last_time = event.time
+    event = shareable(state, event)
     expand = EXPANSIONS.get(type(event))
     try:
         for each in expand(state, event) if expand else (event,):
@@ -84,6 +86,11 @@ def apply(state: RunState, event: ev.Event) -> None:
         raise CorruptData(
             f"event {event.seq} ({ev.type_of(event)}) names something that no earlier event does"
         ) from None
+
+
+def shareable(state: RunState | None, event: ev.Event) -> ev.Event:
+    """Return the event without the quotes of held-out cases that an earlier release has logged."""
+    return without_quotes(event)[0] if state and state.baseline and state.baseline.held_out else event
 
 
 def _may_act(state: RunState, event: ev.Event) -> bool:

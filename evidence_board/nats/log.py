@@ -23,6 +23,7 @@ from evidence_board.fold.dispatch import apply, begin, has_effect
 from evidence_board.nats.connection import Connection
 from evidence_board.nats.streams import message_at, state_of
 from evidence_board.nats.subjects import feed_subject, log_stream, log_subject
+from evidence_board.secrecy.variables import NO_MASK
 from evidence_board.state.run_state import RunState
 
 T = TypeVar("T")
@@ -57,6 +58,8 @@ class Log:
     def __init__(self, connection: Connection, run: str, on_event: Listener | None) -> None:
         self.run = run
         self.connection = connection
+        self.mask = NO_MASK
+        """Every event that this process appends passes through it. A process that runs the task's commands sets it."""
         self._on_event = on_event
         self._cursor, self._at_cursor = 0, b""
         self._last_promotion = 0
@@ -74,7 +77,7 @@ class Log:
 
     async def send(self, event: ev.Event, author: str) -> str:
         """Append an event and return its id, without waiting until `state` shows it."""
-        return await publish(self.connection, self.run, event, author)
+        return await publish(self.connection, self.run, self.mask.prose(event), author)
 
     async def promote(self, event: ev.Promoted, author: str) -> None:
         """Append only if no other promotion has come since the last one that `state` shows."""

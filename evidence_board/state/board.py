@@ -5,7 +5,18 @@ from typing import Literal
 
 from msgspec import Struct
 
-from evidence_board.events import AgainstChampion, Evaluated, Event, Gain, Knobs, Screened, SharedFiles, Trust, Verified
+from evidence_board.events import (
+    AgainstChampion,
+    Evaluated,
+    Event,
+    Gain,
+    Knobs,
+    Result,
+    Screened,
+    SharedFiles,
+    Trust,
+    Verified,
+)
 
 Grade = Literal["claimed", "measured", "verified"]
 Kind = Literal["finding", "dead_end", "note", "evaluation", "verdict", "promotion", "move", "hint", "direction"]
@@ -66,9 +77,10 @@ def describe_verdict(verdict: Verified | Screened) -> str:
     return f"{verdict.outcome} against champion {verdict.against[:SHORT_ID]}{trust}"
 
 
-def is_safe_to_quote(failed: AgainstChampion) -> bool:
+def is_safe_to_quote(failed: Result) -> bool:
     """Return whether an agent may read why it failed. Builds and checks see no case, and agents know the dev cases."""
-    return failed.failed_on_dev or failed.failure in ("snapshot", "build", "check")
+    is_on_dev = isinstance(failed, AgainstChampion) and failed.failed_on_dev
+    return is_on_dev or failed.failure in ("snapshot", "build", "check")
 
 
 def show_gain(gain: Gain | None) -> str:

@@ -1,5 +1,6 @@
 """Defines the format of task.toml."""
 
+import os
 import re
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, Self
@@ -153,6 +154,11 @@ class Run(Table):
     devices: Strings = ()
 
     @property
+    def variables(self) -> dict[str, str]:
+        """Return what `env` and `pass_env` give the commands on this machine."""
+        return {name: os.environ[name] for name in self.pass_env if name in os.environ} | self.env
+
+    @property
     def build_memory(self) -> int:
         return max(self.memory, 8 * 2**30)
 
@@ -216,6 +222,9 @@ class Spec(Table):
             raise ValueError('source = "call_time" needs an input for each call; give [judge] cases or inputs')
         return self
 
+    def with_env(self, env: dict[str, str]) -> Self:
+        return self.model_copy(update={"run": self.run.model_copy(update={"env": env})})
+
     @property
     def can_be_profiled(self) -> bool:
         return isinstance(self.run.profile, str) or (self.run.profile and self.metric.measure.is_a_time)
@@ -223,3 +232,8 @@ class Spec(Table):
     @property
     def holds_out_cases(self) -> bool:
         return bool(self.judge.cases or self.judge.inputs)
+
+    @property
+    def holds_out_data(self) -> bool:
+        """Return whether a verdict rests on data that agents do not see: other cases, or what the judge draws."""
+        return self.holds_out_cases or self.judge.fresh_data

@@ -9,6 +9,7 @@ import warnings
 from tasks.fs.opened import Opened
 from tasks.fs.workspace_pool import Overlay
 from verifier.execution.build import build, check
+from verifier.execution.cases import Split
 from verifier.execution.job_context import JobContext
 from verifier.faults import Invalid
 from verifier.qualification.problem import Baseline, Problem, Refused
@@ -48,11 +49,18 @@ async def unchecked_result(baseline: Baseline) -> Problem | None:
 
 async def varying_files(baseline: Baseline) -> Problem | None:
     context = baseline.context
-    outputs = [await baseline_output(context, case) for case in context.cases("hidden")]
-    if not (names := sorted({name for output in outputs for name in output.varying.names})):
+    if not (names := await _varying(context, "hidden")):
         return None
-    named = ", ".join(names[:_FILES_NAMED]) + (f" and {len(names) - _FILES_NAMED} more" if names[_FILES_NAMED:] else "")
+    # On a held-out case, a file may be named after its input.
+    known = names & await _varying(context, "dev") if context.prepared.spec.holds_out_data else names
+    shown = sorted(known)[:_FILES_NAMED]
+    rest = f"{len(names) - len(shown)} {'more' if shown else 'on the hidden cases'}" if names - set(shown) else ""
+    named = " and ".join(filter(None, [", ".join(shown), rest]))
     return Problem("varying_files", f"these files are not compared, since the baseline's own vary: {named}")
+
+
+async def _varying(context: JobContext, split: Split) -> set[str]:
+    return {name for case in context.cases(split) for name in (await baseline_output(context, case)).varying.names}
 
 
 async def _why_the_output_shows_nothing(context: JobContext, control: JobContext, idle: Overlay | None) -> str:

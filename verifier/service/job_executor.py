@@ -10,6 +10,8 @@ from evidence_board import events as ev
 from evidence_board.errors import BoardError
 from evidence_board.nats.connection import Connection
 from evidence_board.nats.object_store import Store
+from evidence_board.secrecy.variables import Mask, read_variables
+from evidence_board.secrecy.withheld import withhold
 from evidence_board.state.run_state import RunState
 from tasks.fs import disk_space
 from tasks.fs.folders import Files
@@ -63,7 +65,22 @@ class JobExecutor:
         release_slot: ReleaseSlot,
         report: Callable[[ev.Progressed], None],
     ) -> ev.Result | DiskFull:
-        """Run the job and return its result. Try it again after an exception, and return an error if that fails too."""
+        """Run the job, and return its result as the log may hold it."""
+        result = await self._attempt(followed, job, earlier_starts, release_slot, report)
+        prepared = followed.prepared
+        if isinstance(result, ev.Result) and prepared and prepared.spec.holds_out_data:
+            return withhold(result, prepared.secret)
+        return result
+
+    async def _attempt(
+        self,
+        followed: FollowedRun,
+        job: ev.JobOrdered,
+        earlier_starts: int,
+        release_slot: ReleaseSlot,
+        report: Callable[[ev.Progressed], None],
+    ) -> ev.Result | DiskFull:
+        """Try the job again after an exception, and return an error if that fails too."""
         result = _error(job, followed, f"{MAX_STARTS} verifiers stopped while they had this job, or had no disk space")
         if earlier_starts >= MAX_STARTS:
             return result
@@ -114,8 +131,11 @@ class JobExecutor:
         async with followed.preparing:
             if followed.prepared is None:
                 spec = Spec.model_validate_json(await self._public.get(frozen.spec))
+                if frozen.variables:
+                    spec = spec.with_env(read_variables(await self._public.get(frozen.variables)))
                 refuse_exposure(spec.run, self._secrets)
                 files = await self._public.get_files(frozen.workspace), await self._private.get_files(frozen.judge)
+                followed.log.mask = Mask(spec.run.variables, files[0])
                 prepared = prepare_task(Task(spec, *files), await self._private.get(frozen.secret), sandbox)
                 followed.prepared = await followed.held.enter_async_context(prepared)
         return followed.prepared
@@ -207,7 +227,8 @@ def _error(job: ev.JobOrdered, followed: FollowedRun, reason: str) -> ev.Result:
         case "profile":
             return ev.Profiled(snapshot=snapshot, sandbox=sandbox, reason=reason)
         case "coverage":
-            return ev.Covered(snapshot=snapshot, sandbox=sandbox, reason=reason, against=job.against or "")
+            against, is_sealed = job.against or "", followed.log.state.sealed is not None
+            return ev.Covered(snapshot=snapshot, sandbox=sandbox, reason=reason, against=against, every_case=is_sealed)
         case "delivery":
             return ev.Delivered(snapshot=snapshot, sandbox=sandbox, reason=reason)
         case "sealed":

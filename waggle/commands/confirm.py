@@ -11,6 +11,8 @@ from evidence_board.disk.run_folder import RunFolder
 from evidence_board.fold.dispatch import fold
 from evidence_board.results.confirmation import CARRIES_OVER, doubt, least_claimed, winning_verdicts
 from evidence_board.results.summary import summarize
+from evidence_board.secrecy.variables import Mask
+from evidence_board.secrecy.withheld import withhold
 from evidence_board.state.run_state import RunState
 from tasks.sandbox.base import Sandbox
 from tasks.sandbox.environment import refuse_exposure
@@ -99,4 +101,5 @@ async def _measure(
                 await api.compare(champion, api.Side(context), context.cases("sealed"), rule, report=log)
         except api.Invalid as problem:
             failed = ev.Remeasured(champion=None, baseline=None, answer="failed", reason=api.clip(problem))
-            append_after_the_end(file, state, failed, AUTHOR)
+            failed = withhold(failed, context.prepared.secret) if task.spec.holds_out_data else failed
+            append_after_the_end(file, state, Mask(task.spec.run.variables, task.workspace).prose(failed), AUTHOR)

@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import sys
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -30,6 +31,7 @@ from waggle.scaffold.project import draft_project
 from waggle.scaffold.sources import read_sources
 from waggle.scaffold.suites.registry import find_suite
 from waggle.scaffold.timed import Author
+from waggle.scaffold.variables import given_variables, hiding_values
 from waggle.terminal.progress import working
 
 _QUESTIONS = {
@@ -49,6 +51,11 @@ def init(task: Path, source: Path | None, options: ProjectOptions, settings: Set
 
 def create(task: Path, source: Path | None, options: ProjectOptions, settings: Settings) -> float | None:
     """Write the task and verify its baseline. Return what a model was paid for that, or None if the baseline fails."""
+    with hiding_values(options.env, source or Path()):
+        return _create(task, source, options, settings)
+
+
+def _create(task: Path, source: Path | None, options: ProjectOptions, settings: Settings) -> float | None:
     if task.exists() and (not task.is_dir() or any(task.iterdir())):
         raise BadInput(f"{task} is not an empty folder; name a new one for the task.")
     if source is None and options != ProjectOptions():
@@ -59,7 +66,8 @@ def create(task: Path, source: Path | None, options: ProjectOptions, settings: S
             draft.write(task)
     else:
         write_files(task, _starter())
-    show("\n".join([f"Wrote the task to {task}.", *(_remarks(draft) if draft else ()), "Verifying its baseline."]))
+    remarks = _remarks(draft, given_variables(options.env)) if draft else []
+    show("\n".join([f"Wrote the task to {task}.", *remarks, "Verifying its baseline."]))
     loaded, verdict = judge(str(task), None, settings, shell=os.environ)
     if draft and (key := _failed_guess(draft, verdict)):
         # The project may not need what was guessed for it, and its tests may need more than a sandbox has.
@@ -78,11 +86,11 @@ def create(task: Path, source: Path | None, options: ProjectOptions, settings: S
     return draft.spent_usd if draft else 0.0
 
 
-def _remarks(draft: Draft) -> list[str]:
+def _remarks(draft: Draft, given: Collection[str]) -> list[str]:
     """Return what was chosen for the user, as the flags that would choose the same, and the draft's notes."""
     flags = [(key, getattr(draft.run, key)) for key in draft.guessed]
     flags += [("readable", path) for path in draft.run.readable]
-    flags += [("env", f"{name}={value}") for name, value in draft.run.env.items()]
+    flags += [("env", f"{name}={value}") for name, value in draft.run.env.items() if name not in given]
     lines = [f"  --{key} {shlex.quote(value)}" for key, value in flags if value]
     heading = "It chose these. To change one, give its flag, or edit task.toml:"
     written = [f"The model wrote this workload, for ${draft.spent_usd:.2f}. Its inputs are now frozen:"]

@@ -22,6 +22,7 @@ from waggle.prove.revisions import read_revisions
 from waggle.prove.sides import make_sides
 from waggle.scaffold.options import checked
 from waggle.scaffold.trial import TrialFailed
+from waggle.scaffold.variables import hiding_values
 from waggle.terminal.progress import working
 
 _EXIT_STATUS = {None: 0, "passed": 0, "failed": 1, "undecided": 3}
@@ -42,7 +43,8 @@ def prove(
         raise BadInput("--json and --markdown - both want standard output; give --markdown a file.")
     if markdown and markdown != Path("-"):
         markdown.touch()
-    proof = _prove(revisions, source.expanduser(), checked(options), globs, question, settings)
+    with hiding_values(options.env, source) as mask:
+        proof = mask.prose(_prove(revisions, source.expanduser(), checked(options), globs, question, settings))
     if json:
         show_json(as_json(proof))
     else:

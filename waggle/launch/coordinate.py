@@ -66,6 +66,8 @@ def coordinate(
         state = anyio.run(_coordinate, access, processes, folder, file, startup)
         folder.address.unlink(missing_ok=True)
         file.close()
+    if state.baseline and state.baseline.withheld and summarize(state).error == state.baseline.reason:
+        raise BadInput(folder.reveal(state.baseline))
     return state
 
 

@@ -36,10 +36,10 @@ class Sides(NamedTuple):
 def make_sides(
     root: Path, base: Revision, head: Revision, options: ProjectOptions, globs: Sequence[str] | None, sandbox: Sandbox
 ) -> Sides:
-    options, notes = _with_something_to_time(options, base.files), []
+    options, notes = _with_something_to_time(options, base.files), list[str]()
     _refuse_unconfined_code(root, base, options)
     # A benchmark that is written together with the change has no earlier version.
-    known = {**read_sources(root, root / ".waggle", []), **head.files}
+    known = {**read_sources(root, root / ".waggle", [] if head.commit else notes), **head.files}
     named = named_files(" ".join(filter(None, [options.command, options.suite, options.make_input])), known)
     lacking = sorted(name for name in named - base.files.keys() if not shadows_a_runner(name))
     new = {name: known[name] for name in lacking if not options.make_input}

@@ -2,12 +2,11 @@
 
 import glob
 import os
-import re
 import shlex
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from tasks.fs.editable import is_editable, matches
+from tasks.fs.editable import is_editable
 from tasks.fs.folders import Files
 from tasks.fs.stand_ins import follow, links_of, regular_files
 from tasks.sandbox.base import Sandbox
@@ -26,6 +25,7 @@ from waggle.scaffold.timed import Author, what_is_timed
 from waggle.scaffold.toolchains.base import Project, Recipe
 from waggle.scaffold.toolchains.python import find_python, without_runner
 from waggle.scaffold.toolchains.registry import find_recipe
+from waggle.scaffold.variables import given_variables
 from waggle.scaffold.workloads import frozen
 
 
@@ -80,7 +80,7 @@ def _built_and_tested(
     workspace = dict(read_sources(root, task, notes) if sources is None else sources)
     command = options.command or ":"
     if options.inputs:
-        judge_files, command = _take_inputs(root, options.inputs, workspace, command, notes)
+        judge_files, command = _take_inputs(root, options, workspace, notes, for_agents=sources is None)
     edit = _editable(root, options, workspace, notes)
     editable = [name for name in workspace if is_editable(name, edit)]
     python, timed = options.python or find_python(root), options.command or options.suite or ""
@@ -121,7 +121,7 @@ def _run_table(command: str, python: str | None, recipe: Recipe, options: Projec
     build = recipe.build if options.build is None else options.build
     then = f"({build})" if recipe.configure and build and "||" in build else build
     usual_setup = options.build or " && ".join(filter(None, [recipe.configure, then]))
-    given = dict(map(_variable, options.env))
+    given = given_variables(options.env)
     return Run(
         command=command,
         setup=(usual_setup if options.setup is None else options.setup) or None,
@@ -168,15 +168,6 @@ def _readable(path: str) -> str:
     return whole
 
 
-def _variable(written: str) -> tuple[str, str | None]:
-    """Return the name and the value of an --env. With no value, the shell's is passed on, and stored nowhere."""
-    if not (match := re.fullmatch(r"([A-Za-z_]\w*)(?:=(.+))?", written, re.ASCII | re.DOTALL)):
-        raise BadInput(f"--env {written} sets no variable; write NAME=VALUE, or NAME to pass on your shell's.")
-    if match[2] is None and match[1] not in os.environ:
-        raise BadInput(f"--env {written} names a variable that your shell does not export; export it, or add =VALUE.")
-    return match[1], match[2]
-
-
 def _inside(root: Path, pattern: str) -> str:
     """Make a glob relative to the project. It may be written from the current folder, as the shell completes it."""
     if not glob.glob(pattern, root_dir=root, recursive=True) or os.path.isabs(pattern):
@@ -187,16 +178,19 @@ def _inside(root: Path, pattern: str) -> str:
 
 
 def _take_inputs(
-    root: Path, written: str, workspace: dict[str, tuple[bytes, bool]], command: str, notes: list[str]
+    root: Path, options: ProjectOptions, workspace: dict[str, tuple[bytes, bool]], notes: list[str], for_agents: bool
 ) -> tuple[Files, str]:
     """Move the inputs from the workspace to the judge. Return the judge's files, and a command that finds its case."""
-    pattern = os.path.expanduser(_inside(root, written))
+    pattern, command = os.path.expanduser(_inside(root, options.inputs or "")), options.command or ":"
     base = root if glob.glob(pattern, root_dir=root, recursive=True) else Path()
     found = inputs.find_inputs(pattern, base)
     judge = inputs.read_inputs(found)
     inside = base == root and not os.path.isabs(pattern) and not pattern.startswith("..")
-    for name in [name for name in workspace if inside and matches(pattern, name)]:
-        del workspace[name]
+    inputs.take_out(workspace, root, found)
+    if for_agents:
+        inputs.refuse_readable(found, map(_readable, options.readable))
+        if copies := inputs.take_out_copies(workspace, root, found, judge):
+            notes.append(f"Left out, because agents could read the inputs there: {some_of(copies)}.")
     if "WAGGLE_INPUT" in command or any(b"WAGGLE_INPUT" in content for content, _ in workspace.values()):
         return judge, command
     homes = {os.path.relpath(path.parent, base) for path in found}

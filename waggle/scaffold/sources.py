@@ -2,23 +2,25 @@
 
 import os
 import subprocess
+from collections.abc import Collection
 from pathlib import Path
 
 from tasks.fs.folders import NOT_SOURCE, Files, scratch
 from tasks.fs.stand_ins import leaves, read_entries
 from tasks.spec.load import MAX_FOLDER_SIZE
 from waggle.git import git
+from waggle.scaffold.credentials import find_credentials
 
 # Packaging tools write these at installation. Git ignores them, and the package cannot be imported without.
 GENERATED = ("_version.py", "version.py")
 
 
 def read_sources(root: Path, but: Path, notes: list[str]) -> Files:
-    """Read the project's files, links and empty folders, except the folder `but`, virtual environments and .env."""
-    return read_named(root, _list(root), but, notes)
+    """Read the project's files, links and empty folders, but no virtual environment, no credentials and not `but`."""
+    return read_named(root, _list(root), but, notes, are_committed=False)
 
 
-def read_named(root: Path, names: list[str], but: Path, notes: list[str]) -> Files:
+def read_named(root: Path, names: list[str], but: Path, notes: list[str], are_committed: bool = True) -> Files:
     root, but = root.resolve(), but.resolve()
     packages = [Path(name).parent for name in names if Path(name).name == "__init__.py"]
     names = [*names, *(str(package / name) for package in packages for name in GENERATED)]
@@ -27,9 +29,16 @@ def read_named(root: Path, names: list[str], but: Path, notes: list[str]) -> Fil
     paths = [path for path in paths if os.path.lexists(path) and not any(map(path.is_relative_to, unwanted))]
     # Git still lists the files of a folder that has since been replaced by a link.
     names = [str(path.relative_to(root)) for path in paths if os.path.realpath(path.parent) == str(path.parent)]
-    if secrets := [name for name in names if Path(name).name == ".env"]:
-        notes.append(f"Left out, because it may hold secrets: {some_of(secrets)}.")
+    secrets = {name for name in names if Path(name).name == ".env" and not (root / name).is_dir()}
+    secrets.update(() if are_committed else find_credentials(root, names))
+    if secrets:
+        notes.append(left_out(secrets))
     return read_entries(root, list(leaves([name for name in names if name not in secrets])), MAX_FOLDER_SIZE)
+
+
+def left_out(secrets: Collection[str]) -> str:
+    cure = "Commit a file that holds none, and pass what the commands need with --env NAME."
+    return f"Left out, because it may hold secrets: {', '.join(sorted(secrets))}. {cure}"
 
 
 def place_in_repository(root: Path) -> str:

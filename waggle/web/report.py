@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from evidence_board import events as ev
 from evidence_board.disk.run_folder import RunFolder, write_atomically
-from evidence_board.fold.dispatch import begin
+from evidence_board.fold.dispatch import begin, shareable
 from evidence_board.state.board import is_safe_to_quote
 from waggle.web.details import details
 from waggle.web.document import document
@@ -31,7 +31,8 @@ _WITHHELD = "(left out of the report, because it may quote the judge or a held-o
 
 def write_report(folder: RunFolder, transcripts: bool = True) -> None:
     timeline, recording = Timeline(), io.BytesIO()
-    frames = (timeline.add(_shareable(event) if _has_a_reason(type(event)) else event) for event in folder.events())
+    events = (shareable(timeline.state, event) for event in folder.events())
+    frames = (timeline.add(_shareable(event) if _has_a_reason(type(event)) else event) for event in events)
     with _without_collection(), gzip.GzipFile(fileobj=recording, mode="wb", compresslevel=4, mtime=0) as file:
         while some := list(islice(frames, _FRAMES_A_LINE)):
             file.write(b"frames %b\n" % msgspec.json.encode(some))

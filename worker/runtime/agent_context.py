@@ -100,6 +100,7 @@ class AgentContext:
 
     async def post(self, kind: ev.PostKind, text: str, files: Files | None = None, snapshot: str = "") -> None:
         """Put an entry on the group's board. With `files`, such as a helper script, other agents can take those."""
+        files = files and self.run.log.mask.files(files)
         shared = ev.SharedFiles(await self.run.store.put_files(files), tuple(files)) if files else None
         await self.run.log.append(ev.Posted(kind=kind, text=text, shared=shared, snapshot=snapshot), self.name)
 
@@ -150,7 +151,7 @@ class AgentContext:
         """Record what a granted request really cost, and store its transcript."""
         if bill.purpose == "agent" and not bill.error and (grant := self.state.ledger.open.get(bill.request)):
             self.reserved_usd, self.turn_usd = grant.usd or 0.0, bill.usd or 0.0
-        name = await self.run.store.put_files(transcript) if transcript else None
+        name = await self.run.store.put_files(self.run.log.mask.transcript(transcript)) if transcript else None
         await self.run.log.append(replace(bill, transcript=name), self.name)
         self._requests.discard(bill.request)
 

@@ -1,5 +1,6 @@
 """Holds what the agents of one run share on a host."""
 
+import os
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from anyio import to_thread
 
 from evidence_board.nats.log import Log
 from evidence_board.nats.object_store import Store
+from evidence_board.secrecy.variables import Mask, read_variables
 from tasks.fs.folders import scratch, write_files
 from tasks.sandbox.base import Sandbox
 from tasks.sandbox.environment import Environment, refuse_exposure
@@ -40,7 +42,13 @@ class RunContext:
 async def open_run_context(log: Log, store: Store, sandbox: Sandbox) -> AsyncIterator[RunContext]:
     """Fetch the run's task and dev inputs, and keep them in a scratch folder until the block ends."""
     frozen, baseline = log.state.task, log.state.baseline
-    task = Task(Spec.model_validate_json(await store.get(frozen.spec)), await store.get_files(frozen.workspace), {})
+    spec = Spec.model_validate_json(await store.get(frozen.spec))
+    if frozen.variables:
+        spec = spec.with_env(read_variables(await store.get(frozen.variables)))
+    task = Task(spec, await store.get_files(frozen.workspace), {})
+    outside = log.state.plan.outside_agent
+    lent = {name: os.environ.get(name, "") for name in (outside.env if outside else ())}
+    log.mask = await to_thread.run_sync(Mask, spec.run.variables | lent, task.workspace)
     if log.state.runs_untrusted_code:
         refuse_exposure(task.spec.run, log.connection.access.secrets)
     with scratch() as folder:

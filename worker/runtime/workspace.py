@@ -187,7 +187,11 @@ class Workspace:
 
     async def capture(self) -> Capture:
         """Read the editable files as they are now, and note which other files a snapshot would leave out."""
-        return await to_thread.run_sync(capture, self.path, self.selection, self.written_at)
+        captured = await to_thread.run_sync(capture, self.path, self.selection, self.written_at)
+        for path, (content, _) in captured.files.items():
+            if name := self.agent.run.log.mask.name_in(content):
+                raise RefusedFile(f"{path} holds the value of ${name}, which may be a secret; read the variable there")
+        return captured
 
     def variables(self) -> dict[str, str]:
         """Return the environment variables for the agent's commands."""

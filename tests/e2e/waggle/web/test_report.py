@@ -39,6 +39,7 @@ def test_what_the_judge_says_in_a_crash_or_of_a_held_out_case_is_left_out(waggle
     task = make_task(tmp_path / "task", {"judge/score.sh": judge}, judge={"cases": "true"})
     waggle("run", task, "--max-evaluations", 20, "--groups", 1, "--group-size", 1, "--seed", 1, "--out", "run")
     log, content = (tmp_path / "run/events.jsonl").read_text(), unpacked(tmp_path / "run")
-    assert "crash-" in log and "hidden-words" in log
+    assert "crash-" in log and "hidden-words" not in log
+    assert "hidden-words" in (tmp_path / "run/private/reasons.txt").read_text()
     assert "crash-" not in content and "hidden-words" not in content
     assert "left out of the report" in content

@@ -1,0 +1,100 @@
+"""Keeps the values of a task's variables, any of which may be a password, out of a run's public files."""
+
+import re
+import secrets
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from evidence_board.snapshots import Files
+from evidence_board.transcripts import TURN_FILE, read_turn
+
+T = TypeVar("T")
+
+SHORTEST = 8
+"""A shorter value, such as `1` or `release`, occurs in text by chance, so masking it would garble that text."""
+_PROSE = (
+    "reason", "warnings", "feedback", "text", "summary", "detail", "error", "thinking", "arguments", "notes",
+    "changed_output",
+)  # fmt: skip
+"""The fields that hold what a command printed, or a model wrote. The others hold names, hashes and numbers."""
+
+
+class Variables(Struct, frozen=True):
+    """A task's `env`, as a frozen task stores it apart from the rest of its spec."""
+
+    values: dict[str, str]
+    salt: str = msgspec.field(default_factory=secrets.token_hex)
+    """The log names the object by its hash, against which a value could otherwise be guessed."""
+
+
+def read_variables(stored: bytes) -> dict[str, str]:
+    return msgspec.json.decode(stored, type=Variables).values
+
+
+class Mask:
+    """Writes `$NAME` wherever the value of a variable occurs.
+
+    A value that the workspace holds is no secret from those who get the workspace, so it stays.
+    """
+
+    def __init__(self, variables: Mapping[str, str], workspace: Files) -> None:
+        self._names: dict[bytes, str] = {}
+        for name, value in variables.items():
+            # Output is cut and numbered by lines, and a model's arguments are JSON.
+            for line in (line.strip() for line in value.splitlines() if len(line.strip()) >= SHORTEST):
+                raw = _bytes(line)
+                if not any(line in path or raw in content for path, (content, _) in workspace.items()):
+                    self._names |= {raw: name, msgspec.json.encode(raw.decode(errors="replace"))[1:-1]: name}
+        self._values = re.compile(b"|".join(map(re.escape, sorted(self._names, key=len, reverse=True))))
+
+    def name_in(self, content: bytes) -> str | None:
+        """Return the name of a variable whose value is in the content."""
+        return next((name for value, name in self._names.items() if value in content), None)
+
+    def text(self, text: str) -> str:
+        return self._content(_bytes(text)).decode(errors="surrogateescape") if self.name_in(_bytes(text)) else text
+
+    def prose(self, record: T) -> T:
+        """Mask the prose of an event or another struct, at any depth."""
+        masked: T = self._within(record, is_prose=False) if self._names else record
+        return masked
+
+    def files(self, files: Files) -> Files:
+        return {name: (self._content(content), executable) for name, (content, executable) in files.items()}
+
+    def transcript(self, files: Files) -> Files:
+        if not self._names:
+            return files
+        return {**self.files(files), TURN_FILE: (msgspec.json.encode(self.prose(read_turn(files))), False)}
+
+    def _content(self, content: bytes) -> bytes:
+        if not self._names:
+            return content
+        return self._values.sub(lambda found: b"$" + self._names[found[0]].encode(), content)
+
+    def _within(self, value: Any, is_prose: bool) -> Any:
+        match value:
+            case str() if is_prose:
+                return self.text(value)
+            case Struct():
+                fields = value.__struct_fields__
+                return replace(value, **{key: self._within(getattr(value, key), key in _PROSE) for key in fields})
+            case dict():
+                return {key: self._within(each, is_prose) for key, each in value.items()}
+            case list() | tuple() if type(value) in (list, tuple):
+                return type(value)(self._within(each, is_prose) for each in value)
+        return value
+
+
+def _bytes(text: str) -> bytes:
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        return text.encode(errors="replace")
+
+
+NO_MASK = Mask({}, {})
