@@ -5,6 +5,7 @@ import tomllib
 
 import pytest
 
+from tests.support.command import eventually
 from tests.support.repository import FEW_PLUGINS, git, repository
 from tests.support.scripted_model import Reply, steps, use
 
@@ -36,18 +37,26 @@ def project(waggle, tmp_path):
 @pytest.mark.slow
 def test_one_command_finds_the_slow_function_and_leaves_a_patch_that_git_ignores(waggle, model, project):
     untested = "    if not word:\n        return ''\n"
-    model.script = steps(
+    plan = steps(
         use("write", path="words/clean.py", content=FASTER.format(untested)),
         use("profile"),
         use("submit", summary="Drop a useless sum", wait=True),
+        use("glob", pattern="*"),
         RETIRE,
     )
+
+    def script(request):
+        if request.turn == 3:  # The coverage comes with the verdict if it is ready by then, and otherwise as news.
+            eventually(lambda: waggle.events(next(project.glob(".waggle/runs/*")), "covered"))
+        return plan(request)
+
+    model.script = script
     result = waggle("optimize", "python bench.py", *model.flags, *ALONE)
-    opening, (_, profile, submitted) = model.requests[0].items[1][2], model.requests[-1].results
+    opening, profile = model.requests[0].items[1][2], model.requests[-1].results[1]
     assert re.search(r"samples of .*:\n *\d+% clean \(words/clean.py:2\); called by distinct", opening)
     assert "Speed up `clean` (words/clean.py:2)" in opening
     assert "Compared with snapshot" in profile and re.search(r"\d+% clean \(words/clean.py:4\)", profile), profile
-    assert "words/clean.py: 3" in submitted
+    assert "words/clean.py: 3" in model.requests[-1].text
     spec = tomllib.loads((project / ".waggle/tasks/lib/task.toml").read_text())
     assert spec["editable"] == ["words/clean.py", "words/count.py"] and "pytest" in spec["run"]["check"]
     assert "of the time is in the editable files' own code" in result.stdout

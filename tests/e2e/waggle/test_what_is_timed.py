@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.command import require, tool
+from tests.support.command import NO_TESTS, require, tool
 from tests.support.repository import FEW_PLUGINS
 from tests.support.scripted_model import steps, use
 from tests.support.toy import skip_profiles, write
@@ -46,7 +46,7 @@ def test_a_function_is_sped_up_and_the_note_says_what_was_outside_the_clock(wagg
     made = waggle(
         "init", "task", "--from", project, "--edit", "lib.py", "--call", "lib:total", "--make-input", "bench.py:make"
     )
-    assert "3 timed calls" in made.stdout and made.stderr == ""
+    assert "3 timed calls" in made.stdout and made.stderr == NO_TESTS
     model.script = steps(
         use("write", path="lib.py", content=TOTAL.format(0.002)),
         use("bash", command="python -m waggle_calls lib:total"),
@@ -110,7 +110,8 @@ def test_a_benchmark_that_is_short_or_shows_no_result_makes_the_trust_weak(waggl
         def test_in_place(benchmark): benchmark.pedantic(list.sort, setup=lambda: (([2, 1],), {}))
     """
     write(project, {"test_speed.py": suite})
-    made = waggle("init", "task", "--from", project, "--edit", "lib.py", "--suite", "pytest --benchmark-only")
+    flags = "--suite", "pytest --benchmark-only", "--check", ""
+    made = waggle("init", "task", "--from", project, "--edit", "lib.py", *flags)
     short, varies, in_place = spec(waggle)["run"]["command"].splitlines()[1:4]
     assert "--waggle-" not in in_place
     assert "--waggle-repeats" in short and "--waggle-uncompared" in varies and "weaker trust" in made.stderr
