@@ -220,6 +220,7 @@ def test_a_task_of_algotune_gets_a_solver_a_size_and_its_own_judge(waggle, tmp_p
     made = waggle("init", "task", "--from", source)
     solver = (tmp_path / "task/workspace/solver.py").read_text()
     assert solver.startswith("# A credit.") and "class Solver:" in solver and "is_solution" not in solver
-    assert 4 <= int(spec(waggle)["judge"]["cases"].split()[-2]) <= 14 and made.stderr.count("\n") == 1
+    assert 4 <= int(spec(waggle)["judge"]["cases"].split()[-2]) <= 14
+    assert made.stderr.partition("\n")[2] == NO_TESTS
     another_answer = "class Solver:\n    def solve(self, problem): return {'parts': [problem['sum'], 0]}"
     assert verdict(waggle, {"solver.py": another_answer})["outcome"] == "better"
