@@ -24,6 +24,9 @@ from waggle.launch.local_swarm import local_swarm, private_server
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
 
+# Waggle gives a project the shell's Python, and the tests' projects need the packages of this one.
+os.environ["PATH"] = f"{PROGRAM.parent}:{os.environ['PATH']}"
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

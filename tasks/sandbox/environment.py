@@ -1,20 +1,18 @@
 """Decides what a task's commands can see: their variables, their interpreter and the files that they may read."""
 
-import functools
 import glob
-import json
 import os
 import re
+import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from tasks.errors import TaskError
 from tasks.sandbox.base import Allowed, Sandbox
 from tasks.sandbox.devices import device_number
+from tasks.sandbox.interpreter import interpreter
 from tasks.sandbox.launcher.messages import Launch
 from tasks.spec.task_toml import Run
 
@@ -37,24 +35,6 @@ DRIVERS = Path(__file__).resolve().parents[1] / "drivers"
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 
-class Interpreter(NamedTuple):
-    program: Path
-    prefixes: tuple[str, ...]
-
-
-@functools.cache
-def interpreter(named: str | None) -> Interpreter:
-    """Return the named Python interpreter, or Waggle's own, with the folders that it is installed in."""
-    if named is None:
-        return Interpreter(Path(sys.executable), (sys.prefix, sys.base_prefix))
-    ask = "import json, sys; print(json.dumps([sys.prefix, sys.base_prefix]))"
-    try:
-        answer = subprocess.run([named, "-I", "-c", ask], capture_output=True, check=True, timeout=30)
-        return Interpreter(Path(named), tuple(json.loads(answer.stdout)))
-    except (OSError, subprocess.SubprocessError, ValueError):
-        raise TaskError(f"python = {named} does not run; name an interpreter, such as .venv/bin/python.") from None
-
-
 def readable_paths(run: Run) -> list[str]:
     return sorted(set(map(os.path.realpath, _named_paths(run))))
 
@@ -69,8 +49,8 @@ def _system_paths() -> list[str]:
 
 
 def _named_paths(run: Run) -> list[str]:
-    python = [prefix for prefix in interpreter(run.python).prefixes if prefix not in ("/", "/usr", "/usr/local")]
-    return [*_system_paths(), *python, str(DRIVERS), str(interpreter(run.python).program), *run.readable]
+    python = interpreter(run.python)
+    return [*_system_paths(), *python.folders, str(DRIVERS), str(python.program), *run.readable]
 
 
 def _channels(folders: Sequence[str]) -> list[str]:
@@ -102,6 +82,18 @@ def refuse_paths(paths: Iterable[Path], secrets: Mapping[str, Path], who: str, c
                 raise TaskError(f"{who} could read {what} ({secret}) through {path}; {cure}.")
 
 
+def _search_path(program: Path, folder: Path) -> str:
+    """Return a PATH on which `python` and the program's own name both start it. Links for that go in the folder."""
+    path = SYSTEM_PATH if str(program.parent) in SYSTEM_PATH.split(":") else f"{program.parent}:{SYSTEM_PATH}"
+    found = {name: shutil.which(name, path=path) for name in ("python", program.name)}
+    if not (wrong := [name for name, other in found.items() if not (other and program.samefile(other))]):
+        return path
+    links = Path(tempfile.mkdtemp(dir=folder))
+    for name in wrong:
+        (links / name).symlink_to(program)
+    return f"{links}:{path}"
+
+
 class Environment:
     """An environment gives each command a fresh home, and the variables and paths that the task names."""
 
@@ -109,13 +101,7 @@ class Environment:
         self._sandbox = sandbox
         self._readable = _named_paths(run)
         self._channels = _channels(run.readable) if sandbox.is_a_machine else []
-        program = interpreter(python).program
-        path = f"{program.parent}:{SYSTEM_PATH}"
-        beside = program.parent / "python"
-        if not beside.exists() or beside.resolve() != program.resolve():
-            links = Path(tempfile.mkdtemp(dir=folder))
-            (links / "python").symlink_to(program)
-            path = f"{links}:{path}"
+        path = _search_path(interpreter(python).program, folder)
         passed = {name: os.environ[name] for name in run.pass_env if name in os.environ}
         self._variables = {"PATH": path, "LANG": "C.UTF-8", **passed, **run.env}
         self._variables["PATH"] = re.sub(r"\$PATH\b|\$\{PATH\}", lambda _: path, self._variables["PATH"])

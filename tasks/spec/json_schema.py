@@ -57,6 +57,7 @@ _MEANINGS = {
         "ignore_lines": "With same_output, lines that match these regular expressions are left out.",
         "benchmarks": "Instead of cases: the names of a suite's benchmarks, each given as $WAGGLE_BENCHMARK.",
         "cases": "Writes one case into $WAGGLE_INPUT.",
+        "confine_cases": "Run cases in the sandbox, with the Python and the paths of [run]. Otherwise it is trusted.",
         "count": "Cases in each split.",
         "inputs": "Instead of cases: a glob under judge/, dealt into three splits.",
         "fresh_data": "The command draws data of its own, which no candidate sees, so nothing else need be held out.",

@@ -58,12 +58,23 @@ def find_task(name: str) -> Path:
     if path.name == "task.toml" and path.is_file():
         return path.parent
     if (path / "task.toml").is_file():
+        # A task's judge is trusted, and a clone may bring a folder with a bundled task's name.
+        if name in bundled() and not path.samefile(bundled()[name]):
+            raise TaskError(
+                f'"{name}" is both a bundled task and a folder here. If you trust the folder\'s judge, write ./{name}; '
+                f"for the bundled one, write {bundled()[name]}."
+            )
         return path
     if name in bundled():
         return bundled()[name]
     if path.exists():
         raise TaskError(f"{name} holds no task.toml; name a folder with task.toml, workspace/ and judge/ in it.")
     raise TaskError(f'there is no folder and no bundled task called "{name}"; {nearest(name, bundled())}')
+
+
+def as_named(folder: Path) -> str:
+    """Return the name by which `find_task` finds this folder."""
+    return f"./{folder}" if str(folder) in bundled() else str(folder)
 
 
 def load_spec(folder: Path) -> Spec:

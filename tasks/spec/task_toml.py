@@ -171,6 +171,7 @@ class Judge(Table):
     ignore_lines: Annotated[Strings, AfterValidator(_patterns)] = ()
     benchmarks: Annotated[Strings, AfterValidator(_benchmarks)] = ()
     cases: Text | None = None
+    confine_cases: bool = False
     count: Annotated[int, Field(ge=1, le=10_000)] | None = None
     inputs: Annotated[str, AfterValidator(_glob)] | None = None
     fresh_data: bool = False
@@ -184,6 +185,8 @@ class Judge(Table):
             raise ValueError("needs exactly one way to judge; give either command or same_output = true")
         if self.cases and self.inputs:
             raise ValueError("has both cases and inputs; keep one")
+        if self.confine_cases and not self.cases:
+            raise ValueError("has confine_cases, but no cases to confine; remove it")
         if self.benchmarks and (self.cases or self.inputs or self.count):
             raise ValueError("has benchmarks, which are its cases; remove cases, inputs and count")
         if self.fresh_data and not self.command:

@@ -1,4 +1,4 @@
-"""Starts a task's commands: the candidate's in the sandbox, and the judge's outside it."""
+"""Starts a task's commands: the candidate's and a project's generator in the sandbox, and the judge's outside it."""
 
 import errno
 import os
@@ -7,10 +7,12 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from anyio import to_thread
+
 from evidence_board.events import Failure
 from tasks.errors import RefusedFile
 from tasks.fs import disk_space
-from tasks.fs.folders import scratch
+from tasks.fs.folders import require_regular, scratch, walk, write_files
 from tasks.fs.workspace_pool import Overlay, WorkspaceCopy
 from tasks.sandbox.launcher.messages import Calls, Exit, Launch
 from tasks.sandbox.launcher_pool import LauncherPool, SandboxError, describe_failure, tail
@@ -100,6 +102,35 @@ async def run_confined(
         fault = FailedAfterAPause if end.was_paused else Invalid
         raise fault(failure or end.limit or "crash", f"[run] {key} {problem}{_output(launch)}")
     return end
+
+
+async def run_generator(context: JobContext, command: str, case: Case, inputs: Path) -> None:
+    """Run [judge] cases in the sandbox. It gets a copy of the judge's files, since the judge would run what it left."""
+    prepared, name = context.prepared, "[judge] cases"
+    run, environment = prepared.spec.run, prepared.for_candidates
+
+    async def copy() -> Path:
+        await to_thread.run_sync(write_files, prepared.folder / "generator", prepared.task.judge)
+        return prepared.folder / "generator"
+
+    work = await prepared.once("generator", copy)
+    with scratch(prepared.folder) as folder:
+        home = folder / "home"
+        home.mkdir()
+        env = environment.variables(work, home, WAGGLE_INPUT=inputs) | case.variables
+        out, err = str(folder / "out"), str(folder / "err")
+        launch = Launch(command, str(work), env, out, err, prepared.spec.judge.timeout, run.build_memory)
+        launch = environment.confine(launch, [work, home, inputs, *map(Path, run.devices)])
+        end = await _launch(context, prepared.launchers, launch)
+        context.seconds["cases"].append(end.wall_time)
+        if problem := describe_failure(launch, end):
+            raise Unjudged(f"{name} {problem}{_output(launch)}")
+    try:
+        # The inputs are read outside the sandbox, where a link could lead to any of the user's files.
+        for file, status in walk(inputs):
+            require_regular(file, status)
+    except RefusedFile as problem:
+        raise Unjudged(f"in what {name} wrote, {problem}") from None
 
 
 async def run_trusted(

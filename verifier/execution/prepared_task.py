@@ -17,6 +17,7 @@ from tasks.sandbox.base import NO_SANDBOX, Sandbox
 from tasks.sandbox.environment import Environment
 from tasks.sandbox.launcher_pool import LauncherPool
 from tasks.spec.load import Task
+from tasks.spec.task_toml import Run
 
 T = TypeVar("T")
 _BUILDS_KEPT, _RESULTS_KEPT = 8, 1000
@@ -48,7 +49,11 @@ class PreparedTask:
 
     @cached_property
     def for_the_judge(self) -> Environment:
-        return Environment(self.spec.run, self.spec.judge.python, self.folder, NO_SANDBOX)
+        run, judge = self.spec.run, self.spec.judge
+        if not judge.command and (judge.confine_cases or not judge.cases):
+            # Only Waggle's own comparison runs here, and the task's variables could have it load a project's code.
+            run = Run(command=run.command, pass_env=("LD_LIBRARY_PATH",))
+        return Environment(run, judge.python, self.folder, NO_SANDBOX)
 
     def keep_build(self, snapshot: str, built: Overlay) -> None:
         """Keep a build for later jobs, dropping the oldest if there are too many."""

@@ -18,7 +18,7 @@ from tasks.fs.workspace_pool import Overlay, WorkspaceCopy
 from tasks.sandbox.launcher.messages import Exit
 from tasks.units import show_size
 from verifier.execution.cases import Case, Split, files_of
-from verifier.execution.commands import CaseFiles, files_in, fresh_workspace, run_confined, run_trusted
+from verifier.execution.commands import CaseFiles, files_in, fresh_workspace, run_confined, run_generator, run_trusted
 from verifier.execution.job_context import JobContext
 from verifier.execution.written_files import FOLDER, Varying, collect, stamps_of
 from verifier.faults import Invalid, Unjudged
@@ -103,7 +103,9 @@ async def input_of(context: JobContext, case: Case) -> Path:
         folder = Path(tempfile.mkdtemp(dir=prepared.folder))
         if case.source:
             await to_thread.run_sync(write_files, folder, files_of(prepared.task, case.source))
-        elif command := prepared.spec.judge.cases:
+        elif (command := prepared.spec.judge.cases) and prepared.spec.judge.confine_cases:
+            await run_generator(context, command, case, folder)
+        elif command:
             await run_trusted(context, "[judge] cases", command, case, {"WAGGLE_INPUT": folder}, alone=False)
         if context.measure.times_calls and not prepared.spec.judge.benchmarks:
             await to_thread.run_sync(_check_inputs_of_calls, folder, case)

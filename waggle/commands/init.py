@@ -10,12 +10,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import anyio
-
 from tasks.errors import RefusedFile
 from tasks.fs.folders import Files, read_folder, write_files
-from tasks.sandbox.base import Sandbox
-from tasks.sandbox.registry import find_sandbox
+from tasks.sandbox.base import NO_SANDBOX, Sandbox
+from tasks.spec.load import as_named
 from waggle import scaffold
 from waggle.commands.verify import Verdict, judge, report
 from waggle.config.models import choose_budget, choose_one_model, require_keys
@@ -43,24 +41,31 @@ _QUESTIONS = {
 
 
 def init(task: Path, source: Path | None, options: ProjectOptions, settings: Settings) -> int:
-    if create(task, source, options, settings) is None:
+    if create(task, source, options, settings, imports=True) is None:
         return 2
-    show(f"Next: waggle run {shlex.quote(str(task))} {'--model PROVIDER:NAME' if source else '--time 30s'}")
+    show(f"Next: waggle run {shlex.quote(as_named(task))} {'--model PROVIDER:NAME' if source else '--time 30s'}")
     return 0
 
 
-def create(task: Path, source: Path | None, options: ProjectOptions, settings: Settings) -> float | None:
-    """Write the task and verify its baseline. Return what a model was paid for that, or None if the baseline fails."""
+def create(
+    task: Path, source: Path | None, options: ProjectOptions, settings: Settings, imports: bool = False
+) -> float | None:
+    """Write the task and verify its baseline. Return what a model was paid for that, or None if the baseline fails.
+
+    Only a command that `imports` may take the source as another tool's task, whose evaluator is then trusted.
+    """
     with hiding_values(options.env, source or Path()):
-        return _create(task, source, options, settings)
+        return _create(task, source, options, settings, imports)
 
 
-def _create(task: Path, source: Path | None, options: ProjectOptions, settings: Settings) -> float | None:
+def _create(
+    task: Path, source: Path | None, options: ProjectOptions, settings: Settings, imports: bool
+) -> float | None:
     if task.exists() and (not task.is_dir() or any(task.iterdir())):
         raise BadInput(f"{task} is not an empty folder; name a new one for the task.")
     if source is None and options != ProjectOptions():
         raise BadInput("those flags describe a project; name its folder with --from PATH.")
-    draft = None if source is None else _made_from(source.expanduser(), task, options, settings)
+    draft = None if source is None else _made_from(source.expanduser(), task, options, settings, imports)
     if draft:
         with working("Writing the task"):
             draft.write(task)
@@ -68,18 +73,18 @@ def _create(task: Path, source: Path | None, options: ProjectOptions, settings: 
         write_files(task, _starter())
     remarks = _remarks(draft, given_variables(options.env)) if draft else []
     show("\n".join([f"Wrote the task to {task}.", *remarks, "Verifying its baseline."]))
-    loaded, verdict = judge(str(task), None, settings, shell=os.environ)
+    loaded, verdict = judge(as_named(task), None, settings, shell=os.environ)
     if draft and (key := _failed_guess(draft, verdict)):
         # The project may not need what was guessed for it, and its tests may need more than a sandbox has.
         run = changed(draft.run, check=None) if key == "check" else changed(draft.run, setup=None, build=None)
         replace(draft, run=run).write_toml(task)
         show(f"The --{key} that was chosen fails. Verifying the baseline without it.")
-        if (without := judge(str(task), None, settings, shell=os.environ))[1].outcome == "not_better":
+        if (without := judge(as_named(task), None, settings, shell=os.environ))[1].outcome == "not_better":
             warn(f"the task has no `{key}`; give it one that works. The one that was chosen failed: {verdict.reason}")
             loaded, verdict = without
         else:
             draft.write_toml(task)
-    name = shlex.quote(str(task))
+    name = shlex.quote(as_named(task))
     if report(loaded, verdict, of_baseline=True):
         note(f"The task is kept. Correct {task / 'task.toml'} or its workspace/, and run `waggle verify {name}`.")
         return None
@@ -95,7 +100,12 @@ def _remarks(draft: Draft, given: Collection[str]) -> list[str]:
     heading = "It chose these. To change one, give its flag, or edit task.toml:"
     written = [f"The model wrote this workload, for ${draft.spent_usd:.2f}. Its inputs are now frozen:"]
     written += [f"  | {line}" for line in draft.written.split("\n")]
-    return [*([heading, *lines] if lines else ()), *(written if draft.written else ()), *draft.notes]
+    return [
+        *([heading, *lines] if lines else ()),
+        *(written if draft.written else ()),
+        *filter(None, [draft.python]),
+        *draft.notes,
+    ]
 
 
 def _failed_guess(draft: Draft, verdict: Verdict) -> str | None:
@@ -108,13 +118,13 @@ def _starter() -> Files:
     return read_folder(Path(scaffold.__file__).parent / "starter", 2**20)
 
 
-def _made_from(source: Path, task: Path, options: ProjectOptions, settings: Settings) -> Draft:
+def _made_from(source: Path, task: Path, options: ProjectOptions, settings: Settings, imports: bool) -> Draft:
     if not source.is_dir():
         raise BadInput(f"--from {source} is not a folder; name the project's.")
     options = checked(options)
-    sandbox = anyio.run(find_sandbox, settings.sandbox)
+    sandbox = NO_SANDBOX if settings.sandbox == "none" else preflight.choose_sandbox(settings, untrusted=True)
     try:
-        return _draft(source, task, options, sandbox, _author(options, settings))
+        return _draft(source, task, options, sandbox, _author(options, settings), imports)
     except RefusedFile as problem:
         raise BadInput(f"in {source}, {problem}; put what the task does not need in .gitignore.") from None
     except subprocess.CalledProcessError as problem:
@@ -127,15 +137,21 @@ def _author(options: ProjectOptions, settings: Settings) -> Author | None:
         raise BadInput("a sentence needs a model to write its benchmark; add --model PROVIDER:NAME, or give a command.")
     if not (settings.model and (options.slow or (options.call and not (options.make_input or options.record)))):
         return None
-    preflight.choose_sandbox(settings, untrusted=True)
     require_keys([model := choose_one_model(settings)])
     return Author(model, choose_budget([model], settings.budget))
 
 
-def _draft(source: Path, task: Path, options: ProjectOptions, sandbox: Sandbox, author: Author | None) -> Draft:
+def _draft(
+    source: Path, task: Path, options: ProjectOptions, sandbox: Sandbox, author: Author | None, imports: bool
+) -> Draft:
     describes_a_project = options != ProjectOptions(python=options.python)
     if not describes_a_project and (importer := find_importer(source, task, options.python, sandbox)):
-        note(f"Trying {importer.tries}, unconfined.")
+        if not imports:
+            raise BadInput(
+                f"{source} holds another tool's task, and {importer.tries} would run outside the sandbox. If you trust "
+                f"it, import it with `waggle init TASK --from {shlex.quote(str(source))}`; otherwise say what to time."
+            )
+        note(f"You named this folder, so it is trusted: {importer.tries} will run unconfined, now and as the judge.")
         make = importer.draft
     else:
         make = partial(draft_project, source, task, _completed(options, source, task), sandbox, author)

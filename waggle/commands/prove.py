@@ -11,7 +11,7 @@ from tasks.errors import RefusedFile
 from verifier.api import ERRORS, MACHINE_ERRORS, describe_machine
 from waggle.config.project_flags import ProjectOptions
 from waggle.config.settings import Settings
-from waggle.console import show, show_json
+from waggle.console import note, show, show_json
 from waggle.errors import BadInput
 from waggle.launch import preflight
 from waggle.prove import gate
@@ -72,6 +72,8 @@ def _prove(
         raise BadInput(f"in {root.absolute()}, {problem}.") from None
     except TrialFailed as failure:
         raise BadInput(f"the base fails, so there is nothing to compare with: {failure.why}") from None
+    if sides.python:
+        note(sides.python)
     spec = sides.base.spec
     proof = Proof(
         outcome="invalid",

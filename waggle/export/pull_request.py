@@ -160,8 +160,8 @@ def _how_to_repeat(state: RunState, spec: Spec, folder: RunFolder) -> list[str]:
     command = f"waggle prove {spec.commit[:12]}{where} {spec.prove} --check {shlex.quote(spec.run.check or '')}"
     lines = ["To repeat the measurement, with this change checked out:", "", block(command, "sh")]
     if frozen.FILE in spec.prove and (written := folder.objects.get_files(state.task.workspace).get(frozen.FILE)):
-        warning = f"First save this as `{frozen.FILE}`. Read it: a model wrote it, and `prove` runs it unconfined."
-        lines += ["", warning, "", block(written[0].decode(errors="replace"), "python")]
+        step = f"First save this, which a model wrote, as `{frozen.FILE}`."
+        lines += ["", step, "", block(written[0].decode(errors="replace"), "python")]
     return lines
 
 

@@ -6,8 +6,9 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from tasks.fs.folders import Files
-from tasks.sandbox.environment import interpreter
+from tasks.sandbox.interpreter import interpreter
 from tasks.spec.load import Task
+from tasks.spec.task_toml import Run
 from waggle.errors import BadInput
 from waggle.scaffold.hot_files import is_the_product
 from waggle.scaffold.sources import some_of
@@ -46,7 +47,7 @@ def reach(base: Task, head: Task, of_base: Mapping[str, str] | None, of_head: Ma
             "here, so it uses an installed copy or none. Give a --build that compiles it in place, and time that."
         )
     for name in unopened:
-        _refuse_an_installed_copy(name, {**old, **new}, opened, base.spec.run.python)
+        _refuse_an_installed_copy(name, {**old, **new}, opened, base.spec.run)
     # A build may also have written over a file that git keeps. The head has run on more cases, so it may open more.
     same_bytes = all(of_base.get(name) == of_head.get(name) for name in built | of_base.keys())
     is_inert = all(_matters_only_if_opened(name) and (name in new or _PROSE.search(name)) for name in changed)
@@ -61,13 +62,13 @@ def _matters_only_if_opened(name: str) -> bool:
     return not is_special and any(kind.search(name) for kind in (_NATIVE, _BUILT, _SCRIPT, _PROSE))
 
 
-def _refuse_an_installed_copy(name: str, files: Files, opened: set[str], python: str | None) -> None:
+def _refuse_an_installed_copy(name: str, files: Files, opened: set[str], run: Run) -> None:
     top = PurePosixPath(name)
     while str(top.parent / "__init__.py") in files and top.parent.name:
         top = top.parent
     if not name.endswith(".py") or any(PurePosixPath(each).is_relative_to(top) for each in opened):
         return
-    for prefix in interpreter(python).prefixes:
+    for prefix in filter(None, [*interpreter(run.python).prefixes, run.env.get("PYTHONUSERBASE")]):
         for packages in Path(prefix).glob("lib*/python*/*-packages"):
             if (packages / top.name).exists():
                 raise BadInput(

@@ -8,18 +8,16 @@ from typing import NamedTuple
 
 from tasks.fs.editable import is_editable
 from tasks.fs.folders import Files
-from tasks.fs.stand_ins import links_of, regular_files, stand_in
+from tasks.fs.stand_ins import regular_files, stand_in
 from tasks.sandbox.base import Sandbox
 from tasks.spec.load import Task
 from waggle.config.project_flags import ProjectOptions
 from waggle.errors import BadInput
-from waggle.git import ask
 from waggle.prove.revisions import CODE, Revision, benchmark_files, shadows_a_runner, with_benchmark
 from waggle.scaffold.hot_files import is_the_product, named_files, own_sources
 from waggle.scaffold.project import draft_project
 from waggle.scaffold.sources import read_sources, some_of
 from waggle.scaffold.suites.registry import find_suite
-from waggle.scaffold.toolchains.python import find_python
 
 _FEW_FILES = 20
 _SMALL_FILE = 2**20
@@ -31,13 +29,14 @@ class Sides(NamedTuple):
     head_as_it_is: Task
     """The head's tests run on this one, which has its own benchmark files."""
     notes: list[str]
+    python: str
+    """A sentence that says which Python runs both sides, if one does."""
 
 
 def make_sides(
     root: Path, base: Revision, head: Revision, options: ProjectOptions, globs: Sequence[str] | None, sandbox: Sandbox
 ) -> Sides:
     options, notes = _with_something_to_time(options, base.files), list[str]()
-    _refuse_unconfined_code(root, base, options)
     # A benchmark that is written together with the change has no earlier version.
     known = {**read_sources(root, root / ".waggle", [] if head.commit else notes), **head.files}
     named = named_files(" ".join(filter(None, [options.command, options.suite, options.make_input])), known)
@@ -68,20 +67,7 @@ def make_sides(
             f"These are timed as they are in {base.name}, because they are the benchmark: {some_of(undone)}. "
             "--benchmark chooses others."
         )
-    return Sides(draft.task, task(timed), task(head.files), notes)
-
-
-def _refuse_unconfined_code(root: Path, base: Revision, options: ProjectOptions) -> None:
-    """A generator and an interpreter run outside the sandbox, so a change that is checked out may bring neither."""
-    generator = (options.make_input or "").replace("::", ":").rpartition(":")[0]
-    cures = {
-        generator if generator.endswith(".py") else None: "read it, and name a copy outside the repository",
-        None if options.python else find_python(root): "name your own with --python",
-    }
-    for path, cure in cures.items():
-        name = path and ask("--literal-pathspecs", "ls-files", "--", path, cwd=root)
-        if name and name not in base.files and name not in links_of(base.files):
-            raise BadInput(f"{name} would run outside the sandbox, and it comes with the change; {cure}.")
+    return Sides(draft.task, task(timed), task(head.files), notes, draft.python)
 
 
 def _with_something_to_time(options: ProjectOptions, files: Files) -> ProjectOptions:

@@ -61,7 +61,7 @@ class Function:
             cases = (
                 f"python -m waggle_calls.make_inputs {shlex.quote(make_input)} {count + 1}{'' if call else ' --raw'}"
             )
-            return replace(draft, judge=changed(draft.judge, cases=cases, python=draft.run.python))
+            return replace(draft, judge=changed(draft.judge, cases=cases, confine_cases=True))
 
         draft = with_calls(draft, FEWEST_CALLS)
         seen = trial(draft, sandbox)
@@ -117,10 +117,12 @@ def with_file(draft: Draft, root: Path, flag: str, name: str) -> tuple[Draft, st
         raise BadInput(f"{flag} {name} names no function; write package.module:function or file.py:function.")
     if not place.endswith(".py"):
         return draft, f"{place}:{function}"
-    found = [path.resolve() for base in (root, Path()) if (path := base / Path(place).expanduser()).is_file()]
+    found = [path for base in (root, Path()) if (path := base / Path(place).expanduser()).is_file()]
     if not found:
         raise BadInput(f"{flag} {name}: there is no file {place}, in {root} or here; correct its path.")
-    inside = os.path.relpath(found[0], root.resolve())
+    inside = os.path.relpath(found[0].resolve(), root.resolve())
+    if inside.startswith("../") and Path(os.path.abspath(found[0])).is_relative_to(os.path.abspath(root)):
+        raise BadInput(f"{flag} {name}: a link leads out of the project; if you mean {found[0].resolve()}, name that.")
     if inside in draft.workspace:
         return draft, f"{inside}:{function}"
     file = found[0].read_bytes(), False

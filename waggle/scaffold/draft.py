@@ -56,6 +56,8 @@ class Draft:
     """What was chosen for the user, and what was not carried over."""
     guessed: tuple[str, ...] = ()
     """The keys under [run] that were found out from the project, and not given by the user."""
+    python: str = ""
+    """A sentence that says which Python runs the project, if one does."""
     written: str = ""
     """The workload, if a model wrote it, for `spent_usd` dollars."""
     spent_usd: float = 0.0

@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 
-from tasks.sandbox.environment import interpreter
+from tasks.sandbox.interpreter import interpreter
 from waggle.config.project_flags import ProjectOptions
 from waggle.errors import BadInput
 from waggle.scaffold.inputs import require_a_pattern

@@ -23,8 +23,9 @@ from waggle.scaffold.sources import place_in_repository, read_sources, some_of
 from waggle.scaffold.style import find_style
 from waggle.scaffold.timed import Author, what_is_timed
 from waggle.scaffold.toolchains.base import Project, Recipe
-from waggle.scaffold.toolchains.python import find_python, without_runner
+from waggle.scaffold.toolchains.python import without_runner
 from waggle.scaffold.toolchains.registry import find_recipe
+from waggle.scaffold.users_python import users_python
 from waggle.scaffold.variables import given_variables
 from waggle.scaffold.workloads import frozen
 
@@ -40,7 +41,7 @@ def draft_project(
 ) -> Draft:
     """`sources` take the place of the files in `root`, which then gives only the project's environment."""
     options = _without_runners(options)
-    draft, warm_up = _built_and_tested(root, task, options, sources)
+    draft, warm_up = _built_and_tested(root, task, options, sources, sandbox)
     draft = what_is_timed(options, root, author).added_to(draft, sandbox)
     if not options.edit:
         draft = narrow_to_hot_files(draft, sandbox)
@@ -72,7 +73,7 @@ def _flags_for_prove(options: ProjectOptions, draft: Draft) -> str | None:
 
 
 def _built_and_tested(
-    root: Path, task: Path, options: ProjectOptions, sources: Files | None
+    root: Path, task: Path, options: ProjectOptions, sources: Files | None, sandbox: Sandbox
 ) -> tuple[Draft, str | None]:
     """Return a draft that builds and tests the project, and the command that builds its tests, if it has one."""
     notes: list[str] = []
@@ -83,11 +84,16 @@ def _built_and_tested(
         judge_files, command = _take_inputs(root, options, workspace, notes, for_agents=sources is None)
     edit = _editable(root, options, workspace, notes)
     editable = [name for name in workspace if is_editable(name, edit)]
-    python, timed = options.python or find_python(root), options.command or options.suite or ""
+    timed = options.command or options.suite or ""
     given = "\n".join(filter(None, [timed, options.setup, options.build, options.check]))
-    project = Project(root, workspace, editable, timed, given, python, is_chosen=bool(options.edit) and sources is None)
+    uses_python = not timed or bool(options.make_input) or bool(re.search(r"python|pytest|\.py\b", given))
+    uses_python |= any(name.endswith(".py") for name in workspace)
+    python = users_python(root, _run_table(given or ":", options.python, Recipe(""), options), sandbox, uses_python)
+    is_chosen = bool(options.edit) and sources is None
+    project = Project(root, workspace, editable, timed, given, python.program, is_chosen, python.installed)
     recipe = find_recipe(project, options.tool, needs_a_build=options.build is None)
-    run = _run_table(command, python, recipe, options)
+    recipe = replace(recipe, readable=[*recipe.readable, *python.readable], env={**recipe.env, **python.env})
+    run = _run_table(command, python.program, recipe, options)
     notes += recipe.notes
     if options.check is None and not recipe.check:
         notes.append("No tests were found, so only its output holds agents to correct code; name them with --check.")
@@ -111,6 +117,7 @@ def _built_and_tested(
         workspace={**recipe.files, **workspace},
         judge_files=judge_files,
         notes=tuple(notes),
+        python=python.note,
         guessed=tuple(key for key in ("setup", "build", "check", "python") if getattr(options, key) is None),
     )
     return draft.checked(), recipe.warm_up

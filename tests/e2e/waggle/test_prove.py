@@ -95,14 +95,6 @@ def test_one_slower_benchmark_of_a_suite_makes_the_change_slower(waggle, project
     assert [proof["outcome"], *(row["outcome"] for row in proof["benchmarks"])] == ["slower", "faster", "slower"]
 
 
-def test_a_change_brings_no_code_that_would_run_unconfined(waggle, project):
-    commit(project, {"make.py": "def number(seed):\n    return seed\n"})
-    flags = "prove", "main..HEAD", "--call", "lib:work", "--make-input", "make.py:number"
-    assert "make.py would run outside the sandbox" in waggle.refuses(*flags)
-    commit(project, {"env/pyvenv.cfg": "", "env/bin/python": ""})
-    assert "name your own with --python" in waggle.refuses("prove", "main..HEAD", *BENCH)
-
-
 def test_a_project_in_a_folder_gets_the_repositorys_line_endings_and_its_scripts_shadow_nothing(waggle, project):
     files = {
         "bench.py": "import queue, lib\nprint(open('data.txt', 'rb').read(), lib.work(1))\n",

@@ -113,7 +113,7 @@ def _with_imports(foreign: ForeignTask, files: Files) -> Files:
 
 
 class _Bridge:
-    """Tries the bridge's steps on the baseline. The baseline is the user's own code, so they run unconfined."""
+    """Tries the bridge's steps on the baseline. They run unconfined, since the user has named the folder."""
 
     def __init__(self, foreign: ForeignTask, original: Files, own: Files, python: str | None) -> None:
         self._foreign = foreign

@@ -22,6 +22,8 @@ class Project:
     python: str | None
     is_chosen: bool = True
     """The user has named the editable files. Otherwise they include every stray script."""
+    installed: Sequence[str] = ()
+    """Which of setuptools, pytest and pytest_benchmark that Python has."""
 
     def edits(self, *suffixes: str) -> bool:
         return any(name.lower().endswith(suffixes) for name in self.editable)

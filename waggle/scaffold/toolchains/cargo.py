@@ -24,5 +24,5 @@ def recipe(project: Project) -> Recipe | None:
         warm_up="cargo test --no-run",
         readable=[*parts, homes["RUSTUP_HOME"]],
         env={name: home for name, home in homes.items() if os.path.isdir(home)} | {"CARGO_NET_OFFLINE": "true"},
-        files={lock.name: (lock.read_bytes(), False)} if lock.is_file() else {},
+        files={lock.name: (lock.read_bytes(), False)} if lock.is_file() and not lock.is_symlink() else {},
     )

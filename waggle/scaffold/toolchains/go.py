@@ -1,5 +1,6 @@
 """Knows Go modules. Go's build cache lies in the workspace, so that each build starts from what `setup` compiled."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -15,7 +16,9 @@ def recipe(project: Project) -> Recipe | None:
     env = {"GOCACHE": "$WORKSPACE/.go-cache", "GOPROXY": "off", "GOTOOLCHAIN": "local"}
     folders = []
     if shutil.which("go"):
-        answer = subprocess.run(["go", "env", "GOROOT", "GOMODCACHE"], cwd=project.root, capture_output=True, text=True)
+        # In the project's folder, a line of go.mod could have Go fetch and start another toolchain.
+        ask = ["go", "env", "GOROOT", "GOMODCACHE"]
+        answer = subprocess.run(ask, cwd="/", env=os.environ | {"GOTOOLCHAIN": "local"}, capture_output=True, text=True)
         folders = answer.stdout.splitlines()
         env |= dict(zip(["GOROOT", "GOMODCACHE"], folders, strict=False))
     sources = [name for name in project.workspace if name.endswith(".go")]

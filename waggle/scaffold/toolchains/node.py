@@ -6,6 +6,7 @@ import os
 from tasks.fs.folders import lies_in
 from tasks.fs.stand_ins import stand_in
 from waggle.errors import BadInput
+from waggle.git import ask
 from waggle.scaffold.toolchains.base import Project, Recipe
 
 _SOURCES = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
@@ -22,6 +23,13 @@ def recipe(project: Project) -> Recipe | None:
     names = {os.path.join(home, "node_modules") for home in homes if "node_modules" not in home}
     names -= {name for name in names if any(lies_in(file, [name]) for file in project.workspace)}
     modules = {name: os.path.realpath(project.root / name) for name in sorted(names) if (project.root / name).is_dir()}
+    # A link of the repository's could lead anywhere, and what it leads to would become readable.
+    modules = {
+        name: path
+        for name, path in modules.items()
+        if os.path.basename(path) == "node_modules"
+        and not ask("--literal-pathspecs", "ls-files", "--", name, cwd=project.root)
+    }
     return Recipe(
         "Node.js",
         ["node", "npm"] if scripts.keys() & {"build", "test"} else ["node"],

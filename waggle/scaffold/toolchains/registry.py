@@ -6,7 +6,8 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tasks.sandbox.environment import SYSTEM_PATH, interpreter, is_system_path
+from tasks.sandbox.environment import SYSTEM_PATH, is_system_path
+from tasks.sandbox.interpreter import interpreter
 from tasks.sandbox.programs import installation
 from waggle.errors import BadInput
 from waggle.scaffold.toolchains import cargo, go, maven, native, node, python
@@ -47,6 +48,7 @@ def find_recipe(project: Project, tools: Sequence[str], needs_a_build: bool) -> 
 def _named_in(project: Project) -> list[str]:
     """Return the programs that the user's commands start, except those of the task's Python environment."""
     own = str(interpreter(project.python).program.parent)
+    own = "" if own in SYSTEM_PATH.split(":") else own
     words = [word for word in _FIRST_WORDS.findall(project.commands) if not re.fullmatch(r"python[\d.]*", word)]
     # A version manager's shim works only with the whole manager, which is not ours to show.
     return [word for word in words if not shutil.which(word, path=own) and "/shims/" not in (shutil.which(word) or "")]

@@ -1,4 +1,4 @@
-"""Makes a workload's inputs into a task's cases. They are plain files from then on, so no generator runs unconfined."""
+"""Makes a workload's inputs into a task's cases. They are plain files from then on."""
 
 from collections.abc import Sequence
 from dataclasses import replace
