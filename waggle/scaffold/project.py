@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import shlex
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
