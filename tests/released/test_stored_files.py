@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tasks.spec.load import load_task
+from tests.support.scripted_model import use
 
 RUNS = {
     "ceebf9c": ["tuners", "crashed", "harness"],
@@ -103,6 +104,16 @@ def test_a_crashed_run_merges_the_submission_that_was_waiting(waggle, stored):
     summary = waggle.json("resume", "crashed", "--time", "0.1s")
     assert summary["sealed"]["champion"] == 0 and summary["outcomes"]["promoted"] == 2
     assert summary["requests"] == json.loads((stored / "answers/crashed.status.json").read_text())["requests"]
+
+
+@of("e8795a9")
+def test_the_review_is_of_the_delivery_and_is_not_shown_beside_the_whole_champion(waggle, stored, model):
+    model.script = lambda request: use("answer", findings=[])
+    reviewed = waggle.json("review", "batched", *model.flags, "--price", "1,1")["snapshot"]
+    summary = waggle.json("status", "batched")
+    assert summary["champion"]["snapshot"] != reviewed == summary["delivery"]["snapshot"]
+    assert summary["review"] == "ship" and "Review by" in waggle("export", "batched").stdout
+    assert "Review by" not in waggle("export", "batched", "--snapshot", "champion").stdout
 
 
 @of("e8795a9")
