@@ -25,8 +25,11 @@ inputs:
     description: The project's folder in the repository.
     default: .
   max-slowdown:
-    description: Fail if the change is proved slower by more than this share.
+    description: Pass only if the change is proved to be slower by no more than this share.
     default: 2%
+  allow-undecided:
+    description: Give `true` to pass even when the time has run out before the gate was decided.
+    default: "false"
   allow-changed-output:
     description: Give `true` to only report a changed output.
     default: "false"
@@ -38,6 +41,9 @@ outputs:
   outcome:
     description: One of `faster`, `slower`, `same`, `cannot_tell` and `invalid`.
     value: ${{ steps.prove.outputs.outcome }}
+  gate:
+    description: One of `passed`, `failed` and `undecided`. It is empty if the change is invalid, or there is no gate.
+    value: ${{ steps.prove.outputs.gate }}
   json:
     description: The path of a file with the whole answer.
     value: ${{ steps.prove.outputs.json }}
@@ -71,4 +77,5 @@ runs:
         INPUT_PATH: ${{ inputs.path }}
         INPUT_MAX_SLOWDOWN: ${{ inputs.max-slowdown }}
         INPUT_ALLOW_CHANGED_OUTPUT: ${{ inputs.allow-changed-output }}
+        INPUT_ALLOW_UNDECIDED: ${{ inputs.allow-undecided }}
         INPUT_TIME: ${{ inputs.time }}

@@ -11,7 +11,8 @@ refuse() {
 # Under pull_request_target and its kin, a fork's code would run beside the repository's secrets.
 [ "$GITHUB_EVENT_NAME" = pull_request ] || refuse "This action runs only on the event pull_request; start it with that."
 cd "$GITHUB_WORKSPACE"
-git rev-parse --quiet --verify 'HEAD^2' >/dev/null ||
+# GITHUB_SHA is the forge's own merge, whose first parent is the base. A branch may end in a merge too, the other way round.
+{ [ "$(git rev-parse HEAD)" = "$GITHUB_SHA" ] && git rev-parse --quiet --verify 'HEAD^2' >/dev/null; } ||
     refuse "The checkout is not the pull request's merge with its parents; give actions/checkout fetch-depth: 2, and no ref."
 base=$(git rev-parse --short=12 'HEAD^1')
 merge=$(git rev-parse --short=12 HEAD)
@@ -35,6 +36,10 @@ case ${INPUT_ALLOW_CHANGED_OUTPUT:-false} in
     false) ;;
     *) refuse "allow-changed-output must be true or false." ;;
 esac
+case ${INPUT_ALLOW_UNDECIDED:-false} in
+    true | false) ;;
+    *) refuse "allow-undecided must be true or false." ;;
+esac
 
 # Waggle looks for tools and settings outside the sandbox, so the pull request's files must not be there to find.
 # Nor may what its code prints be taken for a command to the runner.
@@ -49,7 +54,11 @@ status=0
 { "$waggle" prove "$base..$merge" "${flags[@]}" >proof.json; } 2>&1 || status=$?
 if [ -s proof.json ]; then
     cat proof.json
-    echo "outcome=$(python3 -I -c 'import json; print(json.load(open("proof.json"))["outcome"])')" >>"$GITHUB_OUTPUT"
-    echo "json=$place/proof.json" >>"$GITHUB_OUTPUT"
+    key() { python3 -I -c 'import json, sys; print(json.load(open("proof.json"))[sys.argv[1]] or "")' "$1"; }
+    printf 'outcome=%s\njson=%s\ngate=%s\n' "$(key outcome)" "$place/proof.json" "$(key gate)" >>"$GITHUB_OUTPUT"
+fi
+if [ "$status" = 3 ]; then
+    [ "${INPUT_ALLOW_UNDECIDED:-false}" = false ] || exit 0
+    echo "The gate is undecided; give the action a longer time, a wider max-slowdown, or allow-undecided: true."
 fi
 exit "$status"

@@ -23,7 +23,7 @@ PostKind = Literal["finding", "dead_end", "note"]
 StopReason = Literal["time", "evaluations", "target", "budget", "exhausted", "user", "error"]
 Priority = Literal["P0", "P1", "P2", "P3"]
 Trust = Literal["full", "weak"]
-"""Trust is weak if the candidate shares a process with what scores it."""
+"""Trust is weak if the score rests on what the candidate's own process reports. It says nothing else."""
 AgentRole = Literal["member", "guest", "lead", "polisher", "reviewer", "stand_in"]
 """A stand-in runs on no host. It is the author of what comes from outside the swarm: a whole snapshot, or a bill."""
 Knobs = dict[str, int | float | str]
@@ -320,6 +320,21 @@ class Outlook(Struct, frozen=True, kw_only=True):
     cases: int
     smallest_gain: float
     evaluations_a_minute: float
+
+
+class Checks(Struct, frozen=True, kw_only=True):
+    """What a task times, and what holds a result to be right. All but the two commands is in Waggle's own words."""
+
+    timed: str
+    command: str = ""
+    compared: str
+    check: str | None = None
+    """The command of the tests. It is empty if the user has left them out."""
+    tests: int | None = None
+    """How many passed on the baseline, if the runner's output could be read."""
+    has_tests: bool = False
+    """A task with a judge of its own may have tests, and name none."""
+    not_checked: tuple[str, ...] = ()
 
 
 class HotLine(Struct, frozen=True):
@@ -776,6 +791,7 @@ class Baselined(Result, frozen=True, kw_only=True, tag="baselined"):
     machine: str = ""
     """If the score is a time, this names the machine that measured it. Other machines' times are scaled to it."""
     trust: Trust = "full"
+    checks: Checks | None = None
     outlook: Outlook | None = None
     seal_seconds: float | None = None
     """The shortest sealed measurement should take at most this long. Without it, the run has no latest end."""

@@ -19,9 +19,11 @@ from verifier.jobs.baseline import verify_baseline
 from verifier.jobs.profile import NoProfile, Taken
 from verifier.jobs.seal_size import MOST_PAID_RUNS, size_for
 from verifier.jobs.verdict import verify
+from verifier.qualification.checks import checks_of
 from verifier.qualification.hidden_paths import hint
 from verifier.qualification.problem import Problem, Refused
 from verifier.qualification.qualify import explain, qualify
+from verifier.qualification.tests_ran import files_with_tests
 from verifier.qualification.variables import require_variables
 from verifier.rules.carries_over import CarriesOver
 from verifier.rules.difference import Difference
@@ -32,7 +34,8 @@ from verifier.tryout import Tryout, profile_baseline, try_out
 __all__ = [
     "ACTIVITY", "ERRORS", "MACHINE_ERRORS", "MOST_PAID_RUNS", "PROFILE", "SPLITS", "CarriesOver", "Case", "Comparison",
     "Difference", "Invalid", "JobContext", "NoProfile", "OutputDiffers", "Pair", "Problem", "ReferenceFailed",
-    "Refused", "Revision", "SetupFailed", "Side", "Split", "Taken", "Tryout", "Unjudged", "cases_of", "clip", "compare",
-    "describe_machine", "explain", "files_of", "hint", "open_task", "pairs_to_confirm", "profile_baseline", "qualify",
-    "require_variables", "size_for", "summarize", "try_out", "verify", "verify_baseline", "vet",
+    "Refused", "Revision", "SetupFailed", "Side", "Split", "Taken", "Tryout", "Unjudged", "cases_of", "checks_of",
+    "clip", "compare", "describe_machine", "explain", "files_of", "files_with_tests", "hint", "open_task",
+    "pairs_to_confirm", "profile_baseline", "qualify", "require_variables", "size_for", "summarize", "try_out",
+    "verify", "verify_baseline", "vet",
 ]  # fmt: skip

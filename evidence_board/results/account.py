@@ -1,20 +1,21 @@
-"""The account of a result: the caveats that must go wherever the result is shown.
+"""The account of a result: what was checked, and the caveats. It goes wherever the result is shown.
 
-A command states its `Evidence`, `account_of` works out the caveats, and `waggle/text/account.py` renders them. No view
-decides for itself which caveats to show.
+A command states its `Evidence`, `account_of` words it, and `waggle/text/account.py` renders it. No view says by itself
+what was checked, or decides which caveats to show.
 """
 
 from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evidence_board import events as ev
 from evidence_board.results.profiles import show_missed
 from evidence_board.state.board import counted, show_gain
 
 CaveatKind = Literal[
-    "weak_trust", "nothing_held_out", "no_sandbox", "no_tests", "set_up", "busy_machine", "changed_output",
+    "weak_trust", "nothing_held_out", "no_sandbox", "set_up", "busy_machine", "changed_output",
     "worse_cases", "more_memory", "slower_start", "lines_not_run", "linter_fails",
     "unconfirmed", "not_sealed", "reused_cases", "untrimmed", "unjudged", "passengers",
 ]  # fmt: skip
@@ -26,6 +27,8 @@ _LEAST_BYTES = 16 * 2**20
 _LEAST_SECONDS = 0.1
 """A process's start varies by some hundredths of a second."""
 _CASES_NAMED = 5
+_NOT_RECORDED = ev.Checks(timed="not recorded", compared="not recorded")
+"""What is known of a run whose release kept no account."""
 UNTIMED = {"start_up": "start-up and imports", "first_call": "the first call"}
 """What lies outside the clock when calls are timed, by its key in `Comparison.untimed`."""
 
@@ -49,6 +52,15 @@ class Caveat(Struct, frozen=True):
 class Account(Struct, frozen=True, kw_only=True):
     """What every view says beside a result's figures. It is the key `account` of each command's JSON."""
 
+    timed: str = ""
+    """Like the other facts, it is empty until there is a valid baseline."""
+    command: str = ""
+    compared: str = ""
+    tests: str = ""
+    check: str = ""
+    tests_passed: dict[str, int | None] = {}
+    """For each side that has passed `check`, how many tests that was. None is "not counted"."""
+    not_checked: tuple[str, ...] = ()
     caveats: tuple[Caveat, ...] = ()
 
 
@@ -59,8 +71,10 @@ class Evidence(Struct, frozen=True, kw_only=True):
     trust: ev.Trust
     held_out: bool | None
     """None if there was no search from which to hold cases out."""
-    tested: bool | None
-    """None if that is not known."""
+    checks: ev.Checks | None
+    """None if there is no valid baseline."""
+    tests_passed: dict[str, int | None] = {}
+    """The count of tests on each side, by its name. Without it, there is only the baseline's."""
     warnings: tuple[str, ...] = ()
     """What was found when the task or the benchmark was set up and checked."""
     changed_output: dict[str, str] = {}
@@ -98,15 +112,47 @@ def evidence_of(baseline: ev.Baselined) -> Evidence:
         sandbox=baseline.sandbox,
         trust=baseline.trust,
         held_out=None if baseline.score is None else baseline.held_out,
-        tested="check" in baseline.outlook.seconds if baseline.outlook else None,
+        checks=None if baseline.score is None else baseline.checks or _of_an_earlier_release(baseline),
         warnings=baseline.warnings,
     )
+
+
+def _of_an_earlier_release(baseline: ev.Baselined) -> ev.Checks:
+    is_untested = baseline.outlook and "check" not in baseline.outlook.seconds
+    return replace(_NOT_RECORDED, has_tests=True) if is_untested else _NOT_RECORDED
 
 
 def account_of(evidence: Evidence) -> Account:
     warned = [caveat_in(warning) for warning in evidence.warnings]
     unchecked = [each for each in _what_was_not_checked(evidence) if all(each.kind != other.kind for other in warned)]
-    return Account(caveats=(*evidence.of_the_run, *_what_got_worse(evidence), *warned, *unchecked))
+    caveats = *evidence.of_the_run, *_what_got_worse(evidence), *warned, *unchecked
+    if not (checks := evidence.checks):
+        return Account(caveats=caveats)
+    passed = (evidence.tests_passed or {"baseline": checks.tests}) if checks.check else {}
+    return Account(
+        timed=checks.timed,
+        command=checks.command,
+        compared=checks.compared,
+        tests=_say_what_ran(checks, passed),
+        check=checks.check or "",
+        tests_passed=passed,
+        not_checked=checks.not_checked,
+        caveats=caveats,
+    )
+
+
+def _say_what_ran(checks: ev.Checks, passed: dict[str, int | None]) -> str:
+    if checks is _NOT_RECORDED:
+        return "not counted"
+    if checks.check == "":
+        return "none ran, because they were left out"
+    if all(count == 0 for count in passed.values()):
+        return f"none ran, because {'the task names none' if checks.has_tests else 'the project has none'}"
+    too = ", and a change must pass them too" if "baseline" in passed else ""
+    if None in passed.values():
+        return f"not counted; they passed on the {' and the '.join(passed)}{too}"
+    (side, count), *others = passed.items()
+    return f"{count:,} passed on the {side}{''.join(f', and {each:,} on the {name}' for name, each in others)}{too}"
 
 
 def _what_was_not_checked(evidence: Evidence) -> Iterator[Caveat]:
@@ -116,8 +162,6 @@ def _what_was_not_checked(evidence: Evidence) -> Iterator[Caveat]:
         yield Caveat("nothing_held_out", "nothing is held out: the task has no cases, so agents work on what is scored")
     if evidence.sandbox == "none":
         yield Caveat("no_sandbox", "there was no sandbox, so a cheat could have reached what scores it")
-    if evidence.tested is False:
-        yield Caveat("no_tests", "no tests ran", cure="name them with --check, or as `check` in a task.toml")
     if (coverage := evidence.coverage) and coverage.missed:
         count = f"{sum(map(len, coverage.missed.values()))} of {counted(coverage.changed, 'changed line')}"
         cases = "any case" if coverage.every_case else "a dev case"

@@ -28,6 +28,8 @@ class Side:
         self.is_baseline = self.files == context.prepared.task.baseline
         self.needs_tests = needs_tests and self.snapshot not in context.prepared.checked
         """As a candidate, it must pass the task's tests before it is measured."""
+        self.tests_passed: int | None = None
+        """How many tests it has passed in this job, if they could be counted."""
         self.is_kept = False
         """Other jobs share its build, as they do a champion's."""
         self._built: Overlay | None = None
@@ -49,7 +51,8 @@ class Side:
 
     async def test(self) -> None:
         with self._as_culprit():
-            await check(self.context, await self.build())
+            self.tests_passed = await check(self.context, await self.build())
+            _require_a_test(self.tests_passed, self.context)
         self.needs_tests = False
         self.context.prepared.checked.add(self.snapshot)
 
@@ -79,10 +82,17 @@ class Revision(Side):
     async def test(self) -> None:
         if self._tested.prepared.spec.run.check:
             with self._as_culprit():
-                await check(self._tested, await built_baseline(self._tested))
+                self.tests_passed = await check(self._tested, await built_baseline(self._tested))
+                _require_a_test(self.tests_passed, self._base)
         self.needs_tests = False
 
     async def run(self, case: Case) -> Score:
         await self.context.prepared.once(("input", case), partial(input_of, self._base, case))
         with self._as_culprit():
             return await score_case(self.context, await self.build(), case, oracle=self._base)
+
+
+def _require_a_test(passed: int | None, base: JobContext) -> None:
+    """A runner also succeeds if the code under test has skipped everything, or has ended the process early."""
+    if not passed and (usual := base.prepared.baseline_tests):
+        raise Invalid("check", f"[run] check shows no test that passed, where it showed {usual:,} before the change")

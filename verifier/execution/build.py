@@ -12,9 +12,14 @@ from tasks.fs.editable import check_blocks, check_links, check_snapshot
 from tasks.fs.folders import Files, read_regular, remove, scratch
 from tasks.fs.stand_ins import write_workspace
 from tasks.fs.workspace_pool import Overlay, WorkspacePool
+from tasks.sandbox.launcher_pool import tail
 from verifier.execution.commands import FailedAfterAPause, fresh_workspace, run_confined
 from verifier.execution.job_context import JobContext
+from verifier.execution.runner_output import failures_in, tests_passed
 from verifier.faults import Invalid, SetupFailed
+
+_MOST_READ = 16 * 2**20
+"""Go prints two lines for each test, so this much holds the names of some 100,000."""
 
 
 async def build(context: JobContext, snapshot: Files, touching: str | None = None) -> Overlay:
@@ -45,19 +50,33 @@ async def build(context: JobContext, snapshot: Files, touching: str | None = Non
     return built
 
 
-async def check(context: JobContext, built: Overlay) -> None:
-    """Run the task's `check`. A test may have a time limit, so one that fails after a pause is tried again, alone."""
-    if command := context.prepared.spec.run.check:
-        try:
-            await _check_once(context, command, built, alone=False)
-        except FailedAfterAPause:
-            await _check_once(context, command, built, alone=True)
+async def check(context: JobContext, built: Overlay) -> int | None:
+    """Run the task's `check`, and return how many tests passed, or None if they cannot be counted.
+
+    A test may have a time limit, so one that fails after a pause is tried again, alone.
+    """
+    if not (command := context.prepared.spec.run.check):
+        return 0
+    try:
+        return await _check_once(context, command, built, alone=False)
+    except FailedAfterAPause:
+        return await _check_once(context, command, built, alone=True)
 
 
-async def _check_once(context: JobContext, command: str, built: Overlay, alone: bool) -> None:
+async def _check_once(context: JobContext, command: str, built: Overlay, alone: bool) -> int | None:
     with scratch(context.prepared.folder) as folder:
-        async with fresh_workspace(context, built) as workspace:
-            await run_confined(context, "check", command, workspace.path, folder, "check", alone=alone)
+        try:
+            async with fresh_workspace(context, built) as workspace:
+                await run_confined(context, "check", command, workspace.path, folder, "check", alone=alone)
+        except Invalid as problem:
+            if problem.failure == "check" and (failed := failures_in(_printed(folder))):
+                problem.args = (f"{problem}\nThese failed:\n{failed}",)
+            raise
+        return await to_thread.run_sync(tests_passed, _printed(folder))
+
+
+def _printed(folder: Path) -> str:
+    return "\n".join(tail(folder / name, _MOST_READ) for name in ("check.out", "check.err"))
 
 
 async def _set_up(context: JobContext) -> Files:

@@ -36,6 +36,8 @@ class PreparedTask:
         self.builds: dict[str, Overlay] = {}
         self.checked: set[str] = set()
         """The snapshots that have passed `check` on this verifier."""
+        self.baseline_tests: int | None = None
+        """How many tests the baseline has passed on this verifier, if they could be counted."""
         self.building = WeakValueDictionary[str, anyio.Lock]()
         self.held = AsyncExitStack()
         """What is entered here lasts as long as this task is prepared."""

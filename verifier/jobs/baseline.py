@@ -9,6 +9,7 @@ from verifier.execution.job_context import JobContext
 from verifier.faults import ERRORS, Invalid, Unjudged, clip
 from verifier.jobs.forecast import forecast
 from verifier.jobs.seal_size import least_seal_seconds
+from verifier.qualification.checks import checks_of
 from verifier.qualification.hidden_paths import hint
 from verifier.qualification.problem import Problem
 from verifier.qualification.qualify import explain, qualify
@@ -41,6 +42,7 @@ async def verify_baseline(context: JobContext) -> Baselined:
         held_out=spec.holds_out_cases or spec.judge.fresh_data,
         warnings=tuple(map(str, problems)),
         machine=this_machine() if spec.metric.measure.is_a_time else "",
+        checks=checks_of(baseline, problems),
         outlook=outlook,
         seal_seconds=least_seal_seconds(spec, outlook, noisy) if context.has_spare_runs else None,
     )
@@ -49,7 +51,7 @@ async def verify_baseline(context: JobContext) -> Baselined:
 async def try_baseline(context: JobContext) -> None:
     """Raise `Unjudged` unless the baseline, which another verifier has found valid, works on this one too."""
     try:
-        await check(context, await built_baseline(context))
+        context.prepared.baseline_tests = await check(context, await built_baseline(context))
         if context.has_spare_runs:
             await baseline_score(context, "dev")
     except Invalid as problem:

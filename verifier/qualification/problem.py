@@ -17,6 +17,7 @@ Fatal = Literal[
     "in_the_background",
     "dropped_variable",
     "unchecked",
+    "no_test_ran",
 ]
 """After one of these, no measurement would mean anything."""
 Doubt = Literal[
@@ -64,6 +65,11 @@ class Baseline:
     runs: list[Score]
     seconds_before_its_code: float = 0.0
     """The command runs for at least this long before it needs an editable file."""
+
+    @property
+    def tests(self) -> int | None:
+        """Return how many tests have passed, or None if they could not be counted."""
+        return self.context.prepared.baseline_tests
 
     @property
     def scores(self) -> list[float]:

@@ -12,12 +12,14 @@ from verifier.qualification.live_edits import dead_files, edits_do_not_run
 from verifier.qualification.problem import Baseline, Problem, Refused
 from verifier.qualification.repeated_runs import run_baseline, score_varies
 from verifier.qualification.result_counts import unchecked_result, varying_files
+from verifier.qualification.tests_ran import failed_tests, tests_did_not_run
 from verifier.qualification.variables import dropped_variables
 from verifier.qualification.wrong_outputs import lax_judge, weak_trust
 
 Guard = Callable[[Baseline], Awaitable[Problem | None]]
 
 _GUARDS: tuple[Guard, ...] = (
+    tests_did_not_run,
     edits_do_not_run,
     dropped_variables,
     unchecked_result,
@@ -60,6 +62,8 @@ def explain(context: JobContext, failure: Exception) -> Problem:
     """Return the problem behind a failure of the baseline. What the sandbox has hidden from it is not its fault."""
     if context.prepared.sandbox.confines and (hidden := hidden_paths.explain_failure(context.prepared, str(failure))):
         return Problem("hidden_path", f"{hidden}\n{failure}")
+    if isinstance(failure, Invalid) and failure.failure == "check":
+        return failed_tests(context.prepared.task, str(failure))
     if isinstance(failure, Invalid):
         return Problem("baseline_fails", str(failure), failure=failure.failure)
     return Problem("cannot_measure", str(failure))

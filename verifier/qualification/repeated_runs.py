@@ -16,9 +16,9 @@ async def run_baseline(context: JobContext) -> Baseline:
     """Raise `Invalid` if the baseline fails. If its score varies, the context is noisy from now on."""
     built = await built_baseline(context)
     try:
-        await check(context, built)
+        context.prepared.baseline_tests = await check(context, built)
     except Invalid:
-        await check(context, built)  # Tests may be flaky, so they must fail twice.
+        context.prepared.baseline_tests = await check(context, built)  # Tests may be flaky, so they must fail twice.
     baseline = Baseline(context, built, [await _first_run(context), *await _more_runs(context, built)])
     if objection := context.measure.objection_to_baseline([run.metrics for run in baseline.runs]):
         raise Refused("cannot_measure", objection)

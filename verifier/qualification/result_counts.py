@@ -35,11 +35,12 @@ async def unchecked_result(baseline: Baseline) -> Problem | None:
     idle = await _build_without_work(control, baseline.runs[0].opened)
     if not (cause := await _why_the_output_shows_nothing(context, control, idle)):
         return None
-    if spec.run.check and (idle is None or not await _passes_the_tests(control, idle)):
+    has_tests = baseline.tests != 0
+    if has_tests and (idle is None or not await _passes_the_tests(control, idle)):
         return Problem("no_output", f"{cause}, so only the tests would notice a wrong result")
     if spec.run.check == "":
         return Problem("no_output", f"{cause}, and the tests are left out, so nothing would notice a wrong result")
-    tests = "its tests pass then too" if spec.run.check else "there are no tests"
+    tests = "its tests pass then too" if has_tests else "there are no tests"
     raise Refused(
         "unchecked",
         f"nothing would notice a wrong result: {cause}, and {tests}",

@@ -75,9 +75,8 @@ def _create(
     show("\n".join([f"Wrote the task to {task}.", *remarks, "Verifying its baseline."]))
     loaded, verdict = judge(as_named(task), None, settings, shell=os.environ)
     if draft and (key := _failed_guess(draft, verdict)):
-        # The project may not need what was guessed for it, and its tests may need more than a sandbox has.
-        run = changed(draft.run, check=None) if key == "check" else changed(draft.run, setup=None, build=None)
-        replace(draft, run=run).write_toml(task)
+        # The project may not need the build that was guessed for it. If it does, a guard refuses the task without it.
+        replace(draft, run=changed(draft.run, setup=None, build=None)).write_toml(task)
         show(f"The --{key} that was chosen fails. Verifying the baseline without it.")
         if (without := judge(as_named(task), None, settings, shell=os.environ))[1].outcome == "not_better":
             warn(f"the task has no `{key}`; give it one that works. The one that was chosen failed: {verdict.reason}")
@@ -109,9 +108,8 @@ def _remarks(draft: Draft, given: Collection[str]) -> list[str]:
 
 
 def _failed_guess(draft: Draft, verdict: Verdict) -> str | None:
-    step = re.search(r"\[run\] (setup|build|check) ", verdict.reason)
-    needed = {"check"} if step and step[1] == "check" else {"setup", "build"}
-    return step[1] if step and needed <= set(draft.guessed) else None
+    step = re.search(r"\[run\] (setup|build) ", verdict.reason)
+    return step[1] if step and verdict.failure != "check" and {"setup", "build"} <= set(draft.guessed) else None
 
 
 def _starter() -> Files:

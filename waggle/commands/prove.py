@@ -93,11 +93,12 @@ def _prove(
         notes = *proof.notes, *(f"{each[0].upper()}{each[1:]}." for each in measurement.doubts)
         outcome = "same" if measurement.why_the_same else overall([row.outcome for row in rows])
         proof = replace(proof, outcome=outcome, reason=measurement.why_the_same, benchmarks=rows, notes=notes)
+        proof = replace(proof, checked=measurement.checked)
         if question.has_a_gate:
             answer, reason = gate.decide(question, measurement, proof.account)
             proof = replace(proof, gate=answer, reason="; ".join(filter(None, [reason, proof.reason])))
     except HeadIsInvalid as problem:
-        proof = replace(proof, reason=str(problem))
+        proof = replace(proof, reason=str(problem), checked=problem.checked)
     except (*ERRORS, *MACHINE_ERRORS) as problem:
         raise BadInput(f"this machine could not measure it: {problem}") from None
     return replace(proof, seconds=round(time.monotonic() - began, 1))

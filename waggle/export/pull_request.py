@@ -1,6 +1,6 @@
 """Writes the Markdown note that goes with an exported patch. It answers what a reviewer would ask.
 
-Whatever speaks against the patch is in its account, which `evidence_board/results/account.py` words.
+What was checked, and what speaks against the patch, is in its account. See `evidence_board/results/account.py`.
 """
 
 import shlex
@@ -49,7 +49,7 @@ def pull_request(
         sealed = None
     commits = commits_of(state, spec, delivery.steps, sealed.gain if sealed else None, account) if delivery else []
     facts = _result(spec, summary, sealed) if sealed else _verdict(state, snapshot)
-    facts |= _tested(state, spec, snapshot, delivery, folder)
+    facts |= _the_patch(state, spec, snapshot, delivery, folder)
     if sealed and state.sealed and state.sealed.machine:
         facts["Machine"] = code(state.sealed.machine)
     facts["Cost of the search"] = show_cost(summary)
@@ -100,22 +100,16 @@ def _verdict(state: RunState, snapshot: str) -> dict[str, str]:
     return {"Verdict": f"{verdict.outcome} on the hidden cases: {score} against {reference} of {rival}"}
 
 
-def _tested(state: RunState, spec: Spec, snapshot: str, delivery: Delivery | None, folder: RunFolder) -> dict[str, str]:
-    each = ", after each commit" if delivery and delivery.steps[1:] else ""
-    facts = {"Tests": f"{code(spec.run.check)} passed{each}"} if spec.run.check else {}
-    if spec.judge.same_output:
-        within = ", within the tolerance" if spec.judge.is_lenient else ""
-        facts["Output"] = f"the same as before{within}, on every timed run"
-    if spec.workload:
-        facts["Workload"] = code(spec.workload)
+def _the_patch(
+    state: RunState, spec: Spec, snapshot: str, delivery: Delivery | None, folder: RunFolder
+) -> dict[str, str]:
+    facts = {"Workload": code(spec.workload)} if spec.workload else {}
     old, new = (folder.objects.get_files(name) for name in (state.task.baseline, snapshot))
     kinds = {PurePosixPath(path).suffix for path, file in new.items() if file != old.get(path)}
-    untested = ["other inputs", "other machines"]
     if ".py" in kinds and "coverage" in state.plan.analyses:
         facts |= _reach(state, snapshot)
     if spec.run.check and kinds - {".py"}:
-        untested.append("whether the tests reach the changed lines that are not Python")
-    facts["Not measured"] = "; ".join(untested)
+        facts["Changed lines that were run, outside Python"] = "not known"
     return facts | (_trimming(state, spec, delivery.trimming) if delivery and delivery.trimming else {})
 
 
@@ -157,7 +151,8 @@ def _how_to_repeat(state: RunState, spec: Spec, folder: RunFolder) -> list[str]:
         command = code(f"waggle verify TASK --candidate {place}")
         return [f"To check it again on fresh cases, with the patch applied: {command}."]
     where = f" --from {place}" if spec.patch_prefix else ""
-    command = f"waggle prove {spec.commit[:12]}{where} {spec.prove} --check {shlex.quote(spec.run.check or '')}"
+    command = f"waggle prove {spec.commit[:12]}{where} {spec.prove}"
+    command += "" if spec.run.check is None else f" --check {shlex.quote(spec.run.check)}"
     lines = ["To repeat the measurement, with this change checked out:", "", block(command, "sh")]
     if frozen.FILE in spec.prove and (written := folder.objects.get_files(state.task.workspace).get(frozen.FILE)):
         step = f"First save this, which a model wrote, as `{frozen.FILE}`."

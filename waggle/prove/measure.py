@@ -6,14 +6,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack, contextmanager
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from evidence_board.concurrency import map_concurrently
-from evidence_board.events import Progressed
+from evidence_board.events import Checks, Progressed
 from tasks.sandbox.base import Sandbox
 from verifier import api
 from waggle.errors import BadInput
 from waggle.prove.question import ERROR_RATE, Question
 from waggle.prove.reach import Reach, reach
-from waggle.prove.report import Benchmark
+from waggle.prove.report import Benchmark, Checked
 from waggle.prove.sides import Sides
 from waggle.scaffold.sources import some_of
 
@@ -43,6 +45,8 @@ _NOT_ABOUT_A_PROOF = ("nothing_held_out", "same_inputs", "weak_trust", "busy", "
 class HeadIsInvalid(Exception):
     """The message says what the head has failed."""
 
+    checked: Checked | None = None
+
 
 class Measured(NamedTuple):
     row: Benchmark
@@ -54,6 +58,7 @@ class Measurement(NamedTuple):
     doubts: list[str]
     why_the_same: str = ""
     """Set if nothing had to be timed."""
+    checked: Checked | None = None
 
 
 async def measure(sides: Sides, name: str, question: Question, sandbox: Sandbox) -> Measurement:
@@ -70,16 +75,38 @@ async def measure(sides: Sides, name: str, question: Question, sandbox: Sandbox)
             raise _refusal(problems[0])
         doubts = [_in_our_words(each) for each in problems if each.kind not in _NOT_ABOUT_A_PROOF]
         new, old, benchmarks = api.Revision(head, tested, base), api.Side(base), _benchmarks(base, name)
-        with _in_words_of_a_proof(base, name):
+        checks = api.checks_of(baseline, problems)
+        with _as_far_as_it_got(checks, new), _in_words_of_a_proof(base, name):
             with head.watching_opens():  # This first run also warms the head up.
                 first = await api.vet(new, old, [case for cases in benchmarks.values() for case in cases])
             opened = first.opened if first else None
             api.require_variables(base, sides.head, opened)
             seen = reach(sides.base, sides.head, baseline.runs[0].opened, opened)
             if seen and seen.why_the_same:
-                return Measurement([], doubts, seen.why_the_same)
+                return Measurement([], doubts, seen.why_the_same, _checked(_untimed(checks), new))
             results = await _compare(new, old, benchmarks, question)
-        return Measurement(results, [*doubts, *filter(None, [_not_run(seen), base.load.warning()])])
+        return Measurement(
+            results, [*doubts, *filter(None, [_not_run(seen), base.load.warning()])], checked=_checked(checks, new)
+        )
+
+
+def _checked(checks: Checks, head: api.Side) -> Checked:
+    return Checked(checks, {"base": checks.tests} | ({} if head.needs_tests else {"head": head.tests_passed}))
+
+
+def _untimed(checks: Checks) -> Checks:
+    return replace(checks, timed="nothing", command="")
+
+
+@contextmanager
+def _as_far_as_it_got(checks: Checks, head: api.Side) -> Iterator[None]:
+    try:
+        yield
+    except HeadIsInvalid as problem:
+        if not isinstance(problem.__context__, api.OutputDiffers):
+            checks = replace(checks, compared="nothing", not_checked=())
+        problem.checked = _checked(_untimed(checks), head)
+        raise
 
 
 @contextmanager

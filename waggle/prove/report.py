@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from evidence_board.events import Gain, Trust
+from evidence_board.events import Checks, Gain, Trust
 from evidence_board.results.account import Account, Evidence, account_of
 from tasks.units import show_size
 from waggle.prove.question import ERROR_RATE, GateAnswer, Outcome
@@ -32,6 +32,12 @@ class Benchmark(Struct, frozen=True, kw_only=True):
     """Where calls are timed, the base's and the head's seconds before the first of them."""
 
 
+class Checked(Struct, frozen=True):
+    checks: Checks
+    tests_passed: dict[str, int | None]
+    """For the base, and for the head if it has passed its tests."""
+
+
 class Proof(Struct, frozen=True, kw_only=True):
     """What `--json` prints, with its account. Keys may be added, but never changed."""
 
@@ -49,6 +55,8 @@ class Proof(Struct, frozen=True, kw_only=True):
     machine: str
     seconds: float = 0.0
     notes: tuple[str, ...] = ()
+    checked: Checked | None = None
+    """It is printed only as a part of the account."""
 
     @property
     def account(self) -> Account:
@@ -58,7 +66,8 @@ class Proof(Struct, frozen=True, kw_only=True):
             sandbox=self.sandbox,
             trust=self.trust,
             held_out=None,
-            tested=bool(self.check),
+            checks=self.checked.checks if self.checked else None,
+            tests_passed=self.checked.tests_passed if self.checked else {},
             warnings=self.notes,
             changed_output={each.name: each.changed_output for each in self.benchmarks if each.changed_output},
             peak_memory=max(peaks, key=lambda peak: peak[1] - peak[0], default=None),
@@ -95,7 +104,7 @@ def _rows(proof: Proof, quoted: Callable[[str], str]) -> list[list[str]]:
 def _remarks(proof: Proof, quoted: Callable[[str], str]) -> list[str]:
     if proof.outcome == "invalid":
         return []
-    lines = [f"Each side passed its own {quoted(proof.check)}."] if proof.check else []
+    lines = []
     if proof.gate:
         said = "is undecided" if proof.gate == "undecided" else f"has {proof.gate}"
         lines.append(f"The gate {said}{f': {quoted(proof.reason)}' if proof.reason and proof.benchmarks else ''}.")
@@ -103,7 +112,7 @@ def _remarks(proof: Proof, quoted: Callable[[str], str]) -> list[str]:
 
 
 def as_json(proof: Proof) -> dict[str, object]:
-    return asdict(proof) | {"account": proof.account}
+    return {key: value for key, value in asdict(proof).items() if key != "checked"} | {"account": proof.account}
 
 
 def as_text(proof: Proof) -> str:

@@ -96,8 +96,6 @@ def _built_and_tested(
     recipe = replace(recipe, readable=[*recipe.readable, *python.readable], env={**recipe.env, **python.env})
     run = _run_table(command, python.program, recipe, options)
     notes += recipe.notes
-    if options.check is None and not recipe.check:
-        notes.append("No tests were found, so only its output holds agents to correct code; name them with --check.")
     if tests := [name for name in editable if (run.check or options.suite) and is_a_test(name)]:
         notes.append(f"Agents could change these tests, and so pass them; narrow `editable`: {some_of(tests)}.")
     draft = Draft(

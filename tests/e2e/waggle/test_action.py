@@ -22,7 +22,7 @@ def runner(waggle, tmp_path):
     files = {"lib.py": LIBRARY.format(0.05, 1), "bench.py": "import installed, lib\nprint(lib.ANSWER)\n"}
     origin, place = repository(tmp_path / "origin", files), write(tmp_path / "runner", {"summary": "", "output": ""})
 
-    def run(changes, event="pull_request", depth=2):
+    def run(changes, event="pull_request", depth=2, program=PROGRAM, **variables):
         git(origin, "switch", "-c", "fork")
         git(write(origin, changes), "add", ".")
         git(origin, "commit", "-m", "change")
@@ -32,6 +32,7 @@ def runner(waggle, tmp_path):
         env = waggle.env | {
             "GITHUB_EVENT_NAME": event,
             "GITHUB_WORKSPACE": str(tmp_path / "checkout"),
+            "GITHUB_SHA": git(origin, "rev-parse", "HEAD").strip(),
             "GITHUB_STEP_SUMMARY": str(place / "summary"),
             "GITHUB_OUTPUT": str(place / "output"),
             "PATH": f"{tmp_path}/env/bin:{waggle.env['PATH']}",
@@ -40,7 +41,9 @@ def runner(waggle, tmp_path):
             "INPUT_MAX_SLOWDOWN": "2%",
             "INPUT_BENCHMARK": "bench.py\n",
         }
-        done = subprocess.run([ROOT / "action/prove.sh", PROGRAM], env=env, capture_output=True, text=True, timeout=300)
+        done = subprocess.run(
+            [ROOT / "action/prove.sh", program], env=env | variables, capture_output=True, text=True, timeout=300
+        )
         assert git(tmp_path / "checkout", "rev-parse", "HEAD") == git(origin, "rev-parse", "HEAD")
         return done, (place / "summary").read_text(), (place / "output").read_text()
 
@@ -62,8 +65,21 @@ def test_what_a_fork_prints_is_no_command_to_the_runner(runner):
 
 
 @pytest.mark.parametrize(
-    ("how", "cure"), [({"event": "pull_request_target"}, "only on the event pull_request"), ({"depth": 1}, "depth: 2")]
+    ("how", "cure"),
+    [
+        ({"event": "pull_request_target"}, "only on the event pull_request"),
+        ({"depth": 1}, "depth: 2"),
+        ({"GITHUB_SHA": "0" * 40}, "no ref"),
+    ],
 )
 def test_a_workflow_that_is_unsafe_or_lacks_the_base_is_refused(runner, how, cure):
     done, summary, _ = runner({"lib.py": ""}, **how)
     assert (done.returncode, summary) == (2, "") and cure in done.stdout
+
+
+@pytest.mark.parametrize(("allowed", "status"), [("", 3), ("true", 0)])
+def test_an_undecided_gate_fails_the_job_unless_it_is_allowed(runner, tmp_path, allowed, status):
+    write(tmp_path, {"undecided": """#!/bin/sh\necho '{"outcome": "cannot_tell", "gate": "undecided"}'; exit 3\n"""})
+    (tmp_path / "undecided").chmod(0o755)
+    done, _, output = runner({"lib.py": ""}, program=tmp_path / "undecided", INPUT_ALLOW_UNDECIDED=allowed)
+    assert done.returncode == status and output.endswith("gate=undecided\n")

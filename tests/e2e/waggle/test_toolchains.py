@@ -59,6 +59,7 @@ def test_the_build_and_the_tests_are_found_and_refuse_a_wrong_edit(waggle, tmp_p
     project = write(tmp_path / "project", files)
     made = waggle("init", "task", "--from", project, "--edit", edited, "--command", command, env=env)
     assert "\n  --check " in made.stdout and "that was chosen fails" not in made.stdout
+    assert f"Tests: {'not counted' if kind in ('make', 'node') else '1 passed'}" in made.stderr
     (project / edited).write_text((project / edited).read_text().replace("7", "8"))
     assert waggle.json("verify", "task", "--candidate", project, status=1)["failure"] == "check"
     if kind == "extension":
@@ -67,12 +68,12 @@ def test_the_build_and_the_tests_are_found_and_refuse_a_wrong_edit(waggle, tmp_p
 
 
 @pytest.mark.slow
-def test_tests_that_were_only_guessed_and_fail_are_left_out_with_a_warning(waggle, tmp_path):
+def test_tests_that_fail_are_left_out_only_if_the_user_says_so(waggle, tmp_path):
     project = write(tmp_path / "project", {"lib.py": "print(1)", "test_lib.py": "def test(): assert False"})
     flags = "--from", project, "--edit", "lib.py", "--command", "python lib.py"
-    assert "the task has no `check`" in waggle("init", "task", *flags).stderr
-    assert "check" not in tomllib.loads((tmp_path / "task/task.toml").read_text())["run"]
-    assert "[run] check exited" in waggle("init", "named", *flags, "--check", "python -m pytest", status=2).stdout
+    assert "leave them out with --check ''" in waggle("init", "task", *flags, status=2).stdout
+    assert "pytest" in tomllib.loads((tmp_path / "task/task.toml").read_text())["run"]["check"]
+    assert "they were left out" in waggle("init", "untested", *flags, "--check", "").stderr
 
 
 def test_a_tool_outside_the_system_is_shown_without_the_secrets_beside_it(waggle, tmp_path):
@@ -108,7 +109,7 @@ def test_a_runner_is_dropped_only_where_that_changes_nothing(written, kept):
 def test_a_package_with_a_build_of_its_own_keeps_its_tests_and_one_without_tests_is_told(waggle, tmp_path):
     project = write(tmp_path / "project", C | {"pyproject.toml": "", "bench.py": "import os; os.system('./main')"})
     flags = "--from", project, "--edit", "main.c", "--command", "python bench.py", "--build", "cc -o main *.c"
-    assert "No tests were found" in waggle("init", "untested", *flags).stdout
+    assert "the project has none" in waggle("init", "untested", *flags).stderr
     write(project, {"test_it.py": "def test(): pass"})
     made = waggle("init", "tested", *flags).stdout
     assert "--check 'python -m pytest" in made and "No tests" not in made

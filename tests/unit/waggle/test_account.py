@@ -1,4 +1,4 @@
-"""Every caveat of a result appears in every view of it."""
+"""Every fact and caveat of a result's account appears in every view of it."""
 
 from typing import get_args
 
@@ -12,11 +12,15 @@ from evidence_board.results.account import STORED_ANSWER_WINS, WEAK_TRUST, Cavea
 from evidence_board.results.delivery import delivery_of
 from evidence_board.results.run_account import account_of_snapshot
 from evidence_board.results.summary import summarize
+from tasks.sandbox.base import NO_SANDBOX
+from tasks.spec.load import load_task
 from tasks.spec.task_toml import Spec
 from tests.support.markdown import live_parts
 from tests.support.story import Story
+from tests.support.toy import make_task
+from waggle.commands import verify
 from waggle.export.pull_request import pull_request
-from waggle.prove.report import Benchmark, Proof, Side, as_json, as_markdown, as_text
+from waggle.prove.report import Benchmark, Checked, Proof, Side, as_json, as_markdown, as_text
 from waggle.text.event_lines import line_for
 from waggle.text.summary import show_summary
 from waggle.web.timeline import Timeline
@@ -32,7 +36,10 @@ SPEC = {
     "judge": {"command": "true"},
 }
 OUTLOOK = ev.Outlook(seconds={"command": 1, "check": 1}, cases=2, smallest_gain=0, evaluations_a_minute=1)
-SOUND = {"sandbox": "landlock", "held_out": True, "outlook": OUTLOOK}
+CHECKS = ev.Checks(
+    timed="the command", command=HOSTILE, compared="its output", check=HOSTILE, tests=12, not_checked=("other inputs",)
+)
+SOUND = {"sandbox": "landlock", "held_out": True, "outlook": OUTLOOK, "checks": CHECKS}
 SEALED = ev.Comparison(baseline=1, champion=2, gain=ev.Gain(value=1), cases=2, peak_memory=(20 * MIB, 21 * MIB))
 
 
@@ -99,7 +106,6 @@ RUNS = {
     "weak_trust": ({"baseline": {"trust": "weak"}}, "weaker trust"),
     "nothing_held_out": ({"baseline": {"held_out": False}}, "nothing is held out"),
     "no_sandbox": ({"baseline": {"sandbox": "none"}}, "there was no sandbox"),
-    "no_tests": ({"baseline": {"outlook": replace(OUTLOOK, seconds={"command": 1})}}, "no tests ran"),
     "set_up": ({"baseline": {"warnings": (f"breaking {HOSTILE} changes nothing",)}}, "changes nothing"),
     "busy_machine": ({"seal": {"busy": "the machine was busy"}}, "the machine was busy"),
     "reused_cases": ({"seal": {"caveat": "the sealed inputs were also used"}}, "were also used"),
@@ -125,6 +131,41 @@ def test_a_caveat_of_a_run_is_once_in_every_view(views, kind):
     assert not live_parts(texts["note"]) and "@" not in texts["commit"] and "://" not in texts["commit"]
 
 
+@pytest.mark.parametrize(
+    ("baseline", "words"),
+    [
+        ({}, ["the command", "its output", "12 passed on the baseline", "other inputs"]),
+        ({"checks": replace(CHECKS, tests=None)}, ["not counted; they passed on the baseline"]),
+        ({"checks": replace(CHECKS, tests=0)}, ["none ran, because the project has none"]),
+        ({"checks": replace(CHECKS, check=None)}, ["none ran, because the project has none"]),
+        ({"checks": replace(CHECKS, check="")}, ["none ran, because they were left out"]),
+        ({"checks": None}, ["not counted", "not recorded"]),
+        (
+            {"checks": None, "outlook": replace(OUTLOOK, seconds={"command": 1})},
+            ["none ran, because the task names none"],
+        ),
+    ],
+)
+def test_every_view_of_a_run_says_what_was_checked(views, baseline, words):
+    _, texts = views(ended(baseline))
+    assert not [(view, each) for view, text in texts.items() for each in words if each not in " ".join(text.split())]
+    assert not live_parts(texts["note"]) and "@" not in texts["commit"]
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("kind", [kind for kind, (how, _) in RUNS.items() if "baseline" in how])
+async def test_verify_shows_the_account_of_the_baseline(tmp_path, monkeypatch, capsys, kind):
+    how, caveat = RUNS[kind]
+
+    async def baselined(_):
+        return next(each for each in ended(**how) if type(each) is ev.Baselined)
+
+    monkeypatch.setattr(verify.api, "verify_baseline", baselined)
+    verdict = await verify.verdict_on(load_task(make_task(tmp_path)), None, b"a secret", NO_SANDBOX)
+    for text in " ".join(capsys.readouterr().err.split()), msgspec.json.encode(verdict.account).decode():
+        assert [text.count(words) for words in (caveat, "the command", "its output", "12 passed")] == [1, 1, 1, 1]
+
+
 def test_a_sound_run_has_no_caveat(views):
     account, texts = views(ended())
     assert not account.caveats and not [view for view, text in texts.items() if "Caution" in text]
@@ -145,7 +186,7 @@ def test_a_snapshot_that_is_not_the_result_keeps_the_caveats_of_its_task():
 
 def test_what_the_verifier_has_warned_of_is_not_said_again():
     warnings = str(WEAK_TRUST), str(STORED_ANSWER_WINS)
-    evidence = Evidence(sandbox="landlock", trust="weak", held_out=False, tested=True, warnings=warnings)
+    evidence = Evidence(sandbox="landlock", trust="weak", held_out=False, checks=CHECKS, warnings=warnings)
     assert account_of(evidence).caveats == (WEAK_TRUST, STORED_ANSWER_WINS)
     story = Story()
     told = line_for(story.state, replace(story.state.baseline, outlook=OUTLOOK, warnings=warnings))
@@ -159,14 +200,13 @@ PROOF = Proof(
     head=Side("mine", None),
     benchmarks=(ROW,),
     within=0.02,
-    check="pytest",
+    checked=Checked(CHECKS, {"base": 12, "head": 13}),
     sandbox="landlock",
     machine="a machine",
 )
 PROOFS = {
     "weak_trust": ({"trust": "weak"}, "weaker trust"),
     "no_sandbox": ({"sandbox": "none"}, "there was no sandbox"),
-    "no_tests": ({"check": None}, "no tests ran"),
     "set_up": ({"notes": (f"Both sides use the new {HOSTILE}.",)}, "Both sides use the new"),
     "changed_output": ({"benchmarks": (replace(ROW, changed_output=HOSTILE),)}, "the output has changed"),
     "more_memory": ({"benchmarks": (ROW, replace(ROW, peak_memory=(20 * MIB, 90 * MIB)))}, "rose from 20 MiB"),
@@ -181,6 +221,12 @@ def test_a_caveat_of_a_proof_is_once_in_every_view(kind, outcome):
     assert not PROOF.account.caveats and [caveat.kind for caveat in proof.account.caveats] == [kind]
     texts = as_text(proof), as_markdown(proof), msgspec.json.encode(as_json(proof)["account"]).decode()
     assert [text.count(words) for text in texts] == [1, 1, 1] and not live_parts(as_markdown(proof))
+
+
+def test_every_view_of_a_proof_says_what_was_checked():
+    words = "the command", "its output", "12 passed on the base, and 13 on the head", "other inputs"
+    for text in as_text(PROOF), as_markdown(PROOF), msgspec.json.encode(as_json(PROOF)).decode():
+        assert [text.count(each) for each in words] == [1, 1, 1, 1]
 
 
 def test_no_kind_of_caveat_lacks_its_example():

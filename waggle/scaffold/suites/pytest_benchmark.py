@@ -42,14 +42,14 @@ class PytestBenchmark(Suite):
         for name in (name for name in first if name in second):
             seconds, flags = min(first[name]["seconds"], second[name]["seconds"]), ""
             if seconds < _SHORTEST and not first[name]["has_setup"]:
+                weak.append(name)
                 flags += f" --waggle-repeats {math.ceil(_REPEATED_FOR / seconds)}"
             if not first[name]["result"] or first[name]["result"] != second[name]["result"]:
                 flags += " --waggle-uncompared"
             commands[name] = f"exec {pytest}{flags}"
-            weak += [name] if flags else []
         if weak:
             draft = replace(draft, judge=changed(draft.judge, trust="weak")).noting(
-                "Trust is weak, because these are too short to time once, or return nothing that can be compared: "
+                "Trust is weak, because these are too short to time once, so their own process repeats them: "
                 f"{some_of(weak)}."
             )
         return replace(with_benchmarks(draft, commands), metric=changed(draft.metric, source="call_time"))

@@ -29,7 +29,7 @@ def recipe(project: Project) -> Recipe | None:
         ["go"],
         builds_the_edits=project.edits(".go"),
         build=f"go build -o {project.build_folder or '.'}/ ./..." if has_programs else "go build ./...",
-        check="go test -count=1 ./..." if has_tests else None,
+        check="go test -count=1 -v ./..." if has_tests else None,
         warm_up="go test -run=^$ ./..." if has_tests else None,
         readable=folders,
         env=env,

@@ -1,4 +1,4 @@
-// Draws the four summary tiles, the caveats, and the result of a finished run.
+// Draws the four summary tiles, the account, and the result of a finished run.
 
 import { byId, h, setText, show, table } from "waggle/dom.js";
 import * as words from "waggle/words.js";
