@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from evidence_board.disk.run_folder import RunFolder
 from tasks.spec.load import find_task, load_task
 from tests.e2e.waggle.test_savings import pi
 from tests.support.toy import make_task, write
@@ -50,7 +51,8 @@ def test_the_champion_is_a_cheaper_profile_that_the_next_run_can_use(waggle, tmp
 @pytest.mark.slow
 def test_a_run_folder_is_an_input_without_its_private_part(waggle, tmp_path, recorded):
     for name in "abc":
-        shutil.copytree(recorded[0], tmp_path / "runs" / name)
+        copy = RunFolder(shutil.copytree(recorded[0], tmp_path / "runs" / name))
+        copy.objects.put_files({name: (b"", False)})  # Equal inputs would count as one.
     source = find_task("harness")
     assert not any("private" in name for name in with_inputs(load_task(source), source, str(tmp_path / "runs")).judge)
     assert waggle.json("verify", "harness", "--inputs", "runs/*")["score"] > 0

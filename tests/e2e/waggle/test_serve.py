@@ -162,7 +162,7 @@ def test_a_verifier_without_the_tasks_tools_declines_and_no_candidate_is_blamed(
         (names[good], "valid")
     }
     assert any(
-        f"declined the run. {names[unfit]}" in each and "no-such-compiler" in each for each in summary["warnings"]
+        f"declined the run. {names[unfit]}" in each and "$COMPILER: not found" in each for each in summary["warnings"]
     )
 
 
