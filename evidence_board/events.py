@@ -759,6 +759,7 @@ class ChildRequested(Event, frozen=True, kw_only=True, tag="child_requested"):
 
     job: str
     case: str
+    """An alias of the case's source. Until e8795a9, it was the source itself."""
     profile: str
     """Names the harness profile's file in the store."""
 

@@ -29,5 +29,10 @@ def reveal(event: ev.Result | ev.Remeasured, secret: bytes) -> str:
         return event.reason
 
 
+def alias(case: str, secret: bytes) -> str:
+    """Return the name by which the log may know a case."""
+    return hmac.digest(secret, f"alias/{case}".encode(), "sha256").hex()[:16]
+
+
 def _box(secret: bytes) -> SecretBox:
     return SecretBox(hmac.digest(secret, b"withheld", "sha256"))

@@ -10,6 +10,7 @@ import anyio
 from evidence_board import events as ev
 from evidence_board.nats.log import Log
 from evidence_board.nats.object_store import Store
+from evidence_board.secrecy.withheld import alias
 from tasks.errors import RefusedFile
 from tasks.fs.editable import MAX_FILE_SIZE
 from tasks.fs.folders import read_regular, write_files
@@ -33,6 +34,7 @@ class ChildRunMeasure(JudgeScore):
     store: Store
     job: str
     author: str
+    secret: bytes
     release_slot: ReleaseSlot
 
     async def after_command(self, case: str, source: str | None, output: Path) -> float:
@@ -40,7 +42,7 @@ class ChildRunMeasure(JudgeScore):
             profile = await self.store.put(read_regular(output / PROFILE, PROFILE, MAX_FILE_SIZE)[0])
         except RefusedFile as problem:
             raise Invalid("output", f"in its output, {problem}") from None
-        asked = ev.ChildRequested(job=self.job, case=source or "", profile=profile)
+        asked = ev.ChildRequested(job=self.job, case=alias(source or "", self.secret), profile=profile)
         began = anyio.current_time()
         async with self.release_slot():
             request = await self.log.append(asked, self.author)

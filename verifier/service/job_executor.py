@@ -4,6 +4,7 @@ import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext
 
+from anyio import to_thread
 from msgspec.structs import replace
 
 from evidence_board import events as ev
@@ -117,7 +118,8 @@ class JobExecutor:
     async def _context_for(self, followed: FollowedRun, job: str, release: ReleaseSlot) -> AsyncIterator[JobContext]:
         async with open_job_context(await self._prepare(followed)) as context:
             if followed.log.state.plan.child_runs:
-                context.measure = ChildRunMeasure(followed.log, self._public, job, self._name, release)
+                secret = context.prepared.secret
+                context.measure = ChildRunMeasure(followed.log, self._public, job, self._name, secret, release)
             yield context
 
     async def _prepare(self, followed: FollowedRun) -> PreparedTask:
@@ -135,7 +137,7 @@ class JobExecutor:
                     spec = spec.with_env(read_variables(await self._public.get(frozen.variables)))
                 refuse_exposure(spec.run, self._secrets)
                 files = await self._public.get_files(frozen.workspace), await self._private.get_files(frozen.judge)
-                followed.log.mask = Mask(spec.run.variables, files[0])
+                followed.log.mask = await to_thread.run_sync(Mask, spec.run.variables, files[0])
                 prepared = prepare_task(Task(spec, *files), await self._private.get(frozen.secret), sandbox)
                 followed.prepared = await followed.held.enter_async_context(prepared)
         return followed.prepared

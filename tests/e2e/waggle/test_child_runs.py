@@ -34,7 +34,8 @@ def swarm(*revisions):
 @pytest.fixture
 def flags(tmp_path, model):
     for name in "abc":
-        make_task(tmp_path / "hills" / name, judge={"command": f"! env | grep -q {KEY[:-1]}[s] && sh score.sh"})
+        judge = {"command": f'! env | grep -q {KEY[:-1]}[s] && [ "$OWN" ] && sh score.sh'}
+        make_task(tmp_path / "hills" / name, judge=judge, run={"env": {"OWN": "a-case's-value"}})
     alone = "--groups", 1, "--group-size", 1
     return "run", "harness", "--inputs", "hills/*", *model.flags, "--price", "1,2", *alone, "--case-budget", 0.1
 
@@ -50,7 +51,10 @@ def test_two_generations_get_cheaper_and_a_saving_that_loses_score_is_refused(wa
     quick, broken, lean = waggle.events("first", "verified")
     assert (quick["outcome"], broken["outcome"], lean["outcome"]) == ("not_better", "invalid", "better")
     assert "saves money by losing score" in quick["reason"]
-    assert "prompts.system" in broken["reason"] and "write $$" in broken["reason"]
+    reasons = (tmp_path / "first/private/reasons.txt").read_text()
+    assert "prompts.system" in reasons and "write $$" in reasons
+    assert not any(word in (tmp_path / "first/events.jsonl").read_text() for word in ("inputs/", "hill-"))
+    assert not any(b"a-case's-value" in file.read_bytes() for file in tmp_path.glob("first/objects/*/*"))
     assert first["promotions"] == 1 and first["sealed"]["gain"]["value"] > 0
     assert (first["cost_usd"], first["requests"]) == (billed(model), len(model.billed))
     assert not any(KEY.encode() in file.read_bytes() for file in tmp_path.glob("first/**/*") if file.is_file())

@@ -18,6 +18,7 @@ from evidence_board.disk.run_folder import RunFolder
 from evidence_board.nats.log import delete_log, open_log
 from evidence_board.nats.object_store import Store
 from evidence_board.results.summary import gain_on, summarize
+from evidence_board.secrecy.withheld import alias
 from evidence_board.state.ledger import Ledger
 from evidence_board.state.run_state import CHILD_RUNS, RunState
 from tasks.errors import TaskError
@@ -85,6 +86,8 @@ class _Service:
         gave_up = any(agent.stopped and agent.stopped.reason == "gave_up" for agent in child.agents.values())
         if gave_up:
             error = ""
+        elif child.baseline and child.baseline.score is None:
+            error = "its baseline fails, and `waggle verify` on that task says why"  # The task may be held out.
         elif summary.error:
             error = summary.error
         else:
@@ -136,11 +139,13 @@ class _Service:
         connection = self._log.connection
         parent = self._log.state
         limits = self._limits
-        task = task_of(self._task, request.case)
-        run = new_id(task.spec.name)
+        parent_secret = self._folder.private_objects.get(parent.task.secret)
+        sources = ("/".join(path.split("/")[:2]) for path in self._task.judge)
+        case = next((source for source in sources if alias(source, parent_secret) == request.case), request.case)
+        task, run = task_of(self._task, case), new_id("child")
         folder = RunFolder(self._folder.private / "children" / run)
         folder.private.mkdir(parents=True)
-        secret = hmac.digest(self._folder.private_objects.get(parent.task.secret), request.case.encode(), "sha256")
+        secret = hmac.digest(parent_secret, case.encode(), "sha256")
         plan = ev.Plan(
             directions=find_kind(ev.MODEL_AGENTS.name).hand_out_directions(1, task.spec.directions),
             group_size=1,

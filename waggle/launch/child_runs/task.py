@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from evidence_board.events import ChildRuns, Plan
+from evidence_board.secrecy.variables import Variables, read_variables
 from tasks.fs.folders import Files
 from tasks.spec.load import BUNDLED, Task, load_spec, load_task
 from tasks.spec.task_toml import Spec
@@ -46,14 +48,16 @@ def _find_case_tasks(source: Path, inputs: str | None, settings: Settings) -> li
 
 
 def _make_task(folders: list[Path], settings: Settings, run_folder: Path) -> Task:
-    """The cases' judges are kept outside `inputs`, because agents can read the dev inputs."""
+    """The cases' judges and variables are kept outside `inputs`, because agents can read the dev inputs."""
     own = HARNESS / "with-model"
     judge = {"score.py": ((own / "score.py").read_bytes(), False)}
     names = [folder.name for folder in folders]
     for number, folder in enumerate(folders):
         task, name = load_task(folder), folder.name if names.count(folder.name) == 1 else f"{number}-{folder.name}"
         preflight.check_task(task, folder, run_folder)
-        judge[f"inputs/{name}/task.json"] = task.spec.model_dump_json().encode(), False
+        judge[f"inputs/{name}/task.json"] = task.spec.with_env({}).model_dump_json().encode(), False
+        if task.spec.run.env:
+            judge[f"variables/{name}"] = msgspec.json.encode(Variables(task.spec.run.env)), False
         judge |= {**_under(f"inputs/{name}/workspace", task.workspace), **_under(f"judges/{name}", task.judge)}
     return Task(load_spec(own), {PROFILE: (write_profile(load_profile(settings.harness)).encode(), False)}, judge)
 
@@ -61,6 +65,8 @@ def _make_task(folders: list[Path], settings: Settings, run_folder: Path) -> Tas
 def task_of(parent: Task, case: str) -> Task:
     """Unpack the task that one case of the parent task stands for."""
     spec = Spec.model_validate_json(parent.judge[f"{case}/task.json"][0])
+    if variables := parent.judge.get(case.replace("inputs", "variables", 1)):
+        spec = spec.with_env(read_variables(variables[0]))
     return Task(spec, files_of(parent, f"{case}/workspace"), files_of(parent, case.replace("inputs", "judges", 1)))
 
 
