@@ -63,7 +63,7 @@ _MEANINGS = {
         "fresh_data": "The command draws data of its own, which no candidate sees, so nothing else need be held out.",
         "python": "The interpreter of these commands.",
         "timeout": "Of these commands.",
-        "trust": "weak if the candidate shares a process with what scores it.",
+        "trust": "weak if the score rests on what the candidate's own process reports.",
     },
 }
 _WITH_UNITS = ("timeout", "build_timeout", "memory")

@@ -18,7 +18,7 @@ from tests.support.forks import MODULE, Fork
 PROGRAM = Path(sys.executable).with_name("waggle")
 
 PROGRESS = re.compile(r"^\[\d+s\] .*\n", re.MULTILINE)
-NO_TESTS = "Caution: no tests ran; name them with --check, or as `check` in a task.toml\n"
+DOUBTS = re.compile(r"^(?:Caution|Warning|waggle): .*", re.MULTILINE | re.IGNORECASE)
 
 
 class Waggle:

@@ -37,7 +37,7 @@ def test_the_note_names_the_cases_that_got_worse(waggle, model, tmp_path):
     model.script = submitting(at(7, 4) + "if grep -q 1 $WAGGLE_INPUT/case; then echo 0 1 > $WAGGLE_OUTPUT/answer; fi\n")
     waggle("run", make_task(tmp_path / "task", judge=CASES), *model.flags, *ONE_AGENT, "--trim-time", 0, "--out", "run")
     note = waggle("export", "run").stdout
-    assert "**Caution:** 1 of 2 cases got worse: `case 1, -28.9%" in note and "no tests ran" in note
+    assert "**Caution:** 1 of 2 cases got worse: `case 1, -28.9%" in note and "**Tests:** none ran" in note
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ import sysconfig
 
 import pytest
 
-from tests.support.command import NO_TESTS, finish
+from tests.support.command import DOUBTS, finish
 from tests.support.repository import contents, git, repository
 from tests.support.scripted_model import steps, use
 from tests.support.toy import skip_profiles, write
@@ -169,7 +169,7 @@ def test_init_refuses_bad_flags_and_writes_nothing(waggle, tmp_path, flags, mess
 @pytest.mark.slow
 def test_the_starter_task_runs_in_a_folder_with_spaces_and_improves(waggle):
     made = waggle("init", "my first task")
-    assert "The baseline is valid" in made.stdout and made.stderr == NO_TESTS
+    assert "The baseline is valid" in made.stdout and not DOUBTS.findall(made.stderr)
     assert "not an empty folder" in waggle.refuses("init", "my first task")
     summary = waggle.json("run", "my first task", "--max-evaluations", 10, "--out", "my first run")
     assert summary["sealed"]["champion"] > summary["sealed"]["baseline"]

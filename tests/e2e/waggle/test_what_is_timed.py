@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.command import NO_TESTS, require, tool
+from tests.support.command import DOUBTS, require, tool
 from tests.support.repository import FEW_PLUGINS
 from tests.support.scripted_model import steps, use
 from tests.support.toy import skip_profiles, write
@@ -46,7 +46,7 @@ def test_a_function_is_sped_up_and_the_note_says_what_was_outside_the_clock(wagg
     made = waggle(
         "init", "task", "--from", project, "--edit", "lib.py", "--call", "lib:total", "--make-input", "bench.py:make"
     )
-    assert "3 timed calls" in made.stdout and made.stderr == NO_TESTS
+    assert "3 timed calls" in made.stdout and not DOUBTS.findall(made.stderr)
     model.script = steps(
         use("write", path="lib.py", content=TOTAL.format(0.002)),
         use("bash", command="python -m waggle_calls lib:total"),
@@ -94,7 +94,7 @@ SUITE = """
 @pytest.mark.slow
 def test_a_pytest_suite_is_found_and_timed_by_our_clock_with_its_results_compared(waggle, project):
     write(project, {"benchmarks/test_speed.py": SUITE})
-    made = waggle("init", "task", "--from", project, "--edit", "lib.py")
+    made = waggle("init", "task", "--from", project, "--edit", "lib.py", "--check", "")
     assert "nothing is held out" in made.stderr and "weak" not in made.stderr
     assert spec(waggle)["judge"]["benchmarks"] == [f"benchmarks/test_speed.py::test_total[{n}]" for n in (3, 4)]
     wrong = verdict(waggle, {"lib.py": "def total(numbers): return 0"}, status=1)
@@ -131,7 +131,9 @@ def test_a_go_suite_runs_a_fixed_number_of_iterations(waggle, tmp_path):
             }
         """,
     }
-    waggle("init", "task", "--from", write(tmp_path / "project", files), "--edit", "pause/pause.go")
+    flags = "--from", write(tmp_path / "project", files), "--edit", "pause/pause.go"
+    assert "there are no tests" in waggle("init", "unchecked", *flags, status=2).stderr
+    waggle("init", "task", *flags, "--check", "")
     assert spec(waggle)["judge"]["benchmarks"] == ["BenchmarkPause/a+b"]
     found = verdict(waggle, {"pause/pause.go": files["pause/pause.go"].replace("20", "2")})
     assert (found["outcome"], found["trust"]) == ("better", "weak")
@@ -157,7 +159,8 @@ def test_a_google_benchmark_runs_a_fixed_number_of_iterations(waggle, tmp_path):
         "Makefile": f"bench: pause.h\n\t{tool('g++')} bench.cc -o $@ -I{home}/include -L{home}/lib "
         f"-Wl,-rpath,{home}/lib -lbenchmark\n",
     }
-    waggle("init", "task", "--from", write(tmp_path / "project", files), "--edit", "pause.h", "--suite", "./bench")
+    flags = "--edit", "pause.h", "--suite", "./bench", "--check", ""
+    waggle("init", "task", "--from", write(tmp_path / "project", files), *flags)
     assert spec(waggle)["judge"]["benchmarks"] == ["Pause<int*>/1/real_time"]
     found = verdict(waggle, {"pause.h": "#define PAUSE 2000\n"})
     assert verdict(waggle, {"pause.h": "#define PAUSE 0\n"}, status=1)["failure"] == "rejected"
@@ -190,7 +193,7 @@ def test_a_criterion_suite_is_scored_by_its_report(waggle, tmp_path):
     project = write(tmp_path / "project", files)
     fetched = subprocess.run([tool("cargo"), "fetch"], cwd=project, capture_output=True, text=True)
     require(fetched.returncode == 0, f"Cargo cannot fetch Criterion: {fetched.stderr[-200:]}")
-    made = waggle("init", "task", "--from", project, "--edit", "src/lib.rs")
+    made = waggle("init", "task", "--from", project, "--edit", "src/lib.rs", "--check", "")
     assert spec(waggle)["judge"]["benchmarks"] == ["a pause"] and "weaker trust" in made.stderr
     assert 0.005 <= float(made.stdout.partition("is valid: seconds ")[2].split()[0].rstrip(".")) < 0.2
 
@@ -221,6 +224,6 @@ def test_a_task_of_algotune_gets_a_solver_a_size_and_its_own_judge(waggle, tmp_p
     solver = (tmp_path / "task/workspace/solver.py").read_text()
     assert solver.startswith("# A credit.") and "class Solver:" in solver and "is_solution" not in solver
     assert 4 <= int(spec(waggle)["judge"]["cases"].split()[-2]) <= 14
-    assert made.stderr.partition("\n")[2] == NO_TESTS
+    assert not DOUBTS.findall(made.stderr.partition("\n")[2])
     another_answer = "class Solver:\n    def solve(self, problem): return {'parts': [problem['sum'], 0]}"
     assert verdict(waggle, {"solver.py": another_answer})["outcome"] == "better"

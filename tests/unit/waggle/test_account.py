@@ -173,7 +173,7 @@ def test_a_sound_run_has_no_caveat(views):
 
 def test_a_commit_does_not_quote_a_sealed_case(views):
     _, texts = views(ended(sealed={"champion": None, "reason": "it crashed on a secret"}))
-    assert "a secret" in texts["summary"] and "a secret" not in texts["commit"]
+    assert "is not confirmed" in texts["commit"] and "a secret" not in texts["commit"]
 
 
 def test_a_snapshot_that_is_not_the_result_keeps_the_caveats_of_its_task():
