@@ -55,4 +55,5 @@ def test_the_tutorial_works_word_for_word(waggle, sandbox, tmp_path):
     assert re.search(r"where the time goes: .*unique.py", done.stdout), done.stdout
     assert "your files against HEAD: proved faster." in steady
     assert [line for line in steady if line not in done.stdout] == []
+    assert "Tests: 1 passed on the base, and 1 on the head" in done.stdout
     assert "dict.fromkeys" in (tmp_path / "words/unique.py").read_text()
