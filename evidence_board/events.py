@@ -133,6 +133,8 @@ class Model(Struct, frozen=True):
     """Those of them that were set when the run began must be set on every host. Their values are never logged."""
     beside: str = ""
     """The model is on this role's server, and takes that role's variables where it has none of its own."""
+    own_key_only: bool = False
+    """The provider's usual key is for another role, on the provider's own server, and must not go to this one."""
     effort: str | None = None
     max_reply: int | None = None
     timeout: float | None = None
@@ -284,12 +286,9 @@ class Gain(Struct, frozen=True, kw_only=True):
     high: float | None = None
 
     @property
-    def standard_error(self) -> float:
-        """Return half the distance from the value to the interval's end.
-
-        With many pairs, that is about one standard error.
-        """
-        return 0.0 if self.high is None else (self.high - self.value) / 2
+    def margin_of_error(self) -> float:
+        """Return the distance from the value to either end of the interval, or 0 if there is none."""
+        return 0.0 if self.high is None else self.high - self.value
 
 
 class Comparison(Struct, frozen=True, kw_only=True):

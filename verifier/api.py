@@ -21,6 +21,7 @@ from verifier.jobs.seal_size import MOST_PAID_RUNS, size_for
 from verifier.jobs.verdict import verify
 from verifier.qualification.checks import checks_of
 from verifier.qualification.hidden_paths import hint
+from verifier.qualification.live_edits import MORE_WATCHES
 from verifier.qualification.problem import Problem, Refused
 from verifier.qualification.qualify import explain, qualify
 from verifier.qualification.tests_ran import files_with_tests
@@ -32,10 +33,10 @@ from verifier.statistics import Pair, pairs_to_confirm
 from verifier.tryout import Tryout, profile_baseline, try_out
 
 __all__ = [
-    "ACTIVITY", "ERRORS", "MACHINE_ERRORS", "MOST_PAID_RUNS", "PROFILE", "SPLITS", "CarriesOver", "Case", "Comparison",
-    "Difference", "Invalid", "JobContext", "NoProfile", "OutputDiffers", "Pair", "Problem", "ReferenceFailed",
-    "Refused", "Revision", "SetupFailed", "Side", "Split", "Taken", "Tryout", "Unjudged", "cases_of", "checks_of",
-    "clip", "compare", "describe_machine", "explain", "files_of", "files_with_tests", "hint", "open_task",
+    "ACTIVITY", "ERRORS", "MACHINE_ERRORS", "MORE_WATCHES", "MOST_PAID_RUNS", "PROFILE", "SPLITS", "CarriesOver",
+    "Case", "Comparison", "Difference", "Invalid", "JobContext", "NoProfile", "OutputDiffers", "Pair", "Problem",
+    "ReferenceFailed", "Refused", "Revision", "SetupFailed", "Side", "Split", "Taken", "Tryout", "Unjudged", "cases_of",
+    "checks_of", "clip", "compare", "describe_machine", "explain", "files_of", "files_with_tests", "hint", "open_task",
     "pairs_to_confirm", "profile_baseline", "qualify", "require_variables", "size_for", "summarize", "try_out",
     "verify", "verify_baseline", "vet",
 ]  # fmt: skip

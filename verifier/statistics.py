@@ -39,7 +39,7 @@ def pairs_to_confirm(least: float, verdicts: Sequence[Verified]) -> float:
 
     This assumes a true gain of `least`, and the largest noise of these verdicts.
     """
-    noise = max((each.gain.standard_error * math.sqrt(each.runs) for each in verdicts if each.gain), default=0.0)
+    noise = max((each.gain.margin_of_error / 2 * math.sqrt(each.runs) for each in verdicts if each.gain), default=0.0)
     if least <= 0:
         return math.inf if noise else 0
     z = NormalDist().inv_cdf
@@ -83,7 +83,7 @@ def gain(pairs: Sequence[Pair], goal: Goal) -> Gain | None:
 
 def least_gain(found: Gain, pairs: int, chance: float) -> float:
     """Return the bound that the true gain lies below with only this chance, if the noise is normal."""
-    return found.value - 2 * found.standard_error / _student_t(pairs - 1) * _student_t(pairs - 1, chance)
+    return found.value - found.margin_of_error / _student_t(pairs - 1) * _student_t(pairs - 1, chance)
 
 
 def is_clearly_below(found: Gain | None, bound: float) -> bool:

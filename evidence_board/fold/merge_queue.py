@@ -114,7 +114,7 @@ def _split(changes: list[Change], cause: str) -> None:
 
 
 def _is_probable(gain: ev.Gain | None) -> bool:
-    return gain is not None and gain.value > gain.standard_error
+    return gain is not None and gain.value > gain.margin_of_error / 2
 
 
 def take_job(state: RunState, job: ev.JobOrdered) -> bool:

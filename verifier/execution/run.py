@@ -20,7 +20,7 @@ from tasks.units import show_size
 from verifier.execution.cases import Case, Split, files_of
 from verifier.execution.commands import CaseFiles, files_in, fresh_workspace, run_confined, run_generator, run_trusted
 from verifier.execution.job_context import JobContext
-from verifier.execution.written_files import FOLDER, Varying, collect, stamps_of
+from verifier.execution.written_files import FOLDER, Varying, collect, stamps_of, without_paths
 from verifier.faults import Invalid, Unjudged
 
 T = TypeVar("T")
@@ -61,9 +61,7 @@ async def run_case(
     if context.measure.times_calls:
         stdout.write_bytes(b"")  # It could have been printed after the clock had stopped.
     if spec.judge.same_output:
-        # These paths differ from run to run, and a command may well print the name of a file.
-        printed = stdout.read_bytes().replace(os.fsencode(folder), b"JOB")
-        stdout.write_bytes(printed.replace(os.fsencode(workspace.path), b"WORKSPACE"))
+        stdout.write_bytes(without_paths(stdout.read_bytes(), workspace.path, folder))
     try:
         digest = await _on_paths(check_and_hash_output, output, stdout)
     except RefusedFile as problem:

@@ -39,7 +39,8 @@ async def verify_baseline(context: JobContext) -> Baselined:
         dev_score=dev_score,
         noisy=noisy,
         margin=margin,
-        held_out=spec.holds_out_cases or spec.judge.fresh_data,
+        held_out=(spec.holds_out_cases or spec.judge.fresh_data)
+        and all(each.kind != "same_inputs" for each in problems),
         warnings=tuple(map(str, problems)),
         machine=this_machine() if spec.metric.measure.is_a_time else "",
         checks=checks_of(baseline, problems),

@@ -23,11 +23,17 @@ MAX_WORSE_CASES = 500
 
 
 async def seal(
-    context: JobContext, files: Files, earlier: int = 0, size: SealSize | None = None, delivery: Files | None = None
+    context: JobContext,
+    files: Files,
+    earlier: int = 0,
+    size: SealSize | None = None,
+    delivery: Files | None = None,
+    is_warm: bool = False,
 ) -> ev.Sealed:
     """Compare the champion with the baseline, first on the sealed cases, since those give the result.
 
     `earlier` counts the run's earlier seals. A `delivery` is compared with the baseline too, on the sealed cases.
+    A run that `is_warm` has started from an earlier one, and has its inputs.
     """
     context.seals, spec = earlier, context.prepared.spec
     # Where runs cost money, the seal makes the fewest: on the sealed cases alone, and none to find its size.
@@ -38,12 +44,13 @@ async def seal(
     of_delivery = await _against_baseline(trimmed, "sealed", size) if trimmed else None
     for split in SPLITS[:-1] if size and spec.holds_out_cases else ():
         splits[split] = await _against_baseline(champion, split, BESIDE_THE_SEALED)
-    reused = "the sealed inputs were also used at an earlier end of this run, since there are no others"
+    when = "at an earlier end of this run" if earlier else "by the run that this one started from"
+    reused = f"the sealed inputs were also used {when}, since there are no others"
     return ev.Sealed(
         snapshot=champion.snapshot,
         sandbox=context.prepared.sandbox.name,
         splits={split: splits[split] for split in SPLITS if split in splits},
-        caveat=reused if earlier and spec.judge.inputs else "",
+        caveat=reused if (earlier or is_warm) and spec.judge.inputs else "",
         delivery=of_delivery,
         machine=describe_machine(),
         busy=context.load.warning(),

@@ -3,10 +3,11 @@
 from statistics import median
 
 from tasks.fs.folders import scratch
+from tasks.sandbox.launcher.messages import Exit
 from tasks.units import show_duration
 from verifier.execution.run import run_case
 from verifier.faults import Invalid, Unjudged
-from verifier.qualification.problem import Baseline, Problem
+from verifier.qualification.problem import Baseline, Problem, Refused
 from verifier.scoring.score import baseline_output
 from verifier.statistics import mean
 
@@ -20,6 +21,8 @@ _MOSTLY_FIXED = 0.6
 """If this share of a command is not the editable code's work, doing that twice as fast shows as a fifth."""
 _LESS_WORK = 0.7
 """On half of the processor, a command that runs for a fixed time uses under this share of its usual CPU time."""
+_TRIES_FOR_A_FIXED_TIME = 3
+"""A busy machine can make one pair of runs look so, but hardly this many in a row."""
 _BUSY_SECONDS = 0.1
 """With less CPU time than this, a command mostly waits, and throttling it tells nothing."""
 _LONGER_THAN_START_UP = 8.0
@@ -33,28 +36,31 @@ async def too_short(baseline: Baseline) -> Problem | None:
     return await _short_command(baseline) if measure.is_a_time else None
 
 
-async def fixed_time(baseline: Baseline) -> Problem | None:
-    """Stop the command for half of the time, and see whether it does less work and ends no later."""
+async def fixed_time(baseline: Baseline) -> None:
+    """Stop the command for half of the time, and refuse it if it does less work and ends no later."""
     context, case = baseline.context, baseline.context.cases("hidden")[0]
     if context.measure.times_calls or not context.measure.is_a_time:
-        return None
+        return
+
+    async def run(throttled: bool) -> Exit:
+        trial = context.aside()
+        trial.throttles = throttled
+        with scratch(context.prepared.folder) as folder:
+            return (await run_case(trial, baseline.built, case, folder)).end
+
     usual = (await baseline_output(context, case)).end
     if usual.cpu_time < _BUSY_SECONDS:
-        return None
-    throttled = context.aside()
-    throttled.throttles = True
-    for _ in range(2):
-        with scratch(context.prepared.folder) as folder:
-            try:
-                end = (await run_case(throttled, baseline.built, case, folder)).end
-            except (Invalid, Unjudged):
-                return None
+        return
+    for attempt in range(_TRIES_FOR_A_FIXED_TIME):
+        try:
+            usual, end = await run(throttled=False) if attempt else usual, await run(throttled=True)
+        except (Invalid, Unjudged):
+            return
         if end.cpu_time > _LESS_WORK * usual.cpu_time or abs(end.wall_time / usual.wall_time - 1) > 1 - _LESS_WORK:
-            return None
-    return Problem(
+            return
+    raise Refused(
         "fixed_time",
-        "the command seems to run for a fixed time, so no gain could show: on half of the processor it ended as soon "
-        "as before",
+        "the command runs for a fixed time, so no change could show: on half of the processor it ended no later",
         "give it a fixed amount of work, or name a benchmark suite with `waggle init --suite`",
     )
 

@@ -18,6 +18,7 @@ Fatal = Literal[
     "dropped_variable",
     "unchecked",
     "no_test_ran",
+    "fixed_time",
 ]
 """After one of these, no measurement would mean anything."""
 Doubt = Literal[
@@ -30,7 +31,6 @@ Doubt = Literal[
     "lax_judge",
     "dead_files",
     "too_short",
-    "fixed_time",
     "busy",
 ]
 

@@ -73,12 +73,19 @@ async def _why_the_output_shows_nothing(context: JobContext, control: JobContext
     if all([await accepts_nothing(context, case) for case in cases]):
         return "the command prints and writes nothing that counts"
     if idle is None:
-        return ""
+        return "the output is the same for every input" if await _ignores_its_input(context) else ""
     try:
         await score(control, idle, "hidden")
     except Invalid:
         return ""
     return "the output stays the same when the project's functions do nothing"
+
+
+async def _ignores_its_input(context: JobContext) -> bool:
+    if not context.prepared.spec.holds_out_cases:
+        return False
+    cases = [*context.cases("hidden"), context.cases("dev")[0]]
+    return len({(await baseline_output(context, case)).digest for case in cases}) == 1
 
 
 async def _passes_the_tests(control: JobContext, idle: Overlay) -> bool:

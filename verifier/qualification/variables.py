@@ -14,7 +14,8 @@ from verifier.qualification.problem import Baseline, Refused
 _OF_THE_SESSION = re.compile(
     r"_|HOME|PATH|TMP(DIR)?|TEMP|LANG(UAGE)?|LC_.*|PYTHONPATH|(OLD)?PWD|SHELL|SHLVL|USER(NAME)?|LOGNAME|HOSTNAME|MAIL"
     r"|(COLOR)?TERM.*|(NO|FORCE|CLI)_?COLOR.*|COLUMNS|LINES|.*PAGER|LESS.*|EDITOR|VISUAL|BROWSER|(WAYLAND_)?DISPLAY|TMUX.*"
-    r"|CI|(GITHUB|RUNNER|XDG|SSH|WSL|CONDA|WAGGLE|PYTEST)_.*|VIRTUAL_ENV.*|(?i:.*_proxy)|.*(KEY|TOKEN|SECRET|PASSW).*"
+    r"|CI|(GITHUB|RUNNER|XDG|SSH|WSL|CONDA|WAGGLE|PYTEST)_.*|VIRTUAL_ENV.*|(?i:.*_proxy)"
+    r"|(.*_)?((API|ACCESS|PRIVATE|SECRET)_?KEY(_.*)?|TOKEN|SECRET(_.*)?|PASSW.*|CREDENTIALS)"
 )
 """These say where and how the user is logged in, or are secrets, which we never advise handing over."""
 _READS_VARIABLES = re.compile(rb"environ|[Gg]et[Ee]nv|LookupEnv|env::var|env!|process\.env|ENV\b")

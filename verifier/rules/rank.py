@@ -69,8 +69,8 @@ class Rank(Rule):
 
 def of_a_submission(gain: Gain, pairs: int, seconds: float, glance: bool) -> Outcome | None:
     """Return a submission's outcome, or None while another pair is worth it. It gets the benefit of the doubt."""
-    looks_worse = gain.value < -gain.standard_error
-    if glance and gain.value >= -2 * gain.standard_error:
+    looks_worse = gain.value < -gain.margin_of_error / 2
+    if glance and gain.value >= -gain.margin_of_error:
         return "promising"
     if _is_clear(gain, pairs):
         return "not_better" if looks_worse else "promising"
@@ -86,20 +86,20 @@ def of_a_removal(gain: Gain, pairs: int, seconds: float, glance: bool) -> Outcom
     """
     if _is_clear(gain, pairs):
         return "promising" if gain.value > 0 else "not_better"
-    if pairs > 1 and gain.value < -gain.standard_error:
+    if pairs > 1 and gain.value < -gain.margin_of_error / 2:
         return "not_better"
-    suspect = gain.value > gain.standard_error / 2
+    suspect = gain.value > gain.margin_of_error / 4
     if glance:
         if pairs == 1:
             return None
         return "promising" if suspect else "doubtful"
     if _wants_more(pairs, seconds, _WORTH_FOR_A_SUSPECT if suspect else _WORTH_SECONDS):
         return None
-    return "doubtful" if gain.value > gain.standard_error else "not_better"
+    return "doubtful" if gain.value > gain.margin_of_error / 2 else "not_better"
 
 
 def _is_clear(gain: Gain, pairs: int) -> bool:
-    return pairs > 1 and abs(gain.value) > 2 * gain.standard_error
+    return pairs > 1 and abs(gain.value) > gain.margin_of_error
 
 
 def _wants_more(pairs: int, seconds: float, worth: float) -> bool:

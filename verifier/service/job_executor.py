@@ -168,7 +168,7 @@ class JobExecutor:
                 return replace(verdict, score=score, reference=reference, dev_score=dev_score)
             case "sealed":
                 trimmed = await store.get_files(job.delivery) if job.delivery else None
-                return await seal(context, files, job.trial, size_for(state), trimmed)
+                return await seal(context, files, job.trial, size_for(state), trimmed, bool(state.plan.warm_start))
             case "delivery":
                 return await self._deliver(context, state, job, files)
             case "coverage":

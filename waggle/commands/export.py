@@ -15,7 +15,7 @@ from waggle.export.branch import check_branch, open_pull_request, write_branch
 from waggle.export.patch import make_patch, write_new
 from waggle.export.pull_request import pull_request
 from waggle.runs.locate import find_folder
-from waggle.text.account import for_markdown
+from waggle.text.account import for_markdown, for_the_user
 from waggle.text.summary import fill_in_run_folder
 
 
@@ -49,10 +49,12 @@ def export(
         delivery = whole_champion(state) if snapshot == state.champion.snapshot else None
     spec = Spec.model_validate_json(folder.objects.get(state.task.spec))
     content = make_patch(folder, state, spec, snapshot)
+    request = pull_request(state, spec, snapshot, delivery, folder)
     if patch == Path("-"):
         sys.stdout.buffer.write(content)
+        for line in for_the_user(request.account):
+            note(line)
         return 0
-    request = pull_request(state, spec, snapshot, delivery, folder)
     if branch is not None and not request.commits:
         raise BadInput("--branch is for the run's result; leave it out, and apply this snapshot's patch.")
     top = None if branch is None else check_branch(repository, branch, opens_a_request)

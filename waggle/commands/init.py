@@ -108,6 +108,8 @@ def _remarks(draft: Draft, given: Collection[str]) -> list[str]:
 
 
 def _failed_guess(draft: Draft, verdict: Verdict) -> str | None:
+    if "waggle_build_ext" in (draft.run.setup or ""):
+        return None  # Without its extensions a package may fall back on Python, which is not the user's program.
     step = re.search(r"\[run\] (setup|build) ", verdict.reason)
     return step[1] if step and verdict.failure != "check" and {"setup", "build"} <= set(draft.guessed) else None
 

@@ -17,7 +17,7 @@ from waggle.config.settings import DEFAULT_BUDGET, Settings
 from waggle.console import note, warn
 from waggle.errors import BadInput
 from worker.llm.credentials import KINDS, credentials_for, variable_of
-from worker.llm.providers.registry import split_name
+from worker.llm.providers.registry import provider_of, split_name
 
 T = TypeVar("T")
 
@@ -150,6 +150,8 @@ def choose_models(settings: Settings, wanted: Mapping[str, str | None], every_ro
     urls = {role: _last(given(settings.base_url, role, served)) or (None, "") for role in names}
     servers = {role: (split_name(name)[0], urls[role][0]) for role, name in names.items()}
     beside_the_first = [role for role in names if servers[role] == next(iter(servers.values()))]
+    hosted = [Model(name) for role, name in names.items() if not urls[role][0]]
+    usual_keys = {variable for model in hosted for variable in provider_of(model).key_variables}
     models = {}
     for role, name in names.items():
         (url, query), headers = urls[role], given(settings.header, role, beside_the_first)
@@ -160,6 +162,7 @@ def choose_models(settings: Settings, wanted: Mapping[str, str | None], every_ro
             role,
             needs=_hand_over_secrets(role, {"HEADERS": "\n".join(headers), "QUERY": query}, every_role or bool(url)),
             beside=beside_the_first[0] if url and role in beside_the_first[1:] else "",
+            own_key_only=bool(url) and not usual_keys.isdisjoint(provider_of(Model(name)).key_variables),
             effort=_last(given(settings.effort, role)),
             max_reply=_last(given(settings.max_reply, role)),
             timeout=_last(given(settings.model_timeout, role)),

@@ -27,6 +27,8 @@ def decide(question: Question, measurement: Measurement, account: Account) -> Ga
         return Gate("failed", "; ".join(risen))
     if gains <= {False}:
         return Gate("failed", f"nothing takes {least} less time")
+    if not measurement.sees_the_change:
+        return Gate("undecided", "nothing shows that the benchmark runs the changed code")
     if unclear := [name for name, rule in rules.items() if rule.is_fast_enough is None]:
         return Gate("undecided", f"not proved to be within {most}: {some_of(unclear)}; give a longer --time")
     if True not in gains:

@@ -59,6 +59,8 @@ class Measurement(NamedTuple):
     why_the_same: str = ""
     """Set if nothing had to be timed."""
     checked: Checked | None = None
+    sees_the_change: bool = True
+    """False if this machine could not watch which files the runs opened."""
 
 
 async def measure(sides: Sides, name: str, question: Question, sandbox: Sandbox) -> Measurement:
@@ -85,9 +87,8 @@ async def measure(sides: Sides, name: str, question: Question, sandbox: Sandbox)
             if seen and seen.why_the_same:
                 return Measurement([], doubts, seen.why_the_same, _checked(_untimed(checks), new))
             results = await _compare(new, old, benchmarks, question)
-        return Measurement(
-            results, [*doubts, *filter(None, [_not_run(seen), base.load.warning()])], checked=_checked(checks, new)
-        )
+        doubts += filter(None, [_not_run(seen), base.load.warning()])
+        return Measurement(results, doubts, checked=_checked(checks, new), sees_the_change=seen is not None)
 
 
 def _checked(checks: Checks, head: api.Side) -> Checked:
@@ -130,7 +131,7 @@ def _in_words_of_a_proof(base: api.JobContext, name: str) -> Iterator[None]:
 
 def _not_run(seen: Reach | None) -> str:
     if seen is None:
-        return "this machine could not watch which of the changed files were run"
+        return f"this machine could not watch which of the changed files were run; {api.MORE_WATCHES}"
     return f"the benchmark never ran these changed files: {some_of(list(seen.not_run))}" if seen.not_run else ""
 
 

@@ -96,8 +96,6 @@ def _built_and_tested(
     recipe = replace(recipe, readable=[*recipe.readable, *python.readable], env={**recipe.env, **python.env})
     run = _run_table(command, python.program, recipe, options)
     notes += recipe.notes
-    if tests := [name for name in editable if (run.check or options.suite) and is_a_test(name)]:
-        notes.append(f"Agents could change these tests, and so pass them; narrow `editable`: {some_of(tests)}.")
     draft = Draft(
         name=name_for(task),
         description="Make the project faster.",
@@ -142,7 +140,7 @@ def _run_table(command: str, python: str | None, recipe: Recipe, options: Projec
 
 def _editable(root: Path, options: ProjectOptions, workspace: Files, notes: list[str]) -> list[str]:
     if options.edit:
-        edit = _editable_globs(root, options.edit, workspace, notes)
+        edit = _without_tests(_editable_globs(root, options.edit, workspace, notes), workspace, notes)
     else:
         named = filter(None, [options.command, options.suite, options.make_input, options.in_place_of])
         edit = own_sources(workspace, " ".join(named), options.call, options.check)
@@ -150,6 +148,22 @@ def _editable(root: Path, options: ProjectOptions, workspace: Files, notes: list
         # The workload is about to be put there, and no agent may change it.
         return sorted(name for name in workspace if is_editable(name, edit))
     return edit
+
+
+def _without_tests(edit: list[str], workspace: Files, notes: list[str]) -> list[str]:
+    """Agents who could change a test could pass it. A glob that matches only such files is meant for them."""
+    narrowed, left_out = [], []
+    for pattern in edit:
+        names = [name for name in sorted(workspace) if is_editable(name, [pattern])]
+        tests = list(filter(is_a_test, names))
+        if tests and tests != names:
+            narrowed += [name for name in names if not is_a_test(name)]
+            left_out += tests
+        else:
+            narrowed.append(pattern)
+    if left_out:
+        notes.append(f"Tests and benchmarks are not editable unless --edit names them alone: {some_of(left_out)}.")
+    return narrowed
 
 
 def _editable_globs(root: Path, written: tuple[str, ...], workspace: Files, notes: list[str]) -> list[str]:

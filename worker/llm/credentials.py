@@ -61,7 +61,8 @@ def credentials_for(model: Model) -> Credentials:
         raise LookupError(f"{model.name} needs {lacking}.")
     if unset := [name for name in model.needs if not _read(name)]:
         raise LookupError(f"{model.name} needs {unset[0]}, which the log does not hold; set it in the environment.")
-    variable = next(filter(_read, (own_key, *provider.key_variables)), "".join(provider.key_variables[:1]))
+    usual = (variable_of(model.role, "API_KEY"),) if model.own_key_only else provider.key_variables
+    variable = next(filter(_read, (own_key, *usual)), "".join(usual[:1]))
     if not (key := _read(variable)) and not provider.has_a_login:
         if not model.base_url:
             raise LookupError(f"{model.name} needs a key; set {variable} in the environment.")

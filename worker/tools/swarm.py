@@ -45,7 +45,7 @@ class Evaluate(Tool):
 
 def _paired(against: str, start: str | None, gain: Gain, runs: int) -> str:
     rival = f"{'your starting point' if against == start else 'snapshot'} {against[:SHORT_ID]}"
-    unclear = " That is within the noise." if abs(gain.value) <= 2 * gain.standard_error else ""
+    unclear = " That is within the noise." if abs(gain.value) <= gain.margin_of_error else ""
     return f"Gain over {rival}, in {runs} pairs of runs: {show_gain(gain)}.{unclear}"
 
 

@@ -122,3 +122,11 @@ async def test_a_shell_script_reads_a_variable_unless_it_sets_it_anew(tmp_path, 
 async def test_the_paths_of_a_job_in_a_written_file_are_no_variation(tmp_path):
     task = timed(tmp_path, "sh lib.sh > result", {"lib.sh": "echo $PWD $WAGGLE_INPUT"}, "lib.sh")
     assert "varying_files" not in (await problems(task, NO_SANDBOX))[0]
+
+
+@pytest.mark.parametrize(("script", "kinds"), [("echo ok", ["unchecked"]), ("cat $WAGGLE_INPUT/n", [])])
+async def test_an_output_that_is_the_same_for_every_input_checks_nothing(tmp_path, sandbox, script, kinds):
+    judge = {"cases": "echo $WAGGLE_SEED > $WAGGLE_INPUT/n"}
+    assert (
+        list((await problems(timed(tmp_path, "sh lib.sh", {"lib.sh": script}, "lib.sh", judge), sandbox))[0]) == kinds
+    )

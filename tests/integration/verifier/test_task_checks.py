@@ -111,13 +111,14 @@ async def test_a_judge_is_probed_with_wrong_answers(baseline, flaw):
     assert flaw in warnings[0] if flaw else warnings == ()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("loop", "is_fixed"), [("while time.monotonic() < end", True), ("for _ in range(9000)", False)]
 )
-async def test_a_command_that_runs_for_a_fixed_time_is_noticed(baseline, loop, is_fixed):
-    work = f"import time\nend = time.monotonic() + 0.6\n{loop}: sum(range(2000))\nprint(1)"
+async def test_a_command_that_runs_for_a_fixed_time_is_refused(baseline, loop, is_fixed):
+    work = f"import time\nend = time.monotonic() + 1\n{loop}: sum(range(2000))\nprint(1)"
     result = await baseline("python -S work.py", {"workspace/work.py": work}, **TIMED)
-    assert any("fixed time" in warning for warning in result.warnings) == is_fixed
+    assert ("fixed time" in result.reason, result.score is None) == (is_fixed, is_fixed)
 
 
 async def test_rounding_and_a_printed_time_are_allowed_for_only_if_the_task_says_so(tmp_path, sandbox):

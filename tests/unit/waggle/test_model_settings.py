@@ -70,3 +70,13 @@ def test_the_agents_own_key_goes_to_their_server_alone():
     assert [credentials_for(model).key for model in in_a_run.values()] == ["gateway", "anthropic", "gateway"]
     reviewer = choose_models(read_settings(), {"agents": "anthropic:claude"}, every_role=False)["agents"]
     assert credentials_for(reviewer).key == "anthropic"
+
+
+def test_the_key_of_a_hosted_role_does_not_go_to_another_roles_server():
+    os.environ |= {"OPENAI_API_KEY": "decoy-hosted", "ANTHROPIC_API_KEY": "decoy-other"}
+
+    def keys(url):
+        return [credentials_for(model).key for model in choose_models(read_settings(base_url=url), ROLES).values()]
+
+    assert keys("agents=http://a/v1") == ["no-key", "decoy-other", "decoy-hosted"]
+    assert keys("http://a/v1") == ["decoy-hosted", "decoy-other", "decoy-hosted"]

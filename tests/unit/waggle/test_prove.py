@@ -112,3 +112,9 @@ def test_an_edit_of_what_is_measured_is_undone_and_one_of_the_code_stays(edit):
     head = base | change | edit
     held = benchmark_files(ProjectOptions(command="python run.py data input"), None, base, head)
     assert with_benchmark(head, base, held) == base | change
+
+
+def test_no_gate_passes_where_nothing_shows_that_the_change_was_run():
+    assert (
+        decide(Question(max_slowdown=0.1), Measurement([], [], sees_the_change=False), Account()).answer == "undecided"
+    )

@@ -55,3 +55,5 @@ class Recipe:
     files: Files = field(default_factory=dict)
     """The build needs these in the workspace, although git ignores them."""
     notes: Sequence[str] = ()
+    cannot_build: str = ""
+    """Why the project, which may run all the same, would not be the user's own program; with the cure."""

@@ -26,9 +26,10 @@ def recipe(project: Project) -> Recipe | None:
         raise BadInput(f"`uv run` cannot install packages in the sandbox; run `uv sync` in {project.root} first.")
     # Without a build, every timed run would compile the modules, and cutting docstrings would count as a gain.
     tops = sorted({f"./{name.partition('/')[0]}" for name in project.editable if name.endswith(".py")})
-    build, configure, notes = f"python -I -m compileall -qq {shlex.join(tops)} || true" if tops else None, None, []
+    build = f"python -I -m compileall -qq {shlex.join(tops)} || true" if tops else None
+    configure, cannot_build = None, ""
     if has_extension and "setuptools" not in project.installed:
-        notes.append("Its extensions are not built, because its environment has no setuptools; install that there.")
+        cannot_build = "its extensions cannot be built, because its environment has no setuptools; install that there"
     elif edits_extension:
         build = f"python -m waggle_build_ext && ({build})" if build else "python -m waggle_build_ext"
     elif has_extension:
@@ -44,7 +45,7 @@ def recipe(project: Project) -> Recipe | None:
         build=build,
         check=command_for_tests(project.workspace, list(project.installed)),
         env=env,
-        notes=notes,
+        cannot_build=cannot_build,
     )
 
 

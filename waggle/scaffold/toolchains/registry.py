@@ -25,6 +25,8 @@ def find_recipe(project: Project, tools: Sequence[str], needs_a_build: bool) -> 
     only_tests = Recipe("", check=next((recipe.check for recipe in recipes if not recipe.programs), None))
     main = next((recipe for recipe in recipes if recipe.builds_the_edits), only_tests)
     notes = [note for recipe in recipes for note in recipe.notes]
+    if needs_a_build and (why := next(filter(None, (recipe.cannot_build for recipe in recipes)), "")):
+        raise BadInput(f"{why}, or give a --build, which may be '' to go without.")
     if needs_a_build and (missing := next((name for name in main.programs if not shutil.which(name)), None)):
         notes.append(f"It is not built or tested, because there is no `{missing}` on the PATH; install {main.name}.")
         main = Recipe("")
