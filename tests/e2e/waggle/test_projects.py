@@ -59,7 +59,7 @@ def test_a_library_with_an_editable_install_is_sped_up_and_the_patch_applies(wag
     assert summary["sealed"]["gain"]["low"] > 0
 
     note = waggle("export", "run", "--patch", "fast.patch").stdout
-    for said in ("95% interval", "Peak memory", "`python check.py` passed", "Cost", "--from pkg", "1. `a set`"):
+    for said in ("95% interval", "Peak memory", "too (`python check.py`)", "Cost", "--from pkg", "1. `a set`"):
         assert said in note
     git(project, "apply", tmp_path / "fast.patch")
     assert (project / "lib/words/count.py").read_bytes() == SLOW.replace(old, "len(set(words))").encode()
