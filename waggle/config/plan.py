@@ -32,7 +32,7 @@ def make_plan(task: Task, settings: Settings, earlier_run: EarlierRun | None) ->
         settings = settings.model_copy(update=dict.fromkeys(sizes, 1))
     if settings.groups * settings.group_size > MAX_AGENTS:
         raise BadInput(f"a run has at most {MAX_AGENTS:,} agents; lower --groups or --group-size.")
-    of_groups = group_models(settings)
+    outside_agent, of_groups = _outside_agent(settings), group_models(settings)
     roles = {"agents": settings.model} | {f"group{group}": name for group, name in of_groups.items()}
     models = choose_models(settings, roles | auxiliary_models(settings))
     show_prices(models.values())
@@ -40,7 +40,6 @@ def make_plan(task: Task, settings: Settings, earlier_run: EarlierRun | None) ->
     budget = choose_budget(list(models.values()), settings.budget) if models else None
     settings = fit_to_budget(settings, {model.name: model for model in models.values()}, budget)
     model = models.get("agents")
-    outside_agent = _outside_agent(settings)
     harness = load_profile(settings.harness)
     if settings.groups == 1 and settings.shift_effort:
         raise BadInput("--shift-effort works between groups; give --groups 2 or more.")

@@ -45,7 +45,7 @@ def show_estimate(change: Change) -> str:
     """Format the change's estimated gain with its 95% interval, which is wide after a single run."""
     if not (gain := change.gain):
         return ""
-    return f"{gain.value:+.0%} ± {gain.margin_of_error:.0%}" if gain.margin_of_error / 2 else show_gain(gain)
+    return f"{gain.value:+.0%} ± {gain.margin_of_error:.0%}" if gain.margin_of_error else show_gain(gain)
 
 
 def show_progress(progress: Progressed) -> str:

@@ -321,6 +321,7 @@ async def test_circles_that_overlap_within_a_tolerance_are_invalid(sandbox):
         assert "overlap" in (await evaluate(context, writes(grown))).reason
 
 
+@pytest.mark.slow
 async def test_the_champion_with_a_changed_comment_is_not_better_on_a_noisy_clock(tmp_path, sandbox):
     task = timed(tmp_path / "task", "pass")
     files = cheat("pass  # now faster")
