@@ -41,7 +41,7 @@ def require_variables(context: JobContext, task: Task, opened: Opened | None) ->
             raise Refused(
                 "dropped_variable",
                 f"{place} reads the variable {found[0]}, which is set in your shell and not in the sandbox",
-                f"add --env {found[0]} to pass it on, or unset it, as with `env -u {found[0]} waggle ...`",
+                f"add --env {found[0]} if it is no secret, or else unset it, as with `env -u {found[0]} waggle ...`",
             )
 
 
