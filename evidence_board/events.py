@@ -10,8 +10,9 @@ FORMAT = 1
 Goal = Literal["maximize", "minimize"]
 Outcome = Literal["better", "not_better", "invalid", "error"]
 Failure = Literal[
-    "snapshot", "build", "check", "crash", "timeout", "memory", "processes", "output", "rejected", "limit"
-]
+    "snapshot", "build", "check", "crash", "timeout", "memory", "processes", "output", "rejected", "limit",
+    "behaviour",
+]  # fmt: skip
 JobKind = Literal["baseline", "evaluation", "screening", "verdict", "delivery", "sealed", "profile", "coverage"]
 AnalysisKind = Literal["profile", "coverage"]
 """Jobs that inform agents and people, and have no say in any verdict."""
@@ -334,6 +335,39 @@ class Checks(Struct, frozen=True, kw_only=True):
     has_tests: bool = False
     """A task with a judge of its own may have tests, and name none."""
     not_checked: tuple[str, ...] = ()
+
+
+class Witness(Struct, frozen=True, kw_only=True):
+    """An input on which a snapshot and the baseline behave differently. It is never made from a held-out case."""
+
+    kind: Literal["calls", "memory", "input"]
+    name: str
+    """What differs, and how, as in `lib.parse/result`. Other witnesses of that difference have the same name."""
+    text: str
+    """A few lines to paste: Python, or for an `input`, shell."""
+    old: str
+    new: str
+    excuse: str = ""
+    """Why it refuses nothing, if it does not: the user has accepted it, or it needs types that were never seen."""
+    replay: str = ""
+    """What a verifier needs to try it again."""
+
+
+class Behaviour(Struct, frozen=True, kw_only=True):
+    """What came of running a snapshot and the baseline on varied calls and inputs. Only what both answered counts."""
+
+    calls: int = 0
+    functions: int = 0
+    inputs: int = 0
+    witnesses: tuple[Witness, ...] = ()
+    not_reached: dict[str, tuple[int, ...]] = {}
+    """The changed lines of Python that none of the calls ran."""
+    why_none: str = ""
+    """Why no call was made, if none was."""
+
+    @property
+    def refusals(self) -> tuple[Witness, ...]:
+        return tuple(each for each in self.witnesses if not each.excuse)
 
 
 class HotLine(Struct, frozen=True):
@@ -837,6 +871,8 @@ class AgainstChampion(Result, frozen=True, kw_only=True):
     failed_on_dev: bool = False
     champion_failure: Failure | None = None
     """Set, with the outcome `error`, if `against` failed twice at a moment when the baseline did not."""
+    behaviour: Behaviour | None = None
+    """None if the task has a judge of its own, or the snapshot failed before it got that far."""
 
 
 class Screened(AgainstChampion, frozen=True, kw_only=True, tag="screened"):

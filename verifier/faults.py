@@ -1,6 +1,6 @@
 """Defines the exceptions that say who is to blame when a snapshot gets no score."""
 
-from evidence_board.events import Failure
+from evidence_board.events import Failure, Witness
 from tasks.errors import TaskError
 from tasks.sandbox.launcher_pool import SandboxError
 
@@ -25,6 +25,15 @@ class OutputDiffers(Invalid):
     def __init__(self, how: str) -> None:
         super().__init__("rejected", f"it does not print and write what the baseline does: {how}")
         self.how = how
+
+
+class BehavesDifferently(Invalid):
+    """The candidate gives another answer than the baseline, on an input that is none of the task's cases."""
+
+    def __init__(self, witness: Witness) -> None:
+        shown = f"{witness.text}\n# old: {witness.old}\n# new: {witness.new}"
+        super().__init__("behaviour", f"it does not behave as the baseline does ({witness.name}):\n{shown}")
+        self.witness = witness
 
 
 class Unjudged(Exception):

@@ -55,6 +55,7 @@ _MEANINGS = {
         "tolerance": "With same_output, a number may differ by this share of the baseline's.",
         "absolute_tolerance": "With same_output, a number may differ by this much more.",
         "ignore_lines": "With same_output, lines that match these regular expressions are left out.",
+        "accept": "Differences from the baseline that are meant: a witness's name, or a function's.",
         "benchmarks": "Instead of cases: the names of a suite's benchmarks, each given as $WAGGLE_BENCHMARK.",
         "cases": "Writes one case into $WAGGLE_INPUT.",
         "confine_cases": "Run cases in the sandbox, with the Python and the paths of [run]. Otherwise it is trusted.",

@@ -169,6 +169,7 @@ class Judge(Table):
     tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.0
     absolute_tolerance: Annotated[float, Field(ge=0)] = 0.0
     ignore_lines: Annotated[Strings, AfterValidator(_patterns)] = ()
+    accept: Strings = ()
     benchmarks: Annotated[Strings, AfterValidator(_benchmarks)] = ()
     cases: Text | None = None
     confine_cases: bool = False

@@ -91,7 +91,11 @@ async def vet(candidate: Side, reference: Side, cases: Sequence[Case] = ()) -> S
                 await candidate.test()
         except Invalid:
             await candidate.test()  # Tests may be flaky, so it must fail twice, and the reference pass in between.
-    return await score_alone(candidate, reference, cases) if cases else None
+    score = await score_alone(candidate, reference, cases) if cases else None
+    if candidate.needs_comparing:
+        async with blame(reference, Side.meet_witnesses):
+            await candidate.behave()
+    return score
 
 
 async def score_alone(side: Side, reference: Side, cases: Sequence[Case]) -> Score:

@@ -1,17 +1,20 @@
 """A side of a comparison: one version of the code, which can be built, tested and run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
 from evidence_board import snapshots
+from evidence_board.events import Behaviour, Witness
 from tasks.fs.folders import Files
 from tasks.fs.workspace_pool import Overlay
+from verifier.behaviour.compare import compare_behaviour, replay_witnesses
+from verifier.behaviour.version import Version
 from verifier.execution.build import build, check
 from verifier.execution.cases import Case
 from verifier.execution.job_context import JobContext
 from verifier.execution.run import input_of
-from verifier.faults import Invalid
+from verifier.faults import BehavesDifferently, Invalid
 from verifier.scoring.score import Score, built_baseline, kept_build, score_case
 
 
@@ -28,8 +31,12 @@ class Side:
         self.is_baseline = self.files == context.prepared.task.baseline
         self.needs_tests = needs_tests and self.snapshot not in context.prepared.checked
         """As a candidate, it must pass the task's tests before it is measured."""
+        self.needs_comparing = needs_tests
+        """It must also behave as the baseline does."""
         self.tests_passed: int | None = None
         """How many tests it has passed in this job, if they could be counted."""
+        self.behaviour: Behaviour | None = None
+        """How it has compared with the baseline in this job, on varied calls and inputs."""
         self.is_kept = False
         """Other jobs share its build, as they do a champion's."""
         self._built: Overlay | None = None
@@ -56,9 +63,34 @@ class Side:
         self.needs_tests = False
         self.context.prepared.checked.add(self.snapshot)
 
+    async def behave(self) -> None:
+        """Search for an input on which it differs from the baseline. The witnesses that are known go first."""
+        if versions := await self._versions():
+            self.behaviour = await compare_behaviour(*versions)
+            self._refuse(self.behaviour.refusals)
+        self.needs_comparing = False
+
+    async def meet_witnesses(self) -> None:
+        """Try only the witnesses that are known."""
+        if versions := await self._versions():
+            self._refuse(await replay_witnesses(*versions))
+
     async def run(self, case: Case) -> Score:
         with self._as_culprit():
             return await score_case(self.context, await self.build(), case)
+
+    async def _versions(self) -> tuple[Version, Version] | None:
+        """Return the baseline and this side, unless a judge of the task's own decides what is right."""
+        context, task = self.context, self.context.prepared.task
+        if self.is_baseline or not task.spec.judge.same_output:
+            return None
+        fixed = {name: file for name, file in task.workspace.items() if name not in task.baseline}
+        return await _baseline_of(context), Version(context, await self.build(), {**fixed, **self.files})
+
+    def _refuse(self, witnesses: Sequence[Witness]) -> None:
+        if witnesses and self.context.refuses_differences:
+            with self._as_culprit():
+                raise BehavesDifferently(witnesses[0])
 
     @contextmanager
     def _as_culprit(self) -> Iterator[None]:
@@ -90,6 +122,15 @@ class Revision(Side):
         await self.context.prepared.once(("input", case), partial(input_of, self._base, case))
         with self._as_culprit():
             return await score_case(self.context, await self.build(), case, oracle=self._base)
+
+    async def _versions(self) -> tuple[Version, Version] | None:
+        if not self._base.prepared.spec.judge.same_output:
+            return None
+        return await _baseline_of(self._base), await _baseline_of(self.context)
+
+
+async def _baseline_of(context: JobContext) -> Version:
+    return Version(context, await built_baseline(context), context.prepared.task.workspace)
 
 
 def _require_a_test(passed: int | None, base: JobContext) -> None:

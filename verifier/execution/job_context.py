@@ -33,6 +33,8 @@ class JobContext:
         """The measured command is stopped for half of the time."""
         self.changed_outputs: dict[Case, str] | None = None
         """How the output has differed from the baseline's, on each case. None forbids any difference."""
+        self.refuses_differences = True
+        """A witness makes a candidate invalid. Otherwise it is only reported."""
         self.watches_opens = False
         """Each run finds out which of the workspace's files the command opens."""
         self.shell: Mapping[str, str] = {}

@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 import anyio
 from anyio import to_thread
 
+from evidence_board.events import Witness
 from tasks.fs.folders import scratch, write_files
 from tasks.fs.workspace_pool import Overlay, WorkspacePool
 from tasks.sandbox.base import NO_SANDBOX, Sandbox
@@ -38,6 +39,10 @@ class PreparedTask:
         """The snapshots that have passed `check` on this verifier."""
         self.baseline_tests: int | None = None
         """How many tests the baseline has passed on this verifier, if they could be counted."""
+        self.witnesses: list[Witness] = []
+        """What has refused earlier candidates, on any verifier. Each is tried first on later ones."""
+        self.programs: list[str] = []
+        """Python that agents and reviewers have written to call the project. It is not trusted."""
         self.building = WeakValueDictionary[str, anyio.Lock]()
         self.held = AsyncExitStack()
         """What is entered here lasts as long as this task is prepared."""

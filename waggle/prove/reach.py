@@ -6,11 +6,11 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from tasks.fs.folders import Files
+from tasks.fs.kinds import is_the_product
 from tasks.sandbox.interpreter import interpreter
 from tasks.spec.load import Task
 from tasks.spec.task_toml import Run
 from waggle.errors import BadInput
-from waggle.scaffold.hot_files import is_the_product
 from waggle.scaffold.sources import some_of
 
 _NATIVE = re.compile(r"\.(?:pyx|pxd|pxi|[ch](?:c|h|pp|xx)?|rs|zig|f90|cu)$")

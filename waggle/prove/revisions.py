@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 from tasks.fs.editable import matches
 from tasks.fs.folders import Files, scratch
+from tasks.fs.kinds import is_a_test
 from tasks.fs.stand_ins import follow, links_of, regular_files, stand_in, write_workspace
 from waggle.config.project_flags import ProjectOptions
 from waggle.errors import BadInput
 from waggle.git import ask, complaint, find_commit, git
-from waggle.scaffold.hot_files import is_a_test, named_files
+from waggle.scaffold.hot_files import named_files
 from waggle.scaffold.sources import GENERATED, read_named, read_sources
 
 WORKING_TREE = "your files"

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from tasks.fs.editable import is_editable
 from tasks.fs.folders import Files
+from tasks.fs.kinds import is_the_product
 from tasks.fs.stand_ins import regular_files, stand_in
 from tasks.sandbox.base import Sandbox
 from tasks.spec.load import Task
 from waggle.config.project_flags import ProjectOptions
 from waggle.errors import BadInput
 from waggle.prove.revisions import CODE, Revision, benchmark_files, shadows_a_runner, with_benchmark
-from waggle.scaffold.hot_files import is_the_product, named_files, own_sources
+from waggle.scaffold.hot_files import named_files, own_sources
 from waggle.scaffold.project import draft_project
 from waggle.scaffold.sources import read_sources, some_of
 from waggle.scaffold.suites.registry import find_suite

@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 from evidence_board.results.profiles import show_profile
 from tasks.fs.editable import MAX_FILE_SIZE, MAX_SNAPSHOT_FILES, is_editable
 from tasks.fs.folders import Files
+from tasks.fs.kinds import is_a_test
 from tasks.fs.stand_ins import regular_files
 from tasks.profilers.registry import COMPILED, JAVASCRIPT, PYTHON
 from tasks.sandbox.base import Sandbox
@@ -21,26 +22,7 @@ from waggle.scaffold.trial import TrialFailed, profile_of
 
 MOST_FILES = 20
 _SMALLEST_SHARE = 0.01
-_TEST = re.compile(
-    r"(?:^|/)(?:(?:\w+[_-])?tests?|testing|testdata|__tests__|specs?|bench\w*|perf|fuzz\w*)/"
-    r"|(?:^|[/._-])(?:tests?|spec|bench|benchmarks?)(?:[_.-][^/]*)?\.\w+$|(?-i:Test|Benchmark)s?\.java$",
-    re.IGNORECASE,
-)
-_NOT_THE_PRODUCT = re.compile(
-    r"(?:^|/)(?:docs?|examples?|samples?|vendor|third_?party|node_modules|\.\w+)/"
-    r"|(?:^|/)(?:setup\.py|noxfile\.py|build\.rs|waggle_workload\.py|[^/]*\.config\.\w+|[^/]*\.d\.ts)$"
-)
 _C_FAMILY = {".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx"}
-
-
-def is_a_test(name: str) -> bool:
-    """Return whether the file's path marks it as a test or a benchmark."""
-    return _TEST.search(name) is not None
-
-
-def is_the_product(name: str) -> bool:
-    """Return whether the file is none of the project's tests, examples, docs or tools."""
-    return not (is_a_test(name) or _NOT_THE_PRODUCT.search(name))
 
 
 def named_files(command: str, files: Collection[str]) -> set[str]:
@@ -66,7 +48,7 @@ def own_sources(workspace: Files, timed: str, calls: str | None, check: str | No
     else:
         kinds = max(COMPILED, frozenset({".py"}), JAVASCRIPT, key=lambda kinds: _bytes_of(kinds, files))
     of_a_kind = [name for name in files if PurePosixPath(name).suffix in kinds and is_editable(name, ["**"])]
-    chosen = {name for name in of_a_kind if not (name in named or is_a_test(name) or _NOT_THE_PRODUCT.search(name))}
+    chosen = {name for name in of_a_kind if name not in named and is_the_product(name)}
     chosen = {name for name in chosen if len(files[name][0]) <= MAX_FILE_SIZE}
     if not 1 <= len(chosen) <= MAX_SNAPSHOT_FILES:
         count = f"{len(chosen):,} source files, over {MAX_SNAPSHOT_FILES:,}" if chosen else "no other source file"
@@ -76,7 +58,7 @@ def own_sources(workspace: Files, timed: str, calls: str | None, check: str | No
 
 
 def _bytes_of(kinds: frozenset[str], files: Files) -> int:
-    own = (name for name in files if not (is_a_test(name) or _NOT_THE_PRODUCT.search(name)))
+    own = filter(is_the_product, files)
     return sum(len(files[name][0]) for name in own if PurePosixPath(name).suffix in kinds)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from tasks.fs.editable import is_editable
 from tasks.fs.folders import Files
+from tasks.fs.kinds import is_a_test
 from tasks.fs.stand_ins import follow, links_of, regular_files
 from tasks.sandbox.base import Sandbox
 from tasks.spec.task_toml import Judge, Run
@@ -19,7 +20,7 @@ from waggle.errors import BadInput
 from waggle.git import ask, find_commit
 from waggle.scaffold import inputs
 from waggle.scaffold.draft import SECONDS, Draft, changed, name_for, refusing_bad_keys
-from waggle.scaffold.hot_files import is_a_test, narrow_to_hot_files, own_sources
+from waggle.scaffold.hot_files import narrow_to_hot_files, own_sources
 from waggle.scaffold.sources import place_in_repository, read_sources, some_of
 from waggle.scaffold.style import find_style
 from waggle.scaffold.timed import Author, what_is_timed

@@ -15,13 +15,13 @@ from pydantic import Field
 from evidence_board.events import Model
 from evidence_board.transcripts import Item, System, User
 from tasks.fs.folders import Files
+from tasks.fs.kinds import is_a_test
 from tasks.fs.stand_ins import regular_files
 from tasks.sandbox.base import Sandbox
 from verifier.api import NoProfile
 from waggle.errors import BadInput
 from waggle.scaffold.calls import FEWEST_CALLS, calls_for, returned_in, with_file, with_time_for
 from waggle.scaffold.draft import SECONDS, Draft, changed
-from waggle.scaffold.hot_files import is_a_test
 from waggle.scaffold.trial import TrialFailed, profile_of, running, trial
 from waggle.scaffold.workloads import frozen
 from worker.llm.arguments import Arguments
