@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from evidence_board.results.profiles import show_profile
 from tasks.fs.editable import MAX_FILE_SIZE, MAX_SNAPSHOT_FILES, is_editable
 from tasks.fs.folders import Files
-from tasks.fs.kinds import is_a_test
+from tasks.fs.kinds import is_the_product
 from tasks.fs.stand_ins import regular_files
 from tasks.profilers.registry import COMPILED, JAVASCRIPT, PYTHON
 from tasks.sandbox.base import Sandbox
