@@ -37,8 +37,9 @@ async def screen(
         rule = Rank(context.goal, earlier, glance, removal)
         await compare(candidate, champion, context.cases("hidden"), rule)
     except (Invalid, *ERRORS) as problem:
-        return failed(result, problem)
+        return failed(replace(result, behaviour=candidate.behaviour), problem)
     assert rule.outcome
+    result = replace(result, behaviour=candidate.behaviour)
     if not rule.is_exact:
         latest.extend((time.monotonic(), pair.reference) for pair in rule.pairs)
     if rule.outcome != "not_better":

@@ -35,7 +35,8 @@ async def verify(context: JobContext, files: Files, against: Files, trial: int, 
         rule = BetterThan(metric.goal, margin, statistics.error_rate(trial), metric.max_loss, metric.margin(False))
         runs = await compare(candidate, champion, context.cases("hidden"), rule, report=context.report)
     except (Invalid, *ERRORS) as problem:
-        return failed(result, problem)
+        return failed(replace(result, behaviour=candidate.behaviour), problem)
+    result = replace(result, behaviour=candidate.behaviour)
     score, reference = rule.means
     result = replace(
         result, score=score, reference=reference, gain=rule.gain, runs=len(rule.pairs), dev_score=dev_score
