@@ -33,6 +33,8 @@ inputs:
   allow-changed-output:
     description: Give `true` to only report a changed output.
     default: "false"
+  accept:
+    description: Differences in behaviour that are meant, one on each line, by a witness's name or a function's.
   time:
     description: Measure for this long at most.
     default: 5m
@@ -73,6 +75,7 @@ runs:
         INPUT_BUILD: ${{ inputs.build }}
         INPUT_CHECK: ${{ inputs.check }}
         INPUT_BENCHMARK: ${{ inputs.benchmark }}
+        INPUT_ACCEPT: ${{ inputs.accept }}
         INPUT_PYTHON: ${{ inputs.python }}
         INPUT_PATH: ${{ inputs.path }}
         INPUT_MAX_SLOWDOWN: ${{ inputs.max-slowdown }}

@@ -28,9 +28,12 @@ for name in command call make-input suite build check max-slowdown time; do
     variable=INPUT_$(echo "$name" | tr 'a-z-' 'A-Z_')
     [ -z "${!variable:-}" ] || flags+=("--$name=${!variable}")
 done
-while read -r glob; do
-    [ -z "$glob" ] || flags+=("--benchmark=$glob")
-done <<<"${INPUT_BENCHMARK:-}"
+for name in benchmark accept; do
+    variable=INPUT_${name^^}
+    while read -r line; do
+        [ -z "$line" ] || flags+=("--$name=$line")
+    done <<<"${!variable:-}"
+done
 case ${INPUT_ALLOW_CHANGED_OUTPUT:-false} in
     true) flags+=(--allow-changed-output) ;;
     false) ;;

@@ -14,7 +14,17 @@ from verifier.comparison.loop import Comparison, compare, vet
 from verifier.comparison.side import Revision, Side
 from verifier.execution.cases import SPLITS, Case, Split, cases_of, files_of
 from verifier.execution.job_context import ACTIVITY, JobContext, open_task
-from verifier.faults import ERRORS, MACHINE_ERRORS, Invalid, OutputDiffers, ReferenceFailed, SetupFailed, Unjudged, clip
+from verifier.faults import (
+    ERRORS,
+    MACHINE_ERRORS,
+    BehavesDifferently,
+    Invalid,
+    OutputDiffers,
+    ReferenceFailed,
+    SetupFailed,
+    Unjudged,
+    clip,
+)
 from verifier.jobs.baseline import verify_baseline
 from verifier.jobs.profile import NoProfile, Taken
 from verifier.jobs.seal_size import MOST_PAID_RUNS, size_for
@@ -33,10 +43,10 @@ from verifier.statistics import Pair, pairs_to_confirm
 from verifier.tryout import Tryout, profile_baseline, try_out
 
 __all__ = [
-    "ACTIVITY", "ERRORS", "MACHINE_ERRORS", "MORE_WATCHES", "MOST_PAID_RUNS", "PROFILE", "SPLITS", "CarriesOver",
-    "Case", "Comparison", "Difference", "Invalid", "JobContext", "NoProfile", "OutputDiffers", "Pair", "Problem",
-    "ReferenceFailed", "Refused", "Revision", "SetupFailed", "Side", "Split", "Taken", "Tryout", "Unjudged", "cases_of",
-    "checks_of", "clip", "compare", "describe_machine", "explain", "files_of", "files_with_tests", "hint", "open_task",
-    "pairs_to_confirm", "profile_baseline", "qualify", "require_variables", "size_for", "summarize", "try_out",
-    "verify", "verify_baseline", "vet",
+    "ACTIVITY", "ERRORS", "MACHINE_ERRORS", "MORE_WATCHES", "MOST_PAID_RUNS", "PROFILE", "SPLITS", "BehavesDifferently",
+    "CarriesOver", "Case", "Comparison", "Difference", "Invalid", "JobContext", "NoProfile", "OutputDiffers", "Pair",
+    "Problem", "ReferenceFailed", "Refused", "Revision", "SetupFailed", "Side", "Split", "Taken", "Tryout", "Unjudged",
+    "cases_of", "checks_of", "clip", "compare", "describe_machine", "explain", "files_of", "files_with_tests", "hint",
+    "open_task", "pairs_to_confirm", "profile_baseline", "qualify", "require_variables", "size_for", "summarize",
+    "try_out", "verify", "verify_baseline", "vet",
 ]  # fmt: skip

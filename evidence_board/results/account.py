@@ -11,12 +11,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evidence_board import events as ev
-from evidence_board.results.profiles import show_missed
+from evidence_board.results.behaviour import is_named, show_behaviour
+from evidence_board.results.profiles import show_lines
 from evidence_board.state.board import counted, show_gain
 
 CaveatKind = Literal[
     "weak_trust", "nothing_held_out", "no_sandbox", "set_up", "busy_machine", "changed_output",
     "worse_cases", "more_memory", "slower_start", "lines_not_run", "linter_fails",
+    "excused_difference", "lines_not_compared", "accepted_in_vain",
     "unconfirmed", "not_sealed", "reused_cases", "untrimmed", "unjudged", "passengers",
 ]  # fmt: skip
 
@@ -56,6 +58,11 @@ class Account(Struct, frozen=True, kw_only=True):
     """Like the other facts, it is empty until there is a valid baseline."""
     command: str = ""
     compared: str = ""
+    behaviour: str = ""
+    """What came of varied calls and inputs. It is empty if the task has a judge of its own."""
+    why_no_calls: str = ""
+    witnesses: tuple[ev.Witness, ...] = ()
+    """Like `why_no_calls`, they may come from a candidate or a repository."""
     tests: str = ""
     check: str = ""
     tests_passed: dict[str, int | None] = {}
@@ -84,6 +91,8 @@ class Evidence(Struct, frozen=True, kw_only=True):
     peak_memory: tuple[int, int] | None = None
     untimed: dict[str, tuple[float, float]] = {}
     coverage: ev.Covered | None = None
+    behaviour: ev.Behaviour | None = None
+    accepted: tuple[str, ...] = ()
     linter_fails: bool = False
     of_the_run: tuple[Caveat, ...] = ()
     """The caveats that only a run can have. `run_account.py` finds them."""
@@ -125,14 +134,18 @@ def _of_an_earlier_release(baseline: ev.Baselined) -> ev.Checks:
 def account_of(evidence: Evidence) -> Account:
     warned = [caveat_in(warning) for warning in evidence.warnings]
     unchecked = [each for each in _what_was_not_checked(evidence) if all(each.kind != other.kind for other in warned)]
-    caveats = *evidence.of_the_run, *_what_got_worse(evidence), *warned, *unchecked
+    caveats = *evidence.of_the_run, *_what_differs(evidence), *_what_got_worse(evidence), *warned, *unchecked
     if not (checks := evidence.checks):
         return Account(caveats=caveats)
     passed = (evidence.tests_passed or {"baseline": checks.tests}) if checks.check else {}
+    behaviour = evidence.behaviour
     return Account(
         timed=checks.timed,
         command=checks.command,
         compared=checks.compared,
+        behaviour=show_behaviour(behaviour) if behaviour else "",
+        why_no_calls=behaviour.why_none if behaviour and not behaviour.calls else "",
+        witnesses=tuple(replace(each, replay="") for each in behaviour.witnesses) if behaviour else (),
         tests=_say_what_ran(checks, passed),
         check=checks.check or "",
         tests_passed=passed,
@@ -162,10 +175,31 @@ def _what_was_not_checked(evidence: Evidence) -> Iterator[Caveat]:
         yield Caveat("nothing_held_out", "nothing is held out: the task has no cases, so agents work on what is scored")
     if evidence.sandbox == "none":
         yield Caveat("no_sandbox", "there was no sandbox, so a cheat could have reached what scores it")
-    if (coverage := evidence.coverage) and coverage.missed:
-        count = f"{sum(map(len, coverage.missed.values()))} of {counted(coverage.changed, 'changed line')}"
+    yield from _lines_that_were_missed(evidence.coverage, evidence.behaviour)
+
+
+def _lines_that_were_missed(coverage: ev.Covered | None, behaviour: ev.Behaviour | None) -> Iterator[Caveat]:
+    """Lines that the tests and the compared calls have both missed are listed once, if there are no others."""
+    uncompared = behaviour.not_reached if behaviour and behaviour.calls else {}
+    if coverage and (missed := coverage.missed):
+        count = f"{sum(map(len, missed.values()))} of {counted(coverage.changed, 'changed line')}"
         cases = "any case" if coverage.every_case else "a dev case"
-        yield Caveat("lines_not_run", f"neither the tests nor {cases} ran {count}", show_missed(coverage))
+        too = ", nor did a compared call" if missed == uncompared else ""
+        yield Caveat("lines_not_run", f"neither the tests nor {cases} ran {count}{too}", show_lines(missed))
+    if uncompared and not (coverage and coverage.missed == uncompared):
+        count = counted(sum(map(len, uncompared.values())), "changed line")
+        yield Caveat("lines_not_compared", f"no compared call reached {count}", show_lines(uncompared))
+
+
+def _what_differs(evidence: Evidence) -> Iterator[Caveat]:
+    if not evidence.behaviour:
+        return
+    witnesses = evidence.behaviour.witnesses
+    for each in witnesses:
+        if each.excuse:
+            yield Caveat("excused_difference", "a difference is excused", f"{each.name}: {each.excuse}")
+    if in_vain := [name for name in evidence.accepted if not any(is_named(each, name) for each in witnesses)]:
+        yield Caveat("accepted_in_vain", "an accepted name matched no difference", ", ".join(in_vain))
 
 
 def _what_got_worse(evidence: Evidence) -> Iterator[Caveat]:

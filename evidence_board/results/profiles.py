@@ -1,6 +1,6 @@
 """Puts a profile, and a report of coverage, into words for agents and people."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 
 from evidence_board.events import Covered, HotSpot, Profile
@@ -55,8 +55,12 @@ def show_ceiling(profile: Profile) -> str:
 
 
 def show_missed(covered: Covered) -> str:
-    """List the changed lines that were never run, as in `a.py: 3-5, 9`."""
-    return "; ".join(f"{path}: {_ranges(lines)}" for path, lines in covered.missed.items())[:1000]
+    return show_lines(covered.missed)
+
+
+def show_lines(lines: Mapping[str, Sequence[int]]) -> str:
+    """List each file's lines, as in `a.py: 3-5, 9`."""
+    return "; ".join(f"{path}: {_ranges(numbers)}" for path, numbers in lines.items())[:1000]
 
 
 def _ranges(numbers: Sequence[int]) -> str:

@@ -194,6 +194,8 @@ class Judge(Table):
             raise ValueError("has fresh_data, but no command to draw it; give cases or inputs instead")
         if self.command and self.is_lenient:
             raise ValueError("has a tolerance or ignore_lines, which only same_output applies; remove them")
+        if self.command and self.accept:
+            raise ValueError("has accept, but its command alone decides what is right; remove it")
         return self
 
     @property

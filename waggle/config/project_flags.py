@@ -24,6 +24,7 @@ class ProjectOptions:
     tolerance: Annotated[float | None, Flag("SHARE", "How much numbers may differ, as in 1e-9.")] = None
     absolute_tolerance: Annotated[float | None, Flag("SIZE", "How much more they may differ, near zero.")] = None
     ignore_lines: Annotated[Texts, Flag("REGEX", "Output lines that may vary.")] = ()
+    accept: Annotated[Texts, Flag("NAME", "A difference that is meant: a witness, function, class or module.")] = ()
     check: Annotated[Text, Flag("CMD", "The tests that a change must pass, or '' for none.", "the project's")] = None
     inputs: Annotated[Text, Flag("GLOB", "3 or more files or folders, for the dev, hidden and sealed cases.")] = None
     build: Annotated[Text, Flag("CMD", "The build command.", "the usual one for the project")] = None

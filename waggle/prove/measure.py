@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack, contextmanager
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from evidence_board.concurrency import map_concurrently
-from evidence_board.events import Checks, Progressed
+from evidence_board.events import Checks, Progressed, Witness
 from tasks.sandbox.base import Sandbox
 from verifier import api
 from waggle.errors import BadInput
@@ -72,13 +73,14 @@ async def measure(sides: Sides, name: str, question: Question, sandbox: Sandbox)
         if sides.head_as_it_is != sides.head:
             tested = await held.enter_async_context(api.open_task(sides.head_as_it_is, secret, sandbox))
         base.shell, base.changed_outputs = os.environ, {} if question.allows_changed_output else None
+        head.refuses_differences = question.refuses_differences
         problems, baseline = await api.qualify(base, is_edited=False)
         if baseline is None:
             raise _refusal(problems[0])
         doubts = [_in_our_words(each) for each in problems if each.kind not in _NOT_ABOUT_A_PROOF]
         new, old, benchmarks = api.Revision(head, tested, base), api.Side(base), _benchmarks(base, name)
         checks = api.checks_of(baseline, problems)
-        with _as_far_as_it_got(checks, new), _in_words_of_a_proof(base, name):
+        with _as_far_as_it_got(checks, new), _in_words_of_a_proof(base, new, name):
             with head.watching_opens():  # This first run also warms the head up.
                 first = await api.vet(new, old, [case for cases in benchmarks.values() for case in cases])
             opened = first.opened if first else None
@@ -92,7 +94,8 @@ async def measure(sides: Sides, name: str, question: Question, sandbox: Sandbox)
 
 
 def _checked(checks: Checks, head: api.Side) -> Checked:
-    return Checked(checks, {"base": checks.tests} | ({} if head.needs_tests else {"head": head.tests_passed}))
+    passed = {"base": checks.tests} | ({} if head.needs_tests else {"head": head.tests_passed})
+    return Checked(checks, passed, head.behaviour, head.context.prepared.spec.judge.accept)
 
 
 def _untimed(checks: Checks) -> Checks:
@@ -104,14 +107,14 @@ def _as_far_as_it_got(checks: Checks, head: api.Side) -> Iterator[None]:
     try:
         yield
     except HeadIsInvalid as problem:
-        if not isinstance(problem.__context__, api.OutputDiffers):
+        if not isinstance(problem.__context__, api.OutputDiffers | api.BehavesDifferently):
             checks = replace(checks, compared="nothing", not_checked=())
         problem.checked = _checked(_untimed(checks), head)
         raise
 
 
 @contextmanager
-def _in_words_of_a_proof(base: api.JobContext, name: str) -> Iterator[None]:
+def _in_words_of_a_proof(base: api.JobContext, head: api.Side, name: str) -> Iterator[None]:
     try:
         yield
     except api.OutputDiffers as differs:
@@ -119,6 +122,9 @@ def _in_words_of_a_proof(base: api.JobContext, name: str) -> Iterator[None]:
         raise HeadIsInvalid(
             f"the output of {which} has changed: {differs.how}. If that is meant, add {_ALLOW}."
         ) from None
+    except api.BehavesDifferently:
+        assert head.behaviour
+        raise HeadIsInvalid(_differs(head.behaviour.refusals)) from None
     except api.Invalid as problem:
         raise HeadIsInvalid(str(problem)) from None
     except api.ReferenceFailed as problem:
@@ -127,6 +133,11 @@ def _in_words_of_a_proof(base: api.JobContext, name: str) -> Iterator[None]:
         raise HeadIsInvalid(str(problem)) from None
     except api.Refused as refused:
         raise _refusal(refused.problem) from None
+
+
+def _differs(witnesses: Sequence[Witness]) -> str:
+    flags = shlex.join(word for name in dict.fromkeys(each.name for each in witnesses) for word in ("--accept", name))
+    return f"it does not behave as the base does. If that is meant, add {flags}"
 
 
 def _not_run(seen: Reach | None) -> str:

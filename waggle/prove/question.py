@@ -24,6 +24,11 @@ class Question(NamedTuple):
     def has_a_gate(self) -> bool:
         return self.max_slowdown is not None or self.min_gain is not None
 
+    @property
+    def refuses_differences(self) -> bool:
+        """A gate against slowdowns alone meets ordinary pull requests, which change behaviour on purpose."""
+        return self.max_slowdown is None or self.min_gain is not None
+
 
 def read_question(
     within: str, max_slowdown: str | None, min_gain: str | None, allows: bool, seconds: float

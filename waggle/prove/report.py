@@ -3,15 +3,17 @@
 from collections.abc import Callable
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
-from evidence_board.events import Checks, Gain, Trust
+from evidence_board.events import Behaviour, Checks, Gain, Trust, Witness
 from evidence_board.results.account import Account, Evidence, account_of
 from tasks.units import show_size
 from waggle.prove.question import ERROR_RATE, GateAnswer, Outcome
-from waggle.text.account import for_markdown, for_the_user
+from waggle.text.account import for_markdown, for_the_user, witness_as_markdown, witness_as_text
 from waggle.text.markdown import block, cell, code
 from waggle.text.speed import show_factor, show_time
+
+_AMONG_THE_NOTES = ("excused_difference", "accepted_in_vain")
 
 
 class Side(Struct, frozen=True):
@@ -36,6 +38,8 @@ class Checked(Struct, frozen=True):
     checks: Checks
     tests_passed: dict[str, int | None]
     """For the base, and for the head if it has passed its tests."""
+    behaviour: Behaviour | None = None
+    accepted: tuple[str, ...] = ()
 
 
 class Proof(Struct, frozen=True, kw_only=True):
@@ -59,6 +63,15 @@ class Proof(Struct, frozen=True, kw_only=True):
     """It is printed only as a part of the account."""
 
     @property
+    def behaviour(self) -> Behaviour | None:
+        return self.checked.behaviour if self.checked else None
+
+    @property
+    def differences(self) -> tuple[Witness, ...]:
+        """Return the witnesses that have no excuse."""
+        return self.behaviour.refusals if self.behaviour else ()
+
+    @property
     def account(self) -> Account:
         peaks = [each.peak_memory for each in self.benchmarks]
         starts = sorted((each.start_up for each in self.benchmarks if each.start_up), key=lambda s: s[1] - s[0])
@@ -68,6 +81,8 @@ class Proof(Struct, frozen=True, kw_only=True):
             held_out=None,
             checks=self.checked.checks if self.checked else None,
             tests_passed=self.checked.tests_passed if self.checked else {},
+            behaviour=self.behaviour,
+            accepted=self.checked.accepted if self.checked else (),
             warnings=self.notes,
             changed_output={each.name: each.changed_output for each in self.benchmarks if each.changed_output},
             peak_memory=max(peaks, key=lambda peak: peak[1] - peak[0], default=None),
@@ -79,13 +94,15 @@ class Proof(Struct, frozen=True, kw_only=True):
 def _headline(proof: Proof, quoted: Callable[[str], str]) -> str:
     head, base = quoted(proof.head.name), quoted(proof.base.name)
     within = f", within {100 * proof.within:g}%" if proof.benchmarks else ""
-    return {
+    answer = {
         "faster": f"{head} against {base}: proved faster",
         "slower": f"{head} against {base}: proved slower",
         "same": f"{head} against {base}: the same{within}",
         "cannot_tell": f"{head} against {base}: cannot tell; give a longer --time, or a wider --within",
         "invalid": f"{head} against {base}: invalid",
     }[proof.outcome]
+    names = ", ".join(map(quoted, dict.fromkeys(each.name for each in proof.differences)))
+    return f"{answer}. Its behaviour differs: {names}" if names else answer
 
 
 def _rows(proof: Proof, quoted: Callable[[str], str]) -> list[list[str]]:
@@ -112,15 +129,25 @@ def _remarks(proof: Proof, quoted: Callable[[str], str]) -> list[str]:
 
 
 def as_json(proof: Proof) -> dict[str, object]:
-    return {key: value for key, value in asdict(proof).items() if key != "checked"} | {"account": proof.account}
+    account = proof.account
+    behaviour = proof.behaviour and replace(proof.behaviour, witnesses=account.witnesses)
+    notes = *proof.notes, *(str(each) for each in account.caveats if each.kind in _AMONG_THE_NOTES)
+    keys = {key: value for key, value in asdict(proof).items() if key != "checked"}
+    return keys | {"notes": notes, "behaviour": behaviour, "account": account}
+
+
+def _without_differences(account: Account) -> Account:
+    """They are shown above the account, since they are a part of the answer."""
+    return replace(account, witnesses=tuple(each for each in account.witnesses if each.excuse))
 
 
 def as_text(proof: Proof) -> str:
     rows = _rows(proof, lambda text: " ".join(text.split()))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    remarks = [*for_the_user(proof.account), *_remarks(proof, str)]
-    parts = [f"{_headline(proof, str)}.", "\n".join(table) or proof.reason, "\n".join(remarks)]
+    remarks = [*for_the_user(_without_differences(proof.account)), *_remarks(proof, str)]
+    parts = [f"{_headline(proof, str)}.", "\n".join(table) or proof.reason]
+    parts += [*map(witness_as_text, proof.differences), "\n".join(remarks)]
     return "\n\n".join(filter(None, parts))
 
 
@@ -128,6 +155,7 @@ def as_markdown(proof: Proof) -> str:
     table = [f"| {' | '.join(row)} |" for row in _rows(proof, cell)]
     if table:
         table.insert(1, "|---" * table[0].count(" |") + "|")
-    remarks = [*for_markdown(proof.account), *(f"- {line}" for line in _remarks(proof, code))]
+    remarks = [*map(witness_as_markdown, proof.differences), *for_markdown(_without_differences(proof.account))]
+    remarks += [f"- {line}" for line in _remarks(proof, code)]
     parts = [f"### {_headline(proof, code)}", "\n".join(table) or block(proof.reason), "\n".join(remarks)]
     return "\n\n".join(filter(None, parts)) + "\n"

@@ -70,6 +70,7 @@ def _flags_for_prove(options: ProjectOptions, draft: Draft) -> str | None:
     names = "command", "call", "make_input", "suite", "inputs", "tolerance", "absolute_tolerance", "setup", "build"
     flags = [(name, str(value)) for name in names if (value := getattr(options, name)) is not None]
     flags += [("ignore_lines", pattern) for pattern in options.ignore_lines]
+    flags += [("accept", name) for name in options.accept]
     words = [word for name, value in flags for word in (flag_name(name), value)]
     return shlex.join([*words, "--record"] if options.record else words) or None
 
@@ -110,6 +111,7 @@ def _built_and_tested(
             tolerance=options.tolerance or 0.0,
             absolute_tolerance=options.absolute_tolerance or 0.0,
             ignore_lines=options.ignore_lines,
+            accept=options.accept,
             inputs=inputs.GLOB if judge_files else None,
         ),
         workspace={**recipe.files, **workspace},

@@ -9,9 +9,11 @@ from msgspec.structs import replace
 from evidence_board import events as ev
 from evidence_board.disk.run_folder import RunFolder
 from evidence_board.results.account import STORED_ANSWER_WINS, WEAK_TRUST, CaveatKind, Evidence, account_of
+from evidence_board.results.behaviour import is_named
 from evidence_board.results.delivery import delivery_of
 from evidence_board.results.run_account import account_of_snapshot
 from evidence_board.results.summary import summarize
+from evidence_board.secrecy.variables import Mask
 from tasks.sandbox.base import NO_SANDBOX
 from tasks.spec.load import load_task
 from tasks.spec.task_toml import Spec
@@ -204,7 +206,22 @@ PROOF = Proof(
     sandbox="landlock",
     machine="a machine",
 )
+WITNESS = ev.Witness(kind="calls", name="lib.parse/result", text="print(lib.parse(''))", old="[]", new="None")
+TRIED = ev.Behaviour(calls=12_400, functions=9)
+
+
+def behaved(accepted=(), **how):
+    return {"checked": replace(PROOF.checked, behaviour=replace(TRIED, **how), accepted=accepted)}
+
+
+def views_of(proof):
+    return as_text(proof), as_markdown(proof), msgspec.json.encode(as_json(proof)["account"]).decode()
+
+
 PROOFS = {
+    "excused_difference": (behaved(witnesses=(replace(WITNESS, excuse=HOSTILE),)), "a difference is excused"),
+    "lines_not_compared": (behaved(not_reached={HOSTILE: (3, 4)}), "no compared call reached 2 changed lines"),
+    "accepted_in_vain": (behaved(accepted=(HOSTILE,)), "an accepted name matched no difference"),
     "weak_trust": ({"trust": "weak"}, "weaker trust"),
     "no_sandbox": ({"sandbox": "none"}, "there was no sandbox"),
     "set_up": ({"notes": (f"Both sides use the new {HOSTILE}.",)}, "Both sides use the new"),
@@ -219,14 +236,80 @@ def test_a_caveat_of_a_proof_is_once_in_every_view(kind, outcome):
     how, words = PROOFS[kind]
     proof = replace(PROOF, outcome=outcome, **how)
     assert not PROOF.account.caveats and [caveat.kind for caveat in proof.account.caveats] == [kind]
-    texts = as_text(proof), as_markdown(proof), msgspec.json.encode(as_json(proof)["account"]).decode()
-    assert [text.count(words) for text in texts] == [1, 1, 1] and not live_parts(as_markdown(proof))
+    assert [text.count(words) for text in views_of(proof)] == [1, 1, 1] and not live_parts(as_markdown(proof))
 
 
 def test_every_view_of_a_proof_says_what_was_checked():
     words = "the command", "its output", "12 passed on the base, and 13 on the head", "other inputs"
     for text in as_text(PROOF), as_markdown(PROOF), msgspec.json.encode(as_json(PROOF)).decode():
         assert [text.count(each) for each in words] == [1, 1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("how", "said"),
+    [
+        ({}, "no difference in 12,400 calls of 9 functions"),
+        ({"inputs": 60}, "no difference in 12,400 calls of 9 functions and 60 varied inputs"),
+        (
+            {"calls": 0, "inputs": 1, "why_none": "it is C"},
+            "no difference in 1 varied input; no call was compared: it is C",
+        ),
+        (
+            {"calls": 0, "why_none": "there is no sandbox", "not_reached": {"a.py": (1,)}},
+            "not checked: there is no sandbox",
+        ),
+        ({"witnesses": (WITNESS,)}, "old and new differ, in a search of 12,400 calls of 9 functions"),
+        ({"calls": 0, "witnesses": (WITNESS,)}, "old and new differ"),
+    ],
+)
+def test_the_account_says_how_much_behaviour_was_compared(how, said):
+    text = as_text(replace(PROOF, **behaved(**how)))
+    assert f"\nBehaviour: {said}.\n" in text and "Caution" not in text
+
+
+def test_a_task_with_its_own_judge_says_nothing_of_behaviour():
+    assert "Behaviour" not in as_text(PROOF) + as_markdown(PROOF) and as_json(PROOF)["behaviour"] is None
+
+
+def test_a_difference_is_named_in_the_first_line_and_shown_once_as_lines_to_paste():
+    proof = replace(PROOF, gate="passed", **behaved(witnesses=(replace(WITNESS, old="[1,\n 2]"),)))
+    text = as_text(proof)
+    assert text.startswith("mine against main: proved faster. Its behaviour differs: lib.parse/result.\n")
+    assert text.count("\nprint(lib.parse(''))\n# old: [1,\n#  2]\n# new: None\n") == 1
+    assert as_markdown(proof).count("print(lib.parse(''))") == 1
+
+
+def test_an_excused_difference_is_among_the_notes_and_not_in_the_first_line():
+    proof = replace(PROOF, **behaved(("lib",), witnesses=(replace(WITNESS, excuse="it is accepted"),)))
+    assert as_json(proof)["notes"] == ("a difference is excused: lib.parse/result: it is accepted",)
+    assert as_text(proof).startswith("mine against main: proved faster.\n") and "# new: None" in as_text(proof)
+    assert "9 functions, apart from what is excused" in as_text(proof)
+
+
+@pytest.mark.parametrize("excuse", ["", "it is accepted"])
+def test_a_witness_stays_text_and_shows_no_value_of_a_variable(excuse):
+    words = f"{HOSTILE}\n```\n\n<b>{HOSTILE}\r````\r{HOSTILE}\x1b[2J a-decoy-password"
+    witness = ev.Witness(kind="input", name=HOSTILE, text=words, old=words, new=words, excuse=excuse, replay=words)
+    proof = replace(PROOF, **behaved(witnesses=(witness,), calls=0, why_none=words))
+    proof = Mask({"KEY": "a-decoy-password"}, {}).prose(proof)
+    assert not live_parts(as_markdown(proof)) and "\x1b" not in as_markdown(proof)
+    for text in as_text(proof), as_markdown(proof), msgspec.json.encode(as_json(proof)).decode():
+        assert "$KEY" in text and "a-decoy-password" not in text
+
+
+def test_a_name_covers_what_is_in_it_and_not_what_begins_alike():
+    names = "lib", "lib.parse", "lib.parse/result", "li", "lib.pars", "lib.parse/res", "lib.parse/argument", "parse", ""
+    assert [name for name in names if is_named(WITNESS, name)] == ["lib", "lib.parse", "lib.parse/result"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "kinds"), [((3,), ["lines_not_run"]), ((3, 4), ["lines_not_run", "lines_not_compared"])]
+)
+def test_lines_that_neither_a_test_nor_a_compared_call_ran_are_listed_once(lines, kinds):
+    coverage = ev.Covered(snapshot="b", sandbox="landlock", against="base", changed=9, missed={"a.py": (3,)})
+    evidence = Evidence(sandbox="landlock", trust="full", held_out=True, checks=CHECKS, coverage=coverage)
+    caveats = account_of(replace(evidence, behaviour=replace(TRIED, not_reached={"a.py": lines}))).caveats
+    assert [each.kind for each in caveats] == kinds and "compared call" in caveats[-1].text
 
 
 def test_no_kind_of_caveat_lacks_its_example():
