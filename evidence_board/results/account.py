@@ -18,7 +18,7 @@ from evidence_board.state.board import counted, show_gain
 CaveatKind = Literal[
     "weak_trust", "nothing_held_out", "no_sandbox", "set_up", "busy_machine", "changed_output",
     "worse_cases", "more_memory", "slower_start", "lines_not_run", "linter_fails",
-    "excused_difference", "lines_not_compared", "accepted_in_vain",
+    "excused_difference", "lines_not_compared", "accepted_in_vain", "not_carried_over",
     "unconfirmed", "not_sealed", "reused_cases", "untrimmed", "unjudged", "passengers",
 ]  # fmt: skip
 
@@ -86,6 +86,8 @@ class Evidence(Struct, frozen=True, kw_only=True):
     """What was found when the task or the benchmark was set up and checked."""
     changed_output: dict[str, str] = {}
     """How the output has changed, for each benchmark where the user has allowed that."""
+    not_carried_over: dict[str, str] = {}
+    """For each benchmark whose gain is not shown on held-out inputs, why not."""
     cases: int = 0
     worse: dict[str, ev.Gain] = {}
     peak_memory: tuple[int, int] | None = None
@@ -173,6 +175,8 @@ def _what_was_not_checked(evidence: Evidence) -> Iterator[Caveat]:
         yield WEAK_TRUST
     if evidence.held_out is False:
         yield Caveat("nothing_held_out", "nothing is held out: the task has no cases, so agents work on what is scored")
+    for benchmark, why in evidence.not_carried_over.items():
+        yield Caveat("not_carried_over", "the gain is not shown on held-out inputs", f"{benchmark}: {why}")
     if evidence.sandbox == "none":
         yield Caveat("no_sandbox", "there was no sandbox, so a cheat could have reached what scores it")
     yield from _lines_that_were_missed(evidence.coverage, evidence.behaviour)

@@ -64,6 +64,12 @@ def _directions(directions: tuple[str, ...]) -> tuple[str, ...]:
     return directions
 
 
+def _names(names: tuple[str, ...]) -> tuple[str, ...]:
+    if not all(name.strip() for name in names):
+        raise ValueError("has an empty name; write a witness's or a function's, such as \"lib.parse\"")
+    return names
+
+
 def _patterns(patterns: tuple[str, ...]) -> tuple[str, ...]:
     for pattern in patterns:
         try:
@@ -169,7 +175,7 @@ class Judge(Table):
     tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.0
     absolute_tolerance: Annotated[float, Field(ge=0)] = 0.0
     ignore_lines: Annotated[Strings, AfterValidator(_patterns)] = ()
-    accept: Strings = ()
+    accept: Annotated[Strings, AfterValidator(_names)] = ()
     benchmarks: Annotated[Strings, AfterValidator(_benchmarks)] = ()
     cases: Text | None = None
     confine_cases: bool = False

@@ -25,7 +25,7 @@ from waggle.errors import BadInput
 from waggle.launch import preflight
 from waggle.scaffold.inputs import with_inputs
 from waggle.terminal.progress import measurement_progress, working
-from waggle.text.account import for_the_user
+from waggle.text.account import for_the_first_line, for_the_user
 from waggle.text.summary import show_outlook, show_score
 
 EXIT_STATUS = {"better": 0, "not_better": 0, "invalid": 1, "error": 2}
@@ -129,8 +129,9 @@ def show_verdict(verdict: Verdict, metric: str, of_baseline: bool = False) -> st
     noisy = verdict.runs > 1
     score = f"{metric} {show_score(verdict.score, noisy)}"
     detail = f"Snapshot {(verdict.snapshot or '')[:SHORT_ID]}, sandbox: {verdict.sandbox}{show_trust(verdict.trust)}."
+    caution = for_the_first_line(verdict.account)
     if of_baseline:
-        return f"The baseline is valid: {score}.\n{detail}"
+        return f"The baseline is valid: {score}{caution}.\n{detail}"
     gain = f", gain {show_gain(verdict.gain)}" if verdict.gain else ""
     if verdict.reason:
         reason = f"; {verdict.reason}"
@@ -139,7 +140,7 @@ def show_verdict(verdict: Verdict, metric: str, of_baseline: bool = False) -> st
     else:
         reason = ""
     reference = show_score(verdict.reference, noisy)
-    return f"{verdict.outcome}: {score} against the baseline's {reference}{gain}{reason}.\n{detail}"
+    return f"{verdict.outcome}: {score} against the baseline's {reference}{gain}{reason}{caution}.\n{detail}"
 
 
 def _candidate(task: Task, folder: Path) -> Files:

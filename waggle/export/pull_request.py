@@ -20,7 +20,7 @@ from tasks.spec.task_toml import Spec
 from tasks.units import show_size
 from waggle.export.commits import Commit, commits_of
 from waggle.scaffold.workloads import frozen
-from waggle.text.account import for_markdown
+from waggle.text.account import for_markdown, for_the_first_line
 from waggle.text.markdown import block, code
 from waggle.text.speed import show_factor, show_speed, show_time
 from waggle.text.summary import ADVICE, show_closeness, show_cost, show_score
@@ -63,7 +63,7 @@ def pull_request(
     lines += ["", *_how_to_repeat(state, spec, folder), ""]
     audit = code(f"waggle audit {shlex.quote(folder.path.name)} --rerun")
     lines.append(f"It is snapshot {snapshot[:SHORT_ID]} of Waggle run {state.opened.run}, which {audit} checks.")
-    return PullRequest(_title(spec, sealed), "\n".join(lines), commits, account)
+    return PullRequest(_title(spec, sealed) + for_the_first_line(account), "\n".join(lines), commits, account)
 
 
 def _title(spec: Spec, sealed: Comparison | None) -> str:

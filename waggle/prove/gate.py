@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from evidence_board.results.account import Account
-from waggle.prove.measure import Measurement
+from waggle.prove.measure import Measured, Measurement
 from waggle.prove.question import GateAnswer, Question
 from waggle.scaffold.sources import some_of
 
@@ -19,13 +19,15 @@ class Gate(NamedTuple):
 def decide(question: Question, measurement: Measurement, account: Account) -> Gate:
     rules = {each.row.name: each.rule for each in measurement.benchmarks}
     most, least = (f"{100 * (share or 0):g}%" for share in (question.max_slowdown, question.min_gain))
-    gains = {rule.gains_enough for rule in rules.values()} if question.min_gain is not None else {True}
+    gains = set(map(_gains_enough, measurement.benchmarks)) if question.min_gain is not None else {True}
     times_calls = any(each.row.start_up for each in measurement.benchmarks)
     if slow := [name for name, rule in rules.items() if rule.is_fast_enough is False]:
         return Gate("failed", f"proved over {most} slower: {some_of(slow)}")
     if times_calls and (risen := [each.text for each in account.caveats if each.kind in _OUTSIDE_THE_CLOCK]):
         return Gate("failed", "; ".join(risen))
     if gains <= {False}:
+        if any(each.row.held_out == "does_not" for each in measurement.benchmarks):
+            return Gate("failed", "the gain does not carry over to held-out inputs")
         return Gate("failed", f"nothing takes {least} less time")
     if not measurement.sees_the_change:
         return Gate("undecided", "nothing shows that the benchmark runs the changed code")
@@ -34,3 +36,10 @@ def decide(question: Question, measurement: Measurement, account: Account) -> Ga
     if True not in gains:
         return Gate("undecided", f"nothing is proved to take {least} less time; give a longer --time")
     return Gate("passed")
+
+
+def _gains_enough(each: Measured) -> bool | None:
+    """A gain counts only if it carries over to held-out inputs, where any could be made."""
+    if each.row.held_out == "does_not":
+        return False
+    return None if each.row.held_out == "cannot_tell" and each.rule.gains_enough else each.rule.gains_enough

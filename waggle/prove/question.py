@@ -8,6 +8,7 @@ from waggle.errors import BadInput
 
 Outcome = Literal["faster", "slower", "same", "cannot_tell", "invalid"]
 GateAnswer = Literal["passed", "failed", "undecided"]
+HeldOut = Literal["carries_over", "does_not", "cannot_tell", "nothing_held_out"]
 
 ERROR_RATE = 0.01
 """Over all benchmarks, a wrong `faster` has at most this chance. So has each other wrong answer."""

@@ -8,12 +8,19 @@ from msgspec.structs import asdict, replace
 from evidence_board.events import Behaviour, Checks, Gain, Trust, Witness
 from evidence_board.results.account import Account, Evidence, account_of
 from tasks.units import show_size
-from waggle.prove.question import ERROR_RATE, GateAnswer, Outcome
-from waggle.text.account import for_markdown, for_the_user, witness_as_markdown, witness_as_text
+from waggle.prove.question import ERROR_RATE, GateAnswer, HeldOut, Outcome
+from waggle.scaffold.sources import some_of
+from waggle.text.account import NOTHING_HELD_OUT, for_markdown, for_the_user, witness_as_markdown, witness_as_text
 from waggle.text.markdown import block, cell, code
 from waggle.text.speed import show_factor, show_time
 
-_AMONG_THE_NOTES = ("excused_difference", "accepted_in_vain")
+_AMONG_THE_NOTES = ("excused_difference", "accepted_in_vain", "not_carried_over")
+_FASTER_BUT: dict[HeldOut | None, str] = {
+    "does_not": "faster only on the benchmark's own inputs; the gain does not carry over to held-out ones",
+    "cannot_tell": "faster on the benchmark's own inputs; cannot tell whether that carries over to held-out ones",
+    "nothing_held_out": f"proved faster, but {NOTHING_HELD_OUT}",
+}
+"""The gravest comes first."""
 
 
 class Side(Struct, frozen=True):
@@ -32,6 +39,9 @@ class Benchmark(Struct, frozen=True, kw_only=True):
     changed_output: str = ""
     start_up: tuple[float, float] | None = None
     """Where calls are timed, the base's and the head's seconds before the first of them."""
+    held_out: HeldOut | None = None
+    """Whether its gain holds on altered inputs. None if it is not faster, or if the task has cases of its own."""
+    held_out_reason: str = ""
 
 
 class Checked(Struct, frozen=True):
@@ -85,6 +95,9 @@ class Proof(Struct, frozen=True, kw_only=True):
             accepted=self.checked.accepted if self.checked else (),
             warnings=self.notes,
             changed_output={each.name: each.changed_output for each in self.benchmarks if each.changed_output},
+            not_carried_over={
+                each.name: each.held_out_reason for each in self.benchmarks if each.held_out in _FASTER_BUT
+            },
             peak_memory=max(peaks, key=lambda peak: peak[1] - peak[0], default=None),
             untimed={"start_up": starts[len(starts) // 2]} if starts else {},
         )
@@ -95,7 +108,7 @@ def _headline(proof: Proof, quoted: Callable[[str], str]) -> str:
     head, base = quoted(proof.head.name), quoted(proof.base.name)
     within = f", within {100 * proof.within:g}%" if proof.benchmarks else ""
     answer = {
-        "faster": f"{head} against {base}: proved faster",
+        "faster": f"{head} against {base}: {_how_faster(proof, quoted)}",
         "slower": f"{head} against {base}: proved slower",
         "same": f"{head} against {base}: the same{within}",
         "cannot_tell": f"{head} against {base}: cannot tell; give a longer --time, or a wider --within",
@@ -103,6 +116,13 @@ def _headline(proof: Proof, quoted: Callable[[str], str]) -> str:
     }[proof.outcome]
     names = ", ".join(map(quoted, dict.fromkeys(each.name for each in proof.differences)))
     return f"{answer}. Its behaviour differs: {names}" if names else answer
+
+
+def _how_faster(proof: Proof, quoted: Callable[[str], str]) -> str:
+    for held_out, words in _FASTER_BUT.items():
+        if names := [quoted(each.name) for each in proof.benchmarks if each.held_out == held_out]:
+            return words if len(names) == len(proof.benchmarks) else f"{words} (in {some_of(names)})"
+    return "proved faster"
 
 
 def _rows(proof: Proof, quoted: Callable[[str], str]) -> list[list[str]]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from textwrap import indent, shorten
 
 from evidence_board.events import Witness
-from evidence_board.results.account import Account
+from evidence_board.results.account import STORED_ANSWER_WINS, Account
 from evidence_board.results.behaviour import show_witness
 from waggle.text.markdown import block, code
 
@@ -12,6 +12,12 @@ Quote = Callable[[str], str]
 
 _LONGEST_QUOTE = 1000
 _LONGEST_COMMAND = 100
+NOTHING_HELD_OUT = "nothing is held out, so a stored answer would win"
+
+
+def for_the_first_line(account: Account) -> str:
+    """Return a clause to end it with, if the account has what a reader of that line alone must know."""
+    return f"; {NOTHING_HELD_OUT}" if STORED_ANSWER_WINS in account.caveats else ""
 
 
 def for_the_user(account: Account) -> list[str]:

@@ -10,7 +10,7 @@ from evidence_board.events import Comparison, Goal, Outlook, Plan
 from evidence_board.results.summary import Summary
 from evidence_board.state.board import SHORT_ID, Entry, counted, show, show_gain
 from tasks.units import show_duration
-from waggle.text.account import for_the_user
+from waggle.text.account import for_the_first_line, for_the_user
 
 ADVICE = {"ship": "ship it", "hold": "do not ship it as it is", "incomplete": "no advice, because a reviewer failed"}
 SEALED_IS_THE_RESULT = "The sealed row is the result: nothing saw those cases before the end."
@@ -114,7 +114,8 @@ def show_summary(summary: Summary, folder: RunFolder | None) -> str:
         "finished": "finished after",
         "failed": "failed after",
     }
-    lines = [f"Run {summary.run} {verb[summary.state]} {show_duration(summary.seconds)}{because}."]
+    caution = for_the_first_line(summary.account)
+    lines = [f"Run {summary.run} {verb[summary.state]} {show_duration(summary.seconds)}{because}{caution}."]
     if summary.error:
         lines.append(f"Error: {summary.error}")
     lines += ["", *_scores(summary), ""]

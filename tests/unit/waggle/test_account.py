@@ -106,7 +106,7 @@ def views(tmp_path, monkeypatch):
 
 RUNS = {
     "weak_trust": ({"baseline": {"trust": "weak"}}, "weaker trust"),
-    "nothing_held_out": ({"baseline": {"held_out": False}}, "nothing is held out"),
+    "nothing_held_out": ({"baseline": {"held_out": False}}, "nothing is held out:"),
     "no_sandbox": ({"baseline": {"sandbox": "none"}}, "there was no sandbox"),
     "set_up": ({"baseline": {"warnings": (f"breaking {HOSTILE} changes nothing",)}}, "changes nothing"),
     "busy_machine": ({"seal": {"busy": "the machine was busy"}}, "the machine was busy"),
@@ -168,6 +168,14 @@ async def test_verify_shows_the_account_of_the_baseline(tmp_path, monkeypatch, c
         assert [text.count(words) for words in (caveat, "the command", "its output", "12 passed")] == [1, 1, 1, 1]
 
 
+def test_where_a_stored_answer_would_win_the_first_line_says_so(views):
+    for warnings in (), (str(STORED_ANSWER_WINS),):
+        account, texts = views(ended({"held_out": False, "warnings": warnings}))
+        verdict = verify.Verdict(outcome="better", score=2, reference=1, sandbox="landlock", account=account)
+        shown = texts["summary"], texts["note"], *(verify.show_verdict(verdict, "m", each) for each in (True, False))
+        assert ["a stored answer would win" in text.splitlines()[0] for text in shown] == [bool(warnings)] * 4
+
+
 def test_a_sound_run_has_no_caveat(views):
     account, texts = views(ended())
     assert not account.caveats and not [view for view, text in texts.items() if "Caution" in text]
@@ -221,6 +229,10 @@ def views_of(proof):
 PROOFS = {
     "excused_difference": (behaved(witnesses=(replace(WITNESS, excuse=HOSTILE),)), "a difference is excused"),
     "lines_not_compared": (behaved(not_reached={HOSTILE: (3, 4)}), "no compared call reached 2 changed lines"),
+    "not_carried_over": (
+        {"benchmarks": (replace(ROW, held_out="does_not", held_out_reason=HOSTILE),)},
+        "the gain is not shown on held-out inputs",
+    ),
     "accepted_in_vain": (behaved(accepted=(HOSTILE,)), "an accepted name matched no difference"),
     "weak_trust": ({"trust": "weak"}, "weaker trust"),
     "no_sandbox": ({"sandbox": "none"}, "there was no sandbox"),
@@ -265,6 +277,26 @@ def test_every_view_of_a_proof_says_what_was_checked():
 def test_the_account_says_how_much_behaviour_was_compared(how, said):
     text = as_text(replace(PROOF, **behaved(**how)))
     assert f"\nBehaviour: {said}.\n" in text and "Caution" not in text
+
+
+@pytest.mark.parametrize(
+    ("held_out", "said"),
+    [
+        (["carries_over"], "proved faster."),
+        (["nothing_held_out"], "proved faster, but nothing is held out, so a stored answer would win."),
+        (
+            ["cannot_tell"],
+            "faster on the benchmark's own inputs; cannot tell whether that carries over to held-out ones.",
+        ),
+        (
+            ["cannot_tell", "does_not"],
+            "faster only on the benchmark's own inputs; the gain does not carry over to held-out ones (in b1).",
+        ),
+    ],
+)
+def test_the_first_line_of_a_proof_says_whether_the_gain_carries_over(held_out, said):
+    rows = tuple(replace(ROW, name=f"b{n}", held_out=each) for n, each in enumerate(held_out))
+    assert as_text(replace(PROOF, benchmarks=rows)).startswith(f"mine against main: {said}\n")
 
 
 def test_a_task_with_its_own_judge_says_nothing_of_behaviour():

@@ -60,6 +60,19 @@ def test_a_gate_passes_or_fails_only_on_a_proof_and_is_otherwise_undecided():
     assert {gate(ratio, 5, max_slowdown=0.1) for ratio in (1, 1.2)} == {gate(0.8, 5, min_gain=0.1)} == {"undecided"}
 
 
+@pytest.mark.parametrize(
+    ("held_out", "answer"),
+    [("carries_over", "passed"), ("nothing_held_out", "passed"), ("cannot_tell", "undecided"), ("does_not", "failed")],
+)
+def test_a_gate_counts_a_gain_only_if_it_carries_over_and_a_limit_on_slowdowns_does_not_ask(held_out, answer):
+    row = Benchmark(
+        name="b", outcome="faster", base=2, head=1, gain=None, pairs=1, peak_memory=(1, 1), held_out=held_out
+    )
+    questions = Question(min_gain=0.1), Question(max_slowdown=0.1)
+    gates = [decide(each, Measurement([Measured(row, tried(0.5, 1, each))], []), Account()) for each in questions]
+    assert [gate.answer for gate in gates] == [answer, "passed"]
+
+
 def test_where_nothing_had_to_be_timed_a_limit_is_kept_and_a_gain_is_not_made():
     same = Measurement([], [], "the same files")
     assert decide(Question(max_slowdown=0.1), same, Account()).answer == "passed"
