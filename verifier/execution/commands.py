@@ -61,9 +61,27 @@ async def run_confined(
     alone: bool = False,
 ) -> Exit:
     """Run one of the commands under [run]. If it is given a case, it is the measured one."""
-    run, environment = context.prepared.spec.run, context.prepared.for_candidates
-    if case is None:
+    measured = case is not None
+    if not measured:
         ACTIVITY.debug("running the %s", key)
+    launch = confined_launch(context, key, command, work, folder, case, alone)
+    end = await run_launch(context, context.prepared.launchers, launch)
+    context.seconds[key].append(end.wall_time)
+    if measured and launch.alone and end.was_paused:
+        raise MachinePaused("the machine stood still during a timed run, as in a suspend")
+    if launch.alone and context.measure.is_a_time:
+        context.load.add(end)
+    if problem := describe_failure(launch, end):
+        fault = FailedAfterAPause if end.was_paused else Invalid
+        raise fault(failure or end.limit or "crash", f"[run] {key} {problem}{_output(launch)}")
+    return end
+
+
+def confined_launch(
+    context: JobContext, key: str, command: str, work: Path, folder: Path, case: CaseFiles | None, alone: bool = False
+) -> Launch:
+    """Return how such a command is started. Its home and what it prints go into `folder`."""
+    run, environment = context.prepared.spec.run, context.prepared.for_candidates
     home = folder / f"{key}-home"
     home.mkdir()
     variables, measured = environment.variables(work, home), case is not None
@@ -91,17 +109,7 @@ async def run_confined(
         random_layout=bool(case and case.benchmark),
         throttled=measured and context.throttles,
     )
-    launch = environment.confine(launch, writable, readable)
-    end = await _launch(context, context.prepared.launchers, launch)
-    context.seconds[key].append(end.wall_time)
-    if measured and launch.alone and end.was_paused:
-        raise MachinePaused("the machine stood still during a timed run, as in a suspend")
-    if launch.alone and context.measure.is_a_time:
-        context.load.add(end)
-    if problem := describe_failure(launch, end):
-        fault = FailedAfterAPause if end.was_paused else Invalid
-        raise fault(failure or end.limit or "crash", f"[run] {key} {problem}{_output(launch)}")
-    return end
+    return environment.confine(launch, writable, readable)
 
 
 async def run_generator(context: JobContext, command: str, case: Case, inputs: Path) -> None:
@@ -121,7 +129,7 @@ async def run_generator(context: JobContext, command: str, case: Case, inputs: P
         out, err = str(folder / "out"), str(folder / "err")
         launch = Launch(command, str(work), env, out, err, prepared.spec.judge.timeout, run.build_memory)
         launch = environment.confine(launch, [work, home, inputs, *map(Path, run.devices)])
-        end = await _launch(context, prepared.launchers, launch)
+        end = await run_launch(context, prepared.launchers, launch)
         context.seconds["cases"].append(end.wall_time)
         if problem := describe_failure(launch, end):
             raise Unjudged(f"{name} {problem}{_output(launch)}")
@@ -145,14 +153,14 @@ async def run_trusted(
         out, err = str(home / ".out"), str(home / ".err")
         timeout = prepared.spec.judge.timeout
         launch = Launch(command, str(prepared.judge_folder), env, out, err, timeout, alone=alone, script=script)
-        end = await _launch(context, prepared.judge_launchers if script else prepared.launchers, launch)
+        end = await run_launch(context, prepared.judge_launchers if script else prepared.launchers, launch)
         context.seconds[name.split()[-1]].append(end.wall_time)
         if problem := describe_failure(launch, end):
             raise Unjudged(f"{name} {problem}{_output(launch)}")
         return tail(launch.stdout, 2**20), _output(launch)
 
 
-async def _launch(context: JobContext, launchers: LauncherPool, launch: Launch) -> Exit:
+async def run_launch(context: JobContext, launchers: LauncherPool, launch: Launch) -> Exit:
     end = await launchers.run(launch)
     # A command may not notice that its writes failed, so look at the disk before anything is cleared away.
     if disk_space.is_full():
