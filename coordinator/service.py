@@ -93,7 +93,8 @@ class Coordinator:
 
     async def _point_at_jobs(self) -> None:
         async def point(job: ev.JobOrdered) -> None:
-            queue: QueueName = "evaluations" if job.kind in ("evaluation", "profile", "coverage") else "verdicts"
+            can_wait = job.kind in ("evaluation", "profile", "coverage", "behaviour")
+            queue: QueueName = "evaluations" if can_wait else "verdicts"
             await enqueue(self._connection, queue, Pointer(self.log.run, job.id), self._series)
 
         jobs = self.log.state.jobs

@@ -13,9 +13,11 @@ Failure = Literal[
     "snapshot", "build", "check", "crash", "timeout", "memory", "processes", "output", "rejected", "limit",
     "behaviour",
 ]  # fmt: skip
-JobKind = Literal["baseline", "evaluation", "screening", "verdict", "delivery", "sealed", "profile", "coverage"]
-AnalysisKind = Literal["profile", "coverage"]
-"""Jobs that inform agents and people, and have no say in any verdict."""
+JobKind = Literal[
+    "baseline", "evaluation", "screening", "verdict", "delivery", "sealed", "profile", "coverage", "behaviour"
+]
+AnalysisKind = Literal["profile", "coverage", "behaviour"]
+"""Jobs that agents may ask for, and that never promote."""
 ChangeOutcome = Literal[
     "promoted", "not_better", "invalid", "error", "conflict", "redundant", "removed", "revoked", "unjudged"
 ]
@@ -25,7 +27,7 @@ StopReason = Literal["time", "evaluations", "target", "budget", "exhausted", "us
 Priority = Literal["P0", "P1", "P2", "P3"]
 Trust = Literal["full", "weak"]
 """Trust is weak if the score rests on what the candidate's own process reports. It says nothing else."""
-AgentRole = Literal["member", "guest", "lead", "polisher", "reviewer", "stand_in"]
+AgentRole = Literal["member", "guest", "lead", "polisher", "reviewer", "breaker", "stand_in"]
 """A stand-in runs on no host. It is the author of what comes from outside the swarm: a whole snapshot, or a bill."""
 Knobs = dict[str, int | float | str]
 
@@ -239,6 +241,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     """Before the seal, a verifier gets this many seconds to trim the champion for delivery."""
     worth: float = 0.0
     """A change that gains less than this share is left out of the delivery."""
+    breaker_share: float = 0.0
+    """This share of the budget is kept for a model that tries to break the champion. With 0, none tries."""
 
     @property
     def agents(self) -> AgentTraits:
@@ -335,6 +339,10 @@ class Checks(Struct, frozen=True, kw_only=True):
     has_tests: bool = False
     """A task with a judge of its own may have tests, and name none."""
     not_checked: tuple[str, ...] = ()
+    accepted: tuple[str, ...] = ()
+    """The differences that the user has accepted, by name."""
+    altered: str = ""
+    """What is altered to make held-out cases for a task that has none of its own. Empty if nothing can be."""
 
 
 class Witness(Struct, frozen=True, kw_only=True):
@@ -697,6 +705,8 @@ class AnalysisRequested(Event, frozen=True, kw_only=True, tag="analysis_requeste
     snapshot: str
     against: str | None = None
     """For coverage, the lines that differ from this snapshot count as changed."""
+    program: str = ""
+    """For behaviour, Python that calls the project. It is kept for later candidates too."""
 
 
 class Submitted(Event, frozen=True, kw_only=True, tag="submitted"):
@@ -860,6 +870,12 @@ class Covered(Result, frozen=True, kw_only=True, tag="covered"):
     """The hidden and sealed cases ran too, and not only the dev cases and `check`."""
 
 
+class Compared(Result, frozen=True, kw_only=True, tag="compared"):
+    """How a snapshot behaves beside the baseline, unless `reason` says why that is not known."""
+
+    behaviour: Behaviour | None = None
+
+
 class AgainstChampion(Result, frozen=True, kw_only=True):
     """A snapshot has been compared with the champion, or with a snapshot that is expected to become it."""
 
@@ -923,6 +939,8 @@ class Delivered(Result, frozen=True, kw_only=True, tag="delivered"):
     formatted: bool = False
     lint: Literal["", "passes", "fails"] = ""
     """Empty unless the task has a linter, and the baseline passes it."""
+    behaviour: Behaviour | None = None
+    """With the failure `behaviour`, the witness that the champion shows. It is then revoked, and not delivered."""
 
     @property
     def trimmed(self) -> str:
@@ -941,6 +959,8 @@ class Sealed(Result, frozen=True, kw_only=True, tag="sealed"):
     """Describes the machine, for people."""
     busy: str = ""
     """A warning, if other programs kept the machine busy during the timed runs."""
+    behaviour: Behaviour | None = None
+    """As in `Delivered`. No sealed case has then been opened."""
 
 
 # From `waggle confirm`, after the run's end.
@@ -999,7 +1019,7 @@ OF_AGENTS = (
 )  # fmt: skip
 OF_VERIFIERS = (
     JobStarted, Declined, Progressed, ChildRequested, Baselined, Evaluated, Screened, Verified, Delivered, Sealed,
-    Profiled, Covered,
+    Profiled, Covered, Compared,
 )  # fmt: skip
 KNOWN = (
     Opened | Resumed | Waiting | Started | AgentOrdered | Placed | JobOrdered | Promoted | Relayed | Moved | Granted
@@ -1007,7 +1027,7 @@ KNOWN = (
     | AgentStarted | AgentLeft | AgentStopped | Posted | EvaluationRequested | Submitted | GrantRequested | GrantSettled
     | JobStarted | Baselined | Evaluated | Verified | Sealed | ChildRequested | ChildEnded
     | BatchOpened | BatchMerged | BatchClosed | Settled | Revoked | Saved | Progressed | Screened | Remeasured
-    | GuestLost | Dealt | AnalysisRequested | Profiled | Covered | Delivered | Declined
+    | GuestLost | Dealt | AnalysisRequested | Profiled | Covered | Delivered | Declined | Compared
 )  # fmt: skip
 
 

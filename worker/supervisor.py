@@ -67,7 +67,7 @@ class AgentSupervisor:
 
     async def _follow_placements(self, agents: TaskGroup) -> None:
         def watched_values(state: RunState) -> object:
-            return state.placements, state.stopping, state.term
+            return state.placements, state.stopping, state.term, state.queue_is_closed
 
         while not self._log.state.finished:
             known = watched_values(self._log.state)
@@ -86,7 +86,8 @@ class AgentSupervisor:
     def _is_wanted(self, name: str, placement: int) -> bool:
         agent = self._log.state.agents[name]
         is_placed_here = (agent.host, agent.placement) == (self._host, placement)
-        return is_placed_here and not agent.stopped and not self._log.state.stopping
+        is_over = self._log.state.queue_is_closed if agent.role == "breaker" else self._log.state.stopping
+        return is_placed_here and not agent.stopped and not is_over
 
     async def _run_agent(self, name: str, placement: int) -> None:
         signal, stopped = self._stop_signals[name, placement], None

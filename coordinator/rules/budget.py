@@ -15,8 +15,9 @@ def grant(state: RunState) -> Iterator[ev.Granted]:
         return
     committed, busy = ledger.committed_usd, bool(ledger.open)
     for request in ledger.waiting.values():
-        # Child runs also measure the baseline before the start, and the champion after the stop.
-        if request.author != CHILD_RUNS and (state.stopping or not state.started):
+        # Child runs also measure the baseline before the start, and the champion after the stop, which is also
+        # when the breaker works.
+        if request.author not in (CHILD_RUNS, state.breakers_name) and (state.stopping or not state.started):
             continue
         if budget is None or (request.usd is not None and committed + request.usd <= budget):
             committed, busy = committed + (request.usd or 0.0), True

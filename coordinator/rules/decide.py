@@ -7,6 +7,7 @@ not depend on each other, so they may reach the log in any order.
 from collections.abc import Iterator
 
 from coordinator.rules.analyses import awaits_analyses, order_analyses
+from coordinator.rules.behaviour import order_comparisons
 from coordinator.rules.budget import grant
 from coordinator.rules.evaluations import order_evaluations
 from coordinator.rules.hot_spots import deal_hot_spots
@@ -16,7 +17,7 @@ from coordinator.rules.placement import Presence, note_absence, note_lost_guests
 from coordinator.rules.relay import relay
 from coordinator.rules.shift_effort import shift_effort
 from coordinator.rules.stalled_groups import move_stalled_groups
-from coordinator.rules.stopping import reason_to_stop, wind_down
+from coordinator.rules.stopping import is_draining, reason_to_stop, wind_down
 from evidence_board import events as ev
 from evidence_board.state.run_state import POLISHER, RunState
 
@@ -80,6 +81,7 @@ def _while_running(state: RunState, now: float, presence: Presence) -> Iterator[
     yield from advance_queue(state, now, presence.machines)
     yield from order_evaluations(state, presence.machines)
     yield from order_analyses(state)
+    yield from order_comparisons(state)
     yield from deal_hot_spots(state)
     yield from grant(state)
     if state.plan.board:
@@ -95,7 +97,9 @@ def _while_stopping(state: RunState, now: float, presence: Presence) -> Iterator
     if steps := list(wind_down(state, now, presence)):
         yield from steps
     elif not state.queue_is_closed:
-        yield from advance_queue(state, now, presence.machines)
+        yield from order_comparisons(state)
+        if is_draining(state, now):
+            yield from advance_queue(state, now, presence.machines)
 
 
 def _order_members(state: RunState) -> Iterator[ev.AgentOrdered]:

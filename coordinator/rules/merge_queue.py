@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from coordinator.rules.batching import needs_only_a_glance, open_screenings, open_verdict
+from coordinator.rules.behaviour import may_be_revoked_too
 from evidence_board import events as ev
 from evidence_board.state.board import describe_verdict
 from evidence_board.state.merge_queue import Batch
@@ -34,7 +35,7 @@ def change_champion(state: RunState) -> ev.Revoked | ev.Promoted | None:
 
 def advance_queue(state: RunState, now: float, machines: int) -> list[ev.CoordinatorEvent]:
     """Return the events of the first step that has any, since each step works from what the one before it has left."""
-    if not (state.queue.waiting or state.queue.batches):
+    if not (state.queue.waiting or state.queue.batches) or may_be_revoked_too(state):
         return []
     steps: tuple[Iterator[ev.CoordinatorEvent], ...] = (
         _refuse_known_failures(state),
@@ -49,7 +50,7 @@ def advance_queue(state: RunState, now: float, machines: int) -> list[ev.Coordin
 
 def _refuse_known_failures(state: RunState) -> Iterator[ev.Settled]:
     for change in state.queue.waiting.values():
-        if not change.removes and (failure := state.failure_of(change.snapshot)):
+        if not change.removes and (failure := state.failure_of_change(change.snapshot)):
             name = f"settled:{change.id}:{change.settled_at}"
             yield ev.Settled(id=name, change=change.id, outcome="invalid", reason=failure)
 
@@ -132,7 +133,9 @@ def _snapshots_of(state: RunState, batch: Batch) -> list[str]:
 
 
 def _failure_of(state: RunState, batch: Batch) -> str | None:
-    return next(filter(None, map(state.failure_of, _snapshots_of(state, batch))), None)
+    if not (snapshots := _snapshots_of(state, batch)):
+        return None
+    return state.failure_of(snapshots[0]) or next(filter(None, map(state.failure_of_change, snapshots[1:])), None)
 
 
 def _is_being_evaluated(state: RunState, batch: Batch) -> bool:

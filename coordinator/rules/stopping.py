@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from functools import partial
 
 from coordinator.rules.analyses import awaits_analyses
+from coordinator.rules.behaviour import awaits_behaviour, order_breaker
 from coordinator.rules.budget import no_money_for_a_child, out_of_money
 from coordinator.rules.placement import Presence
 from evidence_board import events as ev
-from evidence_board.state.deadlines import latest_end, queue_closes, trimming_ends
+from evidence_board.state.deadlines import champion_is_final, latest_end, queue_closes, trimming_ends
 from evidence_board.state.run_state import RunState
 
 LAST_SUBMISSIONS = 60.0
@@ -71,6 +72,16 @@ def reason_to_stop(state: RunState, now: float, presence: Presence) -> ev.Stoppi
     return stop(state, "budget") if out_of_money(state) else None
 
 
+def is_draining(state: RunState, now: float) -> bool:
+    """Return whether the queue goes on after the stop: in its grace, or to win back what a witness has revoked."""
+    assert state.stopping
+    if state.user_stop or not state.queue.waiting:
+        return False
+    if any(change.rejoins for change in state.queue.waiting.values()) and now < champion_is_final(state):
+        return True
+    return state.stopping.reason == "time" and now < queue_closes(state)
+
+
 def wind_down(state: RunState, now: float, presence: Presence) -> Iterator[ev.CoordinatorEvent]:
     """Order the delivery and the seal once the merge queue has drained or closed, and then finish the run."""
     assert state.stopping
@@ -80,9 +91,10 @@ def wind_down(state: RunState, now: float, presence: Presence) -> Iterator[ev.Co
     if presence.heard_everyone and state.verifiers.has_nobody(presence.verifiers):
         seals = False
     if seals and not state.sealing:
-        drains = state.stopping.reason == "time" and state.queue.waiting and not state.user_stop
-        if state.delivering or not (drains and now < queue_closes(state)):
+        if state.delivering or not (is_draining(state, now) or awaits_behaviour(state, now, presence)):
             yield from _deliver_and_seal(state, now)
+        elif not is_draining(state, now):
+            yield from order_breaker(state, now, presence)
     elif state.sealed or not seals:
         is_hurried = state.user_stop or now >= (latest_end(state) or math.inf)
         analysing = not is_hurried and awaits_analyses(state, now, state.sealed)
@@ -95,8 +107,9 @@ def wind_down(state: RunState, now: float, presence: Presence) -> Iterator[ev.Co
 def _deliver_and_seal(state: RunState, now: float) -> Iterator[ev.JobOrdered]:
     job = partial(ev.JobOrdered, snapshot=state.champion.snapshot, against=state.task.baseline)
     trims = state.plan.trims and state.promotions and not state.user_stop
-    if trims and not state.delivering:
-        yield job(id=f"job:delivery:{state.reopenings}", kind="delivery", trial=state.trials + 1)
+    attempt = f"{state.reopenings}:{len(state.revocations)}"
+    if trims and not state.delivering and now < trimming_ends(state):
+        yield job(id=f"job:delivery:{attempt}", kind="delivery", trial=state.trials + 1)
     elif not trims or state.delivered or now >= trimming_ends(state):
         trimmed = state.delivered.trimmed if state.delivered else ""
-        yield job(id=f"job:sealed:{state.reopenings}", kind="sealed", trial=state.seals, delivery=trimmed)
+        yield job(id=f"job:sealed:{attempt}", kind="sealed", trial=state.seals, delivery=trimmed)

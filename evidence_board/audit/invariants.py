@@ -27,6 +27,11 @@ class Invariants:
         """The results of these jobs come too late to count, or to be shown to an agent."""
         self._sealing = False
         """The champion is final, because its delivery or its seal has been ordered."""
+        self._closing = ""
+        """The latest such job."""
+        self._refused: set[str] = set()
+        """The snapshots that have shown a witness."""
+        self._sealed_in_vain = ""
         self._trimmed = ""
         self._asked: dict[str, float] = {}
         self._open: dict[str, float] = {}
@@ -57,6 +62,8 @@ class Invariants:
                 self._stopped = True
             case ev.Finished():
                 self._stopped = self._finished = True
+                if self._champions[-1] == self._sealed_in_vain:
+                    return "hands over a champion that is known to behave differently"
             case ev.Resumed():
                 if self._stopped:
                     self._void.update(self._jobs)
@@ -78,7 +85,8 @@ class Invariants:
             case ev.JobOrdered():
                 self._jobs[event.id] = event
                 if event.kind in ("delivery", "sealed"):
-                    self._sealing = True
+                    self._sealing, self._closing = True, event.id
+                    self._void |= self._jobs.keys() - {event.id}
                     if event.snapshot != self._champions[-1]:
                         return "seals a snapshot that is not the champion"
                 if event.delivery not in ("", self._trimmed):
@@ -97,6 +105,7 @@ class Invariants:
             return "answers no open job on that snapshot"
         if result.failure:
             self._failed_at.setdefault(result.snapshot, result.seq)
+        self._note_witnesses(job, result)
         if isinstance(result, ev.Delivered):
             return self._delivery(job, result)
         if isinstance(result, ev.AgainstChampion) and result.champion_failure:
@@ -115,6 +124,16 @@ class Invariants:
         ):
             return "says `better` of a score that is not"
         return None
+
+    def _note_witnesses(self, job: ev.JobOrdered, result: ev.Result) -> None:
+        """A champion that shows a witness is not final after all, and must be revoked."""
+        if result.failure == "behaviour":
+            self._refused.add(result.snapshot)
+        if isinstance(result, ev.AgainstChampion) and result.champion_failure == "behaviour":
+            self._refused.add(result.against)
+        is_refused = result.failure == "behaviour" or (job.kind == "sealed" and job.snapshot in self._refused)
+        if is_refused and job.id == self._closing and job.id not in self._void:
+            self._sealing, self._trimmed, self._sealed_in_vain = False, "", job.snapshot
 
     def _delivery(self, job: ev.JobOrdered, result: ev.Delivered) -> str | None:
         assert self._opened

@@ -10,6 +10,8 @@ def order(state: RunState, event: ev.AgentOrdered) -> None:
     add(state, event.agent, event.group, event.role)
     if event.role == "member":
         state.members_ordered += 1
+    elif event.role == "breaker":
+        state.breaker_ordered = state.last_time
 
 
 def add(state: RunState, name: str, group: int, role: ev.AgentRole) -> None:

@@ -126,6 +126,7 @@ _STEPS: _Steps = {
     ev.Sealed: jobs.take_seal,
     ev.Profiled: jobs.take_analysis,
     ev.Covered: jobs.take_analysis,
+    ev.Compared: jobs.take_comparison,
     ev.Dealt: analyses.deal,
     ev.Screened: jobs.take_screening,
     ev.Progressed: jobs.note_progress,

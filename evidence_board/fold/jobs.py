@@ -3,7 +3,7 @@
 from bisect import bisect_left
 
 from evidence_board import events as ev
-from evidence_board.fold import boards, merge_queue
+from evidence_board.fold import boards, merge_queue, witnesses
 from evidence_board.fold.warm_start import apply_warm_start
 from evidence_board.state.analyses import analysis_of
 from evidence_board.state.board import describe_evaluation, describe_verdict
@@ -113,11 +113,17 @@ def _close_comparison(state: RunState, result: ev.Screened | ev.Verified) -> ev.
     """
     if result.outcome == "invalid":
         state.failures[result.snapshot] = describe_verdict(result)
-    if result.champion_failure:
+    if result.champion_failure == "behaviour":
+        state.failures[result.against] = f"invalid (behaviour): {result.reason}"
+        state.witnesses.refused.add(result.against)
+    elif result.champion_failure:
         state.failures[result.against] = f"invalid ({result.champion_failure}) when it was run again"
+    witnesses.take_behaviour(state, result)
     job = state.jobs.get(result.job)
-    if not _close_job(state, result):
+    if not (job and _close_job(state, result)):
         return None
+    if result.behaviour:
+        witnesses.note_comparison(state, job)
     if result.outcome == "error":
         state.last_error = result
     if result.dev_score is not None:
@@ -135,13 +141,47 @@ def take_analysis(state: RunState, result: ev.Profiled | ev.Covered) -> None:
             state.analyses.coverage[result.snapshot, result.against] = result
 
 
+def take_comparison(state: RunState, result: ev.Compared) -> None:
+    _take_refusal(state, result)
+    job = state.jobs.get(result.job)
+    if job and _close_job(state, result):
+        witnesses.note_comparison(state, job)
+        if result.reason and not result.failure:
+            state.witnesses.errors[result.snapshot] = result.reason
+
+
+def _take_refusal(state: RunState, result: ev.Compared | ev.Delivered | ev.Sealed) -> None:
+    if result.failure == "behaviour":
+        state.failures[result.snapshot] = f"invalid (behaviour): {result.reason}"
+    witnesses.take_behaviour(state, result)
+
+
+def _call_off_the_end(state: RunState, result: ev.Delivered | ev.Sealed) -> None:
+    """The champion shows a witness. Open the queue again, so that it is revoked."""
+    if isinstance(result, ev.Sealed) and result.failure == "behaviour":
+        state.seals -= 1  # Its cases were not opened.
+    state.delivering = state.delivered = state.sealing = None
+    merge_queue.reopen(state)
+    _take_refusal(state, result)
+
+
 def take_delivery(state: RunState, result: ev.Delivered) -> None:
-    if _close_job(state, result):
+    is_awaited = _close_job(state, result)
+    if result.failure == "behaviour":
+        (_call_off_the_end if is_awaited else _take_refusal)(state, result)
+        return
+    if is_awaited:
         state.delivered = result
+        if result.verdict:
+            witnesses.take_behaviour(state, result.verdict)
     if result.failure:
         state.failures[result.snapshot] = f"invalid ({result.failure}) when it was run again"
 
 
 def take_seal(state: RunState, result: ev.Sealed) -> None:
-    if _close_job(state, result):
+    if not _close_job(state, result):
+        return
+    if result.failure == "behaviour" or result.snapshot in state.witnesses.refused:
+        _call_off_the_end(state, result)
+    else:
         state.sealed = result

@@ -27,7 +27,7 @@ def resume(state: RunState, event: ev.Resumed) -> None:
     had_stopped = state.stopping is not None or state.finished
     for name, agent in state.agents.items():
         if had_stopped or agent.stopped:
-            if agent.needs_a_host:
+            if agent.needs_a_host and agent.role != "breaker":
                 agents.take_off_host(state, name)
             else:
                 agents.mark_stopped(state, name)
@@ -40,6 +40,7 @@ def resume(state: RunState, event: ev.Resumed) -> None:
         state.drop_jobs(lambda job: True)
         merge_queue.reopen(state)
         state.evaluation_requests.clear()
+        state.witnesses.requested_at.clear()
         state.evaluations_ordered = state.evaluated
 
 
@@ -52,7 +53,8 @@ def stop(state: RunState, event: ev.Stopping) -> None:
         state.user_stop = event
     if state.stopping is None:
         state.stopping = event
-        state.drop_jobs(lambda job: job.kind in ("baseline", "evaluation", "profile", "coverage"))
+        state.drop_jobs(lambda job: job.kind in ("baseline", "evaluation", "profile", "coverage", "behaviour"))
+        state.witnesses.requested_at.clear()
         state.analyses.requested.clear()
 
 

@@ -131,6 +131,7 @@ def take_screening(state: RunState, job: ev.JobOrdered, result: ev.Screened) -> 
     if change.removes and result.against != state.champion.snapshot:
         return  # The champion has become faster meanwhile, so another look will show more.
     change.screening, change.gain, change.glanced = result, result.gain, job.glance
+    change.tried_as, change.tried_against = result.snapshot, result.against
     if result.outcome != "promising" and result.outcome != "doubtful":
         _settle(state, change, result.outcome, describe_verdict(result))
 
@@ -142,7 +143,8 @@ def take_verdict(state: RunState, job: ev.JobOrdered, result: ev.Verified) -> No
     if batch := queue.batches.get(job.batch):
         batch.verdict = result
         if len(batch.changes) == 1:
-            queue.changes[batch.changes[0]].gain = result.gain
+            change = queue.changes[batch.changes[0]]
+            change.gain, change.tried_as, change.tried_against = result.gain, result.snapshot, result.against
 
 
 def take_settlement(state: RunState, event: ev.Settled) -> None:
@@ -181,6 +183,16 @@ def promote(state: RunState, event: ev.Promoted) -> None:
     boards.credit_promotion(state, changes)
     if changes[0].removes and not queue.changes[changes[0].removes].removes:
         _look_again_at_passengers(state)
+    if places := [change.rejoins for change in changes if change.rejoins]:
+        _try_the_later_again(state, min(places))
+
+
+def _try_the_later_again(state: RunState, place: int) -> None:
+    """A revoked change is back. Those that had followed it may have failed only for lack of it."""
+    for change in state.queue.changes.values():
+        if change.rejoins > place and change.outcome in ("conflict", "invalid"):
+            change.outcome = change.screening = None
+            _enqueue(state, change).half = ""
 
 
 def _look_again_at_passengers(state: RunState) -> None:
@@ -219,27 +231,35 @@ def _take_out(state: RunState, change: Change, outcome: ev.ChangeOutcome, reason
 def revoke(state: RunState, event: ev.Revoked) -> None:
     """Restore the champion's predecessor.
 
-    The changes of a revoked batch are queued again in two halves, since most of them are probably sound.
+    The changes of a revoked batch are queued again in two halves, since most of them are probably sound. A witness
+    may be about an earlier champion's change, so after one even a lone change is queued again.
     """
     if event.snapshot != state.champion.snapshot or not state.former_champions:
         return
     changes = [state.queue.changes[name] for name in state.champion.changes]
+    rejoins = state.promotions if event.snapshot in state.witnesses.refused else 0
     state.champion = state.former_champions.pop()
     state.revocations.append(event)
     boards.show_revocation(state, event)
     again = "; this change is tried again without the others" if len(changes) > 1 else ""
+    if rejoins:
+        state.witnesses.found_at = event.seq
+        again = "\nThis change is tried again, to see whether it is the cause"
     for change in changes:
         _take_out(state, change, "revoked", f"revoked with champion {event.snapshot[:SHORT_ID]}: {event.reason}{again}")
         if again and not change.removes:
             change.outcome = change.screening = None
-            _enqueue(state, change)
+            _enqueue(state, change).rejoins = rejoins
     _split(changes, event.id)
+    if rejoins and len(changes) == 1:
+        changes[0].half = ""
 
 
 def close(state: RunState) -> None:
     """Close the queue, and mark what still waits as unjudged. Nothing is judged once the champion is final."""
     state.queue.batches.clear()
-    state.drop_jobs(lambda job: job.kind in ("screening", "verdict"))
+    state.drop_jobs(lambda job: job.kind in ("screening", "verdict", "behaviour"))
+    state.witnesses.requested_at.clear()
     for change in state.queue.waiting.values():
         if not change.outcome:
             _leave_unjudged(state, change)

@@ -51,9 +51,9 @@ def without_quotes(event: AnEvent, place: str = IN_THE_LOG) -> tuple[AnEvent, li
 
 def _has_met_held_out_cases(event: ev.Result | ev.Remeasured) -> bool:
     match event:
-        case ev.Evaluated() | ev.Profiled() | ev.Covered(every_case=False):
+        case ev.Evaluated() | ev.Profiled() | ev.Covered(every_case=False) | ev.Result(failure="behaviour"):
             return False
-        case ev.AgainstChampion() | ev.Baselined():
+        case ev.AgainstChampion() | ev.Baselined() | ev.Compared():
             return not is_safe_to_quote(event)
     return True
 

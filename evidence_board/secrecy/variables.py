@@ -18,7 +18,7 @@ SHORTEST = 8
 """A shorter value, such as `1` or `release`, occurs in text by chance, so masking it would garble that text."""
 _PROSE = (
     "reason", "warnings", "feedback", "text", "summary", "detail", "error", "thinking", "arguments", "notes",
-    "changed_output", "old", "new", "excuse", "why_none", "held_out_reason",
+    "changed_output", "old", "new", "replay", "excuse", "why_none", "program", "held_out_reason",
 )  # fmt: skip
 """The fields that hold what a command printed, or a model wrote. The others hold names, hashes and numbers."""
 

@@ -19,7 +19,9 @@ from evidence_board.events import (
 )
 
 Grade = Literal["claimed", "measured", "verified"]
-Kind = Literal["finding", "dead_end", "note", "evaluation", "verdict", "promotion", "move", "hint", "direction"]
+Kind = Literal[
+    "finding", "dead_end", "note", "evaluation", "verdict", "promotion", "move", "hint", "direction", "witness"
+]
 
 SHORT_ID = 12
 LONGEST_HINT = 1000
@@ -78,9 +80,13 @@ def describe_verdict(verdict: Verified | Screened) -> str:
 
 
 def is_safe_to_quote(failed: Result) -> bool:
-    """Return whether an agent may read why it failed. Builds and checks see no case, and agents know the dev cases."""
-    is_on_dev = isinstance(failed, AgainstChampion) and failed.failed_on_dev
-    return is_on_dev or failed.failure in ("snapshot", "build", "check")
+    """Return whether an agent may read why it failed.
+
+    Builds and checks see no case, agents know the dev cases, and no witness is made from any other.
+    """
+    if isinstance(failed, AgainstChampion) and (failed.failed_on_dev or failed.champion_failure == "behaviour"):
+        return True
+    return failed.failure in ("snapshot", "build", "check", "behaviour")
 
 
 def show_gain(gain: Gain | None) -> str:
@@ -107,7 +113,7 @@ def show_knobs(knobs: Knobs) -> str:
 
 def show(entry: Entry, width: int = _LINE) -> str:
     """Show an entry on one line, whatever its text holds, so that no agent can forge an entry of a higher grade."""
-    if entry.kind in _INSTRUCTIONS:
+    if entry.kind in (*_INSTRUCTIONS, "witness"):
         width += LONGEST_HINT
     origin = f", relayed from group {entry.group}" if entry.relayed else ""
     parts = [f"snapshot {entry.snapshot[:SHORT_ID]}" if entry.snapshot else "", entry.text]
@@ -132,7 +138,7 @@ def digest(entries: Sequence[Entry], size: int = _DIGEST, numbered: bool = False
     def weight(entry: Entry) -> int:
         if entry.kind in _INSTRUCTIONS:
             return 3
-        if entry.kind in ("promotion", "move") or entry.why or entry.shared:
+        if entry.kind in ("promotion", "move", "witness") or entry.why or entry.shared:
             return 2
         if entry.relayed or entry.kind not in ("evaluation", "verdict"):
             return 1

@@ -9,6 +9,8 @@ OVERRUN = 1.25
 _LEAST_GRACE, _LEAST_FOR_TUNERS = 300.0, 60.0
 """A verdict on a real library takes minutes. A tuner's submission was free, so it matters less if it goes unjudged."""
 _LEAST_FOR_PAIRS = _TO_TAKE_A_JOB = 30.0
+_TO_BREAK = 180.0
+"""The breaker's model gets this many seconds, in which one that reasons can write a page."""
 
 
 def grace(plan: ev.Plan) -> float:
@@ -57,9 +59,24 @@ def queue_closes(state: RunState) -> float:
     return state.stopping.time + (grace(state.plan) if drains else 0)
 
 
+def breaking_ends(state: RunState) -> float:
+    """Return the moment after which the run no longer waits for the breaker's model."""
+    return state.breaker_ordered + _TO_BREAK
+
+
+def champion_is_final(state: RunState) -> float:
+    """Return the moment by which the champion has met the witnesses, and what one has revoked has been tried again."""
+    if not (state.plan.breaker_share or state.witnesses.found_at or state.witnesses.written_at):
+        return queue_closes(state)
+    if state.user_stop:
+        return queue_closes(state) + _TO_TAKE_A_JOB
+    return queue_closes(state) + (_TO_BREAK if state.plan.breaker_share else 0) + max(grace(state.plan), _TO_TAKE_A_JOB)
+
+
 def trimming_ends(state: RunState) -> float:
     """Return the moment after which the run no longer waits for its delivery."""
-    return (state.delivering.time if state.delivering else queue_closes(state)) + state.plan.trim_time + _TO_TAKE_A_JOB
+    begins = state.delivering.time if state.delivering else champion_is_final(state)
+    return begins + state.plan.trim_time + _TO_TAKE_A_JOB
 
 
 def latest_end(state: RunState) -> float | None:
@@ -70,4 +87,4 @@ def latest_end(state: RunState) -> float | None:
         return state.sealing.time + seal * (2 if state.sealing.delivery else 1)
     if state.plan.trim_time and not state.user_stop:
         return trimming_ends(state) + 2 * seal
-    return queue_closes(state) + seal
+    return champion_is_final(state) + seal

@@ -41,6 +41,8 @@ class Change:
     """How often the change's verdict was cancelled to make way for a more promising one."""
     clashes_with: str = ""
     """The change cannot be merged into this snapshot, which may soon be the champion."""
+    rejoins: int = 0
+    """If a witness has revoked the champion that this change had made, the number of that promotion."""
 
     outcome: ev.ChangeOutcome | None = None
     reason: str = ""
@@ -51,6 +53,9 @@ class Change:
     base: str = ""
     """The snapshot that its latest batch took the difference from."""
     promoted_in: str = ""
+    tried_as: str = ""
+    """The merged snapshot of the latest screening or verdict that it had alone."""
+    tried_against: str = ""
 
     @property
     def author(self) -> str | None:

@@ -13,6 +13,7 @@ from evidence_board.state.compact import Evaluations, IdSet, PackedList
 from evidence_board.state.crew import Crew
 from evidence_board.state.ledger import Ledger
 from evidence_board.state.merge_queue import MergeQueue
+from evidence_board.state.witnesses import Witnesses
 
 RECENT_FINDINGS = 64
 STALL_AFTER = 3
@@ -113,7 +114,7 @@ class Agent:
 
     @property
     def needs_a_host(self) -> bool:
-        return self.role in ("member", "lead", "polisher")
+        return self.role in ("member", "lead", "polisher", "breaker")
 
     @property
     def works_on_the_task(self) -> bool:
@@ -198,6 +199,7 @@ class RunState:
     shifted_at: int = 0
     """The count of evaluations when an agent last changed groups."""
     lead_decision: ev.Led | None = None
+    breaker_ordered: float = 0.0
     reviewing: bool = False
     review: ev.Reviewed | None = None
 
@@ -220,6 +222,7 @@ class RunState:
     """The failures that `evaluations` lacks, in words that an agent may read."""
     queue: MergeQueue = field(default_factory=MergeQueue)
     analyses: Analyses = field(default_factory=Analyses)
+    witnesses: Witnesses = field(default_factory=Witnesses)
     last_result_time: float = 0.0
     last_error: ev.Result | None = None
 
@@ -293,11 +296,22 @@ class RunState:
 
     @property
     def spendable(self) -> float | None:
-        """Return the budget, less what is kept back for the child runs of the seal."""
+        """Return the budget, less what is kept back for the child runs of the seal, or for the breaker."""
         plan = self.plan
         if plan.budget and plan.child_runs and not self.sealing:
             return plan.budget - plan.child_runs.reserve
+        if plan.budget and not self.stopping:
+            return plan.budget * (1 - plan.breaker_share)
         return plan.budget
+
+    @property
+    def breakers_name(self) -> str:
+        return f"breaker-{self.reopenings + 1}"
+
+    @property
+    def breaker(self) -> Agent | None:
+        """Return the agent that tries to break the champion, once it is ordered. Each end of a run has its own."""
+        return self.agents.get(self.breakers_name)
 
     def pack(self) -> None:
         """Keep what has been folded so far in less memory."""
@@ -334,6 +348,17 @@ class RunState:
         if result and result.outcome == "invalid":
             return f"{describe_evaluation(result)} (its evaluation on the dev cases)"
         return self.failures.get(snapshot)
+
+    def failure_of_change(self, snapshot: str) -> str | None:
+        """Return how a submitted snapshot has failed, unless by a witness, which may be about what it was built on.
+
+        The change then meets that witness once it is merged.
+        """
+        return None if snapshot in self.witnesses.refused else self.failure_of(snapshot)
+
+    def behaviour_of(self, snapshot: str) -> ev.Behaviour | None:
+        """Return the snapshot's latest comparison with the baseline, if it has had one."""
+        return self.witnesses.behaviours.get(snapshot)
 
     @property
     def patience(self) -> int:

@@ -61,11 +61,17 @@ async def _run(context: JobContext, files: Files, against: Files, rule: Rule) ->
     candidate.keep_build()
 
 
-async def is_sound(context: JobContext, files: Files) -> bool:
-    """Return whether the snapshot builds, and passes `check` and the dev cases."""
+async def is_sound(context: JobContext, files: Files, searches: bool = True) -> bool:
+    """Return whether the snapshot builds, passes `check` and the dev cases, and behaves as the baseline does.
+
+    One that is only on the way to the delivery needs no search for new witnesses, and meets only the known ones.
+    """
     candidate = Side(context, files)
+    candidate.needs_comparing = searches
     try:
         await vet(candidate, Side(context), context.cases("dev") if context.prepared.spec.holds_out_cases else ())
+        if not searches:
+            await candidate.meet_witnesses()
     except Invalid:
         return False
     candidate.keep_build()

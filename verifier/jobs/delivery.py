@@ -20,6 +20,7 @@ from verifier.delivery.style import formatted, passes_lint
 from verifier.delivery.weighing import Weight, closeness, gain_over, is_sound, weigh
 from verifier.execution.job_context import JobContext
 from verifier.faults import ERRORS, ChampionFailed, Invalid, Unjudged, clip
+from verifier.jobs.behaviour import refusal_of
 from verifier.jobs.verdict import verify
 
 WITHIN = 0.03
@@ -51,6 +52,15 @@ class Trimmer:
                 reason = clip(problem)
         if not self.result.steps:
             self.result = replace(self.result, reason=reason)
+
+    async def meet_witnesses(self) -> None:
+        """Give up the trimming if one of its steps shows a witness that was found after that step had passed."""
+        for step in self.result.steps:
+            if refusal := await refusal_of(self._context, self.files[step.snapshot]):
+                self.result = ev.Delivered(
+                    snapshot=self.result.snapshot, sandbox=self.result.sandbox, reason=clip(refusal)
+                )
+                return
 
     async def _deliver(self, ideas: list[Idea], worth: float, trial: int) -> None:
         context = self._context
@@ -92,7 +102,7 @@ class Trimmer:
                 if not may_go(idea, kept) or not (files := merged(self._baseline, rest)):
                     continue
                 weight = await weigh(self._context, whole, files, worth, (end - time.monotonic()) / (left + 1))
-                if weight.answer != "helps" and await is_sound(self._context, files):
+                if weight.answer != "helps" and await is_sound(self._context, files, searches=False):
                     kept, whole, dropped[idea] = rest, files, weight
         return dropped
 

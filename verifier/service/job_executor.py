@@ -28,6 +28,7 @@ from verifier.execution.prepared_task import PreparedTask, prepare_task
 from verifier.execution.run import inputs_of
 from verifier.faults import ERRORS, MACHINE_ERRORS, Unjudged, clip
 from verifier.jobs.baseline import try_baseline, verify_baseline
+from verifier.jobs.behaviour import compare_with_baseline, refusal_of
 from verifier.jobs.coverage import cover
 from verifier.jobs.delivery import Trimmer
 from verifier.jobs.evaluation import evaluate
@@ -40,11 +41,12 @@ from verifier.scoring import machine_speed
 from verifier.service.child_runs import ChildRunMeasure
 from verifier.service.followed_runs import FollowedRun
 from verifier.service.slots import ReleaseSlot
+from verifier.service.witnesses import fitted, learn
 
 MAX_STARTS = 6
 """A job that has been started this many times without a result is answered with an error."""
 ATTEMPTS = 2
-_NOT_SCALED = ("baseline", "delivery", "sealed", "profile", "coverage")
+_NOT_SCALED = ("baseline", "delivery", "sealed", "profile", "coverage", "behaviour")
 
 logger = logging.getLogger(__name__)
 
@@ -89,7 +91,8 @@ class JobExecutor:
             try:
                 async with self._context_for(followed, job.id, release_slot) as context:
                     context.report = report
-                    return await self._run(context, followed, job)
+                    learn(context.prepared, followed.log.state)
+                    return fitted(await self._run(context, followed, job))
             except Exception as problem:
                 if disk_space.blames_the_disk(problem) or disk_space.is_full():
                     return DiskFull()
@@ -166,6 +169,10 @@ class JobExecutor:
                 verdict = await verify(context, files, rival, job.trial, on_dev)
                 score, reference, dev_score = map(scaled, (verdict.score, verdict.reference, verdict.dev_score))
                 return replace(verdict, score=score, reference=reference, dev_score=dev_score)
+            case "behaviour":
+                return await compare_with_baseline(context, files)
+            case "sealed" | "delivery" if refused := await _refused(context, job, files):
+                return refused
             case "sealed":
                 trimmed = await store.get_files(job.delivery) if job.delivery else None
                 return await seal(context, files, job.trial, size_for(state), trimmed, bool(state.plan.warm_start))
@@ -188,16 +195,34 @@ class JobExecutor:
                 followed.is_qualified = True
                 return replace(result, dev_inputs=await store.put_files(await inputs_of(context, "dev")))
 
-    async def _deliver(self, context: JobContext, state: RunState, job: ev.JobOrdered, champion: Files) -> ev.Delivered:
+    async def _deliver(self, context: JobContext, state: RunState, job: ev.JobOrdered, champion: Files) -> ev.Result:
         store, trimmer = self._public, Trimmer(context, champion, state.plan.trim_time)
+        known = list(context.prepared.witnesses)
         ideas = [
             Idea(each.id, await store.get_files(base), await store.get_files(each.snapshot), each.outcome == "invalid")
             for each, base in state.queue.ideas(state.task.baseline, with_invalid=True)
         ]
         await trimmer.run(ideas, state.plan.worth, job.trial)
+        if context.prepared.witnesses != known:  # What the trimming has found may be true of the rest too.
+            if refused := await _refused(context, job, champion):
+                return refused
+            await trimmer.meet_witnesses()
         for step in trimmer.result.steps:
             await store.put_files(trimmer.files[step.snapshot])
         return trimmer.result
+
+
+async def _refused(context: JobContext, job: ev.JobOrdered, champion: Files) -> ev.Delivered | ev.Sealed | None:
+    """Return the result of a delivery or a seal whose champion shows a known witness."""
+    if not (refusal := await refusal_of(context, champion)):
+        return None
+    return (ev.Sealed if job.kind == "sealed" else ev.Delivered)(
+        snapshot=job.snapshot,
+        sandbox=context.prepared.sandbox.name,
+        failure=refusal.failure,
+        reason=clip(refusal),
+        behaviour=ev.Behaviour(witnesses=(refusal.witness,)),
+    )
 
 
 def lacks_a_sandbox(state: RunState, sandbox: Sandbox) -> bool:
@@ -231,6 +256,8 @@ def _error(job: ev.JobOrdered, followed: FollowedRun, reason: str) -> ev.Result:
         case "coverage":
             against, is_sealed = job.against or "", followed.log.state.sealed is not None
             return ev.Covered(snapshot=snapshot, sandbox=sandbox, reason=reason, against=against, every_case=is_sealed)
+        case "behaviour":
+            return ev.Compared(snapshot=snapshot, sandbox=sandbox, reason=reason)
         case "delivery":
             return ev.Delivered(snapshot=snapshot, sandbox=sandbox, reason=reason)
         case "sealed":

@@ -26,6 +26,7 @@ from worker.agents.outside.tool_server import GUEST_TOOLS, STOPPED, ToolServer
 from worker.runtime.agent_context import AgentContext
 from worker.runtime.run_context import open_run_context
 from worker.runtime.workspace import create_workspace
+from worker.tools.toolbox import offered
 
 GUESTS = HOME / "guests"
 _INSTRUCTIONS = (
@@ -42,11 +43,11 @@ def join(name: str | None, group: int | None, nats: Nats, settings: Settings) ->
 
 
 async def _serve_guest(remote: Remote, group: int | None, sandbox: Sandbox) -> None:
-    server = ToolServer(GUEST_TOOLS, _INSTRUCTIONS)
     async with connect(remote.access, math.inf) as connection, open_log(connection, remote.run) as log:
         require_group(len(log.state.groups), group)
         if log.state.stopping:
             raise BadInput(f"run {remote.run} has stopped; go on with `waggle resume`, and join again.")
+        server = ToolServer(offered(GUEST_TOOLS, log.state.plan), _INSTRUCTIONS)
         # The assistant gives up on a server that is slow to greet it, and a baseline can take minutes.
         async with stdio_server() as streams, task_group() as tasks:
             tasks.start_soon(_take_part, log, group, sandbox, server)

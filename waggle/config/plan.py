@@ -24,6 +24,8 @@ from worker.agents.registry import find_kind
 from worker.harness.profiles import load_profile
 
 _LEAST_TRIM_TIME = 300.0
+_BREAKERS_SHARE = 0.05
+"""Of the usual budget, that pays a large model to read a long patch and write a page."""
 
 
 def make_plan(task: Task, settings: Settings, earlier_run: EarlierRun | None) -> Plan:
@@ -67,6 +69,8 @@ def make_plan(task: Task, settings: Settings, earlier_run: EarlierRun | None) ->
     )
     plan = _with_agent_kind(plan, task, settings, earlier_run.files if earlier_run else task.baseline)
     plan = _with_trimming(plan, settings)
+    if (plan.model or plan.lead_model) and "behaviour" in plan.analyses and _has_python(task):
+        plan = replace(plan, breaker_share=_BREAKERS_SHARE)
     return _without_a_board(plan) if settings.no_board else plan
 
 
@@ -99,9 +103,17 @@ def usual_trim_time(plan: Plan) -> float:
 def _analyses(task: Task) -> tuple[AnalysisKind, ...]:
     """Coverage tells something only where code is held to what it did before, by tests or by its output."""
     spec = task.spec
-    is_traced = (spec.run.check or spec.judge.same_output) and any(name.endswith(".py") for name in task.baseline)
-    kinds: dict[AnalysisKind, object] = {"profile": spec.can_be_profiled, "coverage": is_traced}
+    is_traced = (spec.run.check or spec.judge.same_output) and _has_python(task)
+    kinds: dict[AnalysisKind, object] = {
+        "profile": spec.can_be_profiled,
+        "coverage": is_traced,
+        "behaviour": spec.judge.same_output,
+    }
     return tuple(kind for kind, wanted in kinds.items() if wanted)
+
+
+def _has_python(task: Task) -> bool:
+    return any(name.endswith(".py") for name in task.baseline)
 
 
 def _without_a_board(plan: Plan) -> Plan:

@@ -31,7 +31,7 @@ def show_activity(state: RunState, name: str) -> str:
     agent = state.agents[name]
     if agent.stopped:
         return _STOPPED[agent.stopped.reason]
-    if state.stopping:
+    if state.stopping and (agent is not state.breaker or state.queue_is_closed):
         return "stopped"
     if agent.doing == "work" and agent.role in _WHEN_IDLE:
         return _WHEN_IDLE[agent.role]
@@ -83,7 +83,7 @@ def waiting_jobs(state: RunState) -> tuple[int, int]:
     for name, job in state.jobs.items():
         if name in state.running:
             continue
-        if job.kind in ("evaluation", "profile", "coverage"):
+        if job.kind in ("evaluation", "profile", "coverage", "behaviour"):
             in_no_hurry += 1
         else:
             urgent += 1

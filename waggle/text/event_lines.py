@@ -79,6 +79,11 @@ def _tell(state: RunState, event: ev.Event) -> str | None:
             return f"promoted {event.snapshot[:SHORT_ID]} {_show_origin(state)}: {score}{gain}{trust}"
         case ev.Revoked():
             return f"revoked {event.snapshot[:SHORT_ID]}, and {event.restores[:SHORT_ID]} is back: {event.reason}"
+        case ev.Result(failure="behaviour"):
+            is_an_agents_trial = isinstance(event, ev.Compared) and event.snapshot != state.champion.snapshot
+            return None if is_an_agents_trial else f"refused {event.snapshot[:SHORT_ID]}: {event.reason}"
+        case ev.AgentOrdered(role="breaker"):
+            return "a model reads the champion's patch, and tries to break it"
         case ev.Result() if event is state.last_error and state.errors <= _ERRORS_SHOWN:
             return f"error, not held against {event.snapshot[:SHORT_ID]}: {event.reason}"
         case ev.Declined():

@@ -33,6 +33,11 @@ def system(spec: Spec, profile: Harness | None = None) -> str:
         rules.append(
             "Each file of a case is one call's input. A Python driver that you run yourself prints their times."
         )
+    if spec.judge.same_output:
+        rules.append(
+            "A submission must behave as the baseline does on varied calls and inputs too. `compare` runs that check "
+            "on your files, so write no fuzzer of your own."
+        )
     if spec.evolve_blocks:
         rules.append("In a file with EVOLVE-BLOCK markers, only the lines between them may change.")
     if spec.repository:

@@ -13,6 +13,7 @@ KINDS = {
 """A run's groups are made of one of these. Each is listed by the name in its traits, which `--agent-kind` takes."""
 ROLES = {
     "lead": "worker.agents.lead.kind:LeadKind",
+    "breaker": "worker.agents.review.kind:BreakerKind",
     "polisher": "worker.agents.tuner.kind:PolisherKind",
 }
 """An agent with one of these roles has a kind of its own."""

@@ -34,7 +34,7 @@ async def ask_once(
     in the transcript already.
     """
     tool = ToolDefinition(name=TOOL, description=form.description(), parameters_json_schema=form.parameters())
-    messages, patient = to_messages(items, originals, None), purpose != "advisor"
+    messages, patient = to_messages(items, originals, None), purpose not in ("advisor", "breaker")
     answer = await client.ask(Request(payer, purpose, messages, [tool], patient=patient, tokens=tokens_in(*items)))
     reply = reply_in(answer.response)
     originals[reply.id] = answer.response

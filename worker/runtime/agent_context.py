@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from evidence_board import events as ev
 from evidence_board.state.analyses import Analysis, analysis_of
 from evidence_board.state.board import Entry
+from evidence_board.state.deadlines import breaking_ends
 from evidence_board.state.merge_queue import Change
 from evidence_board.state.run_state import Agent, Group, RunState
 from tasks.fs.folders import Files
@@ -106,7 +107,9 @@ class AgentContext:
 
     @property
     def seconds_left(self) -> float:
-        """Return the time until the search ends."""
+        """Return the time until the search ends, or for the breaker, until the run goes on without it."""
+        if self.record.role == "breaker":
+            return breaking_ends(self.state) - time.time()
         return self.state.clock_began + self.state.plan.time - time.time()
 
     @property
@@ -179,9 +182,12 @@ class AgentContext:
         await self.run.log.until(lambda state: snapshot not in state.evaluation_requests or refused(state))
         return None if snapshot in self.state.evaluation_requests else self.state.evaluations.get(snapshot)
 
-    async def request_analysis(self, kind: ev.AnalysisKind, files: Files, against: str | None = None) -> Analysis:
-        """Ask for a profile of the files, or for the coverage of their changes since `against`."""
-        event = ev.AnalysisRequested(kind=kind, snapshot=await self.run.store.put_files(files), against=against)
+    async def request_analysis(
+        self, kind: ev.AnalysisKind, files: Files, against: str | None = None, program: str = ""
+    ) -> Analysis:
+        """Ask for the files' profile, their behaviour, or the coverage of their changes since `against`."""
+        snapshot = await self.run.store.put_files(files)
+        event = ev.AnalysisRequested(kind=kind, snapshot=snapshot, against=against, program=program)
         await self.run.log.append(event, self.name)
         return analysis_of(event)
 

@@ -26,18 +26,19 @@ class Diff(Tool):
         new = await agent.files_of(find_snapshot(agent, self.new)) if self.new else (await workspace.capture()).files
         if not any(fits(self.path, name) for name in (*old, *new)):
             raise ToolError(f"{self.path} matches no editable file")
-        text = await to_thread.run_sync("\n".join, self._lines(old, new))
+        text = await to_thread.run_sync("\n".join, lines_of_patch(old, new, self.path))
         printable = both_ends(text, KEPT).encode(errors="replace").decode()
         return Output(workspace.observations.shorten(printable, SHOWN) or "No difference.")
 
-    def _lines(self, old: Files, new: Files) -> Iterator[str]:
-        for name in sorted(old.keys() | new.keys()):
-            if old.get(name) == new.get(name) or not fits(self.path, name):
-                continue
-            before, after = (files.get(name, (b"", False))[0] for files in (old, new))
-            if before == after or b"\0" in before + after:
-                yield f"{name} differs, but not in its lines"
-                continue
-            left, right = (name if name in files else "/dev/null" for files in (old, new))
-            lines = unified_diff(lines_of(before), lines_of(after), left, right)
-            yield from (line.rstrip("\r\n") for line in lines)
+
+def lines_of_patch(old: Files, new: Files, path: str = "**") -> Iterator[str]:
+    for name in sorted(old.keys() | new.keys()):
+        if old.get(name) == new.get(name) or not fits(path, name):
+            continue
+        before, after = (files.get(name, (b"", False))[0] for files in (old, new))
+        if before == after or b"\0" in before + after:
+            yield f"{name} differs, but not in its lines"
+            continue
+        left, right = (name if name in files else "/dev/null" for files in (old, new))
+        lines = unified_diff(lines_of(before), lines_of(after), left, right)
+        yield from (line.rstrip("\r\n") for line in lines)

@@ -1,7 +1,8 @@
 """Tells an agent what has become of its submissions."""
 
-from evidence_board.events import Covered
-from evidence_board.results.profiles import show_missed
+from evidence_board.events import Behaviour, Covered
+from evidence_board.results.behaviour import show_witness
+from evidence_board.results.profiles import show_lines, show_missed
 from evidence_board.state.board import SHORT_ID, counted
 from evidence_board.state.merge_queue import Change
 from evidence_board.state.run_state import RunState
@@ -16,10 +17,32 @@ def unheard(workspace: Workspace) -> list[Change]:
 
 
 async def tell_outcome(workspace: Workspace, change: Change) -> str:
-    """Describe the change's outcome, and mark it as told.
+    """Describe the change's outcome with the doubts about its behaviour, and mark it as told."""
+    told, state = await _tell_outcome(workspace, change), workspace.agent.state
+    if change.outcome not in ("promoted", "not_better") or not (behaviour := state.behaviour_of(change.tried_as)):
+        return told
+    if doubts := tell_doubts(behaviour, inherited=state.behaviour_of(change.tried_against)):
+        return "\n".join([told, f"Merged, as snapshot {change.tried_as[:SHORT_ID]}:", *doubts])
+    return told
 
-    After a conflict, also rebase the agent's files onto the champion, unless it has since turned to other work.
-    """
+
+def tell_doubts(behaviour: Behaviour, inherited: Behaviour | None = None) -> list[str]:
+    """Say what refuses nothing, and is still worth knowing. What the `inherited` behaviour had is others' doing."""
+    inherited = inherited or Behaviour()
+    old = {each.name for each in inherited.witnesses}
+    doubts = [
+        f"{each.name} differs, which refuses nothing ({each.excuse}):\n{show_witness(each)}"
+        for each in behaviour.witnesses
+        if each.excuse and each.name not in old
+    ]
+    missed = {path: lines for path, lines in behaviour.not_reached.items() if lines != inherited.not_reached.get(path)}
+    if missed and behaviour.calls:
+        doubts.append(f"No compared call reached these changed lines; a `compare` program can: {show_lines(missed)}")
+    return doubts
+
+
+async def _tell_outcome(workspace: Workspace, change: Change) -> str:
+    """After a conflict, also rebase the agent's files onto the champion, unless it has since turned to other work."""
     state = workspace.agent.state
     workspace.outcomes_told[change.id] = change.settled_at
     told = f"{change.snapshot[:SHORT_ID]}: {change.reason}"

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 from pydantic import ValidationError
 
+from evidence_board.events import Plan
 from evidence_board.transcripts import Call
 from tasks.errors import RefusedFile
 from tasks.sandbox.launcher_pool import SandboxError
 from worker.llm.arguments import show_faults, strings_in
 from worker.runtime.observations import PACKED_ARGUMENT
 from worker.runtime.workspace import ToolError, Workspace
+from worker.tools.compare import Compare
 from worker.tools.diff import Diff
 from worker.tools.editing import Edit, Write
 from worker.tools.news import Wait
@@ -19,7 +21,7 @@ from worker.tools.reading import FindFiles, Grep, Read
 from worker.tools.sharing import Post, Take
 from worker.tools.shell import Bash
 from worker.tools.swarm import Checkout, Evaluate, KeepTodo, Submit
-from worker.tools.tool import Output, Tool
+from worker.tools.tool import Output, Tool, Tools
 
 TOOLS: Mapping[str, type[Tool]] = {
     "read": Read,
@@ -34,10 +36,17 @@ TOOLS: Mapping[str, type[Tool]] = {
     "checkout": Checkout,
     "plan": KeepTodo,
     "profile": TakeProfile,
+    "compare": Compare,
     "diff": Diff,
     "wait": Wait,
     "take": Take,
 }
+_ANALYSIS_OF = {"profile": "profile", "compare": "behaviour"}
+
+
+def offered(tools: Tools, plan: Plan) -> Tools:
+    """Leave out the tools for analyses that the run does not make."""
+    return {name: tool for name, tool in tools.items() if _ANALYSIS_OF.get(name) in (None, *plan.analyses)}
 
 
 async def run_tool(tools: Mapping[str, type[Tool]], workspace: Workspace, call: Call) -> Output:

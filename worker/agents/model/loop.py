@@ -25,6 +25,7 @@ from worker.tools.news import news_for, wait_for_news
 from worker.tools.retire import Retire
 from worker.tools.subagents import Delegate
 from worker.tools.tool import Tool, Tools
+from worker.tools.toolbox import offered
 
 IDLE_TURNS = 6
 """A conversation ends after this many turns in a row without a tool call that worked."""
@@ -49,9 +50,7 @@ class ModelAgents:
         profile = plan.harness or PLAIN
         pipeline, client = Pipeline(profile), cache(partial(ModelClient, run=run.log.run, budget=plan.budget))
         reducer, advisor = (client(each) if each else None for each in (plan.reducer_model, plan.advisor_model))
-        tools = {**pipeline.tools, **_extra_tools(profile)}
-        if "profile" not in plan.analyses:
-            del tools["profile"]
+        tools = offered({**pipeline.tools, **_extra_tools(profile)}, plan)
         self._usual = ModelSetup(profile, pipeline, tools, client(model), reducer, advisor)
         self._of_group = {group: replace(self._usual, client=client(each)) for group, each in plan.group_models.items()}
         self._system = System(briefing.system(run.task.spec, profile))

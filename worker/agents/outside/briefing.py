@@ -12,5 +12,8 @@ def for_outside_agent(workspace: Workspace, has_commands: bool = False) -> str:
     place = f"Your folder is {folder}. Only what you change there counts."
     commands = ""
     if has_commands:
-        commands = "Without MCP, the swarm's tools are shell commands:\n" + (command.__doc__ or "").partition("\n\n")[2]
+        lines = (command.__doc__ or "").partition("\n\n")[2].splitlines(keepends=True)
+        if "behaviour" not in workspace.agent.state.plan.analyses:
+            lines = [line for line in lines if not line.startswith("waggle compare")]
+        commands = "".join(["Without MCP, the swarm's tools are shell commands:\n", *lines])
     return "\n".join([rules, "# You", "", place, commands, opening(workspace)]).replace("\0", "")

@@ -3,6 +3,7 @@
 waggle board                  where you stand, and your group's board
 waggle evaluate               score your editable files on the dev cases
 waggle profile                show where their time goes
+waggle compare [PROGRAM]      look for inputs on which your files and the baseline differ; PROGRAM is a Python file
 waggle submit SUMMARY         offer your changes for promotion, and wait for the outcome; --no-wait does not
 waggle post KIND TEXT FILE... tell your group a finding, a dead_end or a note, and share any helper scripts
 waggle take ID                copy the helper scripts of a post into your folder
@@ -23,6 +24,7 @@ _ARGUMENTS = {
     "board": [],
     "evaluate": [],
     "profile": [],
+    "compare": ["program"],
     "submit": ["summary"],
     "post": ["kind", "text"],
     "checkout": ["snapshot"],
@@ -39,6 +41,12 @@ def main(name: str = "", *given: str) -> int:
     words = [word for word in given if word != flag]
     words, files = (words[:2], words[2:]) if name == "post" else (words, [])
     words += ["1"] * (name == "read" and len(words) == 1)
+    if name == "compare" and len(words) <= 1:
+        try:
+            words = [Path(words[0]).read_text(encoding="utf-8", errors="replace") if words else ""]
+        except OSError as problem:
+            print(f"{words[0]}: {problem.strerror}; give the path of a Python file.", file=sys.stderr)
+            return 2
     if name not in _ARGUMENTS or len(words) != len(_ARGUMENTS[name]):
         print((__doc__ or "").partition("\n\n")[2], file=sys.stderr)
         return 2

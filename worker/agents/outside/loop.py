@@ -23,6 +23,7 @@ from worker.runtime.agent_context import AgentContext
 from worker.runtime.errors import Fatal, GiveUp
 from worker.runtime.run_context import RunContext
 from worker.runtime.workspace import Workspace, open_workspace
+from worker.tools.toolbox import offered
 
 MEMORY = 8 * 2**30
 _UNTIL_THE_RUN_ENDS = 10.0**9
@@ -40,7 +41,7 @@ class OutsideAgents:
 
     async def work(self, agent: AgentContext) -> None:
         """Run one agent. Start its command again whenever it ends, for as long as that brings a new snapshot."""
-        server = ToolServer(SWARM_TOOLS)
+        server = ToolServer(offered(SWARM_TOOLS, agent.state.plan))
         async with open_workspace(agent) as workspace, open_loopback(server) as address:
             server.open(workspace)
             self._install_command(workspace, address)

@@ -44,7 +44,7 @@ class Brief(Tool):
         return Output(for_outside_agent(workspace))
 
 
-_OF_THE_SWARM = ("evaluate", "submit", "post", "checkout", "diff", "take", "wait", "read", "profile")
+_OF_THE_SWARM = ("evaluate", "submit", "post", "checkout", "diff", "take", "wait", "read", "profile", "compare")
 SWARM_TOOLS: Tools = {"board": Board, **{name: TOOLS[name] for name in _OF_THE_SWARM}}
 GUEST_TOOLS: Tools = {"task": Brief, **SWARM_TOOLS, **{name: TOOLS[name] for name in TOOLS if name != "plan"}}
 

@@ -1,1 +1,1 @@
-"""Runs the models that review a finished run's patch."""
+"""Runs the models that review a run's patch."""
