@@ -1003,6 +1003,10 @@ class Reviewed(Event, frozen=True, kw_only=True, tag="reviewed"):
     findings: tuple[Finding, ...]
     failures: dict[str, str] = {}
     """What went wrong, for each reviewer that failed."""
+    program: str = ""
+    """What the breaker wrote. If the run is resumed, it counts as an agent's does."""
+    behaviour: Behaviour | None = None
+    """How the snapshot and the baseline compared with that program."""
 
 
 class Obsolete(Event, frozen=True, kw_only=True, tag="obsolete"):

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from evidence_board import events as ev
-from evidence_board.fold import agents, merge_queue
+from evidence_board.fold import agents, merge_queue, witnesses
 from evidence_board.state.crew import Crew
 from evidence_board.state.run_state import REVIEWER, RunState
 
@@ -75,3 +75,4 @@ def start_review(state: RunState, event: ev.ReviewStarted) -> None:
 
 def take_review(state: RunState, event: ev.Reviewed) -> None:
     state.reviewing, state.review = False, event
+    witnesses.take_review(state, event)

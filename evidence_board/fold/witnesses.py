@@ -11,10 +11,19 @@ Carrier = ev.AgainstChampion | ev.Compared | ev.Delivered | ev.Sealed
 
 
 def request(state: RunState, event: ev.AnalysisRequested) -> None:
+    if not state.queue_is_closed:
+        state.witnesses.requested_at[event.snapshot] = event.seq
+        _keep_program(state, event)
+
+
+def take_review(state: RunState, event: ev.Reviewed) -> None:
+    if event.behaviour:
+        state.witnesses.behaviours[event.snapshot] = event.behaviour
+        _keep_program(state, event)
+
+
+def _keep_program(state: RunState, event: ev.AnalysisRequested | ev.Reviewed) -> None:
     witnesses = state.witnesses
-    if state.queue_is_closed:
-        return
-    witnesses.requested_at[event.snapshot] = event.seq
     if 0 < len(event.program) <= LONGEST_PROGRAM and event.program not in witnesses.programs.values():
         witnesses.programs.pop(event.author, None)
         witnesses.programs = dict([*witnesses.programs.items(), (event.author, event.program)][-MOST_PROGRAMS:])

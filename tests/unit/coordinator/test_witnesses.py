@@ -1,5 +1,7 @@
 """Witnesses in a run: who hears of them, who must meet them, and the model that looks for more."""
 
+import random
+
 import pytest
 from msgspec.structs import replace
 
@@ -31,17 +33,25 @@ def play(story, differs=lambda edits: False, broken=lambda edits: False):
     """Verifiers that take every edit for a gain, and leave the delivery and the seal alone."""
     story.settle()
     while jobs := story.jobs("behaviour") or story.jobs("screening") or story.jobs("verdict"):
-        job = jobs[0]
-        said = DIFFERS if differs(edits(job.snapshot)) else {"behaviour": SAME}
-        said = {"failure": "check"} if broken(edits(job.snapshot)) else said
-        if job.kind == "behaviour":
-            story.answer(job, ev.Compared(snapshot=job.snapshot, sandbox="none", **said))
-        elif job.kind == "screening":
-            story.screen(job, "invalid" if "failure" in said else "promising", **said)
-        else:
-            story.verify(job, "invalid" if "failure" in said else "better", **said)
-        story.settle()
+        answer(story, jobs[0], differs, broken)
     return edits(story.state.champion.snapshot)
+
+
+def answer(story, job, differs, broken=lambda edits: False):
+    said = DIFFERS if differs(edits(job.snapshot)) else {"behaviour": SAME}
+    said = {"failure": "check"} if broken(edits(job.snapshot)) else said
+    if job.kind == "behaviour":
+        story.answer(job, ev.Compared(snapshot=job.snapshot, sandbox="none", **said))
+    elif job.removal:
+        story.screen(job, "not_better", -0.1)
+    elif "failure" in said and differs(edits(job.against)):
+        blames = story.screen if job.kind == "screening" else story.verify
+        blames(job, "error", champion_failure="behaviour", **{**said, "failure": None})
+    elif job.kind == "screening":
+        story.screen(job, "invalid" if "failure" in said else "promising", **said)
+    else:
+        story.verify(job, "invalid" if "failure" in said else "better", **said)
+    story.settle()
 
 
 def has(edit):
@@ -118,6 +128,25 @@ def test_a_later_witness_takes_its_change_out_and_the_others_land_again(culprit,
     assert play(story, has(culprit)) == set("abc") - {culprit}
     change = story.state.queue.by_snapshot["+".join("abc"[: "abc".index(culprit) + 1])]
     assert change.outcome == "invalid" and "lib.f('') differs" in change.reason
+
+
+def test_whenever_a_witness_comes_only_its_change_is_lost():
+    for seed in range(200):
+        chance, story = random.Random(seed), run(noisy=seed % 2 == 0)
+        story.presence = type(story.presence)(story.presence.hosts, machines=chance.randint(1, 3))
+        left, culprit, differs = list("abcde"), chance.choice("abcde"), has(None)
+        while left or story.state.jobs:
+            if left and (not story.state.jobs or chance.random() < 0.3):
+                parent = chance.choice(["base", story.state.champion.snapshot])
+                story.submit("g1-a1", "+".join(sorted(edits(parent) | {left.pop()})), parent)
+            else:
+                answer(story, chance.choice(list(story.state.jobs.values())), differs)
+            if chance.random() < 0.08:
+                differs = has(culprit)
+        ask(story, "g2-a1", "z", "import lib")
+        end(story, "time")
+        play(story, has(culprit))
+        assert edits(story.state.sealing.snapshot) == set("abcde") - {culprit}, seed
 
 
 def test_a_revoked_change_that_needs_another_lands_once_that_is_back():
