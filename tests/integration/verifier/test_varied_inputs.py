@@ -13,6 +13,8 @@ from tests.support.command import require
 from tests.support.toy import context_for, make_task, snapshot, write
 from verifier.behaviour.inputs import compare
 from verifier.behaviour.inputs.compare import compare_inputs, replay
+from verifier.behaviour.inputs.sources import open_cases
+from verifier.behaviour.inputs.witness import input_in
 from verifier.behaviour.version import Version
 from verifier.execution.build import build
 from verifier.scoring.score import baseline_output, built_baseline
@@ -110,6 +112,17 @@ async def test_only_dev_cases_are_varied_and_no_run_is_timed(versions, monkeypat
     assert [letter for letter in "abc" if f"text{letter}".encode() in seen] == ["abc"[int(dev.name[0])]]
     assert seconds and not context.seconds and not any(launch.alone for launch in launches)
     assert len(launches) - made == first.inputs, "the old version's answers were kept"
+
+
+async def test_between_two_revisions_every_case_may_give_a_witness(versions, tmp_path, sandbox):
+    async with versions("cat\n") as (old, _):
+        hidden = old.context.cases("hidden")[0].name
+        write(tmp_path, {"workspace/solve.sh": f"sed s/text{'abc'[int(hidden[0])]}//\n"})
+        async with context_for(tmp_path, sandbox) as head:
+            new = Version(head, await built_baseline(head), head.prepared.task.workspace)
+            (witness,) = (await compare_inputs(old, new)).witnesses
+        assert hidden in witness.text
+        assert input_in(witness, open_cases(old, old)) is None, "in a run, it would not even be replayed"
 
 
 async def test_a_bare_command_has_the_data_varied_that_it_opens(versions, tmp_path):

@@ -85,6 +85,12 @@ def test_the_strings_and_sizes_in_a_change_become_inputs():
     assert b"\t#" in found[0] and found[1].count(b"\n") > 1024 and len(found) == 2
 
 
+def test_a_sign_that_only_the_unchanged_code_mentions_becomes_an_input():
+    kept = b'if (starts("~~")) puts("struck");\n'
+    (stack,) = stacks_from({"a.c": (kept, False)}, {"a.c": (b"skip();\n" + kept, False)})
+    assert b"~~" in mutated(one(b"word"), stack, Random(0)).files["file"]
+
+
 def test_shrinking_leaves_only_what_is_needed_and_keeps_to_its_steps():
     asked = []
 
@@ -97,6 +103,13 @@ def test_shrinking_leaves_only_what_is_needed_and_keeps_to_its_steps():
     asked.clear()
     anyio.run(shrink, large, differs, 5, False)
     assert len(asked) == 5
+
+
+def test_a_long_word_is_shrunk_to_the_length_that_matters():
+    async def differs(smaller):
+        return b"a" * 65537 in smaller.files["file"]
+
+    assert anyio.run(shrink, one(b"x " + b"a" * 2**17 + b"\n"), differs, 128, False) == one(b"a" * 65537)
 
 
 @given(st.lists(st.tuples(st.binary(max_size=6), st.sampled_from([1, 200])), max_size=4))

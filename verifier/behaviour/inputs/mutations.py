@@ -118,7 +118,8 @@ _QUOTING = [
     at_one(_WORD, lambda *_: b""),
 ]
 _INVALID = _each(in_a_word, "\udcff", "\udcc3", "\0", "\x1c", "\x7f")
-_LONG = [word_of(300), word_of(4097), word_of(65537), more_lines(300)]
+_LONG = [word_of(300), word_of(4097), word_of(2**17 + 1), more_lines(300)]
+"""The longest word fills a buffer of 64 KiB, wherever it begins."""
 _EMPTY: Mutation = lambda *_: b""  # noqa: E731
 
 _OF_TEXT: list[Stack] = [

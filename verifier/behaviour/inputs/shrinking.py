@@ -28,6 +28,9 @@ async def shrink(given: Input, still_differs: Callable[[Input], Awaitable[bool]]
             while size and len(tried) < steps:
                 start = 0
                 while start < len(parts) and len(tried) < steps:
+                    if start and parts[start : start + size] == parts[start - size : start]:
+                        start += size  # Taking out its twin has just failed.
+                        continue
                     rest = parts[:start] + parts[start + size :]
                     if await holds(smaller := given.with_file(name, b"".join(rest))):
                         given, parts = smaller, rest
