@@ -63,6 +63,8 @@ class Account(Struct, frozen=True, kw_only=True):
     why_no_calls: str = ""
     witnesses: tuple[ev.Witness, ...] = ()
     """Like `why_no_calls`, they may come from a candidate or a repository."""
+    altered: str = ""
+    """The files and calls from which held-out cases were made, for a task that has none of its own."""
     tests: str = ""
     check: str = ""
     tests_passed: dict[str, int | None] = {}
@@ -94,7 +96,6 @@ class Evidence(Struct, frozen=True, kw_only=True):
     untimed: dict[str, tuple[float, float]] = {}
     coverage: ev.Covered | None = None
     behaviour: ev.Behaviour | None = None
-    accepted: tuple[str, ...] = ()
     linter_fails: bool = False
     of_the_run: tuple[Caveat, ...] = ()
     """The caveats that only a run can have. `run_account.py` finds them."""
@@ -148,6 +149,7 @@ def account_of(evidence: Evidence) -> Account:
         behaviour=show_behaviour(behaviour) if behaviour else "",
         why_no_calls=behaviour.why_none if behaviour and not behaviour.calls else "",
         witnesses=tuple(replace(each, replay="") for each in behaviour.witnesses) if behaviour else (),
+        altered=checks.altered,
         tests=_say_what_ran(checks, passed),
         check=checks.check or "",
         tests_passed=passed,
@@ -173,7 +175,7 @@ def _say_what_ran(checks: ev.Checks, passed: dict[str, int | None]) -> str:
 def _what_was_not_checked(evidence: Evidence) -> Iterator[Caveat]:
     if evidence.trust == "weak":
         yield WEAK_TRUST
-    if evidence.held_out is False:
+    if evidence.held_out is False and not (evidence.checks and evidence.checks.altered):
         yield Caveat("nothing_held_out", "nothing is held out: the task has no cases, so agents work on what is scored")
     for benchmark, why in evidence.not_carried_over.items():
         yield Caveat("not_carried_over", "the gain is not shown on held-out inputs", f"{benchmark}: {why}")
@@ -196,13 +198,13 @@ def _lines_that_were_missed(coverage: ev.Covered | None, behaviour: ev.Behaviour
 
 
 def _what_differs(evidence: Evidence) -> Iterator[Caveat]:
-    if not evidence.behaviour:
+    if not (evidence.behaviour and evidence.checks):
         return
-    witnesses = evidence.behaviour.witnesses
+    witnesses, accepted = evidence.behaviour.witnesses, evidence.checks.accepted
     for each in witnesses:
         if each.excuse:
             yield Caveat("excused_difference", "a difference is excused", f"{each.name}: {each.excuse}")
-    if in_vain := [name for name in evidence.accepted if not any(is_named(each, name) for each in witnesses)]:
+    if in_vain := [name for name in accepted if not any(is_named(each, name) for each in witnesses)]:
         yield Caveat("accepted_in_vain", "an accepted name matched no difference", ", ".join(in_vain))
 
 

@@ -26,9 +26,8 @@ def account_of_run(state: RunState) -> Account:
 def account_of_snapshot(state: RunState, snapshot: str, delivery: Delivery | None) -> Account:
     """Return the account of a verified snapshot. Without a `delivery`, it is neither the champion nor made from it."""
     assert state.baseline
-    evidence = replace(
-        evidence_of(state.baseline), coverage=state.analyses.coverage.get((snapshot, state.task.baseline))
-    )
+    coverage = state.analyses.coverage.get((snapshot, state.task.baseline))
+    evidence = replace(evidence_of(state.baseline), coverage=coverage, behaviour=state.behaviour_of(snapshot))
     if not delivery:
         unsealed = Caveat("not_sealed", "this snapshot was not measured on the sealed cases")
         return account_of(replace(evidence, of_the_run=(unsealed,)))

@@ -95,7 +95,7 @@ async def measure(sides: Sides, name: str, question: Question, sandbox: Sandbox)
 
 def _checked(checks: Checks, head: api.Side) -> Checked:
     passed = {"base": checks.tests} | ({} if head.needs_tests else {"head": head.tests_passed})
-    return Checked(checks, passed, head.behaviour, head.context.prepared.spec.judge.accept)
+    return Checked(checks, passed, head.behaviour)
 
 
 def _untimed(checks: Checks) -> Checks:

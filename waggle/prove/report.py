@@ -49,7 +49,6 @@ class Checked(Struct, frozen=True):
     tests_passed: dict[str, int | None]
     """For the base, and for the head if it has passed its tests."""
     behaviour: Behaviour | None = None
-    accepted: tuple[str, ...] = ()
 
 
 class Proof(Struct, frozen=True, kw_only=True):
@@ -92,7 +91,6 @@ class Proof(Struct, frozen=True, kw_only=True):
             checks=self.checked.checks if self.checked else None,
             tests_passed=self.checked.tests_passed if self.checked else {},
             behaviour=self.behaviour,
-            accepted=self.checked.accepted if self.checked else (),
             warnings=self.notes,
             changed_output={each.name: each.changed_output for each in self.benchmarks if each.changed_output},
             not_carried_over={

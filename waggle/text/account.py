@@ -57,10 +57,12 @@ def _facts(account: Account, as_command: Quote | None, as_words: Quote | None) -
         return f"{fact} ({as_command(short)})" if as_command and command else fact
 
     why = account.why_no_calls[:_LONGEST_QUOTE].rstrip(".")
+    originals = as_words(account.altered) if as_words else "the benchmark's inputs"
     facts = {
         "Timed": with_command(account.timed, account.command),
         "Compared": account.compared,
         "Behaviour": f"{account.behaviour}: {as_words(why)}" if as_words and why else account.behaviour,
+        "Held out": account.altered and f"altered copies of {originals}; half of a gain must carry over to them",
         "Tests": with_command(account.tests, account.check),
         "Not checked": ", ".join(account.not_checked),
     }

@@ -35,6 +35,7 @@ _CHANGES_THE_STANDING = (
     ev.Baselined,
     ev.Sealed,
     ev.Remeasured,
+    ev.Reviewed,
     ev.AgentStopped,
     ev.Declined,
     ev.Profiled,

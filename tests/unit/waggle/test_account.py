@@ -42,6 +42,8 @@ CHECKS = ev.Checks(
     timed="the command", command=HOSTILE, compared="its output", check=HOSTILE, tests=12, not_checked=("other inputs",)
 )
 SOUND = {"sandbox": "landlock", "held_out": True, "outlook": OUTLOOK, "checks": CHECKS}
+WITNESS = ev.Witness(kind="calls", name="lib.parse/result", text="print(lib.parse(''))", old="[]", new="None")
+TRIED = ev.Behaviour(calls=12_400, functions=9)
 SEALED = ev.Comparison(baseline=1, champion=2, gain=ev.Gain(value=1), cases=2, peak_memory=(20 * MIB, 21 * MIB))
 
 
@@ -56,7 +58,7 @@ def promote_a_batch(story):
     story.settle()
 
 
-def ended(baseline=None, sealed=None, seal=None, delivered=None, missed=None, late=False, batch=False):
+def ended(baseline=None, sealed=None, seal=None, delivered=None, missed=None, late=False, batch=False, behaviour=None):
     """A run with one promotion, of which there is nothing to say but for what the arguments change."""
     story = Story(noisy=batch, trim_time=60 if delivered else 0, grace=0)
     if batch:
@@ -77,7 +79,8 @@ def ended(baseline=None, sealed=None, seal=None, delivered=None, missed=None, la
     splits = {"sealed": replace(SEALED, **sealed or {})}
     story.answer(story.jobs("sealed")[0], ev.Sealed(**common, splits=splits, **seal or {}))
     story.settle()
-    return [replace(each, **SOUND | (baseline or {})) if type(each) is ev.Baselined else each for each in story.log]
+    changes = {ev.Baselined: SOUND | (baseline or {}), ev.Verified: {"behaviour": behaviour}}
+    return [replace(each, **changes.get(type(each), {})) for each in story.log]
 
 
 @pytest.fixture
@@ -115,6 +118,14 @@ RUNS = {
     "more_memory": ({"sealed": {"peak_memory": (20 * MIB, 90 * MIB)}}, "rose from 20 MiB to 90 MiB"),
     "slower_start": ({"sealed": {"untimed": {"start_up": (0.1, 2.0)}}}, "rose from 0.10 s to 2.00 s"),
     "lines_not_run": ({"missed": {HOSTILE: (3, 4)}}, "ran 2 of 9 changed lines"),
+    "excused_difference": (
+        {"behaviour": replace(TRIED, witnesses=(replace(WITNESS, text=HOSTILE, excuse=HOSTILE),))},
+        "a difference is excused",
+    ),
+    "lines_not_compared": (
+        {"behaviour": replace(TRIED, not_reached={HOSTILE: (3,)})},
+        "reached 1 changed line",
+    ),
     "linter_fails": ({"delivered": {"steps": (ev.Step(snapshot="b", changes=()),), "lint": "fails"}}, "now fails"),
     "unconfirmed": ({"sealed": {"champion": None, "reason": HOSTILE}}, "not confirmed on the sealed cases"),
     "untrimmed": ({"delivered": {"reason": HOSTILE}}, "trimming it failed"),
@@ -141,6 +152,7 @@ def test_a_caveat_of_a_run_is_once_in_every_view(views, kind):
         ({"checks": replace(CHECKS, tests=0)}, ["none ran, because the project has none"]),
         ({"checks": replace(CHECKS, check=None)}, ["none ran, because the project has none"]),
         ({"checks": replace(CHECKS, check="")}, ["none ran, because they were left out"]),
+        ({"checks": replace(CHECKS, altered=HOSTILE), "held_out": False}, ["altered"]),
         ({"checks": None}, ["not counted", "not recorded"]),
         (
             {"checks": None, "outlook": replace(OUTLOOK, seconds={"command": 1})},
@@ -174,6 +186,17 @@ def test_where_a_stored_answer_would_win_the_first_line_says_so(views):
         verdict = verify.Verdict(outcome="better", score=2, reference=1, sandbox="landlock", account=account)
         shown = texts["summary"], texts["note"], *(verify.show_verdict(verdict, "m", each) for each in (True, False))
         assert ["a stored answer would win" in text.splitlines()[0] for text in shown] == [bool(warnings)] * 4
+
+
+def test_every_view_of_a_run_says_how_the_result_was_compared_with_the_baseline(views):
+    _, texts = views(ended(behaviour=replace(TRIED, inputs=60)))
+    words = "no difference in 12,400 calls of 9 functions and 60 varied inputs"
+    assert [view for view, text in texts.items() if words not in " ".join(text.split())] == []
+
+
+def test_a_task_without_cases_has_no_caveat_if_its_inputs_could_be_altered(views):
+    account, _ = views(ended({"checks": replace(CHECKS, altered="a.txt"), "held_out": False}))
+    assert not account.caveats
 
 
 def test_a_sound_run_has_no_caveat(views):
@@ -214,12 +237,11 @@ PROOF = Proof(
     sandbox="landlock",
     machine="a machine",
 )
-WITNESS = ev.Witness(kind="calls", name="lib.parse/result", text="print(lib.parse(''))", old="[]", new="None")
-TRIED = ev.Behaviour(calls=12_400, functions=9)
 
 
 def behaved(accepted=(), **how):
-    return {"checked": replace(PROOF.checked, behaviour=replace(TRIED, **how), accepted=accepted)}
+    checks = replace(CHECKS, accepted=accepted)
+    return {"checked": replace(PROOF.checked, checks=checks, behaviour=replace(TRIED, **how))}
 
 
 def views_of(proof):
