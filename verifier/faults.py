@@ -1,6 +1,7 @@
 """Defines the exceptions that say who is to blame when a snapshot gets no score."""
 
 from evidence_board.events import Failure, Witness
+from evidence_board.results.behaviour import show_witness
 from tasks.errors import TaskError
 from tasks.sandbox.launcher_pool import SandboxError
 
@@ -31,7 +32,7 @@ class BehavesDifferently(Invalid):
     """The candidate gives another answer than the baseline, on an input that is none of the task's cases."""
 
     def __init__(self, witness: Witness) -> None:
-        shown = f"{witness.text}\n# old: {witness.old}\n# new: {witness.new}"
+        shown = show_witness(witness)
         super().__init__("behaviour", f"it does not behave as the baseline does ({witness.name}):\n{shown}")
         self.witness = witness
 

@@ -11,6 +11,8 @@ from difflib import Match, SequenceMatcher
 from itertools import pairwise
 from typing import TypeVar
 
+from tasks.fs.folders import Files
+
 Line = TypeVar("Line", bound=str | bytes)
 
 _DEEPEST = 16
@@ -94,3 +96,13 @@ def _longest_rising(numbers: list[int]) -> list[int]:
     while found and (earlier := before[found[-1]]) is not None:
         found.append(earlier)
     return found[::-1]
+
+
+def changed_lines(before: Files, after: Files) -> dict[str, set[int]]:
+    """Return the numbers of the lines in Python files that are new or different."""
+    changed = {}
+    for name, (content, _) in after.items():
+        if name.endswith(".py") and content != (old := before.get(name, (b"", False))[0]):
+            opcodes = LineMatcher(old.splitlines(), content.splitlines()).get_opcodes()
+            changed[name] = {n + 1 for kind, _, _, start, end in opcodes if kind != "equal" for n in range(start, end)}
+    return {name: lines for name, lines in changed.items() if lines}

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from evidence_board import events as ev
 from evidence_board import snapshots
-from tasks.fs.diff import LineMatcher
+from tasks.fs.diff import changed_lines
 from tasks.fs.folders import Files
 from tasks.profilers.base import HOOKS
 from verifier.analysis.watched_run import run_watched
@@ -56,16 +56,6 @@ async def cover(context: JobContext, snapshot: Files, against: Files, every_case
     if changed is None:
         return result(reason="no command started a Python that could be traced")
     return result(changed=changed, missed={name: tuple(sorted(lines))[:1000] for name, lines in left.items()})
-
-
-def changed_lines(before: Files, after: Files) -> Lines:
-    """Return the numbers of the lines in Python files that are new or different."""
-    changed = {}
-    for name, (content, _) in after.items():
-        if name.endswith(".py") and content != (old := before.get(name, (b"", False))[0]):
-            opcodes = LineMatcher(old.splitlines(), content.splitlines()).get_opcodes()
-            changed[name] = {n + 1 for kind, _, _, start, end in opcodes if kind != "equal" for n in range(start, end)}
-    return {name: lines for name, lines in changed.items() if lines}
 
 
 def _read(log: str) -> tuple[Lines | None, Lines]:

@@ -13,10 +13,12 @@ from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 OPERATORS = {
-    "call": "", "getitem": "{0}[{1}]", "setitem": "{0}[{1}] = {2}", "delitem": "del {0}[{1}]", "contains": "{1} in {0}",
-    "len": "len({0})", "iter": "iter({0})", "next": "next({0})", "reversed": "reversed({0})", "bool": "bool({0})",
-    "str": "str({0})", "repr": "repr({0})", "bytes": "bytes({0})", "format": "format({0}, {1})", "int": "int({0})",
-    "float": "float({0})", "neg": "-{0}", "abs": "abs({0})", "invert": "~{0}",
+    "call": "{0}(", "getitem": "{0}[{1}]", "setitem": "{0}[{1}] = {2}", "delitem": "del {0}[{1}]",
+    "contains": "{1} in {0}", "format": "format({0}, {1})", "neg": "-{0}", "invert": "~{0}",
+    **{
+        name: name + "({0})"
+        for name in ("len", "iter", "next", "reversed", "bool", "str", "repr", "bytes", "int", "float", "abs")
+    },
     **{
         prefix + name: form.replace("?", sign)
         for name, sign in {

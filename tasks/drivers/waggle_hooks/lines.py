@@ -11,7 +11,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 
-def _lines_of(code: CodeType) -> set[int]:
+def lines_of(code: CodeType) -> set[int]:
     import dis
 
     return {line for _, line in dis.findlinestarts(code) if line}
@@ -19,10 +19,10 @@ def _lines_of(code: CodeType) -> set[int]:
 
 def _runnable(code: CodeType) -> set[int]:
     inner = (_runnable(each) for each in code.co_consts if isinstance(each, CodeType))
-    return _lines_of(code).union(*inner)
+    return lines_of(code).union(*inner)
 
 
-def _to_be_run(source: bytes, name: str, changed: set[int]) -> set[int]:
+def to_be_run(source: bytes, name: str, changed: set[int]) -> set[int]:
     """Return the changed lines that hold code. One that has none, as within a long string, counts as its statement."""
     import ast
 
@@ -47,7 +47,7 @@ def start() -> None:
     wanted: dict[str, set[int]] = {}
     for name, lines in changed.items():
         with open(os.path.join(root, name), "rb") as source:
-            wanted[name] = _to_be_run(source.read(), name, set(lines))
+            wanted[name] = to_be_run(source.read(), name, set(lines))
     os.write(log, json.dumps({name: sorted(lines) for name, lines in wanted.items()}).encode() + b"\n")
     names = {os.path.realpath(os.path.join(root, name)): name for name in wanted}
     of_file: dict[str, str | None] = {}
@@ -60,7 +60,7 @@ def start() -> None:
         if (name := of_file[code.co_filename]) is None:
             return None
         if (name, code) not in of_code:
-            of_code[name, code] = _lines_of(code)
+            of_code[name, code] = lines_of(code)
         return None if wanted[name].isdisjoint(of_code[name, code]) else on_line
 
     def on_line(frame: FrameType, event: str, argument: Any) -> Any:

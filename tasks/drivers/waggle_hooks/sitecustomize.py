@@ -8,5 +8,7 @@ _HOOK = os.environ.get("WAGGLE_HOOK")
 
 if _HOOK == "wait":
     time.sleep(0.15)  # py-spy looks for new processes ten times a second, and would miss the start of this one.
+elif _HOOK == "calls":
+    import_module("waggle_behaviour.recorder").start()
 elif _HOOK in ("sampler", "lines", "recorder"):
     import_module(f"waggle_hooks.{_HOOK}").start()

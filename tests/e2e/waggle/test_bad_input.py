@@ -78,7 +78,7 @@ def without(*calls):
 
 @pytest.mark.slow
 def test_each_half_of_the_sandbox_serves_without_the_other_and_what_is_missing_is_named(waggle, tmp_path, namespaces):
-    pool = "python -c 'import multiprocessing; multiprocessing.Lock()' 2>said || ! grep -v Traceback said"
+    pool = "python -c 'import multiprocessing; multiprocessing.Lock()' 2>said || ! grep -v ^Trace said"
     task = make_task(tmp_path / "task", run={"check": pool})
     assert waggle.json("verify", task, preexec_fn=without("landlock_create_ruleset"))["sandbox"] == "namespaces"
     found = waggle.json("doctor", preexec_fn=without("mount"))

@@ -1,0 +1,16 @@
+"""A script is a few lines of Python that both versions run. The value of each expression is compared."""
+
+from typing import NamedTuple
+
+
+class Line(NamedTuple):
+    code: str
+    subject: str = ""
+    """The function or class that a difference on this line is put down to."""
+    how: str = "result"
+    excuse: str = ""
+    is_an_edit: bool = False
+    """The caller changes a value of its own. If the old version notices that later, the value was never its own."""
+
+
+Script = tuple[Line, ...]

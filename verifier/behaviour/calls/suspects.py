@@ -1,0 +1,138 @@
+"""Turns a difference that a batch has shown into a witness, or into nothing.
+
+It must show in a fresh process. The old version must answer without an accident, and the same under other seeds.
+"""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from evidence_board.concurrency import map_concurrently
+from verifier.behaviour.calls import shrinking
+from verifier.behaviour.calls.answers import Difference, Judge, Node
+from verifier.behaviour.calls.running import Job, run_job
+from verifier.behaviour.calls.script import Script
+from verifier.behaviour.version import Version
+
+_BINDING = re.compile(r"\((_w\d+_) := (.*)\)", re.DOTALL)
+_LIMIT = 2.0
+"""A script's seconds. The old version answered it in a small part of that, so a new one that needs more is endless."""
+_SECONDS = 6.0
+_SECONDS_TO_SHRINK = 1.0
+_MOST_ROUNDS = 5
+_OTHER_SEEDS = 4
+"""Two items of a set keep their order under so many more seeds, after the first two, once in 32 times."""
+
+
+class Found(NamedTuple):
+    """A script whose last line shows a difference."""
+
+    script: Script
+    difference: Difference
+    last: Node
+    """The old version's whole answer to the last line."""
+
+    @property
+    def name(self) -> str:
+        line, old, new = self.script[-1], self.difference.old, self.difference.new
+        before, after = (node.text if node.type == "raises" else node.type for node in (old, new))
+        fails = "raises" in (old.type, new.type) or new.type in ("endless", "crashes")
+        return f"{line.subject}/{f'{before}-{after}' if fails and line.how == 'result' else line.how}"
+
+    @property
+    def excuse(self) -> str:
+        return self.script[-1].excuse
+
+
+class Examiner:
+    def __init__(self, old: Version, new: Version, modules: Collection[str], judge: Judge) -> None:
+        self.old, self.new, self.modules, self.judge = old, new, modules, judge
+
+    async def examine(
+        self, scripts: Sequence[Script], seconds: float = _SECONDS, seeds: Sequence[int] = (0, 1), limit: float = _LIMIT
+    ) -> list[Found | None]:
+        """Run each script alone. The new version gets the first seed."""
+        if not scripts:
+            return []
+        unedited = [tuple(line for line in script if not line.is_an_edit) for script in scripts]
+        pairs = [[each] for pair in zip(scripts, unedited, strict=True) for each in pair]
+        job = Job([[script] for script in scripts], self.modules, seconds, limit, seeds[0])
+        with_controls = [batch if at % 2 == 0 or batch != pairs[at - 1] else [] for at, batch in enumerate(pairs)]
+        jobs = [(self.new, job), (self.old, job._replace(batches=with_controls, seconds=2 * seconds))]
+        jobs += [(self.old, job._replace(seed=seed)) for seed in seeds[1:]]
+        new, old, *again = await map_concurrently(lambda each: run_job(*each), jobs, 3)
+        found: list[Found | None] = []
+        for at, script in enumerate(scripts):
+            control = 2 * at + (script != unedited[at])
+            answers = [new.to.get((at, 0)), old.to.get((2 * at, 0)), old.to.get((control, 0))]
+            answers += [each.to.get((at, 0)) for each in again]
+            nodes = [answer.nodes for answer in answers if answer]
+            found.append(self._found(script, *nodes) if len(nodes) == len(answers) else None)
+        return found
+
+    def _found(
+        self, script: Script, new: Sequence[Node], old: Sequence[Node], unedited: Sequence[Node], *again: Sequence[Node]
+    ) -> Found | None:
+        judge, last = self.judge, len(script) - 1
+        if len(old) != len(script) or any(map(judge.is_an_accident, old)):
+            return None
+        if len(unedited) != sum(not line.is_an_edit for line in script) or any(
+            judge.differences(old[-1:], unedited[-1:])
+        ):
+            return None
+        if any(len(other) != len(old) or any(judge.differences(old[-1:], other[-1:])) for other in again):
+            return None
+        return next((Found(script, each, old[-1]) for each in judge.differences(old, new) if each.line == last), None)
+
+    async def smallest(self, found: Sequence[Found]) -> list[Found]:
+        """Shrinking would seek out a difference that only luck makes, so its result is tried under new seeds."""
+        scripts = [each.script for each in (*await self._shrunk(found), *found)]
+        steady = await self.examine(scripts, seeds=(0, *range(2, 2 + _OTHER_SEEDS)))
+        return [each for at in range(len(found)) if (each := steady[at] or steady[len(found) + at])]
+
+    async def _shrunk(self, found: Sequence[Found]) -> list[Found]:
+        """Shrink several at once, since each round costs the start of three processes."""
+        best, active = list(found), list(range(len(found)))
+        for _ in range(_MOST_ROUNDS):
+            cuts = {at: shrinking.cuts_of(best[at].script) for at in active}
+            singles = await self._keeping(best, {at: [[cut] for cut in cuts[at]] for at in active})
+            good = {at: shrinking.apart([some[0] for some, _ in kept]) for at, kept in singles.items() if kept}
+            together = await self._keeping(best, {at: _beginnings(some) for at, some in good.items()})
+            for at in (active := list(good)):
+                best[at] = min((each for _, each in (*singles[at], *together[at])), key=_size)
+        return best
+
+    async def _keeping(
+        self, found: Sequence[Found], tries: dict[int, list[list[shrinking.Cut]]]
+    ) -> dict[int, list[tuple[list[shrinking.Cut], Found]]]:
+        """Return the tries that keep the difference what it was."""
+        ranked = sorted((rank, at, cuts) for at, some in tries.items() for rank, cuts in enumerate(some))
+        scripts = [shrinking.tidied(shrinking.without(found[at].script, cuts)) for _, at, cuts in ranked]
+        kept: dict[int, list[tuple[list[shrinking.Cut], Found]]] = {at: [] for at in tries}
+        results = await self.examine(scripts, _SECONDS_TO_SHRINK, limit=_LIMIT / 8)
+        for (_, at, cuts), result in zip(ranked, results, strict=True):
+            if result and result.name == found[at].name:
+                kept[at].append((cuts, result))
+        return kept
+
+
+def up_to(script: Script, old: Sequence[Node], difference: Difference, judge: Judge) -> Script:
+    """Return the script without its accidents, and with a last line that asks for the very part that differs."""
+    before = [
+        line for line, node in zip(script[: difference.line], old, strict=False) if not judge.is_an_accident(node)
+    ]
+    last = script[difference.line]
+    code = binding[2] if (binding := _BINDING.fullmatch(last.code)) else last.code
+    if difference.path != "{}" and not re.fullmatch(r"\w+", code):
+        before.append(last._replace(code=f"_w999_ = {code}"))
+        code = "_w999_"
+    return (*before, last._replace(code=difference.path.replace("{}", code), is_an_edit=False))
+
+
+def _beginnings(cuts: list[shrinking.Cut]) -> list[list[shrinking.Cut]]:
+    counts = {len(cuts), *(len(cuts) * eighths // 8 for eighths in range(1, 8)), 2, 3}
+    return [cuts[:count] for count in sorted(counts, reverse=True) if 1 < count <= len(cuts)]
+
+
+def _size(found: Found) -> int:
+    return sum(len(line.code) for line in found.script)
