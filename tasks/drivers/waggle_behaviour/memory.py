@@ -16,7 +16,9 @@ _LEAST_RATE = 0.5
 
 def kept(call: Callable[[int], Any], calls: int, seconds: float) -> tuple[int, float]:
     """Return how many calls were made, and how many objects each has kept, or 0.0 if the growth levels off."""
+    gc.unfreeze()
     bounded = [each for each in gc.get_objects() if _is_a_bounded_cache(each)]
+    gc.freeze()
 
     def blocks_after(numbers: range) -> int:
         for number in numbers:
