@@ -10,6 +10,7 @@ There are two operations for measuring, both on a task that `open_task` has laid
 
 from tasks.measure.base import PROFILE
 from verifier.analysis.hot_spots import summarize
+from verifier.comparison.carry_over import Carried, carry_over
 from verifier.comparison.loop import Comparison, compare, vet
 from verifier.comparison.side import Revision, Side
 from verifier.execution.cases import SPLITS, Case, Split, cases_of, files_of
@@ -48,5 +49,5 @@ __all__ = [
     "Problem", "ReferenceFailed", "Refused", "Revision", "SetupFailed", "Side", "Split", "Taken", "Tryout", "Unjudged",
     "cases_of", "checks_of", "clip", "compare", "describe_machine", "explain", "files_of", "files_with_tests", "hint",
     "open_task", "pairs_to_confirm", "profile_baseline", "qualify", "require_variables", "size_for", "summarize",
-    "try_out", "verify", "verify_baseline", "vet",
+    "try_out", "verify", "verify_baseline", "vet", "Carried", "carry_over",
 ]  # fmt: skip

@@ -114,6 +114,8 @@ async def _pair(candidate: Side, reference: Side, cases: Sequence[Case], run_pai
         async with blame(reference, partial(_run, case)):
             runs.append(await run_pair(candidate, reference, case))
     ours, theirs = (combine(candidate.context, cases, side) for side in zip(*runs, strict=True))
+    if cases[0].alteration:  # The limits were set for the original inputs.
+        return ours, theirs
     return await within_limits(candidate.context, ours, cases[0].split), theirs
 
 

@@ -1,7 +1,7 @@
 """Chooses the cases of each split (dev, hidden or sealed). Everything follows from the run's secret."""
 
 import hmac
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from tasks.errors import TaskError
@@ -14,12 +14,23 @@ SPLITS: tuple[Split, ...] = ("dev", "hidden", "sealed")
 
 
 @dataclass(frozen=True)
+class Alteration:
+    """What makes a held-out case of a benchmark that has its inputs in itself."""
+
+    files: tuple[tuple[str, bytes], ...] = field(repr=False)
+    """These are written into the built workspace."""
+    before: str = ""
+    """Shell that runs before the command."""
+
+
+@dataclass(frozen=True)
 class Case:
     split: Split
     name: str
     seed: int
     source: str | None = None
     """This is the case's file or folder under judge/, if it is one of the task's `inputs`."""
+    alteration: Alteration | None = None
 
     @property
     def variables(self) -> dict[str, str]:

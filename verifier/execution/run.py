@@ -5,7 +5,7 @@ import os
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,7 +17,7 @@ from tasks.fs.opened import Opened, OpenedFiles
 from tasks.fs.workspace_pool import Overlay, WorkspaceCopy
 from tasks.sandbox.launcher.messages import Exit
 from tasks.units import show_size
-from verifier.execution.cases import Case, Split, files_of
+from verifier.execution.cases import Alteration, Case, Split, files_of
 from verifier.execution.commands import CaseFiles, files_in, fresh_workspace, run_confined, run_generator, run_trusted
 from verifier.execution.job_context import JobContext
 from verifier.execution.written_files import FOLDER, Varying, collect, stamps_of, without_paths
@@ -42,6 +42,10 @@ class RunOutput:
     varying: Varying = Varying()  # noqa: RUF009
     """The written files that are not in `output`."""
 
+    @property
+    def home(self) -> Path:
+        return self.output.with_name("command-home")
+
 
 async def run_case(
     context: JobContext, built: Overlay, case: Case | None, folder: Path, varying: Varying | None = None
@@ -56,8 +60,11 @@ async def run_case(
     given.mkdir(exist_ok=True)
     output.mkdir()
     files = CaseFiles(given, output, case.name if case and spec.judge.benchmarks else None)
-    async with fresh_workspace(context, built) as workspace:
-        end, opened = await _run_in(context, workspace, folder, files, varying or Varying())
+    alteration = (case and case.alteration) or Alteration(())
+    altered = {name: (content, _is_executable(context, name)) for name, content in alteration.files}
+    async with fresh_workspace(context, replace(built, written={**built.written, **altered})) as workspace:
+        command = alteration.before + spec.run.command
+        end, opened = await _run_in(context, command, workspace, folder, files, varying or Varying())
     if context.measure.times_calls:
         stdout.write_bytes(b"")  # It could have been printed after the clock had stopped.
     if spec.judge.same_output:
@@ -71,8 +78,12 @@ async def run_case(
     return RunOutput(output, stdout, end, digest, opened, varying or Varying())
 
 
+def _is_executable(context: JobContext, name: str) -> bool:
+    return context.prepared.task.workspace.get(name, (b"", False))[1]
+
+
 async def _run_in(
-    context: JobContext, workspace: WorkspaceCopy, folder: Path, files: CaseFiles, varying: Varying
+    context: JobContext, command: str, workspace: WorkspaceCopy, folder: Path, files: CaseFiles, varying: Varying
 ) -> tuple[Exit, Opened | None]:
     task = context.prepared.task
     compares_files = task.spec.judge.same_output and not context.measure.times_calls
@@ -81,7 +92,7 @@ async def _run_in(
         watch = await to_thread.run_sync(OpenedFiles, workspace.path) if context.watches_opens else None
         if watch:
             held.callback(watch.close)
-        end = await run_confined(context, "command", task.spec.run.command, workspace.path, folder, None, files)
+        end = await run_confined(context, "command", command, workspace.path, folder, None, files)
         opened = await to_thread.run_sync(watch.so_far) if watch else None
     if compares_files:
         try:

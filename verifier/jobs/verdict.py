@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from evidence_board import events as ev
 from tasks.fs.folders import Files
 from verifier import statistics
+from verifier.comparison.carry_over import carry_over
 from verifier.comparison.loop import compare, score_alone
 from verifier.comparison.side import Side
 from verifier.execution.job_context import JobContext
@@ -33,7 +34,8 @@ async def verify(context: JobContext, files: Files, against: Files, trial: int, 
     try:
         dev_score, margin = await vet_on_dev(candidate, champion, on_dev), await _margin(champion)
         rule = BetterThan(metric.goal, margin, statistics.error_rate(trial), metric.max_loss, metric.margin(False))
-        runs = await compare(candidate, champion, context.cases("hidden"), rule, report=context.report)
+        runs = await compare(candidate, champion, cases := context.cases("hidden"), rule, report=context.report)
+        carried = await carry_over(candidate, champion, cases, runs) if rule.outcome == "better" else None
     except (Invalid, *ERRORS) as problem:
         return failed(replace(result, behaviour=candidate.behaviour), problem)
     result = replace(result, behaviour=candidate.behaviour)
@@ -43,6 +45,8 @@ async def verify(context: JobContext, files: Files, against: Files, trial: int, 
     )
     if rule.outcome != "better":
         return replace(result, outcome="not_better", reason=_why_not(context, rule, margin))
+    if carried and carried.objects:
+        return replace(result, outcome="not_better", reason=carried.reason)
     if lost := context.measure.objection_to_gain(*runs.metrics):
         return replace(result, outcome="not_better", reason=f"it saves money by losing score: {lost}")
     candidate.keep_build()

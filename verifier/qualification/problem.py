@@ -24,6 +24,7 @@ Fatal = Literal[
 Doubt = Literal[
     "weak_trust",
     "nothing_held_out",
+    "not_altered",
     "same_inputs",
     "score_varies",
     "no_output",
@@ -65,6 +66,8 @@ class Baseline:
     runs: list[Score]
     seconds_before_its_code: float = 0.0
     """The command runs for at least this long before it needs an editable file."""
+    altered: str = ""
+    """The files and calls from which held-out cases have been made."""
 
     @property
     def tests(self) -> int | None:

@@ -7,7 +7,7 @@ from verifier.execution.job_context import JobContext
 from verifier.faults import ERRORS, Invalid
 from verifier.qualification import hidden_paths
 from verifier.qualification.clock import busy_machine, fixed_time, too_short
-from verifier.qualification.held_out import nothing_held_out, same_inputs
+from verifier.qualification.held_out import not_altered, nothing_held_out, same_inputs
 from verifier.qualification.live_edits import dead_files, edits_do_not_run
 from verifier.qualification.problem import Baseline, Problem, Refused
 from verifier.qualification.repeated_runs import run_baseline, score_varies
@@ -25,15 +25,18 @@ _GUARDS: tuple[Guard, ...] = (
     unchecked_result,
     varying_files,
     weak_trust,
-    nothing_held_out,
     score_varies,
     same_inputs,
     lax_judge,
     dead_files,
     too_short,
     fixed_time,
+    nothing_held_out,
+    not_altered,
     busy_machine,
 )
+_ONLY_FOR_AGENTS = (dead_files, nothing_held_out, not_altered)
+"""`prove` makes held-out cases only once it has found a gain."""
 
 
 class Qualification(NamedTuple):
@@ -50,7 +53,7 @@ async def qualify(context: JobContext, is_edited: bool = True) -> Qualification:
         if prepared.sandbox.confines and (hidden := hidden_paths.named_and_hidden(prepared.spec.run, prepared.sandbox)):
             raise Refused("hidden_path", hidden)
         baseline = await run_baseline(context)
-        found = [await guard(baseline) for guard in _GUARDS if is_edited or guard is not dead_files]
+        found = [await guard(baseline) for guard in _GUARDS if is_edited or guard not in _ONLY_FOR_AGENTS]
     except Refused as refused:
         return Qualification([refused.problem])
     except (Invalid, *ERRORS) as failure:

@@ -110,6 +110,8 @@ async def score_case(context: JobContext, built: Overlay | None, case: Case, ora
         except MachinePaused:
             return await _score_case(context, built, case, oracle or context)
     except Invalid as problem:
+        if case.alteration:
+            raise _without_quotes(problem) from None
         problem.split, problem.case = case.split, case.name
         if len(context.cases(case.split)) > 1:
             kind = "benchmark" if context.prepared.spec.judge.benchmarks else f"{case.split} case"
@@ -117,9 +119,19 @@ async def score_case(context: JobContext, built: Overlay | None, case: Case, ora
         raise
 
 
+def _without_quotes(problem: Invalid) -> Invalid:
+    """An altered input is held out, and anything that the command has said may give it away."""
+    does = "gives another result than the old code" if isinstance(problem, OutputDiffers) else "fails"
+    cure = "the code must be right for any input, so take out any stored answer or special case"
+    return Invalid(problem.failure, f"it {does} on held-out inputs, which are the benchmark's own, altered; {cure}")
+
+
+def aggregate(context: JobContext, values: Sequence[float]) -> float:
+    return geometric_mean(values) if context.prepared.spec.metric.aggregate == "geomean" else mean(values)
+
+
 def combine(context: JobContext, cases: Sequence[Case], scores: Sequence[Score]) -> Score:
     """Put the scores of the cases together."""
-    spec = context.prepared.spec
     values = [each.value for each in scores]
     shared = [name for name in scores[0].metrics if all(name in each.metrics for each in scores)]
     metrics = {
@@ -127,7 +139,7 @@ def combine(context: JobContext, cases: Sequence[Case], scores: Sequence[Score])
     }
     notes = [(case.name, each.feedback) for case, each in zip(cases, scores, strict=True) if each.feedback]
     feedback = "\n".join(f"case {name}: {note}" if len(cases) > 1 else note for name, note in notes)
-    value = geometric_mean(values) if spec.metric.aggregate == "geomean" else mean(values)
+    value = aggregate(context, values)
     is_known = all(each.opened is not None for each in scores)
     opened = {name: digest for each in scores for name, digest in (each.opened or {}).items()} if is_known else None
     return Score(value, metrics, clip(feedback), tuple(each.digests[0] for each in scores), tuple(values), opened)

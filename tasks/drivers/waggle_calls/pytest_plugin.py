@@ -8,6 +8,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import sys
 from functools import wraps
 from time import perf_counter_ns
 from typing import Any
@@ -59,6 +60,8 @@ def _call(item: Any, target: Any, arguments: tuple[Any, ...], keywords: dict[str
     repeats, compared = item.config.getoption("waggle_repeats"), not item.config.getoption("waggle_uncompared")
     ends = channel.Channel() if channel.is_open() else None
     everything = [*arguments, *keywords.values()]
+    if altering := sys.modules.get("waggle_behaviour.altering"):
+        altering.alter_ahead(everything)
     if ends:
         ends.ready()
         ends.receive()

@@ -1,0 +1,222 @@
+"""Alters the arguments that a benchmark gives to the project, while it runs. $WAGGLE_PLAN names the file that says how.
+
+Without a way to alter them, it only surveys the calls. Each process leaves a report in its home, of which only the
+baseline's is ever read.
+"""
+
+from __future__ import annotations
+
+import atexit
+import json
+import os
+import reprlib
+import sys
+from collections.abc import Iterator, Sequence
+from importlib.machinery import EXTENSION_SUFFIXES
+from time import perf_counter
+from types import FrameType, ModuleType
+from typing import Any
+
+from .altered_values import SMALL, Alterer
+from .boundary import Boundary, Entry, is_public
+
+REPORT = ".waggle-calls-"
+_SCALARS = frozenset([int, float, bool, type(None)])
+_CONSTANTS = _SCALARS | {str, bytes}
+_RECENT = 256
+"""So many results and altered containers are remembered. Keeping all would change what the benchmark costs."""
+_LEAST_DEPTH = 4
+"""A smaller number is left alone, even where a call has nothing else to alter."""
+_RESULTS_SHOWN = 32
+_SHORTEST_RESULT = 16
+"""A shorter text may be the very object that an earlier call has returned, by chance."""
+_watcher: _Survey | _Altering | None = None
+
+
+def start() -> None:
+    global _watcher
+    path = os.environ["WAGGLE_PLAN"]
+    with open(path) as file:
+        plan = json.load(file)
+    _watcher = _Altering(plan) if plan["way"] else _Survey()
+    _FromTheBenchmark(os.path.dirname(os.path.dirname(path)), plan, _watcher.call).install()
+    atexit.register(_report, _watcher, os.environ["HOME"])
+
+
+def alter_ahead(arguments: Sequence[Any]) -> None:
+    """Do the work for these arguments now, before a clock starts."""
+    if isinstance(_watcher, _Altering):
+        for argument in arguments:
+            _watcher.altered(argument)
+
+
+def _report(watcher: _Survey | _Altering, home: str) -> None:
+    with open(os.path.join(home, f"{REPORT}{os.getpid()}"), "w") as file:
+        json.dump(watcher.report(), file, default=sorted)
+
+
+def _name_of(entry: Entry, arguments: Sequence[Any]) -> str:
+    """It leaves the module out, since a change may move the function to another."""
+    if entry.kind == "function":
+        return entry.name
+    owner = arguments[0] if entry.kind in ("new", "class_method", "static_method") else type(arguments[0])
+    return str(owner.__name__) if entry.kind in ("new", "init") else f"{owner.__name__}.{entry.name}"
+
+
+class _FromTheBenchmark(Boundary):
+    """Both sides must get the same values, so only the calls of files that they share are watched."""
+
+    def __init__(self, root: str, plan: dict[str, Any], watcher: Any) -> None:
+        super().__init__(root, (), watcher)
+        self._top = os.path.realpath(root) + os.sep
+        self._benchmark, self._planned = set(plan["benchmark"]), plan["calls"]
+        self._owners: dict[str, str] = {}
+
+    def holds(self, filename: str) -> bool:
+        return self._owner_of(filename) == "project"
+
+    def _owner_of(self, filename: str) -> str:
+        if filename not in self._owners:
+            path = os.path.realpath(filename)
+            is_ours = path.startswith(self._top) and "-packages/" not in path
+            if path[len(self._top) :] in self._benchmark and is_ours:
+                self._owners[filename] = "benchmark"
+            else:
+                self._owners[filename] = "project" if is_ours and path.endswith((".py", *EXTENSION_SUFFIXES)) else ""
+        return self._owners[filename]
+
+    def _is_called_from_inside(self) -> bool:
+        """A thread or a process that the project has started has no frame of the benchmark."""
+        frame: FrameType | None = sys._getframe(2)
+        while frame:
+            filename = frame.f_code.co_filename
+            if owner := self._owner_of(filename):
+                return owner == "project"
+            if filename in ("<string>", "<stdin>") and not frame.f_back:
+                return bool("multiprocessing" in sys.modules and sys.modules["multiprocessing"].parent_process())
+            frame = frame.f_back
+        return True
+
+    def _wrap_module(self, module: ModuleType) -> None:
+        """A change may have made any kind of callable of a function."""
+        before = dict(vars(module))
+        super()._wrap_module(module)
+        for name, value in before.items():
+            is_left = vars(module)[name] is value and callable(value) and not isinstance(value, type)
+            is_compiled_here = "cython" in type(value).__name__ and value.__module__ == module.__name__
+            if is_left and is_public(name) and (name in self._planned or is_compiled_here):
+                setattr(module, name, self._wrapper(Entry("function", name, value)))
+
+
+class _Survey:
+    """Finds out where the time goes, and which arguments are the results of earlier calls."""
+
+    def __init__(self) -> None:
+        self._calls: dict[str, dict[str, Any]] = {}
+        self._results: dict[int, tuple[Any, str]] = {}
+
+    def call(self, entry: Entry, arguments: Any, keywords: Any) -> Any:
+        name = _name_of(entry, arguments)
+        seen = self._about(name)
+        seen["takes_data"] = entry.kind not in ("get", "set")
+        for place, value in [*enumerate(arguments), *keywords.items()]:
+            if id(value) in self._results:
+                seen["results"].add(str(place))
+                seen["sources"].add(self._results[id(value)][1])
+            seen["sources"].add(type(value).__name__)
+        began = perf_counter()
+        try:
+            result = entry.function(*arguments, **keywords)
+        finally:
+            seen["seconds"] += perf_counter() - began
+        seen["is_lazy"] |= isinstance(result, Iterator) or hasattr(result, "cr_code")
+        for made in (result, arguments[0] if entry.kind == "method" else None):
+            if type(made).__module__ != "builtins":
+                self._about(type(made).__name__)["sources"].add(name)
+        if type(result) not in _CONSTANTS or (type(result) in (str, bytes) and len(result) >= _SHORTEST_RESULT):
+            _remember(self._results, result, name)
+        return result
+
+    def report(self) -> object:
+        return self._calls
+
+    def _about(self, name: str) -> dict[str, Any]:
+        if name not in self._calls:
+            self._calls[name] = {"seconds": 0.0, "results": set(), "sources": set(), "is_lazy": False}
+        return self._calls[name]
+
+
+class _Altering:
+    def __init__(self, plan: dict[str, Any]) -> None:
+        self._alterer = Alterer(plan["seed"], plan["way"], plan["kept"])
+        self._left_alone = {
+            name: {int(place) if place.isdigit() else place for place in places}
+            for name, places in plan["calls"].items()
+        }
+        self._seconds = dict.fromkeys(plan["calls"], 0.0)
+        self._is_altered: set[str] = set()
+        self._copies: dict[int, tuple[Any, tuple[int, Any]]] = {}
+        self._to_show = _RESULTS_SHOWN if plan["shows_results"] else 0
+
+    def call(self, entry: Entry, arguments: Any, keywords: Any) -> Any:
+        name = _name_of(entry, arguments)
+        if name not in self._left_alone or entry.kind in ("get", "set"):
+            return entry.function(*arguments, **keywords)
+        left_alone, given = self._left_alone[name], dict(enumerate(arguments), **keywords)
+        new = {
+            place: altered
+            for place, value in given.items()
+            if place not in left_alone and (altered := self.altered(value)) is not value
+        } or _shallower(entry, given)
+        if new:
+            self._is_altered.add(name)
+            arguments = [new.get(place, value) for place, value in enumerate(arguments)]
+            keywords = keywords and {place: new.get(place, value) for place, value in keywords.items()}
+        began = perf_counter()
+        try:
+            result = entry.function(*arguments, **keywords)
+        finally:
+            self._seconds[name] += perf_counter() - began
+        if self._to_show:
+            self._to_show -= 1
+            print(_Plain().repr(list(arguments) if result is None else result))
+        return result
+
+    def altered(self, value: Any) -> Any:
+        """A container that is given again gets the same copy, with whatever the project has done to it."""
+        if type(value) in _CONSTANTS:
+            return self._alterer.value(value)
+        size = len(value) if type(value) in (list, dict, set) else 0
+        if id(value) not in self._copies or self._copies[id(value)][1][0] != size:
+            try:
+                _remember(self._copies, value, (size, self._alterer.value(value)))
+            except RecursionError:
+                return value
+        return self._copies[id(value)][1][1]
+
+    def report(self) -> object:
+        return {name: {"seconds": each, "is_altered": name in self._is_altered} for name, each in self._seconds.items()}
+
+
+def _shallower(entry: Entry, given: dict[Any, Any]) -> dict[Any, int]:
+    """Take one off the small numbers of a call that has nothing else, as in `queens(9)`."""
+    own = [value for place, value in given.items() if place != 0 or entry.kind == "function"]
+    if entry.kind == "method" or not _CONSTANTS.issuperset(map(type, own)):
+        return {}
+    return {place: value - 1 for place, value in given.items() if type(value) is int and _LEAST_DEPTH <= value < SMALL}
+
+
+def _remember(recent: dict[int, tuple[Any, Any]], value: Any, about: Any) -> None:
+    """The value is kept too, so that no other gets its id."""
+    recent[id(value)] = value, about
+    if len(recent) > _RECENT:
+        recent.pop(next(iter(recent)), None)
+
+
+class _Plain(reprlib.Repr):
+    """Shows the start of a value, without what two right versions may differ in: last digits, and objects' insides."""
+
+    def repr_instance(self, value: Any, level: int) -> str:
+        if type(value) is float:
+            return f"{round(value, 6):.5g}"
+        return repr(value)[:SMALL] if type(value) in _CONSTANTS else "object"

@@ -1,0 +1,82 @@
+"""The rule against stored answers: does at least half of a proved gain show on altered inputs too?"""
+
+from collections.abc import Callable, Sequence
+from statistics import median
+from typing import Literal, NamedTuple
+
+from verifier.rules.betting import Claim
+from verifier.rules.rule import FEWEST_FOR_AN_INTERVAL, MAX_PAIRS, Elapsed, Rule
+from verifier.statistics import Pair, gain, is_clearly_below, mean, means
+
+_FALSE_PASS = 0.01
+"""The bets believe in a gain that is not there at most this often."""
+_FALSE_REFUSAL = 0.002
+"""They find a whole gain diminished at most this often. Far more changes are honest than are not."""
+_TIMES_THE_PAIRS = 4
+_LEAST_LIMIT = 60
+"""It gives up after so many times the pairs that proved the gain, but no sooner than this: those may have been lucky."""
+
+
+class Proved(NamedTuple):
+    """The pairs that have shown a gain on one original case."""
+
+    pairs: Sequence[Pair]
+    work: float = 1.0
+    """The altered case has this share of the work."""
+
+
+class HalfCarriesOver(Rule):
+    """`aggregate` makes one score of the cases' times.
+
+    An altered run also pays for the altering, so it is due to save the same seconds, and not the same share. If it is
+    shorter than the original, it is due the same share.
+    """
+
+    def __init__(self, proved: Sequence[Proved], aggregate: Callable[[Sequence[float]], float] = mean) -> None:
+        super().__init__("minimize")
+        self._usual, self._aggregate = [(*_saving(each.pairs), each.work) for each in proved], aggregate
+        self._last_pair = min(max(_TIMES_THE_PAIRS * len(proved[0].pairs), _LEAST_LIMIT), MAX_PAIRS)
+        self._gains = Claim(self.goal, 0, _FALSE_PASS)
+        self._falls_short = Claim(self.goal, 0, _FALSE_REFUSAL, less=True)
+        self._against_half: list[Pair] = []
+
+    def add(self, total: Pair, cases: Sequence[Pair] = ()) -> None:
+        super().add(total)
+        times = [
+            pair.reference - share * min(pair.reference, work * seconds)
+            for pair, (share, seconds, work) in zip(cases or [total], self._usual, strict=True)
+        ]
+        due = min(self._aggregate(times), total.reference)
+        self._gains.add(total)
+        self._falls_short.add(Pair(total.candidate, due))
+        self._against_half.append(Pair(total.candidate, (due + total.reference) / 2))
+
+    def has_enough(self, elapsed: Elapsed) -> bool:
+        return self.outcome != "cannot_tell" or len(self.pairs) >= self._last_pair
+
+    def pairs_left(self) -> int:
+        return max(FEWEST_FOR_AN_INTERVAL - len(self.pairs), len(self.pairs) // 4, 1)
+
+    @property
+    def outcome(self) -> Literal["carries_over", "does_not", "cannot_tell"]:
+        if len(self.pairs) < FEWEST_FOR_AN_INTERVAL:
+            return "cannot_tell"
+        time, half = means(self._against_half)
+        if time <= half:
+            is_clear = is_clearly_below(gain(self._against_half, "maximize"), 0)
+            return "carries_over" if is_clear or self._gains.has_won else "cannot_tell"
+        is_clear = is_clearly_below(gain(self._against_half, "minimize"), 0)
+        return "does_not" if is_clear or self._falls_short.holds else "cannot_tell"
+
+    @property
+    def share(self) -> float:
+        """Return how much of the gain has carried over, from 0 to 1."""
+        (time, reference), half = self.means, means(self._against_half).reference
+        return min(max((reference - time) / (reference - half) / 2, 0), 1) if half < reference else 0.0
+
+
+def _saving(pairs: Sequence[Pair]) -> tuple[float, float]:
+    """Return the share that was saved, and the reference's seconds. One slow run must not raise what is due."""
+    usual = means(pairs)
+    share = min(1 - usual.candidate / usual.reference, median(1 - each.candidate / each.reference for each in pairs))
+    return share, min(usual.reference, median(each.reference for each in pairs))
