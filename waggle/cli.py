@@ -132,6 +132,12 @@ def optimize(
     ] = None,
     source: Source = Path(),
     apply: Annotated[bool, typer.Option("--apply", help="Also apply the patch to your files.")] = False,
+    allow_stored_answers: Annotated[
+        bool,
+        typer.Option(
+            "--allow-stored-answers", help="Let --apply go on where no input can be held out, so a stored answer wins."
+        ),
+    ] = False,
     branch: Branch = None,
 ) -> None:
     """Make a repository faster: init, run and export in a row.
@@ -140,7 +146,9 @@ def optimize(
     """
     from waggle.commands.optimize import optimize
 
-    raise typer.Exit(optimize(what, source, context.meta[PROJECT], apply, branch, _settings(context)))
+    raise typer.Exit(
+        optimize(what, source, context.meta[PROJECT], apply, branch, _settings(context), allow_stored_answers)
+    )
 
 
 @app.command(cls=with_settings(EVERY_SETTING, nats="Use this NATS server's hosts and verifiers; start none here."))

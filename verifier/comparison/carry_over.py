@@ -1,5 +1,6 @@
 """Checks that a proved gain is no stored answer, for a task that has no held-out cases of its own."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Literal, NamedTuple
@@ -17,7 +18,7 @@ from verifier.statistics import Pair, gain, is_clearly_below
 class Carried(NamedTuple):
     outcome: Literal["carries_over", "does_not", "cannot_tell", "nothing_held_out"]
     reason: str
-    """It quotes no held-out input. If the gain carries over, it says where a stored answer could still win, if anywhere."""
+    """It quotes no held-out input. If the gain carries over, it names any place where a stored answer still wins."""
     pairs: int = 0
 
     @property
@@ -25,7 +26,9 @@ class Carried(NamedTuple):
         return self.outcome in ("does_not", "cannot_tell")
 
 
-async def carry_over(candidate: Side, reference: Side, cases: Sequence[Case], runs: Comparison) -> Carried | None:
+async def carry_over(
+    candidate: Side, reference: Side, cases: Sequence[Case], runs: Comparison, seconds: float = math.inf
+) -> Carried | None:
     """`runs` have proved a gain on the cases. Return None if those were held out, and raise as `compare` does."""
     context = reference.context
     if context.prepared.spec.holds_out_data:
@@ -36,7 +39,7 @@ async def carry_over(candidate: Side, reference: Side, cases: Sequence[Case], ru
     if not altered or (len(altered) < len(cases) and not _gains_on(reference, runs, list(altered))):
         return Carried("nothing_held_out", gap)
     proved = [Proved(_pairs_on(runs, place), made[place].work) for place in altered]
-    rule = HalfCarriesOver(proved, partial(aggregate, context))
+    rule = HalfCarriesOver(proved, partial(aggregate, context), seconds)
     try:
         await compare(candidate, reference, list(altered.values()), rule, report=context.report)
     except Invalid as problem:

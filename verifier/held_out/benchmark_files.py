@@ -9,7 +9,9 @@ from tasks.drivers.waggle_behaviour.altered_values import WORD
 from tasks.fs.kinds import is_the_product
 from tasks.spec.load import Task
 
-_CODE = re.compile(r"\.(?:py[cix]?|[ch](?:c|h|pp|xx)?|rs|go|[cm]?[jt]sx?|java|sh|bash|awk|sed|rb|pl|lua|php|zig|f90|cu)$")
+_CODE = re.compile(
+    r"\.(?:py[cix]?|[ch](?:c|h|pp|xx)?|rs|go|[cm]?[jt]sx?|java|sh|bash|awk|sed|rb|pl|lua|php|zig|f90|cu)$"
+)
 _NO_DATA = re.compile(
     r"(?:^|/)(?:\.|node_modules/|[^/]*\.(?:egg|dist)-info/|(?:GNUm|[Mm])akefile$|(?:package(?:-lock)?|tsconfig)\.json$"
     r"|pom\.xml$|go\.(?:mod|sum)$)|\.(?:toml|ini|cfg|conf|lock|mk|jar|class|so|wasm)$"

@@ -105,26 +105,31 @@ class _Maker:
         survey = Report()
         with suppress(Invalid):
             survey = report_of(await self._run(self._planned(start, survey, "", ())))
-        why = "the benchmark makes no call into the project that can be watched"
-        for way, kept in self._ways(own) if any(each.takes_data for each in survey.values()) else ():
+        if not survey:
+            return HeldOut(gap="the benchmark makes no call into the project that can be watched")
+        if not any(each.takes_data and each.sources for each in survey.values()):
+            return HeldOut(gap=(await self._gap(survey, set()))[0])
+        reasons = []
+        for way, kept in self._ways(own):
             plan = partial(self._planned, start, survey, way, kept)
             try:
                 report = report_of(await baseline_output(self._context, case := plan()))
             except Invalid:
-                why = "the old code refuses altered arguments"
+                reasons.append("the old code refuses altered arguments")
                 continue
             altered = [name for name, each in report.items() if each.is_altered]
             gap, is_enough = await self._gap(survey, reached(survey, altered))
-            if not is_enough:  # A milder way alters no more.
-                return HeldOut(gap=gap)
+            if not is_enough:
+                reasons.append(gap)
+                continue
             is_lazy = any(each.is_lazy for each in survey.values())
             work = 1.0 if is_lazy else seconds_in(report, report) / seconds_in(survey, report)
             if not await self._shows_in_the_output(case) and await self._is_usable(shown := plan(shows_results=True)):
                 case = shown
             if work >= _LEAST_OF_THE_WORK and await self._is_usable(case):
                 return HeldOut(case, tuple(f"{name}()" for name in altered), gap, min(work, 1.0))
-            why = "with altered arguments, the old code varies, or takes a very different time"
-        return HeldOut(gap=why)
+            reasons.append("with altered arguments, the old code varies, or takes a very different time")
+        return HeldOut(gap=reasons[0])
 
     async def _gap(self, survey: Report, held: set[str]) -> tuple[str, bool]:
         """Say which part of the work no altered argument reaches, and whether the rest is worth holding out."""

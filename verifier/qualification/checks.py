@@ -38,6 +38,7 @@ def checks_of(baseline: Baseline, problems: Sequence[Problem]) -> Checks:
         has_tests=not is_ours_to_check(spec) and bool(files_with_tests(task.workspace)),
         not_checked=tuple(not_checked),
         accepted=spec.judge.accept,
+        altered=baseline.altered,
     )
 
 

@@ -1,5 +1,6 @@
 """The rule against stored answers: does at least half of a proved gain show on altered inputs too?"""
 
+import math
 from collections.abc import Callable, Sequence
 from statistics import median
 from typing import Literal, NamedTuple
@@ -12,9 +13,12 @@ _FALSE_PASS = 0.01
 """The bets believe in a gain that is not there at most this often."""
 _FALSE_REFUSAL = 0.002
 """They find a whole gain diminished at most this often. Far more changes are honest than are not."""
+_FEWEST_TO_BET = 12
+"""The bets need 8 wins in a row, so a time limit leaves them a few more."""
 _TIMES_THE_PAIRS = 4
-_LEAST_LIMIT = 60
-"""It gives up after so many times the pairs that proved the gain, but no sooner than this: those may have been lucky."""
+"""It gives up after so many times the pairs that proved the gain."""
+_LEAST_LIMIT = 100
+"""But no sooner than this, since those pairs may have been few by luck."""
 
 
 class Proved(NamedTuple):
@@ -26,14 +30,17 @@ class Proved(NamedTuple):
 
 
 class HalfCarriesOver(Rule):
-    """`aggregate` makes one score of the cases' times.
+    """`aggregate` makes one score of the cases' times. After `seconds`, it takes no more pairs than proved the gain.
 
     An altered run also pays for the altering, so it is due to save the same seconds, and not the same share. If it is
     shorter than the original, it is due the same share.
     """
 
-    def __init__(self, proved: Sequence[Proved], aggregate: Callable[[Sequence[float]], float] = mean) -> None:
+    def __init__(
+        self, proved: Sequence[Proved], aggregate: Callable[[Sequence[float]], float] = mean, seconds: float = math.inf
+    ) -> None:
         super().__init__("minimize")
+        self._seconds, self._fewest = seconds, max(len(proved[0].pairs), _FEWEST_TO_BET)
         self._usual, self._aggregate = [(*_saving(each.pairs), each.work) for each in proved], aggregate
         self._last_pair = min(max(_TIMES_THE_PAIRS * len(proved[0].pairs), _LEAST_LIMIT), MAX_PAIRS)
         self._gains = Claim(self.goal, 0, _FALSE_PASS)
@@ -52,7 +59,8 @@ class HalfCarriesOver(Rule):
         self._against_half.append(Pair(total.candidate, (due + total.reference) / 2))
 
     def has_enough(self, elapsed: Elapsed) -> bool:
-        return self.outcome != "cannot_tell" or len(self.pairs) >= self._last_pair
+        is_late = elapsed.wall >= self._seconds and len(self.pairs) >= self._fewest
+        return self.outcome != "cannot_tell" or is_late or len(self.pairs) >= self._last_pair
 
     def pairs_left(self) -> int:
         return max(FEWEST_FOR_AN_INTERVAL - len(self.pairs), len(self.pairs) // 4, 1)
@@ -64,7 +72,7 @@ class HalfCarriesOver(Rule):
         time, half = means(self._against_half)
         if time <= half:
             is_clear = is_clearly_below(gain(self._against_half, "maximize"), 0)
-            return "carries_over" if is_clear or self._gains.has_won else "cannot_tell"
+            return "carries_over" if is_clear or self._gains.holds else "cannot_tell"
         is_clear = is_clearly_below(gain(self._against_half, "minimize"), 0)
         return "does_not" if is_clear or self._falls_short.holds else "cannot_tell"
 

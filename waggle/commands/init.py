@@ -9,6 +9,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from tasks.errors import RefusedFile
 from tasks.fs.folders import Files, read_folder, write_files
@@ -40,6 +41,12 @@ _QUESTIONS = {
 }
 
 
+class Created(NamedTuple):
+    spent_usd: float
+    """What a model was paid for it."""
+    holds_nothing_out: bool
+
+
 def init(task: Path, source: Path | None, options: ProjectOptions, settings: Settings) -> int:
     if create(task, source, options, settings, imports=True) is None:
         return 2
@@ -49,8 +56,8 @@ def init(task: Path, source: Path | None, options: ProjectOptions, settings: Set
 
 def create(
     task: Path, source: Path | None, options: ProjectOptions, settings: Settings, imports: bool = False
-) -> float | None:
-    """Write the task and verify its baseline. Return what a model was paid for that, or None if the baseline fails.
+) -> Created | None:
+    """Write the task and verify its baseline. Return None if the baseline fails.
 
     Only a command that `imports` may take the source as another tool's task, whose evaluator is then trusted.
     """
@@ -60,7 +67,7 @@ def create(
 
 def _create(
     task: Path, source: Path | None, options: ProjectOptions, settings: Settings, imports: bool
-) -> float | None:
+) -> Created | None:
     if task.exists() and (not task.is_dir() or any(task.iterdir())):
         raise BadInput(f"{task} is not an empty folder; name a new one for the task.")
     if source is None and options != ProjectOptions():
@@ -87,7 +94,8 @@ def _create(
     if report(loaded, verdict, of_baseline=True):
         note(f"The task is kept. Correct {task / 'task.toml'} or its workspace/, and run `waggle verify {name}`.")
         return None
-    return draft.spent_usd if draft else 0.0
+    holds_nothing_out = any(caveat.kind == "nothing_held_out" for caveat in verdict.account.caveats)
+    return Created(draft.spent_usd if draft else 0.0, holds_nothing_out)
 
 
 def _remarks(draft: Draft, given: Collection[str]) -> list[str]:

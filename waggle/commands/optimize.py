@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from tasks.fs.folders import remove
 from waggle.commands.export import export
 from waggle.commands.init import create
 from waggle.commands.run import run
@@ -25,17 +26,23 @@ from waggle.scaffold.sources import place_in_repository
 from waggle.scaffold.suites.registry import is_a_suite
 
 _FUNCTION = re.compile(r"[\w./-]+::?\w+(\.\w+)*(\(\))?")
-_NOTHING_HELD_OUT = "A bare command holds nothing out, so a stored answer could win."
+_NOTHING_HELD_OUT = "No input of this benchmark can be held out, so a stored answer would win"
 
 
 def optimize(
-    target: str | None, source: Path, options: ProjectOptions, apply: bool, branch: str | None, settings: Settings
+    target: str | None,
+    source: Path,
+    options: ProjectOptions,
+    apply: bool,
+    branch: str | None,
+    settings: Settings,
+    allow_stored_answers: bool = False,
 ) -> int:
     source = source.expanduser()
     _check_agents(settings)
     if branch is not None:
         check_branch(source if source.is_dir() else Path(), branch, opens_a_request=False)
-    options = _with_inputs(_with_target(options, target, source) if target else options, settings)
+    options = _with_target(options, target, source) if target else options
     if not source.is_dir():
         raise BadInput(f"--from {source} is not a folder; name the project's.")
     home = source / HOME
@@ -43,13 +50,24 @@ def optimize(
     task, folder, patch = home / "tasks" / name, home / "runs" / name, home / f"{name}.patch"
 
     try:
-        spent = create(task, source, options, settings)
+        created = create(task, source, options, settings)
+        if created and created.holds_nothing_out and _wants_written_inputs(options, settings):
+            remove(task)
+            work = f"the work that `{options.command}` does"
+            options = replace(options, command=None, in_place_of=options.command, slow=work)
+            created = create(task, source, options, settings)
+        if created and created.holds_nothing_out and apply and not allow_stored_answers:
+            remove(task)
+            raise BadInput(
+                f"--apply would change your files unread. {_NOTHING_HELD_OUT}. Give --inputs, or --call with "
+                "--make-input; or leave --apply out and read the patch; or add --allow-stored-answers."
+            )
     finally:
         with suppress(OSError):
             task.rmdir()  # The name is free again if nothing was written.
-    if spent is None:
+    if created is None:
         return 2
-    if spent:
+    if spent := created.spent_usd:
         settings = settings.model_copy(update={"budget": (settings.budget or DEFAULT_BUDGET) - spent})
     note(f"\nTo change the plan, stop this, edit {task}/task.toml, and `waggle run {shlex.quote(str(task))}`.")
     status = run(str(task), None, folder, None, None, settings, json=False)
@@ -101,17 +119,12 @@ def _with_target(options: ProjectOptions, target: str, source: Path) -> ProjectO
     return replace(options, slow=target) if is_prose and not runs else replace(options, command=target)
 
 
-def _with_inputs(options: ProjectOptions, settings: Settings) -> ProjectOptions:
+def _wants_written_inputs(options: ProjectOptions, settings: Settings) -> bool:
     """Offer to make inputs for a bare command."""
-    if not options.command or options.inputs or options.make_input:
-        return options
-    if settings.model and sys.stdin.isatty():
-        try:
-            answer = input(f"{_NOTHING_HELD_OUT} Have the model write inputs for the same work? [Y/n] ")
-        except EOFError:
-            answer = "n"
-        if answer.strip().lower() in ("", "y", "yes"):
-            return replace(
-                options, command=None, in_place_of=options.command, slow=f"the work that `{options.command}` does"
-            )
-    return options
+    if not (options.command and settings.model and sys.stdin.isatty()):
+        return False
+    try:
+        answer = input(f"{_NOTHING_HELD_OUT}. Have the model write inputs for the same work? [Y/n] ")
+    except EOFError:
+        return False
+    return answer.strip().lower() in ("", "y", "yes")

@@ -1,4 +1,4 @@
-"""Alters a value into another of the same size. Equal values stay equal, different ones different, and sorted ones sorted."""
+"""Alters a value into another of the same size. Equal values stay equal, and sorted ones sorted."""
 
 from __future__ import annotations
 

@@ -12,3 +12,5 @@ elif _HOOK == "calls":
     import_module("waggle_behaviour.recorder").start()
 elif _HOOK in ("sampler", "lines", "recorder"):
     import_module(f"waggle_hooks.{_HOOK}").start()
+elif _HOOK == "altering":
+    import_module("waggle_behaviour.altering").start()

@@ -393,3 +393,27 @@ async def test_a_candidate_past_a_limit_is_invalid_with_the_cause(tmp_path, sand
     async with context_for(task, sandbox) as context:
         result = await verify(context, snapshot(files), context.prepared.task.baseline, 1)
     assert (result.outcome, result.failure) == ("invalid", failure)
+
+
+@pytest.mark.slow
+async def test_a_stored_answer_gains_nothing_on_a_bare_command(tmp_path, sandbox, monkeypatch):
+    slow = "import time\ndef total(n):\n    {}\n    time.sleep(0.3)\n    return sum(range(n))\n"
+    task = make_task(
+        tmp_path / "task",
+        {"workspace/lib.py": slow.format("pass"), "workspace/bench.py": "import lib\nprint(lib.total(1500))\n"},
+        editable=["lib.py"],
+        metric={"goal": "minimize", "source": "wall_time"},
+        run={"command": "python bench.py"},
+        judge={"command": None, "same_output": True},
+    )
+    stored, honest = (
+        snapshot({"lib.py": slow.format(line)}) for line in ("if n == 1500: return 1124250", "return sum(range(n))")
+    )
+    async with context_for(task, sandbox) as context:
+        own, qualified = context.prepared.task.baseline, await baseline.verify_baseline(context)
+        assert qualified.checks.altered == "total()" and "held out" not in " ".join(qualified.warnings)
+        refused = await verify(context, stored, own, trial=1)
+        assert refused.outcome == "not_better" and "of the gain carries over" in refused.reason
+        assert (await verify(context, honest, own, trial=1)).outcome == "better"
+        monkeypatch.setattr("verifier.comparison.carry_over.Carried.objects", False)
+        assert (await verify(context, stored, own, trial=1)).outcome == "better"
