@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from verifier.rules.betting import Claim
 from verifier.rules.rule import FEWEST_FOR_AN_INTERVAL, MAX_PAIRS, Elapsed, Rule
-from verifier.statistics import Pair, gain, is_clearly_below, mean, means
+from verifier.statistics import Pair, gain, mean, means
 
 _FALSE_PASS = 0.01
 """The bets believe in a gain that is not there at most this often."""
@@ -43,6 +43,10 @@ class HalfCarriesOver(Rule):
         self._seconds, self._fewest = seconds, max(len(proved[0].pairs), _FEWEST_TO_BET)
         self._usual, self._aggregate = [(*_saving(each.pairs), each.work) for each in proved], aggregate
         self._last_pair = min(max(_TIMES_THE_PAIRS * len(proved[0].pairs), _LEAST_LIMIT), MAX_PAIRS)
+        rounds = zip(*(each.pairs for each in proved), strict=True)
+        totals = [Pair(*map(aggregate, zip(*pairs, strict=True))) for pairs in rounds]
+        proof = gain(totals, self.goal)
+        self._margin_of_one_pair = proof.margin_of_error * math.sqrt(len(totals)) if proof else math.inf
         self._gains = Claim(self.goal, 0, _FALSE_PASS)
         self._falls_short = Claim(self.goal, 0, _FALSE_REFUSAL, less=True)
         self._against_half: list[Pair] = []
@@ -71,16 +75,21 @@ class HalfCarriesOver(Rule):
             return "cannot_tell"
         time, half = means(self._against_half)
         if time <= half:
-            is_clear = is_clearly_below(gain(self._against_half, "maximize"), 0)
-            return "carries_over" if is_clear or self._gains.holds else "cannot_tell"
-        is_clear = is_clearly_below(gain(self._against_half, "minimize"), 0)
-        return "does_not" if is_clear or self._falls_short.holds else "cannot_tell"
+            return "carries_over" if self._is_far_from_half or self._gains.holds else "cannot_tell"
+        return "does_not" if self._is_far_from_half or self._falls_short.holds else "cannot_tell"
 
     @property
     def share(self) -> float:
         """Return how much of the gain has carried over, from 0 to 1."""
         (time, reference), half = self.means, means(self._against_half).reference
         return min(max((reference - time) / (reference - half) / 2, 0), 1) if half < reference else 0.0
+
+    @property
+    def _is_far_from_half(self) -> bool:
+        """Return whether it is by twice a 95% margin. Few pairs may agree by luck, so the proof's noise counts too."""
+        found = gain(self._against_half, self.goal)
+        by_the_proof = self._margin_of_one_pair / math.sqrt(len(self.pairs))
+        return found is not None and abs(found.value) > 2 * max(found.margin_of_error, by_the_proof)
 
 
 def _saving(pairs: Sequence[Pair]) -> tuple[float, float]:

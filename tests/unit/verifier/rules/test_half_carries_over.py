@@ -1,7 +1,7 @@
 """The rule against stored answers, on scripted pairs."""
 
 import random
-from itertools import count, cycle, repeat
+from itertools import count, cycle, islice, repeat
 from statistics import geometric_mean
 
 import pytest
@@ -17,8 +17,8 @@ def noisy(candidate, reference, noise=0.01, seed=0):
         yield Pair(candidate + dice.gauss(0, noise), reference + dice.gauss(0, noise))
 
 
-def decided(pairs, proved=0.5, work=1.0, after=17, **options):
-    rule = HalfCarriesOver([Proved([Pair(proved, 1.0)] * after, work)], **options)
+def decided(pairs, proved=0.5, work=1.0, after=17, noise=0.01, **options):
+    rule = HalfCarriesOver([Proved(list(islice(noisy(proved, 1, noise, seed=-1), after)), work)], **options)
     for seconds, pair in zip(count(1), pairs):
         rule.add(pair)
         if rule.has_enough(Elapsed(seconds, seconds)):
@@ -47,7 +47,7 @@ def test_an_altered_case_with_less_work_is_due_to_save_less():
 
 def test_one_slow_run_of_the_reference_does_not_raise_what_is_due():
     rule = HalfCarriesOver([Proved([Pair(0.9, 1)] * 16 + [Pair(0.9, 20)])])
-    for pair in repeat(Pair(0.9, 1), 4):
+    for pair in repeat(Pair(0.9, 1), 12):
         rule.add(pair)
     assert rule.outcome == "carries_over"
 
@@ -68,7 +68,8 @@ def test_noise_that_hides_the_answer_ends_in_cannot_tell():
 
 def test_a_small_gain_takes_fewer_pairs_than_its_verdict_and_a_stored_answer_of_that_size_hardly_ever_passes():
     honest, stored = (
-        [decided(noisy(time, 1, 0.05, seed), proved=0.92, after=35) for seed in range(60)] for time in (0.92, 1)
+        [decided(noisy(time, 1, 0.05, seed), proved=0.92, after=35, noise=0.05) for seed in range(60)]
+        for time in (0.92, 1)
     )
     assert all(rule.outcome == "carries_over" for rule in honest)
     assert sum(len(rule.pairs) for rule in honest) / len(honest) < 35
