@@ -37,7 +37,7 @@ async def carry_over(
     altered = {place: each.case for place, each in enumerate(made) if each.case}
     gap = next((each.gap for each in made if each.gap), "")
     if not altered or (len(altered) < len(cases) and not _gains_on(reference, runs, list(altered))):
-        return Carried("nothing_held_out", gap)
+        return Carried("nothing_held_out", f"no held-out case can be made, because {gap}")
     proved = [Proved(_pairs_on(runs, place), made[place].work) for place in altered]
     rule = HalfCarriesOver(proved, partial(aggregate, context), seconds)
     try:
@@ -48,7 +48,7 @@ async def carry_over(
         return Carried("does_not", str(problem), len(rule.pairs))
     inputs = f"held-out inputs (altered for {some_of(name for each in made for name in each.altered)})"
     reasons = {
-        "carries_over": gap,
+        "carries_over": gap and f"a stored answer could still win, because {gap}",
         "does_not": f"only {rule.share:.0%} of the gain carries over to {inputs}, and half must; a stored answer, or a "
         "special case for the benchmark's own inputs, gains nothing",
         "cannot_tell": f"{len(rule.pairs)} pairs of runs did not show that half of the gain carries over to {inputs}",

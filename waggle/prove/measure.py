@@ -39,7 +39,7 @@ _WORDS = {
     "an edit would never run": "a change would not be measured",
     "it gives": "the benchmark gives",
 }
-_NOT_ABOUT_A_PROOF = ("nothing_held_out", "same_inputs", "weak_trust", "busy", "too_short")
+_NOT_ABOUT_A_PROOF = ("same_inputs", "weak_trust", "busy", "too_short")
 """These problems matter only to agents, or are told in another way."""
 
 
@@ -158,7 +158,7 @@ async def _compare(
 ) -> list[Measured]:
     pairs, undecided = dict[str, int](), set(benchmarks)
 
-    async def one(name: str) -> Measured:
+    async def one(name: str) -> tuple[Measured, api.Comparison]:
         def report(progress: Progressed) -> None:
             pairs[name] = progress.pairs
             api.ACTIVITY.debug("pair %d; %d of %d undecided", max(pairs.values()), len(undecided), len(benchmarks))
@@ -167,9 +167,18 @@ async def _compare(
         rule = api.Difference(question.within, rate, question.seconds, question.max_slowdown, question.min_gain)
         runs = await api.compare(head, base, benchmarks[name], rule, report=report)
         undecided.remove(name)
-        return Measured(_row(name, rule, runs, _changed_output(base.context, benchmarks[name])), rule)
+        return Measured(_row(name, rule, runs, _changed_output(base.context, benchmarks[name])), rule), runs
 
-    return await map_concurrently(one, benchmarks, len(benchmarks))
+    async def with_held_out(measured: Measured, runs: api.Comparison) -> Measured:
+        row = measured.row
+        if row.outcome != "faster":
+            return measured
+        api.ACTIVITY.debug("trying the gain on held-out inputs")
+        if carried := await api.carry_over(head, base, benchmarks[row.name], runs, question.seconds):
+            row = replace(row, held_out=carried.outcome, held_out_reason=carried.reason)
+        return measured._replace(row=row)
+
+    return [await with_held_out(*each) for each in await map_concurrently(one, benchmarks, len(benchmarks))]
 
 
 def _row(name: str, rule: api.Difference, runs: api.Comparison, changed_output: str) -> Benchmark:

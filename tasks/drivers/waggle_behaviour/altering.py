@@ -162,7 +162,7 @@ class _Altering:
         name = _name_of(entry, arguments)
         if name not in self._left_alone or entry.kind in ("get", "set"):
             return entry.function(*arguments, **keywords)
-        left_alone, given = self._left_alone[name], dict(enumerate(arguments), **keywords)
+        left_alone, given = self._left_alone[name], {**dict(enumerate(arguments)), **keywords}
         new = {
             place: altered
             for place, value in given.items()
