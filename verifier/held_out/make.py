@@ -160,7 +160,9 @@ class _Maker:
 
     def _planned(self, start: Case, survey: Report, way: str, kept: Sequence[str], shows_results: bool = False) -> Case:
         calls = {name: sorted(each.results) for name, each in survey.items() if each.takes_data}
-        plan = {"benchmark": self._benchmark, "calls": calls, "shows_results": shows_results}
+        least = _WORTH_NAMING * seconds_in(survey, survey)
+        slow = [name for name in calls if survey[name].seconds > least]
+        plan = {"benchmark": self._benchmark, "calls": calls, "slow": slow, "shows_results": shows_results}
         plan |= {"seed": start.seed, "way": way, "kept": kept}
         return _with(start, {_PLAN: json.dumps(plan).encode()}, _START_THE_HOOK)
 

@@ -154,6 +154,7 @@ class _Altering:
             for name, places in plan["calls"].items()
         }
         self._seconds = dict.fromkeys(plan["calls"], 0.0)
+        self._slow = set(plan["slow"])
         self._is_altered: set[str] = set()
         self._copies: dict[int, tuple[Any, tuple[int, Any]]] = {}
         self._to_show = _RESULTS_SHOWN if plan["shows_results"] else 0
@@ -167,7 +168,9 @@ class _Altering:
             place: altered
             for place, value in given.items()
             if place not in left_alone and (altered := self.altered(value)) is not value
-        } or _shallower(entry, given)
+        }
+        if not new and name in self._slow:
+            new = _shallower(entry, given)
         if new:
             self._is_altered.add(name)
             arguments = [new.get(place, value) for place, value in enumerate(arguments)]
@@ -199,7 +202,7 @@ class _Altering:
 
 
 def _shallower(entry: Entry, given: dict[Any, Any]) -> dict[Any, int]:
-    """Take one off the small numbers of a call that has nothing else, as in `queens(9)`."""
+    """Take one off the small numbers of a slow call that has nothing else, as in `queens(9)`."""
     own = [value for place, value in given.items() if place != 0 or entry.kind == "function"]
     if entry.kind == "method" or not _CONSTANTS.issuperset(map(type, own)):
         return {}

@@ -61,7 +61,7 @@ def test_one_command_finds_the_slow_function_and_leaves_a_patch_that_git_ignores
     assert spec["editable"] == ["words/clean.py", "words/count.py"] and "pytest" in spec["run"]["check"]
     assert "of the time is in the editable files' own code" in result.stdout
     note = (project / ".waggle/lib.md").read_text()
-    assert "nothing is held out" in note
+    assert "nothing is held out" not in note
     assert git(project, "status", "--porcelain") == ""
     git(project, "apply", ".waggle/lib.patch")
     assert WASTE not in (project / "words/clean.py").read_text()
@@ -109,3 +109,15 @@ def test_what_cannot_work_is_refused_before_anything_is_built(waggle, model, pro
     assert "a command or a sentence" in waggle.refuses("optimize", "sort is slow", *model.flags)
     assert "--record takes" in waggle.refuses("optimize", "python bench.py", "--record", *model.flags)
     assert not model.requests and git(project, "status", "--porcelain") == ""
+
+
+def test_apply_asks_for_a_flag_before_anything_is_spent_where_a_stored_answer_would_win(waggle, model, tmp_path):
+    files = {
+        "lib.py": "def total():\n    return sum(range(10**6))\n",
+        "bench.py": "import lib\nprint(lib.total())\n",
+    }
+    waggle.cwd = repository(tmp_path / "bare", files)
+    asked = "optimize", "python bench.py", "--edit", "lib.py", "--apply", *model.flags, *ALONE
+    said = waggle(*asked, status=2).stderr
+    assert "add --allow-stored-answers" in said and "no argument of total() can be altered" in said
+    assert not model.requests and not list(waggle.cwd.glob(".waggle/tasks/*"))

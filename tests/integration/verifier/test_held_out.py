@@ -120,3 +120,10 @@ async def test_nothing_is_altered_without_a_sandbox(tmp_path):
     async with context_for(task, NO_SANDBOX) as context:
         made = await made_for(context)
     assert made.case is None and "without a sandbox" in made.gap
+
+
+async def test_a_small_number_is_altered_only_in_a_slow_call_that_has_nothing_else(tmp_path, sandbox):
+    lib = TOTAL + "def base(number): return {16: 'hex'}[number]\n"
+    task = benchmark(tmp_path, {"lib.py": lib, "bench.py": "import lib\nprint(lib.base(16), lib.total(9))\n"})
+    async with context_for(task, sandbox) as context:
+        assert await printed(context, (await made_for(context)).case) == ["hex", str(sum(range(8)))]

@@ -42,7 +42,8 @@ async def test_an_output_that_varies_is_the_tasks_fault_and_its_line_is_shown(ba
 
 
 async def test_printing_the_names_of_the_jobs_folders_is_no_variation(baseline):
-    assert (await baseline("sleep 0.1; pwd; echo $WAGGLE_INPUT", **TIMED)).warnings == (str(NOTHING_HELD_OUT),)
+    caution, why = (await baseline("sleep 0.1; pwd; echo $WAGGLE_INPUT", **TIMED)).warnings
+    assert caution == str(NOTHING_HELD_OUT) and "reads no data file" in why
 
 
 @pytest.mark.parametrize("way", ["read", "named", "program"])
