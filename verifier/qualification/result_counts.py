@@ -8,13 +8,15 @@ import warnings
 
 from tasks.fs.opened import Opened
 from tasks.fs.workspace_pool import Overlay
+from verifier.behaviour.inputs.compare import answers_depend_on_the_input
+from verifier.behaviour.version import Version
 from verifier.execution.build import build, check
 from verifier.execution.cases import Split
 from verifier.execution.job_context import JobContext
 from verifier.faults import Invalid
 from verifier.qualification.problem import Baseline, Problem, Refused
 from verifier.qualification.wrong_outputs import accepts_nothing, is_ours_to_check
-from verifier.scoring.score import baseline_output, score
+from verifier.scoring.score import baseline_output, built_baseline, score
 
 _FILES_NAMED = 5
 (_RETURN,) = ast.parse("""
@@ -85,7 +87,10 @@ async def _ignores_its_input(context: JobContext) -> bool:
     if not context.prepared.spec.holds_out_cases:
         return False
     cases = [*context.cases("hidden"), context.cases("dev")[0]]
-    return len({(await baseline_output(context, case)).digest for case in cases}) == 1
+    if len({(await baseline_output(context, case)).digest for case in cases}) > 1:
+        return False
+    version = Version(context, await built_baseline(context), context.prepared.task.workspace)
+    return not await answers_depend_on_the_input(version)
 
 
 async def _passes_the_tests(control: JobContext, idle: Overlay) -> bool:

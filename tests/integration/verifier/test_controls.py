@@ -124,7 +124,10 @@ async def test_the_paths_of_a_job_in_a_written_file_are_no_variation(tmp_path):
     assert "varying_files" not in (await problems(task, NO_SANDBOX))[0]
 
 
-@pytest.mark.parametrize(("script", "kinds"), [("echo ok", ["unchecked"]), ("cat $WAGGLE_INPUT/n", [])])
+@pytest.mark.parametrize(
+    ("script", "kinds"),
+    [("echo ok", ["unchecked"]), ("cat $WAGGLE_INPUT/n", []), ("wc -l < $WAGGLE_INPUT/n", ["lax_judge"])],
+)
 async def test_an_output_that_is_the_same_for_every_input_checks_nothing(tmp_path, sandbox, script, kinds):
     judge = {"cases": "echo $WAGGLE_SEED > $WAGGLE_INPUT/n"}
     assert (

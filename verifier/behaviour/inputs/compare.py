@@ -85,7 +85,7 @@ async def compare_inputs(old: Version, new: Version) -> Behaviour:
         return Behaviour(why_none="without a sandbox, no input is varied")
     cases, edited = open_cases(old, new), edited_data(old, new)
     pair = _Pair(old, new)
-    plan = await prepared.once(("varied inputs", *cases, edited), lambda: _plan(pair, cases, edited))
+    plan = await _kept_plan(pair, cases, edited)
     if not plan.trials:
         return Behaviour(why_none=plan.why_none)
     stacks = await to_thread.run_sync(literals.stacks_from, old.files, new.files)
@@ -115,6 +115,21 @@ async def replay(old: Version, new: Version, witness: Witness) -> bool:
     trial = _Trial(given, answer, _Seed(given, answer))
     found = await pair.difference_on(trial) if answer.is_behaviour else None
     return found is not None and witness.name == f"input/{found.how}" and await pair.confirms(trial, found)
+
+
+async def answers_depend_on_the_input(version: Version) -> bool:
+    """Return whether varied inputs get different answers, so that they would show up a version with a fixed one."""
+    if not version.context.prepared.sandbox.confines:
+        return False
+    pair = _Pair(version, version)
+    plan = await _kept_plan(pair, open_cases(version, version), frozenset())
+    for trial in plan.trials:
+        is_another = not trial.old.failure and await difference(
+            pair.old.context, trial.given.case, trial.seed.answer, trial.old
+        )
+        if is_another and await pair.repeats(trial, times=1):
+            return True
+    return False
 
 
 class _Pair:
@@ -167,11 +182,15 @@ class _Pair:
             raise Unjudged(f"the baseline fails on {given.case.split} case {given.case.name}: {problem}") from None
 
 
+async def _kept_plan(pair: _Pair, cases: list[Case], edited: frozenset[str]) -> _Plan:
+    return await pair.old.context.prepared.once(("varied inputs", *cases, edited), lambda: _plan(pair, cases, edited))
+
+
 async def _plan(pair: _Pair, cases: list[Case], edited: frozenset[str]) -> _Plan:
     """Make the inputs that every candidate gets, with the old version's answers."""
     sources = await find_sources(pair.old, cases, edited)
     if not sources:
-        return _Plan([], [], "the command reads no input file that can be varied")
+        return _Plan([], [], "no input file was found that can be varied")
     seeds = [seed for source in sources if (seed := await _seed_of(pair, source))]
     if not seeds:
         return _Plan([], [], f"no short part of the input is accepted within {_SLOWEST:.0f} s, with a steady answer")
