@@ -113,7 +113,9 @@ async def _try_to_break(
         for each in side.behaviour.refusals
     )
     advice = "hold" if found else result.advice
-    result = replace(result, advice=advice, findings=found + result.findings, program=program, behaviour=side.behaviour)
+    # A resumed run finds the witnesses again from the program, so the event need not hold their replays.
+    behaviour = replace(side.behaviour, witnesses=tuple(replace(each, replay="") for each in side.behaviour.witnesses))
+    result = replace(result, advice=advice, findings=found + result.findings, program=program, behaviour=behaviour)
     return Mask(task.spec.run.variables, task.workspace).prose(result)
 
 
