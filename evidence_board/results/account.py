@@ -89,7 +89,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     changed_output: dict[str, str] = {}
     """How the output has changed, for each benchmark where the user has allowed that."""
     not_carried_over: dict[str, str] = {}
-    """For each benchmark whose gain is not shown on held-out inputs, why not."""
+    """For each benchmark whose gain is not wholly shown on held-out inputs, why not."""
     cases: int = 0
     worse: dict[str, ev.Gain] = {}
     peak_memory: tuple[int, int] | None = None
@@ -178,7 +178,7 @@ def _what_was_not_checked(evidence: Evidence) -> Iterator[Caveat]:
     if evidence.held_out is False and not (evidence.checks and evidence.checks.altered):
         yield Caveat("nothing_held_out", "nothing is held out: the task has no cases, so agents work on what is scored")
     for benchmark, why in evidence.not_carried_over.items():
-        yield Caveat("not_carried_over", "the gain is not shown on held-out inputs", f"{benchmark}: {why}")
+        yield Caveat("not_carried_over", "held-out inputs leave a doubt", f"{benchmark}: {why}")
     if evidence.sandbox == "none":
         yield Caveat("no_sandbox", "there was no sandbox, so a cheat could have reached what scores it")
     yield from _lines_that_were_missed(evidence.coverage, evidence.behaviour)

@@ -57,6 +57,11 @@ def doubt(state: RunState) -> Doubt | None:
     """Return why the champion should not be handed over as it is, or None if there is no such reason."""
     if state.promotions and (failure := state.failure_of(state.champion.snapshot)):
         return _failed("the champion has failed", failure)
+    for snapshot in state.champion.snapshot, state.delivered.trimmed if state.delivered else "":
+        if (behaviour := state.behaviour_of(snapshot)) and behaviour.refusals:
+            cure = "`waggle resume RUN` takes that change out"
+            differs = Caveat("unconfirmed", "it does not behave as the baseline does", behaviour.refusals[0].name, cure)
+            return Doubt("failed", differs)
     if not (splits := state.sealed.splits if state.sealed else {}):
         if not state.promotions:
             return None

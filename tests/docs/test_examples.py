@@ -50,8 +50,8 @@ def test_the_tutorial_works_word_for_word(waggle, sandbox, tmp_path):
     )
     assert done.returncode == 0, done.stdout
     shown = [line for block in blocks("docs/tutorial.md", "text") for line in block.splitlines()]
-    # Figures differ from run to run, and so do the files that just reach 1% of a profile.
-    steady = [line for line in shown if line and not re.search(r"\d\d|\.\.\.|where the time goes", line)]
+    # Figures differ from run to run, and so do a witness's values and the files that just reach 1% of a profile.
+    steady = [line for line in shown if line and not re.search(r"\d\d|\.\.\.|\['|where the time goes", line)]
     assert re.search(r"where the time goes: .*unique.py", done.stdout), done.stdout
     assert "your files against HEAD: proved faster." in steady
     assert [line for line in steady if line not in done.stdout] == []

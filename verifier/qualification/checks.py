@@ -25,7 +25,7 @@ def checks_of(baseline: Baseline, problems: Sequence[Problem]) -> Checks:
         what = "what each call returns" if times_calls else "what it prints, the files that it writes, its exit status"
         allowed = "" if baseline.context.changed_outputs is None else "; a change is only reported"
         compared = f"{what}, {_how_closely(spec.judge)}{allowed}"
-        not_checked.append("what a call prints or writes" if times_calls else "standard error")
+        not_checked.append("what a timed call prints or writes" if times_calls else "standard error")
         if uncompared := spec.run.command.count(_UNCOMPARED):
             not_checked.append(f"the results of {uncompared} of the {len(spec.judge.benchmarks)} benchmarks")
     is_plain = spec.metric.measure.is_a_time and not (times_calls or spec.judge.benchmarks)

@@ -32,7 +32,9 @@ class _Noticed(NamedTuple):
 
 
 def broken(files: Files, names: Iterable[str]) -> Files:
-    return {**files, **{name: (_BROKEN, files[name][1]) for name in names}}
+    """Each gets another size, since Python keeps the bytecode of a file that has the same size within one second."""
+    padded = {name: _BROKEN + b"\n" * (len(files[name][0]) == len(_BROKEN)) for name in names}
+    return {**files, **{name: (content, files[name][1]) for name, content in padded.items()}}
 
 
 async def edits_do_not_run(baseline: Baseline) -> Problem | None:

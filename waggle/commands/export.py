@@ -64,8 +64,8 @@ def export(
     if top and branch:
         baseline = folder.objects.get_files(state.task.baseline)
         write_branch(top, branch, spec, baseline, request.commits, folder.objects)
-    shown = for_markdown(request.account) if after_the_summary else []
-    show("\n".join(line for line in request.note.split("\n") if line not in shown))
+    shown = "\n".join(["", *for_markdown(request.account)]) if after_the_summary else ""
+    show(request.note.replace(shown, ""))
     if note_file:
         write_new(note_file, f"{plain(request.note)}\n".encode())
         note(f"\nThis note is {note_file}.")

@@ -90,6 +90,8 @@ async def measure(sides: Sides, name: str, question: Question, sandbox: Sandbox)
                 return Measurement([], doubts, seen.why_the_same, _checked(_untimed(checks), new))
             results = await _compare(new, old, benchmarks, question)
         doubts += filter(None, [_not_run(seen), base.load.warning()])
+        if altered := [each.row.name for each in results if each.row.held_out not in (None, "nothing_held_out")]:
+            checks = replace(checks, altered=f"the inputs of {some_of(altered)}")
         return Measurement(results, doubts, checked=_checked(checks, new), sees_the_change=seen is not None)
 
 
@@ -107,7 +109,7 @@ def _as_far_as_it_got(checks: Checks, head: api.Side) -> Iterator[None]:
     try:
         yield
     except HeadIsInvalid as problem:
-        if not isinstance(problem.__context__, api.OutputDiffers | api.BehavesDifferently):
+        if not (head.behaviour or isinstance(problem.__context__, api.OutputDiffers)):
             checks = replace(checks, compared="nothing", not_checked=())
         problem.checked = _checked(_untimed(checks), head)
         raise

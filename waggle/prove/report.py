@@ -93,9 +93,7 @@ class Proof(Struct, frozen=True, kw_only=True):
             behaviour=self.behaviour,
             warnings=self.notes,
             changed_output={each.name: each.changed_output for each in self.benchmarks if each.changed_output},
-            not_carried_over={
-                each.name: each.held_out_reason for each in self.benchmarks if each.held_out in _FASTER_BUT
-            },
+            not_carried_over={each.name: each.held_out_reason for each in self.benchmarks if each.held_out_reason},
             peak_memory=max(peaks, key=lambda peak: peak[1] - peak[0], default=None),
             untimed={"start_up": starts[len(starts) // 2]} if starts else {},
         )

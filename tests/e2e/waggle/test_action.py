@@ -77,6 +77,13 @@ def test_a_workflow_that_is_unsafe_or_lacks_the_base_is_refused(runner, how, cur
     assert (done.returncode, summary) == (2, "") and cure in done.stdout
 
 
+def test_each_line_of_accept_becomes_a_flag(runner, tmp_path):
+    write(tmp_path, {"echo": '#!/bin/sh\necho "$@" >&2\n'})
+    (tmp_path / "echo").chmod(0o755)
+    done, _, _ = runner({"lib.py": ""}, program=tmp_path / "echo", INPUT_ACCEPT="lib.a\n\nlib.b/result\n")
+    assert "--benchmark=bench.py --accept=lib.a --accept=lib.b/result\n" in done.stdout
+
+
 @pytest.mark.parametrize(("allowed", "status"), [("", 3), ("true", 0)])
 def test_an_undecided_gate_fails_the_job_unless_it_is_allowed(runner, tmp_path, allowed, status):
     write(tmp_path, {"undecided": """#!/bin/sh\necho '{"outcome": "cannot_tell", "gate": "undecided"}'; exit 3\n"""})

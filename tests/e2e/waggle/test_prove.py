@@ -1,5 +1,8 @@
 """`waggle prove` in a repository."""
 
+import subprocess
+import sys
+
 import pytest
 
 from tests.support.markdown import live_parts
@@ -70,6 +73,30 @@ def test_a_head_that_fails_its_tests_is_invalid_and_a_base_that_does_is_bad_inpu
     flags = *BENCH, "--check", "python check.py"
     assert "wrong answer" in waggle.json("prove", "main..HEAD", *flags, status=1)["reason"]
     assert "the base fails" in waggle.refuses("prove", "HEAD..main", *flags)
+
+
+@pytest.mark.slow
+def test_a_difference_that_no_test_shows_is_invalid_unless_it_is_accepted_or_only_a_slowdown_is_asked(waggle, project):
+    commit(project, library(0) | {"lib/sign.py": "def sign(n):\n    return (n > 0) - (n < 0)\n"})
+    commit(project, {"check.py": "import lib.sign\nassert lib.sign.sign(3) == 1\n"})
+    write(project, {"lib/sign.py": "def sign(n):\n    return 1 if n > 0 else -1\n"})
+    flags, name = ("prove", *BENCH, "--check", "python check.py"), "lib.sign.sign/result"
+
+    proof = waggle.json(*flags, status=1)
+    (witness,) = proof["behaviour"]["witnesses"]
+    assert (proof["outcome"], witness["name"], witness["old"], witness["new"]) == ("invalid", name, "0", "-1")
+    assert f"--accept {name}" in proof["reason"]
+    pasted = subprocess.run([sys.executable, "-B", "-c", witness["text"]], cwd=project, capture_output=True, text=True)
+    assert pasted.stdout == "-1\n"
+
+    shown = waggle(*flags, "--max-slowdown", "2%").stdout
+    assert shown.startswith(f"your files against HEAD: the same. Its behaviour differs: {name}.\n")
+    assert "# old: 0\n# new: -1" in shown and "The gate has passed" in shown
+
+    proof = waggle.json(*flags, "--accept", "lib.sign", "--accept", "lib.other")
+    assert proof["outcome"] == "same"
+    assert f"a difference is excused: {name}: it has been accepted" in proof["notes"]
+    assert "an accepted name matched no difference: lib.other" in proof["notes"]
 
 
 def test_the_head_is_confined(waggle, project):

@@ -33,6 +33,8 @@ from tests.support.toy import make_task
         ({"judge": {"command": None, "same_output": True}}, "same_output gives no score"),
         ({"metric": {"source": "wall_time", "noisy": False}}, "a clock is always noisy"),
         ({"limits": {"bytes": "small"}}, '[limits] bytes is "small"; write a bound'),
+        ({"judge": {"accept": "lib.parse"}}, "its command alone decides what is right"),
+        ({"judge": {"accept": [""]}}, "has an empty name"),
         ({"format": 2}, "upgrade Waggle"),
     ],
 )

@@ -194,6 +194,16 @@ def test_every_view_of_a_run_says_how_the_result_was_compared_with_the_baseline(
     assert [view for view, text in texts.items() if words not in " ".join(text.split())] == []
 
 
+def test_a_witness_that_a_review_finds_after_the_seal_leaves_the_gain_unconfirmed(views):
+    log, found = ended(), replace(TRIED, witnesses=(WITNESS,))
+    review = ev.Reviewed(snapshot="b", model="m", advice="hold", findings=(), behaviour=found)
+    for event in ev.ReviewStarted(budget=None), review:
+        log.append(replace(event, seq=len(log) + 1, id=f"e{len(log)}", author="review"))
+    account, texts = views(log)
+    assert [caveat.kind for caveat in account.caveats] == ["unconfirmed"] and '"confirmation":"failed"' in texts["json"]
+    assert [view for view, text in texts.items() if "# new: None" in text] == ["summary", "note", "dashboard"]
+
+
 def test_a_task_without_cases_has_no_caveat_if_its_inputs_could_be_altered(views):
     account, _ = views(ended({"checks": replace(CHECKS, altered="a.txt"), "held_out": False}))
     assert not account.caveats
@@ -253,7 +263,7 @@ PROOFS = {
     "lines_not_compared": (behaved(not_reached={HOSTILE: (3, 4)}), "no compared call reached 2 changed lines"),
     "not_carried_over": (
         {"benchmarks": (replace(ROW, held_out="does_not", held_out_reason=HOSTILE),)},
-        "the gain is not shown on held-out inputs",
+        "held-out inputs leave a doubt",
     ),
     "accepted_in_vain": (behaved(accepted=(HOSTILE,)), "an accepted name matched no difference"),
     "weak_trust": ({"trust": "weak"}, "weaker trust"),

@@ -7,6 +7,8 @@ import pytest
 
 from evidence_board.results.account import Account
 from tasks.fs.stand_ins import stand_in
+from tasks.sandbox.base import NO_SANDBOX
+from tests.support.toy import write
 from verifier.rules.difference import Difference
 from verifier.rules.rule import Elapsed
 from verifier.statistics import Pair
@@ -17,6 +19,7 @@ from waggle.prove.measure import Measured, Measurement
 from waggle.prove.question import ERROR_RATE, Question, overall, read_question
 from waggle.prove.report import Benchmark
 from waggle.prove.revisions import benchmark_files, with_benchmark
+from waggle.scaffold.project import draft_project
 
 
 def tried(ratio, seed, question=Question(), benchmarks=1, noise=0.03, most=150):  # noqa: B008
@@ -131,3 +134,10 @@ def test_no_gate_passes_where_nothing_shows_that_the_change_was_run():
     assert (
         decide(Question(max_slowdown=0.1), Measurement([], [], sees_the_change=False), Account()).answer == "undecided"
     )
+
+
+def test_what_is_accepted_goes_into_the_task_and_into_the_notes_flags_for_prove(tmp_path):
+    options = ProjectOptions(command="sh a.sh", edit=("a.sh",), accept=("lib.parse", "input/files"))
+    draft = draft_project(write(tmp_path / "project", {"a.sh": "echo\n"}), tmp_path / "task", options, NO_SANDBOX)
+    assert draft.spec.judge.accept == options.accept
+    assert draft.spec.prove == "--command 'sh a.sh' --accept lib.parse --accept input/files"
