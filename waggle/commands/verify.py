@@ -47,6 +47,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     held_out: bool = False
     warnings: tuple[str, ...] = ()
     outlook: ev.Outlook | None = None
+    behaviour: ev.Behaviour | None = None
     account: Account = Account()
 
 
@@ -98,12 +99,16 @@ async def verdict_on(
         try:
             with working("Verifying the baseline"):
                 baseline = await api.verify_baseline(context)
-            account = account_of(evidence_of(baseline))
-            for line in for_the_user(account):
+            evidence = evidence_of(baseline)
+            for line in (shown := for_the_user(account_of(evidence))):
                 note(line)
             verdict = await _against(baseline, context, candidate)
         except api.MACHINE_ERRORS as problem:
             return Verdict(outcome="error", reason=str(problem), sandbox=sandbox.name)
+    account = account_of(replace(evidence, behaviour=verdict.behaviour))
+    for line in for_the_user(account):
+        if line not in shown and verdict.outcome != "invalid":  # The reason has the witness.
+            note(line)
     shared = {name: getattr(baseline, name) for name in ("trust", "held_out", "warnings", "outlook")}
     return replace(verdict, account=account, **shared)
 

@@ -180,6 +180,20 @@ async def test_verify_shows_the_account_of_the_baseline(tmp_path, monkeypatch, c
         assert [text.count(words) for words in (caveat, "the command", "its output", "12 passed")] == [1, 1, 1, 1]
 
 
+@pytest.mark.anyio
+async def test_verify_adds_how_the_candidate_was_compared_with_the_baseline(tmp_path, monkeypatch, capsys):
+    log = ended(behaviour=TRIED)
+
+    async def first(kind):
+        return next(each for each in log if type(each) is kind)
+
+    monkeypatch.setattr(verify.api, "verify_baseline", lambda _: first(ev.Baselined))
+    monkeypatch.setattr(verify.api, "verify", lambda *_, trial: first(ev.Verified))
+    verdict = await verify.verdict_on(load_task(make_task(tmp_path)), {"a": (b"", False)}, b"a secret", NO_SANDBOX)
+    for text in capsys.readouterr().err, msgspec.json.encode(verdict.account).decode():
+        assert [text.count(words) for words in ("no difference in 12,400 calls", "12 passed")] == [1, 1]
+
+
 def test_where_a_stored_answer_would_win_the_first_line_says_so(views):
     for warnings in (), (str(STORED_ANSWER_WINS),):
         account, texts = views(ended({"held_out": False, "warnings": warnings}))
