@@ -19,6 +19,9 @@ class Calls(msgspec.Struct, frozen=True):
 
     seconds: float = 0.0
     takes_data: bool = False
+    """It has an argument of a type that can be altered."""
+    is_implicit: bool = False
+    """It is a property or an operator, which a change may well do without."""
     results: frozenset[str] = frozenset()
     """The places of the arguments that an earlier call has returned. They follow from that call's own."""
     sources: frozenset[str] = frozenset()

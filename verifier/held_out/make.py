@@ -107,7 +107,7 @@ class _Maker:
             survey = report_of(await self._run(self._planned(start, survey, "", ())))
         if not survey:
             return HeldOut(gap="the benchmark makes no call into the project that can be watched")
-        if not any(each.takes_data and each.sources for each in survey.values()):
+        if not any(each.takes_data for each in survey.values()):
             return HeldOut(gap=(await self._gap(survey, set()))[0])
         reasons = []
         for way, kept in self._ways(own):
@@ -117,6 +117,8 @@ class _Maker:
             except Invalid:
                 reasons.append("the old code refuses altered arguments")
                 continue
+            if not await self._is_quick_enough(await self._seconds(case), room=2):
+                return HeldOut(gap="altering its calls takes many times as long as the calls do")
             altered = [name for name, each in report.items() if each.is_altered]
             gap, is_enough = await self._gap(survey, reached(survey, altered))
             if not is_enough:
@@ -159,9 +161,10 @@ class _Maker:
         return {name: new for name, old in files.items() if (new := alterer.data(old)) != old}
 
     def _planned(self, start: Case, survey: Report, way: str, kept: Sequence[str], shows_results: bool = False) -> Case:
-        calls = {name: sorted(each.results) for name, each in survey.items() if each.takes_data}
         least = _WORTH_NAMING * seconds_in(survey, survey)
-        slow = [name for name in calls if survey[name].seconds > least]
+        slow = [name for name, each in survey.items() if each.seconds > least and not each.is_implicit]
+        watched = (name for name, each in survey.items() if each.takes_data or (shows_results and name in slow))
+        calls = {name: sorted(survey[name].results) for name in watched}
         plan = {"benchmark": self._benchmark, "calls": calls, "slow": slow, "shows_results": shows_results}
         plan |= {"seed": start.seed, "way": way, "kept": kept}
         return _with(start, {_PLAN: json.dumps(plan).encode()}, _START_THE_HOOK)
@@ -173,8 +176,12 @@ class _Maker:
             second = (await score_case(self._context, await built_baseline(self._context), case)).value
         except Invalid:
             return False
-        usual = await self._seconds(self._case)
-        return max(first, second) >= least * usual and min(first, second) <= _MOST_SLOWDOWN * usual + _FOR_THE_HOOK
+        has_worked = max(first, second) >= least * await self._seconds(self._case)
+        return has_worked and await self._is_quick_enough(min(first, second))
+
+    async def _is_quick_enough(self, seconds: float, room: float = 1) -> bool:
+        """A single run may have been unlucky, so it needs `room`."""
+        return seconds <= room * (_MOST_SLOWDOWN * await self._seconds(self._case) + _FOR_THE_HOOK)
 
     async def _shows_in_the_output(self, case: Case) -> bool:
         altered, original = [await baseline_output(self._context, each) for each in (case, self._case)]

@@ -17,6 +17,10 @@ WORD = re.compile(r"((?<![\\%&A-Za-z0-9])[A-Za-z0-9]+)")
 """What follows one of these signs is an escape, and no word."""
 SMALL = 64
 """A whole number below this is more often a choice, a depth or an exponent than data."""
+KINDS = frozenset([
+    "str", "bytes", "int", "float", "range", "list", "tuple", "set", "frozenset", "dict", "generator", "map", "ndarray",
+])  # fmt: skip
+"""The names of the types that it can alter."""
 _STRETCH = (1 / 64, 1 / 16)
 """Numbers move by a share between these, which keeps the work about the same."""
 _LONGEST_RECORD = 7
@@ -102,7 +106,11 @@ class Alterer:
         if word.isdigit():
             is_kept = self._way == "numbers" and len(word) < 3
             return word if is_kept else word[0] + word[1:].translate(self._table)
-        if len(word) == 1 or self._way == "numbers" or word.lower() in self._kept:
+        if len(word) == 1 or word.lower() in self._kept:
+            return word
+        if not word.isalpha():
+            return "".join(map(self._word, re.findall(r"[0-9]+|[^0-9]+", word)))
+        if self._way == "numbers":
             return word
         altered = word.translate(self._table)
         return f"{altered[0]} {altered[2:]}" if self._way == "gaps" and len(word) > 2 else altered

@@ -17,7 +17,7 @@ from time import perf_counter
 from types import FrameType, ModuleType
 from typing import Any
 
-from .altered_values import SMALL, Alterer
+from .altered_values import KINDS, SMALL, Alterer
 from .boundary import Boundary, Entry, is_public
 
 REPORT = ".waggle-calls-"
@@ -56,11 +56,10 @@ def _report(watcher: _Survey | _Altering, home: str) -> None:
 
 
 def _name_of(entry: Entry, arguments: Sequence[Any]) -> str:
-    """It leaves the module out, since a change may move the function to another."""
-    if entry.kind == "function":
-        return entry.name
-    owner = arguments[0] if entry.kind in ("new", "class_method", "static_method") else type(arguments[0])
-    return str(owner.__name__) if entry.kind in ("new", "init") else f"{owner.__name__}.{entry.name}"
+    """It leaves out a function's module and a method's class, since a change may move them to another."""
+    if entry.kind in ("new", "init"):
+        return str((arguments[0] if entry.kind == "new" else type(arguments[0])).__name__)
+    return entry.name if entry.kind == "function" else f".{entry.name}"
 
 
 class _FromTheBenchmark(Boundary):
@@ -70,6 +69,8 @@ class _FromTheBenchmark(Boundary):
         super().__init__(root, (), watcher)
         self._top = os.path.realpath(root) + os.sep
         self._benchmark, self._planned = set(plan["benchmark"]), plan["calls"]
+        self._wanted = {"__new__", "__init__", *(name.rpartition(".")[2] for name in plan["calls"])}
+        self._is_a_survey = not plan["way"]
         self._owners: dict[str, str] = {}
 
     def holds(self, filename: str) -> bool:
@@ -97,6 +98,10 @@ class _FromTheBenchmark(Boundary):
             frame = frame.f_back
         return True
 
+    def _watched(self, entry: Entry) -> Any:
+        """Watching takes longer than many a method does, so one with nothing to alter is left as it is."""
+        return super()._watched(entry) if self._is_a_survey or entry.name in self._wanted else entry.function
+
     def _wrap_module(self, module: ModuleType) -> None:
         """A change may have made any kind of callable of a function."""
         before = dict(vars(module))
@@ -118,11 +123,13 @@ class _Survey:
     def call(self, entry: Entry, arguments: Any, keywords: Any) -> Any:
         name = _name_of(entry, arguments)
         seen = self._about(name)
-        seen["takes_data"] = entry.kind not in ("get", "set")
+        seen["is_implicit"] = entry.kind in ("get", "set") or name.startswith(".__")
         for place, value in [*enumerate(arguments), *keywords.items()]:
             if id(value) in self._results:
                 seen["results"].add(str(place))
                 seen["sources"].add(self._results[id(value)][1])
+            elif type(value).__name__ in KINDS and entry.kind != "set":
+                seen["takes_data"] = True
             seen["sources"].add(type(value).__name__)
         began = perf_counter()
         try:
@@ -157,7 +164,7 @@ class _Altering:
         self._slow = set(plan["slow"])
         self._is_altered: set[str] = set()
         self._copies: dict[int, tuple[Any, tuple[int, Any]]] = {}
-        self._to_show = _RESULTS_SHOWN if plan["shows_results"] else 0
+        self._to_show = dict.fromkeys(self._slow if plan["shows_results"] else (), _RESULTS_SHOWN)
 
     def call(self, entry: Entry, arguments: Any, keywords: Any) -> Any:
         name = _name_of(entry, arguments)
@@ -180,8 +187,8 @@ class _Altering:
             result = entry.function(*arguments, **keywords)
         finally:
             self._seconds[name] += perf_counter() - began
-        if self._to_show:
-            self._to_show -= 1
+        if self._to_show.get(name):
+            self._to_show[name] -= 1
             print(_Plain().repr(list(arguments) if result is None else result))
         return result
 
