@@ -162,10 +162,11 @@ class _Maker:
 
     def _planned(self, start: Case, survey: Report, way: str, kept: Sequence[str], shows_results: bool = False) -> Case:
         least = _WORTH_NAMING * seconds_in(survey, survey)
-        slow = [name for name, each in survey.items() if each.seconds > least and not each.is_implicit]
-        watched = (name for name, each in survey.items() if each.takes_data or (shows_results and name in slow))
+        slow = [name for name, each in survey.items() if each.seconds > least]
+        shown = [name for name, each in survey.items() if shows_results and each.seconds and not each.is_implicit]
+        watched = (name for name, each in survey.items() if each.takes_data or name in shown)
         calls = {name: sorted(survey[name].results) for name in watched}
-        plan = {"benchmark": self._benchmark, "calls": calls, "slow": slow, "shows_results": shows_results}
+        plan = {"benchmark": self._benchmark, "calls": calls, "slow": slow, "shown": shown}
         plan |= {"seed": start.seed, "way": way, "kept": kept}
         return _with(start, {_PLAN: json.dumps(plan).encode()}, _START_THE_HOOK)
 

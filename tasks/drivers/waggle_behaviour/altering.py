@@ -28,6 +28,7 @@ _RECENT = 256
 _LEAST_DEPTH = 4
 """A smaller number is left alone, even where a call has nothing else to alter."""
 _RESULTS_SHOWN = 32
+"""So many of each function's are printed, where the benchmark's own output would not show a wrong one."""
 _SHORTEST_RESULT = 16
 """A shorter text may be the very object that an earlier call has returned, by chance."""
 _watcher: _Survey | _Altering | None = None
@@ -164,7 +165,7 @@ class _Altering:
         self._slow = set(plan["slow"])
         self._is_altered: set[str] = set()
         self._copies: dict[int, tuple[Any, tuple[int, Any]]] = {}
-        self._to_show = dict.fromkeys(self._slow if plan["shows_results"] else (), _RESULTS_SHOWN)
+        self._to_show = dict.fromkeys(plan["shown"], _RESULTS_SHOWN)
 
     def call(self, entry: Entry, arguments: Any, keywords: Any) -> Any:
         name = _name_of(entry, arguments)
