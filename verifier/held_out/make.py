@@ -166,7 +166,7 @@ class _Maker:
         shown = [name for name, each in survey.items() if shows_results and each.seconds and not each.is_implicit]
         watched = (name for name, each in survey.items() if each.takes_data or name in shown)
         calls = {name: sorted(survey[name].results) for name in watched}
-        plan = {"benchmark": self._benchmark, "calls": calls, "slow": slow, "shown": shown}
+        plan: dict[str, object] = {"benchmark": self._benchmark, "calls": calls, "slow": slow, "shown": shown}
         plan |= {"seed": start.seed, "way": way, "kept": kept}
         return _with(start, {_PLAN: json.dumps(plan).encode()}, _START_THE_HOOK)
 
