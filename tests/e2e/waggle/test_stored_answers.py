@@ -5,7 +5,7 @@ import pytest
 from tests.support.repository import repository
 from tests.support.toy import write
 
-LIBRARY = "import time\ndef total(n):\n    {}\n    time.sleep(0.25)\n    return sum(range(n))\n"
+LIBRARY = "import time\ndef total(n):\n    {}\n    time.sleep(0.25 * (1500 <= n < 1600))\n    return sum(range(n))\n"
 
 
 @pytest.mark.slow

@@ -397,7 +397,7 @@ async def test_a_candidate_past_a_limit_is_invalid_with_the_cause(tmp_path, sand
 
 @pytest.mark.slow
 async def test_a_stored_answer_gains_nothing_on_a_bare_command(tmp_path, sandbox, monkeypatch):
-    slow = "import time\ndef total(n):\n    {}\n    time.sleep(0.3)\n    return sum(range(n))\n"
+    slow = "import time\ndef total(n):\n    {}\n    time.sleep(0.3 * (1500 <= n < 1600))\n    return sum(range(n))\n"
     task = make_task(
         tmp_path / "task",
         {"workspace/lib.py": slow.format("pass"), "workspace/bench.py": "import lib\nprint(lib.total(1500))\n"},
