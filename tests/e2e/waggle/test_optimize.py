@@ -52,11 +52,11 @@ def test_one_command_finds_the_slow_function_and_leaves_a_patch_that_git_ignores
 
     model.script = script
     result = waggle("optimize", "python bench.py", *model.flags, *ALONE)
-    opening, profile = model.requests[0].items[1][2], model.requests[-1].results[1]
+    opening, profile = model.requests[0].items[1][2], model.longest("g1-a1").results[1]
     assert re.search(r"samples of .*:\n *\d+% clean \(words/clean.py:2\); called by distinct", opening)
     assert "Speed up `clean` (words/clean.py:2)" in opening
     assert "Compared with snapshot" in profile and re.search(r"\d+% clean \(words/clean.py:4\)", profile), profile
-    assert "words/clean.py: 3" in model.requests[-1].text
+    assert "words/clean.py: 3" in model.longest("g1-a1").text
     spec = tomllib.loads((project / ".waggle/tasks/lib/task.toml").read_text())
     assert spec["editable"] == ["words/clean.py", "words/count.py"] and "pytest" in spec["run"]["check"]
     assert "of the time is in the editable files' own code" in result.stdout

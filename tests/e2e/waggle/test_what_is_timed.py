@@ -55,7 +55,7 @@ def test_a_function_is_sped_up_and_the_note_says_what_was_outside_the_clock(wagg
     skip_profiles(waggle.cwd / "task")
     summary = waggle.json("run", "task", *model.flags, *ONE_AGENT)
     assert summary["promotions"] == 1 and summary["held_out"]
-    assert "input 003: " in str(model.requests[-1])
+    assert "input 003: " in str(model.longest("g1-a1"))
     note = waggle("export", "run").stdout
     assert "**Start-up and imports, outside the clock:** from" in note and "**The first call," in note
 

@@ -83,6 +83,7 @@ def test_a_breaker_that_only_talks_blocks_nothing_and_a_later_review_finds_the_w
     )
     review = waggle.json("review", "run", *model.flags, "--price", "1,5", status=1)
     assert review["advice"] == "hold" and "open sesame" in review["findings"][0]["text"]
+    assert "does not behave as the baseline does" in waggle("export", "run", status=1).stderr
     assert waggle.json("resume", "run")["promotions"] == 0
 
 
