@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Literal
@@ -86,7 +87,7 @@ async def main(folder: Path, pattern: str) -> None:
         edited = [name for name in own_modules(base) if any(head.get(name) != base[name] for head in heads.values())]
         async with open_task(task_of(folder, first, base, edited), b"", sandbox) as context:
             old, began = await version_of(context), time.monotonic()
-            recording = await context.prepared.once("recording", lambda: record(old))  # noqa: B023
+            recording = await context.prepared.once("recording", partial(record, old, edited))
             print(f"{first.clone}: recorded {len(recording.calls):,} calls in {time.monotonic() - began:.1f} s")
             for name, trial in trials.items():
                 context.prepared.witnesses.clear()  # Each trial must find its own.

@@ -20,6 +20,7 @@ import time
 import warnings
 from contextlib import suppress
 from functools import lru_cache
+from importlib import import_module
 from types import CodeType, FrameType
 from typing import Any
 
@@ -31,8 +32,9 @@ _MOST_BYTES = 24 * 2**20
 _MORE_MEMORY = 2**30
 _GRACE = 0.15
 """Native code takes no notice of a time limit, so its process is killed this many seconds later."""
-_WHILE_WAITING = 20
+_WHILE_WAITING = 10
 """A script that sleeps or waits is ended after this many times its limit."""
+_SHARED_BYTES = 2**16
 _LONGEST_SHOWN = 100_000
 _BINDS = re.compile(r"\(?\w+ :?= ")
 
@@ -47,11 +49,16 @@ class Runner:
             self._job = json.load(file)
         self._file = os.open(os.path.join(folder, "answers"), os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         self._names: dict[str, Any] = {"__name__": "__main__", "_kept": kept}
-        self._next = memoryview(mmap.mmap(-1, 8)).cast("q")
-        """The number of the batch's script that is running. It outlives a process that dies."""
+        self._shared = mmap.mmap(-1, _SHARED_BYTES)
+        """What outlives a process that dies: two numbers, and then the modules that it has imported."""
+        self._next = memoryview(self._shared)[:8].cast("q")
+        """The number of the batch's script that is running."""
+        self._waited = memoryview(self._shared)[8:16].cast("d")
+        """For how many seconds scripts have slept, which counts like CPU time."""
 
     def run(self) -> None:
         warnings.simplefilter("ignore")
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCONT])
         for module in self._job["modules"]:
             with suppress(BaseException):  # The scripts that need it will show that.
                 exec(f"import {module}", self._names)
@@ -60,7 +67,7 @@ class Runner:
         gc.freeze()
         for number, batch in enumerate(self._job["batches"]):
             self._next[0] = 0
-            while self._next[0] < len(batch) and (left := self._seconds_left()) > 0:
+            while self._next[0] < len(batch) and (left := self._seconds_left()) > self._waited[0]:
                 if not (child := os.fork()):
                     try:
                         self._run_batch(number, batch, left)
@@ -72,7 +79,15 @@ class Runner:
                     died = json.dumps([["endless" if is_late else "crashes"]])
                     self._write(f"{number} {self._next[0]}", "1", "[]", died)
                     self._next[0] += 1
+                self._import_as_it_did()
         self._write("end")
+
+    def _import_as_it_did(self) -> None:
+        """A function that imports a large library when it is called would otherwise do so in each process."""
+        for module in self._shared[16:].rstrip(b"\0").decode(errors="replace").split():
+            with suppress(BaseException):
+                import_module(module)
+        self._shared[16:] = bytes(_SHARED_BYTES - 16)
 
     def _seconds_left(self) -> float:
         used = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -80,14 +95,15 @@ class Runner:
         return float(self._job["seconds"] - used.ru_utime - used.ru_stime) if has_room else 0.0
 
     def _run_batch(self, number: int, batch: list[list[str]], seconds: float) -> None:
-        job, process = self._job, os.getpid()
+        job, process, imported = self._job, os.getpid(), set(sys.modules)
         tracer = Tracer(job["watched"]) if job["watched"] else None
         _limit_memory()
         for timer in (signal.SIGPROF, signal.SIGALRM):
             signal.signal(timer, _interrupt)
         sys.stderr = io.StringIO()
-        while self._next[0] < len(batch) and (began := time.process_time()) < seconds:
+        while self._next[0] < len(batch) and (began := time.process_time()) + self._waited[0] < seconds:
             random.seed(job["seed"])
+            started, sleeps = time.monotonic(), resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
             answers: list[Node] = []
             try:
                 _set_timers(job["limit"])
@@ -101,12 +117,17 @@ class Runner:
             if os.getpid() != process:  # The script has forked.
                 return
             reached = json.dumps(sorted(tracer.reached)) if tracer else "[]"
-            spent = f"{time.process_time() - began:.6f}"
-            self._write(f"{number} {self._next[0]}", spent, reached, json.dumps(answers))
+            spent = time.process_time() - began
+            if resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw > sleeps and not _was_paused():
+                self._waited[0] += (waited := max(time.monotonic() - started - spent, 0))
+                spent += waited
+            self._write(f"{number} {self._next[0]}", f"{spent:.6f}", reached, json.dumps(answers))
             self._next[0] += 1
             if tracer:
                 tracer.reached.clear()
         self._next[0] = len(batch)
+        names = " ".join(name for name in sys.modules if name not in imported).encode()[: _SHARED_BYTES - 16]
+        self._shared[16 : 16 + len(names)] = names
 
     def _run_script(self, lines: list[str], answers: list[Node]) -> None:
         """An expression is observed. An exception ends the script, unless its expression binds no name."""
@@ -155,12 +176,20 @@ def _set_timers(limit: float) -> None:
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
     """An import or a pattern is compiled only once. To interrupt that would only make the next script try again."""
+    if number == signal.SIGALRM and _was_paused():
+        signal.setitimer(signal.ITIMER_REAL, _WHILE_WAITING * signal.getitimer(signal.ITIMER_PROF)[1])
+        return
     while frame:
         if frame.f_code.co_name in ("_find_and_load", "_compile"):
             signal.setitimer(signal.ITIMER_VIRTUAL, 1 + _GRACE)
             return
         frame = frame.f_back
     raise OutOfTime
+
+
+def _was_paused() -> bool:
+    """Return whether the process has been stopped and continued since this was last asked."""
+    return signal.sigtimedwait([signal.SIGCONT], 0) is not None
 
 
 def _limit_memory() -> None:

@@ -27,9 +27,11 @@ from .spelling import Speller, TooLong, Unspellable
 _MOST_STEPS = 40
 """An object's history ends here. Later calls to it are recorded on the state that it had then."""
 _MOST_OBJECTS = 20_000
-_MOST_BYTES = 16 * 2**20
-_MOST_SPELLED = 200_000
-"""Spelling a call takes some 50 microseconds, so this bounds what recording adds to a process."""
+_MOST_BYTES = 24 * 2**20
+_BYTES_A_FUNCTION = 500_000
+"""No call takes more than a tenth of what its function has left, so that a few large ones leave room for others."""
+_MOST_FOLLOWED = 10_000
+"""Spelling a call takes some 50 microseconds, so past this many from one place, only a sample is."""
 _CHANGES = re.compile(
     r"(?:add|append|pop|set|insert|remove|update|next|push|put|feed|read|write|enable|disable|i[a-z]{2,3}$)"
 )
@@ -69,6 +71,7 @@ class Recorder:
         self._has_objects: set[int] = set()
         """The functions that have made or changed an object. Their calls are followed even if they are not written."""
         self._parameters: dict[str, list[str]] = {}
+        self._sizes: Counter[str] = Counter()
         self._classes: set[str] = set()
         self._written: set[int] = set()
 
@@ -78,10 +81,10 @@ class Recorder:
         self._calls[site] += 1
         # A place that calls again and again is sampled ever more thinly.
         is_sampled = self._random.random() * self._calls[site] < self._wanted["calls_a_place"]
-        is_followed = is_sampled or id(entry.function) in self._has_objects
-        if not is_followed or self._room < 0 or (number := next(self._numbers)) > _MOST_SPELLED:
+        is_followed = id(entry.function) in self._has_objects and self._calls[site] < _MOST_FOLLOWED
+        if not (is_sampled or is_followed) or self._room < 0:
             return entry.function(*given, **keywords)
-        given = list(given)
+        given, number = list(given), next(self._numbers)
         used: list[Made] = []
         try:
             step = self._step(number, entry, given, keywords, used)
@@ -258,8 +261,11 @@ class Recorder:
     def _write_call(self, history: dict[int, Step], step: Step, **outcome: str) -> None:
         steps = [*(history[number] for number in sorted(history)), step]
         lines = re.sub(r"_w\d+_", "_", "\n".join(each.form.format(*each.arguments) for each in steps))
-        if (digest := hash(lines)) not in self._written:
+        if (digest := hash(lines)) not in self._written and 10 * len(lines) < _BYTES_A_FUNCTION - self._sizes[
+            step.function
+        ]:
             self._written.add(digest)
+            self._sizes[step.function] += len(lines)
             self._write({"steps": [each._asdict() for each in steps], **outcome})
 
     def _write(self, note: dict[str, Any]) -> None:

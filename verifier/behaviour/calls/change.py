@@ -31,6 +31,8 @@ class Change:
     """The literals of the functions that it touches, old and new. Behaviour often turns at one."""
     bound: int = 0
     """No cache that it adds by hand seems to hold more entries than this."""
+    functions: list[tuple[str, str, str, Function]] = field(default_factory=list)
+    """The file, the module, the class and the old definition of each function that it rewrites."""
     gone: list[tuple[str, str, str]] = field(default_factory=list)
     """The module, the owner and the name of each public thing that its file no longer defines."""
 
@@ -51,6 +53,7 @@ def read_change(old: Files, new: Files) -> Change:
             on_those = [node for node in ast.walk(after) if getattr(node, "lineno", 0) in lines[name]]
             change.bound = max([change.bound, *_numbers(on_those)])
         if name in old:
+            change.functions += [(name, module_of(name, old), *each) for each in _rewritten(before, after)]
             change.gone += _gone(module_of(name, old), before, after, PurePosixPath(name).name == "__init__.py")
     return change
 
@@ -81,6 +84,17 @@ def _add_file(change: Change, name: str, before: ast.Module, after: ast.Module, 
     nodes = [node for source in sources for node in _without_prose(source)]
     change.texts += sorted({each.value for each in nodes if isinstance(each, ast.Constant) and type(each.value) is str})
     change.numbers += sorted(set(_numbers(nodes)))
+
+
+def _rewritten(before: ast.Module, after: ast.Module) -> list[tuple[str, Function]]:
+    kept = {(owner, ast.dump(node)) for owner, node in _statements(after)}
+    exported = _all_of(before)
+    return [
+        (owner, node)
+        for owner, node in _statements(before)
+        if isinstance(node, Function) and (owner, ast.dump(node)) not in kept
+        if exported is None or (owner or node.name) in exported
+    ]
 
 
 def _statements(tree: ast.Module | ast.ClassDef, owner: str = "") -> Iterator[tuple[str, ast.stmt]]:

@@ -13,7 +13,8 @@ from verifier.behaviour.calls.answers import Judge, tolerance_of
 from verifier.behaviour.calls.change import read_change
 from verifier.behaviour.calls.programs import compare_programs
 from verifier.behaviour.calls.recording import Call, Recording, own_modules, record, record_program
-from verifier.behaviour.calls.running import CannotRun
+from verifier.behaviour.calls.running import CannotRun, Job, run_job
+from verifier.behaviour.calls.guessing import guessed_calls
 from verifier.behaviour.calls.search import Search
 from verifier.behaviour.calls.suspects import Examiner
 from verifier.behaviour.calls.variations import OTHER_TYPES
@@ -29,9 +30,12 @@ async def compare_calls(old: Version, new: Version) -> Behaviour:
     change = await to_thread.run_sync(read_change, old.files, new.files)
     if not (change.watched or change.is_diffuse or change.gone):
         return Behaviour(why_none="no function of the project has changed")
-    recording = await prepared.once("recording", partial(record, old))
+    recording = await prepared.once("recording", partial(record, old, change.files))
+    if problem := await prepared.once("runner", partial(_why_no_call_can_be_made, old)):
+        return Behaviour(why_none=problem)
     programs = list(prepared.programs)
     written = [call for program in programs for call in await _calls_of(old, program, recording)]
+    written += guessed_calls(change, recording)
     with _whose_fault(new):
         found = Behaviour(why_none="neither the tests nor the benchmark make a call that could be recorded")
         if recording.calls or written or change.gone:
@@ -52,6 +56,15 @@ async def shows_again(old: Version, new: Version, witnesses: Sequence[Witness]) 
         grows = await memory.growth(old, new, probes, modules)
         again = await write_witnesses(examiner, list(filter(None, found))[:1])
     return [*again, *([grows] if grows and not grows.excuse else [])]
+
+
+async def _why_no_call_can_be_made(old: Version) -> str:
+    """The project's Python may be too old. No candidate has a hand in this job, so none can make it fail."""
+    try:
+        await run_job(old, Job((), (), seconds=1.0, limit=1.0))
+    except CannotRun as problem:
+        return str(problem)
+    return ""
 
 
 async def _calls_of(old: Version, program: str, recording: Recording) -> list[Call]:

@@ -34,7 +34,8 @@ async def compare_programs(old: Version, new: Version, programs: Sequence[str]) 
         for difference in islice(examiner.judge.differences(before.to[at].nodes, after.to[at].nodes), 2)
     ]
     found = {each.name: each for each in reversed(await examiner.examine(suspects)) if each}
-    return await write_witnesses(examiner, await examiner.smallest(list(found.values())[:_MOST_WITNESSES]))
+    steady = list(filter(None, await examiner.steady(list(found.values()))))
+    return await write_witnesses(examiner, await examiner.smallest(steady[:_MOST_WITNESSES]))
 
 
 def _as_a_script(program: str) -> Script:

@@ -4,7 +4,7 @@ import json
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import PurePosixPath
@@ -31,8 +31,9 @@ _OF_TESTS = {"calls_a_place": 150, "items": 200, "characters": 20_000, "keeps_qu
 _OF_A_BENCHMARK = _OF_TESTS | {"calls_a_place": 6, "items": 40, "characters": 3000}
 _OF_A_PROGRAM = _OF_TESTS | {"items": 5000, "characters": 60_000, "keeps_queries": True}
 """Its author may have chosen the sizes and the order with care."""
+_FOR_DOCTESTS = 8.0
 _SECONDS = 30.0
-"""For the doctests, the benchmark or a program. What has been recorded by then is kept."""
+"""For the benchmark, or a program. What has been recorded by then is kept."""
 _MOST_CASES = 4
 _WRONG_TYPE = ("TypeError", "AttributeError")
 
@@ -73,6 +74,10 @@ class Call(Struct, frozen=True):
     @property
     def function(self) -> str:
         return self.steps[-1].function
+
+    @property
+    def size(self) -> int:
+        return sum(len(source) for step in self.steps for source in step.arguments)
 
     def numbered_from(self, first: int) -> "Call":
         numbers = {str(step.number): first + at for at, step in enumerate(self.steps)}
@@ -143,13 +148,15 @@ def module_of(name: str, files: Files) -> str:
     return ".".join(parts).removeprefix("src.").removesuffix(".__init__")
 
 
-async def record(old: Version) -> Recording:
+async def record(old: Version, changed: Collection[str] = ()) -> Recording:
     """Only the dev cases are run, so that no witness is made from a held-out one."""
     context, run = old.context, old.context.prepared.spec.run
     cases = context.cases("dev")[: None if context.prepared.spec.judge.benchmarks else _MOST_CASES]
     sources = [partial(_run, old, run.command, _OF_A_BENCHMARK, _SECONDS, case) for case in cases]
-    if examples := _with_examples(old):
-        sources.insert(0, partial(_run, old, f"python -m waggle_behaviour.doctests {examples}", _OF_TESTS, _SECONDS))
+    if examples := _with_examples(old, changed):
+        sources.insert(
+            0, partial(_run, old, f"python -m waggle_behaviour.doctests {examples}", _OF_TESTS, _FOR_DOCTESTS)
+        )
     if run.check:
         sources.insert(0, partial(_run, old, run.check, _OF_TESTS, run.build_timeout))
     return await to_thread.run_sync(Recording, await map_concurrently(lambda source: source(), sources, 2))
@@ -169,11 +176,11 @@ async def _run(
     return ran.files.get("calls", "")
 
 
-def _with_examples(old: Version) -> str:
-    """Return the modules and pages that have doctests, as arguments. Those that agents may edit come first."""
+def _with_examples(old: Version, changed: Collection[str]) -> str:
+    """Return the modules and pages that have doctests, as arguments. The changed and the editable ones come first."""
     pages = [name for name in old.files if name.endswith((".md", ".rst"))]
     names = [name for name in (*own_modules(old.files), *pages) if b">>> " in old.files[name][0]]
-    names.sort(key=lambda name: name not in old.context.prepared.task.baseline)
+    names.sort(key=lambda name: (name not in changed, name not in old.context.prepared.task.baseline))
     return shlex.join(module_of(name, old.files) if name.endswith(".py") else name for name in names[:1000])
 
 

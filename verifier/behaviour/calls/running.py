@@ -63,9 +63,11 @@ class Answers(NamedTuple):
 
 
 async def run_job(version: Version, job: Job, traced: Change | None = None) -> Answers:
+    batches = [[[line.code for line in script] for script in batch] for batch in job.batches]
+    codes = "\n".join({code for batch in batches for script in batch for code in script})
     request = job._asdict() | {
-        "batches": [[[line.code for line in script] for script in batch] for batch in job.batches],
-        "modules": sorted(job.modules),
+        "batches": batches,
+        "modules": sorted(module for module in job.modules if module in codes),
         "watched": traced.watched if traced else {},
         "changed": traced.lines if traced else {},
     }

@@ -6,9 +6,10 @@ that takes a new path through the changed functions is varied in its turn.
 
 import hashlib
 import re
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, takewhile, zip_longest
 from random import Random
 from typing import NamedTuple, TypeVar
 
@@ -34,6 +35,8 @@ _ROUNDS = (0.6, 0.8, 1.4)
 """Each side's CPU seconds. With the starts of their processes they come to about 5 s. The last round is not traced."""
 _LIMIT = 0.05
 _LIMIT_OF_THE_RECORDED = 0.15
+_TO_VARY_A_CHARACTER = 3e-6
+"""The seconds that it takes us to parse and copy one."""
 _BATCH = 400
 """A script may spoil its process for the rest of its batch."""
 _MOST_A_ROUND = 5000
@@ -42,7 +45,8 @@ _MOST_FOR_A_CALL = 300
 _MOST_FOR_A_PATH = 3
 _MOST_SUSPECTS = 60
 _MOST_OF_A_KIND = 5
-_MOST_CULPRITS = 150
+_MOST_TO_KEEP = 12
+_MOST_CULPRITS = 60
 _MOST_WITNESSES = 3
 _SHARE_OF_SEQUENCES = 0.3
 _SHARE_OF_OTHER_TYPES = 0.04
@@ -65,7 +69,7 @@ class Search:
     def __init__(
         self, old: Version, new: Version, change: Change, recording: Recording, written: Sequence[Call]
     ) -> None:
-        """`written` are the calls that agents' and reviewers' programs make."""
+        """`written` are further calls: those of agents' and reviewers' programs, and guessed ones."""
         self._old, self._new, self._change, self._recording, self._written = old, new, change, recording, written
         self._meant: set[str] = set()
         self._judge = Judge(tolerance_of(old), self._meant)
@@ -96,8 +100,10 @@ class Search:
         for number, seconds in enumerate(_ROUNDS if seeds else (), start=1):
             if self._has_refused():
                 break
-            count = min(_MOST_A_ROUND, _MOST_FOR_A_CALL * len(seeds), round(1.5 * seconds / self._seconds_a_script))
-            tries = await to_thread.run_sync(self._vary, variations, count)
+            count = min(
+                _MOST_A_ROUND, _MOST_FOR_A_CALL * (len(seeds) + 2), round(1.5 * seconds / self._seconds_a_script)
+            )
+            tries = await to_thread.run_sync(self._vary, variations, count, seconds / 2)
             await self._round(tries, seconds, _LIMIT, is_traced=number < len(_ROUNDS) or bool(self._not_reached()))
         witnesses = await self._witnesses()
         if not self._has_refused():
@@ -137,7 +143,7 @@ class Search:
     def _all_seeds(self) -> list[Seed]:
         return [seed for paths in self._seeds.values() for some in paths.values() for seed in some]
 
-    def _vary(self, variations: Variations, count: int) -> list[Try]:
+    def _vary(self, variations: Variations, count: int, seconds: float) -> list[Try]:
         random, in_sequence = self._random, sequences.Sequences(self._random, self._recording, variations)
         weights = {name: self._weight(name) for name in self._seeds}
         paths = {name: list(self._seeds[name].values()) for name in weights}
@@ -145,6 +151,8 @@ class Search:
         def one(function: str) -> Try:
             drawn = (random.choice(some) for some in random.choices(paths[function], k=2))
             seed = min(drawn, key=lambda each: each.seconds * random.random())
+            if seed.seconds > _LIMIT / 20 and random.random() < 0.7:
+                seed = seed._replace(call=variations.cut_down(seed.call))
             call, luck = variations.varied(seed.call), random.random()
             if luck < _SHARE_OF_SEQUENCES:
                 return in_sequence.of(random.choice([seed.call, call]), seed.result), None
@@ -152,7 +160,9 @@ class Search:
                 return sequences.by_itself(other), None
             return sequences.by_itself(call), call
 
-        return self._untried(map(one, random.choices(list(weights), list(weights.values()), k=count)))
+        end = time.thread_time() + seconds
+        functions = random.choices(list(weights), list(weights.values()), k=count)
+        return self._untried(map(one, takewhile(lambda _: time.thread_time() < end, functions)))
 
     def _weight(self, function: str) -> float:
         """Prefer a function that is near the change, takes many paths through it, and is quick."""
@@ -183,12 +193,18 @@ class Search:
                 late += filter(None, [call])
                 continue
             self._take_in(script, call, before, after, is_traced)
-            if before.raw != after.raw:
+            if before.raw != after.raw and (
+                after.reached or not call or self._is_near(call) or '"raises"' in after.raw
+            ):
                 differing.append((at, before, after))
         if spent := [each.seconds for each in old.to.values()]:
             self._seconds_a_script = max(sum(spent) / len(spent), 1e-5)
         await self._follow_up([script for script, _ in tries], differing)
         return late
+
+    def _is_near(self, call: Call) -> bool:
+        is_in_a_changed_file = self._recording.files.get(call.function) in self._change.files
+        return self._change.is_diffuse or is_in_a_changed_file or call.function in self._seeds
 
     def _take_in(self, script: Script, call: Call | None, before: Answer, after: Answer, is_traced: bool) -> None:
         """Count the script's calls, and keep its call to vary if that takes a path that few have taken."""
@@ -201,7 +217,9 @@ class Search:
             if (after.reached or self._change.is_diffuse) and not self._judge.is_an_accident(result):
                 some = self._seeds[call.function][after.reached]
                 if len(some) < _MOST_FOR_A_PATH or not self._is_varying:
-                    some.append(Seed(replace(call, raised=""), result, before.seconds))
+                    some.append(
+                        Seed(replace(call, raised=""), result, before.seconds + _TO_VARY_A_CHARACTER * call.size)
+                    )
         for at in asked:
             if not nodes or (at < len(nodes) and not self._judge.is_an_accident(nodes[at])):
                 self._calls[script[at].subject] += 1
@@ -209,13 +227,14 @@ class Search:
     async def _follow_up(self, scripts: list[Script], differing: list[tuple[int, Answer, Answer]]) -> None:
         suspects = await to_thread.run_sync(self._suspects, scripts, differing)
         found = await self._examiner.examine([script for _, script in suspects])
-        self._keep(found)
+        await self._keep(found)
         # What shows only after other scripts has been left behind by one of them.
         lost = [each for each, result in zip(suspects, found, strict=True) if not (result or each[1][-1].excuse)]
+        lost = [(at, script) for at, script in lost if not self._examiner.unsteady[script[-1].subject]]
         if lost and not self._has_refused():
             lost = list({script[-1].subject: (at, script) for at, script in lost}.values())[:3]
             pairs = [[(*other, *script) for other in _earlier(scripts, at)] for at, script in lost]
-            self._keep(await self._examiner.examine(list(islice(_in_turns(pairs), _MOST_CULPRITS)), seconds=0.5))
+            await self._keep(await self._examiner.examine(list(islice(_in_turns(pairs), _MOST_CULPRITS)), seconds=0.5))
 
     def _suspects(self, scripts: list[Script], differing: list[tuple[int, Answer, Answer]]) -> list[tuple[int, Script]]:
         """Return the shortest few of each new kind of difference, each after the number of its script."""
@@ -234,8 +253,9 @@ class Search:
         ]
         return list(islice(_in_turns(shortest), _MOST_SUSPECTS))
 
-    def _keep(self, found: Iterable[Found | None]) -> None:
-        for each in filter(None, found):
+    async def _keep(self, found: Iterable[Found | None]) -> None:
+        new = [each for each in found if each and (each.name, each.excuse) not in self._found]
+        for each in filter(None, await self._examiner.steady(new[:_MOST_TO_KEEP])):
             self._found.setdefault((each.name, each.excuse), each)
 
     def _is_accepted(self, found: Found) -> bool:

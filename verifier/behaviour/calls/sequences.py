@@ -13,6 +13,7 @@ from verifier.behaviour.calls.variations import Variations, objects_of
 MODULES = ("copy", "pickle", "weakref")
 _MAY_CHANGE = re.compile(r"[\[{]|\(.*[\[{]|(?:iter|set|list|bytearray)\(|(?:io|numpy|pandas|collections)\.")
 _LAYOUT = "it needs an object to have no __slots__, which a project seldom promises"
+_CALLBACK = "it needs a function that remembers how it was called"
 _OF_ONE = {
     "copy.copy({0})": "copy",
     "copy.deepcopy({0})": "copy",
@@ -84,6 +85,8 @@ class Sequences:
             self._after_editing_the_result,
             self._after_editing_an_argument,
             self._one_item_at_a_time,
+            self._after_changing_its_object,
+            self._with_a_watched_callback,
             *[self._on_an_object] * 3,
         ]
 
@@ -154,6 +157,27 @@ class Sequences:
             step = writer.prepare(call)
             writer.add(f"(_w{writer.fresh_number()}_ := next({step.code}))", call.function)
             writer.look_at_arguments(step)
+
+    def _after_changing_its_object(self, writer: Writer, call: Call, result: Node) -> None:
+        """What a call has returned may now be a part of the object, where it was a copy."""
+        if result.type in _PLAIN or call.steps[-1].is_a_statement or not (objects := objects_of(call.steps[-1])):
+            return
+        name = writer.ask(writer.prepare(call))
+        for _ in range(3):
+            if use := self._variations.use_of(*self._random.choice(objects), writer.fresh_number()):
+                step = writer.prepare(self._with_values_of(use, call))
+                writer.add(step.code, step.function, is_an_edit=True)
+        writer.add(name, call.function, "shared")
+
+    def _with_a_watched_callback(self, writer: Writer, call: Call, result: Node) -> None:
+        last = call.steps[-1]
+        if places := [place for place, source in enumerate(last.arguments) if source.startswith("(lambda")]:
+            place, seen = self._random.choice(places), f"_w{writer.fresh_number()}_"
+            writer.add(f"{seen} = []", call.function)
+            watched = f"(lambda *given: {seen}.append(given) or {last.arguments[place]}(*given))"
+            step = writer.prepare(Call((*call.steps[:-1], last.with_argument(place, watched)), excuse=call.excuse))
+            writer.add(f"list({step.code})" if result.type == "iterator" else step.code, call.function)
+            writer.add(seen, call.function, "callback", excuse=_CALLBACK)
 
     def _on_an_object(self, writer: Writer, call: Call, result: Node) -> None:
         """Do other things to an object, and then ask the first thing again."""

@@ -4,6 +4,7 @@ It must show in a fresh process. The old version must answer without an accident
 """
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -47,6 +48,8 @@ class Found(NamedTuple):
 class Examiner:
     def __init__(self, old: Version, new: Version, modules: Collection[str], judge: Judge) -> None:
         self.old, self.new, self.modules, self.judge = old, new, modules, judge
+        self.unsteady: Counter[str] = Counter()
+        """How often the old version has disagreed with itself, by the function."""
 
     async def examine(
         self, scripts: Sequence[Script], seconds: float = _SECONDS, seeds: Sequence[int] = (0, 1), limit: float = _LIMIT
@@ -81,14 +84,19 @@ class Examiner:
         ):
             return None
         if any(len(other) != len(old) or any(judge.differences(old[-1:], other[-1:])) for other in again):
+            self.unsteady[script[-1].subject] += 1
             return None
         return next((Found(script, each, old[-1]) for each in judge.differences(old, new) if each.line == last), None)
 
+    async def steady(self, found: Sequence[Found]) -> list[Found | None]:
+        """Try each under more seeds. Among many suspects, some agree with themselves twice by luck."""
+        return await self.examine([each.script for each in found], seeds=(0, *range(2, 2 + _OTHER_SEEDS)))
+
     async def smallest(self, found: Sequence[Found]) -> list[Found]:
-        """Shrinking would seek out a difference that only luck makes, so its result is tried under new seeds."""
-        scripts = [each.script for each in (*await self._shrunk(found), *found)]
-        steady = await self.examine(scripts, seeds=(0, *range(2, 2 + _OTHER_SEEDS)))
-        return [each for at in range(len(found)) if (each := steady[at] or steady[len(found) + at])]
+        """Shrinking would seek out a difference that only luck makes, so its result must be steady too."""
+        return [
+            small or whole for small, whole in zip(await self.steady(await self._shrunk(found)), found, strict=True)
+        ]
 
     async def _shrunk(self, found: Sequence[Found]) -> list[Found]:
         """Shrink several at once, since each round costs the start of three processes."""

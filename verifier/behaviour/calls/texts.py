@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from random import Random
+from urllib.parse import quote
 
 _SPACES = (
     " ", "  ", "\t", "\n", "\r", "\r\n", "\n\n", "\x0b", "\x0c", "\x1c", "\x1f", "\x85", "\xa0", "\u2003", "\u2028",
@@ -19,6 +20,7 @@ _NUMBERS = (
     "0", "00", "1", "01", "9", "10", "007", "-1", "+1", "1_0", "1.0", "1.", ".5", "1e3", "0x1f", "60", "100", "256",
     "65536", "9" * 20,
 )  # fmt: skip
+_ENTITIES = ("&amp;", "&lt;", "&gt;", "&nbsp;", "&quot;", "&amp;lt;", "&copy")
 _TOKEN = re.compile(r"[^\W\d_]+|\d+|\r\n|[\s\S]")
 _LONG = 200
 _MOST_FROM_THE_CHANGE = 400
@@ -42,6 +44,7 @@ class Texts:
             *[self._splice] * 2,
             self._change_case,
             self._change_each,
+            self._escape,
             self._cut,
             self._move,
             self._vary_a_line,
@@ -99,6 +102,18 @@ class Texts:
     def _change_each(self, tokens: list[str], at: int) -> None:
         old, new = tokens[at], self._like(tokens[at])
         tokens[:] = [new if each == old else each for each in tokens]
+
+    def _escape(self, tokens: list[str], at: int) -> None:
+        """Write a character as HTML, a URL or a string literal would."""
+        char = self._random.choice([tokens[at][:1] or " ", self._token()[:1] or " ", *" \n"])
+        escapes = [
+            f"&#{ord(char)};",
+            f"&#x{ord(char):x};",
+            self._random.choice(_ENTITIES),
+            quote(char, errors="replace"),
+        ]
+        escapes += [f"%{ord(char) % 256:02x}", f"\\{char}", f"\\u{ord(char):04x}", ascii(char)[1:-1]]
+        tokens[at] = self._random.choice(escapes) + self._random.choice(["", tokens[at]])
 
     def _change_case(self, tokens: list[str], at: int) -> None:
         change = self._random.choice([str.upper, str.lower, str.title, str.swapcase])

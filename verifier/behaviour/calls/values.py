@@ -14,6 +14,7 @@ _FLOATS = (
 _SIZES = (9, 17, 33, 65, 130, 260, 1030)
 """Each lies past a threshold at which a fast path often begins."""
 _LARGEST_SIZE = 70_000
+_FEW = 12
 _MODEST = 10_000
 _CONTAINERS = ("list", "tuple", "set", "dict")
 
@@ -49,14 +50,15 @@ class Values:
 
     def cut_down(self, source: str) -> str:
         """Return the source with small numbers, short texts and few items."""
-        for literal in reversed([each for each in literals_in(source) if each.kind in ("int", "str")]):
+        while long := next((each for each in literals_in(source) if len(each.items) > _FEW), None):
+            few = [source[start:end] for start, end in long.items[:_FEW]]
+            source = source[: long.start] + container(long.kind, few) + source[long.end :]
+        scalars = [each for each in literals_in(source) if each.kind in ("int", "str")]
+        for literal in sorted(scalars, key=lambda each: -each.start):
             if isinstance(value := literal.value, int) and abs(value) > 100:
                 source = source[: literal.start] + str(self._random.randint(2, 60)) + source[literal.end :]
             elif isinstance(value, str) and len(value) > 100:
                 source = source[: literal.start] + ascii(self._texts.part_of(value)) + source[literal.end :]
-        if (whole := next(iter(literals_in(source)), None)) and len(whole.items) > 8:
-            few = [source[start:end] for start, end in whole.items[:8]]
-            source = source[: whole.start] + container(whole.kind, few) + source[whole.end :]
         return source
 
     def _another(self, literal: Literal, source: str) -> str:

@@ -7,15 +7,17 @@ from random import Random
 from msgspec.structs import replace
 
 from verifier.behaviour.calls.change import Change
+from verifier.behaviour.calls.guessing import samples_of
 from verifier.behaviour.calls.literals import container, literals_in, spelled
 from verifier.behaviour.calls.recording import VARIABLE, Call, Parameter, Recording, Step
 from verifier.behaviour.calls.texts import Texts
 from verifier.behaviour.calls.values import Values
 
 OTHER_TYPES = "it needs a type that neither the tests nor the benchmark pass there"
-_SAMPLES = {"bool": "True", "int": "2", "float": "1.5", "str": "'a'", "None": "None"}
 _ITERABLES = ("list", "tuple", "range", "iterator", "set")
 _MOST_EXAMPLES = 300
+_LARGE = 5000
+"""It is slow to parse a call of more characters."""
 _RANGE = re.compile(r"range\((\d+), (\d+)\)")
 
 
@@ -32,10 +34,11 @@ class Variations:
         for call in recording.calls:
             step = call.steps[-1]
             for parameter, source in zip(step.parameters, step.arguments, strict=True):
-                if not call.raised and not VARIABLE.search(source):
+                if not call.raised and len(source) < _LARGE and not VARIABLE.search(source):
                     self._passed[step.function, parameter].append(source)
-            if step.arguments and VARIABLE.match(step.arguments[0]) and not call.raised:
+            if step.arguments and VARIABLE.match(step.arguments[0]) and not call.raised and call.size < _LARGE:
                 self._uses[class_of(step, 0)].setdefault(step.function, []).append(call)
+        calls = [call for call in calls if call.size < _LARGE] or calls
         some = random.sample(calls, min(len(calls), _MOST_EXAMPLES))
         literals = (each for call in some for step in call.steps for a in step.arguments for each in literals_in(a))
         examples = sorted({each.value for each in literals if isinstance(each.value, str)})
@@ -69,9 +72,12 @@ class Variations:
             ]
         else:
             others = []
+        others += ["-0.0", "0.0"] if value == 0 else []
         if not is_equal:
             others += (
-                ["None", f"[{old}]"] if not literal.items else [f"{kind}({old})" for kind in ("tuple", "iter", "iter")]
+                ["None", f"[{old}]", "float('nan')"]
+                if not literal.items
+                else [f"{kind}({old})" for kind in ("tuple", "iter", "iter")]
             )
         if not others:
             return None
@@ -142,11 +148,7 @@ class Variations:
     def _another_for(self, function: str, name: str) -> str:
         """Return a value that the parameter has had, or one of a type that its default or its annotation names."""
         parameter = self._parameter(function, name)
-        is_plain = not re.search(r"Literal|Callable|(?<!Optional)(?<!Union)\[", parameter.annotation)
-        declared = [
-            _SAMPLES[word] for word in re.findall(r"\w+", parameter.annotation) if is_plain and word in _SAMPLES
-        ]
-        own = [*declared, *filter(None, [parameter.default])]
+        own = [*samples_of(parameter.annotation), *filter(None, [parameter.default])]
         passed = self._passed.get((function, name), [])
         if passed and (not own or self._random.random() < 0.7):
             return self._random.choice(passed)
