@@ -67,7 +67,8 @@ async def _check_once(context: JobContext, command: str, built: Overlay, alone: 
     with scratch(context.prepared.folder) as folder:
         try:
             async with fresh_workspace(context, built) as workspace:
-                await run_confined(context, "check", command, workspace.path, folder, "check", alone=alone)
+                end = await run_confined(context, "check", command, workspace.path, folder, "check", alone=alone)
+                context.prepared.check_seconds = context.prepared.check_seconds or end.wall_time
         except Invalid as problem:
             if problem.failure == "check" and (failed := failures_in(_printed(folder))):
                 problem.args = (f"{problem}\nThese failed:\n{failed}",)

@@ -39,6 +39,8 @@ class PreparedTask:
         """The snapshots that have passed `check` on this verifier."""
         self.baseline_tests: int | None = None
         """How many tests the baseline has passed on this verifier, if they could be counted."""
+        self.check_seconds = 0.0
+        """How long the tests took when they first passed here."""
         self.witnesses: list[Witness] = []
         """What has refused earlier candidates, on any verifier. Each is tried first on later ones."""
         self.programs: list[str] = []

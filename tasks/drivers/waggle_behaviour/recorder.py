@@ -7,16 +7,18 @@ $WAGGLE_ANALYSIS/wanted.json.
 
 from __future__ import annotations
 
+import atexit
 import dataclasses
 import inspect
 import json
 import os
 import re
 import sys
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
+from contextlib import suppress
 from enum import Enum
-from itertools import chain, count, islice
+from itertools import count, islice
 from random import Random
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -26,6 +28,7 @@ from .spelling import Speller, TooLong, Unspellable
 
 _MOST_STEPS = 40
 """An object's history ends here. Later calls to it are recorded on the state that it had then."""
+_MOST_WAITING = 10
 _MOST_OBJECTS = 20_000
 _MOST_BYTES = 24 * 2**20
 _BYTES_A_FUNCTION = 500_000
@@ -74,6 +77,9 @@ class Recorder:
         self._sizes: Counter[str] = Counter()
         self._classes: set[str] = set()
         self._written: set[int] = set()
+        self._waiting: deque[tuple[list[Step], dict[str, str]]] = deque()
+        """Calls that take an iterator, whose items may not have been seen yet."""
+        atexit.register(self._write_those_that_wait)
 
     def _watch(self, entry: Entry, given: Any, keywords: Any) -> Any:
         caller = sys._getframe(2)
@@ -130,13 +136,12 @@ class Recorder:
             self._made = dict(islice(self._made.items(), _MOST_OBJECTS // 2, None))
 
     def _step(self, number: int, entry: Entry, given: list[Any], keywords: dict[str, Any], used: list[Made]) -> Step:
-        """Put into `used` the objects that the call takes. An iterator in `given` is replaced by a like one."""
+        """Put into `used` the objects that it takes. A generator in `given` is replaced by one that is watched."""
         function, callee = self._callee(entry, given)
         first = int(entry.kind in _CALLS[1:])
-        for at in range(first, len(given)):
-            if _can_only_be_run(given[at]) and id(given[at]) not in self._made:
-                given[at] = _Peeked(given[at], self._wanted["items"])
         values = [*given[first:], *keywords.values()]
+        lazy = [at for at, value in enumerate(given[first:]) if _can_only_be_run(value)]
+        values = [iter([]) if at in lazy else value for at, value in enumerate(values)]
         for items in (self._wanted["items"], 24, 6):
             used.clear()
             spellers = [self._speller(used, items) for _ in values]
@@ -159,7 +164,27 @@ class Recorder:
         modules = {module for speller in spellers for module in speller.modules} | {self._module_of(callee)}
         form.format(*arguments)  # An operator may have been called by its name, with other arguments.
         types = [sorted(speller.types) for speller in spellers]
-        return Step(number, function, form, arguments, parameters, types, sorted(modules - {"", "builtins"}))
+        step = Step(number, function, form, arguments, parameters, types, sorted(modules - {"", "builtins"}))
+        for at in lazy:
+            given[first + at] = self._spied_on(given[first + at], step, at)
+        return step
+
+    def _spied_on(self, iterator: Iterator[Any], step: Step, place: int) -> Iterator[Any]:
+        """Spell a generator's items as they are taken. To look ahead could take for ever."""
+        items: list[Any] = []
+
+        def note(item: Any) -> Any:
+            if len(items) < _MOST_STEPS:
+                items.append(item)
+                used: list[Made] = []
+                with suppress(Exception):
+                    source = (speller := self._speller(used, _MOST_STEPS)).spell(iter(items))
+                    if not used:
+                        step.arguments[place], step.types[place] = source, sorted(speller.types)
+                        step.modules.extend(speller.modules - {"builtins", *step.modules})
+            return item
+
+        return map(note, iterator)
 
     def _callee(self, entry: Entry, given: list[Any]) -> tuple[str, str]:
         """Return the function's public name, and how a call to it is written. That of a true call ends in `(`."""
@@ -179,10 +204,6 @@ class Recorder:
 
     def _speller(self, used: list[Made], items: int) -> Speller:
         def known(value: Any, speller: Speller) -> str | None:
-            if isinstance(value, _Peeked):
-                speller.types.discard("0 _Peeked")
-                speller.types.add("0 iterator")
-                return speller.call("iter", value.items)
             if made := self._made.get(id(value)):
                 used.append(made)
                 return made.source
@@ -260,6 +281,18 @@ class Recorder:
 
     def _write_call(self, history: dict[int, Step], step: Step, **outcome: str) -> None:
         steps = [*(history[number] for number in sorted(history)), step]
+        if any("iter([" in source[:6] for each in steps for source in each.arguments):
+            self._waiting.append((steps, outcome))
+            self._write_those_that_wait(but=_MOST_WAITING)
+        else:
+            self._write_steps(steps, outcome)
+
+    def _write_those_that_wait(self, but: int = 0) -> None:
+        while len(self._waiting) > but:
+            self._write_steps(*self._waiting.popleft())
+
+    def _write_steps(self, steps: list[Step], outcome: dict[str, str]) -> None:
+        step = steps[-1]
         lines = re.sub(r"_w\d+_", "_", "\n".join(each.form.format(*each.arguments) for each in steps))
         if (digest := hash(lines)) not in self._written and 10 * len(lines) < _BYTES_A_FUNCTION - self._sizes[
             step.function
@@ -275,24 +308,9 @@ class Recorder:
         os.write(self._file, line)
 
 
-class _Peeked:
-    """An iterator whose first items have been looked at."""
-
-    def __init__(self, iterator: Iterator[Any], most: int) -> None:
-        self.items = list(islice(iterator, most))
-        self._rest = chain(self.items, iterator)
-
-    def __iter__(self) -> _Peeked:
-        return self
-
-    def __next__(self) -> Any:
-        return next(self._rest)
-
-
 def _can_only_be_run(value: Any) -> bool:
     kind = type(value)
-    is_plain = kind.__module__ == "itertools" or kind.__name__ in ("generator", "map", "filter", "zip", "enumerate")
-    return is_plain or kind is _Peeked
+    return kind.__module__ == "itertools" or kind.__name__ in ("generator", "map", "filter", "zip", "enumerate")
 
 
 def _takes_nothing(method: Any) -> bool:

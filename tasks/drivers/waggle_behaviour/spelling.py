@@ -49,7 +49,8 @@ class Speller:
         """Each type that it has met, after its depth in the value."""
 
     def spell(self, value: Any) -> str:
-        self.types.add(f"{self._depth} {type(value).__name__}")
+        name = type(value).__name__
+        self.types.add(f"{self._depth} {'iterator' if name.endswith('iterator') else name}")
         self._depth += 1
         try:
             if self._depth > _DEEPEST:

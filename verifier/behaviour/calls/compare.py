@@ -11,10 +11,10 @@ from evidence_board.events import Behaviour, Witness
 from verifier.behaviour.calls import memory
 from verifier.behaviour.calls.answers import Judge, tolerance_of
 from verifier.behaviour.calls.change import read_change
+from verifier.behaviour.calls.guessing import guessed_calls
 from verifier.behaviour.calls.programs import compare_programs
 from verifier.behaviour.calls.recording import Call, Recording, own_modules, record, record_program
 from verifier.behaviour.calls.running import CannotRun, Job, run_job
-from verifier.behaviour.calls.guessing import guessed_calls
 from verifier.behaviour.calls.search import Search
 from verifier.behaviour.calls.suspects import Examiner
 from verifier.behaviour.calls.variations import OTHER_TYPES

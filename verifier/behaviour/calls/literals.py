@@ -44,7 +44,7 @@ def _literals(node: ast.AST, is_nested: bool) -> Iterator[Literal]:
             yield Literal(*_span(node), "float", float(text))
         case ast.Call(ast.Attribute(owner, name)) if name in _TYPE_NAMES:
             yield from _literals(owner, is_nested)
-        case ast.Lambda():
+        case ast.Lambda() | ast.GeneratorExp():
             pass
         case ast.Dict(keys, values):
             spans = tuple((_span(key or value)[0], _span(value)[1]) for key, value in zip(keys, values, strict=True))

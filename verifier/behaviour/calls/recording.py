@@ -34,6 +34,8 @@ _OF_A_PROGRAM = _OF_TESTS | {"items": 5000, "characters": 60_000, "keeps_queries
 _FOR_DOCTESTS = 8.0
 _SECONDS = 30.0
 """For the benchmark, or a program. What has been recorded by then is kept."""
+_SLOWDOWN = 3
+"""The tests get this many times their usual time, on top of that."""
 _MOST_CASES = 4
 _WRONG_TYPE = ("TypeError", "AttributeError")
 
@@ -158,7 +160,8 @@ async def record(old: Version, changed: Collection[str] = ()) -> Recording:
             0, partial(_run, old, f"python -m waggle_behaviour.doctests {examples}", _OF_TESTS, _FOR_DOCTESTS)
         )
     if run.check:
-        sources.insert(0, partial(_run, old, run.check, _OF_TESTS, run.build_timeout))
+        seconds = min(_SECONDS + _SLOWDOWN * context.prepared.check_seconds, run.build_timeout)
+        sources.insert(0, partial(_run, old, run.check, _OF_TESTS, seconds))
     return await to_thread.run_sync(Recording, await map_concurrently(lambda source: source(), sources, 2))
 
 

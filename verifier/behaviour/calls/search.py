@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, takewhile, zip_longest
 from random import Random
+from statistics import median
 from typing import NamedTuple, TypeVar
 
 from anyio import to_thread
@@ -100,9 +101,7 @@ class Search:
         for number, seconds in enumerate(_ROUNDS if seeds else (), start=1):
             if self._has_refused():
                 break
-            count = min(
-                _MOST_A_ROUND, _MOST_FOR_A_CALL * (len(seeds) + 2), round(1.5 * seconds / self._seconds_a_script)
-            )
+            count = min(_MOST_A_ROUND, _MOST_FOR_A_CALL * (len(seeds) + 2), round(seconds / self._seconds_a_script) + 1)
             tries = await to_thread.run_sync(self._vary, variations, count, seconds / 2)
             await self._round(tries, seconds, _LIMIT, is_traced=number < len(_ROUNDS) or bool(self._not_reached()))
         witnesses = await self._witnesses()
@@ -198,7 +197,7 @@ class Search:
             ):
                 differing.append((at, before, after))
         if spent := [each.seconds for each in old.to.values()]:
-            self._seconds_a_script = max(sum(spent) / len(spent), 1e-5)
+            self._seconds_a_script = max(median(spent), 1e-5)
         await self._follow_up([script for script, _ in tries], differing)
         return late
 

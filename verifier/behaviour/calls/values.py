@@ -15,7 +15,7 @@ _SIZES = (9, 17, 33, 65, 130, 260, 1030)
 """Each lies past a threshold at which a fast path often begins."""
 _LARGEST_SIZE = 70_000
 _FEW = 12
-_MODEST = 10_000
+_MODEST = 300
 _CONTAINERS = ("list", "tuple", "set", "dict")
 
 

@@ -156,11 +156,7 @@ class Variations:
 
     def _in_another_container(self, source: str, function: str, name: str) -> str:
         """Put the same items into another kind of iterable, if the parameter is known to take that."""
-        seen = {
-            re.sub(r"\w*iterator", "iterator", each[2:])
-            for each in self._recording.types[function, name]
-            if each[0] == "0"
-        }
+        seen = {each[2:] for each in self._recording.types[function, name] if each.startswith("0 ")}
         said = f"{name} {self._parameter(function, name).annotation}".lower()
         kinds = seen.intersection(_ITERABLES)
         if "iterable" in said or "iterator" in kinds:
