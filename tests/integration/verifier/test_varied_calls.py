@@ -92,7 +92,7 @@ def pasted(witness, folder, module):
 WRONG = {
     "only ASCII": (LETTERS, ONLY_ASCII, COUNTS, "lib.count/result"),
     "the type of the result": (FIELDS, FIELDS.replace("text.split('&')", "tuple(text.split('&'))"), "lib.fields('a&b')", "lib.fields/result"),
-    "a cache that shares a list": (FIELDS, CACHED.format(64) + FIELDS, "lib.fields('a&b')", "lib.fields/result"),
+    "a cache that shares a list": (FIELDS, CACHED.format(64) + FIELDS, "lib.fields('a&b')", "lib.fields/shared"),
     "a cache that takes 9.0 for 9": (
         "def show(number, unit):\n    return f'{number}{unit}'\n",
         CACHED.format(64) + "def show(number, unit):\n    return f'{number}{unit}'\n",
@@ -135,7 +135,7 @@ WRONG = {
         USES_A_BAG,
         "lib.Bag.total/result",
     ),
-    "a copy that is no longer made": (BAG, BAG.replace("list(items)", "items"), "lib.Bag([1, 2]).total()", "lib.Bag.total/result"),
+    "a copy that is no longer made": (BAG, BAG.replace("list(items)", "items"), "lib.Bag([1, 2]).total()", "lib.Bag.total/shared"),
     "an object that no longer pickles": (
         BAG,
         BAG.replace("list(items)", "list(items); self._sum = lambda: 0"),
@@ -148,6 +148,12 @@ WRONG = {
         "import datetime; lib.due(datetime.date(2020, 5, 1), 3)",
         "lib.due/result",
     ),
+    "a function that no test calls": (
+        LETTERS + "def shout(text: str):\n    return text.upper()\n",
+        LETTERS + "def shout(text: str):\n    return text.encode().upper().decode()\n",
+        COUNTS,
+        "lib.shout/result",
+    ),
     "a public name that has gone": (LETTERS + FIELDS, LETTERS, COUNTS, "lib.fields/gone"),
 }  # fmt: skip
 
@@ -155,7 +161,7 @@ WRONG = {
 @pytest.mark.parametrize("kind", WRONG)
 async def test_a_wrong_change_gives_a_short_witness_that_shows_both_answers_when_it_is_pasted(kind, compared, tmp_path):
     old, new, calls, name = WRONG[kind]
-    witness = next(each for each in (await compared(old, new, calls)).refusals if each.name == name)
+    witness = {each.name: each for each in (await compared(old, new, calls)).refusals}[name]
     assert len(witness.text) < 250
     before, after = pasted(witness, tmp_path, old), pasted(witness, tmp_path, new)
     assert before != after
@@ -261,6 +267,13 @@ async def test_a_candidate_that_ends_the_process_of_the_calls_does_not_look_clea
             await compare_behaviour(old, await candidate(ends + ONLY_ASCII))
         crashes = await candidate(LETTERS.replace("    return", "    text or __import__('os')._exit(0)\n    return"))
         assert (await compare_behaviour(old, crashes)).refusals[0].new == "ends its process"
+
+
+async def test_neither_a_function_that_sleeps_nor_a_generator_without_an_end_holds_the_search_up(compared):
+    module = "import time\ndef first(items):\n    time.sleep(0.02)\n    return next(items, {})\n"
+    calls = "import itertools; lib.first(n for n in itertools.count() if n < 2)"
+    found = await compared(module.format("None"), module.format("None") + "    pass\n", calls)
+    assert 0 < found.calls < 400
 
 
 async def test_nothing_is_varied_without_a_sandbox(compared):

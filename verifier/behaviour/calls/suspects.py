@@ -38,6 +38,8 @@ class Found(NamedTuple):
         line, old, new = self.script[-1], self.difference.old, self.difference.new
         before, after = (node.text if node.type == "raises" else node.type for node in (old, new))
         fails = "raises" in (old.type, new.type) or new.type in ("endless", "crashes")
+        if any(each.is_an_edit for each in self.script):
+            return f"{line.subject}/shared"
         return f"{line.subject}/{f'{before}-{after}' if fails and line.how == 'result' else line.how}"
 
     @property
