@@ -240,8 +240,13 @@ class Search:
         kinds = defaultdict[object, list[tuple[int, Script]]](list)
         for at, before, after in differing:
             script, old = scripts[at], before.nodes
-            for each in islice(self._judge.differences(old, after.nodes), 4):
-                if each.line < len(script):
+            differences = [
+                each for each in islice(self._judge.differences(old, after.nodes), 8) if each.line < len(script)
+            ]
+            # What differs on later lines most often follows from the first.
+            first = min((each.line for each in differences if not script[each.line].excuse), default=len(script))
+            for each in differences:
+                if each.line <= first:
                     suspect = Found(up_to(script, old, each, self._judge), each, each.old)
                     if (suspect.name, suspect.excuse) not in self._found:
                         kinds[bool(suspect.excuse), suspect.name, re.sub(r"\d+", "", each.path)].append(

@@ -6,6 +6,7 @@ It must show in a fresh process. The old version must answer without an accident
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from evidence_board.concurrency import map_concurrently
@@ -56,34 +57,36 @@ class Examiner:
     async def examine(
         self, scripts: Sequence[Script], seconds: float = _SECONDS, seeds: Sequence[int] = (0, 1), limit: float = _LIMIT
     ) -> list[Found | None]:
-        """Run each script alone. The new version gets the first seed."""
-        if not scripts:
-            return []
-        unedited = [tuple(line for line in script if not line.is_an_edit) for script in scripts]
-        pairs = [[each] for pair in zip(scripts, unedited, strict=True) for each in pair]
-        job = Job([[script] for script in scripts], self.modules, seconds, limit, seeds[0])
-        with_controls = [batch if at % 2 == 0 or batch != pairs[at - 1] else [] for at, batch in enumerate(pairs)]
-        jobs = [(self.new, job), (self.old, job._replace(batches=with_controls, seconds=2 * seconds))]
-        jobs += [(self.old, job._replace(seed=seed)) for seed in seeds[1:]]
-        new, old, *again = await map_concurrently(lambda each: run_job(*each), jobs, 3)
-        found: list[Found | None] = []
-        for at, script in enumerate(scripts):
-            control = 2 * at + (script != unedited[at])
-            answers = [new.to.get((at, 0)), old.to.get((2 * at, 0)), old.to.get((control, 0))]
-            answers += [each.to.get((at, 0)) for each in again]
-            nodes = [answer.nodes for answer in answers if answer]
-            found.append(self._found(script, *nodes) if len(nodes) == len(answers) else None)
-        return found
+        """Run each script alone. The new version gets the first seed.
 
-    def _found(
-        self, script: Script, new: Sequence[Node], old: Sequence[Node], unedited: Sequence[Node], *again: Sequence[Node]
-    ) -> Found | None:
+        A script with an edit is also run without it, and that one counts if it shows a difference by itself.
+        """
+        unedited = [tuple(line for line in script if not line.is_an_edit) for script in scripts]
+        if not (each_once := list(dict.fromkeys(chain.from_iterable(zip(scripts, unedited, strict=True))))):
+            return []
+        job = Job([[script] for script in each_once], self.modules, seconds, limit, seeds[0])
+        jobs = [(self.new, job), *((self.old, job._replace(seed=seed)) for seed in seeds)]
+        runs = await map_concurrently(lambda each: run_job(*each), jobs, 3)
+        answers = {
+            script: [run.to[at, 0].nodes for run in runs]
+            for at, script in enumerate(each_once)
+            if all((at, 0) in run.to for run in runs)
+        }
+
+        def found(script: Script, bare: Script) -> Found | None:
+            if script not in answers or bare not in answers:
+                return None
+            plain, old = self._found(bare, *answers[bare]), answers[script][1]
+            is_noticed = len(answers[bare][1]) != len(bare) or any(
+                self.judge.differences(old[-1:], answers[bare][1][-1:])
+            )
+            return plain if plain or script == bare or is_noticed else self._found(script, *answers[script])
+
+        return list(map(found, scripts, unedited))
+
+    def _found(self, script: Script, new: Sequence[Node], old: Sequence[Node], *again: Sequence[Node]) -> Found | None:
         judge, last = self.judge, len(script) - 1
         if len(old) != len(script) or any(map(judge.is_an_accident, old)):
-            return None
-        if len(unedited) != sum(not line.is_an_edit for line in script) or any(
-            judge.differences(old[-1:], unedited[-1:])
-        ):
             return None
         if any(len(other) != len(old) or any(judge.differences(old[-1:], other[-1:])) for other in again):
             self.unsteady[script[-1].subject] += 1
