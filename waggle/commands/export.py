@@ -45,12 +45,6 @@ def export(
         why = fill_in_run_folder(str(doubted.caveat), folder)
         print_error(f"the champion is not exported, because {why}. To have it anyway, add --snapshot champion.")
         return 1
-    if not named and (behaviour := state.behaviour_of(snapshot)) and behaviour.refusals:
-        print_error(
-            f"the patch is not exported, because it does not behave as the baseline does ({behaviour.refusals[0].name})"
-            "; `waggle resume` takes that change out. To have it anyway, add --snapshot champion."
-        )
-        return 1
     if not delivery or snapshot != delivery.snapshot:
         delivery = whole_champion(state) if snapshot == state.champion.snapshot else None
     spec = Spec.model_validate_json(folder.objects.get(state.task.spec))
