@@ -36,7 +36,7 @@ _BYTES_A_FUNCTION = 500_000
 _MOST_FOLLOWED = 10_000
 """Spelling a call takes some 50 microseconds, so past this many from one place, only a sample is."""
 _CHANGES = re.compile(
-    r"(?:add|append|pop|set|insert|remove|update|next|push|put|feed|read|write|enable|disable|i[a-z]{2,3}$)"
+    r"(?:add|append|pop|set|insert|remove|update|next|push|put|feed|read|write|enable|disable|i(?:add|sub|or|and)$)"
 )
 """A method of such a name may change its object, although it returns something."""
 _PLAIN: tuple[Any, ...] = (str, int, list, dict, set)
@@ -77,7 +77,7 @@ class Recorder:
         self._sizes: Counter[str] = Counter()
         self._classes: set[str] = set()
         self._written: set[int] = set()
-        self._waiting: deque[tuple[list[Step], dict[str, str]]] = deque()
+        self._waiting: deque[tuple[list[Step], dict[str, Any]]] = deque()
         """Calls that take an iterator, whose items may not have been seen yet."""
         atexit.register(self._write_those_that_wait)
 
@@ -106,18 +106,22 @@ class Recorder:
                 self._write_call(history, step, raised=type(problem).__name__)
             raise
         value = given[0] if entry.kind == "init" else result
+        name = entry.name.strip("_")
+        changes = entry.kind != "get" and bool(
+            value is None or (used and value is used[0].value) or _CHANGES.match(name)
+        )
         if is_sampled:
-            self._write_call(history, step, returned=self._class_of(value) if self._is_an_object(value) else "")
-        self._follow(entry, {**history, number: step}, used, value)
+            returned = self._class_of(value) if self._is_an_object(value) else ""
+            self._write_call(history, step, returned=returned, changes=changes)
+        self._follow(entry, {**history, number: step}, used, value, changes)
         return result
 
-    def _follow(self, entry: Entry, history: dict[int, Step], used: list[Made], result: Any) -> None:
+    def _follow(self, entry: Entry, history: dict[int, Step], used: list[Made], result: Any, changes: bool) -> None:
         """Add the call, which ends `history`, to the objects that it may have changed, and note what it has made."""
         if len(history) > _MOST_STEPS:
             return
         name, target = entry.name.strip("_"), f"_w{max(history)}_"
         is_a_part = bool(used) and (entry.kind == "get" or name == "getitem")
-        changes = result is None or any(result is made.value for made in used) or _CHANGES.match(name)
         is_new = self._is_an_object(result) and (id(result) not in self._made or entry.kind == "init")
         if used and entry.kind != "init" and (changes or self._wanted["keeps_queries"] or (is_a_part and is_new)):
             self._has_objects.add(id(entry.function))
@@ -248,7 +252,7 @@ class Recorder:
             self._classes.add(name)
             methods = {key: inspect.getattr_static(kind, key) for key in dir(kind) if is_public(key)}
             bare = [key for key, each in methods.items() if inspect.isfunction(each) and _takes_nothing(each)]
-            self._write({"owner": name, "methods": bare})
+            self._write({"owner": name, "methods": bare, "bases": [base.__name__ for base in kind.__mro__]})
         return name
 
     def _module_of(self, path: str) -> str:
@@ -279,7 +283,7 @@ class Recorder:
         spelled = self._speller([], 1).spell(default) if is_plain else ""
         return {"annotation": annotation[:200], "default": spelled, "is_optional": is_optional}
 
-    def _write_call(self, history: dict[int, Step], step: Step, **outcome: str) -> None:
+    def _write_call(self, history: dict[int, Step], step: Step, **outcome: Any) -> None:
         steps = [*(history[number] for number in sorted(history)), step]
         if any("iter([" in source[:6] for each in steps for source in each.arguments):
             self._waiting.append((steps, outcome))
@@ -291,7 +295,7 @@ class Recorder:
         while len(self._waiting) > but:
             self._write_steps(*self._waiting.popleft())
 
-    def _write_steps(self, steps: list[Step], outcome: dict[str, str]) -> None:
+    def _write_steps(self, steps: list[Step], outcome: dict[str, Any]) -> None:
         step = steps[-1]
         lines = re.sub(r"_w\d+_", "_", "\n".join(each.form.format(*each.arguments) for each in steps))
         if (digest := hash(lines)) not in self._written and 10 * len(lines) < _BYTES_A_FUNCTION - self._sizes[

@@ -70,6 +70,8 @@ class Call(Struct, frozen=True):
     raised: str = ""
     returned: str = ""
     """The class of the result, if that is an object of the project's."""
+    changes: bool = False
+    """It seems to change the object that it takes."""
     excuse: str = ""
     """Why a difference on this call would refuse nothing."""
 
@@ -103,11 +105,13 @@ class _Note(Struct):
     steps: tuple[Step, ...] = ()
     raised: str = ""
     returned: str = ""
+    changes: bool = False
     function: str = ""
     file: str = ""
     parameters: dict[str, Parameter] = {}
     owner: str = ""
     methods: tuple[str, ...] = ()
+    bases: tuple[str, ...] = ()
 
 
 class Recording:
@@ -118,15 +122,18 @@ class Recording:
         self.signatures: dict[str, dict[str, Parameter]] = {}
         self.methods: dict[str, tuple[str, ...]] = {}
         """For each class, its public methods that need no argument."""
+        self.bases: dict[str, tuple[str, ...]] = {}
+        """For the bare name of each class, its own and those of its bases."""
         self.types: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         """For each function and parameter, the types that it has taken, each after its depth in the value."""
         for note in _notes_in(logs):
             if note.steps and note.raised not in _WRONG_TYPE:
-                self.calls.append(Call(note.steps, note.raised, note.returned).numbered_from(0))
+                self.calls.append(Call(note.steps, note.raised, note.returned, note.changes).numbered_from(0))
             elif note.function:
                 self.files[note.function], self.signatures[note.function] = note.file, note.parameters
             elif note.owner:
                 self.methods[note.owner] = note.methods
+                self.bases[note.owner.rpartition(".")[2]] = note.bases
         self.calls = list(dict.fromkeys(self.calls))
         for step in (step for call in self.calls for step in call.steps):
             for parameter, types in zip(step.parameters, step.types, strict=True):

@@ -12,20 +12,22 @@ from verifier.behaviour.calls.variations import Variations, objects_of
 
 MODULES = ("copy", "pickle", "weakref")
 _MAY_CHANGE = re.compile(r"[\[{]|\(.*[\[{]|(?:iter|set|list|bytearray)\(|(?:io|numpy|pandas|collections)\.")
-_LAYOUT = "it needs an object to have no __slots__, which a project seldom promises"
+_NEW_ATTRIBUTE = "it needs an attribute that the class does not have"
+_PRIVATE = "the class is private"
 _CALLBACK = "it needs a function that remembers how it was called"
 _OF_ONE = {
     "copy.copy({0})": "copy",
     "copy.deepcopy({0})": "copy",
     "pickle.loads(pickle.dumps({0}))": "pickle",
     "pickle.loads(pickle.dumps({0})) == {0}": "pickle",
+    "pickle.loads(pickle.dumps({0}, 0))": "pickle",
+    "weakref.ref({0})() is {0}": "weakref",
     "len({{{0}, copy.deepcopy({0})}})": "hash",
     "bool({0})": "state",
     "len({0})": "state",
     "list(reversed({0}))": "state",
     "{0}": "state",
 }
-_OF_A_LAYOUT = ("weakref.ref({0})() is {0}", "setattr({0}, 'note', 1)", "pickle.loads(pickle.dumps({0}, 0))")
 _OF_TWO = ("{0} == {1}", "{0} != {1}", "{0} < {1}", "{0} <= {1}", "{0} > {1}", "{0} >= {1}", "len({{{0}, {1}}})")
 _PLAIN = ("str", "int", "bool", "float")
 
@@ -83,6 +85,7 @@ class Sequences:
             self._after_a_near_call,
             self._after_an_equal_call,
             self._after_editing_the_result,
+            self._after_editing_a_part,
             self._after_editing_an_argument,
             self._one_item_at_a_time,
             self._after_changing_its_object,
@@ -114,20 +117,20 @@ class Sequences:
             writer.ask(writer.prepare(Call(call.steps[-1:], excuse=call.excuse) if is_on_the_same_objects else call))
 
     def _after_editing_the_result(self, writer: Writer, call: Call, result: Node) -> None:
-        edits = list(self._edits_of(result, "{0}"))
-        if not (edits or call.returned):
+        if not (edits := list(self._edits_of(result, "{0}"))):
             return
         name = writer.ask(step := writer.prepare(call))
-        use = self._variations.use_of(name, call.returned.rpartition(".")[2], writer.fresh_number())
-        if use and len(use.steps) == 1 and (not edits or self._random.random() < 0.5):
-            writer.add(use.steps[0].code, use.function, is_an_edit=True)
-        elif edits:
-            writer.add(self._random.choice(edits).replace("{0}", name), call.function, is_an_edit=True)
-        if result.type in ("list", "tuple") and result.items[1:]:
-            writer.add(f"{name}[-1]", call.function, "shared")
+        writer.add(self._random.choice(edits).replace("{0}", name), call.function, is_an_edit=True)
         writer.look_at_arguments(step)
         writer.ask(step)
         writer.ask(writer.prepare(call))
+
+    def _after_editing_a_part(self, writer: Writer, call: Call, result: Node) -> None:
+        """Two parts of a result may now be one."""
+        if result.type in ("list", "tuple", "dict") and (edits := list(self._edits_of(result, "{0}"))):
+            name = writer.ask(writer.prepare(call))
+            writer.add(self._random.choice(edits).replace("{0}", name), call.function)
+            writer.add(name, call.function, "shared")
 
     def _after_editing_an_argument(self, writer: Writer, call: Call, result: Node) -> None:
         """The result, or an object, may hold the caller's list where it held a copy. Or a cache may go by its id."""
@@ -164,8 +167,8 @@ class Sequences:
             return
         name = writer.ask(writer.prepare(call))
         for _ in range(3):
-            if use := self._variations.use_of(*self._random.choice(objects), writer.fresh_number()):
-                step = writer.prepare(self._with_values_of(use, call))
+            if use := self._variations.use_of(*self._random.choice(objects), writer.fresh_number(), changes=True):
+                step = writer.prepare(self._variations.with_values_of(use, call))
                 writer.add(step.code, step.function, is_an_edit=True)
         writer.add(name, call.function, "shared")
 
@@ -190,8 +193,8 @@ class Sequences:
         owner = next((each for each in self._recording.methods if each.endswith(f".{kind}")), kind)
         for _ in range(random.randint(1, 3)):
             luck, methods = random.random(), self._recording.methods.get(owner)
-            if luck < 0.5 and (use := self._variations.use_of(variable, kind, writer.fresh_number())):
-                use = self._with_values_of(use, call) if luck < 0.3 else use
+            if luck < 0.5 and (use := self._variations.use_of(variable, kind, writer.fresh_number(), luck < 0.25)):
+                use = self._variations.with_values_of(use, call) if random.random() < 0.6 else use
                 writer.ask(writer.prepare(Call(use.steps, excuse=call.excuse)))
             elif luck < 0.6 and methods:
                 writer.add(f"{variable}.{(method := random.choice(methods))}()", f"{owner}.{method}")
@@ -200,13 +203,15 @@ class Sequences:
                 writer.add(random.choice(edits).replace("{0}", variable), owner, "state")
             elif luck < 0.8:
                 self._beside_another(writer, call, variable, variable == name, owner)
-            elif luck < 0.83:
-                writer.add(random.choice(_OF_A_LAYOUT).format(variable), owner, "layout", excuse=_LAYOUT)
-            elif luck < 0.88:
+            elif luck < 0.81:
+                writer.add(f"setattr({variable}, 'note', 1)", owner, "layout", excuse=_NEW_ATTRIBUTE)
+                return
+            elif luck < 0.86:
                 self._on_a_copy(writer, variable, kind, owner)
             else:
-                form = random.choice(list(_OF_ONE))
-                writer.add(form.format(variable), owner, _OF_ONE[form])
+                for form in random.sample(list(_OF_ONE), 2):
+                    is_private = "._" in owner and _OF_ONE[form] in ("pickle", "weakref")
+                    writer.add(form.format(variable), owner, _OF_ONE[form], excuse=_PRIVATE * is_private)
         writer.add(variable, owner, "state")
         writer.ask(step)
         if variable == name:
@@ -226,30 +231,24 @@ class Sequences:
         own = [f"{variable}.copy()"] * ("copy" in self._recording.methods.get(owner, ()))
         ways = [f"copy.deepcopy({variable})", f"pickle.loads(pickle.dumps({variable}))", *own, *own]
         writer.add(f"{name} = {self._random.choice(ways)}", owner, "copy")
-        if use := self._variations.use_of(name, kind, writer.fresh_number()):
+        if use := self._variations.use_of(name, kind, writer.fresh_number(), changes=True):
             writer.ask(writer.prepare(use))
         writer.add(name, owner, "copy")
 
-    def _with_values_of(self, use: Call, call: Call) -> Call:
-        """Give the borrowed call a key that the object is likely to know."""
-        last = use.steps[-1]
-        values = [each for step in call.steps for each in step.arguments]
-        for place, source in enumerate(last.arguments):
-            if place and self._random.random() < 0.6:
-                last = last.with_argument(place, self._variations.values.borrowed(source, values))
-        return Call((*use.steps[:-1], last))
-
-    def _edits_of(self, node: Node, here: str, deepest: int = 3) -> Iterator[str]:
+    def _edits_of(self, node: Node, here: str, deepest: int = 4) -> Iterator[str]:
         """Yield statements with which a caller could change the value."""
         if node.type in ("list", "dict", "set", "bytearray", "deque", "OrderedDict", "defaultdict", "Counter"):
             filled = {"list": f"{here}.append('x')", "set": f"{here}.add('x')"}.get(node.type, f"{here}.update(x='x')")
             yield f"{here}.clear()" if node.items else filled
         elif node.type == "ndarray":
             yield f"{here}.fill(1)"
+        elif (use := self._variations.use_of("_w0_", node.type, 1, changes=True)) and len(use.steps) == 1:
+            yield from [use.steps[0].code.replace("_w0_", here)] * 2
         if not deepest:
             return
         if node.type in ("list", "tuple") and node.items:
-            yield from self._edits_of(node.items[0], f"{here}[0]", deepest - 1)
+            for at in {0, self._random.randrange(len(node.items))}:
+                yield from self._edits_of(node.items[at], f"{here}[{at}]", deepest - 1)
         elif node.type == "dict":
             for key, value in (pair.items for pair in node.items[:4] if len(pair.items) == 2):
                 if key.type in _PLAIN:

@@ -25,7 +25,7 @@ def cuts_of(script: Script) -> list[Cut]:
         Cut(at, *span)
         for at, line in enumerate(script)
         for literal in literals_in(line.code)
-        for span in _runs(_pieces(literal, line.code), may_take_all=literal.kind not in ("int", "set"))
+        for span in _runs(_pieces(literal, line.code), may_take_all=literal.kind != "int")
     }
     return [*lines, *sorted(parts, key=lambda cut: (cut.start - cut.end, cut))][: len(lines) + _MOST_CUTS]
 
@@ -68,7 +68,8 @@ def _pieces(literal: Literal, code: str) -> list[Span]:
     if literal.is_a_record or not literal.items:
         return []
     starts = [literal.start + 1, *(code.index(",", end) + 2 for _, end in literal.items[:-1])]
-    return list(zip(starts, [*starts[1:], literal.end - 1], strict=True))
+    spans = list(zip(starts, [*starts[1:], literal.end - 1], strict=True))
+    return spans[1:] if literal.kind == "set" else spans  # An empty one would be a dict.
 
 
 def _runs(pieces: list[Span], may_take_all: bool) -> Iterator[Span]:

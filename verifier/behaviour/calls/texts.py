@@ -80,7 +80,8 @@ class Texts:
         if token.isspace():
             return random.choice(_SPACES)
         if token.isdigit() and random.random() < 0.6:
-            return random.choice([*_NUMBERS, f"0{token}", f"{token}0", str(random.randrange(1000))])
+            as_wide = [digit * len(token) for digit in "009"] + ["".join(random.choices("0123456789", k=len(token)))]
+            return random.choice(random.choice([[*_NUMBERS, f"0{token}", f"{token}0"], as_wide]))
         if token.isalnum():
             return token[:at] + random.choice(_DIGITS if token.isdigit() else _LETTERS) + token[at + 1 :]
         return random.choice(random.choice([_SIGNS, self._from_the_change or _SIGNS]))

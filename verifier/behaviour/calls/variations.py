@@ -29,6 +29,8 @@ class Variations:
         """The values that each parameter of each function has been given."""
         self._uses = defaultdict[str, dict[str, list[Call]]](dict)
         """For each class, the calls that take an object of it first, by their function."""
+        self._objects = defaultdict[str, list[Call]](list)
+        """For each class, those calls in one list. Their first steps make an object of it."""
         self.slow: set[str] = set()
         """The functions that have run out of time on a variation."""
         for call in recording.calls:
@@ -38,6 +40,7 @@ class Variations:
                     self._passed[step.function, parameter].append(source)
             if step.arguments and VARIABLE.match(step.arguments[0]) and not call.raised and call.size < _LARGE:
                 self._uses[class_of(step, 0)].setdefault(step.function, []).append(call)
+                self._objects[class_of(step, 0)].append(call)
         calls = [call for call in calls if call.size < _LARGE] or calls
         some = random.sample(calls, min(len(calls), _MOST_EXAMPLES))
         literals = (each for call in some for step in call.steps for a in step.arguments for each in literals_in(a))
@@ -84,11 +87,11 @@ class Variations:
         changed = step.with_argument(place, source[: literal.start] + random.choice(others) + source[literal.end :])
         return replace(_with_step(call, at, changed), excuse=call.excuse or OTHER_TYPES)
 
-    def use_of(self, variable: str, kind: str, first_number: int) -> Call | None:
+    def use_of(self, variable: str, kind: str, first_number: int, changes: bool = False) -> Call | None:
         """Return a call that was made on another object of the class, as a call on this one."""
-        if not (uses := self._uses.get(kind)):
+        if not (uses := [some for some in self._uses.get(kind, {}).values() if some[0].changes or not changes]):
             return None
-        use = self._random.choice(self._random.choice(list(uses.values()))).numbered_from(first_number)
+        use = self._random.choice(self._random.choice(uses)).numbered_from(first_number)
         last = use.steps[-1].with_argument(0, variable)
         needs_others = any(VARIABLE.search(each) for each in last.arguments[1:])
         return replace(use, steps=(*use.steps[:-1], last) if needs_others else (last,))
@@ -96,8 +99,8 @@ class Variations:
     def _varied_once(self, call: Call) -> Call:
         random, at = self._random, self._step_to_vary(call)
         step, luck = call.steps[at], self._random.random()
-        if luck < 0.08 and len(call.steps) > 1:
-            return self._with_another_history(call)
+        if len(call.steps) > 1 and random.random() < 0.3:
+            return self._with_another_history(call) if luck < 0.7 else self._with_another_object(call)
         if luck < 0.2 and (longer := self._with_a_keyword(step)):
             return _with_step(call, at, longer)
         if not (places := [place for place, source in enumerate(step.arguments) if not VARIABLE.fullmatch(source)]):
@@ -125,8 +128,30 @@ class Variations:
             return replace(call, steps=tuple(each for each in call.steps if each is not step))
         if not (objects := objects_of(last)):
             return call
-        use = self.use_of(*self._random.choice(objects), max(each.number for each in call.steps) + 1)
-        return replace(call, steps=(*before, *use.steps, last)) if use else call
+        use = self.use_of(*self._random.choice(objects), _next_number(call), changes=True)
+        return replace(call, steps=(*before, *self.with_values_of(use, call).steps, last)) if use else call
+
+    def _with_another_object(self, call: Call) -> Call:
+        """Take an object that was made for another call. It is of the same class, or of one of its subclasses."""
+        last = call.steps[-1]
+        if not (objects := objects_of(last)):
+            return call
+        variable, kind = self._random.choice(objects)
+        if not (kinds := [each for each in self._objects if kind in self._recording.bases.get(each, (each,))]):
+            return call
+        other = self._random.choice(self._objects[self._random.choice(kinds)]).numbered_from(_next_number(call))
+        last = last.with_argument(last.arguments.index(variable), other.steps[-1].arguments[0])
+        own = call.steps[:-1] if sum(bool(VARIABLE.search(each)) for each in last.arguments) > 1 else ()
+        swapped = replace(call, steps=(*own, *other.steps[:-1], last))
+        return self.with_values_of(swapped, other) if self._random.random() < 0.5 else swapped
+
+    def with_values_of(self, call: Call, other: Call) -> Call:
+        """Give the call some of the other's literals, such as a key that the other's object is likely to know."""
+        last, values = call.steps[-1], [each for step in other.steps for each in step.arguments]
+        for place, source in enumerate(last.arguments):
+            if not VARIABLE.match(source) and self._random.random() < 0.6:
+                last = last.with_argument(place, self.values.borrowed(source, values))
+        return replace(call, steps=(*call.steps[:-1], last))
 
     def _with_a_keyword(self, step: Step) -> Step | None:
         signature = self._recording.signatures.get(step.function, {})
@@ -188,6 +213,10 @@ def objects_of(step: Step) -> list[tuple[str, str]]:
 
 def class_of(step: Step, place: int) -> str:
     return next((each[2:] for each in step.types[place] if each.startswith("0 ")), "")
+
+
+def _next_number(call: Call) -> int:
+    return max(step.number for step in call.steps) + 1
 
 
 def _with_step(call: Call, at: int, step: Step) -> Call:
