@@ -49,8 +49,9 @@ _MOST_OF_A_KIND = 5
 _MOST_TO_KEEP = 12
 _MOST_CULPRITS = 60
 _MOST_WITNESSES = 3
+_MOST_ACCEPTED = 12
 _SHARE_OF_SEQUENCES = 0.3
-_SHARE_OF_OTHER_TYPES = 0.04
+_SHARE_OF_OTHER_TYPES = 0.08
 _ASSIGNMENT = re.compile(r"_w\d+_ = ")
 
 T = TypeVar("T")
@@ -155,9 +156,11 @@ class Search:
             call, luck = variations.varied(seed.call), random.random()
             if luck < _SHARE_OF_SEQUENCES:
                 return in_sequence.of(random.choice([seed.call, call]), seed.result), None
-            if luck > 1 - _SHARE_OF_OTHER_TYPES and (other := variations.with_another_type(seed.call)):
+            if luck > 1 - _SHARE_OF_OTHER_TYPES and (
+                other := variations.with_another_type(random.choice([seed.call, call]))
+            ):
                 return sequences.by_itself(other), None
-            return sequences.by_itself(call), call
+            return sequences.by_itself(call, looks_at_objects=call.changes or random.random() < 0.3), call
 
         end = time.thread_time() + seconds
         functions = random.choices(list(weights), list(weights.values()), k=count)
@@ -275,7 +278,9 @@ class Search:
         for each in sorted(self._found.values(), key=lambda each: len(str(each.script))):
             if not (each.excuse and each.name in refusing):
                 sorts[bool(each.excuse), self._is_accepted(each)].append(each)
-        chosen = [each for sort in sorted(sorts) for each in sorts[sort][:_MOST_WITNESSES]]
+        chosen = [
+            each for sort in sorted(sorts) for each in sorts[sort][: _MOST_ACCEPTED if sort[1] else _MOST_WITNESSES]
+        ]
         return await write_witnesses(self._examiner, await self._examiner.smallest(chosen))
 
     def _quickest(self) -> list[Call]:

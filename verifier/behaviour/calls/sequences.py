@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from itertools import count
 from random import Random
 
+from msgspec.structs import replace
+
 from verifier.behaviour.calls.answers import Node
 from verifier.behaviour.calls.recording import VARIABLE, Call, Recording, Step
 from verifier.behaviour.calls.script import Line, Script
@@ -69,10 +71,12 @@ class Writer:
             self.add(source, step.function, "argument")
 
 
-def by_itself(call: Call) -> Script:
+def by_itself(call: Call, looks_at_objects: bool = True) -> Script:
+    """To look at an object can take far longer than the call does."""
     writer = Writer()
     writer.ask(step := writer.prepare(call))
-    writer.look_at_arguments(step)
+    objects = () if looks_at_objects else call.steps[-1].arguments
+    writer.look_at_arguments(replace(step, arguments=tuple(each for each in step.arguments if each not in objects)))
     return tuple(writer.lines)
 
 

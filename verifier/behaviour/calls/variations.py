@@ -84,8 +84,15 @@ class Variations:
             )
         if not others:
             return None
-        changed = step.with_argument(place, source[: literal.start] + random.choice(others) + source[literal.end :])
-        return replace(_with_step(call, at, changed), excuse=call.excuse or OTHER_TYPES)
+        other = random.choice(others)
+        changed = step.with_argument(place, source[: literal.start] + other + source[literal.end :])
+        is_whole = literal.end - literal.start == len(source)
+        seen = self._recording.types[step.function, step.parameters[place]]
+        kinds = {each.partition(" ")[2] for each in seen if each.startswith("0 ") == is_whole}
+        is_seen = not (is_equal or literal.items or literal.kind == "tuple") and literals_in(other)[0].kind in kinds - {
+            "list"
+        }
+        return replace(_with_step(call, at, changed), excuse=call.excuse or ("" if is_seen else OTHER_TYPES))
 
     def use_of(self, variable: str, kind: str, first_number: int, changes: bool = False) -> Call | None:
         """Return a call that was made on another object of the class, as a call on this one."""
