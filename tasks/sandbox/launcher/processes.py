@@ -36,13 +36,23 @@ def thread_count() -> int:
 
 
 def resident_bytes(pids: list[int], limit: int | None) -> int:
-    sizes = {pid: int(fields[1]) * _PAGE for pid in pids if (fields := _text(f"/proc/{pid}/statm").split())}
+    pages = {pid: fields for pid in pids if (fields := _text(f"/proc/{pid}/statm").split())}
+    sizes = {pid: int(fields[1]) * _PAGE for pid, fields in pages.items()}
     if limit is not None and len(sizes) > 1 and sum(sizes.values()) > limit:
         # Forks share most of their pages. Counting each page once is slow, so it is done only when it matters.
         for pid in sizes:
             if share := _text(f"/proc/{pid}/smaps_rollup").partition("\nPss:")[2].split():
                 sizes[pid] = int(share[0]) * 1024
-    return sum(sizes.values())
+        return sum(sizes.values())
+    return sum(size for pid, size in sizes.items() if len(sizes) == 1 or not _is_a_fresh_copy(pid, pages))
+
+
+def _is_a_fresh_copy(pid: int, pages: dict[int, list[str]]) -> bool:
+    """Until a new process has become another program or has done some work, its pages are its parent's."""
+    if not (fields := _status(pid)):
+        return True  # It has ended, and its own peak is counted when it is reaped.
+    parent, has_worked = pages.get(int(fields[1])), fields[11:13] != ["0", "0"]
+    return parent is not None and parent[0] == pages[pid][0] and not has_worked
 
 
 def send(pids: Iterable[int], number: signal.Signals) -> None:
@@ -92,8 +102,13 @@ def _children(pid: int) -> list[int]:
 
 
 def _parent(pid: int) -> int:
-    fields = _text(f"/proc/{pid}/stat").rpartition(")")[2].split()
+    fields = _status(pid)
     return int(fields[1]) if fields else 0
+
+
+def _status(pid: int) -> list[str]:
+    """Return the fields of proc_pid_stat(5) that follow the program's name."""
+    return _text(f"/proc/{pid}/stat").rpartition(")")[2].split()
 
 
 def _numbered(folder: str) -> list[int]:

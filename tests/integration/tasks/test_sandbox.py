@@ -307,6 +307,19 @@ async def test_memory_is_resident_memory_and_forks_share_theirs(run, sandbox):
     assert end.peak_memory > 60_000_000
 
 
+async def test_a_program_that_is_being_started_does_not_double_its_parents_memory(run, sandbox):
+    code = """
+        used = os.urandom(60_000_000)
+        os.mkfifo("gate")
+        os.system("(sleep 0.5; : > gate) &")
+        waits_at_the_gate = (os.POSIX_SPAWN_OPEN, 0, "gate", os.O_RDONLY, 0)
+        os.waitpid(os.posix_spawn("/bin/true", ["true"], {}, file_actions=[waits_at_the_gate]), 0)
+    """
+    end, printed = await run(python(code), sandbox)
+    assert end.status == 0, printed
+    assert 60_000_000 < end.peak_memory < 120_000_000
+
+
 @pytest.mark.parametrize(("alone", "overlaps"), [(True, False), (False, True)])
 async def test_other_commands_pause_while_a_timed_one_runs(launch, sandbox, tmp_path, alone, overlaps):
     ticks = tmp_path / "work/ticks"
