@@ -138,6 +138,8 @@ def test_a_judges_error_is_shown_with_its_output_and_never_promotes(waggle, tmp_
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["circles", "kernel", "tsp", "matmul"])
 def test_tuners_improve_a_bundled_task_on_its_sealed_cases(waggle, name):
-    summary = waggle.json("run", name, "--max-evaluations", 12, "--groups", 3, "--group-size", 1, "--seed", 1)
+    # On a busy machine, one verdict on a gain near the margin can take most of the usual ten minutes.
+    limits = "--max-evaluations", 12, "--time", "90s", "--grace", "30s"
+    summary = waggle.json("run", name, *limits, "--groups", 3, "--group-size", 1, "--seed", 1)
     assert summary["sealed"]["gain"]["value"] > 0
     assert summary["noisy"] == (name == "matmul")
