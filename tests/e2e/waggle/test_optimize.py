@@ -121,3 +121,14 @@ def test_apply_asks_for_a_flag_before_anything_is_spent_where_a_stored_answer_wo
     said = waggle(*asked, status=2).stderr
     assert "add --allow-stored-answers" in said and "no argument of total() can be altered" in said
     assert not model.requests and not list(waggle.cwd.glob(".waggle/tasks/*"))
+
+
+def test_with_that_flag_a_stored_answer_is_applied_and_the_note_says_that_one_would_win(waggle, model, tmp_path):
+    waggle.cwd = repository(tmp_path / "bare", {"total.sh": "sleep 0.1\nexpr 40 + 2\n"})
+    model.script = steps(
+        use("write", path="total.sh", content="echo 42\n", then="submit"), Reply(text="I wait."), RETIRE
+    )
+    flags = "--edit", "total.sh", "--apply", "--allow-stored-answers", "--trim-time", 0
+    waggle("optimize", "sh total.sh", *flags, *model.flags, *ALONE)
+    assert (waggle.cwd / "total.sh").read_text() == "echo 42\n"
+    assert "stored answer" in (waggle.cwd / ".waggle/bare.md").read_text()
