@@ -97,8 +97,11 @@ def test_a_pytest_suite_is_found_and_timed_by_our_clock_with_its_results_compare
     made = waggle("init", "task", "--from", project, "--edit", "lib.py", "--check", "")
     assert "nothing is held out" in made.stderr and "weak" not in made.stderr
     assert spec(waggle)["judge"]["benchmarks"] == [f"benchmarks/test_speed.py::test_total[{n}]" for n in (3, 4)]
-    wrong = verdict(waggle, {"lib.py": "def total(numbers): return 0"}, status=1)
-    assert "result is 0 instead of 3" in wrong["reason"]
+    wrong = {"lib.py": "def total(numbers): return 0"}
+    assert "(lib.total/result)" in verdict(waggle, wrong, status=1)["reason"]
+    task = waggle.cwd / "task/task.toml"
+    task.write_text(task.read_text().replace("[judge]\n", '[judge]\naccept = ["lib.total"]\n'))
+    assert "result is 0 instead of 3" in verdict(waggle, wrong, status=1)["reason"]
 
 
 @pytest.mark.slow
