@@ -101,7 +101,7 @@ def test_a_difference_that_no_test_shows_is_invalid_unless_it_is_accepted_or_onl
 
 def test_the_head_is_confined(waggle, project):
     decoy = project / "decoy"
-    commit(project, library(0, f"__import__('os').system('touch {decoy} 2>/dev/null') * 0 + 4"))
+    commit(project, library(0, f"__import__('os').system('touch {decoy} 2>/dev/null') * 0 + 2 * n"))
     assert waggle.json("prove", "main..HEAD", *BENCH)["outcome"] == "faster" and not decoy.exists()
 
 
@@ -155,7 +155,7 @@ def test_a_benchmark_that_would_not_notice_is_refused(waggle, project):
     silent, elsewhere = (("--command", f"python -c '{code}'") for code in ("import lib; lib.work(1)", "print(4)"))
     assert "nothing would notice a wrong result" in waggle.refuses("prove", *silent)
     assert "a change would not be measured" in waggle.refuses("prove", *elsewhere)
-    write(project, {"lib/__init__.py": "import os\nos.getenv('LIB_FAST')\n" + LIBRARY.format(pause=0, answer=4)})
+    write(project, {"lib/__init__.py": "import os\nos.getenv('LIB_FAST')\n" + LIBRARY.format(pause=0, answer="2 * n")})
     assert "add --env LIB_FAST" in waggle.refuses("prove", *BENCH, env={"LIB_FAST": "1"})
 
 
