@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from tasks.sandbox.base import NO_SANDBOX
+from tests.support.command import slow
 from tests.support.toy import context_for, make_task, snapshot, write
 from verifier.behaviour.calls import search
 from verifier.behaviour.compare import compare_behaviour
@@ -81,6 +82,10 @@ def compared(versions):
             return await compare_behaviour(old, await candidate(new_text))
 
     return compare
+
+
+def rows(table, quick):
+    return [*quick, *slow(*(kind for kind in table if kind not in quick))]
 
 
 def pasted(witness, folder, module):
@@ -158,7 +163,9 @@ WRONG = {
 }  # fmt: skip
 
 
-@pytest.mark.parametrize("kind", WRONG)
+@pytest.mark.parametrize(
+    "kind", rows(WRONG, quick=["only ASCII", "a cache that shares a list", "a total that goes stale"])
+)
 async def test_a_wrong_change_gives_a_short_witness_that_shows_both_answers_when_it_is_pasted(kind, compared, tmp_path):
     old, new, calls, name = WRONG[kind]
     witness = {each.name: each for each in (await compared(old, new, calls)).refusals}[name]
@@ -199,7 +206,7 @@ RIGHT = {
 }  # fmt: skip
 
 
-@pytest.mark.parametrize("kind", RIGHT)
+@pytest.mark.parametrize("kind", rows(RIGHT, quick=["a bounded cache", "a message, and an accident"]))
 async def test_a_right_change_is_not_refused_and_its_calls_are_counted(kind, compared):
     found = await compared(*RIGHT[kind])
     assert not found.refusals
@@ -213,6 +220,7 @@ async def test_a_cache_without_a_bound_is_refused(compared):
     assert "tracemalloc" in witness.text
 
 
+@pytest.mark.slow
 async def test_a_difference_that_needs_another_type_is_told_and_refuses_nothing(compared):
     old, new = "def size(items):\n    return sum(1 for _ in items)\n", "def size(items):\n    return len(items)\n"
     found = await compared(old, new, "lib.size([1, 2])")
@@ -220,6 +228,7 @@ async def test_a_difference_that_needs_another_type_is_told_and_refuses_nothing(
     assert "iter(" in found.witnesses[0].text
 
 
+@pytest.mark.slow
 async def test_the_tolerance_applies_to_arrays(compared):
     old, new = (f"def third(array):\n    return array {how}\n" for how in ("/ 3", "* (1 / 3)"))
     calls = "import numpy; lib.third(numpy.array([1.0, 2.0, 5.0, 7.0]))"
@@ -228,6 +237,7 @@ async def test_the_tolerance_applies_to_arrays(compared):
     assert found.calls and not found.refusals
 
 
+@pytest.mark.slow
 async def test_an_accepted_difference_is_still_shown_and_hides_no_other(compared):
     old, new, calls = LETTERS + FIELDS, ONLY_ASCII + FIELDS.replace("'&'", "'&', 1"), f"{COUNTS}; lib.fields('a&b')"
     found = await compared(old, new, calls, accept=["lib.count"])
@@ -260,6 +270,7 @@ async def test_changed_lines_that_no_call_reaches_are_named_and_a_change_that_no
     assert (found.calls, found.why_none) == (0, "no recorded call reaches the changed code")
 
 
+@pytest.mark.slow
 async def test_a_candidate_that_ends_the_process_of_the_calls_does_not_look_clean(versions):
     ends = "import os, sys\nif 'waggle_behaviour' in sys.modules:\n    os._exit(0)\n"
     async with versions(LETTERS, COUNTS) as (old, candidate):
@@ -269,6 +280,7 @@ async def test_a_candidate_that_ends_the_process_of_the_calls_does_not_look_clea
         assert (await compare_behaviour(old, crashes)).refusals[0].new == "ends its process"
 
 
+@pytest.mark.slow
 async def test_neither_a_function_that_sleeps_nor_a_generator_without_an_end_holds_the_search_up(compared):
     module = "import time\ndef first(items):\n    time.sleep(0.02)\n    return next(items, {})\n"
     calls = "import itertools; lib.first(n for n in itertools.count() if n < 2)"
@@ -282,6 +294,7 @@ async def test_nothing_is_varied_without_a_sandbox(compared):
     assert "sandbox" in found.why_none
 
 
+@pytest.mark.slow
 async def test_a_program_refuses_by_its_calls_on_usual_types_and_by_nothing_else(versions):
     secret = LETTERS.replace(
         "    return", "    if hash(text) == hash('mag' + chr(105) + 'c' * 9):\n        return 0\n    return"
