@@ -3,6 +3,7 @@
 import re
 import secrets
 from collections.abc import Mapping
+from os.path import commonprefix
 from typing import Any, TypeVar
 
 import msgspec
@@ -16,6 +17,7 @@ T = TypeVar("T")
 
 SHORTEST = 8
 """A shorter value, such as `1` or `release`, occurs in text by chance, so masking it would garble that text."""
+_PIECE = 6
 _PROSE = (
     "reason", "warnings", "feedback", "text", "summary", "detail", "error", "thinking", "arguments", "notes",
     "changed_output", "old", "new", "replay", "excuse", "why_none", "program", "held_out_reason",
@@ -48,7 +50,8 @@ class Mask:
             for line in (line.strip() for line in value.splitlines() if len(line.strip()) >= SHORTEST):
                 raw = _bytes(line)
                 if not any(line in path or raw in content for path, (content, _) in workspace.items()):
-                    self._names |= {raw: name, msgspec.json.encode(raw.decode(errors="replace"))[1:-1]: name}
+                    forms = raw, msgspec.json.encode(raw.decode(errors="replace"))[1:-1], *_as_python(line)
+                    self._names |= dict.fromkeys(forms, name)
         self._values = re.compile(b"|".join(map(re.escape, sorted(self._names, key=len, reverse=True))))
 
     def name_in(self, content: bytes) -> str | None:
@@ -56,7 +59,11 @@ class Mask:
         return next((name for value, name in self._names.items() if value in content), None)
 
     def text(self, text: str) -> str:
-        return self._content(_bytes(text)).decode(errors="surrogateescape") if self.name_in(_bytes(text)) else text
+        """Also mask a long part of a value, since a message often quotes only the middle of a line."""
+        content = self._content(original := _bytes(text))
+        for value, name in self._names.items():
+            content = content if b" " in value or value.startswith(b"/") else _without_parts(content, value, name)
+        return text if content == original else content.decode(errors="surrogateescape")
 
     def prose(self, record: T) -> T:
         """Mask the prose of an event or another struct, at any depth."""
@@ -88,6 +95,23 @@ class Mask:
             case list() | tuple() if type(value) in (list, tuple):
                 return type(value)(self._within(each, is_prose) for each in value)
         return value
+
+
+def _as_python(line: str) -> list[bytes]:
+    return [_bytes(show(line)[1:-1]) for show in (repr, ascii)]
+
+
+def _without_parts(content: bytes, value: bytes, name: str) -> bytes:
+    """Any part of twice `_PIECE` bytes holds one of the value's pieces, from which it is followed both ways."""
+    for at in range(0, len(value) - _PIECE + 1, _PIECE):
+        found = -1
+        while (found := content.find(value[at : at + _PIECE], found + 1)) >= 0:
+            before = len(commonprefix([content[max(found - at, 0) : found][::-1], value[:at][::-1]]))  # noqa: RUF071
+            after = len(commonprefix([content[found : found + len(value)], value[at:]]))  # noqa: RUF071
+            if before + after >= 2 * _PIECE:
+                content = content[: found - before] + b"$" + name.encode() + content[found + after :]
+                found += len(name) - before
+    return content
 
 
 def _bytes(text: str) -> bytes:

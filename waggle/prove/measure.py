@@ -139,7 +139,7 @@ def _in_words_of_a_proof(base: api.JobContext, head: api.Side, name: str) -> Ite
 
 def _differs(witnesses: Sequence[Witness]) -> str:
     flags = shlex.join(word for name in dict.fromkeys(each.name for each in witnesses) for word in ("--accept", name))
-    return f"it does not behave as the base does. If that is meant, add {flags}"
+    return f"it does not behave as the base does. If that is meant, add {flags} and run it again, to search on"
 
 
 def _not_run(seen: Reach | None) -> str:

@@ -50,7 +50,9 @@ def reach(base: Task, head: Task, of_base: Mapping[str, str] | None, of_head: Ma
         _refuse_an_installed_copy(name, {**old, **new}, opened, base.spec.run)
     # A build may also have written over a file that git keeps. The head has run on more cases, so it may open more.
     same_bytes = all(of_base.get(name) == of_head.get(name) for name in built | of_base.keys())
-    is_inert = all(_matters_only_if_opened(name) and (name in new or _PROSE.search(name)) for name in changed)
+    # Code that comes or goes can matter unopened, as where plugins are found by listing their folder.
+    stays = (name for name in changed if name in new and (name in old or not is_the_product(name)))
+    is_inert = all(map(_matters_only_if_opened, changed)) and all(map(_PROSE.search, set(changed) - set(stays)))
     if same_bytes and is_inert and opened.isdisjoint(changed):
         return Reach(f"the benchmark uses none of the changed files ({some_of(changed)}), so it runs the same code")
     return Reach(not_run=tuple(name for name in unopened if _SCRIPT.search(name) and name in new))

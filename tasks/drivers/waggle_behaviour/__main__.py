@@ -102,7 +102,7 @@ class Runner:
             signal.signal(timer, _interrupt)
         sys.stderr = io.StringIO()
         while self._next[0] < len(batch) and (began := time.process_time()) + self._waited[0] < seconds:
-            random.seed(job["seed"])
+            random.seed(job["seed"] * 10**6 + number)
             started, sleeps = time.monotonic(), resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
             answers: list[Node] = []
             try:

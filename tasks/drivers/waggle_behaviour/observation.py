@@ -94,7 +94,7 @@ class _Observer:
         if kind is CoroutineType:
             import asyncio
 
-            return self._read(lambda: asyncio.run(value), depth, may_use_up) if may_use_up else UNSEEN
+            return ["coroutine", "", [self._read(partial(asyncio.run, value), depth, True)]] if may_use_up else UNSEEN
         if hasattr(kind, "getvalue") and not _is_ours(kind):
             return [_name(kind), "", [self._read(value.getvalue, depth), self._read(value.tell, depth)]]
         if isinstance(value, Iterator):

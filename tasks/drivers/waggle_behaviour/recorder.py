@@ -222,12 +222,16 @@ class Recorder:
     def _without_a_history(self, value: Any, speller: Speller) -> str:
         """Spell a function, class or constant of the project, or an object that shows how it can be made."""
         kind: Any = type(value)
-        if not (path := (own := self.boundary.public_name(value)) or self.boundary.public_name(kind)):
+        own = None if isinstance(value, Enum) else self.boundary.public_name(value)
+        if not (path := own or self.boundary.public_name(kind)):
             raise Unspellable
         speller.modules.add(self._module_of(path))
         if own:
             return own
         if isinstance(value, Enum):
+            if path not in self._classes:
+                self._classes.add(path)
+                self._write({"members": [f"{path}.{name}" for name in kind.__members__ if is_public(name)]})
             return f"{path}.{value.name}"
         if dataclasses.is_dataclass(value):
             names = [field.name for field in dataclasses.fields(value) if field.init]
@@ -278,6 +282,7 @@ class Recorder:
     def _describe(self, parameter: inspect.Parameter) -> dict[str, Any]:
         default: Any = parameter.default
         is_plain = default is None or type(default) in (bool, int, float, str, bytes)
+        is_plain = is_plain or (isinstance(default, Enum) and bool(self.boundary.public_name(type(default))))
         is_optional = default is not parameter.empty and parameter.kind != parameter.POSITIONAL_ONLY
         annotation = "" if parameter.annotation is parameter.empty else str(parameter.annotation)
         spelled = self._speller([], 1).spell(default) if is_plain else ""

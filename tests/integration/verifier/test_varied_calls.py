@@ -13,6 +13,7 @@ from tasks.sandbox.base import NO_SANDBOX
 from tests.support.command import slow
 from tests.support.toy import context_for, make_task, snapshot, write
 from verifier.behaviour.calls import search
+from verifier.behaviour.calls.recording import record
 from verifier.behaviour.compare import compare_behaviour
 from verifier.behaviour.version import Version
 from verifier.comparison.loop import vet
@@ -40,6 +41,7 @@ BAG = """
         def total(self):
             return sum(self._items)
 """
+KINDS = "import enum\nclass Kind(enum.Enum):\n    A = 1\n    B = 2\ndef rate(kind):\n    return {} if kind is Kind.B else 1\n"
 USES_A_BAG = "bag = lib.Bag([1, 2]); bag.add(3); bag.total()"
 
 
@@ -53,7 +55,7 @@ def versions(tmp_path, sandbox):
     """Yields the baseline, and a function that builds a candidate. `calls` are what the tests do."""
 
     @asynccontextmanager
-    async def opened(module, calls, files=None, within=sandbox, command="python -c 'import lib'", **judge):
+    async def opened(module, calls, files=None, within=sandbox, command="python -c 'import lib'", env=None, **judge):
         files = {"workspace/lib.py": module, "workspace/test_lib.py": f"import lib\n{calls}\n", **(files or {})}
         make_task(
             tmp_path / "task",
@@ -61,7 +63,7 @@ def versions(tmp_path, sandbox):
             editable=["lib.py"],
             judge={"command": None, "same_output": True, **judge},
             metric={"source": "wall_time", "goal": "minimize"},
-            run={"command": command, "check": "python test_lib.py"},
+            run={"command": command, "check": "python test_lib.py", "env": env},
         )
         async with context_for(tmp_path / "task", within) as context:
             task = context.prepared.task
@@ -159,6 +161,18 @@ WRONG = {
         COUNTS,
         "lib.shout/result",
     ),
+    "a member of an enumeration that no test passes": (
+        KINDS.format(3),
+        KINDS.format(4),
+        "lib.rate(lib.Kind.A)",
+        "lib.rate/result",
+    ),
+    "a coroutine": (
+        "async def size(text):\n    return len(text)\n",
+        "async def size(text):\n    return len(text.encode())\n",
+        "import asyncio; asyncio.run(lib.size('ab'))",
+        "lib.size/result",
+    ),
     "a public name that has gone": (LETTERS + FIELDS, LETTERS, COUNTS, "lib.fields/gone"),
 }  # fmt: skip
 
@@ -197,6 +211,11 @@ RIGHT = {
         "def distinct(text):\n    return list(set(text.split()))\n",
         "def distinct(text):\n    return list({*reversed(text.split())})\n",
         "lib.distinct('one two three four five six')",
+    ),
+    "luck that no seed fixes": (
+        "import random\ndef pick(items):\n    chance = random.Random()\n    return chance.choice(items)\n",
+        "import random\ndef pick(items):\n    return random.Random().choice(items)\n",
+        "lib.pick([1, 1, 1, 2])",
     ),
     "a copy where the old code shared a global": (
         "_NAMES = ['a']\ndef names(n):\n    return _NAMES\n",
@@ -245,6 +264,19 @@ async def test_an_accepted_difference_is_still_shown_and_hides_no_other(compared
         "lib.count/result": True,
         "lib.fields/result": False,
     }
+
+
+async def test_an_accepted_property_refuses_nothing_wherever_its_object_is_looked_at(compared):
+    module = BAG + "\n        @property\n        def top(self):\n            return max(self._items, default={})\n"
+    calls = "lib.Bag([1]).top; lib.Bag([]).total()"
+    found = await compared(module.format(None), module.format(0), calls, accept=["lib.Bag.top/result"])
+    assert [(each.name, bool(each.excuse)) for each in found.witnesses] == [("lib.Bag.top/result", True)]
+
+
+async def test_a_call_that_takes_a_variables_value_is_not_recorded(versions):
+    calls = f"{COUNTS}; import os; lib.count('Bearer ' + os.environ['TOKEN'])"
+    async with versions(LETTERS, calls, env={"TOKEN": 'sk-"hunter2\\secret-value'}) as (old, _):
+        assert [call.steps[-1].code for call in (await record(old)).calls] == [COUNTS]
 
 
 async def test_doctests_and_the_dev_cases_are_recorded_but_no_held_out_case(versions):

@@ -96,3 +96,10 @@ def test_a_transcript_loses_a_value_that_json_has_escaped_or_a_tool_has_split_in
     masked = Mask({"KEY": value}, {}).transcript(files)
     assert not any(b"of it" in content for content, _ in masked.values())
     assert transcripts.read_turn(masked).sent[0].text == "0| $KEY\n1| $KEY\n"
+
+
+@pytest.mark.parametrize("quote", [repr, ascii, lambda value: value[:14], lambda value: value[5:-3]])
+def test_a_value_that_is_escaped_or_cut_is_masked_too(quote):
+    value = "sk-zq81\"hunter2\\secr\xe9t'value99"
+    masked = Mask({"TOKEN": value}, {}).text(f"line 1 has {quote(value)} instead of hunter")
+    assert masked.replace("'", "") == "line 1 has $TOKEN instead of hunter"

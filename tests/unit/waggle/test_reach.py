@@ -26,7 +26,7 @@ def seen(*changed, of_base=OPENED, of_head=OPENED):
     return reach(Task(SPEC, BASE, {}), Task(SPEC, BASE | dict.fromkeys(changed, (b"new", False)), {}), of_base, of_head)
 
 
-@pytest.mark.parametrize("name", ["README.md", "lib/cold.py", "lib/new.py", "tests/test_a.py", "web/a.ts"])
+@pytest.mark.parametrize("name", ["README.md", "lib/cold.py", "tests/test_new.py", "tests/test_a.py", "web/a.ts"])
 def test_a_change_to_what_the_benchmark_never_opens_is_the_same_at_once(name):
     assert name in seen(name).why_the_same
 
@@ -50,6 +50,10 @@ def test_a_kept_file_that_the_build_has_written_anew_is_timed():
 def test_a_deleted_module_is_timed_since_the_base_may_need_it_on_another_case():
     rest = {name: file for name, file in BASE.items() if name != "lib/cold.py"}
     assert not reach(Task(SPEC, BASE, {}), Task(SPEC, rest, {}), OPENED, OPENED).why_the_same
+
+
+def test_a_new_module_that_nothing_opens_is_timed_since_its_folder_may_be_listed():
+    assert not seen("lib/new.py").why_the_same
 
 
 def test_a_new_module_that_only_the_head_loads_is_timed():

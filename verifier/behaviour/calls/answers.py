@@ -48,6 +48,8 @@ class Judge(NamedTuple):
     tolerance: Tolerance
     meant: Collection[str] = ()
     """The places from which the tests have seen an exception come. Such a one is no accident."""
+    accepted: Collection[str] = ()
+    """The names that the user has accepted. One of a property covers it wherever an object is looked at."""
 
     def is_an_accident(self, node: Node) -> bool:
         node = node.items[0] if node.type == "prints" and node.items else node
@@ -79,7 +81,9 @@ class Judge(NamedTuple):
                 yield path, old, new
         for name, one in old.attributes.items():
             inner = here and (f"{name[:-1]}{here})" if name.endswith("()") else f"{here}.{name}")
-            if name in new.attributes or is_whole:
+            member = f".{old.type}.{f'__{name[:-2]}__' if name.endswith('()') else name}"
+            is_accepted = any(each.partition("/")[0].endswith(member) for each in self.accepted)
+            if (name in new.attributes or is_whole) and not is_accepted:
                 yield from self._between(one, new.attributes.get(name, Node("nothing")), inner, inner or path)
 
     def _is_the_same_text(self, old: Node, new: Node) -> bool:
@@ -104,6 +108,8 @@ def _item(node: Node, here: str, at: int) -> str:
         return f"{here}[{at}]"
     if node.type == "dict" or node.text == "mapping":
         return f"list({here}.items())[{at}]"
+    if node.type == "coroutine":
+        return f"asyncio.run({here})"
     if node.type == "iterator":
         return f"[each for _, each in zip(range({at + 1}), {here})][{at}]" if at else f"next({here})"
     return f"list({here})[{at}]" if node.attributes else ""

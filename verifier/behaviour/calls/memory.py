@@ -18,6 +18,8 @@ _FEWEST_CALLS = 3000
 _TIMES_THE_BOUND = 4
 """After so many times its size, a cache that is emptied when full holds at most a quarter of what it has seen."""
 _SECONDS = 3.0
+SLOWEST_CALL = 0.005
+"""Of a call that takes more seconds, too few could be made."""
 _MOST_PROBES = 16
 _WORD = "str(i).translate(str.maketrans('0123456789', 'abcdefghij'))"
 _MAY_BE_BOUNDED = "the memory may stop growing later, at a size that could not be reached in time"

@@ -15,6 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from evidence_board.concurrency import map_concurrently
+from evidence_board.secrecy.variables import Mask
 from tasks.fs.folders import Files
 from tasks.fs.kinds import is_the_product
 from tasks.profilers.base import HOOKS
@@ -100,7 +101,7 @@ class Parameter(Struct, frozen=True):
 
 
 class _Note(Struct):
-    """A line of the recorder's: a call, a function's signature, or a class's methods."""
+    """A line of the recorder's: a call, a function's signature, a class's methods, or an enumeration's members."""
 
     steps: tuple[Step, ...] = ()
     raised: str = ""
@@ -112,6 +113,7 @@ class _Note(Struct):
     owner: str = ""
     methods: tuple[str, ...] = ()
     bases: tuple[str, ...] = ()
+    members: tuple[str, ...] = ()
 
 
 class Recording:
@@ -124,6 +126,8 @@ class Recording:
         """For each class, its public methods that need no argument."""
         self.bases: dict[str, tuple[str, ...]] = {}
         """For the bare name of each class, its own and those of its bases."""
+        self.members: dict[str, tuple[str, ...]] = {}
+        """For each member of an enumeration, all of them."""
         self.types: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         """For each function and parameter, the types that it has taken, each after its depth in the value."""
         for note in _notes_in(logs):
@@ -131,6 +135,8 @@ class Recording:
                 self.calls.append(Call(note.steps, note.raised, note.returned, note.changes).numbered_from(0))
             elif note.function:
                 self.files[note.function], self.signatures[note.function] = note.file, note.parameters
+            elif note.members:
+                self.members |= dict.fromkeys(note.members, note.members)
             elif note.owner:
                 self.methods[note.owner] = note.methods
                 self.bases[note.owner.rpartition(".")[2]] = note.bases
@@ -183,7 +189,14 @@ async def _run(
     hook = f'export WAGGLE_HOOK=calls PYTHONHASHSEED=0 PYTHONPATH="{HOOKS}:$PYTHONPATH"'
     given = {"wanted.json": json.dumps({"files": own_modules(old.files), **limits}), "program.py": program}
     ran = await run_watched(old.context, old.built, case, f"{hook}\n{command}", {}, seconds, given=given)
-    return ran.files.get("calls", "")
+    mask = await to_thread.run_sync(Mask, old.context.prepared.spec.run.variables, old.files)
+    return await to_thread.run_sync(_without_secrets, ran.files.get("calls", ""), mask)
+
+
+def _without_secrets(log: str, mask: Mask) -> str:
+    """Leave out each call that takes a variable's value. Once it was varied, no mask would know it in a witness."""
+    unescaped = {line: line.replace("\\\\", "\\").replace('\\"', '"') for line in log.splitlines()}
+    return "\n".join(line for line, plain in unescaped.items() if mask.text(plain) == plain)
 
 
 def _with_examples(old: Version, changed: Collection[str]) -> str:

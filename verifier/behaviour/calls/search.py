@@ -48,7 +48,7 @@ _MOST_SUSPECTS = 60
 _MOST_OF_A_KIND = 5
 _MOST_TO_KEEP = 12
 _MOST_CULPRITS = 60
-_MOST_WITNESSES = 3
+_MOST_WITNESSES = 4
 _MOST_ACCEPTED = 12
 _SHARE_OF_SEQUENCES = 0.3
 _SHARE_OF_OTHER_TYPES = 0.08
@@ -74,7 +74,7 @@ class Search:
         """`written` are further calls: those of agents' and reviewers' programs, and guessed ones."""
         self._old, self._new, self._change, self._recording, self._written = old, new, change, recording, written
         self._meant: set[str] = set()
-        self._judge = Judge(tolerance_of(old), self._meant)
+        self._judge = Judge(tolerance_of(old), self._meant, old.context.prepared.spec.judge.accept)
         modules = {module for call in (*recording.calls, *written) for step in call.steps for module in step.modules}
         self._modules = {*modules, *sequences.MODULES, *(module for module, _, _ in change.gone)}
         self._examiner = Examiner(old, new, self._modules, self._judge)
@@ -274,9 +274,9 @@ class Search:
 
     async def _witnesses(self) -> list[Witness]:
         sorts = defaultdict[tuple[bool, bool], list[Found]](list)
-        refusing = {each.name for each in self._found.values() if not each.excuse}
+        refusing = {each.script[-1].subject for each in self._found.values() if not each.excuse}
         for each in sorted(self._found.values(), key=lambda each: len(str(each.script))):
-            if not (each.excuse and each.name in refusing):
+            if not (each.excuse and each.script[-1].subject in refusing):
                 sorts[bool(each.excuse), self._is_accepted(each)].append(each)
         chosen = [
             each for sort in sorted(sorts) for each in sorts[sort][: _MOST_ACCEPTED if sort[1] else _MOST_WITNESSES]
@@ -288,6 +288,7 @@ class Search:
         calls = []
         for function in sorted(self._seeds, key=self._weight, reverse=True):
             seeds = [seed for some in self._seeds[function].values() for seed in some if seed.result.type != "raises"]
+            seeds = [seed for seed in seeds if seed.seconds < memory.SLOWEST_CALL]
             calls += [seed.call for seed in sorted(seeds, key=lambda seed: seed.seconds)[:2] if not seed.call.excuse]
         return calls
 

@@ -12,7 +12,7 @@ from verifier.behaviour.calls.recording import VARIABLE, Call, Recording, Step
 from verifier.behaviour.calls.script import Line, Script
 from verifier.behaviour.calls.variations import Variations, objects_of
 
-MODULES = ("copy", "pickle", "weakref")
+MODULES = ("asyncio", "copy", "pickle", "weakref")
 _MAY_CHANGE = re.compile(r"[\[{]|\(.*[\[{]|(?:iter|set|list|bytearray)\(|(?:io|numpy|pandas|collections)\.")
 _NEW_ATTRIBUTE = "it needs an attribute that the class does not have"
 _PRIVATE = "the class is private"

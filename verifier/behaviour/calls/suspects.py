@@ -24,6 +24,10 @@ _SECONDS_TO_SHRINK = 1.0
 _MOST_ROUNDS = 5
 _OTHER_SEEDS = 4
 """Two items of a set keep their order under so many more seeds, after the first two, once in 32 times."""
+_TIMES = 4
+"""For luck that no seed fixes. A coin of any weight gives 20 like old answers and 4 other new ones once in 50,000."""
+
+Nodes = Sequence[Node]
 
 
 class Found(NamedTuple):
@@ -55,47 +59,58 @@ class Examiner:
         """How often the old version has disagreed with itself, by the function."""
 
     async def examine(
-        self, scripts: Sequence[Script], seconds: float = _SECONDS, seeds: Sequence[int] = (0, 1), limit: float = _LIMIT
+        self,
+        scripts: Sequence[Script],
+        seconds: float = _SECONDS,
+        seeds: Sequence[int] = (0, 1),
+        limit: float = _LIMIT,
+        times: int = 1,
     ) -> list[Found | None]:
-        """Run each script alone. The new version gets the first seed.
+        """Run each script alone, so many times under each seed. The new version gets only the first seed.
 
         A script with an edit is also run without it, and that one counts if it shows a difference by itself.
         """
         unedited = [tuple(line for line in script if not line.is_an_edit) for script in scripts]
         if not (each_once := list(dict.fromkeys(chain.from_iterable(zip(scripts, unedited, strict=True))))):
             return []
-        job = Job([[script] for script in each_once], self.modules, seconds, limit, seeds[0])
+        job = Job([[script] for script in each_once for _ in range(times)], self.modules, seconds, limit, seeds[0])
         jobs = [(self.new, job), *((self.old, job._replace(seed=seed)) for seed in seeds)]
         runs = await map_concurrently(lambda each: run_job(*each), jobs, 3)
+        places = {script: [(at * times + turn, 0) for turn in range(times)] for at, script in enumerate(each_once)}
         answers = {
-            script: [run.to[at, 0].nodes for run in runs]
-            for at, script in enumerate(each_once)
-            if all((at, 0) in run.to for run in runs)
+            script: [run.to[place].nodes for run in runs for place in own]
+            for script, own in places.items()
+            if all(place in run.to for run in runs for place in own)
         }
 
         def found(script: Script, bare: Script) -> Found | None:
             if script not in answers or bare not in answers:
                 return None
-            plain, old = self._found(bare, *answers[bare]), answers[script][1]
-            is_noticed = len(answers[bare][1]) != len(bare) or any(
-                self.judge.differences(old[-1:], answers[bare][1][-1:])
+            edited, plain = answers[script], answers[bare]
+            if (itself := self._found(bare, plain[:times], plain[times:])) or script == bare:
+                return itself
+            is_noticed = any(self.judge.differences(edited[times][-1:], plain[times][-1:]))
+            return (
+                None
+                if is_noticed or len(plain[times]) != len(bare)
+                else self._found(script, edited[:times], edited[times:])
             )
-            return plain if plain or script == bare or is_noticed else self._found(script, *answers[script])
 
         return list(map(found, scripts, unedited))
 
-    def _found(self, script: Script, new: Sequence[Node], old: Sequence[Node], *again: Sequence[Node]) -> Found | None:
-        judge, last = self.judge, len(script) - 1
-        if len(old) != len(script) or any(map(judge.is_an_accident, old)):
+    def _found(self, script: Script, new: Sequence[Nodes], old: Sequence[Nodes]) -> Found | None:
+        judge, last, first = self.judge, len(script) - 1, old[0]
+        if len(first) != len(script) or any(map(judge.is_an_accident, first)):
             return None
-        if any(len(other) != len(old) or any(judge.differences(old[-1:], other[-1:])) for other in again):
+        if any(len(other) != len(first) or any(judge.differences(first[-1:], other[-1:])) for other in old[1:]):
             self.unsteady[script[-1].subject] += 1
             return None
-        return next((Found(script, each, old[-1]) for each in judge.differences(old, new) if each.line == last), None)
+        found = [next((each for each in judge.differences(first, nodes) if each.line == last), None) for nodes in new]
+        return Found(script, found[0], first[-1]) if found[0] and all(found) else None
 
     async def steady(self, found: Sequence[Found]) -> list[Found | None]:
         """Try each under more seeds. Among many suspects, some agree with themselves twice by luck."""
-        return await self.examine([each.script for each in found], seeds=(0, *range(2, 2 + _OTHER_SEEDS)))
+        return await self.examine([each.script for each in found], seeds=(0, *range(2, 2 + _OTHER_SEEDS)), times=_TIMES)
 
     async def smallest(self, found: Sequence[Found]) -> list[Found]:
         """Shrinking would seek out a difference that only luck makes, so its result must be steady too."""

@@ -18,6 +18,7 @@ _ITERABLES = ("list", "tuple", "range", "iterator", "set")
 _MOST_EXAMPLES = 300
 _LARGE = 5000
 """It is slow to parse a call of more characters."""
+_DOTTED = re.compile(r"\w+(?:\.\w+)+")
 _RANGE = re.compile(r"range\((\d+), (\d+)\)")
 
 
@@ -114,7 +115,13 @@ class Variations:
             return call
         place = random.choice(places)
         key, source = (step.function, step.parameters[place]), step.arguments[place]
-        if luck < 0.3 or not literals_in(source):
+        named = [found for found in _DOTTED.finditer(source) if found[0] in self._recording.members]
+        if named and (luck > 0.6 or not literals_in(source)):
+            member = random.choice(named)
+            source = (
+                source[: member.start()] + random.choice(self._recording.members[member[0]]) + source[member.end() :]
+            )
+        elif luck < 0.3 or not literals_in(source):
             source = self._another_for(*key) or source
         elif luck < 0.45 and (other := self._in_another_container(source, *key)):
             source = other

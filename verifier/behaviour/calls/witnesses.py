@@ -44,7 +44,7 @@ async def write_witnesses(examiner: Examiner, found: Sequence[Found]) -> list[Wi
         before, after = (_last_printed(side.to.get((at, 0))) for side in (old, new))
         if before == after:
             before, after = str(each.difference.old), str(each.difference.new)
-        modules = modules_in(each.script, examiner.modules)
+        modules = modules_in(printed[at], examiner.modules)
         replay = Replay(each.script, modules, tuple(filter(None, [each.last.place, each.difference.old.place])))
         witnesses.append(
             Witness(
@@ -92,6 +92,8 @@ def as_text(script: Script, modules: Sequence[str], prints: bool = True) -> str:
 def _as_printed(found: Found) -> Script:
     *before, last = found.script
     old, new = found.difference.old, found.difference.new
+    if found.last.type == "coroutine" and old is not found.last:
+        return (*before, last._replace(code=f"asyncio.run({last.code})"))
     if found.last.type == "iterator" and (old is not found.last or new.type == "iterator" or new.type == "raises"):
         is_endless = len(found.last.items) >= _ENDLESS
         code = f"[each for _, each in zip(range({_ENDLESS}), {last.code})]" if is_endless else f"list({last.code})"

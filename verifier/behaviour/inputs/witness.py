@@ -36,8 +36,9 @@ class _Replay(msgspec.Struct, frozen=True):
 def witness_of(task: Task, given: Input, how: How, old: Answer, new: Answer) -> Witness:
     packed = {name: gzip.compress(content, mtime=0) for name, content in given.files.items()}
     replay = msgspec.json.encode(_Replay(given.case.name, packed, given.has_the_rest)).decode()
-    text = "\n".join(["(", *_shell(task, given), ")"])
     of_calls = task.spec.metric.measure.times_calls
+    shows = [f"cat {_place_of(_first_that_differs(old, new))}"] if how == "files" and not of_calls else []
+    text = "\n".join(["(", *_shell(task, given), *shows, ")"])
     was, now = _described(old, new, how, of_calls), _described(new, old, how, of_calls)
     return Witness(kind="input", name=f"input/{how}", text=text, old=was, new=now, replay=replay)
 
@@ -131,13 +132,22 @@ def _described(answer: Answer, other: Answer, how: How, of_calls: bool) -> str:
         return f"succeeded, and printed {_excerpt(answer.printed, b'')}" if answer.printed else "succeeded"
     if how == "output" and not of_calls:
         return f"printed {_excerpt(answer.printed, other.printed)}"
-    names = answer.written.keys() | other.written.keys()
-    name = min((each for each in names if answer.written.get(each) != other.written.get(each)), default="")
+    name = _first_that_differs(answer, other)
     shown = name.removeprefix(f"{FOLDER}/")
     if name not in answer.written:
         return f"did not write {shown!r}"
     excerpt = _excerpt(answer.written[name], other.written.get(name, b""))
     return f"returned {excerpt}" if of_calls else f"wrote {excerpt} to {shown!r}"
+
+
+def _first_that_differs(one: Answer, other: Answer) -> str:
+    names = one.written.keys() | other.written.keys()
+    return min((each for each in names if one.written.get(each) != other.written.get(each)), default="")
+
+
+def _place_of(written: str) -> str:
+    inside = written.removeprefix(f"{FOLDER}/")
+    return shlex.quote(f"./{inside}") if inside != written else f'"$WAGGLE_OUTPUT"/{shlex.quote(written)}'
 
 
 def _excerpt(content: bytes, other: bytes) -> str:
