@@ -40,6 +40,7 @@ def test_the_manuals_workflow_and_the_actions_script_pass_their_linters(tmp_path
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)  # Its three commands take over six minutes on a busy machine.
 def test_the_tutorial_works_word_for_word(waggle, sandbox, tmp_path):
     env = waggle.env | {"PATH": f"{PROGRAM.parent}:{waggle.env['PATH']}"}
     for role in ("AUTHOR", "COMMITTER"):

@@ -142,7 +142,8 @@ def test_what_cannot_be_compared_is_refused(waggle, project, tmp_path):
 
 def test_a_change_that_the_benchmark_never_loads_passes_a_gate_at_once_and_data_does_not(waggle, project):
     gate = *BENCH, "--max-slowdown", "2%", "--time", "0.1s"
-    write(project, {"lib/cold.py": "X = 1\n", "README.md": "Words.\n"})
+    commit(project, {"lib/cold.py": "X = 1\n"})
+    write(project, {"lib/cold.py": "X = 0 + 1\n", "README.md": "Words.\n"})
     shown = waggle("prove", *gate).stdout
     assert "the same." in shown and "uses none of the changed files" in shown and "The gate has passed" in shown
     write(project, {"table.csv": "1\n"})
