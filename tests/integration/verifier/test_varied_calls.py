@@ -248,6 +248,11 @@ async def test_a_difference_that_needs_another_type_is_told_and_refuses_nothing(
 
 
 @pytest.mark.slow
+async def test_a_public_constant_with_another_value_is_told_and_refuses_nothing(compared):
+    (witness,) = (await compared(f"TIMEOUT = 30\n{LETTERS}", f"TIMEOUT = 3\n{LETTERS}", COUNTS)).witnesses
+    assert (witness.name, witness.old, witness.new, bool(witness.excuse)) == ("lib.TIMEOUT/value", "30", "3", True)
+
+
 async def test_the_tolerance_applies_to_arrays(compared):
     old, new = (f"def third(array):\n    return array {how}\n" for how in ("/ 3", "* (1 / 3)"))
     calls = "import numpy; lib.third(numpy.array([1.0, 2.0, 5.0, 7.0]))"

@@ -33,6 +33,8 @@ class Change:
     """No cache that it adds by hand seems to hold more entries than this."""
     functions: list[tuple[str, str, str, Function]] = field(default_factory=list)
     """The file, the module, the class and the old definition of each function that it rewrites."""
+    constants: list[tuple[str, str]] = field(default_factory=list)
+    """The module and the whole name of each public constant that it defines anew."""
     gone: list[tuple[str, str, str]] = field(default_factory=list)
     """The module, the owner and the name of each public thing that its file no longer defines."""
 
@@ -54,6 +56,7 @@ def read_change(old: Files, new: Files) -> Change:
             change.bound = max([change.bound, *_numbers(on_those)])
         if name in old:
             change.functions += [(name, module_of(name, old), *each) for each in _rewritten(before, after)]
+            change.constants += _constants(module_of(name, old), before, after)
             change.gone += _gone(module_of(name, old), before, after, PurePosixPath(name).name == "__init__.py")
     return change
 
@@ -94,6 +97,21 @@ def _rewritten(before: ast.Module, after: ast.Module) -> list[tuple[str, Functio
         for owner, node in _statements(before)
         if isinstance(node, Function) and (owner, ast.dump(node)) not in kept
         if exported is None or (owner or node.name) in exported
+    ]
+
+
+def _constants(module: str, before: ast.Module, after: ast.Module) -> list[tuple[str, str]]:
+    old, new = (
+        {
+            ".".join(filter(None, [module, owner, name])): ast.dump(node.value)
+            for owner, node in _statements(tree)
+            if isinstance(node, ast.Assign | ast.AnnAssign) and node.value
+            for name in _bound_by(node)
+        }
+        for tree in (before, after)
+    )
+    return [
+        (module, name) for name in sorted(old.keys() & new.keys()) if old[name] != new[name] and "._" not in f".{name}"
     ]
 
 

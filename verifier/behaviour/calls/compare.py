@@ -38,7 +38,7 @@ async def compare_calls(old: Version, new: Version) -> Behaviour:
     written += guessed_calls(change, recording)
     with _whose_fault(new):
         found = Behaviour(why_none="neither the tests nor the benchmark make a call that could be recorded")
-        if recording.calls or written or change.gone:
+        if recording.calls or written or change.gone or change.constants:
             found = await Search(old, new, change, recording, written).run()
         if programs and not found.refusals:
             found = replace(found, witnesses=(*found.witnesses, *await compare_programs(old, new, programs)))

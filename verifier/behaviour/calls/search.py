@@ -38,6 +38,7 @@ _LIMIT = 0.05
 _LIMIT_OF_THE_RECORDED = 0.15
 _TO_VARY_A_CHARACTER = 3e-6
 """The seconds that it takes us to parse and copy one."""
+_IN_TIME = f" within {_LIMIT_OF_THE_RECORDED:g} s"
 _BATCH = 400
 """A script may spoil its process for the rest of its batch."""
 _MOST_A_ROUND = 5000
@@ -52,6 +53,7 @@ _MOST_WITNESSES = 4
 _MOST_ACCEPTED = 12
 _SHARE_OF_SEQUENCES = 0.3
 _SHARE_OF_OTHER_TYPES = 0.08
+_CONSTANT = "it is a constant, whose value a faster version may well hold in another form"
 _ASSIGNMENT = re.compile(r"_w\d+_ = ")
 
 T = TypeVar("T")
@@ -76,7 +78,7 @@ class Search:
         self._meant: set[str] = set()
         self._judge = Judge(tolerance_of(old), self._meant, old.context.prepared.spec.judge.accept)
         modules = {module for call in (*recording.calls, *written) for step in call.steps for module in step.modules}
-        self._modules = {*modules, *sequences.MODULES, *(module for module, _, _ in change.gone)}
+        self._modules = {*modules, *sequences.MODULES, *(each[0] for each in (*change.gone, *change.constants))}
         self._examiner = Examiner(old, new, self._modules, self._judge)
         self._random = Random(
             hashlib.sha256(repr([new.files.get(name) for name in sorted(change.files)]).encode()).digest()
@@ -115,7 +117,7 @@ class Search:
             functions=len(calls),
             witnesses=tuple(witnesses),
             not_reached=self._not_reached(),
-            why_none="" if calls else "no recorded call reaches the changed code",
+            why_none="" if calls else "no recorded call reaches the changed code" + _IN_TIME * bool(self._slow),
         )
 
     async def _make_the_recorded_calls(self) -> None:
@@ -128,7 +130,8 @@ class Search:
         far = [calls for name, calls in by_function.items() if recording.files.get(name) not in change.files]
         calls = [*self._written, *islice(_in_turns([_in_turns(near), _in_turns(far)]), _MOST_A_ROUND)]
         gone = [(Line(f"hasattr({owner}, {name!r})", f"{owner}.{name}", "gone"),) for _, owner, name in change.gone]
-        tries: list[Try] = [(script, None) for script in gone]
+        constants = [(Line(name, name, "value", _CONSTANT),) for _, name in change.constants]
+        tries: list[Try] = [(script, None) for script in (*gone, *constants)]
         tries += await to_thread.run_sync(lambda: [(sequences.by_itself(call), call) for call in calls])
         late = await self._round(tries, _FOR_THE_RECORDED, _LIMIT_OF_THE_RECORDED, is_traced=True)
         slow = [seed.call for seed in self._all_seeds() if seed.seconds > _LIMIT / 10]
