@@ -20,6 +20,8 @@ from tests.support.toy import snapshot
 from verifier.behaviour.calls import shrinking
 from verifier.behaviour.calls.answers import Judge, Node
 from verifier.behaviour.calls.change import read_change
+from verifier.behaviour.calls.edges import edges_of
+from verifier.behaviour.calls.recording import Call, Step
 from verifier.behaviour.calls.script import Line
 from verifier.behaviour.calls.texts import Texts
 from verifier.behaviour.calls.values import Values
@@ -123,6 +125,13 @@ def test_the_kind_of_an_iterator_does_not_count_and_neither_does_rounding_within
     assert not differences(iter([1, 2]), (each for each in (1, 2)))
     assert differences([0.1 + 0.2], [0.3])
     assert not differences([0.1 + 0.2], [0.3], Tolerance(relative=1e-9))
+
+
+def test_every_call_gets_a_trailing_newline_before_any_gets_another_edge():
+    steps = [Step(0, "lib.f", "lib.f({0})", (source,), ("text",), ((),), ()) for source in ("'a'", "['1.5']")]
+    codes = [call.steps[0].code for call in edges_of([Call((step,)) for step in steps])]
+    assert codes[:2] == ["lib.f('a\\n')", "lib.f(['1.5\\n'])"]
+    assert "lib.f(['1.5.0'])" in codes
 
 
 def test_a_changed_constant_watches_the_functions_that_use_it():

@@ -20,7 +20,7 @@ _TIMES_THE_BOUND = 4
 _SECONDS = 3.0
 SLOWEST_CALL = 0.005
 """Of a call that takes more seconds, too few could be made."""
-_MOST_PROBES = 16
+MOST_PROBES = 16
 _WORD = "str(i).translate(str.maketrans('0123456789', 'abcdefghij'))"
 _MAY_BE_BOUNDED = "the memory may stop growing later, at a size that could not be reached in time"
 
@@ -31,7 +31,7 @@ def probes_of(calls: Sequence[Call], bound: int) -> list[Script]:
     ranked = [(rank, at, body) for at, call in enumerate(calls) for rank, body in enumerate(_bodies(call))]
     return [
         (Line(f"def call(i):\n{body}"), Line(f"_kept(call, {wanted}, {_SECONDS})", calls[at].function, "memory"))
-        for _, at, body in sorted(ranked)[:_MOST_PROBES]
+        for _, at, body in sorted(ranked)[:MOST_PROBES]
     ]
 
 

@@ -23,6 +23,7 @@ from evidence_board.results.behaviour import is_named
 from verifier.behaviour.calls import memory, sequences
 from verifier.behaviour.calls.answers import Judge, Node, tolerance_of
 from verifier.behaviour.calls.change import Change
+from verifier.behaviour.calls.edges import edges_of
 from verifier.behaviour.calls.recording import Call, Recording
 from verifier.behaviour.calls.running import Answer, Job, run_job
 from verifier.behaviour.calls.script import Line, Script
@@ -51,6 +52,8 @@ _MOST_TO_KEEP = 12
 _MOST_CULPRITS = 60
 _MOST_WITNESSES = 4
 _MOST_ACCEPTED = 12
+_SHARE_OF_EDGES = 0.15
+_MOST_WITH_EDGES = 60
 _SHARE_OF_SEQUENCES = 0.3
 _SHARE_OF_OTHER_TYPES = 0.08
 _CONSTANT = "it is a constant, whose value a faster version may well hold in another form"
@@ -101,15 +104,21 @@ class Search:
             Variations, self._random, self._recording, self._change, [seed.call for seed in seeds]
         )
         variations.slow, self._is_varying = self._slow, True
+        edges = edges_of([seed.call for seed in self._smallest()])
         for number, seconds in enumerate(_ROUNDS if seeds else (), start=1):
             if self._has_refused():
                 break
             count = min(_MOST_A_ROUND, _MOST_FOR_A_CALL * (len(seeds) + 2), round(seconds / self._seconds_a_script) + 1)
-            tries = await to_thread.run_sync(self._vary, variations, count, seconds / 2)
+            some = await to_thread.run_sync(list, islice(edges, round(_SHARE_OF_EDGES * count)))
+            tries = self._untried((sequences.by_itself(call, looks_at_objects=call.changes), call) for call in some)
+            tries = list(_in_turns([tries, await to_thread.run_sync(self._vary, variations, count, seconds / 2)]))
             await self._round(tries, seconds, _LIMIT, is_traced=number < len(_ROUNDS) or bool(self._not_reached()))
         witnesses = await self._witnesses()
         if not self._has_refused():
-            probes = memory.probes_of(self._quickest(), self._change.bound)
+            quick = [
+                each.call for each in self._smallest() if each.seconds < memory.SLOWEST_CALL and not each.call.excuse
+            ]
+            probes = memory.probes_of(quick[: memory.MOST_PROBES], self._change.bound)
             witnesses += filter(None, [await memory.growth(self._old, self._new, probes, self._modules)])
         calls = {function: count for function, count in self._calls.items() if function in self._seeds}
         return Behaviour(
@@ -145,6 +154,16 @@ class Search:
 
     def _all_seeds(self) -> list[Seed]:
         return [seed for paths in self._seeds.values() for some in paths.values() for seed in some]
+
+    def _smallest(self) -> list[Seed]:
+        """Return a few quick calls that raise nothing, of different functions and on different paths."""
+
+        def of(function: str) -> Iterator[Seed]:
+            paths = ([seed for seed in some if seed.result.type != "raises"] for some in self._seeds[function].values())
+            return _in_turns([sorted(some, key=lambda seed: seed.seconds) for some in paths])
+
+        functions = sorted(self._seeds, key=self._weight, reverse=True)
+        return list(islice(_in_turns(map(of, functions)), _MOST_WITH_EDGES))
 
     def _vary(self, variations: Variations, count: int, seconds: float) -> list[Try]:
         random, in_sequence = self._random, sequences.Sequences(self._random, self._recording, variations)
@@ -285,15 +304,6 @@ class Search:
             each for sort in sorted(sorts) for each in sorts[sort][: _MOST_ACCEPTED if sort[1] else _MOST_WITNESSES]
         ]
         return await write_witnesses(self._examiner, await self._examiner.smallest(chosen))
-
-    def _quickest(self) -> list[Call]:
-        """Return, for each function that reaches the change, a quick call that raises nothing."""
-        calls = []
-        for function in sorted(self._seeds, key=self._weight, reverse=True):
-            seeds = [seed for some in self._seeds[function].values() for seed in some if seed.result.type != "raises"]
-            seeds = [seed for seed in seeds if seed.seconds < memory.SLOWEST_CALL]
-            calls += [seed.call for seed in sorted(seeds, key=lambda seed: seed.seconds)[:2] if not seed.call.excuse]
-        return calls
 
     def _not_reached(self) -> dict[str, tuple[int, ...]]:
         numbers = {name: number for number, name in enumerate(self._change.watched)}
