@@ -317,7 +317,11 @@ class Search:
 
 def _earlier(scripts: list[Script], at: int) -> list[Script]:
     """Return the scripts that ran before this one in its process. Those of the same function come first."""
-    before = scripts[at - at % _BATCH : at][::-1]
+    # Within its own script, such an edit is meant to show. No later one may rest on it.
+    before = [
+        tuple(line._replace(is_an_edit=line.is_an_edit or line.how == "edit") for line in script)
+        for script in reversed(scripts[at - at % _BATCH : at])
+    ]
     return sorted(before, key=lambda other: other[-1].subject != scripts[at][-1].subject)
 
 

@@ -133,7 +133,7 @@ class Sequences:
         """Two parts of a result may now be one."""
         if result.type in ("list", "tuple", "dict") and (edits := list(self._edits_of(result, "{0}"))):
             name = writer.ask(writer.prepare(call))
-            writer.add(self._random.choice(edits).replace("{0}", name), call.function)
+            writer.add(self._random.choice(edits).replace("{0}", name), call.function, "edit")
             writer.add(name, call.function, "shared")
 
     def _after_editing_an_argument(self, writer: Writer, call: Call, result: Node) -> None:
@@ -204,7 +204,7 @@ class Sequences:
                 writer.add(f"{variable}.{(method := random.choice(methods))}()", f"{owner}.{method}")
             elif luck < 0.7 and variable == name and (edits := list(self._edits_of(result, "{0}", deepest=1))):
                 writer.add(f"len({{{variable}}})", owner, "hash")
-                writer.add(random.choice(edits).replace("{0}", variable), owner, "state")
+                writer.add(random.choice(edits).replace("{0}", variable), owner, "edit")
             elif luck < 0.8:
                 self._beside_another(writer, call, variable, variable == name, owner)
             elif luck < 0.81:
