@@ -84,8 +84,7 @@ class Side:
         context, task = self.context, self.context.prepared.task
         if self.is_baseline or not task.spec.judge.same_output:
             return None
-        fixed = {name: file for name, file in task.workspace.items() if name not in task.baseline}
-        return await _baseline_of(context), Version(context, await self.build(), {**fixed, **self.files})
+        return await _baseline_of(context), Version(context, await self.build(), task.with_snapshot(self.files))
 
     def _refuse(self, witnesses: Sequence[Witness]) -> None:
         if witnesses and self.context.refuses_differences:

@@ -38,10 +38,15 @@ async def verify(context: JobContext, files: Files, against: Files, trial: int, 
         carried = await carry_over(candidate, champion, cases, runs) if rule.outcome == "better" else None
     except (Invalid, *ERRORS) as problem:
         return failed(replace(result, behaviour=candidate.behaviour), problem)
-    result = replace(result, behaviour=candidate.behaviour)
     score, reference = rule.means
     result = replace(
-        result, score=score, reference=reference, gain=rule.gain, runs=len(rule.pairs), dev_score=dev_score
+        result,
+        behaviour=candidate.behaviour,
+        score=score,
+        reference=reference,
+        gain=rule.gain,
+        runs=len(rule.pairs),
+        dev_score=dev_score,
     )
     if rule.outcome != "better":
         return replace(result, outcome="not_better", reason=_why_not(context, rule, margin))

@@ -71,7 +71,7 @@ def _kept(answer: Answer | None) -> tuple[int, float] | None:
 
 
 def _bodies(call: Call) -> Iterator[str]:
-    lines = [step.code if step.is_a_statement else f"_w{step.number}_ = {step.code}" for step in call.steps[:-1]]
+    lines = [step.line for step in call.steps[:-1]]
     lines.append(call.steps[-1].code)
     for at, line in reversed(list(enumerate(lines))):
         for literal in literals_in(line)[:6]:

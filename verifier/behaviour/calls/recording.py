@@ -60,6 +60,11 @@ class Step(Struct, frozen=True):
     def is_a_statement(self) -> bool:
         return _STATEMENT.match(self.form) is not None
 
+    @property
+    def line(self) -> str:
+        """Return the code as an earlier line of a script, which keeps its result for later ones."""
+        return self.code if self.is_a_statement else f"_w{self.number}_ = {self.code}"
+
     def with_argument(self, place: int, source: str) -> "Step":
         return replace(self, arguments=(*self.arguments[:place], source, *self.arguments[place + 1 :]))
 

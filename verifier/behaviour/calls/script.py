@@ -1,6 +1,10 @@
 """A script is a few lines of Python that both versions run. The value of each expression is compared."""
 
+import re
 from typing import NamedTuple
+
+BINDING = re.compile(r"\((_w\d+_) := (.*)\)", re.DOTALL)
+"""A line whose value is both compared and kept in a variable."""
 
 
 class Line(NamedTuple):

@@ -53,7 +53,7 @@ class Writer:
         self._excuse = call.excuse
         *before, last = call.steps
         for step in before:
-            self.add(step.code if step.is_a_statement else f"_w{step.number}_ = {step.code}", step.function)
+            self.add(step.line, step.function)
         for place, source in enumerate(last.arguments):
             if _MAY_CHANGE.match(source) and not source.startswith("(lambda"):
                 self.add(f"{(name := f'_w{self.fresh_number()}_')} = {source}", last.function)

@@ -13,10 +13,9 @@ from evidence_board.concurrency import map_concurrently
 from verifier.behaviour.calls import shrinking
 from verifier.behaviour.calls.answers import Difference, Judge, Node
 from verifier.behaviour.calls.running import Job, run_job
-from verifier.behaviour.calls.script import Script
+from verifier.behaviour.calls.script import BINDING, Script
 from verifier.behaviour.version import Version
 
-_BINDING = re.compile(r"\((_w\d+_) := (.*)\)", re.DOTALL)
 _LIMIT = 2.0
 """A script's seconds. The old version answered it in a small part of that, so a new one that needs more is endless."""
 _SECONDS = 6.0
@@ -150,7 +149,7 @@ def up_to(script: Script, old: Sequence[Node], difference: Difference, judge: Ju
         line for line, node in zip(script[: difference.line], old, strict=False) if not judge.is_an_accident(node)
     ]
     last = script[difference.line]
-    code = binding[2] if (binding := _BINDING.fullmatch(last.code)) else last.code
+    code = binding[2] if (binding := BINDING.fullmatch(last.code)) else last.code
     if difference.path != "{}" and not re.fullmatch(r"\w+", code):
         before.append(last._replace(code=f"_w999_ = {code}"))
         code = "_w999_"

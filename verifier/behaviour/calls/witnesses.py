@@ -14,10 +14,9 @@ from evidence_board.events import Witness
 from verifier.behaviour.calls.answers import Node
 from verifier.behaviour.calls.recording import VARIABLE
 from verifier.behaviour.calls.running import Answer, Job, run_job
-from verifier.behaviour.calls.script import Script
+from verifier.behaviour.calls.script import BINDING, Script
 from verifier.behaviour.calls.suspects import Examiner, Found
 
-_BINDING = re.compile(r"\((_w\d+_) := (.*)\)", re.DOTALL)
 _STATEMENT = re.compile(r"del |def |[\w.]+(?:\[.*\])? \S*(?<![=!<>])= ")
 _DOTTED = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|(?<![\w.])([A-Za-z][\w.]*)""")
 _LONGEST_ANSWER = 200
@@ -76,7 +75,7 @@ def modules_in(script: Script, known: Collection[str]) -> tuple[str, ...]:
 
 
 def as_text(script: Script, modules: Sequence[str], prints: bool = True) -> str:
-    *before, last = (_BINDING.sub(r"\1 = \2", line.code) if line.code[:3] == "(_w" else line.code for line in script)
+    *before, last = (BINDING.sub(r"\1 = \2", line.code) if line.code[:3] == "(_w" else line.code for line in script)
     last = f"print(repr({last}))" if prints and not _STATEMENT.match(last) else last
     text = "\n".join([*(f"import {module}" for module in modules), *before, last])
     for name in set(re.findall(r"(?m)^(_w\d+_) = ", text)):
