@@ -1,5 +1,6 @@
 """Builds a snapshot, and runs the task's tests on the build."""
 
+import os
 import tempfile
 import weakref
 from contextlib import suppress
@@ -9,7 +10,7 @@ from anyio import to_thread
 
 from tasks.errors import RefusedFile
 from tasks.fs.editable import check_blocks, check_links, check_snapshot
-from tasks.fs.folders import Files, read_regular, remove, scratch
+from tasks.fs.folders import Files, read_regular, remove, scratch, walk
 from tasks.fs.stand_ins import write_workspace
 from tasks.fs.workspace_pool import Overlay, WorkspacePool
 from tasks.sandbox.launcher_pool import tail
@@ -80,6 +81,12 @@ def _printed(folder: Path) -> str:
     return "\n".join(tail(folder / name, _MOST_READ) for name in ("check.out", "check.err"))
 
 
+def _backdate(root: Path) -> None:
+    """Python knows a source by its size and the second of its date, so no edit may get the date of what `setup` saw."""
+    for name, status in walk(root):
+        os.utime(root / name, ns=(status.st_atime_ns, status.st_mtime_ns - 2 * 10**9), follow_symlinks=False)
+
+
 async def _set_up(context: JobContext) -> Files:
     """Make the workspace that all builds start from, and return the baseline's files that `setup` left unchanged."""
     prepared = context.prepared
@@ -87,6 +94,7 @@ async def _set_up(context: JobContext) -> Files:
     work = folder / "workspace"
     await to_thread.run_sync(write_workspace, work, prepared.task.workspace)
     if command := prepared.spec.run.setup:
+        await to_thread.run_sync(_backdate, work)
         try:
             await run_confined(context, "setup", command, work, folder, "build")
         except Invalid as problem:

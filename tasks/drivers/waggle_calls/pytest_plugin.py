@@ -25,6 +25,12 @@ def pytest_addoption(parser: Any) -> None:
     parser.addoption("--waggle-uncompared", action="store_true", help="The function's result varies, so leave it out.")
 
 
+def pytest_sessionstart(session: Any) -> None:
+    """Collect only the wanted benchmark's file."""
+    if _WANTED and (file := session.config.rootpath / _WANTED.partition("::")[0]).is_file():
+        session.config.args = [str(file)]
+
+
 def pytest_collection_modifyitems(items: list[Any]) -> None:
     items[:] = [item for item in items if "benchmark" in item.fixturenames and _WANTED in (None, item.nodeid)]
 
@@ -35,6 +41,12 @@ def pytest_runtest_call(item: Any) -> None:
     for name in ("__call__", "pedantic"):
         method = getattr(fixture, name)
         setattr(fixture, name, _timing(getattr(method, "__wrapped__", method), item))
+
+
+def pytest_sessionfinish(exitstatus: int) -> None:
+    """The test and its fixtures' teardown have passed, and nobody reads the report. A hook has its own to write."""
+    if exitstatus == 0 and channel.is_open() and "WAGGLE_HOOK" not in os.environ:
+        os._exit(0)
 
 
 def pytest_unconfigure() -> None:
@@ -74,6 +86,7 @@ def _call(item: Any, target: Any, arguments: tuple[Any, ...], keywords: dict[str
     pieces, is_whole = _write(result, everything) if compared else (write(None), False)
     if ends:
         ends.hand_over(pieces, perf_counter_ns() - returned)
+        ends.receive()  # The inputs end once the clock has stopped, so the rest of the test is not timed.
     else:
         written = b"".join(pieces)
         digest = hashlib.sha256(written).hexdigest() if is_whole and written != untouched else None

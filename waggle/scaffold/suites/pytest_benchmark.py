@@ -14,7 +14,8 @@ from waggle.scaffold.suites.base import Suite, with_benchmarks
 from waggle.scaffold.trial import running, trial
 
 _TAKES_THE_FIXTURE = re.compile(rb"def test\w*\((?:[^()]*,)?\s*benchmark\s*[,:)]")
-_OUR_FLAGS = "-q -p waggle_calls.pytest_plugin -p no:cacheprovider --benchmark-disable"
+_OUR_FLAGS = "-q -p waggle_calls.pytest_plugin -p no:cacheprovider --benchmark-disable --assert=plain"
+"""Otherwise pytest would rewrite and compile the tests and every plugin in each run, since no run's files are kept."""
 _SHORTEST, _REPEATED_FOR = 0.001, 0.02
 """A function that takes less than the first of these is repeated for about the second."""
 

@@ -4,6 +4,7 @@ import re
 import shlex
 from pathlib import PurePosixPath
 
+from tasks.fs.kinds import is_the_product
 from tasks.sandbox.interpreter import interpreter, virtual_environment
 from waggle.errors import BadInput
 from waggle.scaffold.toolchains.base import C_FAMILY, Project, Recipe
@@ -25,7 +26,7 @@ def recipe(project: Project) -> Recipe | None:
     if runs_uv and not environment:
         raise BadInput(f"`uv run` cannot install packages in the sandbox; run `uv sync` in {project.root} first.")
     # Without a build, every timed run would compile the modules, and cutting docstrings would count as a gain.
-    tops = sorted({f"./{name.partition('/')[0]}" for name in project.editable if name.endswith(".py")})
+    tops = _to_compile(project) if project.edits(".py") or edits_extension else []
     build = f"python -I -m compileall -qq {shlex.join(tops)} || true" if tops else None
     configure, cannot_build = None, ""
     if has_extension and "setuptools" not in project.installed:
@@ -52,6 +53,14 @@ def recipe(project: Project) -> Recipe | None:
 def without_runner(command: str) -> str:
     """Drop `uv run` and its like. The environment that they would choose is the task's already."""
     return _RUNNER.sub("", command)
+
+
+def _to_compile(project: Project) -> list[str]:
+    """Return the top folders and files that hold the project's own modules, or those of its benchmark."""
+    modules = [name for name in project.workspace if name.endswith(".py")]
+    named = tuple(f"{word}/" for word in re.findall(r"[\w-]+", project.timed))
+    chosen = [name for name in modules if is_the_product(name) or name.startswith(named)]
+    return sorted({f"./{name.partition('/')[0]}" for name in (*chosen, *project.editable) if name.endswith(".py")})
 
 
 def _import_roots(project: Project) -> list[str]:
