@@ -17,7 +17,7 @@ from tasks.spec.load import Task
 from tasks.spec.task_toml import Spec
 
 
-def freeze(task: Task, folder: RunFolder, secret: bytes | None = None) -> FrozenTask:
+def freeze(task: Task, folder: RunFolder, secret: bytes | None = None, findings: bytes = b"") -> FrozenTask:
     """Store the task's parts in the run folder, fill best/ with its workspace, and return the parts' hashes."""
     write_workspace(folder.best, task.workspace)
     env = task.spec.run.env
@@ -31,6 +31,7 @@ def freeze(task: Task, folder: RunFolder, secret: bytes | None = None) -> Frozen
         judge=folder.private_objects.put_files(task.judge),
         secret=folder.private_objects.put(secret or secrets.token_bytes(32)),
         variables=folder.private_objects.put(msgspec.json.encode(Variables(env))) if env else "",
+        findings=folder.private_objects.put(findings) if findings else "",
     )
 
 
@@ -60,6 +61,8 @@ async def send_task(connection: Connection, opened: Opened, folder: RunFolder) -
     if frozen.variables:
         await public.put(folder.private_objects.get(frozen.variables))
     await private.put(folder.private_objects.get(frozen.secret))
+    if frozen.findings:
+        await private.put(folder.private_objects.get(frozen.findings))
     for name in snapshots_named(opened):
         await public.put_files(folder.objects.get_files(name))
     await private.put_files(folder.private_objects.get_files(frozen.judge))

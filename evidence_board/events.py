@@ -157,6 +157,8 @@ class FrozenTask(Struct, frozen=True, kw_only=True):
     secret: str
     variables: str = ""
     """The task's `env`, which `spec` then lacks. Hosts get it, but a run folder keeps it under private/."""
+    findings: str = ""
+    """In the private store: the baseline's result and profile, if the command that began the run already had them."""
 
 
 class OutsideAgent(Struct, frozen=True, kw_only=True):

@@ -27,6 +27,7 @@ from verifier.faults import (
     clip,
 )
 from verifier.jobs.baseline import verify_baseline
+from verifier.jobs.findings import Findings, findings_of
 from verifier.jobs.profile import NoProfile, Taken
 from verifier.jobs.seal_size import MOST_PAID_RUNS, size_for
 from verifier.jobs.verdict import verify
@@ -57,6 +58,7 @@ __all__ = [
     "Case",
     "Comparison",
     "Difference",
+    "Findings",
     "Invalid",
     "JobContext",
     "NoProfile",
@@ -81,6 +83,7 @@ __all__ = [
     "explain",
     "files_of",
     "files_with_tests",
+    "findings_of",
     "hint",
     "open_task",
     "pairs_to_confirm",

@@ -50,9 +50,9 @@ async def try_out(task: Task, sandbox: Sandbox) -> Tryout:
         )
 
 
-async def profile_baseline(task: Task, sandbox: Sandbox) -> Taken:
+async def profile_baseline(task: Task, secret: bytes, sandbox: Sandbox) -> Taken:
     """Raise `NoProfile` if only the profiler fails, and what `try_out` would if the baseline itself does."""
-    async with open_task(task, _NO_SECRET, sandbox) as context:
+    async with open_task(task, secret, sandbox) as context:
         try:
             return await take_profile(context, task.baseline)
         except NoProfile:

@@ -1,6 +1,7 @@
 """Qualifies a task before anything is spent, and forecasts from its baseline how a run will go."""
 
 from functools import partial
+from statistics import median
 
 from evidence_board import snapshots
 from evidence_board.events import Baselined
@@ -28,7 +29,8 @@ async def verify_baseline(context: JobContext) -> Baselined:
         return result(failure=problems[0].failure, reason=_reason(problems[0]))
     score, noisy = mean(baseline.scores), context.noisy
     try:
-        dev_score = await usual_dev_score(context)
+        has_one_set_of_cases = spec.metric.measure.is_a_time and spec.judge.same_output and not spec.holds_out_cases
+        dev_score = median(baseline.scores) if has_one_set_of_cases else await usual_dev_score(context)
         margin = await margin_over(context, score) if noisy else spec.metric.margin(noisy)
         outlook = await forecast(baseline, margin)
     except (Invalid, *ERRORS) as failure:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext
 
+import msgspec
 from anyio import to_thread
 from msgspec.structs import replace
 
@@ -32,6 +33,7 @@ from verifier.jobs.behaviour import compare_with_baseline, refusal_of
 from verifier.jobs.coverage import cover
 from verifier.jobs.delivery import Trimmer
 from verifier.jobs.evaluation import evaluate
+from verifier.jobs.findings import Findings, adopt_baseline, subject_of
 from verifier.jobs.profile import NoProfile, take_profile
 from verifier.jobs.screening import screen
 from verifier.jobs.seal import seal
@@ -182,18 +184,35 @@ class JobExecutor:
                 return await cover(context, files, rival, every_case=state.sealed is not None)
             case "profile":
                 profiled = ev.Profiled(snapshot=job.snapshot, sandbox=context.prepared.sandbox.name)
-                try:
-                    profile, stacks = await take_profile(context, files)
-                except NoProfile as advice:
-                    return replace(profiled, reason=clip(advice))
-                flame = await store.put_files({"stacks.txt": (as_flame(stacks), False)}) if stacks else None
-                return replace(profiled, profile=profile, stacks=flame)
+                found = await self._findings(context, state) if job.snapshot == state.task.baseline else None
+                if found and found.profile:
+                    profile, flame = found.profile, found.flame
+                else:
+                    try:
+                        profile, stacks = await take_profile(context, files)
+                    except NoProfile as advice:
+                        return replace(profiled, reason=clip(advice))
+                    flame = as_flame(stacks) if stacks else b""
+                stored = await store.put_files({"stacks.txt": (flame, False)}) if flame else None
+                return replace(profiled, profile=profile, stacks=stored)
             case "baseline":
-                result = await verify_baseline(context)
+                found = await self._findings(context, state)
+                result = await (adopt_baseline(context, found.baseline) if found else verify_baseline(context))
                 if result.score is None:
                     return result
                 followed.is_qualified = True
                 return replace(result, dev_inputs=await store.put_files(await inputs_of(context, "dev")))
+
+    async def _findings(self, context: JobContext, state: RunState) -> Findings | None:
+        """Return what was found before the run began, if it holds for this task on this verifier."""
+        if not state.task.findings:
+            return None
+        found, prepared = (
+            msgspec.json.decode(await self._private.get(state.task.findings), type=Findings),
+            context.prepared,
+        )
+        subject = await to_thread.run_sync(subject_of, prepared.task, prepared.secret, prepared.sandbox.name)
+        return found if found.subject == subject else None
 
     async def _deliver(self, context: JobContext, state: RunState, job: ev.JobOrdered, champion: Files) -> ev.Result:
         store, trimmer = self._public, Trimmer(context, champion, state.plan.trim_time)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import secrets
 import shlex
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from tasks.errors import RefusedFile
 from tasks.fs.folders import Files, read_folder, write_files
 from tasks.sandbox.base import NO_SANDBOX, Sandbox
 from tasks.spec.load import as_named
+from verifier.api import Findings, findings_of
 from waggle import scaffold
 from waggle.commands.verify import Verdict, judge, report
 from waggle.config.models import choose_budget, choose_one_model, require_keys
@@ -45,6 +47,9 @@ class Created(NamedTuple):
     spent_usd: float
     """What a model was paid for it."""
     holds_nothing_out: bool
+    secret: bytes
+    """It has dealt the cases on which `findings` were made."""
+    findings: Findings
 
 
 def init(task: Path, source: Path | None, options: ProjectOptions, settings: Settings) -> int:
@@ -80,22 +85,25 @@ def _create(
         write_files(task, _starter())
     remarks = _remarks(draft, given_variables(options.env)) if draft else []
     show("\n".join([f"Wrote the task to {task}.", *remarks, "Verifying its baseline."]))
-    loaded, verdict = judge(as_named(task), None, settings, shell=os.environ)
+    secret = draft.secret if draft else secrets.token_bytes(32)
+    verify = partial(judge, as_named(task), None, settings, shell=os.environ, secret=secret)
+    loaded, verdict, baseline = verify()
     if draft and (key := _failed_guess(draft, verdict)):
         # The project may not need the build that was guessed for it. If it does, a guard refuses the task without it.
         replace(draft, run=changed(draft.run, setup=None, build=None)).write_toml(task)
         show(f"The --{key} that was chosen fails. Verifying the baseline without it.")
-        if (without := judge(as_named(task), None, settings, shell=os.environ))[1].outcome == "not_better":
+        if (without := verify()).verdict.outcome == "not_better":
             warn(f"the task has no `{key}`; give it one that works. The one that was chosen failed: {verdict.reason}")
-            loaded, verdict = without
+            loaded, verdict, baseline = without
         else:
             draft.write_toml(task)
     name = shlex.quote(as_named(task))
-    if report(loaded, verdict, of_baseline=True):
+    if report(loaded, verdict, of_baseline=True) or baseline is None:
         note(f"The task is kept. Correct {task / 'task.toml'} or its workspace/, and run `waggle verify {name}`.")
         return None
     holds_nothing_out = any(caveat.kind == "nothing_held_out" for caveat in verdict.account.caveats)
-    return Created(draft.spent_usd if draft else 0.0, holds_nothing_out)
+    findings = findings_of(loaded, secret, baseline, draft.profile if draft and loaded.spec == draft.spec else None)
+    return Created(draft.spent_usd if draft else 0.0, holds_nothing_out, secret, findings)
 
 
 def _remarks(draft: Draft, given: Collection[str]) -> list[str]:

@@ -70,7 +70,7 @@ def optimize(
     if spent := created.spent_usd:
         settings = settings.model_copy(update={"budget": (settings.budget or DEFAULT_BUDGET) - spent})
     note(f"\nTo change the plan, stop this, edit {task}/task.toml, and `waggle run {shlex.quote(str(task))}`.")
-    status = run(str(task), None, folder, None, None, settings, json=False)
+    status = run(str(task), None, folder, None, None, settings, json=False, created=created)
     if not status:
         status = export(
             str(folder), patch, None, patch.with_suffix(".md"), branch, repository=source, after_the_summary=True

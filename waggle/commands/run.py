@@ -3,6 +3,9 @@
 import os
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
 
 from coordinator.freeze import freeze, open_run
 from coordinator.recorder import Recorder
@@ -24,6 +27,9 @@ from waggle.runs.locate import RUNS, find_folder
 from waggle.scaffold.inputs import with_inputs
 from waggle.web.port import listen
 
+if TYPE_CHECKING:
+    from waggle.commands.init import Created
+
 
 def run(
     name: str,
@@ -33,10 +39,12 @@ def run(
     secret: Path | None,
     settings: Settings,
     json: bool,
+    created: "Created | None" = None,
 ) -> int:
     """Start a run, and return its exit status.
 
-    `secret` is a file with which `waggle compare` gives several runs the same cases.
+    `secret` is a file with which `waggle compare` gives several runs the same cases. `created` is what this process has
+    just learned by making the task.
     """
     source = find_task(name)
     task = load_task(source)
@@ -47,6 +55,9 @@ def run(
     task = parent or with_inputs(task, source, inputs)
     earlier_run = read_earlier_run(find_folder(earlier), task) if earlier else None
     case_secret = (earlier_run.secret if earlier_run else None) or (secret.read_bytes() if secret else None)
+    findings = b""
+    if created and not settings.access:  # The verifiers of another server may have other programs than we do.
+        case_secret, findings = created.secret, msgspec.json.encode(created.findings)
     plan = make_plan(task, settings, earlier_run)
     if parent:
         plan = with_child_runs(plan, task, settings)
@@ -56,7 +67,7 @@ def run(
 
     with claim(path, run_id) as folder, closing(LogFile(folder)) as file:
         note(f"Run {run_id}: {task.spec.metric.goal} {task.spec.metric.name}, for up to {show_duration(plan.time)}.")
-        opened = ev.Opened(run=run_id, task=freeze(task, folder, case_secret), plan=plan)
+        opened = ev.Opened(run=run_id, task=freeze(task, folder, case_secret, findings), plan=plan)
         if earlier_run:
             folder.objects.put_files(earlier_run.files)
         if not (inputs or source.resolve().is_relative_to(BUNDLED)):

@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import anyio
 from msgspec import Struct
@@ -51,8 +52,14 @@ class Verdict(Struct, frozen=True, kw_only=True):
     account: Account = Account()
 
 
+class Judged(NamedTuple):
+    task: Task
+    verdict: Verdict
+    baseline: ev.Baselined | None = None
+
+
 def verify(name: str, candidate: Path | None, settings: Settings, json: bool, inputs: str | None = None) -> int:
-    task, verdict = judge(name, candidate, settings, inputs)
+    task, verdict, _ = judge(name, candidate, settings, inputs)
     return report(task, verdict, of_baseline=candidate is None, json=json)
 
 
@@ -62,7 +69,8 @@ def judge(
     settings: Settings,
     inputs: str | None = None,
     shell: Mapping[str, str] | None = None,
-) -> tuple[Task, Verdict]:
+    secret: bytes | None = None,
+) -> Judged:
     """`shell` has the user's variables, if the task has just been made from commands that work with them."""
     source = find_task(name)
     with working("Reading the task"):
@@ -73,8 +81,8 @@ def judge(
     try:
         files = _candidate(task, candidate) if candidate else None
     except RefusedFile as problem:
-        return task, Verdict(outcome="invalid", failure="snapshot", reason=str(problem), sandbox=sandbox.name)
-    return task, anyio.run(verdict_on, task, files, secrets.token_bytes(32), sandbox, shell)
+        return Judged(task, Verdict(outcome="invalid", failure="snapshot", reason=str(problem), sandbox=sandbox.name))
+    return anyio.run(_judged, task, files, secret or secrets.token_bytes(32), sandbox, shell or {})
 
 
 def report(task: Task, verdict: Verdict, of_baseline: bool, json: bool = False) -> int:
@@ -90,12 +98,16 @@ def report(task: Task, verdict: Verdict, of_baseline: bool, json: bool = False) 
     return EXIT_STATUS[verdict.outcome]
 
 
-async def verdict_on(
-    task: Task, candidate: Files | None, secret: bytes, sandbox: Sandbox, shell: Mapping[str, str] | None = None
-) -> Verdict:
+async def verdict_on(task: Task, candidate: Files | None, secret: bytes, sandbox: Sandbox) -> Verdict:
     """Verify the baseline, and then the candidate against it if there is one."""
+    return (await _judged(task, candidate, secret, sandbox, shell={})).verdict
+
+
+async def _judged(
+    task: Task, candidate: Files | None, secret: bytes, sandbox: Sandbox, shell: Mapping[str, str]
+) -> Judged:
     async with api.open_task(task, secret, sandbox) as context:
-        context.shell = shell or {}
+        context.shell = shell
         try:
             with working("Verifying the baseline"):
                 baseline = await api.verify_baseline(context)
@@ -104,13 +116,13 @@ async def verdict_on(
                 note(line)
             verdict = await _against(baseline, context, candidate)
         except api.MACHINE_ERRORS as problem:
-            return Verdict(outcome="error", reason=str(problem), sandbox=sandbox.name)
+            return Judged(task, Verdict(outcome="error", reason=str(problem), sandbox=sandbox.name))
     account = account_of(replace(evidence, behaviour=verdict.behaviour))
     for line in for_the_user(account):
         if line not in shown and verdict.outcome != "invalid":  # The reason has the witness.
             note(line)
     shared = {name: getattr(baseline, name) for name in ("trust", "held_out", "warnings", "outlook")}
-    return replace(verdict, account=account, **shared)
+    return Judged(task, replace(verdict, account=account, **shared), baseline)
 
 
 async def _against(baseline: ev.Baselined, context: api.JobContext, candidate: Files | None) -> Verdict:

@@ -1,5 +1,6 @@
 """Defines a draft, which is a task that has not yet been written to disk."""
 
+import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -63,6 +64,8 @@ class Draft:
     spent_usd: float = 0.0
     profile: Taken | None = None
     """The baseline's profile, if one has been taken already."""
+    secret: bytes = field(default_factory=lambda: secrets.token_bytes(32), repr=False, compare=False)
+    """It deals the cases for that profile. Agents may read the profile only in a run that has the same dev cases."""
 
     @property
     def spec(self) -> Spec:

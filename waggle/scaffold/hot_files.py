@@ -14,7 +14,7 @@ from tasks.fs.kinds import is_the_product
 from tasks.fs.stand_ins import regular_files
 from tasks.profilers.registry import COMPILED, JAVASCRIPT, PYTHON
 from tasks.sandbox.base import Sandbox
-from verifier.api import NoProfile, summarize
+from verifier.api import NoProfile, Taken, summarize
 from waggle.errors import BadInput
 from waggle.scaffold.draft import Draft
 from waggle.scaffold.sources import some_of
@@ -90,4 +90,4 @@ def narrow_to_hot_files(draft: Draft, sandbox: Sandbox) -> Draft:
     hot += [name for name in sources if name not in hot and PurePosixPath(name).stem in stems and ".h" in name]
     narrowed = summarize(stacks, profile.profiler, {name: sources[name] for name in hot})
     draft = draft.noting(f"Agents may change the files where the time goes: {some_of(hot)}.\n{show_profile(narrowed)}")
-    return replace(draft, editable=tuple(sorted(hot)))
+    return replace(draft, editable=tuple(sorted(hot)), profile=Taken(narrowed, stacks))

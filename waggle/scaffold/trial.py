@@ -36,7 +36,7 @@ def running(draft: Draft, command: str) -> Draft:
 def profile_of(draft: Draft, sandbox: Sandbox) -> Taken:
     """Return the baseline's profile, or raise `NoProfile`."""
     with _explaining_failure():
-        return draft.profile or anyio.run(profile_baseline, draft.task, sandbox)
+        return draft.profile or anyio.run(profile_baseline, draft.task, draft.secret, sandbox)
 
 
 @contextmanager

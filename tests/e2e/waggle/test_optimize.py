@@ -132,3 +132,23 @@ def test_with_that_flag_a_stored_answer_is_applied_and_the_note_says_that_one_wo
     waggle("optimize", "sh total.sh", *flags, *model.flags, *ALONE)
     assert (waggle.cwd / "total.sh").read_text() == "echo 42\n"
     assert "stored answer" in (waggle.cwd / ".waggle/bare.md").read_text()
+
+
+@pytest.mark.slow
+def test_the_baseline_is_tested_and_profiled_once_and_agents_still_get_the_profile(waggle, model, project, tmp_path):
+    noted = tmp_path / "noted"
+    (project / "note.py").write_text(
+        "import os\ndef note(what):\n"
+        f"    when = 'in the run' if os.path.exists('{project}/.waggle/runs/lib') else 'before it'\n"
+        f"    print(what, when, file=open('{noted}', 'a'))\n"
+    )
+    bench = "import note, os\nif 'WAGGLE_PROFILED' in os.environ:\n    note.note('profiled')\n"
+    (project / "bench.py").write_text(bench + LIBRARY["bench.py"])
+    model.script = steps(RETIRE)
+    flags = "--check", "python -c 'import note; note.note(\"tested\")'", "--sandbox", "none"
+    waggle("optimize", "python bench.py", *flags, *model.flags, *ALONE, status=1)
+    lines = noted.read_text().splitlines()
+    assert set(lines) == {"profiled before it", "tested before it"} and lines.count("tested before it") == 1
+    assert "Speed up `clean` (words/clean.py:2)" in model.requests[0].text
+    assert waggle.events(project / ".waggle/runs/lib", "profiled")
+    waggle("audit", ".waggle/runs/lib")
