@@ -29,6 +29,8 @@ Trust = Literal["full", "weak"]
 """Trust is weak if the score rests on what the candidate's own process reports. It says nothing else."""
 AgentRole = Literal["member", "guest", "lead", "polisher", "reviewer", "breaker", "stand_in"]
 """A stand-in runs on no host. It is the author of what comes from outside the swarm: a whole snapshot, or a bill."""
+Way = Literal["one_core", "all_cores", "in_turns"]
+"""How a pair is timed: in alternating slices, on one core or on all, or one run after the other."""
 Knobs = dict[str, int | float | str]
 
 
@@ -298,6 +300,18 @@ class Gain(Struct, frozen=True, kw_only=True):
         return 0.0 if self.high is None else self.high - self.value
 
 
+class Timing(Struct, frozen=True, kw_only=True):
+    """How the pairs of a comparison were timed. Only on one core do other commands go on meanwhile."""
+
+    way: Way
+    why: str = ""
+    """Why no sharper way was valid, in Waggle's own words."""
+
+
+IN_TURNS = Timing(way="in_turns")
+"""How pairs were run if nothing says so."""
+
+
 class Comparison(Struct, frozen=True, kw_only=True):
     """Compares the baseline and the champion on one set of cases.
 
@@ -316,6 +330,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     """The peaks of the baseline and of the champion, in bytes."""
     untimed: dict[str, tuple[float, float]] = {}
     """If calls are timed, these are the baseline's and the champion's seconds for `start_up` and `first_call`."""
+    timing: Timing | None = None
 
 
 class Outlook(Struct, frozen=True, kw_only=True):
@@ -326,6 +341,9 @@ class Outlook(Struct, frozen=True, kw_only=True):
     cases: int
     smallest_gain: float
     evaluations_a_minute: float
+    timing: Timing | None = None
+    verdicts: tuple[tuple[float, float], ...] = ()
+    """For a few gains on a noisy score, the seconds from a submission to its verdict if nothing else runs."""
 
 
 class Checks(Struct, frozen=True, kw_only=True):
@@ -797,6 +815,7 @@ class Progressed(Event, frozen=True, kw_only=True, tag="progressed"):
     gain: Gain | None
     pairs_left: int
     seconds_left: float
+    timing: Timing | None = None
 
 
 class ChildRequested(Event, frozen=True, kw_only=True, tag="child_requested"):
@@ -906,6 +925,7 @@ class Verified(AgainstChampion, frozen=True, kw_only=True, tag="verified"):
     score: float | None = None
     reference: float | None = None
     trust: Trust = "full"
+    timing: Timing | None = None
 
 
 class Step(Struct, frozen=True, kw_only=True):
@@ -980,6 +1000,8 @@ class Remeasured(Event, frozen=True, kw_only=True, tag="remeasured"):
     """Why the champion failed."""
     withheld: bytes = b""
     """As in `Result`."""
+    timing: Timing | None = None
+    """Earlier pairs that were timed in another way no longer count."""
 
 
 # From `waggle review`, after the run's end, with its grants in between.

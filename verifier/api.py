@@ -11,7 +11,7 @@ There are two operations for measuring, both on a task that `open_task` has laid
 from tasks.measure.base import PROFILE
 from verifier.analysis.hot_spots import summarize
 from verifier.comparison.carry_over import Carried, carry_over
-from verifier.comparison.loop import Comparison, compare, vet
+from verifier.comparison.loop import Comparison, Earlier, compare, vet
 from verifier.comparison.side import Revision, Side
 from verifier.execution.cases import SPLITS, Case, Split, cases_of, files_of
 from verifier.execution.job_context import ACTIVITY, JobContext, open_task
@@ -58,6 +58,7 @@ __all__ = [
     "Case",
     "Comparison",
     "Difference",
+    "Earlier",
     "Findings",
     "Invalid",
     "JobContext",

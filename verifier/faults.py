@@ -3,6 +3,7 @@
 from evidence_board.events import Failure, Witness
 from evidence_board.results.behaviour import show_witness
 from tasks.errors import TaskError
+from tasks.sandbox.launcher.messages import Objection
 from tasks.sandbox.launcher_pool import SandboxError
 
 MAX_REASON = 4000
@@ -47,6 +48,14 @@ class SetupFailed(Unjudged):
 
 class MachinePaused(Unjudged):
     """The machine paused during a timed run, so that time says nothing. The next run may be fine."""
+
+
+class CannotSlice(Exception):
+    """A run in slices has been given up. That is nobody's fault: the pair is run in another way."""
+
+    def __init__(self, cause: Objection) -> None:
+        super().__init__(cause)
+        self.cause = cause
 
 
 class ReferenceFailed(Unjudged):

@@ -47,9 +47,19 @@ def pairs_to_confirm(least: float, verdicts: Sequence[Verified]) -> float:
     return math.ceil(((z(0.975) + z(0.95)) * noise / least) ** 2 + z(0.975) ** 2 / 2)
 
 
-def smallest_gain(scores: Sequence[float], margin: float) -> float:
-    """Return the smallest gain that a verdict would probably prove, if the noise is normal and like these scores'."""
-    noise = math.sqrt(2) * stdev(scores) / abs(mean(scores)) if mean(scores) else 0.0
+def noise_of(pairs: Sequence[Pair]) -> float:
+    """Return the standard deviation of one pair's gain."""
+    usual = abs(means(pairs).reference)
+    return stdev(pair.candidate - pair.reference for pair in pairs) / usual if usual else 0.0
+
+
+def unpaired_noise(scores: Sequence[float]) -> float:
+    """Return what that would be if the runs of a pair shared no noise."""
+    return math.sqrt(2) * stdev(scores) / abs(mean(scores)) if mean(scores) else 0.0
+
+
+def smallest_gain(noise: float, margin: float) -> float:
+    """Return the smallest gain that a verdict would probably prove, if the noise is normal."""
     return margin + NormalDist().inv_cdf(_PROVABLE) * noise
 
 
@@ -77,13 +87,13 @@ def gain(pairs: Sequence[Pair], goal: Goal) -> Gain | None:
     if len(pairs) == 1:
         return Gain(value=value)
     # The residuals add up to zero, so their length gives their standard deviation.
-    half = _student_t(len(pairs) - 1) * math.hypot(*residuals) / math.sqrt(len(pairs) * (len(pairs) - 1))
+    half = student_t(len(pairs) - 1) * math.hypot(*residuals) / math.sqrt(len(pairs) * (len(pairs) - 1))
     return Gain(value=value, low=value - half, high=value + half)
 
 
 def least_gain(found: Gain, pairs: int, chance: float) -> float:
     """Return the bound that the true gain lies below with only this chance, if the noise is normal."""
-    return found.value - found.margin_of_error / _student_t(pairs - 1) * _student_t(pairs - 1, chance)
+    return found.value - found.margin_of_error / student_t(pairs - 1) * student_t(pairs - 1, chance)
 
 
 def is_clearly_below(found: Gain | None, bound: float) -> bool:
@@ -91,23 +101,16 @@ def is_clearly_below(found: Gain | None, bound: float) -> bool:
     return found is not None and found.high is not None and 2 * found.high - found.value < bound
 
 
-def unpaired_gain(ours: Sequence[float], theirs: Sequence[float], goal: Goal) -> Gain:
-    """Return the gain from runs that were not paired.
-
-    Use it only for ranking, since drift fools it. Against a mean of 0, the gain is the plain difference.
-    """
-    reference, freedom = mean(theirs), len(ours) + len(theirs) - 2
-    scale = abs(reference) or 1
-    value = (mean(ours) - reference) / scale * (1 if goal == "maximize" else -1)
-    if not freedom:
-        return Gain(value=value)
-    deviations = [(score - mean(side)) / scale for side in (ours, theirs) for score in side]
-    half = _student_t(freedom) * math.hypot(*deviations) * math.sqrt((1 / len(ours) + 1 / len(theirs)) / freedom)
-    return Gain(value=value, low=value - half, high=value + half)
+def gain_or_difference(pairs: Sequence[Pair], goal: Goal) -> Gain:
+    """Return the gain or, against a mean of 0, the plain difference. Use it only for ranking."""
+    if found := gain(pairs, goal):
+        return found
+    ours, theirs = means(pairs)
+    return Gain(value=(ours - theirs) * (1 if goal == "maximize" else -1))
 
 
 @lru_cache(1000)
-def _student_t(freedom: int, beyond: float = 0.025) -> float:
+def student_t(freedom: int, beyond: float = 0.025) -> float:
     """Return the value that Student's t distribution exceeds with this chance."""
     from scipy.special import stdtrit  # It takes a while to import, and only noisy tasks need it.
 

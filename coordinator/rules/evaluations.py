@@ -7,12 +7,13 @@ from evidence_board.state.run_state import RunState
 
 
 def order_evaluations(state: RunState, machines: int) -> Iterator[ev.JobOrdered]:
-    left = state.evaluations_left
+    left = beside_a_verdict = state.evaluations_left
     if state.verdicts_occupy_a_machine and state.queue.open_batches("verdict"):
-        # Timed runs take turns. On a machine with many cores, the verdict would get one turn in many.
-        left = min(left, machines - sum(job.kind == "evaluation" for job in state.jobs.values()))
+        # A run that needs the machine to itself pauses the verdict, which on many cores would get one turn in many.
+        beside_a_verdict = machines - sum(job.kind == "evaluation" for job in state.jobs.values())
+    pairs_share_the_machine = bool(state.timing and state.timing.way == "one_core")
     for snapshot, requests in state.evaluation_requests.items():
-        job = f"job:{requests[0].id}"
-        if job not in state.seen and left > 0:
-            left -= 1
-            yield ev.JobOrdered(id=job, kind="evaluation", snapshot=snapshot, against=requests[0].against)
+        job, against = f"job:{requests[0].id}", requests[0].against
+        if job not in state.seen and left > 0 and (beside_a_verdict > 0 or (against and pairs_share_the_machine)):
+            left, beside_a_verdict = left - 1, beside_a_verdict - 1
+            yield ev.JobOrdered(id=job, kind="evaluation", snapshot=snapshot, against=against)

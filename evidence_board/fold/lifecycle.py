@@ -65,6 +65,9 @@ def finish(state: RunState, event: ev.Finished) -> None:
 
 
 def take_remeasurement(state: RunState, event: ev.Remeasured) -> None:
+    ways = {(each.timing or ev.IN_TURNS).way for each in (*state.remeasured[-1:], event)}
+    if len(ways) > 1 and event.answer != "failed":
+        state.remeasured = []
     state.remeasured.append(event)
 
 

@@ -4,6 +4,7 @@ A command states its `Evidence`, `account_of` words it, and `waggle/text/account
 what was checked, or decides which caveats to show.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Literal
 
@@ -29,6 +30,11 @@ _LEAST_BYTES = 16 * 2**20
 _LEAST_SECONDS = 0.1
 """A process's start varies by some hundredths of a second."""
 _CASES_NAMED = 5
+_WAYS: dict[ev.Way, str] = {
+    "one_core": "in alternating slices on one core, by CPU time, as neither side waits or has use for a second core",
+    "all_cores": "in alternating slices on all cores, by the wall clock",
+    "in_turns": "one run after the other, by the wall clock",
+}
 _NOT_RECORDED = ev.Checks(timed="not recorded", compared="not recorded")
 """What is known of a run whose release kept no account."""
 UNTIMED = {"start_up": "start-up and imports", "first_call": "the first call"}
@@ -57,6 +63,8 @@ class Account(Struct, frozen=True, kw_only=True):
     timed: str = ""
     """Like the other facts, it is empty until there is a valid baseline."""
     command: str = ""
+    pairs: str = ""
+    """How the two sides were timed. It is empty if they were not."""
     compared: str = ""
     behaviour: str = ""
     """What came of varied calls and inputs. It is empty if the task has a judge of its own."""
@@ -90,6 +98,8 @@ class Evidence(Struct, frozen=True, kw_only=True):
     """How the output has changed, for each benchmark where the user has allowed that."""
     not_carried_over: dict[str, str] = {}
     """For each benchmark whose gain is not wholly shown on held-out inputs, why not."""
+    timings: tuple[ev.Timing | None, ...] = ()
+    """One for each benchmark."""
     cases: int = 0
     worse: dict[str, ev.Gain] = {}
     peak_memory: tuple[int, int] | None = None
@@ -145,6 +155,7 @@ def account_of(evidence: Evidence) -> Account:
     return Account(
         timed=checks.timed,
         command=checks.command,
+        pairs=_say_how_timed(evidence.timings),
         compared=checks.compared,
         behaviour=show_behaviour(behaviour) if behaviour else "",
         why_no_calls=behaviour.why_none if behaviour and not behaviour.calls else "",
@@ -156,6 +167,13 @@ def account_of(evidence: Evidence) -> Account:
         not_checked=checks.not_checked,
         caveats=caveats,
     )
+
+
+def _say_how_timed(timings: tuple[ev.Timing | None, ...]) -> str:
+    ways = Counter(_WAYS[each.way] + (f", because {each.why}" if each.why else "") for each in timings if each)
+    if len(ways) == 1:
+        return next(iter(ways))
+    return "; ".join(f"{counted(count, 'benchmark')} {way}" for way, count in ways.most_common())
 
 
 def _say_what_ran(checks: ev.Checks, passed: dict[str, int | None]) -> str:

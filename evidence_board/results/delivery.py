@@ -59,7 +59,8 @@ def sealed_comparison(state: RunState, delivery: Delivery | None = None) -> ev.C
     if sealed is None or not pairs or state.remeasured[-1].answer not in ("confirmed", "does_not_carry_over"):
         return sealed
     baseline, champion = map(fmean, zip(*pairs, strict=True))
-    return replace(sealed, baseline=baseline, champion=champion, gain=state.remeasured[-1].gain, runs=len(pairs))
+    last = state.remeasured[-1]
+    return replace(sealed, baseline=baseline, champion=champion, gain=last.gain, runs=len(pairs), timing=last.timing)
 
 
 def _doubt(state: RunState, result: ev.Delivered) -> str:

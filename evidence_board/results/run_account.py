@@ -33,7 +33,12 @@ def account_of_snapshot(state: RunState, snapshot: str, delivery: Delivery | Non
         return account_of(replace(evidence, of_the_run=(unsealed,)))
     if sealed := sealed_comparison(state, delivery):
         evidence = replace(
-            evidence, cases=sealed.cases, worse=sealed.worse, peak_memory=sealed.peak_memory, untimed=sealed.untimed
+            evidence,
+            cases=sealed.cases,
+            worse=sealed.worse,
+            peak_memory=sealed.peak_memory,
+            untimed=sealed.untimed,
+            timings=(sealed.timing,),
         )
     linter_fails = delivery.trimming is not None and delivery.trimming.lint == "fails"
     caveats = tuple(caveats_of_the_run(state, is_handed_over=True))

@@ -286,8 +286,15 @@ class RunState:
 
     @property
     def verdicts_occupy_a_machine(self) -> bool:
-        """Return whether a verdict is a long series of pairs on its verifier's machine, for which other jobs wait."""
+        """Return whether a verdict is a long series of pairs, which takes its verifier's whole machine."""
         return self.is_noisy and not self.plan.measuring_costs_money
+
+    @property
+    def timing(self) -> ev.Timing | None:
+        """Return how pairs are being timed: the way that pauses other commands, if a running job has come to one."""
+        running = [each.timing for each in self.progress.values() if each.timing]
+        usual = self.baseline.outlook.timing if self.baseline and self.baseline.outlook else None
+        return next((each for each in running if each.way != "one_core"), running[0] if running else usual)
 
     @property
     def evaluations_left(self) -> float:

@@ -28,7 +28,7 @@ class Measure(ABC):
     """A measure turns one run of the task's command on one case into a number."""
 
     is_a_time: ClassVar[bool] = False
-    """A time is always noisy. The command then runs alone, and scores are scaled between machines."""
+    """A time is always noisy. Its pairs can run in slices, and scores are scaled between machines."""
     needs_judge_score: ClassVar[bool] = False
     """The judge must print a score, and not only say whether the output is valid."""
     needs_exact_cpu_time: ClassVar[bool] = False

@@ -11,7 +11,16 @@ import anyio
 from anyio.abc import Process
 from anyio.streams.buffered import BufferedByteReceiveStream
 
-from tasks.sandbox.launcher.messages import MAX_FILE, MAX_PRINTED, MAX_PROCESSES, MAX_RESULTS, CallTimes, Exit, Launch
+from tasks.sandbox.launcher.messages import (
+    MAX_FILE,
+    MAX_PRINTED,
+    MAX_PROCESSES,
+    MAX_RESULTS,
+    CallTimes,
+    Exit,
+    Launch,
+    Sliced,
+)
 from tasks.units import show_duration, show_size
 
 _KEPT = 2 * (os.cpu_count() or 1)
@@ -41,7 +50,7 @@ class Launcher:
         if isinstance(answer, str):
             raise SandboxError(f"the command could not be started: {answer}")
         end = Exit(*answer)
-        return end._replace(calls=CallTimes(*end.calls) if end.calls else None)
+        return end._replace(calls=end.calls and CallTimes(*end.calls), sliced=end.sliced and Sliced(*end.sliced))
 
     async def close(self) -> None:
         with anyio.CancelScope(shield=True):

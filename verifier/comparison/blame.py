@@ -4,9 +4,14 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 from verifier.comparison.side import Side
+from verifier.execution.cases import Case
 from verifier.faults import ChampionFailed, Invalid, ReferenceFailed
 
 Step = Callable[[Side], Awaitable[object]]
+
+
+def running(case: Case) -> Step:
+    return lambda side: side.run(case)
 
 
 @asynccontextmanager

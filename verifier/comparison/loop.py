@@ -1,17 +1,18 @@
-"""The one loop that runs two sides. It owns the order, the retries, the blame and the progress; a rule ends it."""
+"""The one loop that runs two sides. It owns the retries, the blame and the progress; a rule ends it."""
 
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
+from contextlib import suppress
 from statistics import median
 from typing import NamedTuple
 
-from evidence_board.events import Progressed
+from evidence_board.events import Progressed, Timing
 from tasks.measure.base import Metrics
-from verifier.comparison.blame import blame
-from verifier.comparison.pairs import RunPair, in_turns
+from verifier.comparison.blame import blame, running
+from verifier.comparison.pairing import Pairing, StartOver, run_once
 from verifier.comparison.side import Side
 from verifier.execution.cases import Case
+from verifier.execution.job_context import JobContext
 from verifier.faults import Invalid
 from verifier.rules.better_than import REPEATS
 from verifier.rules.rule import Elapsed, Rule
@@ -25,6 +26,8 @@ class Comparison(NamedTuple):
     ours: list[Score]
     theirs: list[Score]
     seconds: float = 0.0
+    timing: Timing | None = None
+    """None unless the score is a time."""
 
     @property
     def metrics(self) -> tuple[list[Metrics], list[Metrics]]:
@@ -42,6 +45,13 @@ class Comparison(NamedTuple):
         return (median(theirs), median(ours)) if ours and theirs else None
 
 
+class Earlier(NamedTuple):
+    """The pairs with which an interrupted comparison goes on."""
+
+    pairs: Sequence[Pair]
+    timing: Timing
+
+
 async def compare(
     candidate: Side,
     reference: Side,
@@ -49,7 +59,7 @@ async def compare(
     rule: Rule,
     *,
     report: Callable[[Progressed], None] | None = None,
-    run_pair: RunPair = in_turns,
+    earlier: Earlier | None = None,
 ) -> Comparison:
     """Build and test the candidate, and run it against the reference on the cases until the rule has enough.
 
@@ -62,22 +72,41 @@ async def compare(
     context.noisy = True
     async with blame(reference, Side.build):
         await reference.build()
+    pairing = Pairing(candidate, reference, cases, earlier and earlier.timing)
+    began = Elapsed(time.monotonic(), context.busy_seconds)
+    while True:
+        rule.start_over(pairing.share_of_the_error_rate)
+        for pair in earlier.pairs if earlier and earlier.timing.way == pairing.timing.way else ():
+            rule.add(pair)
+        with suppress(StartOver):
+            return await _until_enough(context, pairing, rule, began, report or (lambda _: None))
+
+
+async def _until_enough(
+    context: JobContext, pairing: Pairing, rule: Rule, began: Elapsed, report: Callable[[Progressed], None]
+) -> Comparison:
+    """The last pair is reported only after the controls, since whoever hears of it may take the rule's answer."""
     ours, theirs = list[Score](), list[Score]()
-    began, busy_before = time.monotonic(), context.busy_seconds
+    timing, first_began = pairing.timing if context.measure.is_a_time else None, time.monotonic()
     while True:
         async with context.one_pair:
-            new, old = await _pair(candidate, reference, cases, run_pair)
-        ours.append(new)
-        theirs.append(old)
-        rule.add(Pair(new.value, old.value), list(map(Pair, new.values, old.values)))
-        elapsed = Elapsed(time.monotonic() - began, context.busy_seconds - busy_before)
-        has_enough = rule.has_enough(elapsed)
-        if report:
+            pairs = await pairing.more()
+        seconds_each = (time.monotonic() - first_began) / (len(ours) + len(pairs))
+        for new, old in pairs:
+            ours.append(new)
+            theirs.append(old)
+            rule.add(Pair(new.value, old.value), list(map(Pair, new.values, old.values)))
+            has_enough = rule.has_enough(Elapsed(time.monotonic() - began.wall, context.busy_seconds - began.busy))
+            if has_enough and rule.needs_controls:
+                async with context.one_pair:
+                    await pairing.check()
             left = 0 if has_enough else rule.pairs_left()
-            seconds_left = round(left * elapsed.wall / len(ours), 1)
-            report(Progressed(pairs=len(rule.pairs), gain=rule.gain, pairs_left=left, seconds_left=seconds_left))
-        if has_enough:
-            return Comparison(ours, theirs, elapsed.wall)
+            seconds = round(left * seconds_each, 1)
+            report(
+                Progressed(pairs=len(rule.pairs), gain=rule.gain, pairs_left=left, seconds_left=seconds, timing=timing)
+            )
+            if has_enough:
+                return Comparison(ours, theirs, seconds_each * len(ours), timing)
 
 
 async def vet(candidate: Side, reference: Side, cases: Sequence[Case] = ()) -> Score | None:
@@ -102,21 +131,10 @@ async def score_alone(side: Side, reference: Side, cases: Sequence[Case]) -> Sco
     """Run either side once on the cases."""
     scores = []
     for case in cases:
-        async with blame(reference, partial(_run, case)):
-            scores.append(await side.run(case))
+        async with blame(reference, running(case)):
+            scores.append(await run_once(side, case))
     total = combine(side.context, cases, scores)
     return total if side is reference else await within_limits(side.context, total, cases[0].split)
-
-
-async def _pair(candidate: Side, reference: Side, cases: Sequence[Case], run_pair: RunPair) -> tuple[Score, Score]:
-    runs = []
-    for case in cases:
-        async with blame(reference, partial(_run, case)):
-            runs.append(await run_pair(candidate, reference, case))
-    ours, theirs = (combine(candidate.context, cases, side) for side in zip(*runs, strict=True))
-    if cases[0].alteration:  # The limits were set for the original inputs.
-        return ours, theirs
-    return await within_limits(candidate.context, ours, cases[0].split), theirs
 
 
 async def _exactly(candidate: Side, reference: Side, cases: Sequence[Case], rule: Rule) -> Comparison | None:
@@ -151,7 +169,3 @@ async def _repeated(side: Side, reference: Side, cases: Sequence[Case], first: S
         if scores[-1].value != first.value:
             return None
     return scores
-
-
-async def _run(case: Case, side: Side) -> Score:
-    return await side.run(case)

@@ -12,6 +12,7 @@ from verifier.behaviour.compare import compare_behaviour, replay_witnesses
 from verifier.behaviour.version import Version
 from verifier.execution.build import build, check
 from verifier.execution.cases import Case
+from verifier.execution.commands import InAPair
 from verifier.execution.job_context import JobContext
 from verifier.execution.run import input_of
 from verifier.faults import BehavesDifferently, Invalid
@@ -75,9 +76,9 @@ class Side:
         if versions := await self._versions():
             self._refuse(await replay_witnesses(*versions))
 
-    async def run(self, case: Case) -> Score:
+    async def run(self, case: Case, pair: InAPair | None = None) -> Score:
         with self._as_culprit():
-            return await score_case(self.context, await self.build(), case)
+            return await score_case(self.context, await self.build(), case, pair=pair)
 
     async def _versions(self) -> tuple[Version, Version] | None:
         """Return the baseline and this side, unless a judge of the task's own decides what is right."""
@@ -117,10 +118,10 @@ class Revision(Side):
                 _require_a_test(self.tests_passed, self._base)
         self.needs_tests = False
 
-    async def run(self, case: Case) -> Score:
+    async def run(self, case: Case, pair: InAPair | None = None) -> Score:
         await self.context.prepared.once(("input", case), partial(input_of, self._base, case))
         with self._as_culprit():
-            return await score_case(self.context, await self.build(), case, oracle=self._base)
+            return await score_case(self.context, await self.build(), case, self._base, pair)
 
     async def _versions(self) -> tuple[Version, Version] | None:
         if not self._base.prepared.spec.judge.same_output:

@@ -12,7 +12,7 @@ from verifier.faults import Invalid
 from verifier.rules.fixed_number import FixedNumber
 from verifier.rules.rule import FEWEST_FOR_AN_INTERVAL, Elapsed, Rule
 from verifier.rules.within import Within
-from verifier.statistics import Pair
+from verifier.statistics import Pair, gain_or_difference
 
 NEGLIGIBLE = 0.01
 _FEWEST_TO_DROP = 8
@@ -38,8 +38,12 @@ class _Weighing(Rule):
         self._least, self._seconds = least, seconds
 
     @property
+    def needs_controls(self) -> bool:
+        return False
+
+    @property
     def gain_of_the_part(self) -> Gain:
-        return _gain([Pair(pair.reference, pair.candidate) for pair in self.pairs], self.goal)
+        return gain_or_difference([Pair(pair.reference, pair.candidate) for pair in self.pairs], self.goal)
 
     def has_enough(self, elapsed: Elapsed) -> bool:
         if (count := len(self.pairs)) < FEWEST_FOR_AN_INTERVAL:
@@ -48,11 +52,6 @@ class _Weighing(Rule):
         is_small = count >= _FEWEST_TO_DROP and (gain.high or 0) < self._least
         is_large = statistics.least_gain(gain, count, _CLEARLY) > self._least
         return is_small or is_large or count >= _MOST_TO_WEIGH or elapsed.wall > self._seconds
-
-
-def _gain(pairs: list[Pair], goal: Goal) -> Gain:
-    ours, theirs = statistics.means(pairs)
-    return statistics.gain(pairs, goal) or statistics.unpaired_gain([ours], [theirs], goal)
 
 
 async def _run(context: JobContext, files: Files, against: Files, rule: Rule) -> None:
@@ -89,7 +88,7 @@ async def weigh(context: JobContext, whole: Files, without: Files, worth: float,
         await _run(context, without, whole, rule)
     except Invalid:
         return Weight("helps")
-    gain, removal = rule.gain_of_the_part, _gain(rule.pairs, goal)
+    gain, removal = rule.gain_of_the_part, gain_or_difference(rule.pairs, goal)
     loss = max(-(removal.value if removal.low is None else removal.low), 0)
     if gain.low is None or gain.high is None:
         helps = gain.value >= worth and is_better(rule.pairs[0].reference, rule.pairs[0].candidate, goal)
@@ -106,11 +105,11 @@ async def closeness(context: JobContext, trimmed: Files, champion: Files, share:
         await _run(context, trimmed, champion, rule)
     except Invalid:
         return None
-    return _gain(rule.pairs, context.goal) if rule.holds else None
+    return gain_or_difference(rule.pairs, context.goal) if rule.holds else None
 
 
 async def gain_over(context: JobContext, later: Files, earlier: Files, seconds: float) -> Gain:
     """Measure a step's gain, for its interval."""
     rule = FixedNumber(context.goal, _PAIRS_FOR_A_STEP, fewest=FEWEST_FOR_AN_INTERVAL, seconds=seconds)
     await _run(context, later, earlier, rule)
-    return _gain(rule.pairs, context.goal)
+    return gain_or_difference(rule.pairs, context.goal)

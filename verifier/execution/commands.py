@@ -14,17 +14,26 @@ from tasks.errors import RefusedFile
 from tasks.fs import disk_space
 from tasks.fs.folders import require_regular, scratch, walk, write_files
 from tasks.fs.workspace_pool import Overlay, WorkspaceCopy
-from tasks.sandbox.launcher.messages import Calls, Exit, Launch
+from tasks.sandbox.launcher.messages import Calls, Exit, Launch, Slices
 from tasks.sandbox.launcher_pool import LauncherPool, SandboxError, describe_failure, tail
 from verifier.execution.cases import Case
 from verifier.execution.job_context import ACTIVITY, JobContext
-from verifier.faults import Invalid, MachinePaused, Unjudged
+from verifier.faults import CannotSlice, Invalid, MachinePaused, Unjudged
+
+
+class InAPair(NamedTuple):
+    """What a run shares with the other run of its pair."""
+
+    hash_seed: int
+    """The order of a Python dict's slots alone can change a time by a tenth."""
+    slices: Slices | None = None
 
 
 class CaseFiles(NamedTuple):
     input: Path
     output: Path
     benchmark: str | None = None
+    pair: InAPair | None = None
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -66,6 +75,8 @@ async def run_confined(
         ACTIVITY.debug("running the %s", key)
     launch = confined_launch(context, key, command, work, folder, case, alone)
     end = await run_launch(context, context.prepared.launchers, launch)
+    if end.sliced and end.sliced.objection:
+        raise CannotSlice(end.sliced.objection)
     context.seconds[key].append(end.wall_time)
     if measured and launch.alone and end.was_paused:
         raise MachinePaused("the machine stood still during a timed run, as in a suspend")
@@ -95,6 +106,11 @@ def confined_launch(
     elif case:
         variables |= {"WAGGLE_INPUT": str(case.input), "WAGGLE_OUTPUT": str(case.output)}
         writable, readable = [*writable, case.output], [case.input]
+    slices = None
+    if case and case.pair:
+        variables = {"PYTHONHASHSEED": str(case.pair.hash_seed), **variables}
+        slices = case.pair.slices
+    is_pinned = slices is not None and slices.core is not None
     launch = Launch(
         command,
         str(work),
@@ -103,11 +119,12 @@ def confined_launch(
         stderr=str(folder / f"{key}.err"),
         timeout=run.timeout if measured else run.build_timeout,
         memory=run.memory if measured else run.build_memory,
-        alone=alone or (measured and context.noisy),
+        alone=alone or (measured and context.noisy and not is_pinned),
         count_cpu=measured and context.measure.needs_exact_cpu_time,
         calls=calls,
         random_layout=bool(case and case.benchmark),
         throttled=measured and context.throttles,
+        slices=slices,
     )
     return environment.confine(launch, writable, readable)
 

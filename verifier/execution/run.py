@@ -18,7 +18,15 @@ from tasks.fs.workspace_pool import Overlay, WorkspaceCopy
 from tasks.sandbox.launcher.messages import Exit
 from tasks.units import show_size
 from verifier.execution.cases import Alteration, Case, Split, files_of
-from verifier.execution.commands import CaseFiles, files_in, fresh_workspace, run_confined, run_generator, run_trusted
+from verifier.execution.commands import (
+    CaseFiles,
+    InAPair,
+    files_in,
+    fresh_workspace,
+    run_confined,
+    run_generator,
+    run_trusted,
+)
 from verifier.execution.job_context import JobContext
 from verifier.execution.written_files import FOLDER, Varying, collect, stamps_of, without_paths
 from verifier.faults import Invalid, Unjudged
@@ -48,7 +56,12 @@ class RunOutput:
 
 
 async def run_case(
-    context: JobContext, built: Overlay, case: Case | None, folder: Path, varying: Varying | None = None
+    context: JobContext,
+    built: Overlay,
+    case: Case | None,
+    folder: Path,
+    varying: Varying | None = None,
+    pair: InAPair | None = None,
 ) -> RunOutput:
     """Run the command on a case, or on no input, in a fresh copy of the built workspace and of that input."""
     spec = context.prepared.spec
@@ -59,7 +72,7 @@ async def run_case(
         await _on_paths(copy_folder, await input_of(context, case), given)
     given.mkdir(exist_ok=True)
     output.mkdir()
-    files = CaseFiles(given, output, case.name if case and spec.judge.benchmarks else None)
+    files = CaseFiles(given, output, case.name if case and spec.judge.benchmarks else None, pair)
     alteration = (case and case.alteration) or Alteration(())
     altered = {name: (content, _is_executable(context, name)) for name, content in alteration.files}
     async with fresh_workspace(context, replace(built, written={**built.written, **altered})) as workspace:

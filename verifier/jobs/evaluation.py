@@ -26,7 +26,9 @@ async def evaluate(context: JobContext, files: Files, start: Files | None = None
     runs: list[Score] = []
     try:
         if start is not None:
-            rule = FixedNumber(context.goal, _MOST_PAIRS, fewest=FEWEST_FOR_AN_INTERVAL, busy_seconds=_WORTH_SECONDS)
+            rule = FixedNumber(
+                context.goal, _MOST_PAIRS, fewest=FEWEST_FOR_AN_INTERVAL, busy_seconds=_WORTH_SECONDS, is_a_hint=True
+            )
             reference = Side(context, start)
             with suppress(ReferenceFailed):  # An agent may start from a snapshot that does not work.
                 runs = (await compare(candidate, reference, context.cases("dev"), rule)).ours

@@ -1,8 +1,5 @@
 """Screens a candidate: a cheap first comparison, which ranks it for the merge queue and never promotes."""
 
-import time
-from collections import deque
-
 from msgspec.structs import replace
 
 from evidence_board import events as ev
@@ -13,10 +10,6 @@ from verifier.execution.job_context import JobContext
 from verifier.faults import ERRORS, Invalid
 from verifier.jobs.challenge import failed, vet_on_dev
 from verifier.rules.rank import Rank
-
-_SCORES_KEPT = 10
-_STALE_AFTER = 60.0
-"""A champion's score that is older than this, in seconds, may be from a machine that ran at another speed."""
 
 
 async def screen(
@@ -30,22 +23,14 @@ async def screen(
     candidate, champion = Side(context, files, needs_tests=not removal), Side(context, against)
     sandbox = context.prepared.sandbox.name
     result = ev.Screened(snapshot=candidate.snapshot, against=champion.snapshot, sandbox=sandbox, outcome="error")
-    latest = await context.prepared.once(("latest", champion.snapshot), _no_scores)
     try:
         dev_score = await vet_on_dev(candidate, champion, on_dev and not removal)
-        earlier = [score for moment, score in latest if time.monotonic() - moment < _STALE_AFTER]
-        rule = Rank(context.goal, earlier, glance, removal)
+        rule = Rank(context.goal, glance, removal)
         await compare(candidate, champion, context.cases("hidden"), rule)
     except (Invalid, *ERRORS) as problem:
         return failed(replace(result, behaviour=candidate.behaviour), problem)
     assert rule.outcome
     result = replace(result, behaviour=candidate.behaviour)
-    if not rule.is_exact:
-        latest.extend((time.monotonic(), pair.reference) for pair in rule.pairs)
     if rule.outcome != "not_better":
         candidate.keep_build()
     return replace(result, outcome=rule.outcome, gain=rule.gain, runs=len(rule.pairs), dev_score=dev_score)
-
-
-async def _no_scores() -> deque[tuple[float, float]]:
-    return deque(maxlen=_SCORES_KEPT)

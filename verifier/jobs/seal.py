@@ -67,7 +67,7 @@ async def _against_baseline(champion: Side, split: Split, size: SealSize | None)
         return ev.Comparison(baseline=reference, champion=reference)
     baseline, report = Side(context), context.report if split == "sealed" else None
     try:
-        rule = FixedNumber(context.goal, 1 if size else FEWEST_PAIRS, repeats=1)
+        rule = FixedNumber(context.goal, 1 if size else FEWEST_PAIRS, repeats=1, is_a_hint=True)
         runs = await compare(champion, baseline, cases, rule)
         if size and not rule.is_exact:
             # That pair only showed how long one takes. The number is fixed before the first of those that count.
@@ -89,6 +89,7 @@ async def _against_baseline(champion: Side, split: Split, size: SealSize | None)
         peak_memory=runs.peak_memory,
         untimed={name: both for name in UNTIMED if context.measure.times_calls and (both := runs.untimed(name))},
         reason=context.measure.objection_to_gain(*runs.metrics),
+        timing=runs.timing,
     )
 
 

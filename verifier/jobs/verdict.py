@@ -47,6 +47,7 @@ async def verify(context: JobContext, files: Files, against: Files, trial: int, 
         gain=rule.gain,
         runs=len(rule.pairs),
         dev_score=dev_score,
+        timing=runs.timing,
     )
     if rule.outcome != "better":
         return replace(result, outcome="not_better", reason=_why_not(context, rule, margin))

@@ -49,7 +49,7 @@ def _timed(spec: Spec) -> str:
     what = "each benchmark of the suite" if spec.judge.benchmarks else "the whole command"
     if measure.times_calls:
         return f"the calls{' of ' + what if spec.judge.benchmarks else ''}, without start-up and imports"
-    return f"{what}, {'in CPU time' if measure.needs_exact_cpu_time else 'by the wall clock'}"
+    return f"the CPU time of {what}" if measure.needs_exact_cpu_time else what
 
 
 def _how_closely(judge: Judge) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import Literal
 
 from evidence_board.events import Goal, is_better
@@ -29,9 +30,13 @@ class BetterThan(Rule):
     def __init__(
         self, goal: Goal, margin: float, rate: float, max_loss: float | None = None, exact_margin: float = 0.0
     ) -> None:
+        self._margin, self._exact_margin, self._max_loss, self._whole_rate = margin, exact_margin, max_loss, rate
         super().__init__(goal)
-        self._margin, self._exact_margin, self._max_loss, self._rate = margin, exact_margin, max_loss, rate
-        self._in_total = Claim(goal, margin, rate)
+
+    def start_over(self, share: float) -> None:
+        super().start_over(share)
+        self._rate = share * self._whole_rate
+        self._in_total = Claim(self.goal, self._margin, self._rate)
         self._cases: list[_Case] = []
         self._on_the_cases = Stake()
         self._wins = 0
@@ -51,6 +56,10 @@ class BetterThan(Rule):
 
     def has_enough(self, elapsed: Elapsed) -> bool:
         return self.outcome is not None
+
+    @property
+    def needs_controls(self) -> bool:
+        return self.outcome == "better"
 
     def repeats_for(self, pair: Pair) -> int:
         return REPEATS if is_better(*pair, self.goal, self._exact_margin) else 0
@@ -130,6 +139,13 @@ class BetterThan(Rule):
     @property
     def _room_to_give_up(self) -> float:
         return _log_stake(_GIVE_UP_BET, self._wins, len(self.pairs)) - math.log(_GIVE_UP_AT)
+
+
+def pairs_to_prove(gain: float, margin: float, noise: float, rate: float) -> float:
+    """Return about how many pairs a verdict takes to prove this gain, if the noise is normal."""
+    wins = NormalDist().cdf((gain - margin) / noise) if noise else float(gain > margin)
+    grows = max(_log_stake(bet, wins, 1) for bet in ON_THE_WINNER)
+    return math.log(len(ON_THE_WINNER) / rate) / grows if grows > 0 else math.inf
 
 
 class _Case:

@@ -15,9 +15,13 @@ class CarriesOver(Rule):
     """Runs until it has an answer, or `seconds` have passed. `expected` is a guess at the number of pairs."""
 
     def __init__(self, goal: Goal, wanted: float, seconds: float, expected: float = 0) -> None:
+        self._wanted, self._seconds, self._expected = wanted, seconds, expected
         super().__init__(goal)
-        self._seconds, self._expected = seconds, expected
-        self._gains, self._falls_short = Claim(goal, 0, ERROR_RATE), Claim(goal, wanted, ERROR_RATE, less=True)
+
+    def start_over(self, share: float) -> None:
+        super().start_over(share)
+        self._gains = Claim(self.goal, 0, share * ERROR_RATE)
+        self._falls_short = Claim(self.goal, self._wanted, share * ERROR_RATE, less=True)
 
     def add(self, total: Pair, cases: Sequence[Pair] = ()) -> None:
         super().add(total)

@@ -26,10 +26,14 @@ class Difference(Rule):
         max_slowdown: float | None = None,
         min_gain: float | None = None,
     ) -> None:
-        super().__init__("minimize")
-        self._within, self._rate, self._seconds = within, rate, seconds
+        self._within, self._whole_rate, self._seconds = within, rate, seconds
         self._max_slowdown, self._min_gain = max_slowdown, min_gain
         self._least = min(_LEAST_DIFFERENCE, within / 2)
+        super().__init__("minimize")
+
+    def start_over(self, share: float) -> None:
+        super().start_over(share)
+        self._rate = share * self._whole_rate
         self._claims: dict[tuple[float, bool], Claim] = {}
 
     def add(self, total: Pair, cases: Sequence[Pair] = ()) -> None:

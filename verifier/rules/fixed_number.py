@@ -19,10 +19,16 @@ class FixedNumber(Rule):
         seconds: float = math.inf,
         busy_seconds: float = math.inf,
         repeats: int = 0,
+        is_a_hint: bool = False,
     ) -> None:
         super().__init__(goal)
         self._count, self._fewest, self._repeats = count, fewest, repeats
         self._most = Elapsed(seconds, busy_seconds)
+        self._is_a_hint = is_a_hint
+
+    @property
+    def needs_controls(self) -> bool:
+        return not self._is_a_hint
 
     def has_enough(self, elapsed: Elapsed) -> bool:
         is_late = elapsed.wall >= self._most.wall or elapsed.busy >= self._most.busy

@@ -47,8 +47,11 @@ class HalfCarriesOver(Rule):
         totals = [Pair(*map(aggregate, zip(*pairs, strict=True))) for pairs in rounds]
         proof = gain(totals, self.goal)
         self._margin_of_one_pair = proof.margin_of_error * math.sqrt(len(totals)) if proof else math.inf
-        self._gains = Claim(self.goal, 0, _FALSE_PASS)
-        self._falls_short = Claim(self.goal, 0, _FALSE_REFUSAL, less=True)
+
+    def start_over(self, share: float) -> None:
+        super().start_over(share)
+        self._gains = Claim(self.goal, 0, share * _FALSE_PASS)
+        self._falls_short = Claim(self.goal, 0, share * _FALSE_REFUSAL, less=True)
         self._against_half: list[Pair] = []
 
     def add(self, total: Pair, cases: Sequence[Pair] = ()) -> None:
@@ -65,6 +68,11 @@ class HalfCarriesOver(Rule):
     def has_enough(self, elapsed: Elapsed) -> bool:
         is_late = elapsed.wall >= self._seconds and len(self.pairs) >= self._fewest
         return self.outcome != "cannot_tell" or is_late or len(self.pairs) >= self._last_pair
+
+    @property
+    def needs_controls(self) -> bool:
+        """The gain itself has passed them."""
+        return False
 
     def pairs_left(self) -> int:
         return max(FEWEST_FOR_AN_INTERVAL - len(self.pairs), len(self.pairs) // 4, 1)

@@ -1,22 +1,20 @@
 """The rule of a screening: is the candidate worth a verdict, and before which others?
 
-A screening only ranks, so it takes no share of the error rate. That lets it use the reference's scores from earlier
-screenings too, which gives even a single pair an interval.
+A screening only ranks, so it takes no share of the error rate.
 """
 
-from collections.abc import Sequence
 from typing import Literal
 
 from evidence_board.events import Gain, Goal, is_better
 from verifier.rules.rule import Elapsed, Rule
-from verifier.statistics import Pair, unpaired_gain
+from verifier.statistics import Pair, gain_or_difference
 
 Outcome = Literal["promising", "doubtful", "not_better"]
 
 PAIRS_TO_REFUSE = 4
 """A submission is refused only if it loses this many pairs in a row: one chance in 16, if it is no worse."""
 _FEWEST_PAIRS = 3
-"""Fewer scores of the reference say too little about the noise."""
+"""Fewer say too little about the noise."""
 _MOST_PAIRS = 16
 """A verdict can be won in as many."""
 _WORTH_SECONDS = 2.5
@@ -28,17 +26,18 @@ _WORTH_FOR_A_SUSPECT = 6.0
 class Rank(Rule):
     """A `glance` takes as few pairs as it can. For a `removal`, the candidate is the champion without a passenger."""
 
-    def __init__(self, goal: Goal, earlier: Sequence[float] = (), glance: bool = False, removal: bool = False) -> None:
+    def __init__(self, goal: Goal, glance: bool = False, removal: bool = False) -> None:
         super().__init__(goal)
-        self._earlier, self._glance, self._removal = earlier, glance, removal
-        self._refused_at: int | None = None
-        """A submission that has looked clearly worse is refused if it loses every pair up to this one."""
+        self._glance, self._removal = glance, removal
         self.outcome: Outcome | None = None
 
     @property
     def gain(self) -> Gain:
-        theirs = [*(() if self.is_exact else self._earlier), *(pair.reference for pair in self.pairs)]
-        return unpaired_gain([pair.candidate for pair in self.pairs], theirs, self.goal)
+        return gain_or_difference(self.pairs, self.goal)
+
+    @property
+    def needs_controls(self) -> bool:
+        return False
 
     def add_exact(self, pair: Pair) -> None:
         super().add_exact(pair)
@@ -46,25 +45,18 @@ class Rank(Rule):
         self.outcome = "promising" if is_better(*pair, self.goal) else "not_better"
 
     def has_enough(self, elapsed: Elapsed) -> bool:
-        self.outcome = self._rank(elapsed.busy) if self._refused_at is None else self._refuse(self._refused_at)
+        self.outcome = self._rank(elapsed.busy)
         return self.outcome is not None
 
     def _rank(self, seconds: float) -> Outcome | None:
-        count = len(self.pairs)
-        if len(self._earlier) + count < _FEWEST_PAIRS:
+        if (count := len(self.pairs)) < _FEWEST_PAIRS:
             return None
         outcome = (of_a_removal if self._removal else of_a_submission)(self.gain, count, seconds, self._glance)
-        if outcome == "not_better" and not self._removal:
-            # The machine may have slowed down since the earlier scores, so only fresh pairs can refuse a submission.
-            self._refused_at = count + PAIRS_TO_REFUSE
-            return None
-        return outcome
-
-    def _refuse(self, last: int) -> Outcome | None:
-        ours, theirs = self.pairs[-1]
-        if not is_better(theirs, ours, self.goal):
+        if outcome != "not_better" or self._removal:
+            return outcome
+        if not all(is_better(theirs, ours, self.goal) for ours, theirs in self.pairs[-PAIRS_TO_REFUSE:]):
             return "doubtful"
-        return "not_better" if len(self.pairs) == last else None
+        return outcome if count >= PAIRS_TO_REFUSE else None
 
 
 def of_a_submission(gain: Gain, pairs: int, seconds: float, glance: bool) -> Outcome | None:
@@ -72,7 +64,7 @@ def of_a_submission(gain: Gain, pairs: int, seconds: float, glance: bool) -> Out
     looks_worse = gain.value < -gain.margin_of_error / 2
     if glance and gain.value >= -gain.margin_of_error:
         return "promising"
-    if _is_clear(gain, pairs):
+    if _is_clear(gain):
         return "not_better" if looks_worse else "promising"
     if _wants_more(pairs, seconds, 0 if glance else _WORTH_SECONDS):
         return None
@@ -84,23 +76,21 @@ def of_a_removal(gain: Gain, pairs: int, seconds: float, glance: bool) -> Outcom
 
     A glance only picks the removals that could share a batch. After a closer look, only a clear gain is promising.
     """
-    if _is_clear(gain, pairs):
+    if _is_clear(gain):
         return "promising" if gain.value > 0 else "not_better"
-    if pairs > 1 and gain.value < -gain.margin_of_error / 2:
+    if gain.value < -gain.margin_of_error / 2:
         return "not_better"
     suspect = gain.value > gain.margin_of_error / 4
     if glance:
-        if pairs == 1:
-            return None
         return "promising" if suspect else "doubtful"
     if _wants_more(pairs, seconds, _WORTH_FOR_A_SUSPECT if suspect else _WORTH_SECONDS):
         return None
     return "doubtful" if gain.value > gain.margin_of_error / 2 else "not_better"
 
 
-def _is_clear(gain: Gain, pairs: int) -> bool:
-    return pairs > 1 and abs(gain.value) > gain.margin_of_error
+def _is_clear(gain: Gain) -> bool:
+    return abs(gain.value) > gain.margin_of_error
 
 
 def _wants_more(pairs: int, seconds: float, worth: float) -> bool:
-    return pairs < _FEWEST_PAIRS or (seconds < worth and pairs < _MOST_PAIRS)
+    return seconds < worth and pairs < _MOST_PAIRS

@@ -30,6 +30,16 @@ class Rule(ABC):
         self.pairs: list[Pair] = []
         self.is_exact = False
         """The scores do not vary, so the one pair says all."""
+        self.start_over(1)
+
+    def start_over(self, share: float) -> None:
+        """Forget all pairs. Those that follow are a test of their own, with this share of the rule's error rate."""
+        self.pairs = []
+
+    @property
+    def needs_controls(self) -> bool:
+        """Return whether anything is claimed on the answer. If it is only a hint, no time is spent on controls."""
+        return True
 
     def add(self, total: Pair, cases: Sequence[Pair] = ()) -> None:
         """Take one more pair of noisy scores: that of all cases together, and each case's own."""

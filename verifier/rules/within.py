@@ -15,9 +15,12 @@ class Within(Rule):
     """Runs until that is shown, or is out of reach, or `seconds` have passed."""
 
     def __init__(self, goal: Goal, share: float, seconds: float) -> None:
-        super().__init__(goal)
         self._share, self._seconds = share, seconds
-        self._claim = Claim(goal, -share, ERROR_RATE)
+        super().__init__(goal)
+
+    def start_over(self, share: float) -> None:
+        super().start_over(share)
+        self._claim = Claim(self.goal, -self._share, share * ERROR_RATE)
 
     def add(self, total: Pair, cases: Sequence[Pair] = ()) -> None:
         super().add(total)

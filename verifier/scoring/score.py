@@ -15,9 +15,11 @@ from tasks.fs.opened import Opened
 from tasks.fs.workspace_pool import Overlay
 from tasks.measure.base import Observed
 from tasks.same_output.compare import Tolerance
+from tasks.sandbox.launcher.messages import Sliced
 from tasks.spec.task_toml import parse_bound
 from verifier.execution.build import build
 from verifier.execution.cases import Case, Split
+from verifier.execution.commands import InAPair
 from verifier.execution.job_context import ACTIVITY, JobContext
 from verifier.execution.judge import Judgement, judge
 from verifier.execution.run import RunOutput, run_case
@@ -44,6 +46,8 @@ class Score:
     """The scores of each case."""
     opened: Opened | None = None
     """The workspace's files that any case opened, if that is known."""
+    sliced: Sliced | None = None
+    """What was seen of a run on one case, if it ran in slices."""
 
 
 async def built_baseline(context: JobContext) -> Overlay:
@@ -102,13 +106,21 @@ async def score(context: JobContext, built: Overlay | None, split: Split) -> Sco
     return combine(context, cases, scores)
 
 
-async def score_case(context: JobContext, built: Overlay | None, case: Case, oracle: JobContext | None = None) -> Score:
+async def score_case(
+    context: JobContext,
+    built: Overlay | None,
+    case: Case,
+    oracle: JobContext | None = None,
+    pair: InAPair | None = None,
+) -> Score:
     """Run and judge one case. An `oracle` is another task, whose judge and baseline say what is right."""
     try:
         try:
-            return await _score_case(context, built, case, oracle or context)
+            return await _score_case(context, built, case, oracle or context, pair)
         except MachinePaused:
-            return await _score_case(context, built, case, oracle or context)
+            if pair and pair.slices:
+                raise  # It cannot be run again without its partner.
+            return await _score_case(context, built, case, oracle or context, pair)
     except Invalid as problem:
         if case.alteration:
             raise _without_quotes(problem) from None
@@ -176,7 +188,9 @@ async def trusted_baseline(context: JobContext, split: Split) -> Score:
         raise Unjudged(f"the baseline fails on the {split} cases: {problem}") from None
 
 
-async def _score_case(context: JobContext, built: Overlay | None, case: Case, oracle: JobContext) -> Score:
+async def _score_case(
+    context: JobContext, built: Overlay | None, case: Case, oracle: JobContext, pair: InAPair | None
+) -> Score:
     try:
         baseline = await baseline_output(oracle, case)
     except Invalid as problem:
@@ -184,7 +198,7 @@ async def _score_case(context: JobContext, built: Overlay | None, case: Case, or
             raise
         raise Unjudged(f"the baseline fails on {case.split} case {case.name}: {problem}") from None
     with scratch(context.prepared.folder) as folder:
-        output = baseline if built is None else await run_case(context, built, case, folder, baseline.varying)
+        output = baseline if built is None else await run_case(context, built, case, folder, baseline.varying, pair)
         if case in (oracle.changed_outputs or {}):
             return _score_of(context, output, Judgement())
         try:
@@ -210,7 +224,7 @@ def _score_of(context: JobContext, output: RunOutput, judgement: Judgement) -> S
     if context.prepared.spec.metric.aggregate == "geomean" and value <= 0:
         raise Invalid("rejected", f"a geometric mean needs scores above zero, and one is {value}")
     metrics = {**judgement.metrics, **context.measure.side_metrics(observed), "peak_memory": end.peak_memory}
-    return Score(value, metrics, judgement.feedback, (output.digest,), (value,), output.opened)
+    return Score(value, metrics, judgement.feedback, (output.digest,), (value,), output.opened, end.sliced)
 
 
 async def margin_over(context: JobContext, reference: float) -> float:

@@ -83,12 +83,14 @@ async def _measure(
     # A sequential test needs about twice as many pairs as a test of fixed size.
     expected = min(2 * api.pairs_to_confirm(least, winning_verdicts(state)), 10**6)
     rule = api.CarriesOver(state.task.goal, CARRIES_OVER * least, seconds, expected)
-    for earlier in state.remeasured:
-        rule.add(api.Pair(earlier.champion or 0.0, earlier.baseline or 0.0))
+    pairs = [api.Pair(each.champion or 0.0, each.baseline or 0.0) for each in state.remeasured]
+    earlier = api.Earlier(pairs, state.remeasured[-1].timing or ev.IN_TURNS) if pairs else None
 
     def log(progress: ev.Progressed) -> None:
         champion, baseline = rule.pairs[-1]
-        event = ev.Remeasured(champion=champion, baseline=baseline, gain=progress.gain, answer=rule.outcome)
+        event = ev.Remeasured(
+            champion=champion, baseline=baseline, gain=progress.gain, answer=rule.outcome, timing=progress.timing
+        )
         append_after_the_end(file, state, event, AUTHOR)
         tell(progress)
 
@@ -98,7 +100,9 @@ async def _measure(
         await champion.build()  # If that fails, this machine is not fit to judge it.
         try:
             with measurement_progress("Measuring") as tell:
-                await api.compare(champion, api.Side(context), context.cases("sealed"), rule, report=log)
+                await api.compare(
+                    champion, api.Side(context), context.cases("sealed"), rule, report=log, earlier=earlier
+                )
         except api.Invalid as problem:
             failed = ev.Remeasured(champion=None, baseline=None, answer="failed", reason=api.clip(problem))
             failed = withhold(failed, context.prepared.secret) if task.spec.holds_out_data else failed

@@ -49,6 +49,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     warnings: tuple[str, ...] = ()
     outlook: ev.Outlook | None = None
     behaviour: ev.Behaviour | None = None
+    timing: ev.Timing | None = None
     account: Account = Account()
 
 
@@ -117,7 +118,7 @@ async def _judged(
             verdict = await _against(baseline, context, candidate)
         except api.MACHINE_ERRORS as problem:
             return Judged(task, Verdict(outcome="error", reason=str(problem), sandbox=sandbox.name))
-    account = account_of(replace(evidence, behaviour=verdict.behaviour))
+    account = account_of(replace(evidence, behaviour=verdict.behaviour, timings=(verdict.timing,)))
     for line in for_the_user(account):
         if line not in shown and verdict.outcome != "invalid":  # The reason has the witness.
             note(line)

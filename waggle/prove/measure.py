@@ -195,6 +195,7 @@ def _row(name: str, rule: api.Difference, runs: api.Comparison, changed_output: 
         peak_memory=runs.peak_memory,
         changed_output=changed_output,
         start_up=runs.untimed("start_up"),
+        timing=runs.timing,
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from evidence_board.events import Behaviour, Checks, Gain, Trust, Witness
+from evidence_board.events import Behaviour, Checks, Gain, Timing, Trust, Witness
 from evidence_board.results.account import Account, Evidence, account_of
 from tasks.units import show_size
 from waggle.prove.question import ERROR_RATE, GateAnswer, HeldOut, Outcome
@@ -42,6 +42,7 @@ class Benchmark(Struct, frozen=True, kw_only=True):
     held_out: HeldOut | None = None
     """Whether its gain holds on altered inputs. None if it is not faster, or if the task has cases of its own."""
     held_out_reason: str = ""
+    timing: Timing | None = None
 
 
 class Checked(Struct, frozen=True):
@@ -94,6 +95,7 @@ class Proof(Struct, frozen=True, kw_only=True):
             warnings=self.notes,
             changed_output={each.name: each.changed_output for each in self.benchmarks if each.changed_output},
             not_carried_over={each.name: each.held_out_reason for each in self.benchmarks if each.held_out_reason},
+            timings=tuple(each.timing for each in self.benchmarks),
             peak_memory=max(peaks, key=lambda peak: peak[1] - peak[0], default=None),
             untimed={"start_up": starts[len(starts) // 2]} if starts else {},
         )

@@ -60,6 +60,7 @@ def _facts(account: Account, as_command: Quote | None, as_words: Quote | None) -
     originals = as_words(account.altered) if as_words else "the benchmark's inputs"
     facts = {
         "Timed": with_command(account.timed, account.command),
+        "Pairs": account.pairs,
         "Compared": account.compared,
         "Behaviour": f"{account.behaviour}: {as_words(why)}" if as_words and why else account.behaviour,
         "Held out": account.altered and f"altered copies of {originals}; half of a gain must carry over to them",

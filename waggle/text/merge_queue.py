@@ -50,7 +50,9 @@ def show_estimate(change: Change) -> str:
 
 def show_progress(progress: Progressed) -> str:
     gain = f", gain {show_gain(progress.gain)}" if progress.gain else ""
-    return f"{counted(progress.pairs, 'pair')}{gain}, about {_roughly(progress.seconds_left)} left"
+    timing = progress.timing
+    pause = f"; other commands pause for it, because {timing.why}" if timing and timing.why else ""
+    return f"{counted(progress.pairs, 'pair')}{gain}, about {_roughly(progress.seconds_left)} left{pause}"
 
 
 def show_under_way(state: RunState) -> list[str]:

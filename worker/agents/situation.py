@@ -8,6 +8,7 @@ import time
 from collections import deque
 from statistics import median
 
+from evidence_board.events import Outlook
 from evidence_board.state.board import counted
 from evidence_board.state.run_state import RunState
 from tasks.units import show_duration
@@ -17,8 +18,6 @@ LAST_TURNS = 3
 """An agent is warned when the time or the money is enough for about this many more turns."""
 _REPORTS = 4
 """It hears what is left each time that another of this many equal parts of the run is used up."""
-_FEWEST_RUNS = 16
-"""A verdict on a noisy score seldom takes fewer runs, the candidate's and the champion's together."""
 LAST_CALL = "It is about to end: submit any gain now, and start nothing new."
 
 
@@ -44,13 +43,24 @@ def what_proof_takes(state: RunState) -> str:
         proof = f"A gain from about {outlook.smallest_gain:.1%} can be proved.{together}"
     if children := state.plan.child_runs:
         return f"{proof} Evaluations and verdicts cost up to ${children.budget:g} of the budget for each run of a case."
-    seconds = outlook.seconds
+    return f"{proof} Evaluations and verdicts cost no money. {_time_of_a_verdict(state, outlook)}"
+
+
+def _time_of_a_verdict(state: RunState, outlook: Outlook) -> str:
+    seconds, timing = outlook.seconds, state.timing
     if (verdicts := state.durations.get("verdict")) and any(verdicts.counts):
-        verdict = f"about {show_duration(verdicts.seconds / sum(verdicts.counts))}"
+        takes = f"about {show_duration(verdicts.seconds / sum(verdicts.counts))}"
+    elif outlook.verdicts:
+        each = [f"{show_duration(time)} for a gain of {gain:.0%}" for gain, time in outlook.verdicts]
+        takes = f"about {' and '.join(each)}, or longer while others use the machine"
+    elif state.is_noisy:
+        takes = "long, since the score is very noisy"
     else:
-        runs = outlook.cases * (seconds["command"] + seconds.get("judge", 0)) * (_FEWEST_RUNS if state.is_noisy else 1)
-        verdict = f"{show_duration(seconds.get('build', 0) + seconds.get('check', 0) + runs)} or more"
-    return f"{proof} Evaluations and verdicts cost no money. A verdict takes {verdict}, and you can work meanwhile."
+        runs = outlook.cases * (seconds["command"] + seconds.get("judge", 0))
+        takes = f"about {show_duration(seconds.get('build', 0) + seconds.get('check', 0) + runs)}"
+    if timing and timing.way != "one_core":
+        return f"A verdict takes {takes}. Your commands pause for its runs, because {timing.why}."
+    return f"A verdict takes {takes}, and you can work meanwhile."
 
 
 def _spenders(state: RunState) -> int:

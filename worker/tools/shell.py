@@ -10,6 +10,7 @@ from pydantic import Field
 from tasks.fs.folders import scratch
 from tasks.sandbox.launcher.messages import Launch
 from tasks.sandbox.launcher_pool import SandboxError, describe_failure
+from tasks.units import show_duration
 from worker.runtime.background import BackgroundCommand
 from worker.runtime.workspace import ToolError, Workspace
 from worker.tools.tool import CommandOutput, Output, Tool
@@ -23,6 +24,8 @@ _SHORTEST_TIMEOUT = 120
 _LONGEST_TIMEOUT = 86_400
 _NEVER_CUT = 30
 """However near the run's end is, a command gets this many seconds."""
+_WORTH_TELLING = 0.25
+"""A pause of fewer seconds than this is within the noise of an agent's own timings."""
 
 Command = Annotated[str, Field(max_length=30_000)]
 
@@ -47,16 +50,18 @@ class Bash(Tool):
         if (left := workspace.agent.seconds_to_last_call) > 0:
             timeout = min(timeout, max(left, _NEVER_CUT))  # The agent must get a turn in which to submit.
         with scratch(workspace.folder) as folder:
-            problem = await self._execute(workspace, folder / "printed", timeout)
+            problem, held_up = await self._execute(workspace, folder / "printed", timeout)
             printed = both_ends((folder / "printed").read_bytes().decode(errors="replace"), KEPT)
         parts = [workspace.observations.shorten(printed.strip(), SHOWN)]
         if problem:
             parts.append(f"[the command {problem}]")
+        if held_up >= _WORTH_TELLING:
+            parts.append(_tell_pause(workspace, held_up))
         text = "\n".join(filter(None, parts))
         return Output(text or "(no output)", log=CommandOutput(self.command, printed, problem))
 
-    async def _execute(self, workspace: Workspace, printed: Path, timeout: float) -> str | None:
-        """Run the command to its end, and return what went wrong, if anything."""
+    async def _execute(self, workspace: Workspace, printed: Path, timeout: float) -> tuple[str | None, float]:
+        """Run the command to its end. Return what went wrong, if anything, and how long others held it up."""
         run = workspace.agent.run
         launch = Launch(
             'exec "$(command -v bash || echo sh)" -c "$WAGGLE_COMMAND" 2>&1',
@@ -67,7 +72,8 @@ class Bash(Tool):
             timeout=timeout,
             memory=run.task.spec.run.memory,
         )
-        return describe_failure(launch, await run.launchers.run(workspace.confine(launch)))
+        end = await run.launchers.run(workspace.confine(launch))
+        return describe_failure(launch, end), end.held_up
 
     async def _start(self, workspace: Workspace) -> Output:
         if sum(not each.ended.is_set() for each in workspace.background.values()) >= MOST_IN_BACKGROUND:
@@ -85,11 +91,18 @@ class Bash(Tool):
         with running.scope:
             task_status.started()
             try:
-                problem = await self._execute(workspace, running.printed, self.timeout or _LONGEST_TIMEOUT)
+                problem, _ = await self._execute(workspace, running.printed, self.timeout or _LONGEST_TIMEOUT)
             except (SandboxError, OSError) as fault:
                 problem = f"failed ({fault})"
             running.ending = problem or "has ended"
         running.ended.set()
+
+
+def _tell_pause(workspace: Workspace, seconds: float) -> str:
+    timing = workspace.agent.state.timing
+    why = f", because {timing.why}" if timing and timing.why else ""
+    paused = f"the command was paused for {show_duration(seconds)}, which any time that it measured may include"
+    return f"[{paused}: a measurement needed the machine to itself{why}]"
 
 
 def tell_background(workspace: Workspace, number: int) -> str:

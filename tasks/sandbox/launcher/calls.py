@@ -8,15 +8,19 @@ import contextlib
 import fcntl
 import os
 import select
-import signal
 import struct
-import time
+from functools import partial
 
-from tasks.sandbox.launcher import processes
 from tasks.sandbox.launcher.messages import MAX_RESULTS, Calls, CallTimes
+from tasks.sandbox.launcher.stopwatch import Stopwatch
 
 _HEADER = struct.Struct("<QQ")
 _PIPE_SIZE = 2**20
+
+
+def widen(pipe: int) -> None:
+    with contextlib.suppress(PermissionError):  # The user's pipes have used up their share.
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
 
 
 class CallClock:
@@ -31,12 +35,11 @@ class CallClock:
         for ours, theirs in ((inputs, their_inputs), (self._results, their_results)):
             childs_ends.callback(os.close, theirs)
             os.set_blocking(ours, False)
-            with contextlib.suppress(PermissionError):  # The user's pipes have used up their share.
-                fcntl.fcntl(ours, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
+            widen(ours)
         self._input, self._unsent = held.enter_context(contextlib.ExitStack()), 0
         self._header, self._buffer = bytearray(_HEADER.size), bytearray()
         self._missing, self._is_header = memoryview(self._header), True
-        self._released = self._start_up = 0.0
+        self._start_up: float | None = None
         self._seconds: list[float] = []
         self._driver_seconds: list[float] = []
         self._stored = 0
@@ -44,10 +47,10 @@ class CallClock:
 
     @property
     def times(self) -> CallTimes:
-        return CallTimes(self._start_up, self._seconds, self._driver_seconds[1 : 1 + len(self._seconds)])
+        return CallTimes(self._start_up or 0.0, self._seconds, self._driver_seconds[1 : 1 + len(self._seconds)])
 
-    def begin(self, poll: select.poll, started: float) -> None:
-        self._poll, self._released = poll, started
+    def begin(self, poll: select.poll, stopwatch: Stopwatch) -> None:
+        self._poll, self._stopwatch = poll, stopwatch
         poll.register(self._results, select.POLLIN)
 
     def owns(self, descriptor: int) -> bool:
@@ -62,7 +65,7 @@ class CallClock:
         else:
             self._send()
         if not (self._unsent or self._missing or self._is_header or self._inputs.closed):
-            self._next(time.monotonic() - self._released)
+            self._next()
 
     def _expect(self, size: int) -> None:
         # Fresh memory is slow to fill, so the first call leaves a buffer with room to spare for the others.
@@ -99,26 +102,23 @@ class CallClock:
             return self._hang_up()
         self._watch(self._inputs.fileno(), select.POLLOUT if self._unsent else 0)
 
-    def _next(self, seconds: float) -> None:
-        pids = processes.descendants()
-        processes.send(pids, signal.SIGSTOP)
-        if self._start_up:
+    def _next(self) -> None:
+        is_the_last = self._start_up is not None and len(self._seconds) + 1 == len(self._calls.inputs)
+        seconds = self._stopwatch.end_call(is_the_last)
+        if self._start_up is None:
+            self._start_up = seconds
+        else:
             with open(os.path.join(self._calls.results, f"{len(self._seconds):03}"), "wb") as file:
                 file.write(self._result)
             self._seconds.append(seconds)
-        else:
-            self._start_up = seconds
-        if len(self._seconds) == len(self._calls.inputs):
-            self._hang_up()
-        else:
-            self._input.close()
-            self._file = self._input.enter_context(open(self._calls.inputs[len(self._seconds)], "rb"))  # noqa: SIM115
-            self._unsent = os.fstat(self._file.fileno()).st_size
-            self._missing, self._is_header = memoryview(self._header), True
-            self._watch(self._results, select.POLLIN)
-            self._released = time.monotonic()
-            self._send(struct.pack("<Q", self._unsent))
-        processes.send(pids, signal.SIGCONT)
+        if is_the_last:
+            return self._stopwatch.go_on(self._hang_up)
+        self._input.close()
+        self._file = self._input.enter_context(open(self._calls.inputs[len(self._seconds)], "rb"))  # noqa: SIM115
+        self._unsent = os.fstat(self._file.fileno()).st_size
+        self._missing, self._is_header = memoryview(self._header), True
+        self._watch(self._results, select.POLLIN)
+        self._stopwatch.go_on(partial(self._send, struct.pack("<Q", self._unsent)))
 
     def _hang_up(self) -> None:
         for pipe in self._pipes:

@@ -7,21 +7,17 @@ of its standard input and answers with an `Exit`. When its input closes, for wha
 import contextlib
 import json
 import os
-import select
 import signal
 import sys
-import time
 from typing import BinaryIO
 
-from tasks.sandbox.launcher import first_process, kernel, processes, syscall_supervisor
+from tasks.sandbox.launcher import kernel, processes
+from tasks.sandbox.launcher.baton import Baton
 from tasks.sandbox.launcher.calls import CallClock
-from tasks.sandbox.launcher.messages import MAX_PRINTED, MAX_PROCESSES, Calls, Confinement, Exit, Launch, Limit
-from tasks.sandbox.launcher.spawn import StartedCommand, spawn
+from tasks.sandbox.launcher.messages import Calls, Confinement, Exit, Launch, Slices
+from tasks.sandbox.launcher.spawn import spawn
 from tasks.sandbox.launcher.timing_lock import TimingLock
-
-_STOOD_STILL = 3.0
-"""A check that comes this many seconds late means that the machine was suspended, which counts as a pause."""
-_TICK = 0.025
+from tasks.sandbox.launcher.watch import Watch
 
 
 def main(lock_folder: str) -> None:
@@ -42,6 +38,7 @@ def main(lock_folder: str) -> None:
         launch = launch._replace(
             confinement=Confinement(*launch.confinement) if launch.confinement else None,
             calls=Calls(*launch.calls) if launch.calls else None,
+            slices=Slices(*launch.slices) if launch.slices else None,
         )
         answer: Exit | str
         try:
@@ -64,131 +61,33 @@ def _run(launch: Launch, timing_lock: TimingLock, wakeup: int) -> Exit:
                 files[reader] = held.enter_context(open(path, "ab"))
                 writers.append(writer)
             clock = CallClock(launch.calls, held, childs_ends) if launch.calls else None
-            timing_lock.take(launch.alone)
-            held.callback(timing_lock.leave)
-            others = processes.others_cpu_time() if launch.alone else 0.0
+            cores, waited = os.sched_getaffinity(0), timing_lock.waited
+            baton = _take_a_turn(launch, timing_lock, held)
+            used = _others_cpu_time(launch)
             child = spawn(launch, [*writers, *(clock.childs_pipes if clock else ())])
-        end = _Watch(launch, child, files, timing_lock, clock).until_the_end(wakeup)
-        return end._replace(others_cpu=processes.others_cpu_time() - others) if launch.alone else end
+        end = Watch(launch, child, files, timing_lock, clock, baton, cores).until_the_end(wakeup)
+        if baton:
+            baton.leave()
+        return end._replace(others_cpu=_others_cpu_time(launch) - used, held_up=timing_lock.waited - waited)
 
 
-class _Watch:
-    """Copies one running command's output, and holds the command to its limits."""
+def _take_a_turn(launch: Launch, timing_lock: TimingLock, held: contextlib.ExitStack) -> Baton | None:
+    held.callback(timing_lock.leave)
+    if not launch.slices:
+        timing_lock.take(launch.alone)
+        return None
+    if launch.slices.core is not None:
+        # The launcher goes there too. Its command then never runs while it looks, so that CPU times are up to date.
+        held.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
+        os.sched_setaffinity(0, {launch.slices.core})
+    baton = Baton(launch.slices, timing_lock, held)
+    baton.take_first()
+    return baton
 
-    def __init__(
-        self,
-        launch: Launch,
-        child: StartedCommand,
-        files: dict[int, BinaryIO],
-        timing_lock: TimingLock,
-        clock: CallClock | None,
-    ) -> None:
-        self.launch = launch
-        self.child = child
-        self.files = files
-        self.timing_lock = timing_lock
-        self.clock = clock
-        self.reaper = processes.Reaper()
-        self.printed = 0
-        self.peak_memory = 0
-        self.paused = 0.0
 
-    def until_the_end(self, wakeup: int) -> Exit:
-        try:
-            limit = self._watch(wakeup)
-            wall_time = self._elapsed()
-        finally:
-            if self.child.listener is not None:
-                os.close(self.child.listener)
-            self.reaper.end_all(self.child.pid)
-        for pipe in self.files:
-            os.set_blocking(pipe, False)
-            with contextlib.suppress(BlockingIOError):
-                while self._copy(pipe):
-                    pass
-        status, peak_memory = self.reaper.statuses[self.child.pid], self.reaper.peak_memory
-        cpu_time = self.reaper.cpu_time - self.child.cpu_before
-        if self.child.ending is not None and (ending := first_process.read_ending(self.child.ending)):
-            status, ended, cpu_time, peak_memory = ending
-            wall_time = max(ended - self.child.started - self.paused, 1e-6)
-        self.peak_memory, cpu_time = max(self.peak_memory, peak_memory), max(cpu_time, 1e-6)
-        if status in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ):
-            limit = "output"
-        calls = self.clock.times if self.clock else None
-        return Exit(status, limit or self._overuse(), wall_time, cpu_time, self.peak_memory, self.paused > 0, calls)
-
-    def _watch(self, wakeup: int) -> Limit | None:
-        poll = select.poll()
-        for descriptor in (0, wakeup, self.child.listener, *self.files):
-            if descriptor is not None:
-                poll.register(descriptor, select.POLLIN)
-        if self.clock:
-            self.clock.begin(poll, self.child.started)
-        next_look = self.child.started + _TICK
-        while True:
-            ready = poll.poll(max(next_look - time.monotonic(), 0) * 1000)
-            if (late := time.monotonic() - next_look) > _STOOD_STILL:
-                self.paused, next_look = self.paused + late, next_look + late
-            for descriptor, events in ready:
-                if descriptor == 0:
-                    sys.exit()
-                elif descriptor == wakeup:
-                    os.read(wakeup, 4096)
-                    self.reaper.reap()
-                elif self.clock and self.clock.owns(descriptor):
-                    self.clock.advance(descriptor)
-                elif not events & select.POLLIN:
-                    poll.unregister(descriptor)
-                elif descriptor in self.files:
-                    self._copy(descriptor)
-                elif self.launch.confinement:
-                    syscall_supervisor.answer(descriptor, self.launch.confinement)
-            if self.child.pid in self.reaper.statuses:
-                return None
-            if limit := self._overuse():
-                return limit
-            if time.monotonic() >= next_look:
-                if limit := self._look():
-                    return limit
-                next_look = time.monotonic() + _TICK
-
-    def _look(self) -> Limit | None:
-        """Return the limit that the command has passed, if any.
-
-        Pause it first if a timed command wants to run alone.
-        """
-        pids = processes.descendants()
-        commands = pids if self.child.ending is None else pids[1:]
-        if len(commands) > MAX_PROCESSES:
-            return "processes"
-        if self._elapsed() > self.launch.timeout:
-            return "timeout"
-        self.peak_memory = max(self.peak_memory, processes.resident_bytes(commands, self.launch.memory))
-        if not self.launch.alone and self.timing_lock.gate_is_closed():
-            since = time.monotonic()
-            processes.send(pids, signal.SIGSTOP)
-            self.timing_lock.leave()
-            self.timing_lock.take(alone=False)
-            processes.send(processes.descendants(), signal.SIGCONT)
-            self.paused += time.monotonic() - since
-        if self.launch.throttled:
-            processes.send(pids, signal.SIGSTOP)
-            time.sleep(_TICK)
-            processes.send(processes.descendants(), signal.SIGCONT)
-        return self._overuse()
-
-    def _overuse(self) -> Limit | None:
-        if self.printed > MAX_PRINTED or (self.clock and self.clock.is_too_large):
-            return "output"
-        return "memory" if self.launch.memory is not None and self.peak_memory > self.launch.memory else None
-
-    def _elapsed(self) -> float:
-        return time.monotonic() - self.child.started - self.paused
-
-    def _copy(self, pipe: int) -> bool:
-        chunk = os.read(pipe, 2**16)
-        self.files[pipe].write(chunk)
-        if not self.launch.alone:
-            self.files[pipe].flush()  # An agent may read a background command's output while it runs.
-        self.printed += len(chunk)
-        return bool(chunk) and self.printed <= MAX_PRINTED
+def _others_cpu_time(launch: Launch) -> float:
+    """In a pair, the first launcher counts all but its own time, and the second takes its own off that."""
+    if not launch.alone:
+        return 0.0
+    is_second = launch.slices and launch.slices.side == 1
+    return (0.0 if is_second else processes.machine_cpu_time()) - processes.own_cpu_time()

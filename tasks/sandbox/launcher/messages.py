@@ -8,6 +8,10 @@ MAX_PROCESSES = 256
 MAX_RESULTS = 256 * 2**20
 
 Limit = Literal["timeout", "memory", "processes", "output"]
+Objection = Literal["waits", "uses_cores", "hides_cpu_time", "does_not_stop", "too_large"]
+"""Why a run in slices has been given up."""
+GONE = b"x"
+"""In a FIFO of `Slices`, it says that the other command has ended, or will never start."""
 Mount = Literal["link", "file", "folder", "writable file", "writable folder"]
 
 
@@ -36,6 +40,35 @@ class CallTimes(NamedTuple):
     """By the command's own word, its driver took this much of each call. Believe it only of the baseline."""
 
 
+class Slices(NamedTuple):
+    """The command is one of a pair, whose two launchers let them run in turns that are much shorter than a run."""
+
+    fifos: list[str]
+    """Each side listens on its own."""
+    side: int
+    """0 begins, and 1 follows."""
+    order: int
+    """64 random bits."""
+    core: int | None
+    """Both run on this core, beside other commands. With None they have all cores, and every other is paused."""
+    seconds: float
+    calls: int
+    """A turn ends after so many seconds, or after so many calls."""
+    memory: int
+    """With more bytes than this, there may be no room for both."""
+
+
+class Sliced(NamedTuple):
+    """The seconds of a run in slices. If it made calls, they are those of the calls alone."""
+
+    cpu: float
+    wall: float
+    waiting: float
+    overlap: float
+    """More cores could have saved this much."""
+    objection: Objection | None = None
+
+
 class Launch(NamedTuple):
     command: str
     cwd: str
@@ -46,7 +79,7 @@ class Launch(NamedTuple):
     memory: int | None = None
     confinement: Confinement | None = None
     alone: bool = False
-    """Every other command of this user's Waggle processes is paused while this one runs."""
+    """Every other command of this user's Waggle processes is paused while this one, or its pair, runs."""
     count_cpu: bool = False
     """The CPU time is the score, so the command may not disown its children's share of it."""
     script: list[str] | None = None
@@ -56,6 +89,11 @@ class Launch(NamedTuple):
     """The command may not turn off the random layout of its memory. Google Benchmark would, and so keep its luck."""
     throttled: bool = False
     """The command is stopped for half of the time, to see whether it still does the same work."""
+    slices: Slices | None = None
+
+    @property
+    def is_pinned(self) -> bool:
+        return self.slices is not None and self.slices.core is not None
 
 
 class Exit(NamedTuple):
@@ -63,9 +101,13 @@ class Exit(NamedTuple):
     """The exit status, or minus the number of the signal that killed the command."""
     limit: Limit | None
     wall_time: float
+    """For a run in slices, the time that it would have taken alone."""
     cpu_time: float
     peak_memory: int
     was_paused: bool
     calls: CallTimes | None = None
     others_cpu: float = 0.0
     """If the command ran alone, other programs used this many seconds of its cores meanwhile."""
+    held_up: float = 0.0
+    """It has waited this many seconds, before its start or in pauses, for commands that ran alone."""
+    sliced: Sliced | None = None

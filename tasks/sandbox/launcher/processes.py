@@ -5,6 +5,7 @@ import os
 import signal
 import time
 from collections.abc import Iterable
+from typing import NamedTuple
 
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 _KERNEL_LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
@@ -19,6 +20,31 @@ def descendants() -> list[int]:
         else:
             found += _children(pid)
     return found[1:]
+
+
+class Thread(NamedTuple):
+    pid: int
+    can_run: bool
+    cpu: float
+
+
+def threads() -> dict[int, Thread]:
+    """Return the threads of all descendants, by their ids."""
+    found = {}
+    for pid in descendants():
+        for tid in _numbered(f"/proc/{pid}/task"):
+            state, times = _status(f"{pid}/task/{tid}"), _text(f"/proc/{pid}/task/{tid}/schedstat").split()
+            if state and times:
+                found[tid] = Thread(pid, state[0] == "R", int(times[0]) / 1e9)
+    return found
+
+
+def cpu_time(pid: int) -> float:
+    """Return the CPU time of a process with all the threads that it has ever had, or 0 if it is gone."""
+    try:
+        return time.clock_gettime(~pid << 3 | 2)  # This is what clock_getcpuclockid(3) computes.
+    except OSError:
+        return 0.0
 
 
 def is_descendant(pid: int) -> bool:
@@ -106,7 +132,7 @@ def _parent(pid: int) -> int:
     return int(fields[1]) if fields else 0
 
 
-def _status(pid: int) -> list[str]:
+def _status(pid: int | str) -> list[str]:
     """Return the fields of proc_pid_stat(5) that follow the program's name."""
     return _text(f"/proc/{pid}/stat").rpartition(")")[2].split()
 
@@ -120,16 +146,21 @@ def _numbered(folder: str) -> list[int]:
 
 def _text(path: str) -> str:
     try:
-        with open(path, "rb") as file:
+        with open(path, "rb", buffering=0) as file:
             return file.read().decode(errors="replace")
     except OSError:
         return ""  # The process has just ended.
 
 
-def others_cpu_time() -> float:
-    """Return the CPU time used on this process's cores since boot, less its own and that of its ended children."""
+def machine_cpu_time() -> float:
+    """Return the CPU time used on this process's cores since boot."""
     cores = {f"cpu{number}" for number in os.sched_getaffinity(0)}
     with open("/proc/stat") as file:
         rows = [line.split() for line in file if line.startswith("cpu")]
     ticks = sum(int(ticks) for row in rows if row[0] in cores for ticks in row[1:4])  # These are user, nice and system.
-    return ticks / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def own_cpu_time() -> float:
+    """Return that of this process and its ended children."""
+    return sum(os.times()[:4])

@@ -43,8 +43,21 @@ class Rule(NamedTuple):
     when: tuple[Argument, ...] = ()
 
 
-def _rules(landlock_abi: int, count_cpu: bool, network: bool, random_layout: bool, is_apart: bool) -> Iterator[Rule]:
-    """`is_apart` says that the command has namespaces of its own, in which it can reach nothing else."""
+class Needs(NamedTuple):
+    """What the filter depends on. Those without a word are as in `Launch` and `Confinement`."""
+
+    landlock_abi: int
+    count_cpu: bool = False
+    network: bool = False
+    random_layout: bool = False
+    is_apart: bool = False
+    """The command has namespaces of its own, in which it can reach nothing else."""
+    is_pinned: bool = False
+    """It is held to one core."""
+
+
+def _rules(needs: Needs) -> Iterator[Rule]:
+    landlock_abi, count_cpu, network, random_layout, is_apart, is_pinned = needs
     if is_apart and not network:
         yield Rule(("socket", "socketpair"), _ALLOW, (Argument(0, 1),))  # Unix
     if network or is_apart:
@@ -79,6 +92,11 @@ def _rules(landlock_abi: int, count_cpu: bool, network: bool, random_layout: boo
         for mode in (os.O_RDONLY, os.O_ACCMODE):
             yield Rule((name,), _DENY, (Argument(flags, mode | os.O_TRUNC, mask=os.O_ACCMODE | os.O_TRUNC),))
 
+    # A command that knew of its one core would start fewer threads than it does alone, and that would go unseen.
+    if is_pinned:
+        yield Rule(("sched_getaffinity",), _ASK)
+        yield Rule(("sched_setaffinity",), _PRETEND)
+
     # Slowing down the launcher would slow down the champion, which it starts next.
     if is_apart:
         yield Rule(SCHEDULING_CALLS, _DENY, (Argument(0, 1),))
@@ -94,7 +112,7 @@ def _rules(landlock_abi: int, count_cpu: bool, network: bool, random_layout: boo
     if random_layout:
         yield Rule(("personality",), _ALLOW, (Argument(0, _EVERY_BIT),))  # This only asks.
         yield Rule(("personality",), _DENY)
-    if count_cpu:
+    if count_cpu or is_pinned:
         yield Rule(("rt_sigaction",), _ASK, (Argument(0, signal.SIGCHLD),))
     if landlock_abi < landlock.SIGNALS_SINCE and not is_apart:
         yield Rule(SIGNAL_CALLS, _ASK)
@@ -135,8 +153,8 @@ def assemble(rules: Iterator[Rule]) -> bytes:
 
 
 @functools.cache
-def program(landlock_abi: int, count_cpu: bool, network: bool, random_layout: bool, is_apart: bool) -> bytes:
-    return assemble(_rules(landlock_abi, count_cpu, network, random_layout, is_apart))
+def program(needs: Needs) -> bytes:
+    return assemble(_rules(needs))
 
 
 def install(code: bytes) -> int:

@@ -30,8 +30,8 @@ def spawn(launch: Launch, pipes: list[int]) -> StartedCommand:
     is_apart = bool(confinement and confinement.mounts)
     code = b""
     if confinement:
-        options = launch.count_cpu, confinement.network, launch.random_layout, is_apart
-        code = seccomp.program(confinement.landlock_abi, *options)
+        options = launch.count_cpu, confinement.network, launch.random_layout, is_apart, launch.is_pinned
+        code = seccomp.program(seccomp.Needs(confinement.landlock_abi, *options))
     with ExitStack() as on_failure:
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with ours:

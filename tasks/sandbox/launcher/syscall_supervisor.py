@@ -20,18 +20,21 @@ _UTIME_OMIT = 2**30 - 2
 _RESOLVE_IN_ROOT = 0x10
 
 
-def answer(listener: int, confinement: Confinement) -> None:
+def answer(listener: int, confinement: Confinement, cores: set[int]) -> str | None:
+    """Return the call's name if it was refused. `cores` are those that a command which is held to one is told of."""
     notification = bytearray(_NOTIFICATION.size)
     try:
         fcntl.ioctl(listener, _RECEIVE, notification)
     except OSError:
-        return  # The caller was interrupted or killed while it waited.
+        return None  # The caller was interrupted or killed while it waited.
     cookie, pid, _, number, _, _, *arguments = _NOTIFICATION.unpack(notification)
     name = kernel.NAMES[number]
-    error, flags = 0, 0
+    result = error = flags = 0
     try:
         if name in METADATA_CALLS:
             _change_metadata(name, pid, arguments, confinement)
+        elif name == "sched_getaffinity":
+            result = _tell_cores(pid, arguments[1] & 0xFFFFFFFF, arguments[2], cores)
         elif _may_go_on(name, pid, arguments):
             flags = _CONTINUE
         else:
@@ -41,7 +44,16 @@ def answer(listener: int, confinement: Confinement) -> None:
     except (OverflowError, ValueError, struct.error):
         error = errno.EFAULT
     with contextlib.suppress(OSError):
-        fcntl.ioctl(listener, _SEND, struct.pack("=QqiI", cookie, 0, -error, flags))
+        fcntl.ioctl(listener, _SEND, struct.pack("=QqiI", cookie, result, -error, flags))
+    return name if error else None
+
+
+def _tell_cores(pid: int, room: int, address: int, cores: set[int]) -> int:
+    mask = sum(1 << core for core in cores).to_bytes(8 * (max(cores) // 64 + 1), "little")
+    if room < len(mask):
+        raise OSError(errno.EINVAL, "the mask is too short")
+    with open(f"/proc/{pid}/mem", "wb", buffering=0) as memory:
+        return os.pwrite(memory.fileno(), mask, address)
 
 
 def _may_go_on(name: str, pid: int, arguments: list[int]) -> bool:

@@ -1,12 +1,13 @@
-"""Lets a timed command run alone among all the launchers of this user on this machine.
+"""Lets a command that needs a quiet machine run alone among all the launchers of this user on this machine.
 
-Every running command holds the run lock: shared, or exclusively if it is timed. A timed command first closes the gate,
-which is a second lock. The others check the gate a few dozen times a second, and while it is closed they pause and
-release the run lock.
+Every running command holds the run lock: shared, or exclusively if it runs alone. Such a command first closes the
+gate, which is a second lock. The others check the gate a few dozen times a second, and while it is closed they pause
+and release the run lock.
 """
 
 import fcntl
 import os
+import time
 
 
 class TimingLock:
@@ -15,13 +16,15 @@ class TimingLock:
         self._gate = os.open(f"{folder}/waggle-{os.getuid()}-gate.lock", flags, 0o600)
         # All Waggle processes of the user must agree on this file's name.
         self._run_lock = os.open(f"{folder}/waggle-{os.getuid()}-floor.lock", flags, 0o600)
+        self.waited = 0.0
 
     def take(self, alone: bool) -> None:
-        mode = fcntl.LOCK_EX if alone else fcntl.LOCK_SH
+        mode, since = fcntl.LOCK_EX if alone else fcntl.LOCK_SH, time.monotonic()
         fcntl.flock(self._gate, mode)
         fcntl.flock(self._run_lock, mode)
         if not alone:
             fcntl.flock(self._gate, fcntl.LOCK_UN)
+        self.waited += time.monotonic() - since
 
     def leave(self) -> None:
         fcntl.flock(self._run_lock, fcntl.LOCK_UN)

@@ -1,0 +1,37 @@
+"""Finds out, from looks at a command's threads, how much of its time it waits, and how much it could use more cores."""
+
+from collections.abc import Mapping
+
+from tasks.sandbox.launcher.processes import Thread
+
+_AT_WORK = 0.001
+"""A thread is at work if it has lately used this much CPU time. One that only wakes for a signal uses far less."""
+_FADES_TO = 0.75
+"""With each look, earlier use counts this much. Threads that share a core may each go a look or two without it."""
+
+
+class CoreUse:
+    def __init__(self, threads: Mapping[int, Thread]) -> None:
+        self._threads = threads
+        self._lately: dict[int, float] = {}
+        self.cpu = 0.0
+        """It leaves out what a thread has used between the last look and its end."""
+        self.waiting = 0.0
+        """For this many seconds, no thread could run."""
+        self.overlap = 0.0
+        """More cores could have saved this many seconds."""
+
+    def look(self, threads: Mapping[int, Thread], seconds: float) -> None:
+        """What is seen stands for the `seconds` that the command has had since the last look."""
+        used = {
+            tid: max(thread.cpu - (self._threads[tid].cpu if tid in self._threads else 0), 0)
+            for tid, thread in threads.items()
+        }
+        self._threads = threads
+        self._lately = {tid: cpu + _FADES_TO * self._lately.get(tid, 0) for tid, cpu in used.items()}
+        self.cpu += sum(used.values())
+        runnable = [tid for tid, thread in threads.items() if thread.can_run]
+        if not runnable:
+            self.waiting += seconds
+        elif (at_work := sum(self._lately[tid] >= _AT_WORK for tid in runnable)) > 1:
+            self.overlap += sum(used.values()) * (1 - 1 / at_work)
