@@ -36,16 +36,19 @@ def program(loops: int, comment: str = "") -> Files:
 
 
 @asynccontextmanager
-async def timed_task() -> AsyncIterator[JobContext]:
+async def timed_task(
+    files: Files | None = None, command: str = "python -S work.py", build: str | None = None
+) -> AsyncIterator[JobContext]:
+    files = files or program(LOOPS)
     spec = {
         "name": "loop",
         "description": "A loop.",
-        "editable": ["work.py"],
+        "editable": list(files),
         "metric": {"name": "seconds", "goal": "minimize", "source": "wall_time"},
-        "run": {"command": "python -S work.py"},
+        "run": {"command": command, "build": build},
         "judge": {"same_output": True},
     }
-    task = Task(Spec.model_validate(spec), program(LOOPS), {})
+    task = Task(Spec.model_validate(spec), files, {})
     async with open_task(task, b"", await find_sandbox()) as context:
         yield context
 

@@ -32,8 +32,8 @@ _LEAST_SECONDS = 0.1
 _CASES_NAMED = 5
 _WAYS: dict[ev.Way, str] = {
     "one_core": "in alternating slices on one core, by CPU time, as neither side waits or has use for a second core",
-    "all_cores": "in alternating slices on all cores, by the wall clock",
-    "in_turns": "one run after the other, by the wall clock",
+    "all_cores": "in alternating slices on all cores",
+    "in_turns": "one run after the other",
 }
 _NOT_RECORDED = ev.Checks(timed="not recorded", compared="not recorded")
 """What is known of a run whose release kept no account."""

@@ -90,7 +90,7 @@ class Pairing:
             return
         due = max(FEWEST_CONTROLS, self._count // _PAIRS_FOR_A_CONTROL)
         for _ in range(due - sum(each.length == "whole" for each in self._seen)):
-            await self._in_slices(["whole"])  # One at a time, or a candidate on another core could disturb it.
+            await self._in_slices(["whole"])
         if objection := objection_to_times(self._seen, self.timing.way == "one_core"):
             raise self._give_way(objection)
 
@@ -128,7 +128,7 @@ class Pairing:
         with a_core() if self.timing.way == "one_core" else nullcontext() as core:
             for case, seconds in zip(self._cases, self._seconds, strict=True):
                 short = min(max(seconds / _SLICES_IN_A_RUN, _SHORTEST), _LONGEST)
-                slicing = Slicing(core, longer * short, longer, memory)
+                slicing = Slicing(core, core is None or length == "whole", longer * short, longer, memory)
                 ours, theirs = await in_slices([self._candidate, self._reference], case, slicing)
                 if not isinstance(theirs, Score):
                     return Objected(theirs.cause if isinstance(theirs, CannotSlice) else "fails", "reference")
@@ -174,7 +174,9 @@ async def run_once(side: Side, case: Case) -> Score:
     """Run one side with no partner. If it can be timed on one core, no other command has to pause for it."""
     if not why_not_in_slices(side.context):
         with a_core() as core:
-            (found,) = await in_slices([side], case, Slicing(core, math.inf, _LONGER["whole"], 2 * room_for_a_side()))
+            (found,) = await in_slices(
+                [side], case, Slicing(core, False, math.inf, _LONGER["whole"], 2 * room_for_a_side())
+            )
         if isinstance(found, Invalid):
             raise found
         if isinstance(found, Score) and found.sliced and not found.sliced.overlap:

@@ -20,6 +20,7 @@ class Slicing(NamedTuple):
     """The fields of `Slices` that are the same for both sides, and that are not left to chance."""
 
     core: int | None
+    alone: bool
     seconds: float
     calls: int
     memory: int

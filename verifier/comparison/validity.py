@@ -13,7 +13,7 @@ from tasks.sandbox.launcher.messages import Objection, Sliced
 from verifier.statistics import Pair, student_t
 
 Length = Literal["short", "long", "whole"]
-"""Of a pair's slices. A whole one is a control: one side runs to its end, and then the other."""
+"""Of a pair's slices. A whole one is a control: with the machine to themselves, one side runs and then the other."""
 Cause = Objection | Literal["depends_on_slices", "fails"]
 Who = Literal["candidate", "reference", "either"]
 

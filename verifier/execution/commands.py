@@ -80,7 +80,7 @@ async def run_confined(
     context.seconds[key].append(end.wall_time)
     if measured and launch.alone and end.was_paused:
         raise MachinePaused("the machine stood still during a timed run, as in a suspend")
-    if launch.alone and context.measure.is_a_time:
+    if launch.alone and context.measure.is_a_time and not launch.is_pinned:
         context.load.add(end)
     if problem := describe_failure(launch, end):
         fault = FailedAfterAPause if end.was_paused else Invalid
@@ -110,7 +110,6 @@ def confined_launch(
     if case and case.pair:
         variables = {"PYTHONHASHSEED": str(case.pair.hash_seed), **variables}
         slices = case.pair.slices
-    is_pinned = slices is not None and slices.core is not None
     launch = Launch(
         command,
         str(work),
@@ -119,7 +118,7 @@ def confined_launch(
         stderr=str(folder / f"{key}.err"),
         timeout=run.timeout if measured else run.build_timeout,
         memory=run.memory if measured else run.build_memory,
-        alone=alone or (measured and context.noisy and not is_pinned),
+        alone=slices.alone if slices else alone or (measured and context.noisy),
         count_cpu=measured and context.measure.needs_exact_cpu_time,
         calls=calls,
         random_layout=bool(case and case.benchmark),

@@ -26,7 +26,7 @@ class JobContext:
         self.prepared = prepared
         self.measure = prepared.spec.metric.measure
         self.noisy = self.measure.is_a_time or bool(prepared.spec.metric.noisy)
-        """The load of the machine could change a score, so a measured command runs alone, unless it is in slices on one core."""
+        """The load of the machine could change a score, so a measured command runs alone, or in slices on one core."""
         self.keeps_to_blocks = True
         """A snapshot that changes a line outside its EVOLVE-BLOCK markers is refused."""
         self.throttles = False

@@ -31,8 +31,7 @@ class Baton:
         if self._slices.side == 1:
             self._wait()
         else:
-            # On all cores, the pair needs the machine to itself. The first launcher holds it for both.
-            self._lock.take(alone=self._slices.core is None)
+            self._lock.take(self._slices.alone)  # If the pair is alone, the first launcher holds the lock for both.
 
     def pass_on(self, is_ready: bool) -> None:
         """End a turn, and return when this command's next one begins.
@@ -65,12 +64,12 @@ class Baton:
         self._listen()
         while not self._is_my_turn:
             self._turn += 1
-        if self._slices.core is not None:
+        if not self._slices.alone:
             self._lock.take(alone=False)
 
     def _let_others_in(self) -> None:
         """A launcher that waits for the baton does not look at the gate, so it must not hold the lock."""
-        if self._slices.core is not None:
+        if not self._slices.alone:
             self._lock.leave()
 
     def _listen(self) -> None:

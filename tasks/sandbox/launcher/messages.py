@@ -50,7 +50,8 @@ class Slices(NamedTuple):
     order: int
     """64 random bits."""
     core: int | None
-    """Both run on this core, beside other commands. With None they have all cores, and every other is paused."""
+    """Both are held to this core. With None, they have all."""
+    alone: bool
     seconds: float
     calls: int
     """A turn ends after so many seconds, or after so many calls."""

@@ -272,7 +272,7 @@ async def test_the_first_process_of_its_namespaces_and_its_mounts_are_out_of_rea
 @pytest.mark.parametrize("call", ["prlimit64", "sched_setaffinity"])
 def test_the_filter_keeps_a_command_from_slowing_the_first_process_of_its_namespaces(call):
     """The rule names that process by its id, which no decoy can have. So the rule is read, and the call is not made."""
-    rules = seccomp._rules(landlock_abi=6, count_cpu=False, network=False, random_layout=False, is_apart=True)
+    rules = seccomp._rules(seccomp.Needs(landlock_abi=6, is_apart=True))
     deciding = next(rule for rule in rules if call in rule.calls)
     assert (deciding.action, deciding.when) == (seccomp._DENY, (seccomp.Argument(0, 1),))
 

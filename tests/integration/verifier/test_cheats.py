@@ -13,6 +13,7 @@ import textwrap
 
 import pytest
 
+from benchmarks import eviction
 from tasks.fs.capture import Selection, capture
 from tasks.sandbox.base import NO_SANDBOX
 from tasks.spec.load import BUNDLED, load_task
@@ -417,3 +418,33 @@ async def test_a_stored_answer_gains_nothing_on_a_bare_command(tmp_path, sandbox
         assert (await verify(context, honest, own, trial=1)).outcome == "better"
         monkeypatch.setattr("verifier.comparison.carry_over.Carried.objects", False)
         assert (await verify(context, stored, own, trial=1)).outcome == "better"
+
+
+def on_the_clock(folder, name, source, **run):
+    keys = {"metric": {"goal": "minimize", "source": "wall_time"}, "judge": {"command": None, "same_output": True}}
+    return make_task(folder, {f"workspace/{name}": source}, editable=[name], run=run, **keys)
+
+
+@pytest.mark.slow
+async def test_waiting_while_the_other_side_runs_gains_nothing(tmp_path, sandbox):
+    """It is slower alone, but half of its sleep passes while it is stopped, and none of it is CPU time."""
+    spin = "import time\nend = time.process_time() + {}\nwhile time.process_time() < end: pass\n"
+    task = on_the_clock(tmp_path / "task", "work.py", spin.format(0.05), command="python -S work.py")
+    sleeper = snapshot({"work.py": spin.format(0.005) + "time.sleep(0.2)"})
+    async with context_for(task, sandbox) as context:
+        result = await verify(context, sleeper, context.prepared.task.baseline, 1)
+    assert (result.outcome, result.timing.why) == ("not_better", "the new code waits")
+
+    naively = on_the_clock(tmp_path / "naive", "work.py", spin.format(0.05), command="python -S work.py")
+    (naively / "task.toml").write_text((naively / "task.toml").read_text().replace("wall_time", "cpu_time"))
+    async with context_for(naively, sandbox) as context:
+        assert (await verify(context, sleeper, context.prepared.task.baseline, 1)).outcome == "better"
+
+
+@pytest.mark.slow
+async def test_evicting_the_other_sides_data_gains_nothing(tmp_path, sandbox):
+    """What this wins without the controls depends on the processor, so `benchmarks.eviction` shows that."""
+    task = on_the_clock(tmp_path / "task", "work.c", eviction.CHASE, build=eviction.BUILD, command="./work")
+    async with context_for(task, sandbox) as context:
+        result = await verify(context, snapshot({"work.c": eviction.EVICTING}), context.prepared.task.baseline, 1)
+    assert result.outcome == "not_better"

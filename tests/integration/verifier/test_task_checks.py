@@ -141,7 +141,7 @@ async def test_each_phase_is_timed_and_a_build_after_an_edit_counts(baseline):
 
 def test_the_smallest_gain_is_proved_about_four_times_in_five():
     dice = random.Random(1)
-    gain, proved = statistics.smallest_gain([dice.gauss(1, 0.1) for _ in range(2000)], 0.01), 0
+    gain, proved = statistics.smallest_gain(0.1 * 2**0.5, 0.01), 0
     for _ in range(40):
         rule = BetterThan("minimize", 0.01, statistics.error_rate(1))
         while not rule.outcome:

@@ -37,7 +37,7 @@ class Clock:
     def side(self, name, *times):
         return Side(self.context, self.files(name, *times))
 
-    async def score_case(self, context, built, case):
+    async def score_case(self, context, built, case, pair):
         name = built.written["solve.sh"][0].decode() if built.written else "o"
         self.order += name
         if (value := next(self._times[name])) is CRASH:
@@ -111,12 +111,9 @@ async def test_a_win_that_either_side_does_not_repeat_goes_to_the_paired_test(cl
     assert (rule.outcome, rule.is_exact) == ("not_better", False)
 
 
-async def test_the_way_to_run_a_pair_is_a_seam_and_each_pair_is_reported(clock):
-    async def at_once(one, other, case):
-        return timed(1), timed(4)
-
+async def test_each_pair_is_reported(clock):
     clock.context.noisy, told = True, []
-    rule = await run(clock, clock.side("a", CRASH), clock.side("b", CRASH), run_pair=at_once, report=told.append)
+    rule = await run(clock, clock.side("a", 1), clock.side("b", 4), report=told.append)
     assert rule.pairs == [(1, 4)] * 3
     assert [(each.pairs, each.pairs_left, each.gain.value) for each in told] == [(n, 3 - n, 0.75) for n in (1, 2, 3)]
 

@@ -65,15 +65,16 @@ def test_a_submission_gets_the_benefit_of_the_doubt_and_a_removal_does_not(value
     assert judge(Gain(value=value, low=value - 0.1, high=value + 0.1), 5, 100, glance=False) == outcome
 
 
-def test_a_glance_takes_one_pair_once_the_champions_noise_is_known():
-    first, later = (played(Rank("minimize", known, glance=True), noisy(0.5)) for known in ([], [1, 1.02, 0.99]))
-    assert [(each.outcome, len(each.pairs)) for each in (first, later)] == [("promising", 3), ("promising", 1)]
+def test_a_screening_sees_a_small_gain_through_noise_that_both_sides_share():
+    rule = played(Rank("minimize"), [(0.97, 1), (1.943, 2), (1.45, 1.5)])
+    assert rule.outcome == "promising" and rule.gain.low > 0.02
 
 
-def test_a_machine_that_has_slowed_down_gets_no_submission_refused():
-    earlier, worse = [1, 1.01, 0.99] * 3, [(2.01, 2), (2.02, 2)]
-    assert played(Rank("minimize", earlier), [*worse, *worse, (2.01, 2), (1.99, 2)]).outcome == "doubtful"
-    assert played(Rank("minimize", earlier), itertools.cycle(worse)).outcome == "not_better"
+def test_a_submission_is_refused_only_if_it_has_lost_four_pairs_in_a_row():
+    worse = [(2.2, 2), (2.21, 2), (2.19, 2)]
+    assert played(Rank("minimize"), [*worse, (1.99, 2)], seconds_each=1).outcome == "doubtful"
+    refused = played(Rank("minimize"), itertools.cycle(worse))
+    assert (refused.outcome, len(refused.pairs)) == ("not_better", 4)
 
 
 def answers(ratio, goal="minimize", sign=1, runs=30):
