@@ -6,6 +6,7 @@ python -m benchmarks.promotion quiet busy    a run of real verdicts for each wor
 
 import random
 import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import fmean, median, stdev
 
@@ -125,7 +126,9 @@ async def live(loads: Sequence[str]) -> None:
                 f"  {name}: {sum(result.outcome == 'better' for result in results)} of {count} promoted; "
                 f"measured gain {fmean(result.gain.value for result in results if result.gain):.1%}; "
                 f"median {median(result.runs for result in results):.0f} pairs, "
-                f"at most {max(result.runs for result in results)}"
+                f"at most {max(result.runs for result in results)}; "
+                f"{dict(Counter(result.timing and result.timing.way for result in results))}",
+                flush=True,
             )
 
 
