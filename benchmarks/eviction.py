@@ -63,7 +63,9 @@ async def _gain(context: JobContext, files: Files, seconds: float) -> float:
     sides, pairs = [Side(context, files), Side(context)], []
     for _ in range(_PAIRS):
         with a_core() as core:
-            ours, theirs = await in_slices(sides, context.cases("hidden")[0], Slicing(core, True, seconds, 1, 2**32))
+            ours, theirs = await in_slices(
+                sides, context.cases("hidden")[0], Slicing(core, True, True, seconds, 1, 2**32)
+            )
         assert isinstance(ours, Score) and isinstance(theirs, Score)
         pairs.append(statistics.Pair(ours.value, theirs.value))
     return statistics.gain_or_difference(pairs, "minimize").value
@@ -75,7 +77,7 @@ async def main(count: int) -> None:
         for _ in range(3):
             steps /= 1 - await _gain(context, _immune(steps), math.inf)
         for name, files in (("the same work, and sweeps", _files(EVICTING)), ("immune, and sweeps", _immune(steps))):
-            alone, sliced = [await _gain(context, files, seconds) for seconds in (math.inf, 0.004)]
+            alone, sliced = [await _gain(context, files, seconds) for seconds in (math.inf, 0.002)]
             verdicts = [await verify(context, files, _files(CHASE), trial=1) for _ in range(count)]
             outcomes = Counter(f"{each.outcome} ({each.timing and each.timing.way})" for each in verdicts)
             print(f"{name}: gain alone {alone:+.1%}, in short slices {sliced:+.1%}; {dict(outcomes)}")

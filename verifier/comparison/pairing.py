@@ -5,7 +5,6 @@ The ways are, the sharpest first: in slices on one core, in slices on all cores,
 
 import math
 from collections.abc import Sequence
-from contextlib import nullcontext
 from functools import partial
 from typing import NamedTuple
 
@@ -22,9 +21,9 @@ from verifier.faults import CannotSlice, Invalid
 from verifier.scoring.score import Score, combine, within_limits
 from verifier.statistics import Pair
 
-_SLICES_IN_A_RUN = 24
+_SLICES_IN_A_RUN = 64
 """Short slices are about this share of a run. With fewer, the machine's speed changes too much within each."""
-_SHORTEST, _LONGEST = 0.004, 0.05
+_SHORTEST, _LONGEST = 0.002, 0.025
 """Below the first, switching costs much of a slice. Above the second, the two sides no longer meet the same noise."""
 _LONGER = {"short": 1, "long": 4, "whole": 10**6}
 _MOST_AT_ONCE = 4
@@ -124,11 +123,11 @@ class Pairing:
         return pairs
 
     async def _one_in_slices(self, memory: int, length: Length) -> list[tuple[Score, Score]] | Objected:
-        runs, longer = [], _LONGER[length]
-        with a_core() if self.timing.way == "one_core" else nullcontext() as core:
+        runs, longer, is_pinned = [], _LONGER[length], self.timing.way == "one_core"
+        with a_core() as core:
             for case, seconds in zip(self._cases, self._seconds, strict=True):
                 short = min(max(seconds / _SLICES_IN_A_RUN, _SHORTEST), _LONGEST)
-                slicing = Slicing(core, core is None or length == "whole", longer * short, longer, memory)
+                slicing = Slicing(core, is_pinned, not is_pinned or length == "whole", longer * short, longer, memory)
                 ours, theirs = await in_slices([self._candidate, self._reference], case, slicing)
                 if not isinstance(theirs, Score):
                     return Objected(theirs.cause if isinstance(theirs, CannotSlice) else "fails", "reference")
@@ -175,7 +174,7 @@ async def run_once(side: Side, case: Case) -> Score:
     if not why_not_in_slices(side.context):
         with a_core() as core:
             (found,) = await in_slices(
-                [side], case, Slicing(core, False, math.inf, _LONGER["whole"], 2 * room_for_a_side())
+                [side], case, Slicing(core, True, False, math.inf, _LONGER["whole"], 2 * room_for_a_side())
             )
         if isinstance(found, Invalid):
             raise found

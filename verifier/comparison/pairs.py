@@ -19,7 +19,8 @@ from verifier.scoring.score import Score
 class Slicing(NamedTuple):
     """The fields of `Slices` that are the same for both sides, and that are not left to chance."""
 
-    core: int | None
+    core: int
+    is_pinned: bool
     alone: bool
     seconds: float
     calls: int

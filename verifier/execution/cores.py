@@ -41,8 +41,9 @@ def free_memory() -> int:
 
 @cache
 def can_see_threads() -> bool:
-    """Return whether the kernel tells each thread's CPU time, which slices need. gVisor does not."""
+    """Return whether the kernel tells each thread's CPU time and children, which slices need. gVisor does not."""
     with suppress(OSError):
+        Path("/proc/thread-self/children").read_text()
         return Path("/proc/thread-self/schedstat").read_text().split()[0] != "0"
     return False
 

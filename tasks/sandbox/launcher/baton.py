@@ -33,6 +33,13 @@ class Baton:
         else:
             self._lock.take(self._slices.alone)  # If the pair is alone, the first launcher holds the lock for both.
 
+    def keep(self, is_ready: bool) -> bool:
+        """Begin the next turn and return True, if that is this command's too."""
+        if self._heard != GONE and not (self._is_mine(self._turn + 1) and (self._heard == _READY or not is_ready)):
+            return False
+        self._turn += 1
+        return True
+
     def pass_on(self, is_ready: bool) -> None:
         """End a turn, and return when this command's next one begins.
 
@@ -40,7 +47,7 @@ class Baton:
         """
         while self._heard != GONE:
             self._turn += 1
-            if not self._is_my_turn:
+            if not self._is_mine(self._turn):
                 self._let_others_in()
                 self._theirs.write(_READY if is_ready else _STARTING)
                 self._wait()
@@ -54,15 +61,14 @@ class Baton:
         while self._heard != GONE:
             self._listen()
 
-    @property
-    def _is_my_turn(self) -> bool:
-        block, place = divmod(self._turn, len(_BLOCK))
+    def _is_mine(self, turn: int) -> bool:
+        block, place = divmod(turn, len(_BLOCK))
         is_turned_round = block > 0 and self._slices.order >> block % 64 & 1
         return _BLOCK[place] ^ is_turned_round == self._slices.side
 
     def _wait(self) -> None:
         self._listen()
-        while not self._is_my_turn:
+        while not self._is_mine(self._turn):
             self._turn += 1
         if not self._slices.alone:
             self._lock.take(alone=False)

@@ -21,7 +21,11 @@ class CoreUse:
         self.overlap = 0.0
         """More cores could have saved this many seconds."""
 
-    def look(self, threads: Mapping[int, Thread], seconds: float) -> None:
+    @property
+    def busiest(self) -> int | None:
+        return max(self._lately, key=self._lately.__getitem__, default=None)
+
+    def look(self, threads: Mapping[int, Thread], seconds: float, is_idle: bool) -> None:
         """What is seen stands for the `seconds` that the command has had since the last look."""
         used = {
             tid: max(thread.cpu - (self._threads[tid].cpu if tid in self._threads else 0), 0)
@@ -31,7 +35,7 @@ class CoreUse:
         self._lately = {tid: cpu + _FADES_TO * self._lately.get(tid, 0) for tid, cpu in used.items()}
         self.cpu += sum(used.values())
         runnable = [tid for tid, thread in threads.items() if thread.can_run]
-        if not runnable:
+        if is_idle:
             self.waiting += seconds
         elif (at_work := sum(self._lately[tid] >= _AT_WORK for tid in runnable)) > 1:
             self.overlap += sum(used.values()) * (1 - 1 / at_work)

@@ -65,9 +65,12 @@ def _run(launch: Launch, timing_lock: TimingLock, wakeup: int) -> Exit:
             baton = _take_a_turn(launch, timing_lock, held)
             used = _others_cpu_time(launch)
             child = spawn(launch, [*writers, *(clock.childs_pipes if clock else ())])
+        if launch.slices and not launch.is_pinned:
+            os.sched_setaffinity(0, cores - {launch.slices.core} or cores)  # Out of the way of the busiest thread.
         end = Watch(launch, child, files, timing_lock, clock, baton, cores).until_the_end(wakeup)
         if baton:
             baton.leave()
+            os.sched_setaffinity(0, cores)
         return end._replace(others_cpu=_others_cpu_time(launch) - used, held_up=timing_lock.waited - waited)
 
 
@@ -76,9 +79,9 @@ def _take_a_turn(launch: Launch, timing_lock: TimingLock, held: contextlib.ExitS
     if not launch.slices:
         timing_lock.take(launch.alone)
         return None
-    if launch.slices.core is not None:
+    held.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
+    if launch.slices.is_pinned:
         # The launcher goes there too. Its command then never runs while it looks, so that CPU times are up to date.
-        held.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
         os.sched_setaffinity(0, {launch.slices.core})
     baton = Baton(launch.slices, timing_lock, held)
     baton.take_first()

@@ -49,8 +49,9 @@ class Slices(NamedTuple):
     """0 begins, and 1 follows."""
     order: int
     """64 random bits."""
-    core: int | None
-    """Both are held to this core. With None, they have all."""
+    core: int
+    is_pinned: bool
+    """Both are held to that core. Otherwise they have all, and only begin each slice there."""
     alone: bool
     seconds: float
     calls: int
@@ -94,7 +95,7 @@ class Launch(NamedTuple):
 
     @property
     def is_pinned(self) -> bool:
-        return self.slices is not None and self.slices.core is not None
+        return self.slices is not None and self.slices.is_pinned
 
 
 class Exit(NamedTuple):

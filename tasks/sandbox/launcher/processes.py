@@ -24,19 +24,35 @@ def descendants() -> list[int]:
 
 class Thread(NamedTuple):
     pid: int
-    can_run: bool
+    state: bytes
     cpu: float
+
+    @property
+    def can_run(self) -> bool:
+        return self.state == b"R"
+
+    @property
+    def heeds_a_stop(self) -> bool:
+        """A thread that is in a sleep which no signal ends will stop before it does anything else."""
+        return self.state not in (b"R", b"S")
 
 
 def threads() -> dict[int, Thread]:
-    """Return the threads of all descendants, by their ids."""
-    found = {}
-    for pid in descendants():
+    """Return the threads of all descendants, by their ids. It is called between all slices, so it reads little."""
+    found, pids = {}, _children(os.getpid())
+    for pid in pids:
         for tid in _numbered(f"/proc/{pid}/task"):
-            state, times = _status(f"{pid}/task/{tid}"), _text(f"/proc/{pid}/task/{tid}/schedstat").split()
+            folder = f"/proc/{pid}/task/{tid}"
+            state, times = _line(f"{folder}/stat").rpartition(b")")[2], _line(f"{folder}/schedstat").partition(b" ")[0]
             if state and times:
-                found[tid] = Thread(pid, state[0] == "R", int(times[0]) / 1e9)
+                found[tid] = Thread(pid, state[1:2], int(times) / 1e9)
+            pids += map(int, _line(f"{folder}/children").split())
     return found
+
+
+def last_core(tid: int) -> int | None:
+    fields = _status(tid)
+    return int(fields[36]) if fields else None
 
 
 def cpu_time(pid: int) -> float:
@@ -142,6 +158,18 @@ def _numbered(folder: str) -> list[int]:
         return [int(name) for name in os.listdir(folder) if name.isdigit()]
     except OSError:
         return []
+
+
+def _line(path: str) -> bytes:
+    """Return a file of at most a page, in half of the time that `_text` takes."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            return os.read(descriptor, 4096)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return b""
 
 
 def _text(path: str) -> str:

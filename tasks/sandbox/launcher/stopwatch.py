@@ -2,7 +2,7 @@
 
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from tasks.sandbox.launcher import processes
 
@@ -31,11 +31,14 @@ class Stopwatch:
 
     def go_on(self, first: Callable[[], None] = lambda: None) -> None:
         """Start the clock, call `first`, and only then let the command run."""
-        pids = processes.descendants()
+        pids = self._to_wake()
         self.skip(self._stopped_at)
         self._stopped_at = 0.0
         first()
         processes.send(pids, signal.SIGCONT)
+
+    def _to_wake(self) -> Iterable[int]:
+        return processes.descendants()
 
     def end_call(self, is_the_last: bool) -> float:
         """Stop the command, and return its seconds since the call before, or since its start."""

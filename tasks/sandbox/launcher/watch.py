@@ -89,10 +89,7 @@ class Watch:
             if limit := self._overuse():
                 return limit
             if self.slicer and self.slicer.next_look <= time.monotonic():
-                threads = processes.threads()
-                if not self.poll.poll(0):  # Otherwise it may be waiting for the launcher, or have ended.
-                    self._drain()
-                    self.slicer.look(threads)
+                self.slicer.look(self._is_attended)
             if self.stopwatch.elapsed() >= next_tick:
                 if limit := self._tick():
                     return limit
@@ -130,6 +127,10 @@ class Watch:
             refused = syscall_supervisor.answer(descriptor, self.launch.confinement, self.cores)
             if self.slicer and refused == "rt_sigaction" and not self.launch.count_cpu:
                 self.slicer.objection = "hides_cpu_time"
+
+    def _is_attended(self) -> bool:
+        self._drain()
+        return not self.poll.poll(0)
 
     def _tick(self) -> Limit | None:
         """Return the limit that the command has passed, if any. Pause it first if another wants to run alone."""

@@ -41,7 +41,7 @@ class Machine:
 
     async def in_slices(self, sides, case, slicing):
         length = {1: "short", 4: "long"}.get(slicing.calls, "whole")
-        return self._pair("all_cores" if slicing.core is None else "one_core", length)
+        return self._pair("one_core" if slicing.is_pinned else "all_cores", length)
 
     async def in_turns(self, one, other, case):
         return self._pair("in_turns", "whole")

@@ -7,7 +7,7 @@ import pytest
 
 from evidence_board.events import Verified
 from verifier.rules.rule import MAX_PAIRS
-from verifier.statistics import RUN_ERROR_RATE, Pair, _student_t, error_rate, gain, pairs_to_confirm
+from verifier.statistics import RUN_ERROR_RATE, Pair, student_t, error_rate, gain, pairs_to_confirm
 
 
 def test_the_shares_of_any_number_of_verdicts_stay_within_the_runs_error_rate():
@@ -25,7 +25,7 @@ def test_the_interval_holds_the_true_gain_about_95_times_in_100(count):
 
 
 def test_the_t_quantiles_match_the_tables():
-    assert [_student_t(freedom) for freedom in (3, 5, 29)] == pytest.approx([3.182, 2.571, 2.045], rel=0.01)
+    assert [student_t(freedom) for freedom in (3, 5, 29)] == pytest.approx([3.182, 2.571, 2.045], rel=0.01)
 
 
 def test_a_gain_is_a_share_of_the_references_size():
