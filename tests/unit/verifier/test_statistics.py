@@ -7,7 +7,7 @@ import pytest
 
 from evidence_board.events import Verified
 from verifier.rules.rule import MAX_PAIRS
-from verifier.statistics import RUN_ERROR_RATE, Pair, student_t, error_rate, gain, pairs_to_confirm
+from verifier.statistics import RUN_ERROR_RATE, Pair, error_rate, gain, pairs_to_confirm, student_t
 
 
 def test_the_shares_of_any_number_of_verdicts_stay_within_the_runs_error_rate():
