@@ -88,11 +88,11 @@ async def test_a_candidate_that_nobody_evaluated_is_run_on_the_dev_cases_too(tmp
 
 async def test_a_screening_ranks_a_gain_and_refuses_what_is_wrong_or_clearly_slower(tmp_path, sandbox):
     async with context_for(timed_task(tmp_path), sandbox) as context:
-        _, fast, wrong, slow = [
+        fast, wrong, slow = [
             await screen(context, script(text), context.prepared.task.baseline, glance=True)
-            for text in ("echo 1 # The first also times the champion.", "echo 1", "echo 2", "sleep 0.6; echo 1")
+            for text in ("echo 1", "echo 2", "sleep 0.6; echo 1")
         ]
-    assert (fast.outcome, fast.runs, wrong.outcome, slow.outcome) == ("promising", 1, "invalid", "not_better")
+    assert (fast.outcome, fast.runs, wrong.outcome, slow.outcome) == ("promising", 3, "invalid", "not_better")
     assert fast.gain.value > 0 > slow.gain.value
 
 
@@ -110,7 +110,8 @@ async def test_a_seal_runs_the_pairs_that_it_was_sized_for_and_says_how_far_it_i
         context.report = told.append
         sealed = await seal(context, script("echo 1"), size=SealSize(pairs=40, seconds=1000))
     assert sealed.splits["sealed"].runs == 40
-    assert [(each.pairs, each.pairs_left) for each in told] == [(done, 40 - done) for done in range(1, 41)]
+    in_turns = [each for each in told if each.timing.way == "in_turns"]
+    assert [(each.pairs, each.pairs_left) for each in in_turns] == [(done, 40 - done) for done in range(1, 41)]
 
 
 async def test_a_seal_blames_a_baseline_that_fails_now_and_then_and_not_the_champion(tmp_path):

@@ -112,12 +112,13 @@ WAKES_ITSELF = (
     "import ctypes, struct\nlibc, timer = ctypes.CDLL(None), ctypes.c_void_p()\n"
     "signal.signal(signal.SIGCONT, lambda *_: None)\n"
     "assert not libc.timer_create(1, struct.pack('Pii48x', 0, signal.SIGCONT, 0), ctypes.byref(timer))\n"
-    "libc.timer_settime(timer, 0, struct.pack('4q', 0, 3_000_000, 0, 3_000_000), None)\n"
+    "for _ in range(400):\n"
+    "    libc.timer_settime(timer, 0, struct.pack('4q', 0, 0, 0, 1_500_000), None); spin(0.0002)\n"
 )
 HABITS = {
     "a long sleep": (WORK + "time.sleep(0.7)", "in_turns", "waits"),
     "short sleeps": (SPIN + "for _ in range(20): spin(0.002); time.sleep(0.003)", "in_turns", "waits"),
-    "a timer that ends its stops": (SPIN + WAKES_ITSELF + "spin(0.1)", "in_turns", "waits|does not stop"),
+    "a timer that ends its stops": (SPIN + WAKES_ITSELF, "in_turns", "waits|does not stop"),
     "a second process": (FORKS, "all_cores", "several cores"),
     "as many processes as cores": (
         FORKS.replace("os.fork()", "len(os.sched_getaffinity(0)) > 1 and os.fork()"),
