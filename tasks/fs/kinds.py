@@ -18,6 +18,9 @@ def is_a_test(name: str) -> bool:
     return _TEST.search(name) is not None
 
 
-def is_the_product(name: str) -> bool:
-    """Return whether the file is none of the project's tests, examples, docs or tools."""
-    return not (is_a_test(name) or _NOT_THE_PRODUCT.search(name))
+def is_the_product(name: str, project: str = "") -> bool:
+    """Return whether the file is none of the project's tests, examples, docs or tools.
+
+    The `project`'s own folder may lie among the examples of its repository.
+    """
+    return not (is_a_test(name) or _NOT_THE_PRODUCT.search(name.removeprefix(f"{project}/")))

@@ -98,7 +98,7 @@ class Environment:
     """An environment gives each command a fresh home, and the variables and paths that the task names."""
 
     def __init__(self, run: Run, python: str | None, folder: Path, sandbox: Sandbox) -> None:
-        self._sandbox = sandbox
+        self._sandbox, self._folder = sandbox, run.folder
         self._readable = _named_paths(run)
         self._channels = _channels(run.readable) if sandbox.is_a_machine else []
         path = _search_path(interpreter(python).program, folder)
@@ -113,7 +113,7 @@ class Environment:
 
     def variables(self, cwd: Path, home: Path, **folders: Path) -> dict[str, str]:
         more = filter(None, self._variables.get("PYTHONPATH", "").split(":"))
-        imports = [str(cwd), str(cwd / "src"), *(str(cwd / each) for each in more), str(DRIVERS)]
+        imports = [*(os.path.normpath(cwd / self._folder / each) for each in (".", "src", *more)), str(DRIVERS)]
         own = {name: str(path) for name, path in {"WAGGLE_DRIVERS": DRIVERS, **folders}.items()}
         named = {name: value.replace("$WORKSPACE", str(cwd)) for name, value in self._variables.items()}
         return {"HOME": str(home), "TMPDIR": str(home), **named, "PYTHONPATH": ":".join(imports), **own}

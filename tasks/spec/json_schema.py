@@ -34,6 +34,8 @@ _MEANINGS = {
     },
     "Run": {
         "command": "Runs once for each case. Only this one is timed.",
+        "folder": "The folder of the workspace in which these commands start. Default: its top.",
+        "shell": "The shell that runs these commands.",
         "timeout": 'Of command, such as "30s".',
         "memory": 'Of command, such as "2GB".',
         "setup": "Runs once, on the baseline.",

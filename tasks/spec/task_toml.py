@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, Self
 
@@ -144,6 +145,8 @@ class Metric(Table):
 
 class Run(Table):
     command: Text
+    folder: Annotated[str, AfterValidator(lambda folder: folder and _glob(folder))] = ""
+    shell: Literal["sh", "bash"] = "sh"
     timeout: Duration = 30.0
     memory: Annotated[Size, AfterValidator(_enough_memory)] = 2_000_000_000
     setup: Text | None = None
@@ -163,6 +166,15 @@ class Run(Table):
     def variables(self) -> dict[str, str]:
         """Return what `env` and `pass_env` give the commands on this machine."""
         return {name: os.environ[name] for name in self.pass_env if name in os.environ} | self.env
+
+    def in_its_shell(self, command: str) -> str:
+        """Return a line for /bin/sh that has the task's shell run the command."""
+        return command if self.shell == "sh" else f"exec {self.shell} -c {shlex.quote(command)}"
+
+    def from_the_top(self, command: str) -> str:
+        """Return a line for /bin/sh that runs the command as the task means it, from the top of the workspace."""
+        enter = f"cd {shlex.quote(f'./{self.folder}')} || exit\n" if self.folder else ""
+        return enter + self.in_its_shell(command)
 
     @property
     def build_memory(self) -> int:

@@ -65,7 +65,15 @@ async def run_watched(
             env |= {"WAGGLE_CALLS": "1"} if speaks else {}
             out, err = str(folder / "out"), str(folder / "err")
             launch = Launch(
-                command, str(workspace.path), env, out, err, timeout, run.build_memory, alone=alone, calls=calls
+                run.from_the_top(command),
+                str(workspace.path),
+                env,
+                out,
+                err,
+                timeout,
+                run.build_memory,
+                alone=alone,
+                calls=calls,
             )
             writable = [workspace.path, home, results, output, *map(Path, run.devices)]
             launch = environment.confine(launch, writable, [inputs, *readable])

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from tasks.errors import RefusedFile
 from tasks.fs.editable import MAX_FILE_SIZE
 from tasks.fs.folders import Files, read_regular, scratch
+from tasks.fs.places import from_folder
 from tasks.fs.workspace_pool import Overlay
 from verifier.execution.commands import fresh_workspace, run_confined
 from verifier.execution.job_context import JobContext
@@ -22,7 +23,8 @@ def _changed(context: JobContext, files: Files) -> list[str]:
 async def _run_on(context: JobContext, key: str, command: str, files: Files, paths: Collection[str]) -> Files | None:
     """Run the command with the paths as its arguments. Return those files as it leaves them, or None if it fails."""
     overlay = Overlay(tuple(context.prepared.task.baseline.keys() - files.keys()), files)
-    script = f"set -- {shlex.join(f'./{path}' for path in paths)}\n{command}"
+    start = context.prepared.spec.run.folder
+    script = f"set -- {shlex.join(f'./{from_folder(start, path)}' for path in paths)}\n{command}"
     with suppress(Invalid, RefusedFile), scratch(context.prepared.folder) as folder:
         async with fresh_workspace(context, overlay) as workspace:
             await run_confined(context, key, script, workspace.path, folder, "check")

@@ -111,7 +111,7 @@ def confined_launch(
         variables = {"PYTHONHASHSEED": str(case.pair.hash_seed), **variables}
         slices = case.pair.slices
     launch = Launch(
-        command,
+        run.from_the_top(command),
         str(work),
         variables,
         stdout=str(folder / f"{key}.out"),
@@ -135,6 +135,7 @@ async def run_generator(context: JobContext, command: str, case: Case, inputs: P
 
     async def copy() -> Path:
         await to_thread.run_sync(write_files, prepared.folder / "generator", prepared.task.judge)
+        (prepared.folder / "generator" / run.folder).mkdir(parents=True, exist_ok=True)
         return prepared.folder / "generator"
 
     work = await prepared.once("generator", copy)
@@ -143,7 +144,9 @@ async def run_generator(context: JobContext, command: str, case: Case, inputs: P
         home.mkdir()
         env = environment.variables(work, home, WAGGLE_INPUT=inputs) | case.variables
         out, err = str(folder / "out"), str(folder / "err")
-        launch = Launch(command, str(work), env, out, err, prepared.spec.judge.timeout, run.build_memory)
+        launch = Launch(
+            run.from_the_top(command), str(work), env, out, err, prepared.spec.judge.timeout, run.build_memory
+        )
         launch = environment.confine(launch, [work, home, inputs, *map(Path, run.devices)])
         end = await run_launch(context, prepared.launchers, launch)
         context.seconds["cases"].append(end.wall_time)

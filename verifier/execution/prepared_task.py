@@ -62,7 +62,7 @@ class PreparedTask:
         if not judge.command and (judge.confine_cases or not judge.cases):
             # Only Waggle's own comparison runs here, and the task's variables could have it load a project's code.
             run = Run(command=run.command, pass_env=("LD_LIBRARY_PATH",))
-        return Environment(run, judge.python, self.folder, NO_SANDBOX)
+        return Environment(run.model_copy(update={"folder": ""}), judge.python, self.folder, NO_SANDBOX)
 
     def keep_build(self, snapshot: str, built: Overlay) -> None:
         """Keep a build for later jobs, dropping the oldest if there are too many."""

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from tasks.drivers.waggle_behaviour.altered_values import WORD
 from tasks.fs.kinds import is_the_product
+from tasks.fs.places import from_folder, from_top
 from tasks.spec.load import Task
 
 _CODE = re.compile(
@@ -23,7 +24,7 @@ _LITERALS = ("true", "false", "null", "none", "nan", "inf", "infinity", "xml", "
 def python_of_the_benchmark(task: Task) -> list[str]:
     """Return the Python files that call the project, and that no change can touch."""
     words = set(re.findall(r"[\w./-]+", task.spec.run.command))
-    named = {str(PurePosixPath(word)) for word in words} | {f"{word.replace('.', '/')}.py" for word in words}
+    named = {from_top(task.spec.run.folder, path) for word in words for path in (word, f"{word.replace('.', '/')}.py")}
     fixed = (name for name in task.workspace if name.endswith(".py") and name not in task.baseline)
     return sorted(name for name in fixed if name in named or not is_the_product(name))
 
@@ -36,7 +37,8 @@ def data_files(task: Task, opened: Iterable[str]) -> list[str]:
         content, is_executable = task.workspace[name]
         is_a_program = _CODE.search(name) or (is_executable and content.startswith((b"#!", b"\x7fELF")))
         is_a_part = is_the_product(name) and not homes.isdisjoint(PurePosixPath(name).parents)
-        return not (is_a_program or _NO_DATA.search(name) or (is_a_part and name not in task.spec.run.command))
+        is_named = from_folder(task.spec.run.folder, name) in task.spec.run.command
+        return not (is_a_program or _NO_DATA.search(name) or (is_a_part and not is_named))
 
     found = (name for name in opened if name in task.workspace and name not in task.baseline and is_data(name))
     return sorted(found, key=lambda name: (-len(task.workspace[name][0]), name))

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from anyio import to_thread
 
 from tasks.drivers.waggle_behaviour.altered_values import Alterer
+from tasks.fs.places import from_folder
 from tasks.profilers.base import HOOKS
 from verifier.execution.cases import Alteration, Case
 from verifier.execution.job_context import ACTIVITY, JobContext
@@ -23,7 +24,6 @@ from verifier.held_out.call_report import Report, reached, report_of, seconds_in
 from verifier.scoring.score import baseline_output, built_baseline, score_case
 
 _PLAN = ".waggle/held-out.json"
-_START_THE_HOOK = f'export WAGGLE_HOOK=altering WAGGLE_PLAN="$PWD/{_PLAN}" PYTHONPATH="{HOOKS}:$PYTHONPATH"\n'
 _LEAST_OF_THE_TIME = 0.5
 """A run that takes less than this share on files of the same size has probably given up on them."""
 _LEAST_OF_THE_WORK = 0.15
@@ -168,7 +168,9 @@ class _Maker:
         calls = {name: sorted(survey[name].results) for name in watched}
         plan: dict[str, object] = {"benchmark": self._benchmark, "calls": calls, "slow": slow, "shown": shown}
         plan |= {"seed": start.seed, "way": way, "kept": kept}
-        return _with(start, {_PLAN: json.dumps(plan).encode()}, _START_THE_HOOK)
+        path = from_folder(self._task.spec.run.folder, _PLAN)
+        hook = f'export WAGGLE_HOOK=altering WAGGLE_PLAN="$PWD/{path}" PYTHONPATH="{HOOKS}:$PYTHONPATH"\n'
+        return _with(start, {_PLAN: json.dumps(plan).encode()}, hook)
 
     async def _is_usable(self, case: Case, least: float = 0.0) -> bool:
         """Return whether the baseline gives the same output twice, in about its usual time."""

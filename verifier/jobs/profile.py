@@ -95,8 +95,9 @@ async def _sample(context: JobContext, snapshot: Files, profiler: Profiler, enou
     stacks: Stacks = Counter()
     built, cases, program = await kept_build(context, snapshot), context.cases("dev"), profiler.program()
     timeout = min(spec.run.timeout * profiler.slowdown, max(_LONGEST, spec.run.timeout))
+    command = spec.run.in_its_shell(spec.run.command)
     variables = {
-        "WAGGLE_PROFILED": f'({spec.run.command}\n) >/dev/null; echo $? > "$WAGGLE_ANALYSIS/status"',
+        "WAGGLE_PROFILED": f'({command}\n) >/dev/null; echo $? > "$WAGGLE_ANALYSIS/status"',
         "WAGGLE_PROFILER": program or "false",
     }
     for number, case in enumerate(cycle(cases)):

@@ -58,8 +58,8 @@ async def edits_do_not_run(baseline: Baseline) -> Problem | None:
 
 
 def _not_run(baseline: Baseline, sign: str) -> Refused:
-    command, feedback = baseline.context.prepared.spec.run.command, baseline.runs[0].feedback
-    if _IN_THE_BACKGROUND.search(command):
+    run, feedback = baseline.context.prepared.spec.run, baseline.runs[0].feedback
+    if _IN_THE_BACKGROUND.search(run.command if run.shell == "sh" else run.command.replace("&>", ">")):
         cause = f"{sign}, since `&` sends the command to the background, as `&>` does in /bin/sh"
         return Refused("in_the_background", cause, "write `> FILE 2>&1` for `&>`, or end the command with `wait`")
     return Refused(

@@ -4,6 +4,7 @@ import re
 from pathlib import PurePosixPath
 
 from tasks.fs.folders import Files
+from tasks.fs.places import project_folder, within
 from tasks.spec.load import Task
 from verifier.qualification.problem import Baseline, Problem, Refused
 from verifier.qualification.wrong_outputs import is_ours_to_check
@@ -58,7 +59,8 @@ async def tests_did_not_run(baseline: Baseline) -> Problem | None:
     run = task.spec.run
     # A judge of the task's own decides what is correct, so such a task need not name any tests.
     is_missing = baseline.tests == 0 if run.check else run.check is None and is_ours_to_check(task.spec)
-    if not is_missing or not (files := [name for name in files_with_tests(task.workspace) if name not in run.command]):
+    own = within(project_folder(run.folder, task.workspace), task.workspace)
+    if not is_missing or not (files := [name for name in files_with_tests(own) if name not in run.command]):
         return None
     why = f"`{run.check}` ran none" if run.check else "no command is known that runs them all"
     install = "install pytest in its environment, " if files[0].endswith(".py") and "pytest" not in why else ""

@@ -22,6 +22,7 @@ from waggle.export.branch import check_branch
 from waggle.git import ask, complaint, git
 from waggle.launch import preflight
 from waggle.runs.home import HOME, claim_name
+from waggle.scaffold.place import locate
 from waggle.scaffold.sources import place_in_repository
 from waggle.scaffold.suites.registry import is_a_suite
 
@@ -80,7 +81,8 @@ def optimize(
     try:
         top = Path(ask("rev-parse", "--show-toplevel", cwd=source) or source)
         # The patch's paths start at the top of the repository only if that keeps the project's files.
-        inside = [] if place_in_repository(source) else [f"--directory={source.resolve().relative_to(top.resolve())}"]
+        copied = locate(source).top
+        inside = [] if place_in_repository(copied) else [f"--directory={copied.resolve().relative_to(top.resolve())}"]
         git("apply", *(each for each in inside if each != "--directory=."), str(patch.absolute()), cwd=top)
     except subprocess.CalledProcessError as problem:
         raise BadInput(f"{patch} was not applied: {complaint(problem)}") from None

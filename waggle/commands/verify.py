@@ -164,6 +164,9 @@ def show_verdict(verdict: Verdict, metric: str, of_baseline: bool = False) -> st
 def _candidate(task: Task, folder: Path) -> Files:
     if not folder.is_dir():
         raise BadInput(f"--candidate {folder} is not a folder; name a copy of the workspace, such as a run's best/.")
+    start = Path(task.spec.run.folder).parts
+    if start and folder.resolve().parts[-len(start) :] == start and not folder.joinpath(*start).is_dir():
+        folder = folder.resolve().parents[len(start) - 1]  # The user has named the folder where the commands start.
     captured = capture(folder, Selection(task.spec.editable, task.workspace))
     if not captured.files:
         raise BadInput(

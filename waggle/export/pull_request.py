@@ -16,6 +16,7 @@ from evidence_board.results.run_account import account_of_snapshot
 from evidence_board.results.summary import Summary, summarize
 from evidence_board.state.board import SHORT_ID, counted, show_gain
 from evidence_board.state.run_state import RunState
+from tasks.fs.places import from_top
 from tasks.spec.task_toml import Spec
 from tasks.units import show_size
 from waggle.export.commits import Commit, commits_of
@@ -150,12 +151,15 @@ def _how_to_repeat(state: RunState, spec: Spec, folder: RunFolder) -> list[str]:
     if not (spec.prove and spec.commit):
         command = code(f"waggle verify TASK --candidate {place}")
         return [f"To check it again on fresh cases, with the patch applied: {command}."]
-    where = f" --from {place}" if spec.patch_prefix else ""
+    start = from_top(spec.patch_prefix, spec.run.folder)
+    where = f" --from {shlex.quote(start)}" if start else ""
     command = f"waggle prove {spec.commit[:12]}{where} {spec.prove}"
     command += "" if spec.run.check is None else f" --check {shlex.quote(spec.run.check)}"
     lines = ["To repeat the measurement, with this change checked out:", "", block(command, "sh")]
-    if frozen.FILE in spec.prove and (written := folder.objects.get_files(state.task.workspace).get(frozen.FILE)):
-        step = f"First save this, which a model wrote, as `{frozen.FILE}`."
+    if frozen.FILE in spec.prove and (
+        written := folder.objects.get_files(state.task.workspace).get(from_top(spec.run.folder, frozen.FILE))
+    ):
+        step = f"First save this, which a model wrote, as `{from_top(start, frozen.FILE)}`."
         lines += ["", step, "", block(written[0].decode(errors="replace"), "python")]
     return lines
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tasks.fs.folders import Files
 from tasks.fs.kinds import is_the_product
+from tasks.fs.places import from_folder
 from tasks.sandbox.interpreter import interpreter
 from tasks.spec.load import Task
 from tasks.spec.task_toml import Run
@@ -73,7 +74,8 @@ def _refuse_an_installed_copy(name: str, files: Files, opened: set[str], run: Ru
     for prefix in filter(None, [*interpreter(run.python).prefixes, run.env.get("PYTHONUSERBASE")]):
         for packages in Path(prefix).glob("lib*/python*/*-packages"):
             if (packages / top.name).exists():
+                root = from_folder(run.folder, str(top.parent))
                 raise BadInput(
                     f"the change to {name} would not be measured: the timed run does not load {top}, and may use the "
-                    f"installed {packages / top.name} instead. Add --env PYTHONPATH={top.parent}, or uninstall that."
+                    f"installed {packages / top.name} instead. Add --env PYTHONPATH={root}, or uninstall that."
                 )

@@ -6,17 +6,20 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
+from glob import escape
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from tasks.fs.editable import matches
 from tasks.fs.folders import Files, scratch
 from tasks.fs.kinds import is_a_test
+from tasks.fs.places import from_folder, from_top, project_folder
 from tasks.fs.stand_ins import follow, links_of, regular_files, stand_in, write_workspace
 from waggle.config.project_flags import ProjectOptions
 from waggle.errors import BadInput
 from waggle.git import ask, complaint, find_commit, git
 from waggle.scaffold.hot_files import named_files
+from waggle.scaffold.place import locate
 from waggle.scaffold.sources import GENERATED, read_named, read_sources
 
 WORKING_TREE = "your files"
@@ -56,6 +59,7 @@ def read_revisions(written: str, root: Path) -> tuple[Revision, Revision]:
         raise BadInput(
             f"{old} and {new} have no common ancestor here; fetch more of their history, or write {old}..{new}."
         )
+    root = locate(root).top
     base = Revision(old, start, _files_of(start, root))
     if dots:
         return base, Revision(new, commits[new], _files_of(commits[new], root))
@@ -102,14 +106,19 @@ def _put(tree: Path, name: str, files: Files) -> list[str]:
     return [f"{name}/{each}" for each in (*regular_files(files), *links_of(files))]
 
 
-def benchmark_files(options: ProjectOptions, globs: Sequence[str] | None, base: Files, head: Files) -> set[str]:
+def benchmark_files(
+    options: ProjectOptions, globs: Sequence[str] | None, base: Files, head: Files, folder: str = ""
+) -> set[str]:
     """Return the files that decide what is measured, so that a change must not be able to win by editing them."""
     old, new = ({*regular_files(files), *links_of(files)} for files in (base, head))
-    held, links = _named_as_the_benchmark(options, globs, old | new), links_of(base)
+    held, links = _named_as_the_benchmark(options, globs, old | new, folder), links_of(base)
     targets = {follow(name, links) for name in held & links.keys()}
     held |= {name for name in old | new for target in targets if f"{name}/".startswith(f"{target}/")}
-    known = set(map(_top_module, old))
-    return held | {name for name in new - old if shadows_a_runner(name) and _top_module(name) not in known}
+    for root in {"", folder, project_folder(folder, base)}:
+        known = {_top_module(from_folder(root, name)) for name in old}
+        paths = {name: from_folder(root, name) for name in new - old}
+        held |= {name for name, path in paths.items() if shadows_a_runner(path) and _top_module(path) not in known}
+    return held
 
 
 def _top_module(name: str) -> str:
@@ -122,25 +131,30 @@ def shadows_a_runner(name: str) -> bool:
     return name.endswith((".py", ".so")) and (module in sys.stdlib_module_names or bool(_RUNNER.fullmatch(module)))
 
 
-def _named_as_the_benchmark(options: ProjectOptions, globs: Sequence[str] | None, names: set[str]) -> set[str]:
+def _named_as_the_benchmark(
+    options: ProjectOptions, globs: Sequence[str] | None, names: set[str], folder: str
+) -> set[str]:
     held = {name for name in names if _HOOK.search(name) or (options.suite and _LOADED_BY_A_SUITE.search(name))}
     if globs is not None:
-        for glob in (glob for glob in globs if glob and not any(matches(str(PurePosixPath(glob)), n) for n in names)):
+        patterns = {glob: from_top(escape(folder), glob) or "." for glob in globs if glob}
+        for glob in (glob for glob, pattern in patterns.items() if not any(matches(pattern, name) for name in names)):
             raise BadInput(f"--benchmark {glob} matches no file of either revision; correct it.")
-        return held | {name for name in names for glob in globs if glob and matches(str(PurePosixPath(glob)), name)}
+        return held | {name for name in names for pattern in patterns.values() if matches(pattern, name)}
     command = options.command or options.suite or ""
     if generator := (options.make_input or "").rpartition(":")[0].rstrip(":"):
         command += f" {generator}" if generator.endswith(".py") else f" python -m {generator}"
     words = {str(PurePosixPath(word)) for word in re.findall(r"[\w./+*-]+", command)} - {".", "*"}
-    for word in words:
+    for word in filter(None, (from_top(escape(folder), word) for word in words)):
         inside = {name for name in names if matches(word, name)}
         # A folder of the project's own code is named in order to build or import it.
         if is_a_test(f"{word}/") or not any(map(CODE.search, inside)):
             held |= inside
     programs = {PurePosixPath(word).name for word in words}
-    held |= {_RECIPES[program] for program in programs & _RECIPES.keys()} & names
-    held |= {name for name in names if name.startswith("examples/") and PurePosixPath(name).stem in programs}
-    return held | named_files(command, names) | set(filter(_BENCHMARK.search, names))
+    above = PurePosixPath(folder, "file").parents
+    held |= {str(each / _RECIPES[program]) for program in programs & _RECIPES.keys() for each in above} & names
+    examples = tuple(f"{each / 'examples'}/" for each in above)
+    held |= {name for name in names if name.startswith(examples) and PurePosixPath(name).stem in programs}
+    return held | named_files(command, names, folder) | set(filter(_BENCHMARK.search, names))
 
 
 def with_benchmark(head: Files, base: Files, held: set[str]) -> Files:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tasks.fs.editable import is_editable
 from tasks.fs.folders import Files
 from tasks.fs.kinds import is_the_product
+from tasks.fs.places import from_folder, within
 from tasks.fs.stand_ins import regular_files, stand_in
 from tasks.sandbox.base import Sandbox
 from tasks.spec.load import Task
@@ -16,6 +17,7 @@ from waggle.config.project_flags import ProjectOptions
 from waggle.errors import BadInput
 from waggle.prove.revisions import CODE, Revision, benchmark_files, shadows_a_runner, with_benchmark
 from waggle.scaffold.hot_files import named_files, own_sources
+from waggle.scaffold.place import locate
 from waggle.scaffold.project import draft_project
 from waggle.scaffold.sources import read_sources, some_of
 from waggle.scaffold.suites.registry import find_suite
@@ -37,20 +39,21 @@ class Sides(NamedTuple):
 def make_sides(
     root: Path, base: Revision, head: Revision, options: ProjectOptions, globs: Sequence[str] | None, sandbox: Sandbox
 ) -> Sides:
-    options, notes = _with_something_to_time(options, base.files), list[str]()
+    top, folder, _ = locate(root)
+    options, notes = _with_something_to_time(options, within(folder, base.files)), list[str]()
     # A benchmark that is written together with the change has no earlier version.
-    known = {**read_sources(root, root / ".waggle", [] if head.commit else notes), **head.files}
-    named = named_files(" ".join(filter(None, [options.command, options.suite, options.make_input])), known)
-    lacking = sorted(name for name in named - base.files.keys() if not shadows_a_runner(name))
+    known = {**read_sources(top, root / ".waggle", [] if head.commit else notes), **head.files}
+    named = named_files(" ".join(filter(None, [options.command, options.suite, options.make_input])), known, folder)
+    lacking = sorted(name for name in named - base.files.keys() if not shadows_a_runner(from_folder(folder, name)))
     new = {name: known[name] for name in lacking if not options.make_input}
     if new:
         notes.append(f"Both sides use the new {some_of(list(new))}, which {base.name} lacks.")
     old = {**base.files, **new}
-    held = benchmark_files(options, globs, old, head.files)
+    held = benchmark_files(options, globs, old, head.files, folder)
     changed = [name for name in sorted(regular_files(old)) if old[name] != head.files.get(name)]
     own = [name for name in dict.fromkeys([*changed, *regular_files(old)]) if name not in held]
     own = [name for name in own if is_editable(name, ["**"]) and len(old[name][0]) < _SMALL_FILE]
-    options = replace(options, edit=tuple(_sources(old, options, own)))
+    options = replace(options, edit=tuple(_sources(old, options, own, folder)))
     draft = draft_project(root, root / ".waggle", options, sandbox, sources=old)
     draft = replace(draft, editable=(*draft.editable, *_other_code(own, named, set(changed))))
     spec = draft.spec
@@ -85,10 +88,10 @@ def _differs(name: str, one: Files, other: Files) -> bool:
     return any(one.get(key) != other.get(key) for key in (name, stand_in("link", name)))
 
 
-def _sources(files: Files, options: ProjectOptions, own: list[str]) -> list[str]:
+def _sources(files: Files, options: ProjectOptions, own: list[str], folder: str) -> list[str]:
     """Return globs for the project's code, which tell `init` its language and so its build."""
     with suppress(BadInput):
-        return own_sources(files, options.command or options.suite or "", options.call)
+        return own_sources(files, options.command or options.suite or "", options.call, folder=folder)
     if not own:
         raise BadInput(
             "the project has no code beside the benchmark, which is timed as it is in the base. If the command names "

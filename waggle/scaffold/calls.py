@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tasks.drivers.waggle_calls import plain, plain_reader
 from tasks.fs.editable import is_editable
+from tasks.fs.places import from_folder, from_top
 from tasks.fs.stand_ins import without_links
 from tasks.sandbox.base import Sandbox
 from tasks.units import show_duration
@@ -42,7 +43,7 @@ class Function:
             draft, call = with_file(draft, self.root, "--call", call)
             draft = replace(draft, run=changed(draft.run, command=f"python -m waggle_calls {shlex.quote(call)}"))
             file = call.rpartition(":")[0]
-            if file == make_input.rpartition(":")[0] and is_editable(file, draft.editable):
+            if file == make_input.rpartition(":")[0] and is_editable(from_top(draft.run.folder, file), draft.editable):
                 draft = draft.noting(
                     f"Agents may change {file}. If the timed function is a wrapper, narrow `editable`."
                 )
@@ -120,12 +121,13 @@ def with_file(draft: Draft, root: Path, flag: str, name: str) -> tuple[Draft, st
     found = [path for base in (root, Path()) if (path := base / Path(place).expanduser()).is_file()]
     if not found:
         raise BadInput(f"{flag} {name}: there is no file {place}, in {root} or here; correct its path.")
-    inside = os.path.relpath(found[0].resolve(), root.resolve())
-    if inside.startswith("../") and Path(os.path.abspath(found[0])).is_relative_to(os.path.abspath(root)):
+    folder = draft.run.folder
+    inside = from_top(folder, os.path.relpath(found[0].resolve(), root.resolve()))
+    if inside.startswith("../") and not from_top(folder, os.path.relpath(found[0], root)).startswith("../"):
         raise BadInput(f"{flag} {name}: a link leads out of the project; if you mean {found[0].resolve()}, name that.")
     if inside in draft.workspace:
-        return draft, f"{inside}:{function}"
-    file = found[0].read_bytes(), False
-    if draft.workspace.get(found[0].name, file) != file:
+        return draft, f"{from_folder(folder, inside)}:{function}"
+    file, copy = (found[0].read_bytes(), False), from_top(folder, found[0].name)
+    if draft.workspace.get(copy, file) != file:
         raise BadInput(f"{flag} {name}: the project has another {found[0].name}; rename yours.")
-    return replace(draft, workspace={**draft.workspace, found[0].name: file}), f"{found[0].name}:{function}"
+    return replace(draft, workspace={**draft.workspace, copy: file}), f"{found[0].name}:{function}"

@@ -11,6 +11,7 @@ from evidence_board.results.profiles import show_profile
 from tasks.fs.editable import MAX_FILE_SIZE, MAX_SNAPSHOT_FILES, is_editable
 from tasks.fs.folders import Files
 from tasks.fs.kinds import is_the_product
+from tasks.fs.places import from_top, project_folder, within
 from tasks.fs.stand_ins import regular_files
 from tasks.profilers.registry import COMPILED, JAVASCRIPT, PYTHON
 from tasks.sandbox.base import Sandbox
@@ -25,31 +26,43 @@ _SMALLEST_SHARE = 0.01
 _C_FAMILY = {".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx"}
 
 
-def named_files(command: str, files: Collection[str]) -> set[str]:
-    """Return the files that the command names. After a `cd`, it names them by the end of their path."""
+def named_files(command: str, files: Collection[str], folder: str = "") -> set[str]:
+    """Return the files that a command in this folder names. After a `cd`, it names them by the end of their path."""
     words = {str(PurePosixPath(word)) for word in re.findall(r"[\w./+-]+", command)}
     words |= {f"{module.replace('.', '/')}.py" for module in re.findall(r"python[\d.]* +-m +([\w.]+)", command)}
-    ends = tuple(f"/{word}" for word in words if "." in word[1:] and (word not in files or "cd " in command))
-    return {name for name in files if name in words or name.endswith(ends)}
+    paths = {word: from_top(folder, word) for word in words}
+    ends = tuple(f"/{word}" for word in words if "." in word[1:] and (paths[word] not in files or "cd " in command))
+    named = set(paths.values())
+    return {name for name in files if name in named or f"/{name}".endswith(ends)}
 
 
-def own_sources(workspace: Files, timed: str, calls: str | None, check: str | None = None) -> list[str]:
+def own_sources(
+    workspace: Files, timed: str, calls: str | None, check: str | None = None, folder: str = ""
+) -> list[str]:
     """Return globs for all the code that could be editable. That is never a test, or a file that a command runs."""
-    files = regular_files(workspace)
-    named = named_files(" ".join([timed, *re.findall(r"(?:python[\d.]*|node) +\S+", check or "")]), files)
-    is_a_package = not timed.strip() and not {"pyproject.toml", "setup.py"}.isdisjoint(files)
+    files, project = regular_files(workspace), project_folder(folder, workspace)
+    near = within(project, files)
+    named = named_files(" ".join([timed, *re.findall(r"(?:python[\d.]*|node) +\S+", check or "")]), files, folder)
+    is_a_package = not timed.strip() and not {"pyproject.toml", "setup.py"}.isdisjoint(near)
     if calls or is_a_package or re.search(r"python|pytest|\.py\b", timed):
-        has_extension = re.search(rb"Extension\w*\(|cythonize|ext_modules", files.get("setup.py", (b"", False))[0])
+        has_extension = re.search(rb"Extension\w*\(|cythonize|ext_modules", near.get("setup.py", (b"", False))[0])
         kinds = PYTHON | _C_FAMILY if has_extension else frozenset({".py"})
     elif re.search(r"\b(?:node|npm|npx)\b", timed):
         kinds = JAVASCRIPT
     elif re.search(r"\bjava\b|\bmvn\b", timed):
         kinds = frozenset({".java"})
     else:
-        kinds = max(COMPILED, frozenset({".py"}), JAVASCRIPT, key=lambda kinds: _bytes_of(kinds, files))
+        kinds = max(
+            COMPILED,
+            frozenset({".py"}),
+            JAVASCRIPT,
+            key=lambda kinds: (_bytes_of(kinds, near), _bytes_of(kinds, files)),
+        )
     of_a_kind = [name for name in files if PurePosixPath(name).suffix in kinds and is_editable(name, ["**"])]
-    chosen = {name for name in of_a_kind if name not in named and is_the_product(name)}
+    chosen = {name for name in of_a_kind if name not in named and is_the_product(name, project)}
     chosen = {name for name in chosen if len(files[name][0]) <= MAX_FILE_SIZE}
+    if len(chosen) > MAX_SNAPSHOT_FILES and project:
+        chosen = {name for name in chosen if name.startswith(f"{project}/")}
     if not 1 <= len(chosen) <= MAX_SNAPSHOT_FILES:
         count = f"{len(chosen):,} source files, over {MAX_SNAPSHOT_FILES:,}" if chosen else "no other source file"
         raise BadInput(f"beside its tests and what is timed, the project has {count}; name the files with --edit GLOB.")

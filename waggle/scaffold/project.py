@@ -4,14 +4,17 @@ import glob
 import os
 import re
 import shlex
+import shutil
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from tasks.fs.editable import is_editable
 from tasks.fs.folders import Files
 from tasks.fs.kinds import is_a_test
-from tasks.fs.stand_ins import follow, links_of, regular_files
+from tasks.fs.places import from_folder, from_top, project_folder, within
+from tasks.fs.stand_ins import follow, links_of, regular_files, stand_in
 from tasks.sandbox.base import Sandbox
+from tasks.sandbox.environment import SYSTEM_PATH
 from tasks.spec.task_toml import Judge, Run
 from tasks.spec.toml_errors import nearest
 from waggle.config.flags import flag_name
@@ -21,6 +24,7 @@ from waggle.git import ask, find_commit
 from waggle.scaffold import inputs
 from waggle.scaffold.draft import SECONDS, Draft, changed, name_for, refusing_bad_keys
 from waggle.scaffold.hot_files import narrow_to_hot_files, own_sources
+from waggle.scaffold.place import Place, locate
 from waggle.scaffold.sources import place_in_repository, read_sources, some_of
 from waggle.scaffold.style import find_style
 from waggle.scaffold.timed import Author, what_is_timed
@@ -50,7 +54,7 @@ def draft_project(
     setup = draft.run.setup
     if warm_up and setup and options.setup is None and options.check is None:
         setup = f"{setup} && ({warm_up} || true)"
-    style = find_style(draft.workspace, list(draft.editable_files))
+    style = find_style(draft.workspace, list(draft.editable_files), draft.run.folder)
     run = changed(draft.run, setup=setup, format=style.format, lint=style.lint)
     return replace(draft, run=run, prove=_flags_for_prove(options, draft)).checked()
 
@@ -79,31 +83,55 @@ def _built_and_tested(
     root: Path, task: Path, options: ProjectOptions, sources: Files | None, sandbox: Sandbox
 ) -> tuple[Draft, str | None]:
     """Return a draft that builds and tests the project, and the command that builds its tests, if it has one."""
-    notes: list[str] = []
+    place = locate(root)
+    notes = [place.note] if place.note else []
     judge_files: Files = {}
-    workspace = dict(read_sources(root, task, notes) if sources is None else sources)
+    workspace = dict(read_sources(place.top, task, notes) if sources is None else sources)
+    if place.folder:
+        notes.append(f"The workspace is the whole repository, and the commands start in {place.folder}.")
+    if place.folder and not within(place.folder, workspace):
+        workspace[stand_in("folder", place.folder)] = b"", False
     command = options.command or ":"
     if options.inputs:
-        judge_files, command = _take_inputs(root, options, workspace, notes, for_agents=sources is None)
-    edit = _editable(root, options, workspace, notes)
-    editable = [name for name in workspace if is_editable(name, edit)]
+        judge_files, command = _take_inputs(root, place.top, options, workspace, notes, for_agents=sources is None)
+    # Between two revisions, the globs are not the user's, and start at the top.
+    written = (
+        tuple(from_top(glob.escape(place.folder), _inside(root, each)) or "." for each in options.edit)
+        if sources is None
+        else options.edit
+    )
+    edit = _editable(place, replace(options, edit=written), workspace, notes)
+    home = project_folder(place.folder, workspace)
+    editable = [from_folder(home, name) for name in workspace if is_editable(name, edit)]
     timed = options.command or options.suite or ""
     given = "\n".join(filter(None, [timed, options.setup, options.build, options.check]))
     uses_python = not timed or bool(options.make_input) or bool(re.search(r"python|pytest|\.py\b", given))
-    uses_python |= any(name.endswith(".py") for name in workspace)
+    uses_python |= any(name.endswith(".py") for name in within(home, workspace))
     python = users_python(root, _run_table(given or ":", options.python, Recipe(""), options), sandbox, uses_python)
     is_chosen = bool(options.edit) and sources is None
-    project = Project(root, workspace, editable, timed, given, python.program, is_chosen, python.installed)
+    project = Project(
+        place.top / home,
+        within(home, workspace),
+        editable,
+        timed,
+        given,
+        python.program,
+        is_chosen,
+        python.installed,
+        folder=home,
+        start=place.folder,
+        repository=workspace,
+    )
     recipe = find_recipe(project, options.tool, needs_a_build=options.build is None)
     recipe = replace(recipe, readable=[*recipe.readable, *python.readable], env={**recipe.env, **python.env})
-    run = _run_table(command, python.program, recipe, options)
+    run = changed(_run_table(command, python.program, recipe, options), folder=place.folder)
     notes += recipe.notes
     draft = Draft(
         name=name_for(task),
         description="Make the project faster.",
         editable=tuple(edit),
-        patch_prefix=place_in_repository(root),
-        commit=(ask("ls-files", "--", ".", cwd=root) and find_commit("HEAD", root)) or None,
+        patch_prefix=place_in_repository(place.top),
+        commit=(ask("ls-files", "--", ".", cwd=place.top) and find_commit("HEAD", root)) or None,
         metric=SECONDS,
         run=run,
         judge=Judge(
@@ -131,6 +159,7 @@ def _run_table(command: str, python: str | None, recipe: Recipe, options: Projec
     given = given_variables(options.env)
     return Run(
         command=command,
+        shell="bash" if shutil.which("bash", path=SYSTEM_PATH) else "sh",
         setup=(usual_setup if options.setup is None else options.setup) or None,
         build=build or None,
         check=recipe.check if options.check is None else options.check,
@@ -141,13 +170,15 @@ def _run_table(command: str, python: str | None, recipe: Recipe, options: Projec
     )
 
 
-def _editable(root: Path, options: ProjectOptions, workspace: Files, notes: list[str]) -> list[str]:
+def _editable(place: Place, options: ProjectOptions, workspace: Files, notes: list[str]) -> list[str]:
     if options.edit:
-        edit = _without_tests(_editable_globs(root, options.edit, workspace, notes), workspace, notes)
+        edit = _without_tests(_editable_globs(place.top, options.edit, workspace, notes), workspace, notes)
     else:
         named = filter(None, [options.command, options.suite, options.make_input, options.in_place_of])
-        edit = own_sources(workspace, " ".join(named), options.call, options.check)
-    if (options.slow or (options.call and not options.make_input)) and is_editable(frozen.FILE, edit):
+        edit = own_sources(workspace, " ".join(named), options.call, options.check, place.folder)
+    if (options.slow or (options.call and not options.make_input)) and is_editable(
+        from_top(place.folder, frozen.FILE), edit
+    ):
         # The workload is about to be put there, and no agent may change it.
         return sorted(name for name in workspace if is_editable(name, edit))
     return edit
@@ -171,7 +202,7 @@ def _without_tests(edit: list[str], workspace: Files, notes: list[str]) -> list[
 
 def _editable_globs(root: Path, written: tuple[str, ...], workspace: Files, notes: list[str]) -> list[str]:
     """Return the globs of --edit, and the files that the links among their matches lead to."""
-    edit, links = [_inside(root, pattern) for pattern in written], links_of(workspace)
+    edit, links = list(written), links_of(workspace)
     targets = {link: target for link in links if (target := follow(link, links)) in workspace}
     for pattern in list(edit):
         if not any(is_editable(name, [pattern]) for name in (*workspace, *targets)):
@@ -197,22 +228,30 @@ def _inside(root: Path, pattern: str) -> str:
         whole = Path(os.path.abspath(os.path.expanduser(pattern)))
         if whole.is_relative_to(os.path.abspath(root)) and whole != Path(os.path.abspath(root)):
             return str(whole.relative_to(os.path.abspath(root)))
+        if os.path.isabs(pattern) and whole.is_relative_to(locate(root).top.resolve()):
+            return os.path.relpath(whole, root.resolve())
     return str(PurePosixPath(pattern))
 
 
 def _take_inputs(
-    root: Path, options: ProjectOptions, workspace: dict[str, tuple[bytes, bool]], notes: list[str], for_agents: bool
+    root: Path,
+    top: Path,
+    options: ProjectOptions,
+    workspace: dict[str, tuple[bytes, bool]],
+    notes: list[str],
+    for_agents: bool,
 ) -> tuple[Files, str]:
     """Move the inputs from the workspace to the judge. Return the judge's files, and a command that finds its case."""
     pattern, command = os.path.expanduser(_inside(root, options.inputs or "")), options.command or ":"
     base = root if glob.glob(pattern, root_dir=root, recursive=True) else Path()
     found = inputs.find_inputs(pattern, base)
     judge = inputs.read_inputs(found)
-    inside = base == root and not os.path.isabs(pattern) and not pattern.startswith("..")
-    inputs.take_out(workspace, root, found)
+    inside = base == root and not os.path.isabs(pattern)
+    inside &= Path(os.path.normpath(root.resolve() / pattern)).is_relative_to(top.resolve())
+    inputs.take_out(workspace, top, found)
     if for_agents:
         inputs.refuse_readable(found, map(_readable, options.readable))
-        if copies := inputs.take_out_copies(workspace, root, found, judge):
+        if copies := inputs.take_out_copies(workspace, top, found, judge):
             notes.append(f"Left out, because agents could read the inputs there: {some_of(copies)}.")
     if "WAGGLE_INPUT" in command or any(b"WAGGLE_INPUT" in content for content, _ in workspace.values()):
         return judge, command

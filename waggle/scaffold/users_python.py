@@ -27,6 +27,7 @@ from waggle.errors import BadInput
 from waggle.git import ask
 from waggle.scaffold import shims
 from waggle.scaffold.draft import changed
+from waggle.scaffold.place import locate
 
 _NAME = re.compile(r"(?<![\w./-])python(?:3(?:\.\d+)?)?(?![\w./-])")
 _MODULES = ("setuptools", "pytest", "pytest_benchmark")
@@ -108,12 +109,19 @@ def _refuse_the_repositorys(program: str, root: Path) -> None:
 
 
 def _environments(root: Path) -> Iterator[tuple[Path, str]]:
-    for file in sorted(root.glob("*/pyvenv.cfg"), key=lambda file: (file.parent.name != ".venv", file)):
-        if not _is_tracked(file.parent, root):
-            yield file.parent, "the project's virtual environment"
+    above = root.resolve().parents[: len(Path(locate(root).folder).parts)]
+    yield from _virtual_environments(root)
     yield from _active("VIRTUAL_ENV")
-    yield from ((folder, "the project's Poetry environment") for folder in _made_by_poetry(root))
+    for folder in (root, *above):
+        yield from _virtual_environments(folder) if folder != root else ()
+        yield from ((each, "the project's Poetry environment") for each in _made_by_poetry(folder))
     yield from _active("CONDA_PREFIX")
+
+
+def _virtual_environments(folder: Path) -> Iterator[tuple[Path, str]]:
+    for file in sorted(folder.glob("*/pyvenv.cfg"), key=lambda file: (file.parent.name != ".venv", file)):
+        if not _is_tracked(file.parent, folder):
+            yield file.parent, "the project's virtual environment"
 
 
 def _active(variable: str) -> Iterator[tuple[Path, str]]:

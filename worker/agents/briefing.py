@@ -29,6 +29,8 @@ def system(spec: Spec, profile: Harness | None = None) -> str:
         "A submission must pass": run.check,
     }
     rules = [f"{step}: `{command}`" for step, command in steps.items() if command]
+    if run.folder:
+        rules.append(f"These start in {run.folder}/. Your shell and your paths start at the top, so `cd` there first.")
     if spec.metric.measure.times_calls and not spec.judge.benchmarks:
         rules.append(
             "Each file of a case is one call's input. A Python driver that you run yourself prints their times."

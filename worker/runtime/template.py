@@ -45,7 +45,15 @@ class WorkspaceTemplate:
         await to_thread.run_sync(write_workspace, self._path, self._task.workspace)
         with scratch(self._path.parent) as home:
             variables, printed = self._environment.variables(self._path, home), str(home / ".printed")
-            launch = Launch(command, str(self._path), variables, printed, printed, run.build_timeout, run.build_memory)
+            launch = Launch(
+                run.from_the_top(command),
+                str(self._path),
+                variables,
+                printed,
+                printed,
+                run.build_timeout,
+                run.build_memory,
+            )
             end = await self._launchers.run(self._environment.confine(launch, [self._path, home]))
             if problem := describe_failure(launch, end):
                 logger.warning("[run] setup %s, so agents here start without it: %r", problem, tail(printed, 300))

@@ -36,7 +36,7 @@ _watcher: _Survey | _Altering | None = None
 
 def start() -> None:
     global _watcher
-    path = os.environ["WAGGLE_PLAN"]
+    path = os.path.normpath(os.environ["WAGGLE_PLAN"])
     with open(path) as file:
         plan = json.load(file)
     _watcher = _Altering(plan) if plan["way"] else _Survey()

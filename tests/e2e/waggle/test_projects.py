@@ -40,16 +40,16 @@ def test_a_library_with_an_editable_install_is_sped_up_and_the_patch_applies(wag
     made = waggle("init", "task", "--from", project, *flags, "--inputs", "corpus/*").stdout
     assert "The baseline is valid" in made and "evaluations a minute" in made and str(project / "env") in made
     assert contents(top) == before
-    assert {path.name for path in (tmp_path / "task/workspace").iterdir()} == {
+    assert {path.name for path in (tmp_path / "task/workspace/pkg").iterdir()} == {
         "lib", "check.py", "bench.py", ".gitignore"
     }  # fmt: skip
 
     old = "len([w for i, w in enumerate(words) if w not in words[:i]])"
     model.script = steps(
-        use("edit", path="lib/words/count.py", edits=[{"old": old, "new": "len(set(words)) or 1"}]),
+        use("edit", path="pkg/lib/words/count.py", edits=[{"old": old, "new": "len(set(words)) or 1"}]),
         use("submit", summary="breaks a test"),
-        use("edit", path="lib/words/count.py", edits=[{"old": " or 1", "new": ""}]),
-        use("write", path="lib/words/naïve name.py", content="no_final_newline = 1"),
+        use("edit", path="pkg/lib/words/count.py", edits=[{"old": " or 1", "new": ""}]),
+        use("write", path="pkg/lib/words/naïve name.py", content="no_final_newline = 1"),
         use("submit", summary="a set"),
     )
     skip_profiles(tmp_path / "task")

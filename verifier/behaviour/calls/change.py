@@ -39,10 +39,10 @@ class Change:
     """The module, the owner and the name of each public thing that its file no longer defines."""
 
 
-def read_change(old: Files, new: Files) -> Change:
+def read_change(old: Files, new: Files, project: str = "") -> Change:
     change, lines = Change(), changed_lines(old, new)
     for name in sorted(old.keys() | new.keys()):
-        if old.get(name) == new.get(name) or not is_the_product(name) or name.endswith(_PROSE):
+        if old.get(name) == new.get(name) or not is_the_product(name, project) or name.endswith(_PROSE):
             continue
         change.files.add(name)
         before, after = (_parsed(files.get(name, (b"",))[0]) if name.endswith(".py") else None for files in (old, new))
@@ -55,9 +55,10 @@ def read_change(old: Files, new: Files) -> Change:
             on_those = [node for node in ast.walk(after) if getattr(node, "lineno", 0) in lines[name]]
             change.bound = max([change.bound, *_numbers(on_those)])
         if name in old:
-            change.functions += [(name, module_of(name, old), *each) for each in _rewritten(before, after)]
-            change.constants += _constants(module_of(name, old), before, after)
-            change.gone += _gone(module_of(name, old), before, after, PurePosixPath(name).name == "__init__.py")
+            module = module_of(name, old, project)
+            change.functions += [(name, module, *each) for each in _rewritten(before, after)]
+            change.constants += _constants(module, before, after)
+            change.gone += _gone(module, before, after, PurePosixPath(name).name == "__init__.py")
     return change
 
 

@@ -25,9 +25,9 @@ from verifier.faults import Invalid, Unjudged
 
 async def compare_calls(old: Version, new: Version) -> Behaviour:
     prepared = old.context.prepared
-    if not own_modules(old.files):
+    if not own_modules(old.files, old.project):
         return Behaviour(why_none="calls are compared only in Python")
-    change = await to_thread.run_sync(read_change, old.files, new.files)
+    change = await to_thread.run_sync(read_change, old.files, new.files, old.project)
     if not (change.watched or change.is_diffuse or change.gone):
         return Behaviour(why_none="no function of the project has changed")
     recording = await prepared.once("recording", partial(record, old, change.files))

@@ -18,6 +18,7 @@ from evidence_board.concurrency import map_concurrently
 from evidence_board.secrecy.variables import Mask
 from tasks.fs.folders import Files
 from tasks.fs.kinds import is_the_product
+from tasks.fs.places import from_folder
 from tasks.profilers.base import HOOKS
 from verifier.analysis.watched_run import run_watched
 from verifier.behaviour.version import Version
@@ -155,16 +156,17 @@ class Recording:
         return all(known.issuperset(types) for known, types in zip(seen, step.types, strict=True))
 
 
-def own_modules(files: Files) -> list[str]:
-    return [name for name in files if name.endswith(".py") and is_the_product(name)]
+def own_modules(files: Files, project: str = "") -> list[str]:
+    return [name for name in files if name.endswith(".py") and is_the_product(name, project)]
 
 
-def module_of(name: str, files: Files) -> str:
+def module_of(name: str, files: Files, project: str = "") -> str:
     """Return the name by which the file is imported."""
     path = top = PurePosixPath(name).with_suffix("")
     while top.parent.name and str(top.parent / "__init__.py") in files:
         top = top.parent
-    parts = path.parts if top == path and top.parent.name != "src" else path.relative_to(top.parent).parts
+    root = project if path.is_relative_to(project) else ""
+    parts = path.relative_to(root if top == path and top.parent.name != "src" else top.parent).parts
     return ".".join(parts).removeprefix("src.").removesuffix(".__init__")
 
 
@@ -192,7 +194,7 @@ async def _run(
     old: Version, command: str, limits: dict[str, int], seconds: float, case: Case | None = None, program: str = ""
 ) -> str:
     hook = f'export WAGGLE_HOOK=calls PYTHONHASHSEED=0 PYTHONPATH="{HOOKS}:$PYTHONPATH"'
-    given = {"wanted.json": json.dumps({"files": own_modules(old.files), **limits}), "program.py": program}
+    given = {"wanted.json": json.dumps({"files": own_modules(old.files, old.project), **limits}), "program.py": program}
     ran = await run_watched(old.context, old.built, case, f"{hook}\n{command}", {}, seconds, given=given)
     mask = await to_thread.run_sync(Mask, old.context.prepared.spec.run.variables, old.files)
     return await to_thread.run_sync(_without_secrets, ran.files.get("calls", ""), mask)
@@ -207,9 +209,13 @@ def _without_secrets(log: str, mask: Mask) -> str:
 def _with_examples(old: Version, changed: Collection[str]) -> str:
     """Return the modules and pages that have doctests, as arguments. The changed and the editable ones come first."""
     pages = [name for name in old.files if name.endswith((".md", ".rst"))]
-    names = [name for name in (*own_modules(old.files), *pages) if b">>> " in old.files[name][0]]
+    names = [name for name in (*own_modules(old.files, old.project), *pages) if b">>> " in old.files[name][0]]
     names.sort(key=lambda name: (name not in changed, name not in old.context.prepared.task.baseline))
-    return shlex.join(module_of(name, old.files) if name.endswith(".py") else name for name in names[:1000])
+    project, start = old.project, old.context.prepared.spec.run.folder
+    return shlex.join(
+        module_of(name, old.files, project) if name.endswith(".py") else from_folder(start, name)
+        for name in names[:1000]
+    )
 
 
 def _notes_in(logs: Iterable[str]) -> Iterator[_Note]:

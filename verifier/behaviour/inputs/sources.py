@@ -11,6 +11,7 @@ from anyio import to_thread
 from tasks.errors import RefusedFile
 from tasks.fs.folders import lies_in, read_folder
 from tasks.fs.kinds import is_the_product
+from tasks.fs.places import from_folder
 from tasks.fs.stand_ins import regular_files
 from verifier.behaviour.inputs.answers import Input, opened_by
 from verifier.behaviour.version import Version
@@ -75,14 +76,14 @@ async def _data_read(old: Version, case: Case) -> list[str]:
 
 def _data_files(version: Version) -> list[str]:
     """A table that lies among the project's code is part of the program, and a right change may build it in."""
-    files, command = regular_files(version.files), version.context.prepared.spec.run.command
+    files, run = regular_files(version.files), version.context.prepared.spec.run
     code = {name for name, (content, _) in files.items() if _CODE.search(name) or content.startswith(b"#!")}
     packages = {str(PurePosixPath(name).parent) for name in code if is_the_product(name)}
     return [
         name
         for name, (content, _) in files.items()
         if not (name in code or _SETTINGS.search(name) or content.startswith(b"\x7fELF"))
-        and (name in command or not (is_the_product(name) and lies_in(name, packages)))
+        and (from_folder(run.folder, name) in run.command or not (is_the_product(name) and lies_in(name, packages)))
     ]
 
 

@@ -13,6 +13,7 @@ import msgspec
 from evidence_board.events import Witness
 from tasks.fs.editable import matches
 from tasks.fs.folders import is_plain
+from tasks.fs.places import from_folder, from_top
 from tasks.spec.load import Task
 from verifier.behaviour.inputs.answers import Answer, How, Input
 from verifier.execution.cases import Case
@@ -24,7 +25,6 @@ _REPEATS = re.compile(rb"(.{1,120}?)\1{15,}", re.DOTALL)
 _ESCAPES = {ord("\n"): r"\n", ord("\t"): r"\t", ord("\r"): r"\r", ord("\\"): "\\\\", ord("%"): "%%"}
 _LINKS_ITS_CASE = re.compile(r'mkdir -p (.+?) && ln -s(?:f "\$WAGGLE_INPUT"/\* \1|fn "\$WAGGLE_INPUT" \1(/case)) && ')
 """How `init` begins a command that looks for its inputs where they used to lie."""
-_IN_A_COPY = 'copy=$(mktemp -d); cp -RL . "$copy"; cd "$copy" || exit'
 
 
 class _Replay(msgspec.Struct, frozen=True):
@@ -37,7 +37,8 @@ def witness_of(task: Task, given: Input, how: How, old: Answer, new: Answer) -> 
     packed = {name: gzip.compress(content, mtime=0) for name, content in given.files.items()}
     replay = msgspec.json.encode(_Replay(given.case.name, packed, given.has_the_rest)).decode()
     of_calls = task.spec.metric.measure.times_calls
-    shows = [f"cat {_place_of(_first_that_differs(old, new))}"] if how == "files" and not of_calls else []
+    place = _place_of(_first_that_differs(old, new), task.spec.run.folder)
+    shows = [f"cat {place}"] if how == "files" and not of_calls else []
     text = "\n".join(["(", *_shell(task, given), *shows, ")"])
     was, now = _described(old, new, how, of_calls), _described(new, old, how, of_calls)
     return Witness(kind="input", name=f"input/{how}", text=text, old=was, new=now, replay=replay)
@@ -68,10 +69,10 @@ def _shell(task: Task, given: Input) -> Iterator[str]:
         return
     if not spec.holds_out_cases:
         folder = ""
-        yield _IN_A_COPY
+        yield _in_a_copy(spec.run.folder)
     elif linked := _LINKS_ITS_CASE.match(command):
         command, folder = command[linked.end() :], f"{linked[1]}{linked[2] or ''}/"
-        yield _IN_A_COPY
+        yield _in_a_copy(spec.run.folder)
         yield _without_other_inputs(task, linked[1], "" if linked[2] else PurePosixPath(given.case.name).suffix)
         yield f"mkdir -p {folder}"
     else:
@@ -81,7 +82,7 @@ def _shell(task: Task, given: Input) -> Iterator[str]:
     for name, content in given.files.items():
         if folder and "/" in name:
             yield f"mkdir -p {folder}{shlex.quote(name.rpartition('/')[0])}"
-        yield f"{printing(content)} > {folder}{shlex.quote(name)}"
+        yield f"{printing(content)} > {folder}{shlex.quote(name if folder else from_folder(spec.run.folder, name))}"
     if spec.judge.benchmarks:
         yield f"export WAGGLE_BENCHMARK={shlex.quote(given.case.name)}"
         own = re.search(rf"^{re.escape(shlex.quote(given.case.name))}\) (.*);;$", command, re.MULTILINE)
@@ -91,11 +92,19 @@ def _shell(task: Task, given: Input) -> Iterator[str]:
     yield command
 
 
+def _in_a_copy(start: str) -> str:
+    return f'copy=$(mktemp -d); cp -RL {from_folder(start, "")} "$copy"; cd {_copy_of(start)} || exit'
+
+
+def _copy_of(start: str) -> str:
+    return f'"$copy"/{shlex.quote(start)}' if start else '"$copy"'
+
+
 def _without_other_inputs(task: Task, home: str, suffix: str) -> str:
-    pattern = str(PurePosixPath(shlex.split(home)[0], f"*{suffix}"))
+    pattern = from_top(task.spec.run.folder, f"{shlex.split(home)[0]}/*{suffix}")
     if any(matches(pattern, name) for name in task.workspace):
         return f"# Take the other inputs out of {home}/ first."
-    return f'rm -rf "$copy"/{home}/*{shlex.quote(suffix) if suffix else ""}'
+    return f"rm -rf {_copy_of(task.spec.run.folder)}/{home}/*{shlex.quote(suffix) if suffix else ''}"
 
 
 def printing(content: bytes) -> str:
@@ -145,9 +154,13 @@ def _first_that_differs(one: Answer, other: Answer) -> str:
     return min((each for each in names if one.written.get(each) != other.written.get(each)), default="")
 
 
-def _place_of(written: str) -> str:
+def _place_of(written: str, start: str) -> str:
     inside = written.removeprefix(f"{FOLDER}/")
-    return shlex.quote(f"./{inside}") if inside != written else f'"$WAGGLE_OUTPUT"/{shlex.quote(written)}'
+    return (
+        shlex.quote(f"./{from_folder(start, inside)}")
+        if inside != written
+        else f'"$WAGGLE_OUTPUT"/{shlex.quote(written)}'
+    )
 
 
 def _excerpt(content: bytes, other: bytes) -> str:

@@ -1,17 +1,21 @@
 """Defines what a toolchain is told about a project, and the recipe that it answers with."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from tasks.fs.folders import Files
+from tasks.fs.places import from_folder
 
 C_FAMILY = (".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".cu", ".s", ".f90")
 
 
 @dataclass(frozen=True)
 class Project:
+    """The project that the user's folder belongs to. Its paths, and a recipe's commands, start at its own folder."""
+
     root: Path
     workspace: Files
     editable: Sequence[str]
@@ -24,6 +28,22 @@ class Project:
     """The user has named the editable files. Otherwise they include every stray script."""
     installed: Sequence[str] = ()
     """Which of setuptools, pytest and pytest_benchmark that Python has."""
+    folder: str = ""
+    """Where the project lies in its repository."""
+    start: str = ""
+    """Where the user's commands start in the repository."""
+    repository: Files = field(default_factory=dict)
+    """The whole workspace, by the paths from its top."""
+
+    @property
+    def top(self) -> Path:
+        return Path(os.path.normpath(self.root.resolve() / from_folder(self.folder, "")))
+
+    def nearest(self, name: str) -> str | None:
+        """Return the repository's file of this name that lies in the project's folder, or else nearest above it."""
+        folder = PurePosixPath(self.folder)
+        paths = (str(each / name) for each in (folder, *folder.parents))
+        return next((path for path in paths if path in self.repository), None)
 
     def edits(self, *suffixes: str) -> bool:
         return any(name.lower().endswith(suffixes) for name in self.editable)
@@ -53,7 +73,7 @@ class Recipe:
     readable: Sequence[str] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     files: Files = field(default_factory=dict)
-    """The build needs these in the workspace, although git ignores them."""
+    """The build needs these in the workspace, although git ignores them. Their paths start at its top."""
     notes: Sequence[str] = ()
     cannot_build: str = ""
     """Why the project, which may run all the same, would not be the user's own program; with the cure."""

@@ -1,6 +1,7 @@
 """Knows Rust projects. They build offline, from the crates that the user has already fetched."""
 
 import os
+from pathlib import PurePosixPath
 
 from waggle.scaffold.toolchains.base import C_FAMILY, Project, Recipe
 
@@ -14,7 +15,9 @@ def recipe(project: Project) -> Recipe | None:
     }
     # Only parts of Cargo's home are readable, because the token for publishing is there.
     parts = [f"{homes['CARGO_HOME']}/{part}" for part in ("bin", "registry", "git", "config.toml")]
-    lock = project.root / "Cargo.lock"
+    # A member's lock file lies at the root of its workspace.
+    folder = PurePosixPath(project.folder)
+    locks = {name: project.top / name for name in (str(each / "Cargo.lock") for each in (folder, *folder.parents))}
     return Recipe(
         "Rust, with Cargo",
         ["cargo"],
@@ -24,5 +27,9 @@ def recipe(project: Project) -> Recipe | None:
         warm_up="cargo test --workspace --no-run",
         readable=[*parts, homes["RUSTUP_HOME"]],
         env={name: home for name, home in homes.items() if os.path.isdir(home)} | {"CARGO_NET_OFFLINE": "true"},
-        files={lock.name: (lock.read_bytes(), False)} if lock.is_file() and not lock.is_symlink() else {},
+        files={
+            name: (lock.read_bytes(), False)
+            for name, lock in locks.items()
+            if lock.is_file() and lock.resolve() == lock
+        },
     )

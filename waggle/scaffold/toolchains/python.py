@@ -2,12 +2,14 @@
 
 import re
 import shlex
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from tasks.fs.kinds import is_the_product
+from tasks.fs.places import from_folder, from_top, within
 from tasks.sandbox.interpreter import interpreter, virtual_environment
 from waggle.errors import BadInput
 from waggle.scaffold.toolchains.base import C_FAMILY, Project, Recipe
+from waggle.scaffold.toolchains.editable_installs import installed_in_place
 from waggle.scaffold.toolchains.python_tests import command_for_tests
 
 _RUNNER = re.compile(r"\b(?:uv|poetry|pdm|pipenv) run (?=[\w./])(?![\w./-]+\.py\b)")
@@ -35,7 +37,7 @@ def recipe(project: Project) -> Recipe | None:
         build = f"python -m waggle_build_ext && ({build})" if build else "python -m waggle_build_ext"
     elif has_extension:
         configure = "python -m waggle_build_ext"
-    env = {"PYTHONPATH": ":".join(roots)} if (roots := _import_roots(project)) else {}
+    env = {"PYTHONPATH": ":".join(roots)} if (roots := _import_roots(project, environment)) else {}
     if runs_uv:
         env |= {"UV_PROJECT_ENVIRONMENT": str(environment), "UV_NO_SYNC": "1", "UV_OFFLINE": "1"}
     return Recipe(
@@ -60,17 +62,28 @@ def _to_compile(project: Project) -> list[str]:
     modules = [name for name in project.workspace if name.endswith(".py")]
     named = tuple(f"{word}/" for word in re.findall(r"[\w-]+", project.timed))
     chosen = [name for name in modules if is_the_product(name) or name.startswith(named)]
-    return sorted({f"./{name.partition('/')[0]}" for name in (*chosen, *project.editable) if name.endswith(".py")})
+    return sorted({_top_of(name) for name in (*chosen, *project.editable) if name.endswith(".py")})
 
 
-def _import_roots(project: Project) -> list[str]:
-    """Return the folders to import the editable packages from, except the two that are always on the path."""
-    roots = set()
-    for folder in {PurePosixPath(name).parent for name in project.editable if name.endswith(".py")}:
+def _top_of(path: str) -> str:
+    """Return `./a` for `a/b.py`, and `./../a` for `../a/b.py`."""
+    parts = path.split("/")
+    return "/".join([".", *parts[: parts.count("..") + 1]])
+
+
+def _import_roots(project: Project, environment: Path | None) -> list[str]:
+    """Return the folders to import the repository's packages from, except the two that are always on the path."""
+    files, roots = project.repository or project.workspace, set[str]()
+    modules = [name for name in project.editable if project.is_chosen or not name.startswith("../")]
+    for folder in {PurePosixPath(from_top(project.folder, name)).parent for name in modules if name.endswith(".py")}:
         root = folder
-        while root.name and str(root / "__init__.py") in project.workspace:
+        while root.name and str(root / "__init__.py") in files:
             root = root.parent
-        is_in_a_package = any(str(above / "__init__.py") in project.workspace for above in root.parents)
+        is_in_a_package = any(str(above / "__init__.py") in files for above in root.parents)
         if project.is_chosen or (root != folder and not is_in_a_package):
             roots.add(str(root))
-    return sorted(roots - {".", "src"})
+    roots |= {from_top(project.folder, each) for each in (".", "src")}
+    prefixes = [environment] if environment else interpreter(project.python).prefixes
+    others = [root for root in installed_in_place(prefixes, project.top) if root not in roots and within(root, files)]
+    paths = (from_folder(project.start, root) for root in (*sorted(roots), *others))
+    return [path for path in dict.fromkeys(paths) if path not in (".", "src")]

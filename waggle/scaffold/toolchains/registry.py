@@ -2,10 +2,12 @@
 
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tasks.fs.places import from_folder
 from tasks.sandbox.environment import SYSTEM_PATH, is_system_path
 from tasks.sandbox.interpreter import interpreter
 from tasks.sandbox.programs import installation
@@ -38,8 +40,17 @@ def find_recipe(project: Project, tools: Sequence[str], needs_a_build: bool) -> 
     programs = [os.path.abspath(found) for found in map(shutil.which, names) if found]
     readable = [path for recipe in recipes for path in recipe.readable]
     readable += [path for program in programs if not is_system_path(program) for path in installation(program)]
+    way = from_folder(project.start, project.folder)
+
+    def at_home(command: str | None) -> str | None:
+        return f"(cd {shlex.quote(way)} && {{ {command}; }})" if command and way != "." else command
+
     return replace(
         main,
+        configure=at_home(main.configure),
+        build=at_home(main.build),
+        check=at_home(main.check),
+        warm_up=at_home(main.warm_up),
         readable=[path for path in dict.fromkeys(readable) if os.path.exists(path) and not is_system_path(path)],
         env={name: value for recipe in recipes for name, value in recipe.env.items()} | _search_path(programs),
         files={name: file for recipe in recipes for name, file in recipe.files.items()},

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tasks.fs.places import from_top
 from tasks.units import show_duration, show_size
 from waggle.scaffold import inputs
 from waggle.scaffold.calls import SHORTEST_CALL
@@ -33,7 +34,7 @@ def timing_calls(draft: Draft, source: str) -> Draft:
         draft,
         metric=SECONDS_A_CALL,
         run=changed(draft.run, command=f"python -m waggle_calls {FILE}:run"),
-        workspace={**draft.workspace, FILE: (source.encode(), False)},
+        workspace={**draft.workspace, from_top(draft.run.folder, FILE): (source.encode(), False)},
     )
 
 
