@@ -38,6 +38,10 @@ inputs:
   time:
     description: Measure for this long at most.
     default: 5m
+  flags:
+    description: >-
+      Any other flags of `waggle prove`, as in `--tolerance 1e-9 --env 'MODE=a b'`. Quotes group words, and nothing is
+      expanded or run. A flag that takes one value overrides the input of the same name.
 
 outputs:
   outcome:
@@ -53,20 +57,33 @@ outputs:
 runs:
   using: composite
   steps:
-    - name: Install Waggle
+    - name: Look for a Python for Waggle
+      id: look
       shell: bash
-      working-directory: ${{ runner.temp }}
-      run: |
-        python3 -I -m venv waggle-venv
-        waggle-venv/bin/pip install --quiet -c "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
+      run: '"$GITHUB_ACTION_PATH/action/install.sh" look'
+    - name: Fetch one
+      id: spare
+      if: steps.look.outputs.python == ''
+      uses: actions/setup-python@v5
+      with:
+        python-version: "3.12"
+        update-environment: false
+    - name: Install Waggle
+      id: install
+      shell: bash
+      run: '"$GITHUB_ACTION_PATH/action/install.sh"'
+      env:
+        SPARE_PYTHON: ${{ steps.spare.outputs.python-path }}
     - name: Allow the sandbox's namespaces
       if: runner.environment == 'github-hosted'
       shell: bash
-      run: sudo sysctl --ignore --write kernel.apparmor_restrict_unprivileged_userns=0
+      run: |
+        sudo -n sysctl --ignore --write kernel.apparmor_restrict_unprivileged_userns=0 2>/dev/null ||
+          echo "The runner's settings stay as they are. If they forbid namespaces, the sandbox is Landlock."
     - name: Prove
       id: prove
       shell: bash
-      run: '"$GITHUB_ACTION_PATH/action/prove.sh" "$RUNNER_TEMP/waggle-venv/bin/waggle"'
+      run: '"$GITHUB_ACTION_PATH/action/prove.sh" "$RUNNER_TEMP"/waggle-venv/bin/{waggle,python}'
       env:
         INPUT_COMMAND: ${{ inputs.command }}
         INPUT_CALL: ${{ inputs.call }}
@@ -82,3 +99,5 @@ runs:
         INPUT_ALLOW_CHANGED_OUTPUT: ${{ inputs.allow-changed-output }}
         INPUT_ALLOW_UNDECIDED: ${{ inputs.allow-undecided }}
         INPUT_TIME: ${{ inputs.time }}
+        INPUT_FLAGS: ${{ inputs.flags }}
+        LIBRARIES: ${{ steps.install.outputs.libraries }}

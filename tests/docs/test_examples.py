@@ -34,7 +34,7 @@ def test_the_manuals_workflow_and_the_actions_script_pass_their_linters(tmp_path
     (workflow,) = blocks("docs/guides/prove.md", "yaml")
     files = {".github/workflows/speed.yml": workflow.replace("OWNER/waggle@COMMIT", "./")}
     repository(tmp_path, files | {"action.yml": (ROOT / "action.yml").read_text()})
-    for command in ([tool("actionlint")], [tool("shellcheck"), ROOT / "action/prove.sh"]):
+    for command in ([tool("actionlint")], [tool("shellcheck"), *ROOT.glob("action/*.sh")]):
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
 
