@@ -1,8 +1,10 @@
 """Decides which files are editable, and what a snapshot may hold."""
 
 import fnmatch
-from collections.abc import Collection, Sequence
-from pathlib import PurePosixPath
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from itertools import accumulate, takewhile
 
 from tasks.errors import RefusedFile
 from tasks.fs.folders import NOT_SOURCE, Files, is_plain, lies_in
@@ -15,6 +17,8 @@ MAX_SNAPSHOT_FILES = 2000
 BLOCK_START, BLOCK_END = b"EVOLVE-BLOCK-START", b"EVOLVE-BLOCK-END"
 # Python and pytest run these without being asked, so they could rewrite a check. No glob covers them.
 _HOOKS = ("sitecustomize", "sitecustomize.*", "usercustomize", "usercustomize.*", "conftest.*", "*.pth")
+_HOOK = re.compile("|".join(map(fnmatch.translate, _HOOKS)))
+_WILDCARD = re.compile(r"[*?[]")
 
 
 def matches(pattern: str, name: str) -> bool:
@@ -35,24 +39,45 @@ def matches(pattern: str, name: str) -> bool:
 
 
 def is_editable(name: str, patterns: Sequence[str]) -> bool:
-    if name in patterns:
-        return True
-    if not is_plain(name):
-        return False
-    parts = PurePosixPath(name).parts
-    if any(part in NOT_SOURCE or fnmatch.fnmatchcase(part, hook) for part in parts for hook in _HOOKS):
-        return False
-    return any(matches(pattern, name) for pattern in patterns)
+    return name in patterns or (_is_open_to_globs(name) and any(matches(pattern, name) for pattern in patterns))
+
+
+def editable_by_pattern(names: Iterable[str], patterns: Sequence[str]) -> dict[str, list[str]]:
+    """Return the names that each pattern makes editable.
+
+    A large project has a pattern for each folder, so a name meets only those that begin with one of its own folders.
+    """
+    found: dict[str, list[str]] = {pattern: [] for pattern in patterns}
+    by_start = defaultdict(list)
+    for pattern in found:
+        fixed = takewhile(lambda part: not _WILDCARD.search(part), pattern.split("/"))
+        by_start["".join(f"{part}/" for part in fixed)].append(pattern)
+    for name in names:
+        for start in accumulate((f"{part}/" for part in name.split("/")), initial=""):
+            for pattern in by_start.get(start, ()):
+                if is_editable(name, [pattern]):
+                    found[pattern].append(name)
+    return found
+
+
+def only_editable(files: Files, patterns: Sequence[str]) -> Files:
+    editable = {name for names in editable_by_pattern(files, patterns).values() for name in names}
+    return {name: file for name, file in files.items() if name in editable}
+
+
+def _is_open_to_globs(name: str) -> bool:
+    return is_plain(name) and not any(part in NOT_SOURCE or _HOOK.match(part) for part in name.split("/"))
 
 
 def check_snapshot(files: Files, patterns: Sequence[str]) -> None:
     """Refuse files that `capture` could not have made. A verifier does not trust the host to have checked them."""
     if len(files) > MAX_SNAPSHOT_FILES:
         raise RefusedFile(f"there are more than {MAX_SNAPSHOT_FILES:,} editable files")
+    editable = only_editable(files, patterns)
     for name, (content, _) in files.items():
         if {"", ".", ".."} & set(name.split("/")) or not is_plain(name):
             raise RefusedFile(f"{name!r} is not a path inside the workspace")
-        if not is_editable(name, patterns):
+        if name not in editable:
             raise RefusedFile(f"{name!r} is not editable")
         if len(content) > MAX_FILE_SIZE:
             raise RefusedFile(f"{name!r} is {show_size(len(content))}, past the limit of {show_size(MAX_FILE_SIZE)}")

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from tasks.errors import RefusedFile, TaskError
-from tasks.fs.editable import check_snapshot, is_editable
+from tasks.fs.editable import check_snapshot, is_editable, only_editable
 from tasks.fs.folders import Files, read_folder
 from tasks.fs.stand_ins import follow, links_of, read_workspace, stand_in
 from tasks.spec.old_judges import upgraded
@@ -37,7 +37,7 @@ class Task:
 
     @cached_property
     def baseline(self) -> Files:
-        return {name: file for name, file in self.workspace.items() if is_editable(name, self.spec.editable)}
+        return only_editable(self.workspace, self.spec.editable)
 
     @cached_property
     def links(self) -> dict[str, str]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
-from tasks.fs.editable import is_editable
+from tasks.fs.editable import only_editable
 from tasks.fs.folders import Files, write_files
 from tasks.fs.stand_ins import write_workspace
 from tasks.spec.load import Task
@@ -77,7 +77,7 @@ class Draft:
 
     @property
     def editable_files(self) -> Files:
-        return {name: file for name, file in self.workspace.items() if is_editable(name, self.editable)}
+        return only_editable(self.workspace, self.editable)
 
     def checked(self) -> "Draft":
         """Return the draft, or raise `ValidationError` now, before more is spent on it."""

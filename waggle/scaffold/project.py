@@ -8,7 +8,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from tasks.fs.editable import is_editable
+from tasks.fs.editable import editable_by_pattern, is_editable, only_editable
 from tasks.fs.folders import Files
 from tasks.fs.kinds import is_a_test
 from tasks.fs.places import from_folder, from_top, project_folder, within
@@ -102,7 +102,7 @@ def _built_and_tested(
     )
     edit = _editable(place, replace(options, edit=written), workspace, notes)
     home = project_folder(place.folder, workspace)
-    editable = [from_folder(home, name) for name in workspace if is_editable(name, edit)]
+    editable = [from_folder(home, name) for name in only_editable(workspace, edit)]
     timed = options.command or options.suite or ""
     given = "\n".join(filter(None, [timed, options.setup, options.build, options.check]))
     uses_python = not timed or bool(options.make_input) or bool(re.search(r"python|pytest|\.py\b", given))
@@ -180,15 +180,14 @@ def _editable(place: Place, options: ProjectOptions, workspace: Files, notes: li
         from_top(place.folder, frozen.FILE), edit
     ):
         # The workload is about to be put there, and no agent may change it.
-        return sorted(name for name in workspace if is_editable(name, edit))
+        return sorted(only_editable(workspace, edit))
     return edit
 
 
 def _without_tests(edit: list[str], workspace: Files, notes: list[str]) -> list[str]:
     """Agents who could change a test could pass it. A glob that matches only such files is meant for them."""
     narrowed, left_out = [], []
-    for pattern in edit:
-        names = [name for name in sorted(workspace) if is_editable(name, [pattern])]
+    for pattern, names in editable_by_pattern(sorted(workspace), edit).items():
         tests = list(filter(is_a_test, names))
         if tests and tests != names:
             narrowed += [name for name in names if not is_a_test(name)]
@@ -204,8 +203,8 @@ def _editable_globs(root: Path, written: tuple[str, ...], workspace: Files, note
     """Return the globs of --edit, and the files that the links among their matches lead to."""
     edit, links = list(written), links_of(workspace)
     targets = {link: target for link in links if (target := follow(link, links)) in workspace}
-    for pattern in list(edit):
-        if not any(is_editable(name, [pattern]) for name in (*workspace, *targets)):
+    for pattern, matched in editable_by_pattern([*workspace, *targets], edit).items():
+        if not matched:
             names = list(regular_files(workspace))
             cure = nearest(pattern, names[:20]) if names else "it has none."
             raise BadInput(f"--edit {pattern} matches no file of {root} that git keeps; {cure}")

@@ -3,9 +3,10 @@
 import os
 import subprocess
 from collections.abc import Collection
+from functools import cache
 from pathlib import Path
 
-from tasks.fs.folders import NOT_SOURCE, Files, scratch
+from tasks.fs.folders import NOT_SOURCE, Files, lies_in, scratch
 from tasks.fs.stand_ins import leaves, read_entries
 from tasks.spec.load import MAX_FOLDER_SIZE
 from waggle.git import git
@@ -22,14 +23,23 @@ def read_sources(root: Path, but: Path, notes: list[str]) -> Files:
 
 def read_named(root: Path, names: list[str], but: Path, notes: list[str], are_committed: bool = True) -> Files:
     root, but = root.resolve(), but.resolve()
-    packages = [Path(name).parent for name in names if Path(name).name == "__init__.py"]
-    names = [*names, *(str(package / name) for package in packages for name in GENERATED)]
-    unwanted = [but, *(root / Path(name).parent for name in names if Path(name).name == "pyvenv.cfg")]
-    paths = [root / name for name in sorted(set(names)) if not NOT_SOURCE & set(Path(name).parts)]
-    paths = [path for path in paths if os.path.lexists(path) and not any(map(path.is_relative_to, unwanted))]
-    # Git still lists the files of a folder that has since been replaced by a link.
-    names = [str(path.relative_to(root)) for path in paths if os.path.realpath(path.parent) == str(path.parent)]
-    secrets = {name for name in names if Path(name).name == ".env" and not (root / name).is_dir()}
+    split = [os.path.split(name) for name in names]
+    packages = [folder for folder, name in split if name == "__init__.py"]
+    names = [
+        *map(os.path.normpath, names),
+        *(os.path.join(package, name) for package in packages for name in GENERATED),
+    ]
+    unwanted = {str(but), *(str(root / folder) for folder, name in split if name == "pyvenv.cfg")}
+
+    @cache
+    def is_wanted(folder: str) -> bool:
+        # Git still lists the files of a folder that has since been replaced by a link.
+        return os.path.realpath(path := str(root / folder)) == path and not lies_in(path, unwanted)
+
+    names = [name for name in sorted(set(names)) if NOT_SOURCE.isdisjoint(name.split("/"))]
+    names = [name for name in names if is_wanted(os.path.dirname(name)) and os.path.lexists(f"{root}/{name}")]
+    names = [name for name in names if os.path.join(root, name) not in unwanted]
+    secrets = {name for name in names if os.path.basename(name) == ".env" and not (root / name).is_dir()}
     secrets.update(() if are_committed else find_credentials(root, names))
     if secrets:
         notes.append(left_out(secrets))
@@ -75,7 +85,7 @@ def _list(root: Path) -> list[str]:
         names = listed("--cached")
         new_folders = [name for name in listed("--directory") if name.endswith("/")]
         ignored = {name.rstrip("/") for name in listed("--directory", "--ignored") if name not in new_folders}
-    for name in [name for name in names if (root / name / ".git").exists() and not (root / name).is_symlink()]:
+    for name in [name for name in names if os.path.exists(f"{root}/{name}/.git") and not (root / name).is_symlink()]:
         names += [os.path.join(name, inner) for inner in _list(root / name)]
     for top in (name for name in new_folders if not (root / name / ".git").exists()):
         for folder, inner, _ in os.walk(root / top):

@@ -121,3 +121,21 @@ def test_a_locked_and_deeply_nested_folder_is_removed(tmp_path, monkeypatch):
     os.chdir(tmp_path)
     remove(tmp_path / "work")
     assert not (tmp_path / "work").exists()
+
+
+_PARTS = st.sampled_from(["a", "b.py", "conftest.py", "[a]", ".git"])
+_GLOBS = st.lists(_PARTS | st.sampled_from(["*", "**", "*.py", "?", ""]), min_size=1, max_size=3).map("/".join)
+
+
+@given(st.lists(st.lists(_PARTS, min_size=1, max_size=3).map("/".join), unique=True), st.lists(_GLOBS))
+def test_many_names_are_matched_as_each_would_be_alone(names, patterns):
+    alone = {pattern: [name for name in names if is_editable(name, [pattern])] for pattern in patterns}
+    assert editable.editable_by_pattern(names, patterns) == alone
+
+
+def test_a_glob_for_each_folder_takes_one_match_for_each_file(monkeypatch):
+    tried = []
+    monkeypatch.setattr(editable, "matches", lambda pattern, name: tried.append(name) or True)
+    files = {f"src/{n // 5}/{n}.py": (b"", False) for n in range(500)}
+    assert editable.only_editable(files, [f"src/{n}/*.py" for n in range(100)]) == files
+    assert len(tried) == len(files)
