@@ -8,6 +8,7 @@ import tempfile
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from io import BufferedReader
 from itertools import islice
 from pathlib import Path
 
@@ -18,7 +19,8 @@ Files = Mapping[str, tuple[bytes, bool]]
 """Maps each relative path to the file's content and whether it is executable."""
 
 NOT_SOURCE = frozenset({".git", ".venv", ".waggle", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"})
-MAX_ENTRIES = 100_000
+MAX_ENTRIES = 250_000
+"""Room for a repository of 100,000 files, with its folders and what is built from it."""
 _SMALL = 2**18
 
 
@@ -34,7 +36,7 @@ def walk(root: Path, skip: Collection[str] = (), folders: bool = False) -> Itera
             raise RefusedFile(f"{prefix[:200] or './'} cannot be listed ({problem.strerror})") from None
         seen += len(entries)
         if seen > MAX_ENTRIES:
-            raise RefusedFile(f"there are more than {MAX_ENTRIES:,} files")
+            raise RefusedFile(f"there are more than {MAX_ENTRIES:,} files and folders")
         for name, status in entries:
             if name in skip:
                 continue
@@ -81,9 +83,15 @@ def read_regular(path: Path, name: str, limit: int, exactly: bool = False) -> tu
                 require_regular(name, os.fstat(file.fileno()))
                 if os.readlink(f"/proc/self/fd/{file.fileno()}") != str(path):
                     raise RefusedFile(f"{name!r} was moved while it was read")
-            return file.read(limit), bool(status.st_mode & stat.S_IXUSR)
+            return _read(file, status.st_size, limit), bool(status.st_mode & stat.S_IXUSR)
     except OSError as problem:
         raise RefusedFile(f"{name!r} cannot be read ({problem.strerror})") from None
+
+
+def _read(file: BufferedReader, size: int, limit: int) -> bytes:
+    """Python takes memory for all that is asked for, so ask for the limit only if the file has grown."""
+    content = file.read(size)
+    return content + file.read(limit - size) if file.peek(1) else content
 
 
 def read_folder(root: Path, limit: int) -> Files:
@@ -104,28 +112,56 @@ def read_folder(root: Path, limit: int) -> Files:
 def write_files(root: Path, files: Files) -> None:
     """Write the files as new, so that their dates are newer than anything built from their old versions."""
     root.mkdir(parents=True, exist_ok=True)
+    folders = {""}
     for name, (content, executable) in files.items():
         path = root / name
-        for parent in reversed(Path(name).parents[:-1]):
-            if (root / parent).is_symlink() or (root / parent).is_file():
-                (root / parent).unlink()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        remove(path)
+        if (folder := name.rpartition("/")[0]) not in folders:
+            for parent in reversed(Path(name).parents[:-1]):
+                if (root / parent).is_symlink() or (root / parent).is_file():
+                    (root / parent).unlink()
+            path.parent.mkdir(parents=True, exist_ok=True)
+            folders.add(folder)
+        if os.path.lexists(path):
+            if path.is_dir():
+                folders = {""}
+            remove(path)
         with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o755 if executable else 0o644), "wb") as file:
             file.write(content)
 
 
-def copy_folder(source: Path, target: Path) -> None:
-    """Copy with dates and modes. Links stay links; FIFOs and sockets are left behind."""
+def copy_folder(source: Path, target: Path) -> list[tuple[str, os.stat_result]]:
+    """Copy files and links as `copy_entry` does, and return what was copied, parents first."""
     target.mkdir()
+    copied = []
     for name, status in walk(source, folders=True):
         try:
-            if stat.S_ISDIR(status.st_mode):
-                (target / name).mkdir()
-            elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
-                shutil.copy2(source / name, target / name, follow_symlinks=False)
+            if copy_entry(f"{source}/{name}", f"{target}/{name}", status):
+                copied.append((name, status))
         except PermissionError:
             raise RefusedFile(f"{name!r} cannot be read") from None
+    return copied
+
+
+def copy_entry(source: str, target: str, status: os.stat_result) -> bool:
+    """Copy a file with its dates and mode, a link as a link, or a folder without its entries. Leave the rest behind.
+
+    The caller's `status` spares the system calls with which `shutil.copy2` would look again.
+    """
+    if stat.S_ISDIR(status.st_mode):
+        os.mkdir(target)
+        return True
+    if stat.S_ISLNK(status.st_mode):
+        os.symlink(os.readlink(source), target)
+    elif stat.S_ISREG(status.st_mode):
+        with open(source, "rb", buffering=0) as old, open(target, "xb", buffering=0) as new:
+            left = status.st_size
+            while left and (sent := os.sendfile(new.fileno(), old.fileno(), None, left)):
+                left -= sent
+            os.fchmod(new.fileno(), stat.S_IMODE(status.st_mode))
+    else:
+        return False
+    os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns), follow_symlinks=False)
+    return True
 
 
 def is_small(path: Path) -> bool:

@@ -15,10 +15,7 @@ FIRST_OPEN = 0x20 | 0x80000000 | _DONT_FOLLOW
 
 
 class Watcher:
-    """A watcher collects the changes under one folder.
-
-    It watches files as well as folders, because a write through a hard link elsewhere reaches no folder of ours.
-    """
+    """A watcher collects the changes to the paths that it is given, and to the entries of the folders among them."""
 
     def __init__(self, root: Path, events: int = _WATCHED) -> None:
         self._root, self._events = os.fsencode(root), events

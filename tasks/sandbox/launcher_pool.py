@@ -102,6 +102,8 @@ class LauncherPool:
         self._runs_scripts = runs_scripts
         self._idle: list[Launcher] = []
         self._at_work = 0
+        self.links = 0
+        """So many commands have made a hard link under confinement, or have ended without saying whether they did."""
         self._queue, self._came_free = anyio.Lock(fast_acquire=True), anyio.Event()
 
     async def run(self, launch: Launch) -> Exit:
@@ -109,11 +111,13 @@ class LauncherPool:
         try:
             end = await launcher.run(launch)
         except BaseException:
+            self.links += 1
             await launcher.close()
             raise
         finally:
             self._at_work -= 1
             self._came_free.set()
+        self.links += end.made_links
         self._idle.append(launcher)
         if len(self._idle) > _KEPT:
             await self._idle.pop().close()

@@ -104,5 +104,7 @@ async def _set_up(context: JobContext) -> Files:
         with suppress(RefusedFile):
             if read_regular(work / path, path, len(file[0])) == file:
                 unchanged[path] = file
-    prepared.workspaces = WorkspacePool(work, prepared.folder)
+    launchers = prepared.launchers
+    count_links = (lambda: launchers.links) if prepared.sandbox.confines else None
+    prepared.workspaces = WorkspacePool(work, prepared.folder, count_links)
     return unchanged

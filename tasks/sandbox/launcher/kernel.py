@@ -26,6 +26,7 @@ _NUMBERS: dict[str, tuple[int | None, int | None]] = {
     "pidfd_send_signal": (424, 424), "io_uring_setup": (425, 425), "openat2": (437, 437),
     "landlock_create_ruleset": (444, 444), "landlock_add_rule": (445, 445), "landlock_restrict_self": (446, 446),
     "fchmodat2": (452, 452), "mount_setattr": (442, 442), "sched_getaffinity": (204, 123),
+    "link": (86, None), "linkat": (265, 37),
 }  # fmt: skip
 _COLUMN, AUDIT_ARCH = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}.get(_MACHINE, (None, 0))
 

@@ -113,3 +113,5 @@ class Exit(NamedTuple):
     held_up: float = 0.0
     """It has waited this many seconds, before its start or in pauses, for commands that ran alone."""
     sliced: Sliced | None = None
+    made_links: bool = False
+    """It has tried to make a hard link. That is known only of a confined command."""

@@ -23,6 +23,7 @@ _NEWEST_REVIEWED_CALL = 462  # Later calls (setxattrat, file_setattr, ...) and t
 _EVERY_BIT = 0xFFFFFFFF
 
 METADATA_CALLS = ("chmod", "fchmod", "fchmodat", "fchmodat2", "utimensat")
+LINK_CALLS = ("link", "linkat")
 SIGNAL_CALLS = ("kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo")
 SCHEDULING_CALLS = ("prlimit64", "sched_setaffinity", "sched_setattr", "sched_setparam", "sched_setscheduler")
 
@@ -85,6 +86,9 @@ def _rules(needs: Needs) -> Iterator[Rule]:
     yield Rule(("removexattr", "lremovexattr", "fremovexattr"), _FAIL | errno.ENOTSUP)
     for request in (0x40086602, 0x401C5820, 0x40087602):  # FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR, FS_IOC_SETVERSION
         yield Rule(("ioctl",), _DENY, (Argument(1, request),))
+
+    # These go on, but are noted: a watch on a file's folder misses what is written through a hard link elsewhere.
+    yield Rule(LINK_CALLS, _ASK)
 
     # Landlock checks truncation after the open. By then FUSE, as under some containers, has emptied the file.
     yield Rule(("openat2",), _ABSENT)  # Its flags are out of a filter's sight.

@@ -20,13 +20,13 @@ _UTIME_OMIT = 2**30 - 2
 _RESOLVE_IN_ROOT = 0x10
 
 
-def answer(listener: int, confinement: Confinement, cores: set[int]) -> str | None:
-    """Return the call's name if it was refused. `cores` are those that a command which is held to one is told of."""
+def answer(listener: int, confinement: Confinement, cores: set[int]) -> tuple[str, int]:
+    """Return the call's name and its error, or 0. `cores` are those that a command which is held to one is told of."""
     notification = bytearray(_NOTIFICATION.size)
     try:
         fcntl.ioctl(listener, _RECEIVE, notification)
     except OSError:
-        return None  # The caller was interrupted or killed while it waited.
+        return "", 0  # The caller was interrupted or killed while it waited.
     cookie, pid, _, number, _, _, *arguments = _NOTIFICATION.unpack(notification)
     name = kernel.NAMES[number]
     result = error = flags = 0
@@ -45,7 +45,7 @@ def answer(listener: int, confinement: Confinement, cores: set[int]) -> str | No
         error = errno.EFAULT
     with contextlib.suppress(OSError):
         fcntl.ioctl(listener, _SEND, struct.pack("=QqiI", cookie, result, -error, flags))
-    return name if error else None
+    return name, error
 
 
 def _tell_cores(pid: int, room: int, address: int, cores: set[int]) -> int:

@@ -13,6 +13,7 @@ from tasks.sandbox.launcher import first_process, processes, syscall_supervisor
 from tasks.sandbox.launcher.baton import Baton
 from tasks.sandbox.launcher.calls import CallClock, widen
 from tasks.sandbox.launcher.messages import MAX_PRINTED, MAX_PROCESSES, Exit, Launch, Limit
+from tasks.sandbox.launcher.seccomp import LINK_CALLS
 from tasks.sandbox.launcher.slices import Slicer
 from tasks.sandbox.launcher.spawn import StartedCommand
 from tasks.sandbox.launcher.stopwatch import Stopwatch
@@ -47,6 +48,7 @@ class Watch:
         self.printed = 0
         self.peak_memory = 0
         self.was_paused = False
+        self.made_links = False
 
     def until_the_end(self, wakeup: int) -> Exit:
         try:
@@ -70,7 +72,8 @@ class Watch:
             wall_time = cpu_time + sliced.waiting
         calls = self.clock.times if self.clock else None
         limit = limit or self._overuse()
-        return Exit(status, limit, wall_time, cpu_time, self.peak_memory, self.was_paused, calls, sliced=sliced)
+        end = Exit(status, limit, wall_time, cpu_time, self.peak_memory, self.was_paused, calls)
+        return end._replace(sliced=sliced, made_links=self.made_links)
 
     def _watch(self, wakeup: int) -> Limit | None:
         self._begin(wakeup)
@@ -124,8 +127,9 @@ class Watch:
         elif descriptor in self.files:
             self._copy(descriptor)
         elif self.launch.confinement:
-            refused = syscall_supervisor.answer(descriptor, self.launch.confinement, self.cores)
-            if self.slicer and refused == "rt_sigaction" and not self.launch.count_cpu:
+            call, error = syscall_supervisor.answer(descriptor, self.launch.confinement, self.cores)
+            self.made_links |= call in LINK_CALLS
+            if self.slicer and call == "rt_sigaction" and error and not self.launch.count_cpu:
                 self.slicer.objection = "hides_cpu_time"
 
     def _is_attended(self) -> bool:

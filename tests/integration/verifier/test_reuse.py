@@ -4,8 +4,11 @@ import re
 
 import pytest
 
+from tasks.sandbox.base import NO_SANDBOX
 from tests.support.toy import context_for, make_task, snapshot
+from verifier.execution.build import build
 from verifier.jobs.evaluation import evaluate
+from verifier.scoring.score import score
 
 pytestmark = pytest.mark.anyio
 
@@ -63,3 +66,14 @@ async def test_a_candidate_finds_nothing_that_an_earlier_one_left_in_the_workspa
     async with context_for(task, each_sandbox) as context:
         assert (await evaluate(context, snapshot({"solve.sh": f"{hide}; {find}"}))).score > 0
         assert (await evaluate(context, snapshot({"solve.sh": find}))).score == 0
+
+
+@pytest.mark.parametrize("is_confined", [True, False])
+async def test_what_a_run_writes_through_a_hard_link_reaches_no_later_run(tmp_path, each_sandbox, is_confined):
+    hides = "mkdir new && ln data/kept new/twin && echo 1 > new/twin && rm -r new"
+    solve = f"echo 7 4 $(cat data/kept) > $WAGGLE_OUTPUT/answer\n{hides}\n"
+    task = make_task(tmp_path, {"workspace/solve.sh": solve, "workspace/data/kept": "0\n"})
+    async with context_for(task, each_sandbox if is_confined else NO_SANDBOX) as context:
+        built = await build(context, context.prepared.task.baseline)
+        assert [(await score(context, built, "dev")).value for _ in range(3)] == [0, 0, 0]
+        assert bool(context.prepared.launchers.links) == is_confined
