@@ -31,6 +31,7 @@ from verifier.jobs.findings import Findings, findings_of
 from verifier.jobs.profile import NoProfile, Taken
 from verifier.jobs.seal_size import MOST_PAID_RUNS, size_for
 from verifier.jobs.verdict import verify
+from verifier.needed_files import needed_files
 from verifier.qualification.checks import checks_of
 from verifier.qualification.hidden_paths import hint
 from verifier.qualification.live_edits import MORE_WATCHES
@@ -86,6 +87,7 @@ __all__ = [
     "files_with_tests",
     "findings_of",
     "hint",
+    "needed_files",
     "open_task",
     "pairs_to_confirm",
     "profile_baseline",

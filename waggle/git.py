@@ -124,7 +124,19 @@ def ask(*arguments: str, cwd: Path) -> str:
 
 def find_commit(name: str, cwd: Path) -> str:
     """Return the hash of the commit with this name, or "" if there is none."""
-    return ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}", cwd=cwd)
+    verify = "rev-parse", "--verify", "--quiet", "--end-of-options"
+    # A suffix on the name itself would become a part of the text in `:/text`.
+    found = ask(*verify, name, cwd=cwd)
+    return ask(*verify, f"{found}^{{commit}}", cwd=cwd) if found.isalnum() else ""
+
+
+def require_access(cwd: Path) -> None:
+    """Pass on git's own advice if it refuses the repository that this folder is in, as when another user owns it."""
+    try:
+        git("rev-parse", "--git-dir", cwd=cwd, variables={"LC_ALL": "C"})
+    except subprocess.CalledProcessError as problem:
+        if not re.search("not a git repository|cannot use bare repository", said := complaint(problem)):
+            raise BadInput(f"git refuses the repository of {cwd.absolute()}. It says:\n{said}") from None
 
 
 def complaint(problem: subprocess.CalledProcessError) -> str:

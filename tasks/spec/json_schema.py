@@ -36,6 +36,7 @@ _MEANINGS = {
         "command": "Runs once for each case. Only this one is timed.",
         "folder": "The folder of the workspace in which these commands start. Default: its top.",
         "shell": "The shell that runs these commands.",
+        "status_is_output": "The baseline's command may print findings and exit with a status other than 0.",
         "timeout": 'Of command, such as "30s".',
         "memory": 'Of command, such as "2GB".',
         "setup": "Runs once, on the baseline.",

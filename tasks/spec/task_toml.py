@@ -147,6 +147,7 @@ class Run(Table):
     command: Text
     folder: Annotated[str, AfterValidator(lambda folder: folder and _glob(folder))] = ""
     shell: Literal["sh", "bash"] = "sh"
+    status_is_output: bool = False
     timeout: Duration = 30.0
     memory: Annotated[Size, AfterValidator(_enough_memory)] = 2_000_000_000
     setup: Text | None = None
@@ -242,6 +243,8 @@ class Spec(Table):
     def _something_gives_the_score(self) -> Self:
         if self.judge.same_output and self.metric.measure.needs_judge_score:
             raise ValueError('same_output gives no score; set [metric] source = "wall_time" or "cpu_time"')
+        if self.run.status_is_output and (not self.judge.same_output or self.metric.measure.times_calls):
+            raise ValueError("status_is_output needs same_output, and a whole command that is timed; remove it")
         if self.metric.measure.times_calls and not (self.holds_out_cases or self.judge.benchmarks):
             raise ValueError('source = "call_time" needs an input for each call; give [judge] cases or inputs')
         return self

@@ -16,6 +16,7 @@ from tasks.fs.folders import require_regular, scratch, walk, write_files
 from tasks.fs.workspace_pool import Overlay, WorkspaceCopy
 from tasks.sandbox.launcher.messages import Calls, Exit, Launch, Slices
 from tasks.sandbox.launcher_pool import LauncherPool, SandboxError, describe_failure, tail
+from verifier.execution.accidents import has_crashed
 from verifier.execution.cases import Case
 from verifier.execution.job_context import ACTIVITY, JobContext
 from verifier.faults import CannotSlice, Invalid, MachinePaused, Unjudged
@@ -34,6 +35,8 @@ class CaseFiles(NamedTuple):
     output: Path
     benchmark: str | None = None
     pair: InAPair | None = None
+    may_report: bool = False
+    """An exit status other than 0 may be how the command reports its findings."""
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -82,10 +85,22 @@ async def run_confined(
         raise MachinePaused("the machine stood still during a timed run, as in a suspend")
     if launch.alone and context.measure.is_a_time and not launch.is_pinned:
         context.load.add(end)
+    if case and case.may_report and took_status_as_output(launch, end):
+        return end
     if problem := describe_failure(launch, end):
         fault = FailedAfterAPause if end.was_paused else Invalid
         raise fault(failure or end.limit or "crash", f"[run] {key} {problem}{_output(launch)}")
     return end
+
+
+def took_status_as_output(launch: Launch, end: Exit) -> bool:
+    """If the command has printed findings and chosen to fail, as a linter does, add its status to what it printed."""
+    if not end.status or end.limit or not tail(launch.stdout) or has_crashed(end.status, tail(launch.stderr, 2**20)):
+        return False
+    with open(launch.stdout, "r+b") as printed:
+        printed.seek(-1, os.SEEK_END)
+        printed.write((b"" if printed.read(1) == b"\n" else b"\n") + b"exit status %d\n" % end.status)
+    return True
 
 
 def confined_launch(

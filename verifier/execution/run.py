@@ -14,6 +14,7 @@ from anyio import to_thread
 from tasks.errors import RefusedFile
 from tasks.fs.folders import Files, copy_folder, is_small, read_folder, require_regular, walk, write_files
 from tasks.fs.opened import Opened, OpenedFiles
+from tasks.fs.source_maps import sources_behind
 from tasks.fs.workspace_pool import Overlay, WorkspaceCopy
 from tasks.sandbox.launcher.messages import Exit
 from tasks.units import show_size
@@ -62,6 +63,7 @@ async def run_case(
     folder: Path,
     varying: Varying | None = None,
     pair: InAPair | None = None,
+    may_report: bool = True,
 ) -> RunOutput:
     """Run the command on a case, or on no input, in a fresh copy of the built workspace and of that input."""
     spec = context.prepared.spec
@@ -72,7 +74,13 @@ async def run_case(
         await _on_paths(copy_folder, await input_of(context, case), given)
     given.mkdir(exist_ok=True)
     output.mkdir()
-    files = CaseFiles(given, output, case.name if case and spec.judge.benchmarks else None, pair)
+    files = CaseFiles(
+        given,
+        output,
+        case.name if case and spec.judge.benchmarks else None,
+        pair,
+        may_report and spec.run.status_is_output,
+    )
     alteration = (case and case.alteration) or Alteration(())
     altered = {name: (content, _is_executable(context, name)) for name, content in alteration.files}
     async with fresh_workspace(context, replace(built, written={**built.written, **altered})) as workspace:
@@ -107,6 +115,9 @@ async def _run_in(
             held.callback(watch.close)
         end = await run_confined(context, "command", command, workspace.path, folder, None, files)
         opened = await to_thread.run_sync(watch.so_far) if watch else None
+    if opened:
+        sources = await to_thread.run_sync(sources_behind, workspace.path, opened.keys() - task.workspace.keys())
+        opened = dict.fromkeys(sources & task.workspace.keys(), "") | opened
     if compares_files:
         try:
             if os.path.lexists(files.output / FOLDER):

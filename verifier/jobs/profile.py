@@ -18,7 +18,7 @@ from verifier.analysis.debug_build import with_debug_info
 from verifier.analysis.watched_run import run_watched
 from verifier.execution.job_context import ACTIVITY, JobContext
 from verifier.faults import Invalid
-from verifier.scoring.score import kept_build
+from verifier.scoring.score import baseline_output, kept_build
 
 _ENOUGH_SAMPLES, _FEWEST_SAMPLES, _MOST_SAMPLES = 600, 10, 10**6
 _SECONDS, _SECONDS_FOR_ALL = 6.0, 30.0
@@ -118,7 +118,9 @@ async def _sample(context: JobContext, snapshot: Files, profiler: Profiler, enou
             raise NoProfile(f"under {profiler.name}, the command {ran.problem}")
         if not (status := ran.files.get("status", "").strip()[:3]):
             break
-        if status != "0":
+        if status != "0" and not (
+            spec.run.status_is_output and status == str((await baseline_output(context, case)).end.status)
+        ):
             raise NoProfile(f"under {profiler.name}, the command exited with status {status}. {ran.said}".strip())
         for text in (text for name, text in ran.files.items() if name.endswith(".stacks")):
             read = await to_thread.run_sync(profiler.read, text)

@@ -29,6 +29,7 @@ Doubt = Literal[
     "score_varies",
     "no_output",
     "varying_files",
+    "exit_status",
     "lax_judge",
     "dead_files",
     "too_short",

@@ -11,7 +11,7 @@ from verifier.qualification.held_out import not_altered, nothing_held_out, same_
 from verifier.qualification.live_edits import dead_files, edits_do_not_run
 from verifier.qualification.problem import Baseline, Problem, Refused
 from verifier.qualification.repeated_runs import run_baseline, score_varies
-from verifier.qualification.result_counts import unchecked_result, varying_files
+from verifier.qualification.result_counts import exit_status, unchecked_result, varying_files
 from verifier.qualification.tests_ran import failed_tests, tests_did_not_run
 from verifier.qualification.variables import dropped_variables
 from verifier.qualification.wrong_outputs import lax_judge, weak_trust
@@ -24,6 +24,7 @@ _GUARDS: tuple[Guard, ...] = (
     dropped_variables,
     unchecked_result,
     varying_files,
+    exit_status,
     weak_trust,
     nothing_held_out,
     score_varies,

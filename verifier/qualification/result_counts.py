@@ -62,6 +62,15 @@ async def varying_files(baseline: Baseline) -> Problem | None:
     return Problem("varying_files", f"these files are not compared, since the baseline's own vary: {named}")
 
 
+async def exit_status(baseline: Baseline) -> Problem | None:
+    context = baseline.context
+    for case in context.cases("hidden") if context.prepared.spec.run.status_is_output else ():
+        if status := (await baseline_output(context, case)).end.status:
+            cause = f"the baseline exits with status {status}, which is taken for a part of its output"
+            return Problem("exit_status", cause, "if it means that the command has failed, mend that first")
+    return None
+
+
 async def _varying(context: JobContext, split: Split) -> set[str]:
     return {name for case in context.cases(split) for name in (await baseline_output(context, case)).varying.names}
 

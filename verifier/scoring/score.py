@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -84,7 +84,11 @@ async def baseline_output(context: JobContext, case: Case) -> RunOutput:
 
     async def run(varying: Varying | None = None) -> RunOutput:
         folder = Path(tempfile.mkdtemp(dir=context.prepared.folder))
-        return await run_case(context, await built_baseline(context), case, folder, varying)
+        # A command that succeeds on the case itself, and fails on an altered one, has refused that.
+        may_report = context.prepared.spec.run.status_is_output
+        if may_report and case.alteration:
+            may_report = bool((await baseline_output(context, replace(case, alteration=None))).end.status)
+        return await run_case(context, await built_baseline(context), case, folder, varying, may_report=may_report)
 
     return await context.prepared.once(("product", case), make)
 
@@ -198,7 +202,10 @@ async def _score_case(
             raise
         raise Unjudged(f"the baseline fails on {case.split} case {case.name}: {problem}") from None
     with scratch(context.prepared.folder) as folder:
-        output = baseline if built is None else await run_case(context, built, case, folder, baseline.varying, pair)
+        reports = bool(baseline.end.status)
+        output = (
+            baseline if built is None else await run_case(context, built, case, folder, baseline.varying, pair, reports)
+        )
         if case in (oracle.changed_outputs or {}):
             return _score_of(context, output, Judgement())
         try:

@@ -119,6 +119,7 @@ def _remarks(draft: Draft, given: Collection[str]) -> list[str]:
         *([heading, *lines] if lines else ()),
         *(written if draft.written else ()),
         *filter(None, [draft.python]),
+        *draft.about_ignored_files,
         *draft.notes,
     ]
 

@@ -13,12 +13,13 @@ from tasks.spec.task_toml import Spec
 from waggle.console import warn
 from waggle.errors import BadInput
 from waggle.export.commits import Commit
-from waggle.git import ask, complaint, configuration_in_the_work_tree, environment, find_commit, git
+from waggle.git import ask, complaint, configuration_in_the_work_tree, environment, find_commit, git, require_access
 from waggle.scaffold.sources import some_of
 
 
 def check_branch(place: Path, name: str, opens_a_request: bool) -> Path:
     """Return the top of the repository, and refuse now whatever would stop the branch from being made."""
+    require_access(place)
     if not (top := ask("rev-parse", "--show-toplevel", cwd=place)) or not find_commit("HEAD", place):
         raise BadInput("--branch makes commits in the repository that you are in; run it in your project's.")
     if name.startswith("-") or ask("check-ref-format", "--branch", name, cwd=place) != name or not name:

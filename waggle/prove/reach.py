@@ -17,6 +17,7 @@ from waggle.scaffold.sources import some_of
 _NATIVE = re.compile(r"\.(?:pyx|pxd|pxi|[ch](?:c|h|pp|xx)?|rs|zig|f90|cu)$")
 """A program in any language may have these linked into it."""
 _BUILT = re.compile(r"\.(?:go|java|[cm]?tsx?)$")
+_TYPESCRIPT = re.compile(r"\.[cm]?tsx?$")
 _SCRIPT = re.compile(r"\.(?:pyi?|[cm]?jsx?|sh|rb)$")
 _BUILD_SCRIPT = re.compile(r"(?:^|/)(?:setup\.py|build\.\w+|\w*_build\.py|configure[^/]*|[^/]*\.config\.\w+)$")
 _PROSE = re.compile(r"\.(?:md|rst|adoc)$|^\.github/|(?:^|/)(?:LICEN[CS]E|COPYING|AUTHORS|CHANGE(?:S|LOG)|README)[^/]*$")
@@ -56,7 +57,9 @@ def reach(base: Task, head: Task, of_base: Mapping[str, str] | None, of_head: Ma
     is_inert = all(map(_matters_only_if_opened, changed)) and all(map(_PROSE.search, set(changed) - set(stays)))
     if same_bytes and is_inert and opened.isdisjoint(changed):
         return Reach(f"the benchmark uses none of the changed files ({some_of(changed)}), so it runs the same code")
-    return Reach(not_run=tuple(name for name in unopened if _SCRIPT.search(name) and name in new))
+    # TypeScript counts as opened where it is run as it is, or through the source map of what was built from it.
+    kinds = (_SCRIPT, _TYPESCRIPT) if any(map(_TYPESCRIPT.search, opened)) else (_SCRIPT,)
+    return Reach(not_run=tuple(name for name in unopened if name in new and any(each.search(name) for each in kinds)))
 
 
 def _matters_only_if_opened(name: str) -> bool:

@@ -1,9 +1,6 @@
 """Reads the files of the two revisions, and works out which of them make up the benchmark."""
 
-import os
 import re
-import shutil
-import subprocess
 import sys
 from collections.abc import Sequence
 from glob import escape
@@ -11,16 +8,17 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from tasks.fs.editable import matches
-from tasks.fs.folders import Files, scratch
+from tasks.fs.folders import Files
 from tasks.fs.kinds import is_a_test
 from tasks.fs.places import from_folder, from_top, project_folder
-from tasks.fs.stand_ins import follow, links_of, regular_files, stand_in, write_workspace
+from tasks.fs.stand_ins import follow, links_of, regular_files, stand_in
 from waggle.config.project_flags import ProjectOptions
 from waggle.errors import BadInput
-from waggle.git import ask, complaint, find_commit, git
+from waggle.git import ask, find_commit
+from waggle.prove.checkout import files_of
 from waggle.scaffold.hot_files import named_files
 from waggle.scaffold.place import locate
-from waggle.scaffold.sources import GENERATED, read_named, read_sources
+from waggle.scaffold.sources import read_sources
 
 WORKING_TREE = "your files"
 _BENCHMARK = re.compile(r"(?i)(?:^|[/._-])bench(?:es|marks?)?(?:[/._-]|$)")
@@ -45,65 +43,37 @@ class Revision(NamedTuple):
 
 
 def read_revisions(written: str, root: Path) -> tuple[Revision, Revision]:
+    top = locate(root).top
     if not root.is_dir() or not find_commit("HEAD", root):
         raise BadInput(
             f"{root.absolute()} is in no git repository with a commit; run `waggle prove` in your project's."
         )
+    (old, start), head = _commits(written or "HEAD", root)
+    base = Revision(old, start, files_of(start, top))
+    if head:
+        return base, Revision(*head, files_of(head[1], top))
+    return base, Revision(WORKING_TREE, None, read_sources(top, top / ".waggle", []))
+
+
+def _commits(written: str, root: Path) -> tuple[tuple[str, str], tuple[str, str] | None]:
+    """Return the name and the hash of the base, and of the head if there is one. Git says what the text means."""
+    if commit := find_commit(written, root):
+        return (written, commit), None
     old, dots, new = re.fullmatch(r"(.*?)(?:(\.\.\.?)(.*))?", written, re.DOTALL).groups()  # type: ignore[union-attr]
+    if parents := re.fullmatch(r"(.+)\^(?:!|-(\d*))", written, re.DOTALL):
+        old, new = f"{parents[1]}^{parents[2] or ''}", parents[1]
     old, new = old or "HEAD", new or "HEAD"
-    commits = {name: find_commit(name, root) for name in (old, new)}
-    for name in (name for name, commit in commits.items() if not commit):
+    lines = [] if written.startswith("-") else ask("rev-parse", "--revs-only", written, "--", cwd=root).split()
+    ends = [find_commit(line, root) for line in lines if not line.startswith("^")]
+    starts = [find_commit(line[1:], root) for line in lines if line.startswith("^")]
+    if ends and starts and ends[0] and starts[0]:
+        return (old, starts[0]), (new, ends[0])
+    if len(ends) == 1 and ends[0] and not (starts or parents):
+        return (written, ends[0]), None
+    for name in (name for name in (new, old) if not find_commit(name, root)):
         raise BadInput(f"{name} is no commit of this repository; correct it, or fetch it first.")
-    start = ask("merge-base", commits[old], commits[new], cwd=root) if dots == "..." else commits[old]
-    if not start:
-        raise BadInput(
-            f"{old} and {new} have no common ancestor here; fetch more of their history, or write {old}..{new}."
-        )
-    root = locate(root).top
-    base = Revision(old, start, _files_of(start, root))
-    if dots:
-        return base, Revision(new, commits[new], _files_of(commits[new], root))
-    return base, Revision(WORKING_TREE, None, read_sources(root, root / ".waggle", []))
-
-
-def _files_of(commit: str, root: Path) -> Files:
-    """Check the commit out into a temporary folder. Submodules and generated version files come from `root`."""
-    top, prefix = Path(ask("rev-parse", "--show-toplevel", cwd=root)), ask("rev-parse", "--show-prefix", cwd=root)
-    with scratch() as folder:
-        index, tree = {"GIT_INDEX_FILE": str(folder / "index")}, folder / "tree"
-        tree.mkdir()
-        try:
-            git("read-tree", commit, cwd=top, variables=index)
-            listed = git("ls-files", "--stage", "-z", cwd=root, variables=index).split(b"\0")[:-1]
-            paths = b"".join(os.fsencode(prefix) + entry.partition(b"\t")[2] + b"\0" for entry in listed)
-            git(f"--work-tree={tree}", "checkout-index", "-z", "--stdin", cwd=top, variables=index, given=paths)
-        except subprocess.CalledProcessError as problem:
-            raise BadInput(f"git cannot read {commit[:12]}: {complaint(problem)}") from None
-        names, tree = [], tree / prefix
-        for about, _, name in (os.fsdecode(entry).partition("\t") for entry in listed):
-            names.append(name)
-            if about.startswith("160000") and _is_checked_out(root.resolve() / name):
-                inner = _files_of(about.split()[1], root / name)
-                names += _put(tree, name, inner)
-            elif PurePosixPath(name).name == "__init__.py":
-                for generated in (PurePosixPath(name).with_name(each) for each in GENERATED):
-                    if (
-                        ask("check-ignore", str(generated), cwd=root)
-                        and (root / generated).is_file()
-                        and not os.path.lexists(tree / generated)
-                    ):
-                        shutil.copy(root / generated, tree / generated)
-        return read_named(tree, names, tree / ".waggle", [])
-
-
-def _is_checked_out(submodule: Path) -> bool:
-    """A branch may have put a link there, to another of the user's repositories."""
-    return (submodule / ".git").exists() and submodule.resolve() == submodule
-
-
-def _put(tree: Path, name: str, files: Files) -> list[str]:
-    write_workspace(tree / name, files)
-    return [f"{name}/{each}" for each in (*regular_files(files), *links_of(files))]
+    cure = f"fetch more of their history, or write {old}..{new}" if dots else "write OLD..NEW"
+    raise BadInput(f"{old} and {new} have no common ancestor here; {cure}.")
 
 
 def benchmark_files(

@@ -17,6 +17,7 @@ from waggle.config.project_flags import ProjectOptions
 from waggle.errors import BadInput
 from waggle.prove.revisions import CODE, Revision, benchmark_files, shadows_a_runner, with_benchmark
 from waggle.scaffold.hot_files import named_files, own_sources
+from waggle.scaffold.outside_scripts import with_outside_scripts
 from waggle.scaffold.place import locate
 from waggle.scaffold.project import draft_project
 from waggle.scaffold.sources import read_sources, some_of
@@ -40,6 +41,7 @@ def make_sides(
     root: Path, base: Revision, head: Revision, options: ProjectOptions, globs: Sequence[str] | None, sandbox: Sandbox
 ) -> Sides:
     top, folder, _ = locate(root)
+    options = with_outside_scripts(options, root)
     options, notes = _with_something_to_time(options, within(folder, base.files)), list[str]()
     # A benchmark that is written together with the change has no earlier version.
     known = {**read_sources(top, root / ".waggle", [] if head.commit else notes), **head.files}
@@ -57,6 +59,7 @@ def make_sides(
     draft = draft_project(root, root / ".waggle", options, sandbox, sources=old)
     draft = replace(draft, editable=(*draft.editable, *_other_code(own, named, set(changed))))
     spec = draft.spec
+    notes += draft.about_ignored_files
     added = {name: file for name, file in draft.workspace.items() if name not in base.files}
 
     def task(files: Files) -> Task:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from tasks.fs.folders import Files
 from waggle.git import git
 
 _BY_NAME = re.compile(
@@ -22,6 +23,14 @@ _BY_NAME = re.compile(
     )$"""
 )
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----([A-Za-z0-9+/=:,\s\\-]{48,400})")
+_A_SECRETS_NAME = re.compile(
+    r"(?i)secret|passw|credential|(?<![a-z])(?:keys?|tokens?|env|private|local)(?![a-z])|\.pem$"
+)
+_A_SECRETS_VALUE = re.compile(
+    rb"(?i)(?:secret|passw(?:or)?d|pwd|token|(?:api|access|private|auth)[_-]?key|credential|authorization)\w{0,30}"
+    rb"[\"']?[ \t]*[:=>][ \t]*[\"']?[^\s\"']{4}|://[^\s/:@]{1,100}:[^\s/@]{1,200}@|PRIVATE KEY"
+    rb"|(?-i:\b(?:sk-|gh[pousr]_|xox[abps]-|AKIA|AIza)[\w-]{16})"
+)
 _SEARCHED = 2**16
 """Only this much of each file is read. A file of keys is shorter."""
 
@@ -42,6 +51,14 @@ def find_credentials(root: Path, names: Iterable[str]) -> list[str]:
         return bool(keys) and not all(map(_as_committed(path).__contains__, keys))
 
     return [name for name in files if is_secret(root / name)]
+
+
+def may_be_secret(root: Path, ignored: Files) -> set[str]:
+    """A file that git ignores was never meant to be shared, so a mere sign of a secret counts."""
+    signs = (
+        name for name, (text, _) in ignored.items() if _A_SECRETS_NAME.search(name) or _A_SECRETS_VALUE.search(text)
+    )
+    return {*signs, *find_credentials(root, ignored)}
 
 
 def _named_beside(root: Path, names: Iterable[str]) -> Iterator[Path]:

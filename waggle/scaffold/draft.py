@@ -55,6 +55,8 @@ class Draft:
 
     notes: tuple[str, ...] = ()
     """What was chosen for the user, and what was not carried over."""
+    brought: tuple[str, ...] = ()
+    """The workspace's files that git ignores."""
     guessed: tuple[str, ...] = ()
     """The keys under [run] that were found out from the project, and not given by the user."""
     python: str = ""
@@ -78,6 +80,11 @@ class Draft:
     @property
     def editable_files(self) -> Files:
         return only_editable(self.workspace, self.editable)
+
+    @property
+    def about_ignored_files(self) -> list[str]:
+        names = ", ".join(self.brought)
+        return [f"Git ignores these, but the project opens them, so they are copied: {names}."] if names else []
 
     def checked(self) -> "Draft":
         """Return the draft, or raise `ValidationError` now, before more is spent on it."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tasks.fs.folders import MAX_ENTRIES, NOT_SOURCE
 from tasks.spec.load import MAX_FOLDER_SIZE
-from waggle.git import ask
+from waggle.git import ask, require_access
 
 
 class Place(NamedTuple):
@@ -19,7 +19,10 @@ class Place(NamedTuple):
 
 def locate(root: Path) -> Place:
     """A folder stands alone if git ignores it, or if its repository is the user's home, or too large to copy."""
-    folder = ask("rev-parse", "--show-prefix", cwd=root).rstrip("/") if root.is_dir() else ""
+    if not root.is_dir():
+        return Place(root)
+    require_access(root)
+    folder = ask("rev-parse", "--show-prefix", cwd=root).rstrip("/")
     if not folder or NOT_SOURCE & set(folder.split("/")):
         return Place(root)
     top = Path(ask("rev-parse", "--show-toplevel", cwd=root))

@@ -24,6 +24,8 @@ from waggle.git import ask, find_commit
 from waggle.scaffold import inputs
 from waggle.scaffold.draft import SECONDS, Draft, changed, name_for, refusing_bad_keys
 from waggle.scaffold.hot_files import narrow_to_hot_files, own_sources
+from waggle.scaffold.ignored import with_ignored_files
+from waggle.scaffold.outside_scripts import with_outside_scripts
 from waggle.scaffold.place import Place, locate
 from waggle.scaffold.sources import place_in_repository, read_sources, some_of
 from waggle.scaffold.style import find_style
@@ -46,7 +48,7 @@ def draft_project(
     sources: Files | None = None,
 ) -> Draft:
     """`sources` take the place of the files in `root`, which then gives only the project's environment."""
-    options = _without_runners(options)
+    options = with_outside_scripts(_without_runners(options), root)
     draft, warm_up = _built_and_tested(root, task, options, sources, sandbox)
     draft = what_is_timed(options, root, author).added_to(draft, sandbox)
     if not options.edit:
@@ -105,9 +107,11 @@ def _built_and_tested(
     editable = [from_folder(home, name) for name in only_editable(workspace, edit)]
     timed = options.command or options.suite or ""
     given = "\n".join(filter(None, [timed, options.setup, options.build, options.check]))
-    uses_python = not timed or bool(options.make_input) or bool(re.search(r"python|pytest|\.py\b", given))
-    uses_python |= any(name.endswith(".py") for name in within(home, workspace))
+    runs_python = not timed or bool(options.make_input) or bool(re.search(r"python|pytest|\.py\b", given))
+    uses_python = runs_python or any(name.endswith(".py") for name in within(home, workspace))
     python = users_python(root, _run_table(given or ":", options.python, Recipe(""), options), sandbox, uses_python)
+    if runs_python:
+        python.require_a_recent_one()
     is_chosen = bool(options.edit) and sources is None
     project = Project(
         place.top / home,
@@ -148,7 +152,7 @@ def _built_and_tested(
         python=python.note,
         guessed=tuple(key for key in ("setup", "build", "check", "python") if getattr(options, key) is None),
     )
-    return draft.checked(), recipe.warm_up
+    return with_ignored_files(draft.checked(), place.top, options, sandbox), recipe.warm_up
 
 
 def _run_table(command: str, python: str | None, recipe: Recipe, options: ProjectOptions) -> Run:

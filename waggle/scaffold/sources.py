@@ -2,7 +2,8 @@
 
 import os
 import subprocess
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -11,9 +12,6 @@ from tasks.fs.stand_ins import leaves, read_entries
 from tasks.spec.load import MAX_FOLDER_SIZE
 from waggle.git import git
 from waggle.scaffold.credentials import find_credentials
-
-# Packaging tools write these at installation. Git ignores them, and the package cannot be imported without.
-GENERATED = ("_version.py", "version.py")
 
 
 def read_sources(root: Path, but: Path, notes: list[str]) -> Files:
@@ -24,11 +22,7 @@ def read_sources(root: Path, but: Path, notes: list[str]) -> Files:
 def read_named(root: Path, names: list[str], but: Path, notes: list[str], are_committed: bool = True) -> Files:
     root, but = root.resolve(), but.resolve()
     split = [os.path.split(name) for name in names]
-    packages = [folder for folder, name in split if name == "__init__.py"]
-    names = [
-        *map(os.path.normpath, names),
-        *(os.path.join(package, name) for package in packages for name in GENERATED),
-    ]
+    names = list(map(os.path.normpath, names))
     unwanted = {str(but), *(str(root / folder) for folder, name in split if name == "pyvenv.cfg")}
 
     @cache
@@ -70,8 +64,15 @@ def some_of(names: list[str]) -> str:
     return f"{listed} and {len(names) - 5} more" if len(names) > 5 else listed
 
 
-def _list(root: Path) -> list[str]:
-    """Return the files that git does not ignore, and the folders that hold no such file."""
+def list_ignored(root: Path) -> list[str]:
+    """Return the files that git ignores, and the folders of which it ignores everything."""
+    with _listing(root) as listed:
+        return [name.rstrip("/") for name in listed("--directory", "--ignored")]
+
+
+@contextmanager
+def _listing(root: Path) -> Iterator[Callable[..., list[str]]]:
+    """Yield a way to list the files that git does not track, even outside a repository."""
     with scratch() as repository:
         options = []
         if not ((root / ".git").exists() or place_in_repository(root)):
@@ -82,6 +83,12 @@ def _list(root: Path) -> list[str]:
             printed = git(*options, "ls-files", "-z", "--others", "--exclude-standard", *flags, cwd=root)
             return [os.fsdecode(name) for name in printed.split(b"\0") if name]
 
+        yield listed
+
+
+def _list(root: Path) -> list[str]:
+    """Return the files that git does not ignore, and the folders that hold no such file."""
+    with _listing(root) as listed:
         names = listed("--cached")
         new_folders = [name for name in listed("--directory") if name.endswith("/")]
         ignored = {name.rstrip("/") for name in listed("--directory", "--ignored") if name not in new_folders}

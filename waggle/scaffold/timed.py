@@ -8,7 +8,7 @@ from evidence_board.events import Model
 from tasks.sandbox.base import Sandbox
 from waggle.config.project_flags import ProjectOptions
 from waggle.scaffold.calls import Function
-from waggle.scaffold.draft import Draft
+from waggle.scaffold.draft import Draft, changed
 from waggle.scaffold.suites.registry import Benchmarks
 from waggle.scaffold.workloads.recorded import Recorded
 
@@ -35,6 +35,7 @@ class Command:
         same = "what" if draft.judge.is_lenient else "exactly what"
         return replace(
             draft,
+            run=changed(draft.run, status_is_output=True),
             description=f"Make `{self.written}` faster. It must print and write {same} it does now, "
             "and the code must stay correct for every input, and fit to merge.",
         )

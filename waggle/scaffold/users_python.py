@@ -36,6 +36,8 @@ _QUESTION = (
     "print('%d.%d.%d' % sys.version_info[:3], *filter(importlib.util.find_spec, sys.argv[1:]))"
 )
 _PATIENCE = 60.0
+_OLDEST = (3, 9)
+"""Waggle's drivers and hooks run in the project's own Python, and need this much."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,15 @@ class Python:
     """The modules that it has, of those that a build or a test command depends on."""
     readable: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
+    version: tuple[int, ...] = _OLDEST
+
+    def require_a_recent_one(self) -> None:
+        if self.version < _OLDEST:
+            found, needed = (".".join(map(str, each)) for each in (self.version, _OLDEST))
+            raise BadInput(
+                f"{self.program} is Python {found}, and a project needs {needed} or later; name a newer one, which has "
+                "the project's packages, with --python."
+            )
 
 
 def users_python(root: Path, given: Run, sandbox: Sandbox, is_used: bool = True) -> Python:
@@ -69,7 +80,7 @@ def users_python(root: Path, given: Run, sandbox: Sandbox, is_used: bool = True)
     run = changed(given, command=question, python=path, readable=(*readable, *given.readable), env=env | given.env)
     version, *installed = anyio.run(_answer, run, sandbox)
     note = f"It runs on Python {version} ({program}): {origin}." if is_used else ""
-    return Python(path, note, tuple(installed), readable, env)
+    return Python(path, note, tuple(installed), readable, env, tuple(map(int, version.split("."))))
 
 
 def _named(program: Path, root: Path) -> Iterator[tuple[Path, str]]:

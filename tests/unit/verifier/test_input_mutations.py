@@ -11,13 +11,13 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from evidence_board.events import Witness
-from verifier.behaviour.inputs.accidents import is_an_accident
 from verifier.behaviour.inputs.answers import Input
 from verifier.behaviour.inputs.cutting import cuts_of
 from verifier.behaviour.inputs.literals import stacks_from
 from verifier.behaviour.inputs.mutations import LARGEST, mutated, stacks_for
 from verifier.behaviour.inputs.shrinking import shrink
 from verifier.behaviour.inputs.witness import input_in, printing
+from verifier.execution.accidents import is_an_accident
 from verifier.execution.cases import Case
 
 CASE = Case("dev", "0", 0)

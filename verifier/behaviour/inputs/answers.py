@@ -15,10 +15,10 @@ from tasks.fs.opened import Opened, OpenedFiles
 from tasks.same_output.formats import is_text
 from tasks.sandbox.launcher.messages import Exit, Launch
 from tasks.sandbox.launcher_pool import describe_failure, tail
-from verifier.behaviour.inputs.accidents import is_an_accident
 from verifier.behaviour.version import Version
+from verifier.execution.accidents import is_an_accident
 from verifier.execution.cases import Case
-from verifier.execution.commands import CaseFiles, confined_launch, fresh_workspace, run_launch
+from verifier.execution.commands import CaseFiles, confined_launch, fresh_workspace, run_launch, took_status_as_output
 from verifier.execution.job_context import JobContext
 from verifier.execution.judge import judge
 from verifier.execution.run import RunOutput
@@ -50,6 +50,8 @@ class Around(NamedTuple):
     rest: Path | None
     """The case's own folder, if the input has the rest of its files."""
     varying: Varying
+    may_report: bool = False
+    """The command reports findings by failing, so what it has printed counts then too."""
 
 
 class Answer(NamedTuple):
@@ -84,7 +86,8 @@ async def answer_of(version: Version, given: Input, around: Around, timeout: flo
             if litter:
                 launch = launch._replace(env=launch.env | {"MALLOC_PERTURB_": str(litter)})
             end = await run_launch(context, context.prepared.launchers, launch)
-            if failure := describe_failure(launch, end):
+            reports = around.may_report and took_status_as_output(launch, end)
+            if not reports and (failure := describe_failure(launch, end)):
                 # What was printed before a failure depends on buffers, which a right change may well add.
                 is_unmeant = bool(end.limit) or is_an_accident(end.status, _stderr(launch), version.files)
                 return Answer(end, failure, is_unmeant)

@@ -177,7 +177,8 @@ class _Pair:
         context = self.old.context
         rest = await input_of(context, given.case) if given.has_the_rest else None
         try:
-            return Around(rest, (await baseline_output(context, given.case)).varying)
+            output = await baseline_output(context, given.case)
+            return Around(rest, output.varying, may_report=bool(output.end.status))
         except Invalid as problem:
             raise Unjudged(f"the baseline fails on {given.case.split} case {given.case.name}: {problem}") from None
 

@@ -8,10 +8,12 @@ from tasks.fs.kinds import is_the_product
 from tasks.fs.places import from_folder, from_top, within
 from tasks.sandbox.interpreter import interpreter, virtual_environment
 from waggle.errors import BadInput
+from waggle.git import ask
 from waggle.scaffold.toolchains.base import C_FAMILY, Project, Recipe
 from waggle.scaffold.toolchains.editable_installs import installed_in_place
 from waggle.scaffold.toolchains.python_tests import command_for_tests
 
+_VERSIONED_BY_GIT = re.compile(r"setuptools[_-]scm|use_scm_version|hatch-vcs")
 _RUNNER = re.compile(r"\b(?:uv|poetry|pdm|pipenv) run (?=[\w./])(?![\w./-]+\.py\b)")
 
 
@@ -38,6 +40,8 @@ def recipe(project: Project) -> Recipe | None:
     elif has_extension:
         configure = "python -m waggle_build_ext"
     env = {"PYTHONPATH": ":".join(roots)} if (roots := _import_roots(project, environment)) else {}
+    if any(_VERSIONED_BY_GIT.search(project.text(name)) for name in ("pyproject.toml", "setup.py", "setup.cfg")):
+        env["SETUPTOOLS_SCM_PRETEND_VERSION"] = _version(project.root)
     if runs_uv:
         env |= {"UV_PROJECT_ENVIRONMENT": str(environment), "UV_NO_SYNC": "1", "UV_OFFLINE": "1"}
     return Recipe(
@@ -50,6 +54,13 @@ def recipe(project: Project) -> Recipe | None:
         env=env,
         cannot_build=cannot_build,
     )
+
+
+def _version(root: Path) -> str:
+    """The workspace has no history to take a version from, so every revision gets that of the latest tag."""
+    tag = ask("describe", "--tags", "--abbrev=0", "--match=*[0-9]*", cwd=root) if root.is_dir() else ""
+    found = re.search(r"(?:^|[-_/v])(\d+(?:\.\d+)*(?:(?:a|b|rc)\d+)?)(?!\w)", tag, re.ASCII)
+    return found[1] if found else "0.0.0"
 
 
 def without_runner(command: str) -> str:

@@ -35,8 +35,9 @@ def find_recipe(project: Project, tools: Sequence[str], needs_a_build: bool) -> 
     for tool in tools:
         if not shutil.which(os.path.expanduser(tool)):
             raise BadInput(f"--tool {tool} is no program, here or on the PATH; write its path.")
-    names = [*map(os.path.expanduser, tools), *_named_in(project)]
-    names += [name for recipe in recipes for name in recipe.programs]
+    names = [name for recipe in recipes for name in recipe.programs]
+    # A recipe that gives a program's whole path has chosen it over the one on the PATH.
+    names = [*map(os.path.expanduser, tools), *filter(os.path.isabs, names), *_named_in(project), *names]
     programs = [os.path.abspath(found) for found in map(shutil.which, names) if found]
     readable = [path for recipe in recipes for path in recipe.readable]
     readable += [path for program in programs if not is_system_path(program) for path in installation(program)]

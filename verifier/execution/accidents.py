@@ -21,6 +21,9 @@ _UNCAUGHT = [
     (r"^\w*Error\b.*\n(?= +at )", r" +at (?:.*\()?(?:file://)?(.*?):(\d{1,9})"),
 ]
 """How Python, Rust, Go, Java and Node begin to report what nothing caught, and then name the line that it came from."""
+_CANNOT_RUN = 126
+"""From this status on, a shell reports a program that it could not start, or that was killed."""
+_NEVER_STARTED = r"^(?:Syntax|Indentation|Tab)Error: |^Node\.js v\d|: can't open file |: No module named |^(?:ba)?sh: "
 _MEANT = re.compile(rb"\b(?:raise|throw)\b|\bpanic[!(]|\.expect\(")
 
 
@@ -33,6 +36,12 @@ def is_an_accident(status: int, stderr: str, files: Files) -> bool:
             found = re.compile(place, re.MULTILINE).match(stderr, begun.end())
             return not (found and _is_meant(found[1], int(found[2]), files))
     return False
+
+
+def has_crashed(status: int, stderr: str) -> bool:
+    """Return whether a command has ended in any other way than by choosing its exit status."""
+    signs = (_CRASH.pattern, _NEVER_STARTED, *(beginning for beginning, _ in _UNCAUGHT))
+    return not 0 <= status < _CANNOT_RUN or any(re.search(sign, stderr, re.MULTILINE) for sign in signs)
 
 
 def _is_meant(path: str, number: int, files: Files) -> bool:
