@@ -46,7 +46,8 @@ def with_ignored_files(draft: Draft, top: Path, options: ProjectOptions, sandbox
         return draft
     workspace = {**draft.workspace, **{name: offered[name] for name in names}}
     editable = draft.editable
-    if any(is_editable(name, editable) for name in names):  # No patch could carry a change to one of them.
+    # No commit could carry a change to one of them. But the user's own globs stay, since they also admit new files.
+    if not options.edit and any(is_editable(name, editable) for name in names):
         editable = tuple(sorted(map(glob.escape, draft.editable_files)))
     return replace(draft, workspace=workspace, editable=editable, brought=tuple(names))
 

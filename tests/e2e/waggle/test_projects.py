@@ -61,6 +61,12 @@ def test_a_library_with_an_editable_install_is_sped_up_and_the_patch_applies(wag
     note = waggle("export", "run", "--patch", "fast.patch").stdout
     for said in ("95% interval", "Peak memory", "too (`python check.py`)", "Cost", "--from pkg", "1. `a set`"):
         assert said in note
+    for key, value in (("user.name", "test"), ("user.email", "test@example.invalid")):
+        git(top, "config", key, value)
+    waggle.cwd = project
+    waggle("export", tmp_path / "run", "--patch", tmp_path / "fast.patch", "--branch", "faster")
+    waggle.cwd = tmp_path
+    assert "len(set(words))" in git(top, "show", "faster:pkg/lib/words/count.py")
     git(project, "apply", tmp_path / "fast.patch")
     assert (project / "lib/words/count.py").read_bytes() == SLOW.replace(old, "len(set(words))").encode()
     assert (project / "lib/words/naïve name.py").read_text() == "no_final_newline = 1"

@@ -31,9 +31,10 @@ def drafted(tmp_path, sandbox):
     return draft
 
 
-def test_the_ignored_files_that_are_opened_are_brought_and_listed_but_not_editable(drafted, sandbox):
+def test_the_ignored_files_that_are_opened_are_brought_and_listed_but_not_editable(drafted, sandbox, monkeypatch):
+    monkeypatch.setattr("waggle.scaffold.project.narrow_to_hot_files", lambda draft, sandbox: draft)
     files = {"lib/__init__.py": "from lib.stamp import N  # not unused", "run.py": "import lib\nprint(lib.N)"}
-    draft = drafted(files, {"lib/stamp.py": "N = 7", "lib/unused.py": "", "notes.txt": ""})
+    draft = drafted(files, {"lib/stamp.py": "N = 7", "lib/unused.py": "", "notes.txt": ""}, edit=())
     assert draft.brought == ("lib/stamp.py",) and "lib/stamp.py" in draft.about_ignored_files[0]
     assert list(draft.editable_files) == ["lib/__init__.py"] and trial(draft, sandbox).printed == "7\n"
 
