@@ -9,11 +9,7 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import redirect_stdout
-from io import StringIO
-from itertools import pairwise
 from pathlib import Path
-from statistics import median
 
 from tasks.fs.folders import scratch, write_files
 from verifier.api import ACTIVITY
@@ -24,8 +20,15 @@ SIZES = (1_000, 10_000, 100_000)
 IN_A_FOLDER = 20
 MOST_MODULES = 1_000
 """`init` refuses over 2,000 source files without --edit, so further folders hold only data."""
+WARM_UP = 4
+"""The first pairs also pay for choosing the way to time them."""
+PAIRS = 16
 FLAGS = ("--command", "python bench.py", "--check", "")
 LIBRARY = "def total():\n    return sum([n % 7 for n in range(300_000)])\n"
+
+
+class Enough(Exception):
+    """Ends the proof, so that a busy machine measures as many pairs as a quiet one."""
 
 
 def cpu_time() -> float:
@@ -59,13 +62,19 @@ def costs_of_prove(root: Path) -> tuple[float, float]:
     def note_a_pair(record: logging.LogRecord) -> bool:
         if record.getMessage().startswith("pair "):
             ends.append(cpu_time())
+            if len(ends) == WARM_UP + PAIRS:
+                raise Enough
         return True
 
     ACTIVITY.addFilter(note_a_pair)
-    with redirect_stdout(StringIO()):
-        app(["prove", "--from", str(root), *FLAGS, "--within", "0.01%", "--time", "10s"], standalone_mode=False)
+    try:
+        app(["prove", "--from", str(root), *FLAGS, "--within", "0.01%", "--time", "1h"], standalone_mode=False)
+    except* Enough:
+        pass
+    else:
+        del ends[-1]  # The proof has ended first, and its last pair includes the controls.
     ACTIVITY.removeFilter(note_a_pair)
-    return ends[0] - began, median(later - earlier for earlier, later in pairwise(ends))
+    return ends[0] - began, (ends[-1] - ends[WARM_UP - 1]) / (len(ends) - WARM_UP)
 
 
 def measure(size: int) -> dict[str, float]:

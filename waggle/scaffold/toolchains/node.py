@@ -23,7 +23,8 @@ def recipe(project: Project) -> Recipe | None:
     files, top = project.repository or project.workspace, project.top
     homes = [os.path.dirname(name) for name in files if os.path.basename(name) == "package.json"]
     names = {os.path.join(home, "node_modules") for home in homes if "node_modules" not in home}
-    names -= {name for name in names if any(lies_in(file, [name]) for file in files)}
+    kept = [file for file in files if "node_modules" in file]
+    names -= {name for name in names if any(lies_in(file, [name]) for file in kept)}
     modules = {name: os.path.realpath(top / name) for name in sorted(names) if (top / name).is_dir()}
     # A link of the repository's could lead anywhere, and what it leads to would become readable.
     modules = {
