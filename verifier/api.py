@@ -12,9 +12,10 @@ from tasks.measure.base import PROFILE
 from verifier.analysis.hot_spots import summarize
 from verifier.comparison.carry_over import Carried, carry_over
 from verifier.comparison.loop import Comparison, Earlier, compare, vet
+from verifier.comparison.reported import unreported_loss, unshown_saving
 from verifier.comparison.side import Revision, Side
 from verifier.execution.cases import SPLITS, Case, Split, cases_of, files_of
-from verifier.execution.job_context import ACTIVITY, JobContext, open_task
+from verifier.execution.job_context import ACTIVITY, JobContext, ToolRun, open_task
 from verifier.faults import (
     ERRORS,
     MACHINE_ERRORS,
@@ -40,8 +41,10 @@ from verifier.qualification.qualify import explain, qualify
 from verifier.qualification.tests_ran import files_with_tests
 from verifier.qualification.variables import require_variables
 from verifier.rules.carries_over import CarriesOver
-from verifier.rules.difference import Difference
+from verifier.rules.difference import Difference, Differences
+from verifier.rules.fixed_number import FixedNumber
 from verifier.scoring.machine_speed import describe_machine
+from verifier.scoring.score import Score
 from verifier.statistics import Pair, pairs_to_confirm
 from verifier.tryout import Tryout, profile_baseline, try_out
 
@@ -59,8 +62,10 @@ __all__ = [
     "Case",
     "Comparison",
     "Difference",
+    "Differences",
     "Earlier",
     "Findings",
+    "FixedNumber",
     "Invalid",
     "JobContext",
     "NoProfile",
@@ -70,10 +75,12 @@ __all__ = [
     "ReferenceFailed",
     "Refused",
     "Revision",
+    "Score",
     "SetupFailed",
     "Side",
     "Split",
     "Taken",
+    "ToolRun",
     "Tryout",
     "Unjudged",
     "carry_over",
@@ -96,6 +103,8 @@ __all__ = [
     "size_for",
     "summarize",
     "try_out",
+    "unreported_loss",
+    "unshown_saving",
     "verify",
     "verify_baseline",
     "vet",

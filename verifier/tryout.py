@@ -23,6 +23,8 @@ class Tryout:
     """What the first dev case printed."""
     written: tuple[bytes, ...]
     """The files that the first dev case wrote. Where calls are timed, the result of each."""
+    names: tuple[str, ...]
+    """The paths of those files."""
     largest: int
     """The size in bytes of the largest file that the first dev case was given or wrote."""
     start_up: float
@@ -43,6 +45,7 @@ async def try_out(task: Task, sandbox: Sandbox) -> Tryout:
             digests=score.digests,
             printed=output.stdout.read_text(errors="replace"),
             written=tuple(file.read_bytes() for file in written),
+            names=tuple(str(file.relative_to(output.output)) for file in written),
             largest=max((file.stat().st_size for file in [*given, *written]), default=0),
             start_up=score.metrics.get("start_up", 0.0),
             first_call=score.metrics.get("first_call", 0.0),

@@ -1,9 +1,11 @@
 """Says what a way to measure is. The verifier knows each one only through this class."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar, NamedTuple
+
+from tasks.measure.reports import Reported
 
 Metrics = dict[str, float]
 PROFILE = "harness.toml"
@@ -22,19 +24,24 @@ class Observed(NamedTuple):
     calls: tuple[float, ...] = ()
     driver: tuple[float, ...] = ()
     """By the command's own word, its driver took this much of each call."""
+    reported: Mapping[str, Reported] = {}
+    iterations: int = 0
+    """For a suite's benchmark, if their number is fixed: those of all rounds together."""
 
 
 class Measure(ABC):
     """A measure turns one run of the task's command on one case into a number."""
 
     is_a_time: ClassVar[bool] = False
-    """A time is always noisy. Its pairs can run in slices, and scores are scaled between machines."""
+    """A time is always noisy. Scores are scaled between machines."""
     needs_judge_score: ClassVar[bool] = False
     """The judge must print a score, and not only say whether the output is valid."""
     needs_exact_cpu_time: ClassVar[bool] = False
     """The sandbox then keeps the command from hiding the CPU time of its child processes."""
     times_calls: ClassVar[bool] = False
     """The command speaks the call protocol. Each file of a case is one call's input, and only the results count."""
+    reads_a_report: ClassVar[bool] = False
+    """The time is the command's own word. Its clock would go on between slices, so pairs are run in turns."""
     costs_money: ClassVar[bool] = False
     """Every run is paid for, so the verifier makes none that it can do without."""
 

@@ -10,6 +10,7 @@ MEASURES = {
     "wall_time": "tasks.measure.wall_time:WallTime",
     "cpu_time": "tasks.measure.cpu_time:CpuTime",
     "call_time": "tasks.measure.call_time:CallTime",
+    "reported_time": "tasks.measure.reported_time:ReportedTime",
 }
 
 

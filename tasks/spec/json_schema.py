@@ -26,7 +26,8 @@ _MEANINGS = {
     "Metric": {
         "name": "The metric's name.",
         "goal": "Which way is better.",
-        "source": "The judge's score, or the verifier's clock.",
+        "source": "The judge's score, the verifier's clock, or a benchmark tool's report.",
+        "report": "For reported_time: go, google_benchmark, criterion, printed, or a regular expression.",
         "noisy": "Turns the paired test on or off. Default: detected.",
         "min_gain": "A gain must exceed this share of the champion's score.",
         "max_loss": "No gain counts if any one case is clearly worse by more than this share.",
@@ -52,6 +53,12 @@ _MEANINGS = {
         "pass_env": "Variables to pass on from the machine.",
         "devices": "Devices that one job holds at a time.",
     },
+    "Plan": {
+        "rounds": "Timed rounds in a run, given as $WAGGLE_ROUNDS.",
+        "iterations": "Iterations in a round, given as $WAGGLE_ITERATIONS. 0 if the tool runs for a fixed time.",
+        "compared": "Whether its result must be the baseline's.",
+        "env": "More variables for its command.",
+    },
     "Judge": {
         "command": "Scores one case.",
         "same_output": "Instead of command: valid if it prints and writes what the baseline does.",
@@ -60,6 +67,7 @@ _MEANINGS = {
         "ignore_lines": "With same_output, lines that match these regular expressions are left out.",
         "accept": "Differences from the baseline that are meant: a witness's name, or a function's.",
         "benchmarks": "Instead of cases: the names of a suite's benchmarks, each given as $WAGGLE_BENCHMARK.",
+        "plans": "How each benchmark is run, by its name.",
         "cases": "Writes one case into $WAGGLE_INPUT.",
         "confine_cases": "Run cases in the sandbox, with the Python and the paths of [run]. Otherwise it is trusted.",
         "count": "Cases in each split.",

@@ -14,7 +14,7 @@ from tasks.fs.editable import check_snapshot, is_editable, only_editable
 from tasks.fs.folders import Files, read_folder
 from tasks.fs.stand_ins import follow, links_of, read_workspace, stand_in
 from tasks.spec.old_judges import upgraded
-from tasks.spec.task_toml import Judge, Metric, Run, Spec
+from tasks.spec.task_toml import Judge, Metric, Plan, Run, Spec
 from tasks.spec.toml_errors import explain, locate, nearest, read_toml
 
 BUNDLED = Path(__file__).resolve().parents[1] / "bundled"
@@ -151,6 +151,8 @@ def _explain(error: ErrorDetails) -> str:
     name = " ".join(words)
     if error["type"] != "extra_forbidden":
         return explain(error, name)
+    if place[1:]:
+        return f"{name} is not a known key; {nearest(place[-1], Plan.model_fields)}"
     for home, model in _TABLES.items():
         if place[0] in model.model_fields:
             return f"{name} is in the wrong place; move it {f'under [{home}]' if home else 'above the first table'}."

@@ -10,9 +10,11 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from tasks.measure.base import Measure
 from tasks.measure.registry import MEASURES, find_measure
+from tasks.measure.reports import READERS
+from tasks.spec.old_suites import upgraded
 from tasks.units import AnyCase, Duration, Size, Strings, parse_size
 
-MAX_BENCHMARKS = 100
+MAX_BENCHMARKS = 10_000
 
 
 class Bound(NamedTuple):
@@ -85,8 +87,18 @@ def _patterns(patterns: tuple[str, ...]) -> tuple[str, ...]:
 
 def _benchmarks(names: tuple[str, ...]) -> tuple[str, ...]:
     if len(names) > MAX_BENCHMARKS or len(set(names)) < len(names):
-        raise ValueError(f"name at most {MAX_BENCHMARKS} benchmarks, each once")
+        raise ValueError(f"name at most {MAX_BENCHMARKS:,} benchmarks, each once")
     return names
+
+
+def _report(kind: str) -> str:
+    cure = r"write a regular expression with a group for the time, such as '(?P<name>\w+): (?P<time>[\d.]+)'"
+    try:
+        if kind in READERS or "time" in re.compile(kind).groupindex:
+            return kind
+    except re.error as problem:
+        raise ValueError(f"is not a regular expression ({problem}); {cure}") from None
+    raise ValueError(cure)
 
 
 def _repository(name: str) -> str:
@@ -119,6 +131,7 @@ class Metric(Table):
     name: Name
     goal: Annotated[Literal["maximize", "minimize"], BeforeValidator(_goal), AnyCase]
     source: Annotated[Source, AnyCase] = "judge"
+    report: Annotated[str, AfterValidator(_report)] = "printed"
     noisy: bool | None = None
     min_gain: Annotated[float, Field(ge=0, lt=1)] | None = None
     max_loss: Annotated[float, Field(ge=0)] | None = None
@@ -182,6 +195,15 @@ class Run(Table):
         return max(self.memory, 8 * 2**30)
 
 
+class Plan(Table):
+    """How one benchmark of a suite is run."""
+
+    rounds: Annotated[int, Field(ge=1)] = 1
+    iterations: Annotated[int, Field(ge=0)] = 1
+    compared: bool = True
+    env: dict[str, str] = {}
+
+
 class Judge(Table):
     command: Text | None = None
     same_output: bool = False
@@ -190,6 +212,7 @@ class Judge(Table):
     ignore_lines: Annotated[Strings, AfterValidator(_patterns)] = ()
     accept: Annotated[Strings, AfterValidator(_names)] = ()
     benchmarks: Annotated[Strings, AfterValidator(_benchmarks)] = ()
+    plans: dict[str, Plan] = {}
     cases: Text | None = None
     confine_cases: bool = False
     count: Annotated[int, Field(ge=1, le=10_000)] | None = None
@@ -209,6 +232,8 @@ class Judge(Table):
             raise ValueError("has confine_cases, but no cases to confine; remove it")
         if self.benchmarks and (self.cases or self.inputs or self.count):
             raise ValueError("has benchmarks, which are its cases; remove cases, inputs and count")
+        if self.plans and (unplanned := [name for name in self.benchmarks if name not in self.plans]):
+            raise ValueError(f"has no plan for the benchmark {unplanned[0]!r}; add one under [judge.plans]")
         if self.fresh_data and not self.command:
             raise ValueError("has fresh_data, but no command to draw it; give cases or inputs instead")
         if self.command and self.is_lenient:
@@ -216,6 +241,18 @@ class Judge(Table):
         if self.command and self.accept:
             raise ValueError("has accept, but its command alone decides what is right; remove it")
         return self
+
+    def variables_of(self, benchmark: str) -> dict[str, str]:
+        """Return what tells a suite's command which benchmark to run, and how."""
+        variables = {"WAGGLE_BENCHMARK": benchmark} if self.benchmarks else {}
+        if not (plan := self.plans.get(benchmark)):
+            return variables
+        variables |= {"WAGGLE_ROUNDS": str(plan.rounds), "WAGGLE_ITERATIONS": str(plan.iterations), **plan.env}
+        return variables if plan.compared else variables | {"WAGGLE_UNCOMPARED": "1"}
+
+    @property
+    def uncompared(self) -> list[str]:
+        return [name for name in self.benchmarks if name in self.plans and not self.plans[name].compared]
 
     @property
     def is_lenient(self) -> bool:
@@ -238,6 +275,8 @@ class Spec(Table):
     run: Run
     judge: Judge
     limits: dict[str, Annotated[str, AfterValidator(_checked_bound)]] = {}
+
+    _upgraded = model_validator(mode="before")(upgraded)
 
     @model_validator(mode="after")
     def _something_gives_the_score(self) -> Self:

@@ -16,6 +16,8 @@ def as_toml(spec: Spec) -> str:
 
 
 def _readable(value: object) -> object:
+    if isinstance(value, dict) and any(isinstance(each, dict) for each in value.values()):
+        return {name: _readable(each) for name, each in value.items()}
     if isinstance(value, dict):
         inline = tomlkit.inline_table()
         inline.update(value)

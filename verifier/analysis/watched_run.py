@@ -1,5 +1,6 @@
 """Runs a task's command in the sandbox while a profiler or a tracer watches it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +19,7 @@ from verifier.execution.job_context import JobContext
 from verifier.execution.run import input_of
 
 _MOST_BYTES, _MOST_FILES = 64 * 2**20, 300
+_OUR_DRIVER = re.compile("waggle_calls|waggle_suites")
 
 
 class Watched(NamedTuple):
@@ -56,11 +58,10 @@ async def run_watched(
         async with fresh_workspace(context, built) as workspace:
             places = {"WAGGLE_ANALYSIS": results, "WAGGLE_ROOT": workspace.path}
             places |= {"WAGGLE_INPUT": inputs, "WAGGLE_OUTPUT": output} if case else {}
-            env = environment.variables(workspace.path, home, **places) | dict(variables)
-            if case and prepared.spec.judge.benchmarks:
-                env["WAGGLE_BENCHMARK"] = case.name
+            env = environment.variables(workspace.path, home, **places)
+            env |= {**(prepared.spec.judge.variables_of(case.name) if case else {}), **variables}
             # Python's drivers also run without the call protocol, whose stops and starts would confuse py-spy.
-            speaks = case and context.measure.times_calls and "waggle_calls" not in run.command
+            speaks = case and context.measure.times_calls and not _OUR_DRIVER.search(run.command)
             calls = Calls([str(file) for file in files_in(inputs)], str(output)) if speaks else None
             env |= {"WAGGLE_CALLS": "1"} if speaks else {}
             out, err = str(folder / "out"), str(folder / "err")

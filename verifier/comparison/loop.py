@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from statistics import median
 from typing import NamedTuple
 
@@ -18,6 +18,8 @@ from verifier.rules.better_than import REPEATS
 from verifier.rules.rule import Elapsed, Rule
 from verifier.scoring.score import Score, combine, trusted_baseline, within_limits
 from verifier.statistics import Pair
+
+Turn = Callable[[], AbstractAsyncContextManager[object]]
 
 
 class Comparison(NamedTuple):
@@ -60,10 +62,12 @@ async def compare(
     *,
     report: Callable[[Progressed], None] | None = None,
     earlier: Earlier | None = None,
+    turn: Turn = nullcontext,
 ) -> Comparison:
     """Build and test the candidate, and run it against the reference on the cases until the rule has enough.
 
-    Raise `Invalid` if the candidate is at fault, and `Unjudged` if anything else is.
+    Raise `Invalid` if the candidate is at fault, and `Unjudged` if anything else is. Comparisons that run at once
+    each wait for their `turn` before a pair.
     """
     context = reference.context
     await vet(candidate, reference)
@@ -79,26 +83,27 @@ async def compare(
         for pair in earlier.pairs if earlier and earlier.timing.way == pairing.timing.way else ():
             rule.add(pair)
         with suppress(StartOver):
-            return await _until_enough(context, pairing, rule, began, report or (lambda _: None))
+            return await _until_enough(context, pairing, rule, began, report or (lambda _: None), turn)
 
 
 async def _until_enough(
-    context: JobContext, pairing: Pairing, rule: Rule, began: Elapsed, report: Callable[[Progressed], None]
+    context: JobContext, pairing: Pairing, rule: Rule, began: Elapsed, report: Callable[[Progressed], None], turn: Turn
 ) -> Comparison:
     """The last pair is reported only after the controls, since whoever hears of it may take the rule's answer."""
     ours, theirs = list[Score](), list[Score]()
     timing, first_began = pairing.timing if context.measure.is_a_time else None, time.monotonic()
     while True:
-        async with context.one_pair:
+        async with turn():
             pairs = await pairing.more()
         seconds_each = (time.monotonic() - first_began) / (len(ours) + len(pairs))
         for new, old in pairs:
             ours.append(new)
             theirs.append(old)
             rule.add(Pair(new.value, old.value), list(map(Pair, new.values, old.values)))
+            rule.add_parts({name: Pair(new.parts[name], seconds) for name, seconds in old.parts.items()})
             has_enough = rule.has_enough(Elapsed(time.monotonic() - began.wall, context.busy_seconds - began.busy))
             if has_enough and rule.needs_controls:
-                async with context.one_pair:
+                async with turn():
                     await pairing.check()
             left = 0 if has_enough else rule.pairs_left()
             seconds = round(left * seconds_each, 1)

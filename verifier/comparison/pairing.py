@@ -157,6 +157,8 @@ def why_not_in_slices(context: JobContext) -> str:
     """Return the reason, if this task's runs can never be cut into slices on this machine."""
     if not context.measure.is_a_time:
         return "the score is not a time on Waggle's clock"
+    if context.measure.reads_a_report:
+        return "the times are the benchmark's own, whose clock would go on between slices"
     if context.prepared.spec.run.devices:
         return "a device goes on working while its command is stopped"
     if not context.prepared.sandbox.confines:

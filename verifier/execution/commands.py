@@ -113,11 +113,12 @@ def confined_launch(
     variables, measured = environment.variables(work, home), case is not None
     writable, readable, calls = [work, home, *map(Path, run.devices)], [], None
     if case and case.benchmark:
-        variables["WAGGLE_BENCHMARK"] = case.benchmark
+        variables |= context.prepared.spec.judge.variables_of(case.benchmark)
     if case and context.measure.times_calls:
         # The command gets neither folder: it could read an input before its time, or write a result after it.
         variables["WAGGLE_CALLS"] = "1"
-        calls = Calls([str(file) for file in files_in(case.input)] or [os.devnull], str(case.output))
+        of_a_benchmark = [os.devnull] * (2 if context.prepared.spec.judge.plans else 1)
+        calls = Calls([str(file) for file in files_in(case.input)] or of_a_benchmark, str(case.output))
     elif case:
         variables |= {"WAGGLE_INPUT": str(case.input), "WAGGLE_OUTPUT": str(case.output)}
         writable, readable = [*writable, case.output], [case.input]
@@ -125,6 +126,7 @@ def confined_launch(
     if case and case.pair:
         variables = {"PYTHONHASHSEED": str(case.pair.hash_seed), **variables}
         slices = case.pair.slices
+        variables |= {"WAGGLE_SLICED": "1"} if slices and case.benchmark else {}
     launch = Launch(
         run.from_the_top(command),
         str(work),

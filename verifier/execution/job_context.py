@@ -5,8 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
-
-import anyio
+from typing import NamedTuple
 
 from evidence_board.events import Goal, Progressed
 from tasks.sandbox.base import Sandbox
@@ -19,6 +18,14 @@ from verifier.execution.prepared_task import PreparedTask, prepare_task
 ACTIVITY = logging.getLogger("verifier.activity")
 """A job says here what it is doing, for a person who waits for it."""
 ACTIVITY.propagate = False
+
+
+class ToolRun(NamedTuple):
+    """What a suite's own tool has found, when it ran all benchmarks of the baseline."""
+
+    name: str
+    seconds: Mapping[str, float]
+    again: Callable[[], Mapping[str, float]]
 
 
 class JobContext:
@@ -39,6 +46,8 @@ class JobContext:
         """Each run finds out which of the workspace's files the command opens."""
         self.shell: Mapping[str, str] = {}
         """The variables of the user's shell, where the task is being made from a command that works there."""
+        self.tool: ToolRun | None = None
+        """It is known where the task is being made from a suite."""
         self.seals = 0
         """The run has been sealed this many times before. Each seal gets cases of its own."""
         self.report: Callable[[Progressed], None] = lambda progress: None
@@ -46,8 +55,6 @@ class JobContext:
         self.seconds: defaultdict[str, list[float]] = defaultdict(list)
         """The duration of each run of the task's commands, by the command's key."""
         self.load = Load()
-        self.one_pair = anyio.Lock(fast_acquire=True)
-        """Comparisons that a job makes at once take turns, a pair at a time."""
 
     def aside(self) -> "JobContext":
         """Return a context for an experiment, whose runs do not count among this job's."""

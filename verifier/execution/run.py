@@ -3,20 +3,22 @@
 import hashlib
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
 from anyio import to_thread
 
 from tasks.errors import RefusedFile
-from tasks.fs.folders import Files, copy_folder, is_small, read_folder, require_regular, walk, write_files
+from tasks.fs.folders import Files, copy_folder, is_small, read_folder, remove, require_regular, walk, write_files
 from tasks.fs.opened import Opened, OpenedFiles
 from tasks.fs.source_maps import sources_behind
 from tasks.fs.workspace_pool import Overlay, WorkspaceCopy
+from tasks.measure import reports
 from tasks.sandbox.launcher.messages import Exit
+from tasks.spec.task_toml import Spec
 from tasks.units import show_size
 from verifier.execution.cases import Alteration, Case, Split, files_of
 from verifier.execution.commands import (
@@ -50,6 +52,7 @@ class RunOutput:
     """The workspace's files that it opened, if the context asked for that, and all were seen."""
     varying: Varying = Varying()  # noqa: RUF009
     """The written files that are not in `output`."""
+    reported: Mapping[str, reports.Reported] = field(default_factory=dict)
 
     @property
     def home(self) -> Path:
@@ -66,7 +69,7 @@ async def run_case(
     may_report: bool = True,
 ) -> RunOutput:
     """Run the command on a case, or on no input, in a fresh copy of the built workspace and of that input."""
-    spec = context.prepared.spec
+    spec, reads_a_report = context.prepared.spec, context.measure.reads_a_report
     given, output, stdout = folder / "input", folder / "output", folder / "command.out"
     if case and context.measure.times_calls:
         given = await input_of(context, case)
@@ -91,12 +94,27 @@ async def run_case(
     if spec.judge.same_output:
         stdout.write_bytes(without_paths(stdout.read_bytes(), workspace.path, folder))
     try:
+        reported = await to_thread.run_sync(_take_report, spec, case, output, stdout) if reads_a_report else {}
         digest = await _on_paths(check_and_hash_output, output, stdout)
+    except reports.Unreadable as problem:
+        raise Invalid("rejected", str(problem)) from None
     except RefusedFile as problem:
         raise Invalid("output", f"in its output, {problem}") from None
     if case:
         context.seconds["command"][-1] += await context.measure.after_command(case.name, case.source, output)
-    return RunOutput(output, stdout, end, digest, opened, varying or Varying())
+    return RunOutput(output, stdout, end, digest, opened, varying or Varying(), reported)
+
+
+def _take_report(spec: Spec, case: Case | None, output: Path, stdout: Path) -> dict[str, reports.Reported]:
+    """Return the times, and leave of the output only what is to be compared."""
+    written = {name: content for name, (content, _) in read_folder(output, MAX_OUTPUT).items()}
+    times, rest = reports.read(spec.metric.report, stdout.read_text(errors="replace"), written)
+    if not times:
+        raise reports.Unreadable("the benchmark was skipped, or reported no time")
+    stdout.write_text("" if case and case.name in spec.judge.uncompared else rest)
+    remove(output)
+    output.mkdir()
+    return times
 
 
 def _is_executable(context: JobContext, name: str) -> bool:
@@ -107,7 +125,7 @@ async def _run_in(
     context: JobContext, command: str, workspace: WorkspaceCopy, folder: Path, files: CaseFiles, varying: Varying
 ) -> tuple[Exit, Opened | None]:
     task = context.prepared.task
-    compares_files = task.spec.judge.same_output and not context.measure.times_calls
+    compares_files = task.spec.judge.same_output and not (context.measure.times_calls or context.measure.reads_a_report)
     before = await to_thread.run_sync(stamps_of, workspace) if compares_files else {}
     with ExitStack() as held:
         watch = await to_thread.run_sync(OpenedFiles, workspace.path) if context.watches_opens else None

@@ -21,7 +21,7 @@ from verifier.execution.run import RunOutput, run_case
 from verifier.faults import Invalid, OutputDiffers
 from verifier.held_out.benchmark_files import data_files, keywords, python_of_the_benchmark, without_checks
 from verifier.held_out.call_report import Report, reached, report_of, seconds_in
-from verifier.scoring.score import baseline_output, built_baseline, score_case
+from verifier.scoring.score import Score, baseline_output, built_baseline, score_case
 
 _PLAN = ".waggle/held-out.json"
 _LEAST_OF_THE_TIME = 0.5
@@ -53,6 +53,8 @@ async def held_out(context: JobContext, case: Case) -> HeldOut:
     async def make() -> HeldOut:
         if not context.prepared.spec.judge.same_output:
             return HeldOut(gap="the benchmark hands over no results to compare")
+        if context.measure.reads_a_report:
+            return HeldOut(gap="the benchmark repeats its own input, in a loop that Waggle cannot reach")
         if not context.prepared.sandbox.confines:
             return HeldOut(gap="without a sandbox, an altered input could do harm")
         ACTIVITY.debug("making a held-out case")
@@ -70,6 +72,7 @@ class _Maker:
     def __init__(self, context: JobContext, case: Case) -> None:
         self._context, self._case, self._task = context, case, context.prepared.task
         self._benchmark = python_of_the_benchmark(self._task)
+        self._plan = self._task.spec.judge.plans.get(case.name)
 
     async def make(self) -> HeldOut:
         opened = (await baseline_output(self._context, self._case)).opened
@@ -85,6 +88,8 @@ class _Maker:
         by_calls = await self._alter_calls(by_files.case or start, own)
         if by_calls.case:
             return by_calls._replace(altered=(*by_files.altered, *by_calls.altered))
+        if by_files.case and self._plan:
+            return by_files._replace(gap=f"every repeat of the benchmark has the same input, and {by_calls.gap}")
         return by_files if by_files.case else HeldOut(gap=f"{by_calls.gap}, and {by_files.gap}")
 
     async def _alter_files(self, start: Case, names: Sequence[str], own: Sequence[str]) -> HeldOut:
@@ -176,7 +181,7 @@ class _Maker:
         """Return whether the baseline gives the same output twice, in about its usual time."""
         try:
             first = await self._seconds(case)
-            second = (await score_case(self._context, await built_baseline(self._context), case)).value
+            second = self._whole(await score_case(self._context, await built_baseline(self._context), case))
         except Invalid:
             return False
         has_worked = max(first, second) >= least * await self._seconds(self._case)
@@ -195,7 +200,10 @@ class _Maker:
         return False
 
     async def _seconds(self, case: Case) -> float:
-        return (await score_case(self._context, None, case)).value
+        return self._whole(await score_case(self._context, None, case))
+
+    def _whole(self, run: Score) -> float:
+        return run.value * (self._plan.rounds * self._plan.iterations if self._plan else 1)
 
     async def _run(self, case: Case) -> RunOutput:
         folder = Path(tempfile.mkdtemp(dir=self._context.prepared.folder))

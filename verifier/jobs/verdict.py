@@ -9,6 +9,7 @@ from tasks.fs.folders import Files
 from verifier import statistics
 from verifier.comparison.carry_over import carry_over
 from verifier.comparison.loop import compare, score_alone
+from verifier.comparison.reported import unshown_saving
 from verifier.comparison.side import Side
 from verifier.execution.job_context import JobContext
 from verifier.faults import ERRORS, Invalid
@@ -53,6 +54,8 @@ async def verify(context: JobContext, files: Files, against: Files, trial: int, 
         return replace(result, outcome="not_better", reason=_why_not(context, rule, margin))
     if carried and carried.objects:
         return replace(result, outcome="not_better", reason=carried.reason)
+    if unshown := unshown_saving(runs):
+        return replace(result, outcome="not_better", reason=unshown)
     if lost := context.measure.objection_to_gain(*runs.metrics):
         return replace(result, outcome="not_better", reason=f"it saves money by losing score: {lost}")
     candidate.keep_build()
@@ -62,7 +65,7 @@ async def verify(context: JobContext, files: Files, against: Files, trial: int, 
 async def _margin(champion: Side) -> float:
     """Return the share of the champion's noisy score that a gain must exceed."""
     context = champion.context
-    if not context.measure.times_calls:
+    if not context.measure.times_calls or context.prepared.spec.judge.plans:
         return context.prepared.spec.metric.margin(noisy=True)
     measure = partial(score_alone, champion, champion, context.cases("hidden"))
     return await margin_over(context, (await context.prepared.once(("usual", champion.snapshot), measure)).value)

@@ -8,9 +8,6 @@ from verifier.qualification.problem import Baseline, Problem
 from verifier.qualification.tests_ran import files_with_tests
 from verifier.qualification.wrong_outputs import is_ours_to_check
 
-_UNCOMPARED = "--waggle-uncompared"
-"""In the command of a pytest-benchmark suite, it marks each benchmark whose result cannot be compared."""
-
 
 def checks_of(baseline: Baseline, problems: Sequence[Problem]) -> Checks:
     task = baseline.context.prepared.task
@@ -23,11 +20,14 @@ def checks_of(baseline: Baseline, problems: Sequence[Problem]) -> Checks:
         compared = "the task's own judge decides what is right"
     else:
         what = "what each call returns" if times_calls else "what it prints, the files that it writes, its exit status"
+        what = "what it prints beside its times" if spec.metric.measure.reads_a_report else what
         allowed = "" if baseline.context.changed_outputs is None else "; a change is only reported"
         compared = f"{what}, {_how_closely(spec.judge)}{allowed}"
         not_checked.append("what a timed call prints or writes" if times_calls else "standard error")
-        if uncompared := spec.run.command.count(_UNCOMPARED):
+        if uncompared := len(spec.judge.uncompared):
             not_checked.append(f"the results of {uncompared} of the {len(spec.judge.benchmarks)} benchmarks")
+    if any(not plan.iterations for plan in spec.judge.plans.values()):
+        not_checked.append("the number of iterations that the tool reports, since it runs for a fixed time")
     is_plain = spec.metric.measure.is_a_time and not (times_calls or spec.judge.benchmarks)
     return Checks(
         timed=_timed(spec),
@@ -47,6 +47,8 @@ def _timed(spec: Spec) -> str:
     if not measure.is_a_time:
         return f"nothing{'; the judge gives the score' if measure.needs_judge_score else ''}"
     what = "each benchmark of the suite" if spec.judge.benchmarks else "the whole command"
+    if measure.reads_a_report:
+        return f"{what}, as its own tool reports it"
     if measure.times_calls:
         return f"the calls{' of ' + what if spec.judge.benchmarks else ''}, without start-up and imports"
     return f"the CPU time of {what}" if measure.needs_exact_cpu_time else what

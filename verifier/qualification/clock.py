@@ -31,6 +31,8 @@ _LONGER_THAN_START_UP = 8.0
 
 async def too_short(baseline: Baseline) -> Problem | None:
     measure = baseline.context.measure
+    if baseline.context.prepared.spec.judge.plans or measure.reads_a_report:
+        return None
     if measure.times_calls:
         return _short_call(mean(baseline.scores), baseline.runs[0].metrics["driver_share"])
     return await _short_command(baseline) if measure.is_a_time else None
@@ -39,7 +41,7 @@ async def too_short(baseline: Baseline) -> Problem | None:
 async def fixed_time(baseline: Baseline) -> None:
     """Stop the command for half of the time, and refuse it if it does less work and ends no later."""
     context, case = baseline.context, baseline.context.cases("hidden")[0]
-    if context.measure.times_calls or not context.measure.is_a_time:
+    if context.measure.times_calls or context.measure.reads_a_report or not context.measure.is_a_time:
         return
 
     async def run(throttled: bool) -> Exit:

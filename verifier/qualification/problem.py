@@ -19,6 +19,7 @@ Fatal = Literal[
     "unchecked",
     "no_test_ran",
     "fixed_time",
+    "differs_from_its_tool",
 ]
 """After one of these, no measurement would mean anything."""
 Doubt = Literal[

@@ -9,6 +9,7 @@ from verifier.qualification import hidden_paths
 from verifier.qualification.clock import busy_machine, fixed_time, too_short
 from verifier.qualification.held_out import not_altered, nothing_held_out, same_inputs
 from verifier.qualification.live_edits import dead_files, edits_do_not_run
+from verifier.qualification.own_tool import differs_from_its_tool
 from verifier.qualification.problem import Baseline, Problem, Refused
 from verifier.qualification.repeated_runs import run_baseline, score_varies
 from verifier.qualification.result_counts import exit_status, unchecked_result, varying_files
@@ -20,6 +21,7 @@ Guard = Callable[[Baseline], Awaitable[Problem | None]]
 
 _GUARDS: tuple[Guard, ...] = (
     tests_did_not_run,
+    differs_from_its_tool,
     edits_do_not_run,
     dropped_variables,
     unchecked_result,
@@ -53,7 +55,7 @@ async def qualify(context: JobContext, is_edited: bool = True) -> Qualification:
     try:
         if prepared.sandbox.confines and (hidden := hidden_paths.named_and_hidden(prepared.spec.run, prepared.sandbox)):
             raise Refused("hidden_path", hidden)
-        baseline = await run_baseline(context)
+        baseline = await run_baseline(context, repeats=is_edited or not prepared.spec.judge.plans)
         found = [await guard(baseline) for guard in _GUARDS if is_edited or guard not in _ONLY_FOR_AGENTS]
     except Refused as refused:
         return Qualification([refused.problem])

@@ -12,14 +12,19 @@ from verifier.rules.better_than import REPEATS
 from verifier.scoring.score import Score, baseline_score, built_baseline, score_within_limits
 
 
-async def run_baseline(context: JobContext) -> Baseline:
-    """Raise `Invalid` if the baseline fails. If its score varies, the context is noisy from now on."""
+async def run_baseline(context: JobContext, repeats: bool = True) -> Baseline:
+    """Raise `Invalid` if the baseline fails. If its score varies, the context is noisy from now on.
+
+    A suite's adapter has already seen which results repeat, so a proof does without more runs of every benchmark.
+    """
     built = await built_baseline(context)
     try:
         context.prepared.baseline_tests = await check(context, built)
     except Invalid:
         context.prepared.baseline_tests = await check(context, built)  # Tests may be flaky, so they must fail twice.
-    baseline = Baseline(context, built, [await _first_run(context), *await _more_runs(context, built)])
+    baseline = Baseline(
+        context, built, [await _first_run(context), *(await _more_runs(context, built) if repeats else ())]
+    )
     if objection := context.measure.objection_to_baseline([run.metrics for run in baseline.runs]):
         raise Refused("cannot_measure", objection)
     context.noisy |= len(set(baseline.scores)) > 1 and context.prepared.spec.metric.noisy is None

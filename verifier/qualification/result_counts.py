@@ -76,12 +76,15 @@ async def _varying(context: JobContext, split: Split) -> set[str]:
 
 
 async def _why_the_output_shows_nothing(context: JobContext, control: JobContext, idle: Overlay | None) -> str:
-    cases = context.cases("hidden")
-    if not context.prepared.spec.judge.same_output:
+    cases, rules = context.cases("hidden"), context.prepared.spec.judge
+    if not rules.same_output or len(rules.uncompared) == len(cases):
         return "the suite's results are not compared"
     if all(case in (context.changed_outputs or {}) for case in cases):
         return "the output varies, so it is not compared"
-    if all([await accepts_nothing(context, case) for case in cases]):
+    for case in cases:
+        if not await accepts_nothing(context, case):
+            break
+    else:
         return "the command prints and writes nothing that counts"
     if idle is None:
         return "the output is the same for every input" if await _ignores_its_input(context) else ""

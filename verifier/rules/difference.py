@@ -1,6 +1,6 @@
 """The rule of `waggle prove`: is the candidate faster than the reference, slower, or the same?"""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from verifier.rules.betting import Claim
@@ -44,6 +44,11 @@ class Difference(Rule):
     def has_enough(self, elapsed: Elapsed) -> bool:
         # A large slowdown uses the time up by itself, and must not pass a gate that way.
         return self._is_decided or (elapsed.wall >= self._seconds and not self._is_about_to_be_decided)
+
+    @property
+    def needs_controls(self) -> bool:
+        gates = (self._max_slowdown, self.is_fast_enough), (self._min_gain, self.gains_enough)
+        return self.outcome != "cannot_tell" or any(None not in gate for gate in gates)
 
     @property
     def outcome(self) -> Literal["faster", "slower", "same", "cannot_tell"]:
@@ -93,3 +98,18 @@ class Difference(Rule):
             for pair in self.pairs:
                 claim.add(pair)
         return self._claims[share, less].holds
+
+
+class Differences(Rule):
+    """Decides on each time that one run reports, by a rule of its own. It has enough once they all have."""
+
+    def __init__(self, rules: Mapping[str, Difference]) -> None:
+        self._rules = rules
+        super().__init__("minimize")
+
+    def add_parts(self, parts: Mapping[str, Pair]) -> None:
+        for name, rule in self._rules.items():
+            rule.add(parts[name])
+
+    def has_enough(self, elapsed: Elapsed) -> bool:
+        return all(rule.has_enough(elapsed) for rule in self._rules.values())

@@ -1,7 +1,7 @@
 """Says what `compare` asks of a rule."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from evidence_board.events import Gain, Goal
@@ -44,6 +44,9 @@ class Rule(ABC):
     def add(self, total: Pair, cases: Sequence[Pair] = ()) -> None:
         """Take one more pair of noisy scores: that of all cases together, and each case's own."""
         self.pairs.append(total)
+
+    def add_parts(self, parts: Mapping[str, Pair]) -> None:  # noqa: B027 - few rules need them
+        """Take the times that the latest pair has reported. They come from the same runs, so they are dependent."""
 
     @abstractmethod
     def has_enough(self, elapsed: Elapsed) -> bool:

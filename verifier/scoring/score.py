@@ -1,8 +1,8 @@
 """Scores a built snapshot on a split: every case is run, then judged, and the results are put together."""
 
 import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -48,6 +48,10 @@ class Score:
     """The workspace's files that any case opened, if that is known."""
     sliced: Sliced | None = None
     """What was seen of a run on one case, if it ran in slices."""
+    parts: Mapping[str, float] = field(default_factory=dict)
+    """The times that a run on one case has reported, by name."""
+    each: tuple["Score", ...] = ()
+    """The cases' own, if it was put together."""
 
 
 async def built_baseline(context: JobContext) -> Overlay:
@@ -158,7 +162,8 @@ def combine(context: JobContext, cases: Sequence[Case], scores: Sequence[Score])
     value = aggregate(context, values)
     is_known = all(each.opened is not None for each in scores)
     opened = {name: digest for each in scores for name, digest in (each.opened or {}).items()} if is_known else None
-    return Score(value, metrics, clip(feedback), tuple(each.digests[0] for each in scores), tuple(values), opened)
+    digests, parts = tuple(each.digests[0] for each in scores), {} if scores[1:] else scores[0].parts
+    return Score(value, metrics, clip(feedback), digests, tuple(values), opened, parts=parts, each=tuple(scores))
 
 
 async def score_within_limits(context: JobContext, built: Overlay, split: Split) -> Score:
@@ -206,23 +211,27 @@ async def _score_case(
         output = (
             baseline if built is None else await run_case(context, built, case, folder, baseline.varying, pair, reports)
         )
+        if others := sorted(output.reported.keys() ^ baseline.reported.keys()):
+            raise Invalid("rejected", f"it reports other benchmarks than the old code's first run did: {others[0]}")
         if case in (oracle.changed_outputs or {}):
-            return _score_of(context, output, Judgement())
+            return _score_of(context, case, output, Judgement())
         try:
-            return _score_of(context, output, await judge(oracle, case, output, baseline))
+            return _score_of(context, case, output, await judge(oracle, case, output, baseline))
         except OutputDiffers as differs:
             if oracle.changed_outputs is None:
                 raise
             oracle.changed_outputs[case] = (
                 f"it varies in the base too: {differs.how}" if context is oracle else differs.how
             )
-            return _score_of(context, output, Judgement())
+            return _score_of(context, case, output, Judgement())
 
 
-def _score_of(context: JobContext, output: RunOutput, judgement: Judgement) -> Score:
+def _score_of(context: JobContext, case: Case, output: RunOutput, judgement: Judgement) -> Score:
     """Return the score of one run that the judge has accepted."""
     end = output.end
-    observed = Observed(end.wall_time, end.cpu_time, end.peak_memory, judgement.score)
+    observed = Observed(end.wall_time, end.cpu_time, end.peak_memory, judgement.score, reported=output.reported)
+    if plan := context.prepared.spec.judge.plans.get(case.name):
+        observed = observed._replace(iterations=plan.rounds * plan.iterations)
     if calls := end.calls:
         observed = observed._replace(
             start_up=calls.start_up, calls=tuple(calls.seconds), driver=tuple(calls.driver_seconds)
@@ -231,7 +240,8 @@ def _score_of(context: JobContext, output: RunOutput, judgement: Judgement) -> S
     if context.prepared.spec.metric.aggregate == "geomean" and value <= 0:
         raise Invalid("rejected", f"a geometric mean needs scores above zero, and one is {value}")
     metrics = {**judgement.metrics, **context.measure.side_metrics(observed), "peak_memory": end.peak_memory}
-    return Score(value, metrics, judgement.feedback, (output.digest,), (value,), output.opened, end.sliced)
+    parts = {name: each.seconds for name, each in output.reported.items()}
+    return Score(value, metrics, judgement.feedback, (output.digest,), (value,), output.opened, end.sliced, parts)
 
 
 async def margin_over(context: JobContext, reference: float) -> float:

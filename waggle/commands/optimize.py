@@ -112,7 +112,7 @@ def _with_target(options: ProjectOptions, target: str, source: Path) -> ProjectO
         words = shlex.split(target) or [""]
     except ValueError:  # A sentence may have an apostrophe.
         words = target.split()
-    if is_a_suite(words):
+    if is_a_suite(target):
         return replace(options, suite=target)
     is_prose = len(words) > 2 and re.fullmatch(r"[\w ,'.?!]+", target) and not re.search(r"\w\.\w", target)
     runs = shutil.which(words[0]) or re.match(r"python|cd$|.*[/=]", words[0]) or any(source.glob(f"*/bin/{words[0]}"))

@@ -71,6 +71,7 @@ def judge(
     inputs: str | None = None,
     shell: Mapping[str, str] | None = None,
     secret: bytes | None = None,
+    tool: api.ToolRun | None = None,
 ) -> Judged:
     """`shell` has the user's variables, if the task has just been made from commands that work with them."""
     source = find_task(name)
@@ -83,7 +84,7 @@ def judge(
         files = _candidate(task, candidate) if candidate else None
     except RefusedFile as problem:
         return Judged(task, Verdict(outcome="invalid", failure="snapshot", reason=str(problem), sandbox=sandbox.name))
-    return anyio.run(_judged, task, files, secret or secrets.token_bytes(32), sandbox, shell or {})
+    return anyio.run(_judged, task, files, secret or secrets.token_bytes(32), sandbox, shell or {}, tool)
 
 
 def report(task: Task, verdict: Verdict, of_baseline: bool, json: bool = False) -> int:
@@ -105,10 +106,15 @@ async def verdict_on(task: Task, candidate: Files | None, secret: bytes, sandbox
 
 
 async def _judged(
-    task: Task, candidate: Files | None, secret: bytes, sandbox: Sandbox, shell: Mapping[str, str]
+    task: Task,
+    candidate: Files | None,
+    secret: bytes,
+    sandbox: Sandbox,
+    shell: Mapping[str, str],
+    tool: api.ToolRun | None,
 ) -> Judged:
     async with api.open_task(task, secret, sandbox) as context:
-        context.shell = shell
+        context.shell, context.tool = shell, tool
         try:
             with working("Verifying the baseline"):
                 baseline = await api.verify_baseline(context)

@@ -17,7 +17,8 @@ class ProjectOptions:
     command: Annotated[Text, Flag("CMD", "The command to time. Its output must stay the same.")] = None
     call: Annotated[Text, Flag("MODULE:NAME", "Or a Python function. Only its calls are timed.")] = None
     make_input: Annotated[Text, Flag("FILE:NAME", "A Python function that makes a call's input from a seed.")] = None
-    suite: Annotated[Text, Flag("CMD", "Or your benchmarks: pytest, go test, cargo bench or Google's.")] = None
+    suite: Annotated[Text, Flag("CMD", "Or your benchmarks: pytest, asv, go test, cargo bench, a script.")] = None
+    times: Annotated[Text, Flag("REGEX", "For a script as --suite: its times, as groups name, time, unit.")] = None
     slow: Annotated[Text, Flag("SENTENCE", "Or what is slow, in words. The model writes a benchmark for it.")] = None
     record: Annotated[bool, Flag("", "For --call: take the inputs from the tests.")] = False
     allow_losses: Annotated[bool, Flag("", "Let a gain hide a slower benchmark.")] = False
@@ -29,6 +30,7 @@ class ProjectOptions:
     inputs: Annotated[Text, Flag("GLOB", "3 or more files or folders, for the dev, hidden and sealed cases.")] = None
     build: Annotated[Text, Flag("CMD", "The build command.", "the usual one for the project")] = None
     setup: Annotated[Text, Flag("CMD", "A command to run once, before any build.", "the build command")] = None
+    timeout: Annotated[Text, Flag("TIME", "The limit of one timed run.", "30s, or more for a slow suite")] = None
     python: Annotated[Text, Flag("PATH", "The Python interpreter.", "the project's environment's")] = None
     tool: Annotated[Texts, Flag("PROGRAM", "A program outside /usr that is needed.")] = ()
     readable: Annotated[Texts, Flag("PATH", "A path that commands may read.")] = ()

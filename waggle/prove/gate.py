@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from evidence_board.results.account import Account
-from waggle.prove.measure import Measured, Measurement
+from waggle.prove.measure import Measurement
 from waggle.prove.question import GateAnswer, Question
+from waggle.prove.rows import Measured
 from waggle.scaffold.sources import some_of
 
 _OUTSIDE_THE_CLOCK = ("more_memory", "slower_start")
@@ -17,11 +18,11 @@ class Gate(NamedTuple):
 
 
 def decide(question: Question, measurement: Measurement, account: Account) -> Gate:
-    rules = {each.row.name: each.rule for each in measurement.benchmarks}
+    rows = {each.row.name: each for each in measurement.benchmarks}
     most, least = (f"{100 * (share or 0):g}%" for share in (question.max_slowdown, question.min_gain))
     gains = set(map(_gains_enough, measurement.benchmarks)) if question.min_gain is not None else {True}
     times_calls = any(each.row.start_up for each in measurement.benchmarks)
-    if slow := [name for name, rule in rules.items() if rule.is_fast_enough is False]:
+    if slow := [name for name, each in rows.items() if each.is_fast_enough is False]:
         return Gate("failed", f"proved over {most} slower: {some_of(slow)}")
     if times_calls and (risen := [each.text for each in account.caveats if each.kind in _OUTSIDE_THE_CLOCK]):
         return Gate("failed", "; ".join(risen))
@@ -31,7 +32,9 @@ def decide(question: Question, measurement: Measurement, account: Account) -> Ga
         return Gate("failed", f"nothing takes {least} less time")
     if not measurement.sees_the_change:
         return Gate("undecided", "nothing shows that the benchmark runs the changed code")
-    if unclear := [name for name, rule in rules.items() if rule.is_fast_enough is None]:
+    if doubted := [name for name, each in rows.items() if each.row.reason]:
+        return Gate("undecided", f"Waggle's clock does not bear out the report of {some_of(doubted)}")
+    if unclear := [name for name, each in rows.items() if each.is_fast_enough is None]:
         return Gate("undecided", f"not proved to be within {most}: {some_of(unclear)}; give a longer --time")
     if True not in gains:
         return Gate("undecided", f"nothing is proved to take {least} less time; give a longer --time")
@@ -42,4 +45,4 @@ def _gains_enough(each: Measured) -> bool | None:
     """A gain counts only if it carries over to held-out inputs, where any could be made."""
     if each.row.held_out == "does_not":
         return False
-    return None if each.row.held_out == "cannot_tell" and each.rule.gains_enough else each.rule.gains_enough
+    return None if each.row.held_out == "cannot_tell" and each.gains_enough else each.gains_enough

@@ -5,18 +5,19 @@ import secrets
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack, contextmanager
+from itertools import repeat
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from evidence_board.concurrency import map_concurrently
-from evidence_board.events import Checks, Progressed, Witness
+from evidence_board.events import Checks, Witness
 from tasks.sandbox.base import Sandbox
 from verifier import api
 from waggle.errors import BadInput
-from waggle.prove.question import ERROR_RATE, Question
-from waggle.prove.reach import Reach, reach
-from waggle.prove.report import Benchmark, Checked
+from waggle.prove.question import Question
+from waggle.prove.reach import Reach, reach, same_bytes
+from waggle.prove.report import Checked
+from waggle.prove.rows import Measured, Timed, rows_of
 from waggle.prove.sides import Sides
 from waggle.scaffold.sources import some_of
 
@@ -49,11 +50,6 @@ class HeadIsInvalid(Exception):
     checked: Checked | None = None
 
 
-class Measured(NamedTuple):
-    row: Benchmark
-    rule: api.Difference
-
-
 class Measurement(NamedTuple):
     benchmarks: list[Measured]
     doubts: list[str]
@@ -73,6 +69,7 @@ async def measure(sides: Sides, name: str, question: Question, sandbox: Sandbox)
         if sides.head_as_it_is != sides.head:
             tested = await held.enter_async_context(api.open_task(sides.head_as_it_is, secret, sandbox))
         base.shell, base.changed_outputs = os.environ, {} if question.allows_changed_output else None
+        base.tool = sides.tool
         head.refuses_differences = question.refuses_differences
         problems, baseline = await api.qualify(base, is_edited=False)
         if baseline is None:
@@ -88,7 +85,10 @@ async def measure(sides: Sides, name: str, question: Question, sandbox: Sandbox)
             seen = reach(sides.base, sides.head, baseline.runs[0].opened, opened)
             if seen and seen.why_the_same:
                 return Measurement([], doubts, seen.why_the_same, _checked(_untimed(checks), new))
-            results = await _compare(new, old, benchmarks, question)
+            assert first
+            timed = _with_first_runs(benchmarks, first, baseline.runs[0], is_a_suite=bool(sides.base.spec.judge.plans))
+            results = await rows_of(new, old, timed, _unaffected(sides, timed) if timed[1:] else (), question)
+        doubts += [f"{each.row.name}: {each.row.reason}" for each in results if each.row.reason]
         doubts += filter(None, [_not_run(seen), base.load.warning()])
         if altered := [each.row.name for each in results if each.row.held_out not in (None, "nothing_held_out")]:
             checks = replace(checks, altered=f"the inputs of {some_of(altered)}")
@@ -155,53 +155,19 @@ def _benchmarks(base: api.JobContext, name: str) -> dict[str, list[api.Case]]:
     return {case.name: [case] for case in cases} if rules.benchmarks else {name: cases}
 
 
-async def _compare(
-    head: api.Side, base: api.Side, benchmarks: dict[str, list[api.Case]], question: Question
-) -> list[Measured]:
-    pairs, undecided = dict[str, int](), set(benchmarks)
-
-    async def one(name: str) -> tuple[Measured, api.Comparison]:
-        def report(progress: Progressed) -> None:
-            pairs[name] = progress.pairs
-            api.ACTIVITY.debug("pair %d; %d of %d undecided", max(pairs.values()), len(undecided), len(benchmarks))
-
-        rate = ERROR_RATE / len(benchmarks)
-        rule = api.Difference(question.within, rate, question.seconds, question.max_slowdown, question.min_gain)
-        runs = await api.compare(head, base, benchmarks[name], rule, report=report)
-        undecided.remove(name)
-        return Measured(_row(name, rule, runs, _changed_output(base.context, benchmarks[name])), rule), runs
-
-    async def with_held_out(measured: Measured, runs: api.Comparison) -> Measured:
-        row = measured.row
-        if row.outcome != "faster":
-            return measured
-        api.ACTIVITY.debug("trying the gain on held-out inputs")
-        if carried := await api.carry_over(head, base, benchmarks[row.name], runs, question.seconds):
-            row = replace(row, held_out=carried.outcome, held_out_reason=carried.reason)
-        return measured._replace(row=row)
-
-    return [await with_held_out(*each) for each in await map_concurrently(one, benchmarks, len(benchmarks))]
+def _with_first_runs(
+    benchmarks: dict[str, list[api.Case]], new: api.Score, old: api.Score, is_a_suite: bool
+) -> list[Timed]:
+    firsts = zip(new.each, old.each, strict=True) if is_a_suite else repeat((new, old))
+    return [
+        Timed(name, cases, api.Comparison([ours], [theirs]))
+        for (name, cases), (ours, theirs) in zip(benchmarks.items(), firsts, strict=False)
+    ]
 
 
-def _row(name: str, rule: api.Difference, runs: api.Comparison, changed_output: str) -> Benchmark:
-    head, base = rule.means
-    return Benchmark(
-        name=name,
-        outcome=rule.outcome,
-        base=base,
-        head=head,
-        gain=rule.gain,
-        pairs=len(rule.pairs),
-        peak_memory=runs.peak_memory,
-        changed_output=changed_output,
-        start_up=runs.untimed("start_up"),
-        timing=runs.timing,
-    )
-
-
-def _changed_output(base: api.JobContext, cases: Sequence[api.Case]) -> str:
-    changed = base.changed_outputs or {}
-    return next((changed[case] for case in cases if case in changed), "")
+def _unaffected(sides: Sides, timed: Sequence[Timed]) -> set[str]:
+    is_the_same = same_bytes(sides.base, sides.head)
+    return {each.name for each in timed if is_the_same(each.first.theirs[0].opened, each.first.ours[0].opened)}
 
 
 def _in_our_words(problem: api.Problem) -> str:

@@ -1,7 +1,7 @@
 """Works out, from the files that the timed runs opened, whether they see the change at all."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ _TYPESCRIPT = re.compile(r"\.[cm]?tsx?$")
 _SCRIPT = re.compile(r"\.(?:pyi?|[cm]?jsx?|sh|rb)$")
 _BUILD_SCRIPT = re.compile(r"(?:^|/)(?:setup\.py|build\.\w+|\w*_build\.py|configure[^/]*|[^/]*\.config\.\w+)$")
 _PROSE = re.compile(r"\.(?:md|rst|adoc)$|^\.github/|(?:^|/)(?:LICEN[CS]E|COPYING|AUTHORS|CHANGE(?:S|LOG)|README)[^/]*$")
+_Opened = Mapping[str, str] | None
 
 
 class Reach(NamedTuple):
@@ -30,11 +31,10 @@ class Reach(NamedTuple):
     """The changed files of the project's code that no timed run opened."""
 
 
-def reach(base: Task, head: Task, of_base: Mapping[str, str] | None, of_head: Mapping[str, str] | None) -> Reach | None:
+def reach(base: Task, head: Task, of_base: _Opened, of_head: _Opened) -> Reach | None:
     """Return None if what was opened is not known. Refuse a change whose code is used from somewhere else."""
     old, new = base.workspace, head.workspace
-    changed = sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name))
-    if not changed:
+    if not (changed := _changed(old, new)):
         return Reach("the two sides that would be timed have the same files")
     if of_base is None or of_head is None:
         return None
@@ -50,16 +50,33 @@ def reach(base: Task, head: Task, of_base: Mapping[str, str] | None, of_head: Ma
         )
     for name in unopened:
         _refuse_an_installed_copy(name, {**old, **new}, opened, base.spec.run)
-    # A build may also have written over a file that git keeps. The head has run on more cases, so it may open more.
-    same_bytes = all(of_base.get(name) == of_head.get(name) for name in built | of_base.keys())
-    # Code that comes or goes can matter unopened, as where plugins are found by listing their folder.
-    stays = (name for name in changed if name in new and (name in old or not is_the_product(name)))
-    is_inert = all(map(_matters_only_if_opened, changed)) and all(map(_PROSE.search, set(changed) - set(stays)))
-    if same_bytes and is_inert and opened.isdisjoint(changed):
+    if same_bytes(base, head)(of_base, of_head):
         return Reach(f"the benchmark uses none of the changed files ({some_of(changed)}), so it runs the same code")
     # TypeScript counts as opened where it is run as it is, or through the source map of what was built from it.
     kinds = (_SCRIPT, _TYPESCRIPT) if any(map(_TYPESCRIPT.search, opened)) else (_SCRIPT,)
     return Reach(not_run=tuple(name for name in unopened if name in new and any(each.search(name) for each in kinds)))
+
+
+def same_bytes(base: Task, head: Task) -> Callable[[_Opened, _Opened], bool]:
+    """Return a test of whether runs of the base and the head that opened these files ran the very same bytes."""
+    old, new = base.workspace, head.workspace
+    changed = _changed(old, new)
+    # Code that comes or goes can matter unopened, as where plugins are found by listing their folder.
+    stays = (name for name in changed if name in new and (name in old or not is_the_product(name)))
+    is_inert = all(map(_matters_only_if_opened, changed)) and all(map(_PROSE.search, set(changed) - set(stays)))
+
+    def test(of_base: _Opened, of_head: _Opened) -> bool:
+        if not is_inert or of_base is None or of_head is None or any(n in of_base or n in of_head for n in changed):
+            return False
+        # A build may also have written over a file that git keeps. The head may have run on more cases.
+        built = (name for name in of_head if name not in old and name not in new)
+        return all(of_base.get(name) == of_head.get(name) for name in (*built, *of_base))
+
+    return test
+
+
+def _changed(old: Files, new: Files) -> list[str]:
+    return sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name))
 
 
 def _matters_only_if_opened(name: str) -> bool:

@@ -33,8 +33,11 @@ class Benchmark(Struct, frozen=True, kw_only=True):
     outcome: Outcome
     base: float
     head: float
-    gain: Gain | None
-    pairs: int
+    reason: str = ""
+    """Why it cannot tell, if more time would not help."""
+    gain: Gain | None = None
+    pairs: int = 0
+    """0 if both sides run the very same bytes."""
     peak_memory: tuple[int, int]
     changed_output: str = ""
     start_up: tuple[float, float] | None = None
@@ -105,11 +108,13 @@ class Proof(Struct, frozen=True, kw_only=True):
 def _headline(proof: Proof, quoted: Callable[[str], str]) -> str:
     head, base = quoted(proof.head.name), quoted(proof.base.name)
     within = f", within {100 * proof.within:g}%" if proof.benchmarks else ""
+    is_doubted = any(each.reason for each in proof.benchmarks)
+    cure = "Waggle's clock does not bear out the report" if is_doubted else "give a longer --time, or a wider --within"
     answer = {
         "faster": f"{head} against {base}: {_how_faster(proof, quoted)}",
         "slower": f"{head} against {base}: proved slower",
         "same": f"{head} against {base}: the same{within}",
-        "cannot_tell": f"{head} against {base}: cannot tell; give a longer --time, or a wider --within",
+        "cannot_tell": f"{head} against {base}: cannot tell; {cure}",
         "invalid": f"{head} against {base}: invalid",
     }[proof.outcome]
     names = ", ".join(map(quoted, dict.fromkeys(each.name for each in proof.differences)))
@@ -127,13 +132,26 @@ def _rows(proof: Proof, quoted: Callable[[str], str]) -> list[list[str]]:
     start_up = ["start-up"] if any(each.start_up for each in proof.benchmarks) else []
     rows = [["benchmark", "base", "head", "time (95% interval)", "speed", "pairs", "peak memory", *start_up, "outcome"]]
     for each in proof.benchmarks:
-        gain = each.gain or Gain(value=0)
-        interval = f" ({-gain.high:+.1%} to {-gain.low:+.1%})" if gain.high is not None and gain.low is not None else ""
-        times = [show_time(each.base), show_time(each.head), f"{-gain.value:+.1%}{interval}", show_factor(gain.value)]
+        times = [show_time(each.base), show_time(each.head), _change(each), show_factor(_gain(each).value)]
         costs = [" to ".join(map(show_size, each.peak_memory))]
         costs += [" to ".join(map(show_time, each.start_up))] if each.start_up else []
         rows.append([quoted(each.name), *times, str(each.pairs), *costs, each.outcome.replace("_", " ")])
     return rows if proof.benchmarks else []
+
+
+def _gain(row: Benchmark) -> Gain:
+    return row.gain or Gain(value=0)
+
+
+def _change(row: Benchmark) -> str:
+    gain = _gain(row)
+    interval = f" ({-gain.high:+.1%} to {-gain.low:+.1%})" if gain.high is not None and gain.low is not None else ""
+    return f"{-gain.value:+.1%}{interval}" if row.pairs else "the same code"
+
+
+def as_a_line(row: Benchmark) -> str:
+    """It is shown while other benchmarks are still being timed."""
+    return f"{' '.join(row.name.split())}: {row.outcome.replace('_', ' ')}, {_change(row)}"
 
 
 def _remarks(proof: Proof, quoted: Callable[[str], str]) -> list[str]:

@@ -13,6 +13,7 @@ from tasks.fs.places import from_folder, within
 from tasks.fs.stand_ins import regular_files, stand_in
 from tasks.sandbox.base import Sandbox
 from tasks.spec.load import Task
+from verifier.api import ToolRun
 from waggle.config.project_flags import ProjectOptions
 from waggle.errors import BadInput
 from waggle.prove.revisions import CODE, Revision, benchmark_files, shadows_a_runner, with_benchmark
@@ -35,6 +36,7 @@ class Sides(NamedTuple):
     notes: list[str]
     python: str
     """A sentence that says which Python runs both sides, if one does."""
+    tool: ToolRun | None = None
 
 
 def make_sides(
@@ -74,7 +76,7 @@ def make_sides(
             f"These are timed as they are in {base.name}, because they are the benchmark: {some_of(undone)}. "
             "--benchmark chooses others."
         )
-    return Sides(draft.task, task(timed), task(head.files), notes, draft.python)
+    return Sides(draft.task, task(timed), task(head.files), notes, draft.python, draft.tool)
 
 
 def _with_something_to_time(options: ProjectOptions, files: Files) -> ProjectOptions:

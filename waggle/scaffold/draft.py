@@ -11,12 +11,13 @@ from pydantic import ValidationError
 
 from tasks.fs.editable import only_editable
 from tasks.fs.folders import Files, write_files
+from tasks.fs.places import within
 from tasks.fs.stand_ins import write_workspace
 from tasks.spec.load import Task
 from tasks.spec.task_toml import Judge, Metric, Run, Spec
 from tasks.spec.toml_errors import explain
 from tasks.spec.write import as_toml
-from verifier.api import Taken
+from verifier.api import Taken, ToolRun
 from waggle.errors import BadInput
 
 if TYPE_CHECKING:
@@ -66,6 +67,8 @@ class Draft:
     spent_usd: float = 0.0
     profile: Taken | None = None
     """The baseline's profile, if one has been taken already."""
+    tool: ToolRun | None = None
+    """What a suite's own tool has measured."""
     secret: bytes = field(default_factory=lambda: secrets.token_bytes(32), repr=False, compare=False)
     """It deals the cases for that profile. Agents may read the profile only in a run that has the same dev cases."""
 
@@ -85,6 +88,11 @@ class Draft:
     def about_ignored_files(self) -> list[str]:
         names = ", ".join(self.brought)
         return [f"Git ignores these, but the project opens them, so they are copied: {names}."] if names else []
+
+    @property
+    def files_here(self) -> Files:
+        """Return the files under the folder in which commands start, by their paths from it."""
+        return within(self.run.folder, self.workspace)
 
     def checked(self) -> "Draft":
         """Return the draft, or raise `ValidationError` now, before more is spent on it."""

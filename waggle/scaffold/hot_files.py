@@ -44,7 +44,7 @@ def own_sources(
     near = within(project, files)
     named = named_files(" ".join([timed, *re.findall(r"(?:python[\d.]*|node) +\S+", check or "")]), files, folder)
     is_a_package = not timed.strip() and not {"pyproject.toml", "setup.py"}.isdisjoint(near)
-    if calls or is_a_package or re.search(r"python|pytest|\.py\b", timed):
+    if calls or is_a_package or re.search(r"python|pytest|\basv\b|\.py\b", timed):
         has_extension = re.search(rb"Extension\w*\(|cythonize|ext_modules", near.get("setup.py", (b"", False))[0])
         kinds = PYTHON | _C_FAMILY if has_extension else frozenset({".py"})
     elif re.search(r"\b(?:node|npm|npx)\b", timed):

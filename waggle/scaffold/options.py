@@ -31,5 +31,7 @@ def _refuse_clashes(options: ProjectOptions) -> None:
         raise BadInput("--make-input needs --call MODULE:NAME, or a --command that speaks the call protocol.")
     if options.inputs and (options.make_input or options.suite or options.call or options.slow):
         raise BadInput("--inputs is for a whole --command; a generator or a suite makes its own. Leave it out.")
+    if options.times and not options.suite:
+        raise BadInput("--times picks the times that a script prints; name the script with --suite.")
     if options.allow_losses and (options.command or options.call):
         raise BadInput("--allow-losses is for the benchmarks of a --suite; leave it out.")

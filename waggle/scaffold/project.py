@@ -50,6 +50,7 @@ def draft_project(
     """`sources` take the place of the files in `root`, which then gives only the project's environment."""
     options = with_outside_scripts(_without_runners(options), root)
     draft, warm_up = _built_and_tested(root, task, options, sources, sandbox)
+    draft = _with_timeout(draft, options.timeout)
     draft = what_is_timed(options, root, author).added_to(draft, sandbox)
     if not options.edit:
         draft = narrow_to_hot_files(draft, sandbox)
@@ -59,6 +60,12 @@ def draft_project(
     style = find_style(draft.workspace, list(draft.editable_files), draft.run.folder)
     run = changed(draft.run, setup=setup, format=style.format, lint=style.lint)
     return replace(draft, run=run, prove=_flags_for_prove(options, draft)).checked()
+
+
+def _with_timeout(draft: Draft, written: str | None) -> Draft:
+    """A limit for one run that is above that of builds and tests holds for them too."""
+    run = changed(draft.run, timeout=written) if written else draft.run
+    return replace(draft, run=changed(run, build_timeout=max(run.build_timeout, run.timeout)))
 
 
 def _without_runners(options: ProjectOptions) -> ProjectOptions:
@@ -74,7 +81,9 @@ def _flags_for_prove(options: ProjectOptions, draft: Draft) -> str | None:
     if draft.written:
         options = replace(options, call=f"{frozen.FILE}:run", make_input=f"{frozen.FILE}:make_input")
     names = "command", "call", "make_input", "suite", "inputs", "tolerance", "absolute_tolerance", "setup", "build"
-    flags = [(name, str(value)) for name in names if (value := getattr(options, name)) is not None]
+    flags = [
+        (name, str(value)) for name in (*names, "times", "timeout") if (value := getattr(options, name)) is not None
+    ]
     flags += [("ignore_lines", pattern) for pattern in options.ignore_lines]
     flags += [("accept", name) for name in options.accept]
     words = [word for name, value in flags for word in (flag_name(name), value)]

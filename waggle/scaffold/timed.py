@@ -51,5 +51,5 @@ def what_is_timed(options: ProjectOptions, root: Path, author: Author | None) ->
     if options.call:
         return Recorded(root, options.call)
     if options.suite:
-        return Benchmarks(options.suite, options.allow_losses)
+        return Benchmarks(options.suite, options.allow_losses, options.times)
     return Command(options.command)

@@ -58,12 +58,20 @@ async def _keep_telling(say: Callable[[str], None], latest: Latest) -> None:
 
 
 class _Activity(logging.Handler):
-    """Keeps the last thing that the verifier in this process has said that it is doing."""
+    """Keeps the last thing that the verifier in this process has said that it is doing. News is shown at once."""
 
     text = ""
 
+    def __init__(self, erase: str) -> None:
+        super().__init__()
+        self._erase = erase
+
     def emit(self, record: logging.LogRecord) -> None:
-        self.text = record.getMessage()
+        if record.levelno == logging.DEBUG:
+            self.text = record.getMessage()
+        else:
+            print(self._erase, end="", file=sys.stderr)
+            note(record.getMessage())
 
 
 @contextmanager
@@ -73,7 +81,7 @@ def working(title: str, detail: Callable[[], str] = str) -> Iterator[None]:
     A terminal gets one line that is rewritten. Nothing else may print meanwhile.
     """
     live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-    began, done, activity = time.monotonic(), threading.Event(), _Activity()
+    began, done, activity = time.monotonic(), threading.Event(), _Activity(_ERASE if live else "")
 
     def keep_telling() -> None:
         wait: float = _FIRST_AFTER

@@ -13,6 +13,7 @@ import reprlib
 import sys
 from collections.abc import Iterator, Sequence
 from importlib.machinery import EXTENSION_SUFFIXES
+from itertools import cycle
 from time import perf_counter
 from types import FrameType, ModuleType
 from typing import Any
@@ -31,6 +32,8 @@ _RESULTS_SHOWN = 32
 """So many of each function's are printed, where the benchmark's own output would not show a wrong one."""
 _SHORTEST_RESULT = 16
 """A shorter text may be the very object that an earlier call has returned, by chance."""
+_TO_PREPARE = 3.0
+"""Seconds. A call of microseconds is repeated so often that altering each would take far longer."""
 _watcher: _Survey | _Altering | None = None
 
 
@@ -44,11 +47,27 @@ def start() -> None:
     atexit.register(_report, _watcher, os.environ["HOME"])
 
 
-def alter_ahead(arguments: Sequence[Any]) -> None:
-    """Do the work for these arguments now, before a clock starts."""
-    if isinstance(_watcher, _Altering):
-        for argument in arguments:
-            _watcher.altered(argument)
+def afresh(target: Any, arguments: Sequence[Any], count: int) -> Any:
+    """Return the target of a benchmark's timed calls, after its warm-up. Each gets other inputs, so no cache can win.
+
+    Only what happens from here on is reported. The work for the `arguments` is done now, before a clock starts.
+    """
+    if _watcher:
+        _watcher.start_over()
+    if not isinstance(watcher := _watcher, _Altering):
+        return target
+    deadline, draws = perf_counter() + _TO_PREPARE, []
+    for _ in range(count):
+        draws.append(watcher.draw(arguments))
+        if perf_counter() > deadline:
+            sys.exit("the benchmark repeats its call too often to alter each")
+    each = cycle(draws)
+
+    def call(*given: Any, **keywords: Any) -> Any:
+        watcher.alterer, watcher.copies = next(each)
+        return target(*given, **keywords)
+
+    return call
 
 
 def _report(watcher: _Survey | _Altering, home: str) -> None:
@@ -145,6 +164,10 @@ class _Survey:
             _remember(self._results, result, name)
         return result
 
+    def start_over(self) -> None:
+        for each in self._calls.values():
+            each["seconds"] = 0.0
+
     def report(self) -> object:
         return self._calls
 
@@ -156,7 +179,8 @@ class _Survey:
 
 class _Altering:
     def __init__(self, plan: dict[str, Any]) -> None:
-        self._alterer = Alterer(plan["seed"], plan["way"], plan["kept"])
+        self._seed, self._way, self._kept = plan["seed"], plan["way"], frozenset(plan["kept"])
+        self.alterer = Alterer(self._seed, self._way, self._kept)
         self._left_alone = {
             name: {int(place) if place.isdigit() else place for place in places}
             for name, places in plan["calls"].items()
@@ -164,7 +188,7 @@ class _Altering:
         self._seconds = dict.fromkeys(plan["calls"], 0.0)
         self._slow = set(plan["slow"])
         self._is_altered: set[str] = set()
-        self._copies: dict[int, tuple[Any, tuple[int, Any]]] = {}
+        self.copies: dict[int, tuple[Any, tuple[int, Any]]] = {}
         self._to_show = dict.fromkeys(plan["shown"], _RESULTS_SHOWN)
 
     def call(self, entry: Entry, arguments: Any, keywords: Any) -> Any:
@@ -193,17 +217,28 @@ class _Altering:
             print(_Plain().repr(list(arguments) if result is None else result))
         return result
 
+    def start_over(self) -> None:
+        self._seconds, self._is_altered = dict.fromkeys(self._seconds, 0.0), set()
+
+    def draw(self, arguments: Sequence[Any]) -> tuple[Alterer, dict[int, tuple[Any, tuple[int, Any]]]]:
+        """Go on to another alteration, and make that of the arguments."""
+        self._seed += 1
+        self.alterer, self.copies = Alterer(self._seed, self._way, self._kept), {}
+        for argument in arguments:
+            self.altered(argument)
+        return self.alterer, self.copies
+
     def altered(self, value: Any) -> Any:
         """A container that is given again gets the same copy, with whatever the project has done to it."""
         if type(value) in _CONSTANTS:
-            return self._alterer.value(value)
+            return self.alterer.value(value)
         size = len(value) if type(value) in (list, dict, set) else 0
-        if id(value) not in self._copies or self._copies[id(value)][1][0] != size:
+        if id(value) not in self.copies or self.copies[id(value)][1][0] != size:
             try:
-                _remember(self._copies, value, (size, self._alterer.value(value)))
+                _remember(self.copies, value, (size, self.alterer.value(value)))
             except RecursionError:
                 return value
-        return self._copies[id(value)][1][1]
+        return self.copies[id(value)][1][1]
 
     def report(self) -> object:
         return {name: {"seconds": each, "is_altered": name in self._is_altered} for name, each in self._seconds.items()}

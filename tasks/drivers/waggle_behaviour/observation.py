@@ -33,8 +33,8 @@ _RAISE = dis.opmap["RAISE_VARARGS"]
 ROOT = os.path.realpath(os.environ.get("WAGGLE_ROOT", ".")) + os.sep
 
 
-def observe(value: Any) -> Node:
-    return _Observer().node(value, 0, may_use_up=True)
+def observe(value: Any, may_use_up: bool = True) -> Node:
+    return _Observer().node(value, 0, may_use_up)
 
 
 def raised(problem: BaseException) -> Node:

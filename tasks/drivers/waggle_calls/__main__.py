@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import sys
+from inspect import iscoroutinefunction
 from pickle import loads
 from time import perf_counter_ns
 from typing import Any
@@ -22,6 +23,7 @@ def main(name: str, with_argument: bool) -> None:
     decode, encode, now = loads, write, perf_counter_ns
     ends = channel.Channel() if channel.is_open() else _ByHand()
     receive, hand_over, function = ends.receive, ends.hand_over, find(name)
+    function = _awaited(function) if iscoroutinefunction(function) else function
     ends.ready()
     while (data := receive()) is not None:
         began = now()
@@ -38,6 +40,13 @@ def main(name: str, with_argument: bool) -> None:
                 "that turns it into numbers, text, arrays, lists or dicts, in a file that is not editable."
             )
         hand_over(pieces, now() - returned + called - began)
+
+
+def _awaited(function: Any) -> Any:
+    import asyncio
+
+    run = asyncio.new_event_loop().run_until_complete
+    return lambda argument: run(function(argument))
 
 
 class _ByHand:

@@ -15,11 +15,16 @@ from verifier.statistics import Pair
 from waggle.config.project_flags import ProjectOptions
 from waggle.errors import BadInput
 from waggle.prove.gate import decide
-from waggle.prove.measure import Measured, Measurement
+from waggle.prove.measure import Measurement
 from waggle.prove.question import ERROR_RATE, Question, overall, read_question
 from waggle.prove.report import Benchmark
 from waggle.prove.revisions import benchmark_files, with_benchmark
+from waggle.prove.rows import Measured
 from waggle.scaffold.project import draft_project
+
+
+def measured(row, rule):
+    return Measured(row, rule.is_fast_enough, rule.gains_enough)
 
 
 def tried(ratio, seed, question=Question(), benchmarks=1, noise=0.03, most=150):  # noqa: B008
@@ -55,7 +60,7 @@ def test_a_gate_passes_or_fails_only_on_a_proof_and_is_otherwise_undecided():
         question = Question(**limits)
         rule = tried(ratio, 1, question, most=most)
         row = Benchmark(name="b", outcome=rule.outcome, base=1, head=ratio, gain=None, pairs=1, peak_memory=(1, 1))
-        return decide(question, Measurement([Measured(row, rule)], []), Account()).answer
+        return decide(question, Measurement([measured(row, rule)], []), Account()).answer
 
     assert [gate(ratio, max_slowdown=0.1) for ratio in (0.9, 1, 1.07, 1.2)] == ["passed"] * 3 + ["failed"]
     assert tried(1.07, 1, Question(max_slowdown=0.1), most=400).outcome == "slower"
@@ -72,7 +77,7 @@ def test_a_gate_counts_a_gain_only_if_it_carries_over_and_a_limit_on_slowdowns_d
         name="b", outcome="faster", base=2, head=1, gain=None, pairs=1, peak_memory=(1, 1), held_out=held_out
     )
     questions = Question(min_gain=0.1), Question(max_slowdown=0.1)
-    gates = [decide(each, Measurement([Measured(row, tried(0.5, 1, each))], []), Account()) for each in questions]
+    gates = [decide(each, Measurement([measured(row, tried(0.5, 1, each))], []), Account()) for each in questions]
     assert [gate.answer for gate in gates] == [answer, "passed"]
 
 

@@ -38,6 +38,8 @@ _SECONDS = 30.0
 """For the benchmark, or a program. What has been recorded by then is kept."""
 _SLOWDOWN = 3
 """The tests get this many times their usual time, on top of that."""
+_ONCE = {"WAGGLE_ROUNDS": "1", "WAGGLE_ITERATIONS": "1"}
+"""A benchmark's repeats make the same calls."""
 _MOST_CASES = 4
 _WRONG_TYPE = ("TypeError", "AttributeError")
 
@@ -195,7 +197,7 @@ async def _run(
 ) -> str:
     hook = f'export WAGGLE_HOOK=calls PYTHONHASHSEED=0 PYTHONPATH="{HOOKS}:$PYTHONPATH"'
     given = {"wanted.json": json.dumps({"files": own_modules(old.files, old.project), **limits}), "program.py": program}
-    ran = await run_watched(old.context, old.built, case, f"{hook}\n{command}", {}, seconds, given=given)
+    ran = await run_watched(old.context, old.built, case, f"{hook}\n{command}", _ONCE, seconds, given=given)
     mask = await to_thread.run_sync(Mask, old.context.prepared.spec.run.variables, old.files)
     return await to_thread.run_sync(_without_secrets, ran.files.get("calls", ""), mask)
 

@@ -83,6 +83,8 @@ async def compare_inputs(old: Version, new: Version) -> Behaviour:
     prepared = old.context.prepared
     if not prepared.sandbox.confines:
         return Behaviour(why_none="without a sandbox, no input is varied")
+    if old.context.measure.reads_a_report:
+        return Behaviour(why_none="the inputs of a benchmark that times itself are not varied")
     cases, edited = open_cases(old, new), edited_data(old, new)
     pair = _Pair(old, new)
     plan = await _kept_plan(pair, cases, edited)

@@ -84,9 +84,8 @@ def _shell(task: Task, given: Input) -> Iterator[str]:
             yield f"mkdir -p {folder}{shlex.quote(name.rpartition('/')[0])}"
         yield f"{printing(content)} > {folder}{shlex.quote(name if folder else from_folder(spec.run.folder, name))}"
     if spec.judge.benchmarks:
-        yield f"export WAGGLE_BENCHMARK={shlex.quote(given.case.name)}"
-        own = re.search(rf"^{re.escape(shlex.quote(given.case.name))}\) (.*);;$", command, re.MULTILINE)
-        command = own[1] if own else command
+        variables = spec.judge.variables_of(given.case.name)
+        yield " ".join(["export", *(f"{name}={shlex.quote(value)}" for name, value in variables.items())])
     if "WAGGLE_OUTPUT" in command or any(b"WAGGLE_OUTPUT" in content for content, _ in task.workspace.values()):
         yield 'export WAGGLE_OUTPUT="$(mktemp -d)"; echo "It writes to $WAGGLE_OUTPUT" >&2'
     yield command

@@ -1,82 +1,94 @@
-"""Says what an adapter for a benchmark suite is, and holds what the adapters share."""
+"""Says what an adapter for a benchmark suite is, and holds what the adapters share.
 
+An adapter lets the tool run the whole suite, in a *survey*. The tool's report gives the benchmarks and their sizes, so
+none can be left out unseen, and `qualify` later holds Waggle's own times against it.
+"""
+
+import math
 import re
-import shlex
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from tasks.fs.folders import Files
+from tasks.measure import reports
 from tasks.sandbox.base import Sandbox
-from tasks.spec.task_toml import MAX_BENCHMARKS
+from tasks.spec.task_toml import Judge, Plan
 from waggle.errors import BadInput
-from waggle.scaffold.draft import Draft, changed
+from waggle.scaffold.draft import SECONDS, Draft, changed
+from waggle.scaffold.suites.words import Words
+from waggle.scaffold.trial import trial
 
-PROGRAM = "waggle-bench"
-"""A compiled suite is built into this file of the workspace."""
-SECONDS = 0.2
-"""A benchmark with a fixed number of iterations is given enough for about this long."""
+PROGRAMS = "waggle-bench"
+"""A compiled suite is built into this folder."""
+IN_ITS_PACKAGE = f'program="$PWD/{PROGRAMS}/$WAGGLE_PROGRAM" && cd "$WAGGLE_FOLDER" && exec "$program"'
+BRIEFLY = 0.1
+"""A compiled benchmark runs for about this many seconds."""
+_TIMEOUT = 3600.0
+
+
+class Benchmark(NamedTuple):
+    seconds: float
+    """Of an iteration, by the tool."""
+    plan: Plan
+
+
+class Surveyed(NamedTuple):
+    draft: Draft
+    """Its command runs the one benchmark that the variables name."""
+    benchmarks: dict[str, Benchmark]
+
+
+class Printed(NamedTuple):
+    text: str
+    files: Mapping[str, bytes]
+    """Those in $WAGGLE_OUTPUT."""
+    seconds: float
 
 
 class Suite(ABC):
     name: ClassVar[str]
 
     @abstractmethod
-    def takes(self, words: list[str]) -> bool:
+    def takes(self, words: list[str], files: Files) -> bool:
         """Return whether this command runs a suite of this kind."""
 
-    @abstractmethod
-    def find(self, workspace: Files) -> str | None:
-        """Return the command that runs the project's suite of this kind, if it has one."""
+    def find(self, files: Files) -> str | None:
+        """Return the command that runs all of the project's benchmarks of this kind, if it has any."""
+        return None
 
     @abstractmethod
-    def adapt(self, draft: Draft, words: list[str], sandbox: Sandbox) -> Draft:
-        """Return the draft with each of the command's benchmarks as a case."""
+    def survey(self, draft: Draft, command: Words, sandbox: Sandbox) -> Surveyed: ...
 
 
-def with_benchmarks(draft: Draft, commands: dict[str, str]) -> Draft:
-    """Make each benchmark a case, which its own command runs."""
-    if not 1 <= len(commands) <= MAX_BENCHMARKS:
-        raise BadInput(
-            f"the suite has {len(commands)} benchmarks, and a task takes 1 to {MAX_BENCHMARKS}; choose them with "
-            "--suite, by the suite's own filter."
-        )
-    branches = [f"{shlex.quote(name)}) {command};;" for name, command in commands.items()]
-    unknown = "*) echo 'Set WAGGLE_BENCHMARK to the name of a benchmark.' >&2; exit 2;;"
-    command = "\n".join(['case "$WAGGLE_BENCHMARK" in', *branches, unknown, "esac"])
-    return replace(
-        draft, run=changed(draft.run, command=command), judge=changed(draft.judge, benchmarks=tuple(commands))
-    )
+def run_once(draft: Draft, command: str, sandbox: Sandbox) -> Printed:
+    """Run the command in the built workspace, with the machine to itself."""
+    run = changed(draft.run, command=command)
+    ran = trial(replace(draft, metric=SECONDS, run=run, judge=Judge(command="echo {}")), sandbox, _TIMEOUT)
+    return Printed(ran.printed, dict(zip(ran.names, ran.written, strict=True)), ran.score)
+
+
+def report_in(printed: Printed, kind: str) -> reports.Report:
+    try:
+        return reports.read(kind, printed.text, printed.files)
+    except reports.Unreadable as problem:
+        raise BadInput(f"the suite cannot be measured: {problem}.") from None
 
 
 def built_by(draft: Draft, build: str) -> Draft:
     return replace(draft, run=changed(draft.run, setup=build, build=build))
 
 
-def judged_by_its_report(draft: Draft, command: str) -> Draft:
-    """Judge by this command, for a suite that hands over no results."""
-    draft = draft.noting("This suite shows no results to compare, so only --check holds agents to the right ones.")
-    return replace(draft, judge=changed(draft.judge, same_output=False, command=command, trust="weak"))
+def timed_by_its_report(draft: Draft, command: str, kind: str) -> Draft:
+    metric = changed(draft.metric, source="reported_time", report=kind)
+    return replace(draft, run=changed(draft.run, command=command), metric=metric)
 
 
-def if_it_prints(text: str, but_not: str) -> str:
-    """Return a judge's command that accepts a run by these two regular expressions."""
-    refusal = shlex.quote('{"invalid": "the benchmark failed, or reported no time"}')
-    has, lacks = (f'grep -qE {shlex.quote(each)} "$WAGGLE_STDOUT"' for each in (text, but_not))
-    return f"{has} && ! {lacks} && echo {{}} || echo {refusal}"
+def iterations_for(seconds: float) -> int:
+    return math.ceil(BRIEFLY / seconds)
 
 
 def exactly(name: str) -> str:
     """Return a regular expression for only this name. `re.escape` would escape more than other languages allow."""
     return "^" + re.sub(r"([][.*+?(){}|^$\\])", r"\\\1", name) + "$"
-
-
-def take_option(words: list[str], *names: str) -> str | None:
-    """Remove an option from the words, written as `NAME VALUE` or `NAME=VALUE`, and return its value."""
-    for place, word in enumerate(words):
-        name, equals, value = word.partition("=")
-        if name in names:
-            taken = words[place : place + (1 if equals else 2)]
-            del words[place : place + len(taken)]
-            return value if equals else "".join(taken[1:])
-    return None

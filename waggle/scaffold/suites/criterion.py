@@ -1,51 +1,61 @@
-"""Adapts a Criterion suite. It can only run for a fixed time, so the score is its own report, checked by our clock."""
+"""Adapts a Criterion suite. It can only run for a fixed time, so the number of iterations is its own word."""
 
-import re
-import shlex
+import json
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 from tasks.fs.folders import Files
 from tasks.sandbox.base import Sandbox
-from waggle.errors import BadInput
-from waggle.scaffold.draft import Draft, changed
+from tasks.spec.task_toml import Plan
+from waggle.scaffold.draft import Draft
 from waggle.scaffold.suites import base
-from waggle.scaffold.trial import running, trial
+from waggle.scaffold.suites.base import Benchmark, Surveyed
+from waggle.scaffold.suites.words import Words, take_option
 
-_BRIEFLY = f"--warm-up-time 0.05 --measurement-time {base.SECONDS} --sample-size 10 --nresamples 1001 --noplot"
-_LAST_PROGRAM = r"""sed -n 's/.*"kind":\["bench"\].*"executable":"\([^"]*\)".*/\1/p' "$HOME/built" | tail -n 1"""
+_BRIEFLY = {"--warm-up-time": 0.03, "--measurement-time": base.BRIEFLY, "--sample-size": 10, "--nresamples": 1001}
+_OURS = " ".join(["--bench --noplot", *(f"{flag} {value}" for flag, value in _BRIEFLY.items())])
+_FOR_LATER = ("--save-baseline", "-s", "--baseline", "-b", "--output-format", "--color")
+_WITH_A_VALUE = (
+    "--bench", "-p", "--package", "--exclude", "-F", "--features", "--profile", "--target", "--target-dir", "-j",
+    "--jobs", "--manifest-path", "--config", "--color", "-Z",
+)  # fmt: skip
 
 
 class Criterion(base.Suite):
     name = "Criterion"
 
-    def takes(self, words: list[str]) -> bool:
-        return words[:2] == ["cargo", "bench"]
+    def takes(self, words: list[str], files: Files) -> bool:
+        return words[0].rpartition("/")[2] == "cargo" and "bench" in words[1:3]
 
-    def find(self, workspace: Files) -> str | None:
-        return f"cargo bench --bench {targets[0]}" if (targets := _targets(workspace)) else None
-
-    def adapt(self, draft: Draft, words: list[str], sandbox: Sandbox) -> Draft:
-        end = words.index("--") if "--" in words else len(words)
-        cargo, chosen = words[:end], words[end + 1 :]
-        if not any(word.partition("=")[0] == "--bench" for word in cargo):
-            if len(targets := _targets(draft.workspace)) != 1:
-                raise BadInput("--suite takes one of Cargo's benchmarks; name it, as in 'cargo bench --bench parse'.")
-            cargo += ["--bench", targets[0]]
-        built = f'{shlex.join(cargo)} --no-run --message-format=json-render-diagnostics >"$HOME/built"'
-        build = f'{built} && cp "$({_LAST_PROGRAM})" {base.PROGRAM}'
-        draft = base.built_by(draft, build)
-        run = f'CRITERION_HOME="$WAGGLE_OUTPUT" exec ./{base.PROGRAM} --bench'
-        listed = trial(running(draft, f"{run} --list {shlex.join(chosen)}"), sandbox).printed
-        names = re.findall(r"^(.+): bench(?:mark)?$", listed, re.MULTILINE)
-        draft = base.with_benchmarks(
-            draft, {name: f"{run} {_BRIEFLY} {shlex.quote(base.exactly(name))}" for name in names}
+    def find(self, files: Files) -> str | None:
+        if not any(name.endswith(".rs") and b"criterion_main" in text for name, (text, _) in files.items()):
+            return None
+        return (
+            "cargo bench --workspace" if b"[workspace]" in files.get("Cargo.toml", (b"", False))[0] else "cargo bench"
         )
-        draft = base.judged_by_its_report(draft, "python -m waggle_calls.criterion_report")
-        reported = changed(draft.metric, source="judge", noisy=True)
-        return replace(draft, metric=reported, limits={"reported_share": ">= 0.1x"})
+
+    def survey(self, draft: Draft, command: Words, sandbox: Sandbox) -> Surveyed:
+        cargo, chosen = _for_cargo_and_for_criterion(command.words)
+        draft = base.built_by(draft, f"{command.before}python -m waggle_suites.cargo build {base.PROGRAMS} {cargo}")
+        every = f"{command.before}python -m waggle_suites.cargo survey {base.PROGRAMS} {_OURS} {chosen}"
+        printed, benchmarks = base.run_once(draft, every, sandbox), {}
+        programs = json.loads(printed.files["programs.json"])
+        for place, (program, folder) in enumerate(programs.items()):
+            own = {name: content for name, content in printed.files.items() if name.startswith(f"{place}/")}
+            for name, each in base.report_in(printed._replace(files=own), "criterion").times.items():
+                env = {"WAGGLE_PROGRAM": program, "WAGGLE_FOLDER": folder, "WAGGLE_SELECT": base.exactly(name)}
+                plan = Plan(iterations=0, compared=False, env=env)
+                benchmarks[f"{program}: {name}" if len(programs) > 1 else name] = Benchmark(each.seconds, plan)
+        variables = 'export CRITERION_HOME="$WAGGLE_OUTPUT" CARGO_MANIFEST_DIR="$PWD/$WAGGLE_FOLDER"'
+        run = f'{command.before}{variables} && {base.IN_ITS_PACKAGE} {_OURS} "$WAGGLE_SELECT"'
+        draft = base.timed_by_its_report(draft, run, "criterion")
+        return Surveyed(replace(draft, limits={"reported_share": ">= 0.1x"}), benchmarks)
 
 
-def _targets(workspace: Files) -> list[str]:
-    files = [name for name, (text, _) in workspace.items() if name.startswith("benches/") and b"criterion_main" in text]
-    return sorted(PurePosixPath(name.removesuffix("/main.rs")).stem for name in files)
+def _for_cargo_and_for_criterion(words: list[str]) -> tuple[str, str]:
+    end, start = words.index("--") if "--" in words else len(words), words.index("bench") + 1
+    cargo, chosen = words[:start], [word for word in words[end + 1 :] if word not in ("--noplot", "--quick")]
+    for before, word in zip(words[start - 1 : end], words[start:end], strict=False):
+        (cargo if word.startswith("-") or before in _WITH_A_VALUE else chosen).append(word)
+    for flag in (*_BRIEFLY, *_FOR_LATER):
+        take_option(chosen, flag)
+    return " ".join(cargo), " ".join(chosen)

@@ -1,59 +1,95 @@
-"""Adapts `go test -bench`. Our clock times the test program, which runs one benchmark a fixed number of times."""
+"""Adapts `go test -bench`. Each package's test program runs one benchmark, for a fixed number of iterations."""
 
+import os
 import re
 import shlex
-from pathlib import PurePosixPath
 
 from tasks.fs.folders import Files
 from tasks.sandbox.base import Sandbox
-from waggle.errors import BadInput
+from tasks.spec.task_toml import Plan
 from waggle.scaffold.draft import Draft
 from waggle.scaffold.suites import base
-from waggle.scaffold.trial import running, trial
+from waggle.scaffold.suites.base import Benchmark, Surveyed
+from waggle.scaffold.suites.words import Words, take_option
 
-_RESULT = re.compile(r"^(Benchmark\S*)\s+(\d+)\s.*ns/op", re.MULTILINE)
+_FOR_THE_BUILD = re.compile(
+    r"--?(?:(?P<value>tags|(?:gc|ld|asm|gccgo)flags|mod(?:file)?|p|pgo|overlay|compiler|vet|toolexec|cover(?:pkg|mode))"
+    r"|a|x|race|[ma]san|trimpath|cover|buildvcs|modcacherw)(?:=.*)?"
+)
+_SWITCHES = re.compile(r"--?(?:short|benchmem|failfast|fullpath)(?:=.*)?")
+_LEFT_OUT = (
+    "run", "count", "timeout", "parallel", "shuffle", "o", "cpuprofile", "memprofile", "coverprofile", "trace",
+)  # fmt: skip
 
 
 class GoBench(base.Suite):
-    name = "go test -bench"
+    name = "go test"
 
-    def takes(self, words: list[str]) -> bool:
-        return words[:2] == ["go", "test"]
+    def takes(self, words: list[str], files: Files) -> bool:
+        return [os.path.basename(words[0]), *words[1:2]] == ["go", "test"]
 
-    def find(self, workspace: Files) -> str | None:
-        return f"go test -bench . {packages[0]}" if (packages := _packages(workspace)) else None
+    def find(self, files: Files) -> str | None:
+        has_some = any(name.endswith("_test.go") and b"func Benchmark" in text for name, (text, _) in files.items())
+        return "go test -bench . ./..." if has_some else None
 
-    def adapt(self, draft: Draft, words: list[str], sandbox: Sandbox) -> Draft:
-        words = words[2:]
-        chosen = base.take_option(words, "-bench") or "."
-        for ours in ("-run", "-benchtime", "-count", "-cpu"):
-            base.take_option(words, ours)
-        tags = base.take_option(words, "-tags")
-        packages = [word for word in words if not word.startswith("-")] or ["."]
-        if packages == ["./..."]:
-            packages = _packages(draft.workspace)
-        if len(packages) != 1:
-            raise BadInput("--suite takes the benchmarks of one package; name it, as in 'go test -bench . ./parser'.")
-        flags = ["-trimpath", "-vet=off", *(["-tags", tags] if tags else []), "-o", base.PROGRAM]
-        build = f"go test -c {shlex.join([*flags, packages[0]])}"
-        draft = base.built_by(draft, build)
-        # Go puts the number of processors after a name, unless that is 1.
-        run = f'top=$PWD; cd {shlex.quote(packages[0])} && exec "$top/{base.PROGRAM}" -test.run=^$ -test.bench='
-        listing = f"{run}{shlex.quote(chosen)} -test.cpu=1 -test.benchtime={base.SECONDS}s"
-        printed = trial(running(draft, listing), sandbox).printed
-        commands = {
-            name: f"{run}{shlex.quote(_exactly(name))} -test.benchtime={count}x"
-            for name, count in _RESULT.findall(printed)
-        }
-        return base.judged_by_its_report(
-            base.with_benchmarks(draft, commands), base.if_it_prints("ns/op", "^ *--- (FAIL|SKIP)")
+    def survey(self, draft: Draft, command: Words, sandbox: Sandbox) -> Surveyed:
+        words = [word for word in command.words[2:] if word not in ("-v", "-json")]
+        chosen, skipped, cpu, length, *_ = (
+            take_option(words, f"-{name}", f"--{name}", f"-test.{name}")
+            for name in ("bench", "skip", "cpu", "benchtime", *_LEFT_OUT)
         )
+        for_the_build, packages, for_the_program = _sorted(words)
+        cpu = cpu or str(len(os.sched_getaffinity(0)))
+        is_a_count = bool(length and length.endswith("x"))
+        flags = [f"-bench={chosen or '.'}", f"-cpu={cpu}", f"-benchtime={length if is_a_count else f'{base.BRIEFLY}s'}"]
+        flags += [f"-skip={skipped}"] if skipped else []
+        go_test = f"go test -trimpath -vet=off {for_the_build}"
+        listing = f"go list {for_the_build} -f '{{{{.ImportPath}}}} {{{{.Dir}}}}' {packages}"
+        printed = base.run_once(
+            draft,
+            f'{command.before}{{ pwd -P && {listing}; }} >"$WAGGLE_OUTPUT/folders" && '
+            f"{go_test} -run='^$' {shlex.join(flags)} {packages} -args {for_the_program}",
+            sandbox,
+        )
+        here, *listed = printed.files["folders"].decode(errors="replace").splitlines()
+        folders = {name: os.path.relpath(path, here) for name, _, path in (line.partition(" ") for line in listed)}
+        times, programs, benchmarks = base.report_in(printed, "go").times, dict[str, str](), {}
+        has_one_package = len({key.partition(" ")[0] for key in times}) == 1
+        for key, each in times.items():
+            package, _, shown = key.partition(" ")
+            name, procs = _without_procs(shown, cpu.split(","))
+            env = {"WAGGLE_FOLDER": (folder := folders.get(package, ".")), "WAGGLE_CPU": procs}
+            env["WAGGLE_PROGRAM"] = programs.setdefault(folder, str(len(programs)))
+            env["WAGGLE_SELECT"] = "/".join(map(base.exactly, name.split("/")))
+            count = int(each.iterations) if is_a_count else base.iterations_for(each.seconds)
+            where = "" if has_one_package or folder == "." else f"{folder}: "
+            plan = Plan(iterations=count, compared=False, env=env)
+            benchmarks[where + (shown if "," in cpu else name)] = Benchmark(each.seconds, plan)
+        builds = (f"{go_test} -c -o {base.PROGRAMS}/{n} {shlex.quote(f'./{path}')}" for path, n in programs.items())
+        one = '-test.run=^$ -test.bench="$WAGGLE_SELECT" -test.cpu="$WAGGLE_CPU" -test.benchtime="$WAGGLE_ITERATIONS"x'
+        draft = base.built_by(draft, command.before + (" && ".join(builds) or ":"))
+        run = f"{command.before}{base.IN_ITS_PACKAGE} {one} {for_the_program}"
+        return Surveyed(base.timed_by_its_report(draft, run, "go"), benchmarks)
 
 
-def _packages(workspace: Files) -> list[str]:
-    files = [name for name, (text, _) in workspace.items() if name.endswith("_test.go") and b"func Benchmark" in text]
-    return sorted({f"./{PurePosixPath(name).parent}".removesuffix("/.") for name in files})
+def _sorted(words: list[str]) -> tuple[str, str, str]:
+    """Return the flags for the build, the packages, and the flags for the test program."""
+    for_the_build, packages, for_the_program = [], [], []
+    while words:
+        word = words.pop(0)
+        if flag := _FOR_THE_BUILD.fullmatch(word):
+            for_the_build += [word, words.pop(0)] if flag["value"] and "=" not in word and words else [word]
+        elif _SWITCHES.fullmatch(word):
+            for_the_program.append(f"-test.{word.lstrip('-')}")
+        elif word.startswith("-"):  # Go passes on a flag that it does not know, and all that follows.
+            for_the_program += [each for each in (word, *words) if each != "-args"]
+            break
+        else:
+            packages.append(word)
+    return " ".join(for_the_build), " ".join(packages or ["."]), " ".join(for_the_program)
 
 
-def _exactly(name: str) -> str:
-    return "/".join(map(base.exactly, name.split("/")))
+def _without_procs(name: str, counts: list[str]) -> tuple[str, str]:
+    """Go puts the number of processors after a name, unless that is 1."""
+    stem, _, count = name.rpartition("-")
+    return (stem, count) if count in counts and count != "1" else (name, "1")

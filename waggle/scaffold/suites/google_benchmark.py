@@ -1,44 +1,43 @@
-"""Adapts a Google Benchmark program. Our clock times it as it runs one benchmark a fixed number of times."""
+"""Adapts a Google Benchmark program. It runs one benchmark, for a fixed number of iterations."""
 
-import json
-import shlex
+import os
+import re
 
 from tasks.fs.folders import Files
 from tasks.sandbox.base import Sandbox
-from waggle.errors import BadInput
+from tasks.spec.task_toml import Plan
 from waggle.scaffold.draft import Draft
 from waggle.scaffold.suites import base
-from waggle.scaffold.trial import running, trial
+from waggle.scaffold.suites.base import Benchmark, Surveyed
+from waggle.scaffold.suites.words import Words
+
+_OURS = '--benchmark_repetitions=1 --benchmark_out_format=json --benchmark_out="$WAGGLE_OUTPUT/report.json"'
+"""Of two equal flags, the later holds."""
+_TOO_OLD = "{ echo 'This needs Google Benchmark 1.8 or later, and a --build that makes the program.'; exit 1; }"
+_INCLUDES_IT = re.compile(rb'#\s*include\s*[<"]benchmark/benchmark\.h')
 
 
 class GoogleBenchmark(base.Suite):
     name = "Google Benchmark"
 
-    def takes(self, words: list[str]) -> bool:
-        return "/" in words[0]
+    def takes(self, words: list[str], files: Files) -> bool:
+        is_built = "/" in words[0] and os.path.normpath(words[0]) not in files and "python" not in words[0]
+        has_its_flags = any(word.startswith("--benchmark_") for word in words)
+        return has_its_flags or (is_built and any(_INCLUDES_IT.search(text) for text, _ in files.values()))
 
-    def find(self, workspace: Files) -> str | None:
-        return None  # Only the project's build knows what the program is called.
+    def survey(self, draft: Draft, command: Words, sandbox: Sandbox) -> Surveyed:
+        program = " ".join([*command.words, _OURS])
+        probe = f"{{ {program} --benchmark_min_time=1x >/dev/null || {_TOO_OLD}; }}"
+        briefly = f"{command.before}{probe} && {program} --benchmark_min_time={base.BRIEFLY}s"
+        times = base.report_in(base.run_once(draft, briefly, sandbox), "google_benchmark").times
+        benchmarks = {name: Benchmark(each.seconds, _plan(name, each.seconds)) for name, each in times.items()}
+        one = '--benchmark_filter="$WAGGLE_SELECT" --benchmark_min_time="$WAGGLE_ITERATIONS"x'
+        run = f"{command.before}exec {program} {one}"
+        return Surveyed(base.timed_by_its_report(draft, run, "google_benchmark"), benchmarks)
 
-    def adapt(self, draft: Draft, words: list[str], sandbox: Sandbox) -> Draft:
-        words = list(words)
-        chosen = base.take_option(words, "--benchmark_filter") or "."
-        program = shlex.join(words)
-        every = f"{program} --benchmark_filter={shlex.quote(chosen)}"
-        listing = (
-            f"{{ {every} --benchmark_min_time=1x >/dev/null || {{ echo 'This needs Google Benchmark 1.8 or later, and "
-            f"a --build that makes the program.'; exit 1; }}; }} && {every} --benchmark_min_time={base.SECONDS}s "
-            f'--benchmark_out="$HOME/report" >/dev/null && cat "$HOME/report"'
-        )
-        try:
-            runs = json.loads(trial(running(draft, listing), sandbox).printed or "{}").get("benchmarks", [])
-        except ValueError:
-            raise BadInput(f"{words[0]} wrote no report of Google Benchmark's; time it with --command.") from None
-        commands = {}
-        for run in (run for run in runs if run.get("run_type") == "iteration" and not run.get("error_occurred")):
-            exactly = base.exactly(run["run_name"])
-            count = f"--benchmark_min_time={max(run['iterations'] // run.get('threads', 1), 1)}x"
-            commands[run["run_name"]] = f"exec {program} --benchmark_filter={shlex.quote(exactly)} {count}"
-        return base.judged_by_its_report(
-            base.with_benchmarks(draft, commands), base.if_it_prints("[0-9] [mnu]?s +[0-9]", "ERROR OCCURRED|SKIPPED")
-        )
+
+def _plan(name: str, seconds: float) -> Plan:
+    """A benchmark's own settings, which show in its name, override the flags."""
+    fixed = re.search(r"/iterations:(\d+)", name)
+    iterations = int(fixed[1]) if fixed else 0 if "/min_time:" in name else base.iterations_for(seconds)
+    return Plan(iterations=iterations, compared=False, env={"WAGGLE_SELECT": base.exactly(name)})

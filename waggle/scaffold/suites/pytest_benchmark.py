@@ -1,56 +1,49 @@
-"""Adapts a pytest-benchmark suite. Our clock times the function that each test hands to its `benchmark` fixture."""
+"""Adapts a suite of pytest-benchmark or pytest-codspeed."""
 
-import json
-import math
 import re
 import shlex
-from dataclasses import replace
+from pathlib import PurePosixPath
 
 from tasks.fs.folders import Files
 from tasks.sandbox.base import Sandbox
-from waggle.scaffold.draft import Draft, changed
-from waggle.scaffold.sources import some_of
-from waggle.scaffold.suites.base import Suite, with_benchmarks
-from waggle.scaffold.trial import running, trial
+from waggle.scaffold.draft import Draft
+from waggle.scaffold.suites.base import Suite, Surveyed, run_once
+from waggle.scaffold.suites.python_rounds import planned
+from waggle.scaffold.suites.words import Words
 
-_TAKES_THE_FIXTURE = re.compile(rb"def test\w*\((?:[^()]*,)?\s*benchmark\s*[,:)]")
-_OUR_FLAGS = "-q -p waggle_calls.pytest_plugin -p no:cacheprovider --benchmark-disable --assert=plain"
+_TAKES_THE_FIXTURE = re.compile(rb"def (\w+)\((?:[^()]*,)?\s*(?:codspeed_)?benchmark\s*[,:)]")
+_MARKED = re.compile(rb"mark\.(?:codspeed_)?benchmark\b")
+_OUR_FLAGS = "-q -p waggle_suites.pytest_plugin -p no:cacheprovider --assert=plain"
 """Otherwise pytest would rewrite and compile the tests and every plugin in each run, since no run's files are kept."""
-_SHORTEST, _REPEATED_FOR = 0.001, 0.02
-"""A function that takes less than the first of these is repeated for about the second."""
 
 
 class PytestBenchmark(Suite):
-    name = "pytest-benchmark"
+    name = "pytest"
 
-    def takes(self, words: list[str]) -> bool:
-        return any(word.rpartition("/")[2] == "pytest" for word in words[:3])
+    def takes(self, words: list[str], files: Files) -> bool:
+        return any(map(_is_pytest, words[:5]))
 
-    def find(self, workspace: Files) -> str | None:
-        files = [
-            name for name, (text, _) in workspace.items() if name.endswith(".py") and _TAKES_THE_FIXTURE.search(text)
-        ]
-        return shlex.join(["pytest", *files]) if files else None
+    def find(self, files: Files) -> str | None:
+        found = set()
+        for name, (text, _) in files.items():
+            if name.endswith("conftest.py") and _TAKES_THE_FIXTURE.search(text):
+                found.add(str(PurePosixPath(name).parent))  # Tests may get the fixture through another.
+            elif name.endswith(".py") and (
+                b"test" in b" ".join(_TAKES_THE_FIXTURE.findall(text)) or _MARKED.search(text)
+            ):
+                found.add(name)
+        settings = b"".join(files[name][0] for name in ("pyproject.toml", "tox.ini", "setup.cfg") if name in files)
+        flags = ["--codspeed"] if b"codspeed" in settings and b"pytest-benchmark" not in settings else []
+        outermost = (name for name in sorted(found) if found.isdisjoint(map(str, PurePosixPath(name).parents)))
+        return shlex.join(["pytest", *outermost, *flags]) if found else None
 
-    def adapt(self, draft: Draft, words: list[str], sandbox: Sandbox) -> Draft:
-        start = next(place for place, word in enumerate(words) if word.endswith("pytest")) + 1
-        theirs = [word for word in words[start:] if word not in ("--benchmark-only", "--benchmark-enable")]
-        pytest = f"python -m pytest {_OUR_FLAGS} {shlex.join(theirs)}".rstrip()
-        # A result can be compared only if it is the same in a second run.
-        printed = trial(running(draft, f"unset WAGGLE_BENCHMARK; {pytest} && {pytest}"), sandbox).printed
-        first, second = [json.loads(line) for line in printed.splitlines() if line.startswith("{")][-2:]
-        commands, weak = {}, []
-        for name in (name for name in first if name in second):
-            seconds, flags = min(first[name]["seconds"], second[name]["seconds"]), ""
-            if seconds < _SHORTEST and not first[name]["has_setup"]:
-                weak.append(name)
-                flags += f" --waggle-repeats {math.ceil(_REPEATED_FOR / seconds)}"
-            if not first[name]["result"] or first[name]["result"] != second[name]["result"]:
-                flags += " --waggle-uncompared"
-            commands[name] = f"exec {pytest}{flags}"
-        if weak:
-            draft = replace(draft, judge=changed(draft.judge, trust="weak")).noting(
-                "Trust is weak, because these are too short to time once, so their own process repeats them: "
-                f"{some_of(weak)}."
-            )
-        return replace(with_benchmarks(draft, commands), metric=changed(draft.metric, source="call_time"))
+    def survey(self, draft: Draft, command: Words, sandbox: Sandbox) -> Surveyed:
+        start = next(place for place, word in enumerate(command.words) if _is_pytest(word))
+        python = command.words[1 : start - 1] if command.words[start - 1 : start] == ["-m"] else []
+        pytest = " ".join(["python", *python, "-m pytest", _OUR_FLAGS, *command.words[start + 1 :]])
+        twice = f"{command.before}WAGGLE_SURVEY=tool {pytest} && WAGGLE_SURVEY=once {pytest}"
+        return planned(draft, f"{command.before}exec {pytest}", run_once(draft, twice, sandbox).files, "-k")
+
+
+def _is_pytest(word: str) -> bool:
+    return word.rpartition("/")[2] in ("pytest", "py.test")
