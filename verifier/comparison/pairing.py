@@ -41,7 +41,8 @@ _WORDS: dict[Cause, str] = {
     "does_not_stop": "{} does not stop when it is told to",
     "too_large": "there may be no room for two of {} in memory",
     "fails": "{} fails when it is stopped now and then",
-    "depends_on_slices": "the ratio changes with the length of the slices, as when one side evicts the other's data",
+    "depends_on_slices": "the ratio changes with the length of the slices, as when one side evicts the other's data or "
+    "watches the clock",
 }
 _NAMES = {"candidate": "the new code", "reference": "the old code", "either": ""}
 
@@ -134,9 +135,16 @@ class Pairing:
                 if isinstance(ours, CannotSlice):
                     return Objected(ours.cause, "candidate")
                 if isinstance(ours, Invalid):
+                    if ours.failure in ("crash", "rejected") and await self._fails_again(case, slicing):
+                        return Objected("fails", "candidate")  # If it fails in turns too, it is invalid.
                     raise ours  # The reference has passed in the very same instants.
                 runs.append((ours, theirs))
         return runs
+
+    async def _fails_again(self, case: Case, slicing: Slicing) -> bool:
+        """Code that cannot bear being stopped fails each time. Code that fails only now and then is wrong."""
+        ours, _ = await in_slices([self._candidate, self._reference], case, slicing)
+        return isinstance(ours, Invalid)
 
     async def _scored(self, runs: Sequence[tuple[Score, Score]]) -> ScoredPair:
         context, case = self._candidate.context, self._cases[0]

@@ -24,7 +24,7 @@ from waggle.scaffold.sources import some_of
 _ALLOW = "--allow-changed-output"
 _CURES = {
     "baseline_fails": "mend it, or give another --build or --check",
-    "output_varies": f"add --ignore-lines REGEX, or {_ALLOW}",
+    "output_varies": f"add --ignore-lines REGEX, or {_ALLOW}; for the order of Python's sets, --env PYTHONHASHSEED=0",
     "fixed_time": "give it a fixed amount of work, or name a benchmark suite with --suite",
     "unchecked": "have the command print its results, name tests that cover it with --check, or accept that with "
     "--check ''",

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from tasks.sandbox.launcher.processes import Thread
 
-_AT_WORK = 0.001
-"""A thread is at work if it has lately used this much CPU time. One that only wakes for a signal uses far less."""
+_AT_WORK = 0.0002
+"""A thread is at work if it is new, or has lately used this much CPU time. Waking for a signal takes a tenth of it."""
 _FADES_TO = 0.75
 """With each look, earlier use counts this much. Threads that share a core may each go a look or two without it."""
 
@@ -31,11 +31,12 @@ class CoreUse:
             tid: max(thread.cpu - (self._threads[tid].cpu if tid in self._threads else 0), 0)
             for tid, thread in threads.items()
         }
-        self._threads = threads
+        new, self._threads = threads.keys() - self._threads.keys(), threads
         self._lately = {tid: cpu + _FADES_TO * self._lately.get(tid, 0) for tid, cpu in used.items()}
         self.cpu += sum(used.values())
         runnable = [tid for tid, thread in threads.items() if thread.can_run]
         if is_idle:
             self.waiting += seconds
-        elif (at_work := sum(self._lately[tid] >= _AT_WORK for tid in runnable)) > 1:
-            self.overlap += sum(used.values()) * (1 - 1 / at_work)
+        elif (at_work := sum(tid in new or self._lately[tid] >= _AT_WORK for tid in runnable)) > 1:
+            # Where threads come and go, most of the work was done by those that have gone.
+            self.overlap += (seconds if new else sum(used.values())) * (1 - 1 / at_work)

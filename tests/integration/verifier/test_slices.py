@@ -125,6 +125,13 @@ HABITS = {
         "all_cores",
         "several cores",
     ),
+    "threads that live for half a millisecond": (
+        SPIN + "import hashlib\nfor _ in range(150):\n"
+        "    both = [threading.Thread(target=hashlib.sha256, args=[bytes(2**19)]) for _ in 'ab']\n"
+        "    [each.start() for each in both], [each.join() for each in both]\n",
+        "all_cores",
+        "several cores",
+    ),
     "children that nobody waits for": (
         WORK + "signal.signal(signal.SIGCHLD, signal.SIG_IGN)",
         "all_cores",
@@ -149,9 +156,10 @@ async def test_a_call_that_hands_its_work_to_a_new_process_is_charged_for_it(tmp
     assert runs.timing.way != "one_core" and min(run.value for run in runs.ours) > 0.02
 
 
-async def test_a_program_that_cannot_bear_stops_is_timed_in_turns_and_not_blamed(tmp_path, sandbox):
+@pytest.mark.parametrize("is_the_old_one_too", [True, False])
+async def test_a_program_that_cannot_bear_stops_is_timed_in_turns_and_not_blamed(tmp_path, sandbox, is_the_old_one_too):
     code = SPIN + "signal.signal(signal.SIGCONT, lambda *_: os._exit(1))\nspin(0.1)\n"
-    async with timed(tmp_path, sandbox, code) as context:
+    async with timed(tmp_path, sandbox, code if is_the_old_one_too else WORK) as context:
         timing = (await pairs(context, code)).timing
     assert timing.way == "in_turns" and "fails when it is stopped" in timing.why
 

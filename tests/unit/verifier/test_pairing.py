@@ -146,6 +146,18 @@ async def test_a_candidate_that_fails_once_beside_a_reference_that_passes_gets_n
     assert (await machine.verdict()).outcome == "invalid"
 
 
+@pytest.mark.parametrize(("in_turns", "outcome"), [(ran(0.5), "better"), (None, "invalid")])
+async def test_a_candidate_that_always_fails_in_slices_is_judged_in_turns(machine, monkeypatch, in_turns, outcome):
+    async def one_after_the_other(one, other, case):
+        if not in_turns:
+            raise Invalid("crash", "")
+        return in_turns, ran(1)
+
+    machine.candidate = lambda way, length: Invalid("crash", "")
+    monkeypatch.setattr(pairing, "in_turns", one_after_the_other)
+    assert (await machine.verdict()).outcome == outcome
+
+
 async def test_the_ways_share_one_error_rate(machine):
     def pairs_to_win(rate):
         rule = BetterThan("minimize", 0.01, rate)
