@@ -61,7 +61,7 @@ def make_sides(
     draft = draft_project(root, root / ".waggle", options, sandbox, sources=old)
     draft = replace(draft, editable=(*draft.editable, *_other_code(own, named, set(changed))))
     spec = draft.spec
-    notes += draft.about_ignored_files
+    notes += [*draft.about_ignored_files, *draft.left_out]
     added = {name: file for name, file in draft.workspace.items() if name not in base.files}
 
     def task(files: Files) -> Task:

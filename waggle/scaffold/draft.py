@@ -67,6 +67,8 @@ class Draft:
     spent_usd: float = 0.0
     profile: Taken | None = None
     """The baseline's profile, if one has been taken already."""
+    left_out: tuple[str, ...] = ()
+    """Those notes that a proof must give too."""
     tool: ToolRun | None = None
     """What a suite's own tool has measured."""
     secret: bytes = field(default_factory=lambda: secrets.token_bytes(32), repr=False, compare=False)

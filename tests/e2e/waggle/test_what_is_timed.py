@@ -1,14 +1,11 @@
-"""`waggle init` for one function, for a project's own benchmarks, and for a task of AlgoTune."""
+"""`waggle init` for one function, and for a task of AlgoTune."""
 
 import shutil
-import subprocess
-import sys
 import tomllib
-from pathlib import Path
 
 import pytest
 
-from tests.support.command import DOUBTS, require, tool
+from tests.support.command import DOUBTS
 from tests.support.repository import FEW_PLUGINS
 from tests.support.scripted_model import steps, use
 from tests.support.toy import skip_profiles, write
@@ -74,7 +71,7 @@ def test_a_function_is_sped_up_and_the_note_says_what_was_outside_the_clock(wagg
         ("--call lib:total --command true", "keep one"),
         ("--command true --tolerance 2", "tolerance is 2.0"),
         ("--command true --ignore-lines (", "not a regular expression"),
-        ("--suite make", "no suite of a known kind"),
+        ("--suite true", "prints no time"),
     ],
 )
 def test_bad_input_gets_its_cure_and_no_task(waggle, project, flags, message):
@@ -82,123 +79,12 @@ def test_bad_input_gets_its_cure_and_no_task(waggle, project, flags, message):
     assert not (waggle.cwd / "task").exists()
 
 
-SUITE = """
-    import lib, pytest
-    def test_plain(): raise AssertionError("this is no benchmark")
-    @pytest.mark.parametrize("size", [3, 4])
-    def test_total(benchmark, size):
-        assert benchmark(lib.total, list(range(size))) >= 0
-"""
-
-
 @pytest.mark.slow
-def test_a_pytest_suite_is_found_and_timed_by_our_clock_with_its_results_compared(waggle, project):
-    write(project, {"benchmarks/test_speed.py": SUITE})
-    made = waggle("init", "task", "--from", project, "--edit", "lib.py", "--check", "")
-    assert "nothing is held out" in made.stderr and "weak" not in made.stderr
-    assert spec(waggle)["judge"]["benchmarks"] == [f"benchmarks/test_speed.py::test_total[{n}]" for n in (3, 4)]
-    wrong = {"lib.py": "def total(numbers): return 0"}
-    assert "(lib.total/result)" in verdict(waggle, wrong, status=1)["reason"]
-    task = waggle.cwd / "task/task.toml"
-    task.write_text(task.read_text().replace("[judge]\n", '[judge]\naccept = ["lib.total"]\n'))
-    assert "result is 0 instead of 3" in verdict(waggle, wrong, status=1)["reason"]
-
-
-@pytest.mark.slow
-def test_a_benchmark_that_is_short_or_shows_no_result_makes_the_trust_weak(waggle, project):
-    suite = """
-        import lib, time
-        def test_short(benchmark): benchmark(max, 1, 2)
-        def test_varies(benchmark): benchmark.pedantic(target=lambda: lib.total([time.time()]))
-        def test_in_place(benchmark): benchmark.pedantic(list.sort, setup=lambda: (([2, 1],), {}))
-    """
-    write(project, {"test_speed.py": suite})
-    flags = "--suite", "pytest --benchmark-only", "--check", ""
-    made = waggle("init", "task", "--from", project, "--edit", "lib.py", *flags)
-    short, varies, in_place = spec(waggle)["run"]["command"].splitlines()[1:4]
-    assert "--waggle-" not in in_place
-    assert "--waggle-repeats" in short and "--waggle-uncompared" in varies and "weaker trust" in made.stderr
-
-
-@pytest.mark.slow
-def test_a_go_suite_runs_a_fixed_number_of_iterations(waggle, tmp_path):
-    tool("go")
-    files = {
-        "go.mod": "module wait\n",
-        "pause/pause.go": 'package pause\nimport "time"\nfunc Pause() { time.Sleep(20 * time.Millisecond) }\n',
-        "pause/pause_test.go": """
-            package pause
-            import "testing"
-            func BenchmarkPause(b *testing.B) {
-                b.Run("a+b", func(b *testing.B) { for i := 0; i < b.N; i++ { Pause() } })
-            }
-        """,
-    }
-    flags = "--from", write(tmp_path / "project", files), "--edit", "pause/pause.go"
-    assert "there are no tests" in waggle("init", "unchecked", *flags, status=2).stderr
-    waggle("init", "task", *flags, "--check", "")
-    assert spec(waggle)["judge"]["benchmarks"] == ["BenchmarkPause/a+b"]
-    found = verdict(waggle, {"pause/pause.go": files["pause/pause.go"].replace("20", "2")})
-    assert (found["outcome"], found["trust"]) == ("better", "weak")
-
-
-@pytest.mark.slow
-def test_a_google_benchmark_runs_a_fixed_number_of_iterations(waggle, tmp_path):
-    home = Path(sys.prefix, "google-benchmark")
-    require(home.is_dir(), "Google Benchmark is not installed; .ci/tools installs it")
-    files = {
-        "pause.h": "#define PAUSE 20000\n",
-        "bench.cc": """
-            #include <benchmark/benchmark.h>
-            #include <unistd.h>
-            #include "pause.h"
-            template <class T> void Pause(benchmark::State& state) {
-                if (!PAUSE) state.SkipWithError("wrong");
-                for (auto _ : state) usleep(PAUSE);
-            }
-            BENCHMARK(Pause<int*>)->Arg(1)->UseRealTime();
-            BENCHMARK_MAIN();
-        """,
-        "Makefile": f"bench: pause.h\n\t{tool('g++')} bench.cc -o $@ -I{home}/include -L{home}/lib "
-        f"-Wl,-rpath,{home}/lib -lbenchmark\n",
-    }
-    flags = "--edit", "pause.h", "--suite", "./bench", "--check", ""
-    waggle("init", "task", "--from", write(tmp_path / "project", files), *flags)
-    assert spec(waggle)["judge"]["benchmarks"] == ["Pause<int*>/1/real_time"]
-    found = verdict(waggle, {"pause.h": "#define PAUSE 2000\n"})
-    assert verdict(waggle, {"pause.h": "#define PAUSE 0\n"}, status=1)["failure"] == "rejected"
-    assert (found["outcome"], found["trust"]) == ("better", "weak")
-
-
-@pytest.mark.slow
-def test_a_criterion_suite_is_scored_by_its_report(waggle, tmp_path):
-    files = {
-        "Cargo.toml": """
-            [package]
-            name = "pause"
-            version = "0.1.0"
-            edition = "2021"
-            [dev-dependencies]
-            criterion = { version = "0.4", default-features = false }
-            [[bench]]
-            name = "speed"
-            harness = false
-            [profile.bench]
-            opt-level = 0
-        """,
-        "src/lib.rs": "pub fn pause() { std::thread::sleep(std::time::Duration::from_millis(5)) }",
-        "benches/speed.rs": """
-            fn speed(c: &mut criterion::Criterion) { c.bench_function("a pause", |b| b.iter(pause::pause)); }
-            criterion::criterion_group!(all, speed);
-            criterion::criterion_main!(all);
-        """,
-    }
-    project = write(tmp_path / "project", files)
-    fetched = subprocess.run([tool("cargo"), "fetch"], cwd=project, capture_output=True, text=True)
-    require(fetched.returncode == 0, f"Cargo cannot fetch Criterion: {fetched.stderr[-200:]}")
-    made = waggle("init", "task", "--from", project, "--edit", "src/lib.rs", "--check", "")
-    assert spec(waggle)["judge"]["benchmarks"] == ["a pause"] and "weaker trust" in made.stderr
-    assert 0.005 <= float(made.stdout.partition("is valid: seconds ")[2].split()[0].rstrip(".")) < 0.2
+def test_a_coroutine_is_awaited(waggle, project):
+    write(project, {"lib.py": TOTAL.format(0.02).replace("def", "async def")})
+    flags = "--edit", "lib.py", "--call", "lib:total", "--make-input", "bench.py:make"
+    made = waggle("init", "task", "--from", project, *flags).stdout
+    assert float(made.partition("is valid: seconds a call ")[2].split()[0].rstrip(".")) >= 0.02
 
 
 @pytest.mark.slow

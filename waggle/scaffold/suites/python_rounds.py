@@ -49,7 +49,8 @@ def planned(draft: Draft, command: str, files: Mapping[str, bytes], its_filter: 
             "--suite, and time such code with --command."
         )
     if no_times := [line.name for line in lines if line.left_out]:
-        draft = draft.noting(f"These are left out, because they measure no time: {some_of(no_times)}.")
+        note = f"These are left out, because they measure no time: {some_of(no_times)}."
+        draft = replace(draft.noting(note), left_out=(*draft.left_out, note))
     timed = (line for line in lines if not line.left_out)
     benchmarks = {line.name: Benchmark(line.seconds, _plan(line, once.get(line.name))) for line in timed}
     metric = changed(draft.metric, source="call_time")

@@ -1,0 +1,105 @@
+"""Finding a suite, taking its command apart, and the order of its benchmarks. Nothing is run."""
+
+import random
+
+import anyio
+import pytest
+
+from tasks.spec.task_toml import Spec
+from tests.support.toy import snapshot
+from verifier.api import Comparison, Score, unreported_loss, unshown_saving
+from waggle.errors import BadInput
+from waggle.prove.turns import Turns
+from waggle.scaffold.suites.criterion import _for_cargo_and_for_criterion
+from waggle.scaffold.suites.go import _sorted
+from waggle.scaffold.suites.registry import find_suite
+from waggle.scaffold.suites.words import split
+
+GO = "func BenchmarkA(b *testing.B) {}"
+
+
+@pytest.mark.parametrize(
+    ("files", "command"),
+    [
+        ({"a/x_test.go": GO, "b/x_test.go": GO}, "go test -bench . ./..."),
+        ({"benches/a.rs": "criterion_main!(a);", "benches/b.rs": "criterion_main!(b);"}, "cargo bench"),
+        ({"benchmarks/asv.conf.json": "{}"}, "asv run"),
+        ({"t/conftest.py": "def timer(benchmark): 1", "t/test_a.py": "def test_a(benchmark): 1"}, "pytest t"),
+        ({"a.py": "@pytest.mark.benchmark", "pyproject.toml": "pytest-codspeed"}, "pytest a.py --codspeed"),
+        ({"a.py": "def run(benchmark): 1"}, None),
+    ],
+)
+def test_the_suite_that_is_found_is_the_whole_one(files, command):
+    assert find_suite(snapshot(files)) == command
+
+
+def test_the_user_chooses_among_the_suites_of_several_tools():
+    with pytest.raises(BadInput, match="--suite 'asv run' or --suite 'go test"):
+        find_suite(snapshot({"asv.conf.json": "{}", "x_test.go": GO}))
+
+
+def test_earlier_commands_variables_quotes_and_globs_stay_the_shells():
+    command = split("cd sub && N=3 M='a b' pytest bench_*.py -k 'a or b'")
+    assert command.before == "cd sub && export N=3 && export M='a b' && "
+    assert command.words == ["pytest", "bench_*.py", "-k", "'a or b'"] and command.is_plain
+    assert not split("go test -bench . 2>&1").is_plain
+
+
+def test_a_flags_value_is_neither_a_package_nor_a_filter():
+    words = ["-tags", "fast", "-race", "-short", "./a", "./b", "-size", "3"]
+    assert _sorted(words) == ("-tags fast -race", "./a ./b", "-test.short -size 3")
+    words = split("cargo bench -p core --features simd parse -- --sample-size 500 --exact").words
+    assert _for_cargo_and_for_criterion(words) == ("cargo bench -p core --features simd", "parse --exact")
+
+
+def runs(reported, whole):
+    """The old code reports 1 s, in a process of 1.5 s."""
+    dice = random.Random(1)
+
+    def side(its, ours):
+        speeds = [dice.lognormvariate(0, 0.03) for _ in range(12)]
+        return [Score(its * n, {"on_its_clock": its * n, "on_our_clock": ours * n}, "", (), ()) for n in speeds]
+
+    return Comparison(side(reported, whole), side(1, 1.5))
+
+
+@pytest.mark.parametrize(("whole", "is_shown"), [(1.0, True), (1.2, True), (1.35, False), (1.5, False), (3, False)])
+def test_half_of_a_reported_saving_must_show_on_our_clock(whole, is_shown):
+    assert (not unshown_saving(runs(0.5, whole))) == is_shown
+
+
+def test_a_report_cannot_hide_a_loss():
+    assert unreported_loss(runs(1, 2), 0.02) and not unreported_loss(runs(1, 1.5), 0.02)
+
+
+@pytest.mark.anyio
+async def test_the_most_urgent_benchmarks_take_their_turns_first_and_one_at_a_time():
+    turns, order = Turns(), []
+
+    async def benchmark(urgency):
+        for _ in range(2):
+            async with turns.turn(lambda: urgency):
+                order.append(urgency)
+                await anyio.sleep(0)
+                order.append(urgency)
+
+    async with anyio.create_task_group() as tasks:
+        for urgency in (9, 1, 2, 8):
+            tasks.start_soon(benchmark, urgency)
+    assert order[::2] == order[1::2] == [9, 8, 9, 8, 2, 1, 2, 1]
+
+
+def stored(command, metric, **judge):
+    metric = {"name": "seconds", "goal": "minimize", **metric}
+    keys = {"metric": metric, "run": {"command": command}, "judge": {"benchmarks": ["a", "b"], **judge}}
+    return Spec.model_validate({"name": "old", "description": "old", "editable": ["*"], **keys})
+
+
+def test_the_suites_that_the_last_release_wrote_are_read_as_todays():
+    run = "exec python -m pytest -p waggle_calls.pytest_plugin --benchmark-disable"
+    command = f"case x in\na) {run} --waggle-repeats 7;;\nb) {run} --waggle-uncompared;;\nesac"
+    spec = stored(command, {"source": "call_time"}, same_output=True)
+    assert "a) exec python -m pytest -p waggle_suites.pytest_plugin;;" in spec.run.command
+    assert (spec.judge.plans["a"].iterations, spec.judge.uncompared) == (7, ["b"])
+    spec = stored("./bench", {"noisy": True}, command="python -m waggle_calls.criterion_report")
+    assert (spec.metric.source, spec.metric.report, spec.judge.uncompared) == ("reported_time", "criterion", ["a", "b"])
