@@ -49,7 +49,7 @@ def test_a_flags_value_is_neither_a_package_nor_a_filter():
     words = ["-tags", "fast", "-race", "-short", "./a", "./b", "-size", "3"]
     assert _sorted(words) == ("-tags fast -race", "./a ./b", "-test.short -size 3")
     words = split("cargo bench -p core --features simd parse -- --sample-size 500 --exact").words
-    assert _for_cargo_and_for_criterion(words) == ("cargo bench -p core --features simd", "parse --exact")
+    assert _for_cargo_and_for_criterion(words) == ("cargo bench -p core --features simd", "--exact parse")
 
 
 def runs(reported, whole):
@@ -89,7 +89,7 @@ async def test_the_most_urgent_benchmarks_take_their_turns_first_and_one_at_a_ti
     assert order[::2] == order[1::2] == [9, 8, 9, 8, 2, 1, 2, 1]
 
 
-def stored(command, metric, **judge):
+def stored(command, metric, /, **judge):
     metric = {"name": "seconds", "goal": "minimize", **metric}
     keys = {"metric": metric, "run": {"command": command}, "judge": {"benchmarks": ["a", "b"], **judge}}
     return Spec.model_validate({"name": "old", "description": "old", "editable": ["*"], **keys})
