@@ -49,7 +49,7 @@ def outcomes(proof):
 
 
 def test_a_first_call_that_the_tool_leaves_out_is_left_out(prove):
-    base = "import functools, time\nonce = functools.cache(time.sleep)\n" + TOTAL.format("once(0.5) or 0.01")
+    base = "import functools, time\n_once = functools.cache(time.sleep)\n" + TOTAL.format("_once(0.5) or 0.01")
     proof = prove({"lib.py": base, "test_it.py": ONE} | FEW_PLUGINS, SLOW)
     assert proof["outcome"] == "slower" and proof["benchmarks"][0]["base"] < 0.04
 
@@ -93,8 +93,8 @@ def test_objects_and_changed_arguments_are_compared_and_a_result_that_varies_is_
 
 def test_a_cache_of_the_repeated_call_does_not_carry_over(prove):
     cached = SLOW["lib.py"] + (
-        "seen, work = {}, total\ndef total(numbers):\n    time.sleep(0.005)\n"
-        "    return seen.get(key := tuple(numbers)) or seen.setdefault(key, work(numbers))\n"
+        "_seen, _work = {}, total\ndef total(numbers):\n    time.sleep(0.005)\n"
+        "    return _seen.get(key := tuple(numbers)) or _seen.setdefault(key, _work(numbers))\n"
     )
     proof = prove(SLOW | {"test_it.py": ONE} | FEW_PLUGINS, {"lib.py": cached}, "--min-gain", "10%", status=1)
     assert (proof["outcome"], proof["benchmarks"][0]["held_out"]) == ("faster", "does_not")
@@ -238,4 +238,4 @@ def test_criterion_starts_in_the_package_of_each_benchmark(waggle, tmp_path):
     require(fetched.returncode == 0, f"Cargo cannot fetch Criterion: {fetched.stderr[-200:]}")
     made = waggle("init", "task", "--from", project, "--edit", "pause/src/lib.rs", "--check", "")
     assert "Each of the 1 benchmarks" in made.stdout and "the number of iterations" in made.stderr
-    assert 0.005 <= float(made.stdout.partition("is valid: seconds ")[2].split()[0].rstrip(".")) < 0.2
+    assert 0.005 <= float(made.stdout.partition("is valid: seconds ")[2].partition(";")[0]) < 0.2

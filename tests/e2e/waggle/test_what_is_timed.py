@@ -84,7 +84,7 @@ def test_a_coroutine_is_awaited(waggle, project):
     write(project, {"lib.py": TOTAL.format(0.02).replace("def", "async def")})
     flags = "--edit", "lib.py", "--call", "lib:total", "--make-input", "bench.py:make"
     made = waggle("init", "task", "--from", project, *flags).stdout
-    assert float(made.partition("is valid: seconds a call ")[2].split()[0].rstrip(".")) >= 0.02
+    assert float(made.partition("is valid: seconds a call ")[2].split()[0].rstrip(".;")) >= 0.02
 
 
 @pytest.mark.slow
