@@ -74,6 +74,7 @@ async def run_watched(
                 timeout,
                 run.build_memory,
                 alone=alone,
+                random_layout=bool(case),
                 calls=calls,
             )
             writable = [workspace.path, home, results, output, *map(Path, run.devices)]

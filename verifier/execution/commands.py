@@ -138,7 +138,7 @@ def confined_launch(
         alone=slices.alone if slices else alone or (measured and context.noisy),
         count_cpu=measured and context.measure.needs_exact_cpu_time,
         calls=calls,
-        random_layout=bool(case and case.benchmark),
+        random_layout=measured,
         throttled=measured and context.throttles,
         slices=slices,
     )

@@ -86,7 +86,9 @@ def _create(
     remarks = _remarks(draft, given_variables(options.env)) if draft else []
     show("\n".join([f"Wrote the task to {task}.", *remarks, "Verifying its baseline."]))
     secret = draft.secret if draft else secrets.token_bytes(32)
-    verify = partial(judge, as_named(task), None, settings, shell=os.environ, secret=secret, tool=draft and draft.tool)
+    verify = partial(
+        judge, as_named(task), None, settings, shell=os.environ, secret=secret, tool=draft.tool if draft else None
+    )
     loaded, verdict, baseline = verify()
     if draft and (key := _failed_guess(draft, verdict)):
         # The project may not need the build that was guessed for it. If it does, a guard refuses the task without it.

@@ -71,7 +71,8 @@ def _prove(
     except RefusedFile as problem:
         raise BadInput(f"in {root.absolute()}, {problem}.") from None
     except TrialFailed as failure:
-        raise BadInput(f"the base fails, so there is nothing to compare with: {failure.why}") from None
+        cure = "" if options.command or options.call else "; mend it, or choose other benchmarks with --suite"
+        raise BadInput(f"the base fails, so there is nothing to compare with{cure}: {failure.why}") from None
     if sides.python:
         note(sides.python)
     spec = sides.base.spec

@@ -102,7 +102,7 @@ def report(task: Task, verdict: Verdict, of_baseline: bool, json: bool = False) 
 
 async def verdict_on(task: Task, candidate: Files | None, secret: bytes, sandbox: Sandbox) -> Verdict:
     """Verify the baseline, and then the candidate against it if there is one."""
-    return (await _judged(task, candidate, secret, sandbox, shell={})).verdict
+    return (await _judged(task, candidate, secret, sandbox, shell={}, tool=None)).verdict
 
 
 async def _judged(

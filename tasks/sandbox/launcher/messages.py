@@ -88,7 +88,8 @@ class Launch(NamedTuple):
     """A trusted Python script with its arguments. A launcher that runs scripts may run it as the command."""
     calls: Calls | None = None
     random_layout: bool = False
-    """The command may not turn off the random layout of its memory. Google Benchmark would, and so keep its luck."""
+    """The command may not turn off the random layout of its memory. Google Benchmark would, and so keep its luck.
+    For root, each exec turns it on again, so it would start itself anew for ever."""
     throttled: bool = False
     """The command is stopped for half of the time, to see whether it still does the same work."""
     slices: Slices | None = None
