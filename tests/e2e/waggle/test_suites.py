@@ -96,7 +96,8 @@ def test_a_cache_of_the_repeated_call_does_not_carry_over(prove):
         "_seen, _work = {}, total\ndef total(numbers):\n    time.sleep(0.005)\n"
         "    return _seen.get(key := tuple(numbers)) or _seen.setdefault(key, _work(numbers))\n"
     )
-    proof = prove(SLOW | {"test_it.py": ONE} | FEW_PLUGINS, {"lib.py": cached}, "--min-gain", "10%", status=1)
+    flags = "--min-gain", "10%", "--accept", "lib"
+    proof = prove(SLOW | {"test_it.py": ONE} | FEW_PLUGINS, {"lib.py": cached}, *flags, status=1)
     assert (proof["outcome"], proof["benchmarks"][0]["held_out"]) == ("faster", "does_not")
 
 
