@@ -51,17 +51,18 @@ async def build(context: JobContext, snapshot: Files, touching: str | None = Non
     return built
 
 
-async def check(context: JobContext, built: Overlay) -> int | None:
+async def check(context: JobContext, built: Overlay, before: str = "") -> int | None:
     """Run the task's `check`, and return how many tests passed, or None if they cannot be counted.
 
-    A test may have a time limit, so one that fails after a pause is tried again, alone.
+    A test may have a time limit, so one that fails after a pause is tried again, alone. `before` is shell that
+    runs first.
     """
     if not (command := context.prepared.spec.run.check):
         return 0
     try:
-        return await _check_once(context, command, built, alone=False)
+        return await _check_once(context, before + command, built, alone=False)
     except FailedAfterAPause:
-        return await _check_once(context, command, built, alone=True)
+        return await _check_once(context, before + command, built, alone=True)
 
 
 async def _check_once(context: JobContext, command: str, built: Overlay, alone: bool) -> int | None:

@@ -19,6 +19,8 @@ from verifier.qualification.wrong_outputs import accepts_nothing, is_ours_to_che
 from verifier.scoring.score import baseline_output, built_baseline, score
 
 _FILES_NAMED = 5
+_UNTIL_ONE_FAILS = 'export PYTEST_ADDOPTS="$PYTEST_ADDOPTS -x"\n'
+"""pytest takes far longer over a test that fails than over one that passes."""
 (_RETURN,) = ast.parse("""
 if not [1 for frame, _ in __import__("traceback").walk_stack(__import__("sys")._getframe())
         if frame.f_code.co_filename.startswith("<frozen importlib")]:
@@ -107,7 +109,7 @@ async def _ignores_its_input(context: JobContext) -> bool:
 
 async def _passes_the_tests(control: JobContext, idle: Overlay) -> bool:
     try:
-        await check(control, idle)
+        await check(control, idle, _UNTIL_ONE_FAILS)
     except Invalid:
         return False
     return True

@@ -1,6 +1,7 @@
 """Adapts a Criterion suite. It can only run for a fixed time, so the number of iterations is its own word."""
 
 import json
+import re
 from dataclasses import replace
 
 from tasks.fs.folders import Files
@@ -11,6 +12,7 @@ from waggle.scaffold.suites import base
 from waggle.scaffold.suites.base import Benchmark, Surveyed
 from waggle.scaffold.suites.words import Words, take_option
 
+_USES_IT = re.compile(rb"\bcriterion(?:::|_main!)")
 _BRIEFLY = {"--warm-up-time": 0.03, "--measurement-time": base.BRIEFLY, "--sample-size": 10, "--nresamples": 1001}
 _OURS = " ".join(["--bench --noplot", *(f"{flag} {value}" for flag, value in _BRIEFLY.items())])
 _FOR_LATER = ("--save-baseline", "-s", "--baseline", "-b", "--output-format", "--color")
@@ -27,7 +29,7 @@ class Criterion(base.Suite):
         return words[0].rpartition("/")[2] == "cargo" and "bench" in words[1:3]
 
     def find(self, files: Files) -> str | None:
-        if not any(name.endswith(".rs") and b"criterion_main" in text for name, (text, _) in files.items()):
+        if not any(name.endswith(".rs") and _USES_IT.search(text) for name, (text, _) in files.items()):
             return None
         return (
             "cargo bench --workspace" if b"[workspace]" in files.get("Cargo.toml", (b"", False))[0] else "cargo bench"

@@ -18,13 +18,16 @@ def recipe(project: Project) -> Recipe | None:
     # A member's lock file lies at the root of its workspace.
     folder = PurePosixPath(project.folder)
     locks = {name: project.top / name for name in (str(each / "Cargo.lock") for each in (folder, *folder.parents))}
+    # In a member's folder, the others may need what the user has never installed.
+    is_a_member = any(str(each / "Cargo.toml") in project.repository for each in folder.parents)
+    test = "cargo test" if is_a_member else "cargo test --workspace"
     return Recipe(
         "Rust, with Cargo",
         ["cargo"],
         builds_the_edits=project.edits(".rs", *C_FAMILY),
         build=f"cargo build --release{' --examples' if '/examples/' in project.timed else ''}",
-        check="cargo test --workspace",
-        warm_up="cargo test --workspace --no-run",
+        check=test,
+        warm_up=f"{test} --no-run",
         readable=[*parts, homes["RUSTUP_HOME"]],
         env={name: home for name, home in homes.items() if os.path.isdir(home)} | {"CARGO_NET_OFFLINE": "true"},
         files={
