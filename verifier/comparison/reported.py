@@ -35,4 +35,6 @@ def unreported_loss(runs: Comparison, share: float) -> str:
 
 
 def _pairs(runs: Comparison, metric: str) -> list[Pair]:
-    return [Pair(new[metric], old[metric]) for new, old in zip(*runs.metrics, strict=True) if metric in old]
+    if not (runs.timing and metric in runs.theirs[0].metrics):
+        return []
+    return [Pair(new[metric], old[metric]) for new, old in zip(*runs.metrics, strict=True)]

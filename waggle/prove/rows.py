@@ -68,7 +68,7 @@ class _Rows:
         if "faster" in outcomes and api.unshown_saving(runs):
             # The whole run is noisier than the part of it that is reported.
             more = await compare(api.FixedNumber("minimize", 2 * len(rule.pairs), seconds=question.seconds))
-            all_runs = api.Comparison(runs.ours + more.ours, runs.theirs + more.theirs)
+            all_runs = api.Comparison(runs.ours + more.ours, runs.theirs + more.theirs, timing=runs.timing)
         found = [self._measured(name, each, timed, runs, all_runs, outcomes) for name, each in rules.items()]
         self._settled += len(found)
         for each in found if self._settled < self._count else ():

@@ -5,6 +5,7 @@ import random
 import anyio
 import pytest
 
+from evidence_board.events import Timing
 from tasks.spec.task_toml import Spec
 from tests.support.toy import snapshot
 from verifier.api import Comparison, Score, unreported_loss, unshown_saving
@@ -60,7 +61,7 @@ def runs(reported, whole):
         speeds = [dice.lognormvariate(0, 0.03) for _ in range(12)]
         return [Score(its * n, {"on_its_clock": its * n, "on_our_clock": ours * n}, "", (), ()) for n in speeds]
 
-    return Comparison(side(reported, whole), side(1, 1.5))
+    return Comparison(side(reported, whole), side(1, 1.5), timing=Timing(way="in_turns"))
 
 
 @pytest.mark.parametrize(("whole", "is_shown"), [(1.0, True), (1.2, True), (1.35, False), (1.5, False), (3, False)])
