@@ -4,7 +4,7 @@ python -m benchmarks.library FOLDER COMMAND FILE FUNCTION [N [CHECKOUT]]
 
 The champion has an idle loop before the last statement of FUNCTION in FILE, which the candidate takes out. The loop is
 sized so that this gains 10%, 3% and 2% of COMMAND. Each gain gets N (5) verdicts. CHECKOUT is that of another release,
-with its .venv, which gets one verdict on each and as many evaluations.
+with its .venv, which gets one verdict on the largest, and as many evaluations.
 """
 
 import ast
@@ -54,7 +54,7 @@ class Library:
         return [round(_FIRST_GUESS * (1 - gain) / gain * wanted / (1 - wanted)) for wanted in GAINS]
 
     async def report(self, sizes: list[int], verdicts: int) -> None:
-        for wanted, loops in zip(GAINS, sizes, strict=True):
+        for wanted, loops in zip(GAINS, sizes, strict=False):
             for trial in range(1, verdicts + 1):
                 began = time.monotonic()
                 result = await verify(
@@ -85,7 +85,7 @@ async def main(what: list[str], verdicts: str = "5", checkout: str = "") -> None
         await library.report(sizes, int(verdicts))
     if checkout:
         print(checkout, flush=True)
-        env = os.environ | {"LIBRARY_SIZES": json.dumps(sizes), "PYTHONPATH": checkout}
+        env = os.environ | {"LIBRARY_SIZES": json.dumps(sizes[:1]), "PYTHONPATH": checkout}
         command = [f"{checkout}/.venv/bin/python", "-P", __file__, *what, "1"]
         await anyio.run_process(command, env=env, stdout=None, stderr=subprocess.STDOUT)
 

@@ -1,7 +1,7 @@
 """How often the promotion test is wrong, beside "keep it if it ran faster".
 
 python -m benchmarks.promotion               records timings, and resamples them (about 5 minutes)
-python -m benchmarks.promotion quiet busy    a run of real verdicts for each word (about 10 minutes each)
+python -m benchmarks.promotion quiet busy    100 real verdicts on unchanged work for each word (about 5 minutes each)
 """
 
 import random
@@ -107,29 +107,19 @@ async def recorded() -> None:
 
 
 async def live(loads: Sequence[str]) -> None:
-    async with timed_task() as context:
-        whole, start_up = median(await record(context, LOOPS, 200)), median(await record(context, 0, 200))
     for load in loads:
-        print(load)
-        for name, share, count in (
-            ("unchanged", 1, SUBMISSIONS),
-            ("10% less time", 0.9, 20),
-            ("twice as fast", 0.5, 10),
-        ):
-            loops = round(LOOPS * (share * whole - start_up) / (whole - start_up))
-            trials = range(1, count + 1) if share == 1 else [SUBMISSIONS] * count
-            with machine(load == "busy"):
-                async with timed_task() as context:
-                    champion = program(LOOPS)
-                    results = [await verify(context, program(loops, str(n)), champion, n) for n in trials]
-            print(
-                f"  {name}: {sum(result.outcome == 'better' for result in results)} of {count} promoted; "
-                f"measured gain {fmean(result.gain.value for result in results if result.gain):.1%}; "
-                f"median {median(result.runs for result in results):.0f} pairs, "
-                f"at most {max(result.runs for result in results)}; "
-                f"{dict(Counter(result.timing and result.timing.way for result in results))}",
-                flush=True,
-            )
+        with machine(load == "busy"):
+            async with timed_task() as context:
+                trials = range(1, SUBMISSIONS + 1)
+                results = [await verify(context, program(LOOPS, str(n)), program(LOOPS), n) for n in trials]
+        print(
+            f"{load}: {dict(Counter(result.outcome for result in results))}; "
+            f"measured gain {fmean(result.gain.value for result in results if result.gain):.1%}; "
+            f"median {median(result.runs for result in results):.0f} pairs, "
+            f"at most {max(result.runs for result in results)}; "
+            f"{dict(Counter(result.timing and result.timing.way for result in results))}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 """Sets `waggle prove` beside other tools on a busy machine: `python -m benchmarks.prove [N [M [WAGGLE]]]`.
 
-A command of 300 ms is compared with one that takes 5% longer, and with one that does the same work, N (20) times each.
-In the first M (10) trials, hyperfine and pytest-benchmark get as long as Waggle has just taken. In every other one of
-those, so does WAGGLE, the program of another release, but with Waggle's time limits. hyperfine must be on the PATH.
+A command of 300 ms is compared N (20) times with one that takes 5% longer, and half as often with one that does the
+same work. In the first M (5) trials, hyperfine and pytest-benchmark get as long as Waggle has just taken. In every
+other one of those, so does WAGGLE, the program of another release, but with Waggle's time limits. hyperfine must be on
+the PATH.
 """
 
 import json
@@ -93,7 +94,7 @@ def _outcome(ratio: float, bound: float) -> str:
     return "slower" if ratio > 1 else "faster"
 
 
-def main(trials: int = 20, with_others: int = 10, earlier: str = "") -> None:
+def main(trials: int = 20, with_others: int = 5, earlier: str = "") -> None:
     loops = sizes()
     found = defaultdict[tuple[str, str], list[tuple[str, float]]](list)
 
@@ -105,7 +106,7 @@ def main(trials: int = 20, with_others: int = 10, earlier: str = "") -> None:
 
     with machine(busy=True):
         for trial in range(trials):
-            for change, limit in TIME.items():
+            for change, limit in list(TIME.items())[: 2 if trial < trials / 2 else 1]:
                 with scratch() as folder:
                     base, head = project(folder / "base", loops["base"]), project(folder / "head", loops[change])
                     commit_the_base(base, head)

@@ -51,7 +51,7 @@ def test_why_the_baseline_fails_on_an_input_is_told_to_the_user_and_not_to_the_l
 
 
 def test_init_prints_no_value(waggle, tmp_path):
-    write(tmp_path / "project", {"a.sh": "echo $GIVEN; exit 1"})
+    write(tmp_path / "project", {"a.sh": "echo $GIVEN >&2; exit 1"})
     flags = "--edit", "a.sh", "--command", "sh a.sh", "--env", f"GIVEN={GIVEN}", "--env", "PIN=4711"
     done = waggle("init", "task", "--from", "project", *flags, status=2)
     said = done.stdout + done.stderr
