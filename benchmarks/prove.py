@@ -62,8 +62,9 @@ def commit_the_base(base: Path, head: Path) -> None:
 
 
 def waggle(program: object, head: Path, seconds: float) -> str:
-    flags = "--command", f"{sys.executable} bench.py", "--check", "true", "--time", seconds, "--json"
-    return str(json.loads(run(head, program, "prove", *flags).stdout)["outcome"])
+    flags = "--command", "python bench.py", "--python", sys.executable, "--check", "true", "--time", seconds, "--json"
+    done = run(head, program, "prove", *flags)
+    return str(json.loads(done.stdout)["outcome"]) if done.stdout else f"refused: {done.stderr[-300:]}"
 
 
 def hyperfine(base: Path, head: Path, runs: int) -> dict[str, str]:
