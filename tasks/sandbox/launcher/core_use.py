@@ -6,6 +6,8 @@ from tasks.sandbox.launcher.processes import Thread
 
 _AT_WORK = 0.0002
 """A thread is at work if it is new, or has lately used this much CPU time. Waking for a signal takes a tenth of it."""
+_PROCESS_AT_WORK = 0.001
+"""A process's first thread needs this much, new or not. Otherwise a shell would count beside its child."""
 _FADES_TO = 0.75
 """With each look, earlier use counts this much. Threads that share a core may each go a look or two without it."""
 
@@ -31,12 +33,16 @@ class CoreUse:
             tid: max(thread.cpu - (self._threads[tid].cpu if tid in self._threads else 0), 0)
             for tid, thread in threads.items()
         }
-        new, self._threads = threads.keys() - self._threads.keys(), threads
+        new = {tid for tid, thread in threads.items() if tid not in self._threads and tid != thread.pid}
+        self._threads = threads
         self._lately = {tid: cpu + _FADES_TO * self._lately.get(tid, 0) for tid, cpu in used.items()}
         self.cpu += sum(used.values())
         runnable = [tid for tid, thread in threads.items() if thread.can_run]
         if is_idle:
             self.waiting += seconds
-        elif (at_work := sum(tid in new or self._lately[tid] >= _AT_WORK for tid in runnable)) > 1:
+        elif (at_work := sum(tid in new or self._is_at_work(tid) for tid in runnable)) > 1:
             # Where threads come and go, most of the work was done by those that have gone.
             self.overlap += (seconds if new else sum(used.values())) * (1 - 1 / at_work)
+
+    def _is_at_work(self, tid: int) -> bool:
+        return self._lately[tid] >= (_PROCESS_AT_WORK if tid == self._threads[tid].pid else _AT_WORK)
