@@ -135,16 +135,21 @@ class Pairing:
                 if isinstance(ours, CannotSlice):
                     return Objected(ours.cause, "candidate")
                 if isinstance(ours, Invalid):
-                    if ours.failure in ("crash", "rejected") and await self._fails_again(case, slicing):
-                        return Objected("fails", "candidate")  # If it fails in turns too, it is invalid.
+                    if ours.failure in ("crash", "rejected") and (again := await self._fails_again(case, slicing)):
+                        return again  # If it fails in turns too, it is invalid.
                     raise ours  # The reference has passed in the very same instants.
                 runs.append((ours, theirs))
         return runs
 
-    async def _fails_again(self, case: Case, slicing: Slicing) -> bool:
-        """Code that cannot bear being stopped fails each time. Code that fails only now and then is wrong."""
-        ours, _ = await in_slices([self._candidate, self._reference], case, slicing)
-        return isinstance(ours, Invalid)
+    async def _fails_again(self, case: Case, slicing: Slicing) -> Objected | None:
+        """Code that cannot bear being stopped fails each time. Code that fails only now and then is wrong.
+
+        If neither side can bear it, either may be the one to fail, since the survivor is stopped no more.
+        """
+        ours, theirs = await in_slices([self._candidate, self._reference], case, slicing)
+        if isinstance(theirs, Invalid):
+            return Objected("fails", "reference")
+        return Objected("fails", "candidate") if isinstance(ours, Invalid) else None
 
     async def _scored(self, runs: Sequence[tuple[Score, Score]]) -> ScoredPair:
         context, case = self._candidate.context, self._cases[0]
