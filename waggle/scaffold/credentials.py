@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tasks.fs.folders import Files
-from waggle.git import git
+from waggle.git import find_commit, git
 
 _BY_NAME = re.compile(
     r"""(?ix) (?:^|/) (?:
@@ -31,6 +31,13 @@ _A_SECRETS_VALUE = re.compile(
     rb"[\"']?[ \t]*[:=>][ \t]*[\"']?[^\s\"']{4}|://[^\s/:@]{1,100}:[^\s/@]{1,200}@|PRIVATE KEY"
     rb"|(?-i:\b(?:sk-|gh[pousr]_|xox[abps]-|AKIA|AIza)[\w-]{16})"
 )
+_A_SETTINGS_SECRET = re.compile(
+    rb"(?i)(?<![a-z])(?:key|pass|pw|auth|dsn|cookie|salt|webhook)[\"']?[ \t]*[:=][ \t]*"
+    rb"(?:[\"'][^\s\"']{4}|[^\s\"'(),]{4,200}\r?$)|\bbearer [\w.-]{8}",
+    re.MULTILINE,
+)
+_A_LONG_WORD = re.compile(rb"[A-Za-z0-9+]{20,}")
+_A_COMMIT = re.compile(rb"[0-9a-f]{40}")
 _SEARCHED = 2**16
 """Only this much of each file is read. A file of keys is shorter."""
 
@@ -55,10 +62,22 @@ def find_credentials(root: Path, names: Iterable[str]) -> list[str]:
 
 def may_be_secret(root: Path, ignored: Files) -> set[str]:
     """A file that git ignores was never meant to be shared, so a mere sign of a secret counts."""
-    signs = (
-        name for name, (text, _) in ignored.items() if _A_SECRETS_NAME.search(name) or _A_SECRETS_VALUE.search(text)
-    )
+    signs = (name for name, (text, _) in ignored.items() if _A_SECRETS_NAME.search(name) or _shows_one(root, text))
     return {*signs, *find_credentials(root, ignored)}
+
+
+def _shows_one(root: Path, text: bytes) -> bool:
+    """A key can have any name, so a random word counts, unless it is a commit, as in a version file.
+
+    A large file is data, which may well be full of hashes.
+    """
+    if _A_SECRETS_VALUE.search(text):
+        return True
+    if len(text) > _SEARCHED:
+        return False
+    words = (word for word in _A_LONG_WORD.findall(text) if len(re.findall(rb"\d[A-Za-z]", word)) > 1)
+    is_random = any(not (_A_COMMIT.fullmatch(word) and find_commit(word.decode(), root)) for word in words)
+    return is_random or bool(_A_SETTINGS_SECRET.search(text))
 
 
 def _named_beside(root: Path, names: Iterable[str]) -> Iterator[Path]:
