@@ -14,6 +14,7 @@ from verifier.comparison.carry_over import Carried, carry_over
 from verifier.comparison.loop import Comparison, Earlier, compare, vet
 from verifier.comparison.reported import unreported_loss, unshown_saving
 from verifier.comparison.side import Revision, Side
+from verifier.execution.build_caches import sharing_build_caches
 from verifier.execution.cases import SPLITS, Case, Split, cases_of, files_of
 from verifier.execution.job_context import ACTIVITY, JobContext, ToolRun, open_task
 from verifier.faults import (
@@ -100,6 +101,7 @@ __all__ = [
     "profile_baseline",
     "qualify",
     "require_variables",
+    "sharing_build_caches",
     "size_for",
     "summarize",
     "try_out",

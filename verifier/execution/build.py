@@ -14,6 +14,7 @@ from tasks.fs.folders import Files, read_regular, remove, scratch, walk
 from tasks.fs.stand_ins import write_workspace
 from tasks.fs.workspace_pool import Overlay, WorkspacePool
 from tasks.sandbox.launcher_pool import tail
+from verifier.execution.build_caches import SHARED
 from verifier.execution.commands import FailedAfterAPause, fresh_workspace, run_confined
 from verifier.execution.job_context import JobContext
 from verifier.execution.runner_output import failures_in, tests_passed
@@ -95,11 +96,15 @@ async def _set_up(context: JobContext) -> Files:
     work = folder / "workspace"
     await to_thread.run_sync(write_workspace, work, prepared.task.workspace)
     if command := prepared.spec.run.setup:
+        if caches := SHARED.get():
+            await to_thread.run_sync(caches.lend, work, prepared.task.workspace)
         await to_thread.run_sync(_backdate, work)
         try:
             await run_confined(context, "setup", command, work, folder, "build")
         except Invalid as problem:
             raise SetupFailed(str(problem)) from None
+        if caches:
+            await to_thread.run_sync(caches.keep, work, prepared.task.workspace, prepared.spec.run.folder)
     unchanged = {}
     for path, file in prepared.task.baseline.items():
         with suppress(RefusedFile):

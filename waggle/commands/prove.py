@@ -8,7 +8,7 @@ import anyio
 from msgspec.structs import replace
 
 from tasks.errors import RefusedFile
-from verifier.api import ERRORS, MACHINE_ERRORS, describe_machine
+from verifier.api import ERRORS, MACHINE_ERRORS, describe_machine, sharing_build_caches
 from waggle.config.project_flags import ProjectOptions
 from waggle.config.settings import Settings
 from waggle.console import note, show, show_json
@@ -43,7 +43,7 @@ def prove(
         raise BadInput("--json and --markdown - both want standard output; give --markdown a file.")
     if markdown and markdown != Path("-"):
         markdown.touch()
-    with hiding_values(options.env, source) as mask:
+    with hiding_values(options.env, source) as mask, sharing_build_caches():
         proof = mask.prose(_prove(revisions, source.expanduser(), checked(options), globs, question, settings))
     if json:
         show_json(as_json(proof))
