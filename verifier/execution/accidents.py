@@ -38,10 +38,10 @@ def is_an_accident(status: int, stderr: str, files: Files) -> bool:
     return False
 
 
-def has_crashed(status: int, stderr: str) -> bool:
+def has_crashed(status: int, printed: str) -> bool:
     """Return whether a command has ended in any other way than by choosing its exit status."""
     signs = (_CRASH.pattern, _NEVER_STARTED, *(beginning for beginning, _ in _UNCAUGHT))
-    return not 0 <= status < _CANNOT_RUN or any(re.search(sign, stderr, re.MULTILINE) for sign in signs)
+    return not 0 <= status < _CANNOT_RUN or any(re.search(sign, printed, re.MULTILINE) for sign in signs)
 
 
 def _is_meant(path: str, number: int, files: Files) -> bool:

@@ -89,18 +89,29 @@ async def run_confined(
         return end
     if problem := describe_failure(launch, end):
         fault = FailedAfterAPause if end.was_paused else Invalid
+        if case and case.may_report and _may_be_a_linter(launch, end):
+            problem += " (if that is how it reports findings, end it with 2>&1)"
         raise fault(failure or end.limit or "crash", f"[run] {key} {problem}{_output(launch)}")
     return end
 
 
 def took_status_as_output(launch: Launch, end: Exit) -> bool:
-    """If the command has printed findings and chosen to fail, as a linter does, add its status to what it printed."""
-    if not end.status or end.limit or not tail(launch.stdout) or has_crashed(end.status, tail(launch.stderr, 2**20)):
+    """If the command has printed findings and chosen to fail, as a linter does, add its status to what it printed.
+
+    Findings go to standard output. Whatever also complains on standard error has failed to do its work.
+    """
+    if not _may_be_a_linter(launch, end) or tail(launch.stderr):
         return False
     with open(launch.stdout, "r+b") as printed:
         printed.seek(-1, os.SEEK_END)
         printed.write((b"" if printed.read(1) == b"\n" else b"\n") + b"exit status %d\n" % end.status)
     return True
+
+
+def _may_be_a_linter(launch: Launch, end: Exit) -> bool:
+    if not end.status or end.limit or not (findings := tail(launch.stdout, 2**20)):
+        return False
+    return not has_crashed(end.status, f"{findings}\n{tail(launch.stderr, 2**20)}")
 
 
 def confined_launch(

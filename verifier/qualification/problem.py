@@ -17,6 +17,7 @@ Fatal = Literal[
     "in_the_background",
     "dropped_variable",
     "unchecked",
+    "only_fails",
     "no_test_ran",
     "fixed_time",
     "differs_from_its_tool",

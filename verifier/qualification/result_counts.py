@@ -39,6 +39,12 @@ async def unchecked_result(baseline: Baseline) -> Problem | None:
     idle = await _build_without_work(control, baseline.runs[0].opened)
     if not (cause := await _why_the_output_shows_nothing(context, control, idle)):
         return None
+    if idle is not None and (status := await _failing_status(context)):
+        raise Refused(
+            "only_fails",
+            f"the baseline exits with status {status}, and {cause}, so it has failed, and has no findings",
+            "mend the command, which must otherwise exit with 0",
+        )
     has_tests = baseline.tests != 0
     if has_tests and (idle is None or not await _passes_the_tests(control, idle)):
         return Problem("no_output", f"{cause}, so only the tests would notice a wrong result")
@@ -65,12 +71,17 @@ async def varying_files(baseline: Baseline) -> Problem | None:
 
 
 async def exit_status(baseline: Baseline) -> Problem | None:
-    context = baseline.context
+    if not (status := await _failing_status(baseline.context)):
+        return None
+    cause = f"the baseline exits with status {status}, which is taken for a part of its output"
+    return Problem("exit_status", cause, "if it means that the command has failed, mend that first")
+
+
+async def _failing_status(context: JobContext) -> int:
     for case in context.cases("hidden") if context.prepared.spec.run.status_is_output else ():
         if status := (await baseline_output(context, case)).end.status:
-            cause = f"the baseline exits with status {status}, which is taken for a part of its output"
-            return Problem("exit_status", cause, "if it means that the command has failed, mend that first")
-    return None
+            return status
+    return 0
 
 
 async def _varying(context: JobContext, split: Split) -> set[str]:

@@ -48,6 +48,30 @@ async def test_something_must_notice_a_function_that_does_nothing(tmp_path, sand
     assert (baseline is None) == (kind == "unchecked")
 
 
+@pytest.mark.parametrize(("said", "kind"), [("lib.total()", "exit_status"), ('"no data"', "only_fails")])
+async def test_a_failing_status_counts_as_output_only_with_findings_that_come_from_the_code(
+    tmp_path, sandbox, said, kind
+):
+    command, check = python(f"lib.total(); print({said}); raise SystemExit(1)"), python("assert lib.total() == 6")
+    found, baseline = await problems(timed(tmp_path, command, check=check, status_is_output=True), sandbox)
+    assert kind in found and (baseline is None) == (kind == "only_fails")
+
+
+async def test_the_tests_of_the_code_that_does_nothing_stop_at_the_first_failure(tmp_path):
+    tests = f"""
+        import lib, pytest
+        @pytest.mark.parametrize("number", "12")
+        def test_total(number):
+            with open("{tmp_path}/ran", "a") as file:
+                print(number, lib.total(), file=file)
+            assert lib.total() == 6
+    """
+    check = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest -q"
+    task = timed(tmp_path / "task", python("lib.total()"), {"test_lib.py": tests}, check=check)
+    assert "no_output" in (await problems(task, NO_SANDBOX))[0]
+    assert (tmp_path / "ran").read_text().splitlines() == ["1 6", "2 6", "1 None"]
+
+
 async def test_written_files_are_compared_but_not_those_that_vary_nor_caches(tmp_path, sandbox):
     command = (
         "mkdir -p out .cache logs; sh lib.sh > out/result; date +%s > run.log; cksum lib.sh > .cache/key; "

@@ -9,9 +9,11 @@ import pytest
 from tasks.fs.source_maps import sources_behind
 from tests.support.command import tool
 from tests.support.repository import git, repository
-from tests.support.toy import write
+from tests.support.toy import snapshot, write
 from waggle.config.project_flags import ProjectOptions
 from waggle.errors import BadInput
+from waggle.git import find_commit
+from waggle.scaffold.credentials import may_be_secret
 from waggle.scaffold.project import draft_project
 from waggle.scaffold.toolchains import go
 from waggle.scaffold.toolchains.base import Project
@@ -52,10 +54,20 @@ def test_no_secret_is_even_offered(drafted, monkeypatch):
         "api_key.txt": "decoy",
         "settings.py": "DB_PASSWORD = 'decoy'",
         "database.yml": "url: postgres://me:decoy@db/x",
+        "deploy.ini": "DB_PASS=decoy",
+        "maps.json": '{"key": "decoy"}',
+        "services.py": "WEATHER = 'd3c0y4a7b9e1f2c8d5a6b0e3'",
         "harmless.txt": "1",
     }
     monkeypatch.setattr("waggle.scaffold.ignored.needed_files", offer_all)
     assert drafted({"lib.py": f"NAMES = {list(ignored)}"}, ignored).brought == ("harmless.txt",)
+
+
+def test_a_commit_in_a_version_file_is_no_secret_but_a_key_that_looks_like_one_is(tmp_path):
+    root = repository(tmp_path / "project", {"lib.py": ""})
+    commit = find_commit("HEAD", root)
+    files = {"about.py": f"COMMIT = '{commit}'\nsorted([], key=len)\n", "other.py": f"COMMIT = '{'1a' * 20}'\n"}
+    assert may_be_secret(write(root, files), snapshot(files)) == {"other.py"}
 
 
 async def offer_all(task, offered, sandbox):
@@ -84,7 +96,14 @@ def test_an_outside_script_is_readable_alone_and_an_inside_one_is_the_copy(draft
 
 @pytest.mark.parametrize(
     "ending",
-    ["print(1); raise ValueError", "exit(1)", "print(1, flush=True); import os; os.abort()", "print(1); exit(127)"],
+    [
+        "print(1); raise ValueError",
+        "import sys; sys.stderr = sys.stdout; raise ValueError",
+        "print('starting'); exit('there is no data')",
+        "exit(1)",
+        "print(1, flush=True); import os; os.abort()",
+        "print(1); exit(127)",
+    ],
 )
 def test_a_baseline_that_crashes_or_prints_nothing_is_refused(drafted, sandbox, ending):
     with pytest.raises(TrialFailed, match=r"exited with status|killed by signal"):
