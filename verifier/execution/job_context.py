@@ -24,8 +24,9 @@ class ToolRun(NamedTuple):
     """What a suite's own tool has found, when it ran all benchmarks of the baseline."""
 
     name: str
-    seconds: Mapping[str, float]
-    again: Callable[[], Mapping[str, float]]
+    seconds: Mapping[str, tuple[float, ...]]
+    """Of an iteration: the tool's one figure, or its median and its mean."""
+    again: Callable[[], Mapping[str, tuple[float, ...]]]
 
 
 class JobContext:

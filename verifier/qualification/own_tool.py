@@ -37,7 +37,7 @@ async def differs_from_its_tool(baseline: Baseline) -> None:
         if not ours:
             return
     found = (
-        f"{case.name} ({show_duration(min(times))} against {show_duration(tool.seconds[case.name])})"
+        f"{case.name} ({show_duration(min(times))} against {show_duration(tool.seconds[case.name][0])})"
         for case, times in ours.items()
     )
     raise Refused(
@@ -48,5 +48,6 @@ async def differs_from_its_tool(baseline: Baseline) -> None:
     )
 
 
-def _agree(one: float, other: float) -> bool:
-    return max(one, other) <= _FACTOR * min(one, other) + _OF_A_TIMER
+def _agree(ours: float, theirs: tuple[float, ...]) -> bool:
+    """Where a few rounds take far longer than the rest, as for the garbage collector, a short run may lie between."""
+    return min(theirs) <= _FACTOR * ours + _OF_A_TIMER and ours <= _FACTOR * max(theirs) + _OF_A_TIMER

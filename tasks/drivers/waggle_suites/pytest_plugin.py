@@ -12,7 +12,7 @@ import pytest
 from waggle_calls import channel
 
 from . import pytest_tools
-from .rounds import WANTED
+from .rounds import IS_A_SURVEY, WANTED, note
 
 _ADDRESS = re.compile(r"\b0x[0-9a-f]{6,}")
 _FIXTURES = {"benchmark", "codspeed_benchmark"}
@@ -63,6 +63,16 @@ def pytest_collection_modifyitems(config: Any, items: list[Any]) -> Iterator[Non
 
 def pytest_runtest_setup(item: Any) -> None:
     pytest_tools.running = item.waggle_name
+
+
+def pytest_runtest_logreport(report: Any) -> None:
+    """What a benchmark needs may be there in the user's shell, and not in the sandbox."""
+    if IS_A_SURVEY and report.skipped and not hasattr(report, "wasxfail"):
+        note({"name": _ADDRESS.sub("0x", report.nodeid), "left_out": "skipped"})
+
+
+def pytest_collectreport(report: Any) -> None:
+    pytest_runtest_logreport(report)
 
 
 @pytest.hookimpl(tryfirst=True)

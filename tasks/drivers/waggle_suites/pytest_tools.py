@@ -57,8 +57,9 @@ def _run(request: _Request, as_asked: Callable[[], _Ran], pedantic: _Pedantic) -
     before, began = digest(None, arguments), perf_counter()
     ran = as_asked() if IS_A_SURVEY else pedantic(replace(request, rounds=1, warmup_rounds=0, iterations=1), None)
     a_round = (perf_counter() - began) / (request.rounds + request.warmup_rounds) if request.rounds else 0
+    times = {"seconds": ran.median, "mean": ran.mean, "a_round": a_round}
     counts = {"most_rounds": request.rounds, "iterations": request.iterations}
-    describe(running, request.target, ran.result, arguments, before, seconds=ran.median, a_round=a_round, **counts)
+    describe(running, request.target, ran.result, arguments, before, **times, **counts)
     return ran.result
 
 

@@ -6,6 +6,7 @@ With the first goes the time that the tool has left off its own clock, as for a 
 
 from __future__ import annotations
 
+import gc
 import hashlib
 import inspect
 import json
@@ -48,6 +49,10 @@ class Rounds:
     def timer(self) -> float:
         """Stand in for the tool's timer. Its first reading starts Waggle's clock."""
         if self._began is None:
+            # A full collection can cost more than all the rounds. Whether one falls among them must depend on what
+            # they allocate, and not on what the imports happened to, or any change could move it on or off the clock.
+            if gc.isenabled():
+                gc.collect()
             if self._ends:
                 self._ends.ready()
                 self._ends.receive()

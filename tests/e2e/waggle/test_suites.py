@@ -48,9 +48,11 @@ def outcomes(proof):
     return {row["name"].rpartition("::")[2]: row["outcome"] for row in proof["benchmarks"]}
 
 
-def test_a_first_call_that_the_tool_leaves_out_is_left_out(prove):
+def test_a_first_call_that_the_tool_leaves_out_is_left_out_and_a_skipped_benchmark_is_named(prove):
     base = "import functools, time\n_once = functools.cache(time.sleep)\n" + TOTAL.format("_once(0.5) or 0.01")
-    proof = prove({"lib.py": base, "test_it.py": ONE} | FEW_PLUGINS, SLOW)
+    suite = ONE + "def test_more(benchmark): __import__('pytest').importorskip('absent')\n"
+    proof = prove({"lib.py": base, "test_it.py": suite} | FEW_PLUGINS, SLOW)
+    assert any("skips them in the sandbox: test_it.py::test_more." in note for note in proof["notes"])
     assert proof["outcome"] == "slower" and proof["benchmarks"][0]["base"] < 0.04
 
 

@@ -6,17 +6,22 @@ import anyio
 import pytest
 
 from evidence_board.events import Timing
+from tasks.fs.places import within
 from tasks.spec.task_toml import Spec
 from tests.support.toy import snapshot
 from verifier.api import Comparison, Score, unreported_loss, unshown_saving
+from verifier.qualification.own_tool import _agree
 from waggle.errors import BadInput
 from waggle.prove.turns import Turns
 from waggle.scaffold.suites.criterion import _for_cargo_and_for_criterion
 from waggle.scaffold.suites.go import _sorted
 from waggle.scaffold.suites.registry import find_suite
 from waggle.scaffold.suites.words import split
+from waggle.scaffold.toolchains import cargo
+from waggle.scaffold.toolchains.base import Project
 
 GO = "func BenchmarkA(b *testing.B) {}"
+RUST = "criterion_main!(a);"
 
 
 @pytest.mark.parametrize(
@@ -24,6 +29,11 @@ GO = "func BenchmarkA(b *testing.B) {}"
     [
         ({"a/x_test.go": GO, "b/x_test.go": GO}, "go test -bench . ./..."),
         ({"benches/a.rs": "criterion_main!(a);", "benches/b.rs": "criterion_main!(b);"}, "cargo bench"),
+        ({"benches/a.rs": "use criterion::Criterion;\nfn main() {}"}, "cargo bench"),
+        ({"Cargo.toml": "[workspace]", "a/Cargo.toml": "", "a/b.rs": RUST}, "cargo bench --workspace"),
+        ({"src/lib.rs": "// The criterion: speed", "vendor/a/benches/a.rs": RUST}, None),
+        ({"test_a.py": "@fixture\ndef timer(benchmark): 1\ndef test_a(timer): 1"}, "pytest test_a.py"),
+        ({"test_a.py": "def test_a(f: Annotated[int, Size(3)], benchmark): 1"}, "pytest test_a.py"),
         ({"benchmarks/asv.conf.json": "{}"}, "asv run"),
         ({"t/conftest.py": "def timer(benchmark): 1", "t/test_a.py": "def test_a(benchmark): 1"}, "pytest t"),
         ({"a.py": "@pytest.mark.benchmark", "pyproject.toml": "pytest-codspeed"}, "pytest a.py --codspeed"),
@@ -32,6 +42,33 @@ GO = "func BenchmarkA(b *testing.B) {}"
 )
 def test_the_suite_that_is_found_is_the_whole_one(files, command):
     assert find_suite(snapshot(files)) == command
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"go.mod": "", "x_test.go": GO, "sub/go.mod": "", "sub/deep/x_test.go": GO},
+        {"Cargo.toml": "", "benches/a.rs": RUST, "sub/Cargo.toml": "", "sub/benches/a.rs": RUST},
+        {"Cargo.toml": "[workspace]\nexclude = ['sub/']", "sub/Cargo.toml": "", "sub/benches/a.rs": RUST},
+        {"Cargo.toml": "[workspace]", "sub/Cargo.toml": "[workspace]", "sub/benches/a.rs": RUST},
+    ],
+)
+def test_a_suite_is_not_chosen_if_its_command_would_pass_over_a_part(files):
+    with pytest.raises(BadInput, match="would leave out the benchmarks in sub,"):
+        find_suite(snapshot(files))
+
+
+@pytest.mark.parametrize(("ours", "agrees"), [(9, False), (11, True), (50, True), (139, True), (141, False)])
+def test_our_time_may_lie_anywhere_between_the_tools_median_and_its_mean(ours, agrees):
+    assert _agree(ours, (20, 70)) == agrees
+
+
+@pytest.mark.parametrize(("folder", "check"), [("", "cargo test --workspace"), ("member", "cargo test")])
+def test_in_a_members_folder_only_its_own_tests_run(tmp_path, folder, check):
+    repository = snapshot({"Cargo.toml": "[workspace]", "member/Cargo.toml": "[package]"})
+    own, root = within(folder, repository), tmp_path / folder
+    recipe = cargo.recipe(Project(root, own, ["a.rs"], "", "", None, folder=folder, repository=repository))
+    assert (recipe.check, recipe.warm_up) == (check, f"{check} --no-run")
 
 
 def test_the_user_chooses_among_the_suites_of_several_tools():

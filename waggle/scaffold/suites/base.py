@@ -7,8 +7,9 @@ none can be left out unseen, and `qualify` later holds Waggle's own times agains
 import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from pathlib import PurePosixPath
 from typing import ClassVar, NamedTuple
 
 from tasks.fs.folders import Files
@@ -17,6 +18,7 @@ from tasks.sandbox.base import Sandbox
 from tasks.spec.task_toml import Judge, Plan
 from waggle.errors import BadInput
 from waggle.scaffold.draft import SECONDS, Draft, changed
+from waggle.scaffold.sources import some_of
 from waggle.scaffold.suites.words import Words
 from waggle.scaffold.trial import trial
 
@@ -32,6 +34,12 @@ class Benchmark(NamedTuple):
     seconds: float
     """Of an iteration, by the tool."""
     plan: Plan
+    mean: float | None = None
+    """It is given if `seconds` is a median."""
+
+    @property
+    def times(self) -> tuple[float, ...]:
+        return (self.seconds, self.mean) if self.mean else (self.seconds,)
 
 
 class Surveyed(NamedTuple):
@@ -60,6 +68,21 @@ class Suite(ABC):
 
     @abstractmethod
     def survey(self, draft: Draft, command: Words, sandbox: Sandbox) -> Surveyed: ...
+
+
+def package_of(name: str, manifest: str, files: Files) -> str:
+    """Return the nearest folder above the file that has such a manifest, or else "."."""
+    return next((str(folder) for folder in PurePosixPath(name).parents if str(folder / manifest) in files), ".")
+
+
+def all_of_them(command: str, left_out: Collection[str]) -> str:
+    """Return the command, unless it would pass over the benchmarks in these folders without a word."""
+    if left_out:
+        raise BadInput(
+            f"`{command}` would leave out the benchmarks in {some_of(sorted(left_out))}, which are built apart. Start "
+            f"Waggle in such a folder, or choose the rest with --suite '{command}'."
+        )
+    return command
 
 
 def run_once(draft: Draft, command: str, sandbox: Sandbox) -> Printed:

@@ -1,8 +1,12 @@
 """Adapts a Criterion suite. It can only run for a fixed time, so the number of iterations is its own word."""
 
 import json
+import os
 import re
+import tomllib
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from tasks.fs.folders import Files
 from tasks.sandbox.base import Sandbox
@@ -13,6 +17,7 @@ from waggle.scaffold.suites.base import Benchmark, Surveyed
 from waggle.scaffold.suites.words import Words, take_option
 
 _USES_IT = re.compile(rb"\bcriterion(?:::|_main!)")
+_VENDORED = re.compile(r"(?:^|/)vendor/")
 _BRIEFLY = {"--warm-up-time": 0.03, "--measurement-time": base.BRIEFLY, "--sample-size": 10, "--nresamples": 1001}
 _OURS = " ".join(["--bench --noplot", *(f"{flag} {value}" for flag, value in _BRIEFLY.items())])
 _FOR_LATER = ("--save-baseline", "-s", "--baseline", "-b", "--output-format", "--color")
@@ -29,11 +34,15 @@ class Criterion(base.Suite):
         return words[0].rpartition("/")[2] == "cargo" and "bench" in words[1:3]
 
     def find(self, files: Files) -> str | None:
-        if not any(name.endswith(".rs") and _USES_IT.search(text) for name, (text, _) in files.items()):
+        found = [name for name, (text, _) in files.items() if name.endswith(".rs") and _USES_IT.search(text)]
+        if not (found := [name for name in found if not _VENDORED.search(name)]):
             return None
-        return (
-            "cargo bench --workspace" if b"[workspace]" in files.get("Cargo.toml", (b"", False))[0] else "cargo bench"
-        )
+        packages = {base.package_of(name, "Cargo.toml", files) for name in found} - {"."}
+        if (workspace := _workspace_in(".", files)) is None:
+            return base.all_of_them("cargo bench", left_out=packages)
+        excluded = tuple(f"{os.path.normpath(str(each))}/" for each in workspace.get("exclude", ()))
+        apart = [each for each in packages if f"{each}/".startswith(excluded) or _workspace_in(each, files) is not None]
+        return base.all_of_them("cargo bench --workspace", left_out=apart)
 
     def survey(self, draft: Draft, command: Words, sandbox: Sandbox) -> Surveyed:
         cargo, chosen = _for_cargo_and_for_criterion(command.words)
@@ -51,6 +60,14 @@ class Criterion(base.Suite):
         run = f'{command.before}{variables} && {base.IN_ITS_PACKAGE} {_OURS} "$WAGGLE_SELECT"'
         draft = base.timed_by_its_report(draft, run, "criterion")
         return Surveyed(replace(draft, limits={"reported_share": ">= 0.1x"}), benchmarks)
+
+
+def _workspace_in(folder: str, files: Files) -> dict[str, Any] | None:
+    manifest = files.get(os.path.normpath(f"{folder}/Cargo.toml"), (b"", False))[0]
+    with suppress(tomllib.TOMLDecodeError):
+        if isinstance(workspace := tomllib.loads(manifest.decode(errors="replace")).get("workspace"), dict):
+            return workspace
+    return None
 
 
 def _for_cargo_and_for_criterion(words: list[str]) -> tuple[str, str]:

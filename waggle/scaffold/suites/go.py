@@ -17,6 +17,7 @@ _FOR_THE_BUILD = re.compile(
     r"|a|x|race|[ma]san|trimpath|cover|buildvcs|modcacherw)(?:=.*)?"
 )
 _SWITCHES = re.compile(r"--?(?:short|benchmem|failfast|fullpath)(?:=.*)?")
+_NO_PACKAGE = re.compile(r"(?:^|/)(?:vendor|testdata|[._][^/]*)/")
 _LEFT_OUT = (
     "run", "count", "timeout", "parallel", "shuffle", "o", "cpuprofile", "memprofile", "coverprofile", "trace",
 )  # fmt: skip
@@ -29,8 +30,11 @@ class GoBench(base.Suite):
         return [os.path.basename(words[0]), *words[1:2]] == ["go", "test"]
 
     def find(self, files: Files) -> str | None:
-        has_some = any(name.endswith("_test.go") and b"func Benchmark" in text for name, (text, _) in files.items())
-        return "go test -bench . ./..." if has_some else None
+        found = [name for name, (text, _) in files.items() if name.endswith("_test.go") and b"func Benchmark" in text]
+        if not (found := [name for name in found if not _NO_PACKAGE.search(name)]):
+            return None
+        modules = {base.package_of(name, "go.mod", files) for name in found}
+        return base.all_of_them("go test -bench . ./...", left_out=modules - {"."})
 
     def survey(self, draft: Draft, command: Words, sandbox: Sandbox) -> Surveyed:
         words = [word for word in command.words[2:] if word not in ("-v", "-json")]
@@ -46,7 +50,7 @@ class GoBench(base.Suite):
         go_test = f"go test -trimpath -vet=off {for_the_build}"
         listing = f"go list {for_the_build} -f '{{{{.ImportPath}}}} {{{{.Dir}}}}' {packages}"
         printed = base.run_once(
-            draft,
+            base.built_by(draft, f"{command.before}{go_test} -run='^$' -exec=true {packages}"),
             f'{command.before}{{ pwd -P && {listing}; }} >"$WAGGLE_OUTPUT/folders" && '
             f"{go_test} -run='^$' {shlex.join(flags)} {packages} -args {for_the_program}",
             sandbox,

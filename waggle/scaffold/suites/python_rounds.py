@@ -19,6 +19,7 @@ _WITH_SET_UP = 0.3
 """Fewer rounds are run if they would take more seconds than this with their set-up."""
 _WORTH_A_ROUND = 0.001
 """Where the counts are free, a shorter call is looped in one round."""
+_WHY_LEFT_OUT = {"is_no_time": "they measure no time", "skipped": "pytest skips them in the sandbox"}
 
 
 class _Line(msgspec.Struct, frozen=True):
@@ -26,13 +27,14 @@ class _Line(msgspec.Struct, frozen=True):
 
     name: str
     seconds: float = 0.0
+    mean: float | None = None
     a_round: float = 0.0
     most_rounds: int = 0
     iterations: int = 0
     result: str = ""
     never_runs: bool = False
     select: str = ""
-    left_out: Literal["", "is_no_time", "cannot_be_run"] = ""
+    left_out: Literal["", "is_no_time", "cannot_be_run", "skipped"] = ""
 
 
 def planned(draft: Draft, command: str, files: Mapping[str, bytes], its_filter: str) -> Surveyed:
@@ -48,11 +50,12 @@ def planned(draft: Draft, command: str, files: Mapping[str, bytes], its_filter: 
             f"these benchmarks time a process of their own: {some_of(others)}. Leave them out with {its_filter} in "
             "--suite, and time such code with --command."
         )
-    if no_times := [line.name for line in lines if line.left_out]:
-        note = f"These are left out, because they measure no time: {some_of(no_times)}."
-        draft = replace(draft.noting(note), left_out=(*draft.left_out, note))
+    for kind, why in _WHY_LEFT_OUT.items():
+        if names := [line.name for line in lines if line.left_out == kind]:
+            note = f"These are left out, because {why}: {some_of(names)}."
+            draft = replace(draft.noting(note), left_out=(*draft.left_out, note))
     timed = (line for line in lines if not line.left_out)
-    benchmarks = {line.name: Benchmark(line.seconds, _plan(line, once.get(line.name))) for line in timed}
+    benchmarks = {line.name: Benchmark(line.seconds, _plan(line, once.get(line.name)), line.mean) for line in timed}
     metric = changed(draft.metric, source="call_time")
     return Surveyed(replace(draft, run=changed(draft.run, command=command), metric=metric), benchmarks)
 

@@ -64,10 +64,10 @@ class Benchmarks:
                 "choose them with --suite, by the tool's own filter."
             )
 
-        def again() -> dict[str, float]:
-            return {name: each.seconds for name, each in suite.survey(draft, words, sandbox).benchmarks.items()}
+        def again() -> dict[str, tuple[float, ...]]:
+            return {name: each.times for name, each in suite.survey(draft, words, sandbox).benchmarks.items()}
 
-        seconds = {name: each.seconds for name, each in benchmarks.items()}
+        times = {name: each.times for name, each in benchmarks.items()}
         plans = {name: each.plan for name, each in benchmarks.items()}
         max_loss = _MAX_LOSS if tool and not self.allow_losses else None
         rule = " None of them may get slower." if max_loss else ""
@@ -79,7 +79,7 @@ class Benchmarks:
             description=f"Make the benchmarks of `{self.command}` faster.{rule} The code must give the same results, "
             "stay correct for every input, and be fit to merge.",
             metric=changed(adapted.metric, aggregate="geomean", max_loss=max_loss),
-            run=changed(adapted.run, timeout=max(adapted.run.timeout, round(_ROOM * max(seconds.values())))),
+            run=changed(adapted.run, timeout=max(adapted.run.timeout, round(_ROOM * max(map(max, times.values()))))),
             judge=changed(adapted.judge, benchmarks=tuple(benchmarks), plans=plans, trust="weak"),
-            tool=ToolRun(tool.name, seconds, again) if tool else None,
+            tool=ToolRun(tool.name, times, again) if tool else None,
         )
