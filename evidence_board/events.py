@@ -31,6 +31,9 @@ AgentRole = Literal["member", "guest", "lead", "polisher", "reviewer", "breaker"
 """A stand-in runs on no host. It is the author of what comes from outside the swarm: a whole snapshot, or a bill."""
 Way = Literal["one_core", "all_cores", "in_turns"]
 """How a pair is timed: in alternating slices, on one core or on all, or one run after the other."""
+Unfinished = Literal["dividing", "weighing", "proving", "ordering"]
+"""The parts of trimming: dividing the champion into its submissions, weighing each, proving what is left, and ordering
+that into commits."""
 Knobs = dict[str, int | float | str]
 
 
@@ -241,8 +244,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     """The run makes these kinds of analysis."""
     tuners: int = 0
     """Beside agents of another kind, this many tuners polish the knobs of each new champion."""
-    trim_time: float = 0.0
-    """Before the seal, a verifier gets this many seconds to trim the champion for delivery."""
+    trim_time: float | None = 0.0
+    """Before the seal, a verifier gets this many seconds to trim the champion. None means the time that is left."""
     worth: float = 0.0
     """A change that gains less than this share is left out of the delivery."""
     breaker_share: float = 0.0
@@ -267,7 +270,7 @@ class Plan(Struct, frozen=True, kw_only=True):
 
     @property
     def trims(self) -> bool:
-        return bool(self.trim_time) and not self.measuring_costs_money
+        return self.trim_time != 0 and not self.measuring_costs_money
 
     @property
     def models(self) -> list[Model]:
@@ -948,7 +951,7 @@ class Dropped(Struct, frozen=True, kw_only=True):
 class Delivered(Result, frozen=True, kw_only=True, tag="delivered"):
     """The champion, which is `snapshot`, has been trimmed. That promotes nothing.
 
-    Without steps, `reason` says why the champion is delivered whole.
+    Without steps, `reason` or `unfinished` says why the champion is delivered whole.
     """
 
     steps: tuple[Step, ...] = ()
@@ -958,6 +961,8 @@ class Delivered(Result, frozen=True, kw_only=True, tag="delivered"):
     within: float = 0.0
     """The last step was shown to be worse than the champion by at most this share."""
     against_champion: Gain | None = None
+    unfinished: tuple[Unfinished, ...] = ()
+    """What was left undone, for lack of time or because it could not be done."""
     formatted: bool = False
     lint: Literal["", "passes", "fails"] = ""
     """Empty unless the task has a linter, and the baseline passes it."""
@@ -983,6 +988,8 @@ class Sealed(Result, frozen=True, kw_only=True, tag="sealed"):
     """A warning, if other programs kept the machine busy during the timed runs."""
     behaviour: Behaviour | None = None
     """As in `Delivered`. No sealed case has then been opened."""
+    held: tuple[str, ...] = ()
+    """These changes have had no verdict of their own, but their edits are in the champion."""
 
 
 # From `waggle confirm`, after the run's end.

@@ -14,6 +14,8 @@ from verifier.comparison.carry_over import Carried, carry_over
 from verifier.comparison.loop import Comparison, Earlier, compare, vet
 from verifier.comparison.reported import unreported_loss, unshown_saving
 from verifier.comparison.side import Revision, Side
+from verifier.delivery.edits import Edits, edits_between
+from verifier.delivery.sources import Source, Sources
 from verifier.execution.build_caches import sharing_build_caches
 from verifier.execution.cases import SPLITS, Case, Split, cases_of, files_of
 from verifier.execution.job_context import ACTIVITY, JobContext, ToolRun, open_task
@@ -65,6 +67,7 @@ __all__ = [
     "Difference",
     "Differences",
     "Earlier",
+    "Edits",
     "Findings",
     "FixedNumber",
     "Invalid",
@@ -79,6 +82,8 @@ __all__ = [
     "Score",
     "SetupFailed",
     "Side",
+    "Source",
+    "Sources",
     "Split",
     "Taken",
     "ToolRun",
@@ -90,6 +95,7 @@ __all__ = [
     "clip",
     "compare",
     "describe_machine",
+    "edits_between",
     "explain",
     "files_of",
     "files_with_tests",

@@ -9,7 +9,13 @@ from coordinator.rules.behaviour import awaits_behaviour, order_breaker
 from coordinator.rules.budget import no_money_for_a_child, out_of_money
 from coordinator.rules.placement import Presence
 from evidence_board import events as ev
-from evidence_board.state.deadlines import champion_is_final, latest_end, queue_closes, trimming_ends
+from evidence_board.state.deadlines import (
+    champion_is_final,
+    latest_end,
+    may_begin_trimming,
+    queue_closes,
+    trimming_ends,
+)
 from evidence_board.state.run_state import RunState
 
 LAST_SUBMISSIONS = 60.0
@@ -108,8 +114,8 @@ def _deliver_and_seal(state: RunState, now: float) -> Iterator[ev.JobOrdered]:
     job = partial(ev.JobOrdered, snapshot=state.champion.snapshot, against=state.task.baseline)
     trims = state.plan.trims and state.promotions and not state.user_stop
     attempt = f"{state.reopenings}:{len(state.revocations)}"
-    if trims and not state.delivering and now < trimming_ends(state):
+    if trims and not state.delivering and may_begin_trimming(state, now):
         yield job(id=f"job:delivery:{attempt}", kind="delivery", trial=state.trials + 1)
-    elif not trims or state.delivered or now >= trimming_ends(state):
+    elif not (trims and state.delivering) or state.delivered or now >= trimming_ends(state):
         trimmed = state.delivered.trimmed if state.delivered else ""
         yield job(id=f"job:sealed:{attempt}", kind="sealed", trial=state.seals, delivery=trimmed)

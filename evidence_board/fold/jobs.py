@@ -185,3 +185,4 @@ def take_seal(state: RunState, result: ev.Sealed) -> None:
         _call_off_the_end(state, result)
     else:
         state.sealed = result
+        merge_queue.settle_held(state, result.held)

@@ -265,6 +265,14 @@ def close(state: RunState) -> None:
             _leave_unjudged(state, change)
 
 
+def settle_held(state: RunState, names: tuple[str, ...]) -> None:
+    """The seal has found the edits of these changes in the champion, so they need no verdict."""
+    reason = f"redundant: champion {state.champion.snapshot[:SHORT_ID]} holds this change, or a later version of it"
+    for name in names:
+        if change := state.queue.waiting.get(name):
+            _settle(state, change, "redundant", reason)
+
+
 def reopen(state: RunState) -> None:
     """Open the queue again for a resumed run, in which the submissions that were left unjudged come first."""
     state.queue.batches.clear()

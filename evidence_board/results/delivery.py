@@ -6,16 +6,25 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from evidence_board import events as ev
+from evidence_board.results.account import Caveat
 from evidence_board.results.confirmation import CARRIES_OVER
 from evidence_board.state.run_state import RunState
+
+_MORE_TIME = "`waggle resume --trim-time 10m RUN` trims it again"
+_UNDONE: dict[ev.Unfinished, str] = {
+    "dividing": "the submissions do not merge to exactly the champion, so none was weighed, and one may gain nothing",
+    "weighing": "not every submission was weighed, so the patch may hold one that gains nothing",
+    "proving": "the champion is delivered whole, and may hold edits that gain nothing",
+    "ordering": "not every commit was set apart and measured by itself",
+}
 
 
 class Delivery(NamedTuple):
     steps: tuple[ev.Step, ...]
     trimming: ev.Delivered | None
     """The result that the steps come from. Without it, they are the run's promotions."""
-    why_whole: str = ""
-    """Why trimming failed, if it did. It may quote a hidden case."""
+    caveat: Caveat | None = None
+    """It says that trimming has failed, or was cut short."""
 
     @property
     def snapshot(self) -> str:
@@ -26,14 +35,35 @@ def delivery_of(state: RunState) -> Delivery | None:
     """Return what is handed over, or None if nothing was promoted."""
     if not state.promotions:
         return None
-    result = state.delivered
+    whole, result = whole_champion(state), state.delivered
     if result is None:
-        why = "the run did not wait for it" if state.delivering and state.sealing else ""
-    else:
-        why = result.reason or (_doubt(state, result) if result.trimmed else "")
-    if result and result.steps and not why:
-        return Delivery(result.steps, result)
-    return whole_champion(state)._replace(why_whole=why)
+        return whole._replace(caveat=_never_trimmed(state))
+    if why := result.reason or (_doubt(state, result) if result.trimmed else ""):
+        return whole._replace(caveat=_untrimmed("trimming it failed", why))
+    undone = ", and ".join(_UNDONE[each] for each in result.unfinished)
+    is_in_one_piece = "dividing" in result.unfinished
+    cure = "" if is_in_one_piece else _MORE_TIME
+    caveat = Caveat("trimming_cut_short", f"trimming was cut short: {undone}", cure=cure) if undone else None
+    if not result.steps:
+        return whole._replace(caveat=caveat)
+    # The promotions were each proved, so they are better commits than one that holds them all.
+    is_unordered = is_in_one_piece or "ordering" in result.unfinished
+    is_finer = is_unordered and not result.trimmed and len(whole.steps) > len(result.steps)
+    return Delivery(whole.steps if is_finer else result.steps, result, caveat)
+
+
+def _never_trimmed(state: RunState) -> Caveat | None:
+    if not state.plan.trims:
+        return None
+    if state.user_stop or not state.sealing:
+        return _untrimmed("the run was stopped before it was trimmed")
+    return _untrimmed(
+        "trimming it was cut short" if state.delivering else "no time was left to trim it", cure=_MORE_TIME
+    )
+
+
+def _untrimmed(because: str, quoted: str = "", cure: str = "") -> Caveat:
+    return Caveat("untrimmed", f"{_UNDONE['proving']}, because {because}", quoted, cure)
 
 
 def whole_champion(state: RunState) -> Delivery:

@@ -1,6 +1,6 @@
 """Gathers from a run's state the evidence for its result, and the troubles that the search met on its way."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
@@ -23,8 +23,13 @@ def account_of_run(state: RunState) -> Account:
     return account_of(replace(evidence_of(state.baseline), of_the_run=tuple(caveats_of_the_run(state))))
 
 
-def account_of_snapshot(state: RunState, snapshot: str, delivery: Delivery | None) -> Account:
-    """Return the account of a verified snapshot. Without a `delivery`, it is neither the champion nor made from it."""
+def account_of_snapshot(
+    state: RunState, snapshot: str, delivery: Delivery | None, held: Collection[str] = ()
+) -> Account:
+    """Return the account of a verified snapshot. Without a `delivery`, it is neither the champion nor made from it.
+
+    Whoever has the files knows which changes are `held` by it. The log knows that only from a seal.
+    """
     assert state.baseline
     coverage = state.analyses.coverage.get((snapshot, state.task.baseline))
     evidence = replace(evidence_of(state.baseline), coverage=coverage, behaviour=state.behaviour_of(snapshot))
@@ -41,24 +46,24 @@ def account_of_snapshot(state: RunState, snapshot: str, delivery: Delivery | Non
             timings=(sealed.timing,),
         )
     linter_fails = delivery.trimming is not None and delivery.trimming.lint == "fails"
-    caveats = tuple(caveats_of_the_run(state, is_handed_over=True))
+    caveats = tuple(caveats_of_the_run(state, is_handed_over=True, held=held))
     return account_of(replace(evidence, linter_fails=linter_fails, of_the_run=caveats))
 
 
-def caveats_of_the_run(state: RunState, is_handed_over: bool = False) -> Iterator[Caveat]:
+def caveats_of_the_run(state: RunState, is_handed_over: bool = False, held: Collection[str] = ()) -> Iterator[Caveat]:
     """A champion's gain is unconfirmed until the seal, which is no news while the search goes on."""
-    if (is_handed_over or state.sealed or state.finished) and (doubted := doubt(state)):
-        yield doubted.caveat
+    if is_handed_over or state.sealed or state.finished:
+        if doubted := doubt(state):
+            yield doubted.caveat
+        if (delivery := delivery_of(state)) and delivery.caveat:
+            yield delivery.caveat
     if state.sealed:
         if state.sealed.caveat:
             yield Caveat("reused_cases", state.sealed.caveat)
-        if (delivery := delivery_of(state)) and delivery.why_whole:
-            whole = "the champion is delivered whole, and may hold edits that gain nothing, because trimming it failed"
-            yield Caveat("untrimmed", whole, delivery.why_whole)
         if state.sealed.busy:
             yield Caveat("busy_machine", state.sealed.busy)
     left = [change for change in state.queue.waiting.values() if change.outcome == "unjudged"]
-    if count := sum(len(change.submissions) for change in left):
+    if count := sum(len(change.submissions) for change in left if change.id not in held):
         unjudged = f"the run ended with {counted(count, 'submission')} unjudged"
         yield Caveat("unjudged", unjudged, cure="`waggle resume RUN` judges them first")
     if count := sum(bool(change.removes) for change in left):

@@ -9,7 +9,7 @@ from evidence_board.results.account import Account
 from evidence_board.results.confirmation import doubt
 from evidence_board.results.delivery import delivery_of, sealed_comparison
 from evidence_board.results.run_account import account_of_run, caveats_of_the_run, troubles_of
-from evidence_board.state.deadlines import grace, latest_end
+from evidence_board.state.deadlines import grace, latest_end, planned_end
 from evidence_board.state.run_state import RunState
 
 
@@ -86,6 +86,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     review: Literal["ship", "hold", "incomplete"] | None
     seconds: float
     grace_seconds: float
+    planned_end_seconds: float | None
     latest_end_seconds: float | None
     events: int
 
@@ -149,7 +150,8 @@ def summarize(state: RunState) -> Summary:
         plain_cost_usd=_plain_cost(state),
         review=_review(state),
         seconds=round(state.seconds, 3),
-        grace_seconds=grace(state.plan),
+        grace_seconds=grace(state),
+        planned_end_seconds=round(planned_end(state) - state.clock_began, 3) if end else None,
         latest_end_seconds=round(end - state.clock_began, 3) if end else end,
         events=len(state.seen),
     )

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import anyio
 from anyio import to_thread
@@ -12,7 +13,6 @@ from msgspec.structs import replace
 from evidence_board import events as ev
 from evidence_board import snapshots
 from tasks.fs.folders import Files
-from tasks.units import show_duration
 from verifier.delivery.ideas import Idea, may_go, merged
 from verifier.delivery.layout import without_layout
 from verifier.delivery.strays import stray_files, without
@@ -32,26 +32,40 @@ _FOR_STEPS = 0.1
 _MOST_REPORTED = 100
 
 
+class Limits(NamedTuple):
+    """In seconds."""
+
+    whole: float
+    spare: float
+    """Submissions are weighed and ordered only for this long."""
+    proof: float
+    """About what a trimmed patch takes to prove. Nothing is weighed that could then not be proved."""
+
+
 class Trimmer:
     """Holds one delivery as it is worked out. Once `result` has steps it is proved, and they only get finer."""
 
-    def __init__(self, context: JobContext, champion: Files, seconds: float) -> None:
-        self._context, self._champion, self._seconds = context, champion, seconds
+    def __init__(self, context: JobContext, champion: Files, limits: Limits) -> None:
+        self._context, self._champion, self._limits = context, champion, limits
+        self._began = time.monotonic()
         self._baseline = context.prepared.task.baseline
         self._strays: list[str] = []
+        self._unfinished: list[ev.Unfinished] = []
         self.result = ev.Delivered(snapshot=snapshots.pack(champion)[0], sandbox=context.prepared.sandbox.name)
         self.files: dict[str, Files] = {}
         """The files of each snapshot that the result may name."""
 
     async def run(self, ideas: Sequence[Idea], worth: float, trial: int) -> None:
-        reason = f"it took longer than its {show_duration(self._seconds)}; give a longer --trim-time"
-        with anyio.move_on_after(self._seconds):
+        reason = ""
+        with anyio.move_on_after(self._limits.whole):
             try:
                 await self._deliver(list(ideas), worth, trial)
             except (Invalid, *ERRORS) as problem:
                 reason = clip(problem)
         if not self.result.steps:
-            self.result = replace(self.result, reason=reason)
+            self.result = replace(self.result, reason=reason, unfinished=() if reason else ("proving",))
+        else:
+            self.result = replace(self.result, unfinished=tuple(self._unfinished))
 
     async def meet_witnesses(self) -> None:
         """Give up the trimming if one of its steps shows a witness that was found after that step had passed."""
@@ -67,7 +81,9 @@ class Trimmer:
         # After a conflict or a removal, the submissions may not add up to the champion. It then stays one piece.
         is_divisible = merged(self._baseline, ideas) == self._champion
         self._strays = await stray_files(context, self._champion)
-        dropped = await self._drop(ideas, worth) if is_divisible else {}
+        if ideas[1:]:
+            self._unfinished = ["weighing", "ordering"] if is_divisible else ["dividing"]
+        dropped = await self._drop(ideas, worth) if is_divisible and ideas[1:] else {}
         # If the patch has lost too much, the submissions whose use was unclear go back in.
         surely = {idea: weight for idea, weight in dropped.items() if weight.answer == "does_not"}
         may_retry = surely != dropped and _may_all_go(list(surely), ideas)
@@ -89,21 +105,27 @@ class Trimmer:
         self.result = replace(result, steps=(self._step(files, kept),))
         if (passes := await passes_lint(context, files)) is not None:
             self.result = replace(self.result, lint="passes" if passes else "fails")
-        if is_divisible:
-            await self._order_into_steps(kept)
+        if is_divisible and ideas[1:]:
+            with anyio.move_on_after(self._began + self._limits.spare - time.monotonic()):
+                await self._order_into_steps(kept)
+                self._unfinished.remove("ordering")
 
     async def _drop(self, ideas: list[Idea], worth: float) -> dict[Idea, Weight]:
         """Try the code without each submission that no kept one could depend on, the latest first."""
         kept, dropped, whole = list(ideas), dict[Idea, Weight](), self._champion
-        end = time.monotonic() + _FOR_DROPPING * self._seconds
-        with anyio.move_on_after(_FOR_DROPPING * self._seconds):
+        seconds = min(_FOR_DROPPING * self._limits.spare, self._limits.spare - self._limits.proof)
+        end = time.monotonic() + seconds
+        with anyio.move_on_after(seconds):
             for left, idea in reversed(list(enumerate(ideas, start=1))):
                 rest = [each for each in kept if each is not idea]
                 if not may_go(idea, kept) or not (files := merged(self._baseline, rest)):
                     continue
+                if time.monotonic() >= end:
+                    return dropped
                 weight = await weigh(self._context, whole, files, worth, (end - time.monotonic()) / (left + 1))
                 if weight.answer != "helps" and await is_sound(self._context, files, searches=False):
                     kept, whole, dropped[idea] = rest, files, weight
+            self._unfinished.remove("weighing")
         return dropped
 
     async def _tidied(self, files: Files) -> tuple[Files, bool, list[str]]:
@@ -113,8 +135,9 @@ class Trimmer:
         return *await formatted(self._context, bare), [path for path in sorted(files) if files[path] != bare[path]]
 
     async def _closeness(self, files: Files, within: float) -> ev.Gain | None:
+        seconds = max(_FOR_CLOSENESS * self._limits.whole, self._limits.proof / 2)
         try:
-            return await closeness(self._context, files, self._champion, within, _FOR_CLOSENESS * self._seconds)
+            return await closeness(self._context, files, self._champion, within, seconds)
         except ChampionFailed as problem:
             self.result = replace(self.result, failure=problem.cause.failure)
             raise
@@ -142,7 +165,7 @@ class Trimmer:
         self.result = replace(self.result, steps=tuple(steps))
         line = [self._baseline, *(self.files[step.snapshot] for step in steps)] if steps[1:] else []
         for number, (earlier, later) in enumerate(pairwise(line)):
-            gain = await gain_over(context, later, earlier, _FOR_STEPS * self._seconds / len(steps))
+            gain = await gain_over(context, later, earlier, _FOR_STEPS * self._limits.spare / len(steps))
             steps[number] = replace(steps[number], gain=gain)
             self.result = replace(self.result, steps=tuple(steps))
 

@@ -1,5 +1,6 @@
 """Seals a run by measuring baseline and champion afresh, since the runs that won a promotion were the lucky ones."""
 
+import time
 from collections.abc import Sequence
 
 from evidence_board import events as ev
@@ -39,7 +40,10 @@ async def seal(
     # Where runs cost money, the seal makes the fewest: on the sealed cases alone, and none to find its size.
     size = (size or SealSize()) if context.has_spare_runs else None
     champion = Side(context, files, needs_tests=False)
+    began = time.monotonic()
     splits: dict[str, ev.Comparison] = {"sealed": await _against_baseline(champion, "sealed", size)}
+    if size:  # The trimmed patch gets what the champion has left. Unless that confirms it, the champion is delivered.
+        size = size._replace(seconds=max(size.seconds - (time.monotonic() - began), size.spare_seconds))
     trimmed = None if delivery is None else Side(context, delivery, needs_tests=False)
     of_delivery = await _against_baseline(trimmed, "sealed", size) if trimmed else None
     for split in SPLITS[:-1] if size and spec.holds_out_cases else ():

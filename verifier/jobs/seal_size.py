@@ -40,9 +40,8 @@ BESIDE_THE_SEALED = SealSize(spare_seconds=3.0)
 def size_for(state: RunState) -> SealSize:
     """Return enough pairs to confirm the gain that the run claims, within the limits on pairs and time."""
     needed = statistics.pairs_to_confirm(least_claimed(state), winning_verdicts(state))
-    return SealSize(
-        int(min(max(needed, FEWEST_PAIRS), deadlines.MOST_SEALED_PAIRS)), deadlines.time_for_sealed_pairs(state)
-    )
+    seconds = deadlines.time_for_sealed_pairs(state, state.sealing.time if state.sealing else state.last_time)
+    return SealSize(int(min(max(needed, FEWEST_PAIRS), deadlines.MOST_SEALED_PAIRS)), seconds)
 
 
 def least_seal_seconds(spec: Spec, outlook: ev.Outlook, noisy: bool) -> float:

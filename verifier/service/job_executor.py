@@ -14,6 +14,7 @@ from evidence_board.nats.connection import Connection
 from evidence_board.nats.object_store import Store
 from evidence_board.secrecy.variables import Mask, read_variables
 from evidence_board.secrecy.withheld import withhold
+from evidence_board.state.deadlines import spare_for_trimming, time_for_trimming, time_to_prove_a_trimming
 from evidence_board.state.run_state import RunState
 from tasks.fs import disk_space
 from tasks.fs.folders import Files
@@ -24,6 +25,7 @@ from tasks.spec.load import Task
 from tasks.spec.task_toml import Spec
 from verifier.analysis.hot_spots import as_flame
 from verifier.delivery.ideas import Idea
+from verifier.delivery.sources import waiting_in_the_champion
 from verifier.execution.job_context import JobContext, open_job_context
 from verifier.execution.prepared_task import PreparedTask, prepare_task
 from verifier.execution.run import inputs_of
@@ -31,7 +33,7 @@ from verifier.faults import ERRORS, MACHINE_ERRORS, Unjudged, clip
 from verifier.jobs.baseline import try_baseline, verify_baseline
 from verifier.jobs.behaviour import compare_with_baseline, refusal_of
 from verifier.jobs.coverage import cover
-from verifier.jobs.delivery import Trimmer
+from verifier.jobs.delivery import Limits, Trimmer
 from verifier.jobs.evaluation import evaluate
 from verifier.jobs.findings import Findings, adopt_baseline, subject_of
 from verifier.jobs.profile import NoProfile, take_profile
@@ -177,7 +179,8 @@ class JobExecutor:
                 return refused
             case "sealed":
                 trimmed = await store.get_files(job.delivery) if job.delivery else None
-                return await seal(context, files, job.trial, size_for(state), trimmed, bool(state.plan.warm_start))
+                sealed = await seal(context, files, job.trial, size_for(state), trimmed, bool(state.plan.warm_start))
+                return replace(sealed, held=await waiting_in_the_champion(state, store.get_files))
             case "delivery":
                 return await self._deliver(context, state, job, files)
             case "coverage":
@@ -215,7 +218,8 @@ class JobExecutor:
         return found if found.subject == subject else None
 
     async def _deliver(self, context: JobContext, state: RunState, job: ev.JobOrdered, champion: Files) -> ev.Result:
-        store, trimmer = self._public, Trimmer(context, champion, state.plan.trim_time)
+        limits = Limits(time_for_trimming(state), spare_for_trimming(state), time_to_prove_a_trimming(state))
+        store, trimmer = self._public, Trimmer(context, champion, limits)
         known = list(context.prepared.witnesses)
         ideas = [
             Idea(each.id, await store.get_files(base), await store.get_files(each.snapshot), each.outcome == "invalid")

@@ -1,5 +1,6 @@
 """Implements `waggle optimize`, which is `init`, `run` and `export` in a row, with everything kept under .waggle/."""
 
+import os
 import re
 import shlex
 import shutil
@@ -7,24 +8,35 @@ import subprocess
 import sys
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+from evidence_board.disk.run_folder import RunFolder
+from evidence_board.errors import BoardError
+from evidence_board.fold.dispatch import fold
+from tasks.fs.editable import is_editable
 from tasks.fs.folders import remove
-from waggle.commands.export import export
-from waggle.commands.init import create
+from tasks.fs.kinds import is_the_product
+from tasks.profilers.registry import COMPILED, JAVASCRIPT, PYTHON
+from tasks.spec.load import load_task
+from waggle.commands.export import choose, make_branch, show_patch, write_patch
+from waggle.commands.init import Created, create
 from waggle.commands.run import run
 from waggle.config.models import choose_one_model, require_hosted_prices, require_keys
 from waggle.config.project_flags import ProjectOptions
 from waggle.config.settings import DEFAULT_BUDGET, Settings
-from waggle.console import note
+from waggle.console import note, plain, show
 from waggle.errors import BadInput
-from waggle.export.branch import check_branch
+from waggle.export.branch import check_branch, check_task, check_work_tree
+from waggle.export.patch import write_new
 from waggle.git import ask, complaint, git
 from waggle.launch import preflight
+from waggle.launch.signals import ignoring_interrupts
 from waggle.runs.home import HOME, claim_name
 from waggle.scaffold.place import locate
 from waggle.scaffold.sources import place_in_repository
 from waggle.scaffold.suites.registry import is_a_suite
+from waggle.text.summary import fill_in_run_folder
 
 _FUNCTION = re.compile(r"[\w./-]+::?\w+(\.\w+)*(\(\))?")
 _NOTHING_HELD_OUT = "No input of this benchmark can be held out, so a stored answer would win"
@@ -41,22 +53,35 @@ def optimize(
 ) -> int:
     source = source.expanduser()
     _check_agents(settings)
-    if branch is not None:
-        check_branch(source if source.is_dir() else Path(), branch, opens_a_request=False)
     options = _with_target(options, target, source) if target else options
     if not source.is_dir():
         raise BadInput(f"--from {source} is not a folder; name the project's.")
+    top = None if branch is None else check_branch(source, branch)
     home = source / HOME
     name = claim_name(home, re.sub(r"[^\w.-]+", "-", source.resolve().name).strip(".-") or "project")
     task, folder, patch = home / "tasks" / name, home / "runs" / name, home / f"{name}.patch"
 
+    def create_task() -> Created | None:
+        if top and (options.slow or (options.call and not (options.make_input or options.record))):
+            # A model is paid for the workload before the profile has chosen the editable files.
+            check_work_tree(top, partial(_may_be_editable, options, top, source))
+        return create(task, source, options, settings)
+
     try:
-        created = create(task, source, options, settings)
+        created = create_task()
         if created and created.holds_nothing_out and _wants_written_inputs(options, settings):
             remove(task)
             work = f"the work that `{options.command}` does"
             options = replace(options, command=None, in_place_of=options.command, slow=work)
-            created = create(task, source, options, settings)
+            created = create_task()
+        if created and top and branch:
+            made = load_task(task)
+            try:
+                check_task(top, branch, made.spec, made.baseline)
+            except BadInput:
+                remove(task)
+                raise
+            del made  # It may be large.
         if created and created.holds_nothing_out and apply and not allow_stored_answers:
             remove(task)
             raise BadInput(
@@ -71,13 +96,47 @@ def optimize(
     if spent := created.spent_usd:
         settings = settings.model_copy(update={"budget": (settings.budget or DEFAULT_BUDGET) - spent})
     note(f"\nTo change the plan, stop this, edit {task}/task.toml, and `waggle run {shlex.quote(str(task))}`.")
-    status = run(str(task), None, folder, None, None, settings, json=False, created=created)
-    if not status:
-        status = export(
-            str(folder), patch, None, patch.with_suffix(".md"), branch, repository=source, after_the_summary=True
-        )
-    if status or not apply:
-        return status
+    try:
+        status = run(str(task), None, folder, None, None, settings, json=False, created=created)
+    except BaseException:
+        # After a third Ctrl-C, a closed terminal or a broken server, the log still has what was promoted.
+        with suppress(BadInput, BoardError, OSError):
+            _hand_over(folder, patch, None, source, has_ended_well=False)
+        raise
+    exported = _hand_over(folder, patch, branch, source, has_ended_well=not status)
+    if apply and not (status or exported):
+        _apply(patch, source)
+    return status or exported
+
+
+def _hand_over(run_folder: Path, patch: Path, branch: str | None, source: Path, has_ended_well: bool) -> int:
+    """A run that was interrupted before its seal leaves its champion, as a patch whose note says so, and no branch."""
+    folder = RunFolder(run_folder)
+    with ignoring_interrupts():
+        state = fold(folder.events()) if folder.log_file.exists() else None
+        if not (state and (has_ended_well or state.promotions)):
+            return 1
+        is_unsealed = not (has_ended_well or state.sealed or state.failure_of(state.champion.snapshot))
+        result = choose(folder, state, "champion" if is_unsealed else None)
+        if not result:
+            return 1
+        write_patch(result, patch)
+        write_new(note_file := patch.with_suffix(".md"), f"{plain(result.request.note)}\n".encode())
+    with suppress(OSError):
+        show(f"\n{result.request.title}\n{result.request.opening.replace('**', '')}")
+    note(f"\nThe whole note is {note_file}.\n{show_patch(patch)}")
+    if is_unsealed:
+        note(fill_in_run_folder("Its gain is not confirmed on the sealed cases; `waggle resume RUN` goes on.", folder))
+    elif branch is not None:
+        try:
+            make_branch(result, source, branch)
+        except BadInput as problem:
+            again = fill_in_run_folder(f"`waggle export --branch {shlex.quote(branch)} RUN`", folder)
+            raise BadInput(f"{problem}\nThe patch is kept, and {again} tries again.") from None
+    return 0
+
+
+def _apply(patch: Path, source: Path) -> None:
     try:
         top = Path(ask("rev-parse", "--show-toplevel", cwd=source) or source)
         # The patch's paths start at the top of the repository only if that keeps the project's files.
@@ -87,7 +146,14 @@ def optimize(
     except subprocess.CalledProcessError as problem:
         raise BadInput(f"{patch} was not applied: {complaint(problem)}") from None
     note("The patch is applied to your files, and not committed.")
-    return 0
+
+
+def _may_be_editable(options: ProjectOptions, top: Path, source: Path, path: str) -> bool:
+    """The path starts at the top of the repository, and the globs of --edit at the source."""
+    if not options.edit:
+        return path.endswith(tuple(PYTHON | COMPILED | JAVASCRIPT)) and is_the_product(path)
+    globs = (os.path.relpath(source.resolve() / os.path.expanduser(each), top) for each in options.edit)
+    return is_editable(path, list(globs))
 
 
 def _check_agents(settings: Settings) -> None:

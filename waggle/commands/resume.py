@@ -23,7 +23,7 @@ from evidence_board.state.run_state import RunState
 from tasks.spec.load import load_task
 from tasks.units import show_duration
 from waggle.config.models import with_prices
-from waggle.config.plan import usual_trim_time
+from waggle.config.plan import time_to_weigh
 from waggle.config.settings import Settings
 from waggle.console import note
 from waggle.errors import BadInput
@@ -49,7 +49,7 @@ def resume(name: str | None, settings: Settings, given: set[str], local: bool, j
         state, recorded = _read_back(file, folder)
         plan = replace(state.plan, **{limit: getattr(settings, limit) for limit in given.intersection(LIMITS)})
         if plan.worth and not plan.trim_time:
-            plan = replace(plan, trim_time=usual_trim_time(plan))
+            plan = replace(plan, trim_time=time_to_weigh(plan))
         _require_limits_left(state, plan)
         _require_same_task(state, folder)
         former = _former_server(folder)

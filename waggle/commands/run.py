@@ -81,4 +81,4 @@ def run(
             return 0
 
         state = coordinate(folder, file, server, port, Startup(run_id, opened.task.baseline, prepare, take))
-    return show_result(state, folder, json)
+    return show_result(state, folder, json, advises=not created)

@@ -92,11 +92,12 @@ def _with_trimming(plan: Plan, settings: Settings) -> Plan:
     if settings.worth and settings.trim_time == 0:
         raise BadInput("--worth needs time to weigh the changes; leave out --trim-time 0.")
     is_tidy = plan.has_tuners and plan.group_size and not (plan.warm_start or settings.worth)
-    usual = 0 if is_tidy else usual_trim_time(plan)
+    usual = time_to_weigh(plan) if settings.worth else (0 if is_tidy else None)
     return replace(plan, trim_time=usual if settings.trim_time is None else settings.trim_time, worth=settings.worth)
 
 
-def usual_trim_time(plan: Plan) -> float:
+def time_to_weigh(plan: Plan) -> float:
+    """Whoever gives --worth wants every submission weighed, even if the run then ends later than planned."""
     return max(plan.time / 2, _LEAST_TRIM_TIME)
 
 

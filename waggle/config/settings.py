@@ -92,12 +92,12 @@ class Settings(BaseModel):
     grace: Annotated[
         DurationOrZero | None,
         HARMLESS,
-        Flag("DURATION", "Extra time for queued submissions, or 0.", "half of --time, at least 5m (tuners: 1m)"),
+        Flag("DURATION", "Extra time for queued submissions, or 0.", "a tenth of --time, at least 1m and one verdict"),
     ] = None
     trim_time: Annotated[
         DurationOrZero | None,
         HARMLESS,
-        Flag("DURATION", "Time to trim the champion's patch, or 0.", "half of --time, at least 5m (tuners: 0)"),
+        Flag("DURATION", "Time to trim the champion's patch, or 0.", "what is left before the planned end (tuners: 0)"),
     ] = None
     worth: Annotated[
         Share, HARMLESS, Flag("SHARE", "Deliver only the changes that gain at least this much, such as 5%.")

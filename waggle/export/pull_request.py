@@ -1,4 +1,4 @@
-"""Writes the Markdown note that goes with an exported patch. It answers what a reviewer would ask.
+"""Writes the Markdown note that goes with an exported patch. Five lines open it, and the rest folds away.
 
 What was checked, and what speaks against the patch, is in its account. See `evidence_board/results/account.py`.
 """
@@ -20,51 +20,81 @@ from tasks.fs.places import from_top
 from tasks.spec.task_toml import Spec
 from tasks.units import show_size
 from waggle.export.commits import Commit, commits_of
+from waggle.export.opening import show_cautions, show_change, show_checks, show_repeat
 from waggle.scaffold.workloads import frozen
 from waggle.text.account import for_markdown, for_the_first_line
 from waggle.text.markdown import block, code
 from waggle.text.speed import show_factor, show_speed, show_time
 from waggle.text.summary import ADVICE, show_closeness, show_cost, show_score
 
+FOLD = "<details>\n<summary>What changed and why, and how it was measured</summary>"
+END_OF_FOLD = "</details>"
 _COMMITS_LISTED = 30
 
 
 class PullRequest(NamedTuple):
     title: str
-    body: str
+    opening: str
+    """Five lines."""
+    details: str
     commits: list[Commit]
     account: Account
+
+    @property
+    def body(self) -> str:
+        return f"{self.opening}\n\n{FOLD}\n\n{self.details}\n\n{END_OF_FOLD}"
 
     @property
     def note(self) -> str:
         return f"## {self.title}\n\n{self.body}"
 
 
+class _Repeat(NamedTuple):
+    command: str
+    file: str = ""
+    """The workload that a model wrote, which is `code`, must first be saved under this name."""
+    code: str = ""
+
+
 def pull_request(
     state: RunState, spec: Spec, snapshot: str, delivery: Delivery | None, folder: RunFolder
 ) -> PullRequest:
     """Describe the snapshot. It is the run's `delivery`, if that is given."""
-    summary, account = summarize(state), account_of_snapshot(state, snapshot, delivery)
+    summary, files_of = summarize(state), folder.objects.get_files
     sealed = sealed_comparison(state, delivery) if delivery else None
     if sealed and sealed.champion is None:
         sealed = None
-    commits = commits_of(state, spec, delivery.steps, sealed.gain if sealed else None, account) if delivery else []
-    facts = _result(spec, summary, sealed) if sealed else _verdict(state, snapshot)
-    facts |= _the_patch(state, spec, snapshot, delivery, folder)
+    commits = commits_of(state, spec, delivery.steps, sealed.gain if sealed else None, files_of) if delivery else []
+    held = {each.change for commit in commits for each in commit.submissions}
+    account = account_of_snapshot(state, snapshot, delivery, held)
+    review = state.review if state.review and state.review.snapshot == snapshot else None
+    repeat = _how_to_repeat(state, spec, folder)
+    opening = _gain(spec, summary, sealed) if sealed else _verdict(state, snapshot)
+    opening |= {
+        "Change": show_change(files_of(state.task.baseline), files_of(snapshot), commits, state.runs_untrusted_code),
+        "Checks": show_checks(account),
+        "Cautions": show_cautions(account, review),
+        "To repeat": show_repeat(repeat.command, needs_a_file=bool(repeat.file)),
+    }
+    facts = (_side_effects(sealed) if sealed else {}) | _the_patch(state, spec, snapshot, delivery, folder)
     if sealed and state.sealed and state.sealed.machine:
         facts["Machine"] = code(state.sealed.machine)
     facts["Cost of the search"] = show_cost(summary)
     if earlier := state.plan.warm_start:
         facts["Cost of the search"] += f"; without run {earlier.run}, which it began from"
     lines = _list_commits(commits) if commits and state.runs_untrusted_code else []
-    lines += [f"- **{name}:** {fact}." for name, fact in facts.items()]
-    lines += for_markdown(account)
-    if state.review and state.review.snapshot == snapshot:
-        lines += ["", *show_review(state.review)]
-    lines += ["", *_how_to_repeat(state, spec, folder), ""]
+    lines += [*_items(facts), *for_markdown(account), *(["", *show_review(review)] if review else [])]
+    lines += ["", "To measure it again, with this change applied:", "", block(repeat.command, "sh")]
+    if repeat.file:
+        lines += ["", f"First save this, which a model wrote, as `{repeat.file}`.", "", block(repeat.code, "python")]
     audit = code(f"waggle audit {shlex.quote(folder.path.name)} --rerun")
-    lines.append(f"It is snapshot {snapshot[:SHORT_ID]} of Waggle run {state.opened.run}, which {audit} checks.")
-    return PullRequest(_title(spec, sealed) + for_the_first_line(account), "\n".join(lines), commits, account)
+    lines += ["", f"It is snapshot {snapshot[:SHORT_ID]} of Waggle run {state.opened.run}, which {audit} checks."]
+    title = _title(spec, sealed) + for_the_first_line(account)
+    return PullRequest(title, "\n".join(_items(opening)), "\n".join(lines), commits, account)
+
+
+def _items(facts: dict[str, str]) -> list[str]:
+    return [f"- **{name}:** {fact}." for name, fact in facts.items()]
 
 
 def _title(spec: Spec, sealed: Comparison | None) -> str:
@@ -77,13 +107,18 @@ def _title(spec: Spec, sealed: Comparison | None) -> str:
 def _list_commits(commits: Sequence[Commit]) -> list[str]:
     lines = ["**What changed and why,** in the words of the agents that wrote it:", ""]
     for number, commit in enumerate(commits[:_COMMITS_LISTED], start=1):
-        lines.append(f"{number}. {code(commit.subject)}: {commit.gain}.{f' {code(commit.why)}' if commit.why else ''}")
+        lines.append(f"{number}. {code(commit.subject)}: {commit.gain}.")
+        for each in commit.submissions:
+            title = commit.submissions[1:] and code(each.title) + (f" ({each.remark})" if each.remark else "")
+            if told := ": ".join(filter(None, [title or "", each.why and code(each.why)])):
+                lines.append(f"    - {told}")
+        lines.append(f"    - It edits {', '.join(map(code, commit.places))}.")
     if rest := commits[_COMMITS_LISTED:]:
         lines.append(f"{_COMMITS_LISTED + 1}. And {len(rest)} more.")
     return [*lines, "", "**What was measured:**", ""]
 
 
-def _result(spec: Spec, summary: Summary, sealed: Comparison) -> dict[str, str]:
+def _gain(spec: Spec, summary: Summary, sealed: Comparison) -> dict[str, str]:
     cases = "sealed cases, which nothing saw during the search" if summary.held_out else "a fresh measurement"
     pairs = f", in {sealed.runs} pairs of runs" if sealed.runs > 1 else ""
     if spec.metric.measure.is_a_time and sealed.gain and sealed.baseline and sealed.champion:
@@ -91,7 +126,7 @@ def _result(spec: Spec, summary: Summary, sealed: Comparison) -> dict[str, str]:
     else:
         gain = show_gain(sealed.gain) or "see the scores"
         before, after = (show_score(each, sealed.runs > 1) for each in (sealed.baseline, sealed.champion))
-    return {"Gain": f"{gain}: from {before} to {after}, on {cases}{pairs}", **_side_effects(sealed)}
+    return {"Gain": f"{gain}: from {before} to {after}, on {cases}{pairs}"}
 
 
 def _verdict(state: RunState, snapshot: str) -> dict[str, str]:
@@ -111,6 +146,8 @@ def _the_patch(
         facts |= _reach(state, snapshot)
     if spec.run.check and kinds - {".py"}:
         facts["Changed lines that were run, outside Python"] = "not known"
+    if delivery and state.runs_untrusted_code and not state.plan.trims:
+        facts["Trimming"] = "none was asked for, so the patch may hold edits that gain nothing"
     return facts | (_trimming(state, spec, delivery.trimming) if delivery and delivery.trimming else {})
 
 
@@ -146,22 +183,18 @@ def _trimming(state: RunState, spec: Spec, result: Delivered) -> dict[str, str]:
     return facts
 
 
-def _how_to_repeat(state: RunState, spec: Spec, folder: RunFolder) -> list[str]:
-    place = shlex.quote(spec.patch_prefix or ".")
+def _how_to_repeat(state: RunState, spec: Spec, folder: RunFolder) -> _Repeat:
     if not (spec.prove and spec.commit):
-        command = code(f"waggle verify TASK --candidate {place}")
-        return [f"To check it again on fresh cases, with the patch applied: {command}."]
+        return _Repeat(f"waggle verify TASK --candidate {shlex.quote(spec.patch_prefix or '.')}")
     start = from_top(spec.patch_prefix, spec.run.folder)
     where = f" --from {shlex.quote(start)}" if start else ""
     command = f"waggle prove {spec.commit[:12]}{where} {spec.prove}"
     command += "" if spec.run.check is None else f" --check {shlex.quote(spec.run.check)}"
-    lines = ["To repeat the measurement, with this change checked out:", "", block(command, "sh")]
     if frozen.FILE in spec.prove and (
         written := folder.objects.get_files(state.task.workspace).get(from_top(spec.run.folder, frozen.FILE))
     ):
-        step = f"First save this, which a model wrote, as `{from_top(start, frozen.FILE)}`."
-        lines += ["", step, "", block(written[0].decode(errors="replace"), "python")]
-    return lines
+        return _Repeat(command, from_top(start, frozen.FILE), written[0].decode(errors="replace"))
+    return _Repeat(command)
 
 
 def show_review(review: Reviewed) -> list[str]:

@@ -29,7 +29,7 @@ from waggle.launch.managed_process import ManagedProcess
 from waggle.launch.signals import obey_signals
 from waggle.launch.watchdog import revive_after_a_full_disk, watch_processes
 from waggle.terminal.progress import run_progress
-from waggle.text.summary import show_summary
+from waggle.text.summary import fill_in_run_folder, show_summary
 from waggle.web.port import Port
 from waggle.web.report import write_report
 
@@ -71,8 +71,8 @@ def coordinate(
     return state
 
 
-def show_result(state: RunState, folder: RunFolder, json: bool) -> int:
-    """Write the report, print the summary, and return the exit status."""
+def show_result(state: RunState, folder: RunFolder, json: bool, advises: bool = True) -> int:
+    """Write the report, print the summary, and return the exit status. `advises` how to get the patch."""
     summary = summarize(state)
     if summary.baseline.score is None and summary.error:
         raise BadInput(summary.error)
@@ -88,6 +88,9 @@ def show_result(state: RunState, folder: RunFolder, json: bool) -> int:
         show_json(summary)
     else:
         show("\n" + show_summary(summary, folder))
+    if advises and summary.promotions and not json:
+        named = "" if summary.sealed else " --snapshot champion"
+        note(fill_in_run_folder(f"\nFor the patch and its note: `waggle export{named} RUN`.", folder))
     if json and summary.error:
         print_error(summary.error)
     if summary.state == "failed":

@@ -2,6 +2,8 @@
 
 import math
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import anyio
 from anyio.abc import TaskGroup
@@ -12,6 +14,18 @@ from waggle.console import note
 
 _ONE_KEY_PRESS = 0.5
 """Signals within this many seconds count as one: make and other wrappers repeat a Ctrl-C that the terminal sent."""
+
+
+@contextmanager
+def ignoring_interrupts() -> Iterator[None]:
+    """For the moment in which a result is saved, when an impatient user may still be pressing Ctrl-C."""
+    numbers = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+    before = [signal.signal(number, signal.SIG_IGN) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)
 
 
 async def obey_signals(coordinator: Coordinator, tasks: TaskGroup) -> None:

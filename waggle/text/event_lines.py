@@ -4,7 +4,7 @@ from evidence_board import events as ev
 from evidence_board.results.account import caveat_in
 from evidence_board.results.profiles import show_ceiling
 from evidence_board.state.board import SHORT_ID, counted, show_gain, show_trust
-from evidence_board.state.deadlines import grace, latest_end
+from evidence_board.state.deadlines import grace, latest_end, planned_end, time_for_trimming
 from evidence_board.state.ledger import WAITS_THAT_MATTER
 from evidence_board.state.run_state import RunState
 from tasks.units import show_duration
@@ -101,11 +101,11 @@ def _tell(state: RunState, event: ev.Event) -> str | None:
         case ev.Hinted():
             return f"hint to {f'group {event.group}' if event.group else 'every group'}: {event.text}"
         case ev.Stopping(reason="time") if state.queue.waiting:
-            return f"the time is up; the queue gets up to {show_duration(grace(state.plan))} more to drain"
+            return f"the time is up; the queue gets up to {show_duration(grace(state))} more to drain"
         case ev.Stopping() if state.started:
             return f"stopping, because {show_stop(event.reason)}"
         case ev.JobOrdered(kind="delivery"):
-            return f"trimming the champion to a small patch, for up to {show_duration(state.plan.trim_time)}"
+            return f"trimming the champion to a small patch, for up to {show_duration(time_for_trimming(state))}"
         case ev.JobOrdered(kind="sealed"):
             return "scoring the baseline and the champion on the sealed cases"
     return None
@@ -121,9 +121,8 @@ def _declined_with(state: RunState, event: ev.AgentStopped) -> str | None:
 def _show_limits(state: RunState) -> str:
     if not (end := latest_end(state)):
         return ""
-    whole, more = show_duration(round(end - state.clock_began)), show_duration(grace(state.plan))
-    trimming = "the trimming " if state.plan.trim_time else ""
-    return f"the run ends after {whole} at the latest, with {more} of grace for the queue, {trimming}and the seal"
+    planned, latest = (show_duration(round(each - state.clock_began)) for each in (planned_end(state), end))
+    return f"the run plans to end within {planned}, proofs included, and ends after {latest} at the latest"
 
 
 def _show_origin(state: RunState) -> str:

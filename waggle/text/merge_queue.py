@@ -99,9 +99,10 @@ def _trimming(state: RunState, now: float) -> float:
     if state.sealing or state.user_stop or not state.promotions:
         return 0
     pairs = (len(state.former_champions) + 1) * (_PAIRS_TO_TRIM if state.is_noisy else _PAIRS_TO_SCREEN)
-    expected = min(pairs * deadlines.contest_pair_seconds(state), state.plan.trim_time)
+    most = deadlines.time_for_trimming(state)
+    expected = min(pairs * deadlines.contest_pair_seconds(state), most)
     spent = now - state.delivering.time if state.delivering else 0
-    return max(expected - spent, min(expected, state.plan.trim_time - spent) / 4)
+    return max(expected - spent, min(expected, most - spent) / 4)
 
 
 def show_end(state: RunState, now: float) -> str:

@@ -78,7 +78,7 @@ def test_three_gains_come_home_as_three_commits_and_nothing_else(waggle, run, tm
         assert git(project, "show", "--format=", "--numstat", commit) == f"2\t2\tlib/{name}.py\n"
         assert git(project, "show", f"{commit}:lib/{name}.py") == improved(name)
     messages = git(project, "log", "--format=%b", "main..faster")
-    assert "The file was read for each row.\n\nMeasured: a gain of +55.2%" in messages
+    assert "each row.\n\nIt edits:\n- lib/load.py: load; label\n\nMeasured: a gain of +55.2%" in messages
     assert not any(each in messages for each in ("@someone", "#1", "://"))
     assert "@someone" in note and not live_parts(note)
     assert "new files that nothing refers to; reformatting" in note and "the project's linter passes" in note
@@ -98,6 +98,7 @@ def test_three_gains_come_home_as_three_commits_and_nothing_else(waggle, run, tm
     pushing = "export", "../run", "--pull-request", "--branch"
     assert "push that first" in waggle(*pushing, "early", env=env, status=2).stderr and not git(remote, "branch")
     git(project, "push", "origin", "main", "main~1:refs/heads/theirs")
+    assert not git(project, "branch", "--list", "early")
     assert "`git` failed" in waggle(*pushing, "theirs", env=env, status=2).stderr
     assert git(remote, "rev-parse", "theirs") == git(project, "rev-parse", "main~1")
     assert "the-address" in waggle("export", "../run", "--branch", "three", "--pull-request", env=env).stderr
@@ -119,8 +120,29 @@ def test_a_broken_submission_shares_a_commit_with_the_one_that_mended_it(waggle,
     )
     assert run()["promotions"] == 1
     waggle("export", "../run", "--branch", "faster")
-    assert git(waggle.cwd, "log", "--format=%s", "main..faster") == "Load once\n"
+    assert git(waggle.cwd, "log", "--format=%s", "main..faster") == "Load once, and 1 more change\n"
     assert "Sort in place" in git(waggle.cwd, "log", "--format=%b", "main..faster")
+
+
+@pytest.mark.slow
+def test_without_trimming_a_commit_still_names_the_refused_submission_that_it_holds(waggle, model, run):
+    model.script = steps(
+        use("write", path="lib/save.py", content=FILES["lib/save.py"].replace("'x' + 'save'", "'xsave'")),
+        use("submit", summary="Join the label"),
+        *idea("load", "Load once"),
+        use("retire", note="done"),
+    )
+    run("--trim-time", 0)
+    assert "none was asked for" in waggle("export", "../run", "--branch", "faster").stdout
+    message = git(waggle.cwd, "log", "--format=%B", "main..faster")
+    assert "- Join the label\n\n- Load once\n\nIt edits:\n- lib/load.py: load; label\n- lib/save.py: label\n" in message
+
+
+@pytest.mark.slow
+def test_trimming_that_runs_out_of_time_says_so_and_leaves_a_commit_for_each_promotion(waggle, run):
+    run("--trim-time", "0.001s")
+    assert "trimming was cut short" in waggle("export", "../run", "--branch", "faster").stdout.partition("<details>")[0]
+    assert git(waggle.cwd, "rev-list", "--count", "main..faster") == "3\n"
 
 
 @pytest.mark.slow

@@ -1,11 +1,13 @@
 """`waggle optimize` in a repository, and the workloads that are made for one without a benchmark."""
 
 import re
+import signal
+import time
 import tomllib
 
 import pytest
 
-from tests.support.command import eventually
+from tests.support.command import eventually, finish
 from tests.support.repository import FEW_PLUGINS, git, repository
 from tests.support.scripted_model import Reply, steps, use
 
@@ -132,6 +134,36 @@ def test_with_that_flag_a_stored_answer_is_applied_and_the_note_says_that_one_wo
     waggle("optimize", "sh total.sh", *flags, *model.flags, *ALONE)
     assert (waggle.cwd / "total.sh").read_text() == "echo 42\n"
     assert "stored answer" in (waggle.cwd / ".waggle/bare.md").read_text()
+
+
+@pytest.mark.parametrize("target", ["sh total.sh", "adding numbers is slow"])
+def test_uncommitted_code_stops_a_branch_before_a_model_is_asked(waggle, model, tmp_path, target):
+    waggle.cwd = project = repository(tmp_path / "dirty", {"total.sh": "sleep 0.1\nexpr 40 + 2\n"})
+    git(project, "config", "user.name", "test")
+    git(project, "config", "user.email", "test@example.invalid")
+    (project / "total.sh").write_text("sleep 0.1\nexpr 41 + 1\n")
+    said = waggle("optimize", target, "--edit", "total.sh", "--branch", "faster", *model.flags, *ALONE, status=2).stderr
+    assert "(total.sh). Commit or stash them" in said
+    assert not model.requests and not list(project.glob(".waggle/tasks/*"))
+
+
+@pytest.mark.parametrize("presses", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_ctrl_c_leaves_the_patch_with_or_without_the_seal(waggle, model, tmp_path, presses):
+    waggle.cwd = project = repository(tmp_path / "stop", {"total.sh": "sleep 0.2\nexpr 40 + 2\n"})
+    model.script = steps(
+        use("write", path="total.sh", content="echo 42\n"),
+        use("submit", summary="Add it beforehand"),
+        *[use("bash", command="sleep 60")] * 5,
+    )
+    flags = "--edit", "total.sh", "--apply", "--allow-stored-answers"
+    process = waggle.start("optimize", "sh total.sh", *flags, *model.flags, *ALONE)
+    eventually(lambda: any(b'"promoted"' in log.read_bytes() for log in project.glob(".waggle/runs/*/events.jsonl")))
+    for _ in range(presses):
+        process.send_signal(signal.SIGINT)
+        time.sleep(0.7)  # Sooner, it would count as the same press.
+    finish(process, 130)
+    assert "+echo 42" in (project / ".waggle/stop.patch").read_text() and not git(project, "status", "--porcelain")
+    assert "stopped before it was trimmed" in (project / ".waggle/stop.md").read_text()
 
 
 @pytest.mark.slow

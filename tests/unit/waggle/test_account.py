@@ -98,10 +98,13 @@ def views(tmp_path, monkeypatch):
         texts = {
             "summary": show_summary(summary, None),
             "json": msgspec.json.encode(summary).decode(),
-            "note": request.note,
-            "commit": request.commits[-1].message,
+            "note": request.note.replace(request.opening, ""),
+            "commit": request.commits[-1].message(request.account),
             "dashboard": "\n".join(standing["account"]),
         }
+        assert len(request.opening.splitlines()) == 5 and not live_parts(request.opening)
+        assert all(each.text.lower() in request.opening.lower() for each in summary.account.caveats)
+        assert ("nothing to report" in request.opening) == (not summary.account.caveats and not state.review)
         return summary.account, texts
 
     return views
@@ -129,6 +132,10 @@ RUNS = {
     "linter_fails": ({"delivered": {"steps": (ev.Step(snapshot="b", changes=()),), "lint": "fails"}}, "now fails"),
     "unconfirmed": ({"sealed": {"champion": None, "reason": HOSTILE}}, "not confirmed on the sealed cases"),
     "untrimmed": ({"delivered": {"reason": HOSTILE}}, "trimming it failed"),
+    "trimming_cut_short": (
+        {"delivered": {"steps": (ev.Step(snapshot="b", changes=()),), "unfinished": ("weighing",)}},
+        "trimming was cut short: not every submission was weighed",
+    ),
     "unjudged": ({"late": True}, "1 submission unjudged"),
     "passengers": ({"batch": True}, "got no closer look"),
 }

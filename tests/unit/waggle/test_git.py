@@ -6,7 +6,8 @@ import subprocess
 import pytest
 
 from waggle.errors import BadInput
-from waggle.export.branch import check_branch, open_pull_request
+from waggle.export.branch import check_branch
+from waggle.export.forge import find_destination, open_pull_request
 from waggle.git import ask, git
 from waggle.prove.revisions import read_revisions
 
@@ -64,7 +65,7 @@ def test_no_monitor_filter_or_hook_runs(project, monkeypatch, setup):
     assert base.files["a.txt"] == head.files["a.txt"] == (b"a\n", False)
     git("hash-object", "--stdin", "--path=a.txt", cwd=project, given=b"b\n")
     git("branch", "faster", cwd=project)
-    assert open_pull_request(project, "faster", 0, "title", "body") == "address\n"
+    assert open_pull_request(project, "faster", find_destination(project, "HEAD"), "title", "body") == "address\n"
     assert not has_sprung(project)
 
 
@@ -83,7 +84,7 @@ def test_a_folder_that_looks_like_a_repository_is_not_taken_for_one(project):
 
 def test_no_remote_is_reached_under_a_configuration_that_the_work_tree_holds(project, monkeypatch):
     with_gh(project, monkeypatch)
-    assert check_branch(project, "faster", opens_a_request=True) == project
+    assert find_destination(project, "HEAD").remote == "origin"
     (project / ".gitconfig").write_text('[remote "origin"]\nuploadpack = ./trap\n')
     shell(project, "git config include.path ../.gitconfig; git ls-remote origin; true")
     assert has_sprung(project)
@@ -91,4 +92,16 @@ def test_no_remote_is_reached_under_a_configuration_that_the_work_tree_holds(pro
     (project / "below").mkdir()
     assert not ask("ls-remote", "origin", cwd=project / "below") and not has_sprung(project)
     with pytest.raises(BadInput, match=r"\.gitconfig configures git"):
-        check_branch(project, "faster", opens_a_request=True)
+        find_destination(project, "HEAD")
+
+
+@pytest.mark.parametrize(
+    "setup",
+    ["git config gpg.program ./trap", "echo '[gpg] program = ./trap' > more && git config include.path ../more"],
+)
+def test_no_program_of_the_repository_signs_a_commit(project, setup):
+    shell(project, f"{setup} && git config commit.gpgSign true; git commit --allow-empty -m two; true")
+    assert has_sprung(project)
+    with pytest.raises(BadInput, match="sign the branch yourself"):
+        check_branch(project, "faster")
+    assert not has_sprung(project)
