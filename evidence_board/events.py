@@ -27,7 +27,7 @@ StopReason = Literal["time", "evaluations", "target", "budget", "exhausted", "us
 Priority = Literal["P0", "P1", "P2", "P3"]
 Trust = Literal["full", "weak"]
 """Trust is weak if the score rests on what the candidate's own process reports. It says nothing else."""
-AgentRole = Literal["member", "guest", "lead", "polisher", "reviewer", "breaker", "stand_in"]
+AgentRole = Literal["member", "guest", "lead", "reader", "polisher", "reviewer", "breaker", "stand_in"]
 """A stand-in runs on no host. It is the author of what comes from outside the swarm: a whole snapshot, or a bill."""
 Way = Literal["one_core", "all_cores", "in_turns"]
 """How a pair is timed: in alternating slices, on one core or on all, or one run after the other."""
@@ -117,6 +117,7 @@ class Harness(Struct, frozen=True, kw_only=True):
     horizon: int
     cache_write_read_ratio: float | None = None
     context_window: int | None = None
+    shared_reading: bool = False
     cells: bool = False
     subagents: bool = False
     stream_rules: tuple[StreamRule, ...] = ()
@@ -250,6 +251,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     """A change that gains less than this share is left out of the delivery."""
     breaker_share: float = 0.0
     """This share of the budget is kept for a model that tries to break the champion. With 0, none tries."""
+    lists_ideas: bool = False
+    """The agents share one list of ideas."""
 
     @property
     def agents(self) -> AgentTraits:
@@ -438,6 +441,31 @@ class Profile(Struct, frozen=True, kw_only=True):
     """A task's own profile command printed this, if that was not a list of stacks."""
 
 
+class Proposal(Struct, frozen=True, kw_only=True):
+    """An idea, as its author has put it."""
+
+    text: str
+    place: str = ""
+    """A path, and after a colon, a function."""
+    gain: float | None = None
+    """The share of the score that its author expects of it."""
+
+
+class Lines(Struct, frozen=True):
+    """A stretch of a file, by the baseline's numbers, which are the same for all agents."""
+
+    path: str
+    first: int
+    last: int
+
+
+class Look(Struct, frozen=True):
+    """A call of a tool that only reads."""
+
+    tool: str
+    arguments: str
+
+
 class Event(Struct, frozen=True, kw_only=True, tag_field="type", gc=False):
     """Every event of the log has these fields.
 
@@ -609,14 +637,10 @@ class Moved(CoordinatorEvent, frozen=True, kw_only=True, tag="moved"):
     drawn: bool = False
 
 
-class Dealt(CoordinatorEvent, frozen=True, kw_only=True, tag="dealt"):
-    """Groups are sent to hot spots of a snapshot's profile."""
+class Seeded(CoordinatorEvent, frozen=True, kw_only=True, tag="seeded"):
+    """No reading has brought any ideas, so the profile's hot spots stand in for them."""
 
-    snapshot: str
-    spots: dict[int, str]
-    """Names each group's hot spot. A group that is left out has none."""
-    spent: tuple[str, ...] = ()
-    """A group has worked on these to no avail."""
+    ideas: tuple[Proposal, ...]
 
 
 class Reassigned(CoordinatorEvent, frozen=True, kw_only=True, tag="reassigned"):
@@ -738,6 +762,38 @@ class Submitted(Event, frozen=True, kw_only=True, tag="submitted"):
     summary: str
     ancestors: tuple[str, ...] = ()
     """The agent's earlier snapshots, the latest first. Without them, the log's parents are followed."""
+    ideas: tuple[int, ...] = ()
+    """The numbers of the ideas that it tries."""
+
+
+class ReadingEnded(Event, frozen=True, kw_only=True, tag="reading_ended"):
+    """The reader or the lead has read the hot code, or `error` says why that brought nothing."""
+
+    ideas: tuple[Proposal, ...] = ()
+    looks: tuple[tuple[Look, ...], ...] = ()
+    """What it read, turn by turn. Each agent's conversation begins with the same."""
+    error: str = ""
+
+
+class Proposed(Event, frozen=True, kw_only=True, tag="proposed"):
+    ideas: tuple[Proposal, ...]
+    claims: bool = False
+    """The author takes the first of them, unless another agent has it."""
+
+
+class Claimed(Event, frozen=True, kw_only=True, tag="claimed"):
+    """The author takes an idea if it is open, and then gives back the one that it had."""
+
+    idea: int = 0
+    """0 asks for the most worthwhile one."""
+    drops: str = ""
+    """Why the idea that it had is not worth trying. Nobody gets that one again."""
+
+
+class Editing(Event, frozen=True, kw_only=True, tag="editing"):
+    """The author has changed these lines, and no others, since its last submission or checkout."""
+
+    lines: tuple[Lines, ...]
 
 
 class Saved(Event, frozen=True, kw_only=True, tag="saved"):
@@ -1050,7 +1106,7 @@ OF_A_REVIEW = (GrantRequested, Granted, GrantSettled, Reviewed)
 """What may also follow `Finished`, but only while a review is under way."""
 OF_AGENTS = (
     Joined, AgentStarted, AgentLeft, AgentStopped, Posted, EvaluationRequested, Submitted, GrantRequested, GrantSettled,
-    Led, Saved, AnalysisRequested,
+    Led, Saved, AnalysisRequested, ReadingEnded, Proposed, Claimed, Editing,
 )  # fmt: skip
 OF_VERIFIERS = (
     JobStarted, Declined, Progressed, ChildRequested, Baselined, Evaluated, Screened, Verified, Delivered, Sealed,
@@ -1062,7 +1118,8 @@ KNOWN = (
     | AgentStarted | AgentLeft | AgentStopped | Posted | EvaluationRequested | Submitted | GrantRequested | GrantSettled
     | JobStarted | Baselined | Evaluated | Verified | Sealed | ChildRequested | ChildEnded
     | BatchOpened | BatchMerged | BatchClosed | Settled | Revoked | Saved | Progressed | Screened | Remeasured
-    | GuestLost | Dealt | AnalysisRequested | Profiled | Covered | Delivered | Declined | Compared
+    | GuestLost | AnalysisRequested | Profiled | Covered | Delivered | Declined | Compared
+    | Seeded | ReadingEnded | Proposed | Claimed | Editing
 )  # fmt: skip
 
 

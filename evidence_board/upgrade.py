@@ -5,6 +5,7 @@ resumed run appends to the same log. There are two steps: `decode` gives each ev
 the fold which of today's events an old one stands for.
 
 - Until e8795a9, an agent's role followed from its name.
+- Until e8795a9, hot spots were dealt to groups. They now stand on the list of ideas.
 - In ceebf9c there was no merge queue. A verdict was on one submission as it stood, and settled it. With `--merge`, an
   agent merged two groups' snapshots when it was told to, and submitted the result.
 """
@@ -48,11 +49,20 @@ class _MergeOrdered(msgspec.Struct):
     group: int
 
 
+class _Dealt(msgspec.Struct):
+    spots: dict[int, str]
+    term: int | None = None
+
+
 def _from_a_former_type(event: ev.Unknown, data: bytes) -> ev.Event:
     match msgspec.json.decode(data)["type"]:
         case "merge_ordered":  # What the merger then evaluates and submits goes on this group's board.
             group = msgspec.json.decode(data, type=_MergeOrdered).group
             return ev.AgentOrdered(**_header(event), agent=_MERGER, group=group, role="stand_in")
+        case "dealt":
+            dealt = msgspec.json.decode(data, type=_Dealt)
+            ideas = (ev.Proposal(text=f"Group {group} is to speed up {spot}.") for group, spot in dealt.spots.items())
+            return ev.Seeded(**_header(event), term=dealt.term, ideas=tuple(ideas))
         case "merged":
             return ev.Obsolete(**_header(event))
     return event

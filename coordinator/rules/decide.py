@@ -10,10 +10,10 @@ from coordinator.rules.analyses import awaits_analyses, order_analyses
 from coordinator.rules.behaviour import order_comparisons
 from coordinator.rules.budget import grant
 from coordinator.rules.evaluations import order_evaluations
-from coordinator.rules.hot_spots import deal_hot_spots
 from coordinator.rules.lead import awaits_first_directions, order_lead
 from coordinator.rules.merge_queue import advance_queue, change_champion
 from coordinator.rules.placement import Presence, note_absence, note_lost_guests, place
+from coordinator.rules.reading import awaits_reading, order_reader, seed_ideas
 from coordinator.rules.relay import relay
 from coordinator.rules.shift_effort import shift_effort
 from coordinator.rules.stalled_groups import move_stalled_groups
@@ -60,8 +60,6 @@ def _before_the_start(state: RunState, now: float, presence: Presence) -> Iterat
         # An earlier run's champion is judged first, since the groups are to begin with it.
         yield from advance_queue(state, now, presence.machines)
         yield from order_evaluations(state, presence.machines)
-    elif deal := next(deal_hot_spots(state), None):
-        yield deal
     elif presence.hosts and not awaits_analyses(state, now, state.baseline):
         yield ev.Started(id="started")
 
@@ -76,13 +74,13 @@ def _while_running(state: RunState, now: float, presence: Presence) -> Iterator[
         return
     yield from note_lost_guests(state, now, presence)
     yield from order_lead(state)
-    if not awaits_first_directions(state, now):
-        yield from _order_members(state)
+    yield from order_reader(state)
+    if not (awaits_first_directions(state, now) or awaits_reading(state, now)):
+        yield from list(seed_ideas(state)) or _order_members(state)
     yield from advance_queue(state, now, presence.machines)
     yield from order_evaluations(state, presence.machines)
     yield from order_analyses(state)
     yield from order_comparisons(state)
-    yield from deal_hot_spots(state)
     yield from grant(state)
     if state.plan.board:
         yield from relay(state, now)

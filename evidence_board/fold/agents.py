@@ -1,7 +1,7 @@
 """Folds the events that say where each agent is, and whether it is working."""
 
 from evidence_board import events as ev
-from evidence_board.fold import budget
+from evidence_board.fold import budget, ideas
 from evidence_board.state.board import entry_for
 from evidence_board.state.run_state import Agent, RunState
 
@@ -51,6 +51,7 @@ def lose_guest(state: RunState, event: ev.GuestLost) -> None:
 
 def mark_stopped(state: RunState, name: str) -> None:
     budget.abandon(state, name)
+    ideas.release(state, name)
     agent = state.agents[name]
     agent.status, agent.stopped = "stopped", agent.stopped or ev.AgentStopped(author=name, reason="done")
 
@@ -82,6 +83,7 @@ def stop(state: RunState, event: ev.AgentStopped) -> None:
     agent = state.agents[event.author]
     if event.placement == agent.placement:
         budget.abandon(state, event.author)
+        ideas.release(state, event.author)
         agent.status, agent.stopped = "stopped", event
         agent.since = state.last_time
         if agent.was_declined and agent.host:

@@ -37,8 +37,6 @@ def show_outcome(state: RunState, change: Change, submissions: Sequence[ev.Submi
         )
         group = state.groups[agent.group]
         group.board.append(entry)
-        if won:
-            group.tries_on_spot = 0
         if won and snapshot == state.champion.snapshot and snapshot not in state.evaluations:
             _build_on(group, snapshot, score)
         if won and submission is change.submissions[0]:
@@ -64,7 +62,6 @@ def show_evaluation(state: RunState, request: ev.EvaluationRequested, result: ev
         return
     number = agent.group_at(request.seq)
     group = state.groups[number]
-    group.tries_on_spot += not request.knobs
     entry = Entry(
         id=request.id,
         seq=seq,
@@ -88,7 +85,6 @@ def show_evaluation(state: RunState, request: ev.EvaluationRequested, result: ev
         agent.measured = result
     if group.score is None or ev.is_better(result.score, group.score, state.task.goal):
         _build_on(group, result.snapshot, result.score)
-        group.tries_on_spot = 0
         _offer(state, entry)
 
 

@@ -13,7 +13,7 @@ def lead(state: RunState, event: ev.Led) -> None:
     state.lead_decision = event
     for number, direction in event.directions.items():
         if group := state.groups.get(number):
-            group.direction, group.since_gain, group.spot = direction, 0, None
+            group.direction, group.since_gain = direction, 0
             entry = entry_for(event, number, "claimed", "direction", claim=direction)
             group.board.append(replace(entry, id=f"{event.id}:{number}"))
     for relay in event.relays:

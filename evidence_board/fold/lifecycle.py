@@ -27,7 +27,7 @@ def resume(state: RunState, event: ev.Resumed) -> None:
     had_stopped = state.stopping is not None or state.finished
     for name, agent in state.agents.items():
         if had_stopped or agent.stopped:
-            if agent.needs_a_host and agent.role != "breaker":
+            if agent.needs_a_host and agent.role not in ("breaker", "reader"):
                 agents.take_off_host(state, name)
             else:
                 agents.mark_stopped(state, name)

@@ -1,7 +1,7 @@
 """Folds the events of the merge queue, and so follows each change from its submission to its outcome."""
 
 from evidence_board import events as ev
-from evidence_board.fold import boards
+from evidence_board.fold import boards, ideas
 from evidence_board.state.board import SHORT_ID, counted, describe_verdict
 from evidence_board.state.merge_queue import Batch, Change
 from evidence_board.state.run_state import Champion, RunState
@@ -19,6 +19,7 @@ def submit(state: RunState, event: ev.Submitted) -> None:
     if change is None or change.outcome in _MAY_COME_AGAIN:
         change = queue.by_snapshot[event.snapshot] = _enqueue(state, _change_of(state, event))
     change.submissions.append(event)
+    ideas.submit(state, event, change)
     if change.outcome:
         boards.show_outcome(state, change, [event], first=True)
     elif event.snapshot == state.task.baseline:

@@ -1,4 +1,4 @@
-"""Holds a run's profiles and its reports of coverage, and which hot spots have been dealt to the groups."""
+"""Holds a run's profiles and its reports of coverage."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -25,11 +25,6 @@ class Analyses:
     profiles: dict[str, ev.Profiled] = field(default_factory=dict)
     coverage: dict[tuple[str, str], ev.Covered] = field(default_factory=dict)
     """Keyed by the snapshot, and the one that it was compared with."""
-    deals: int = 0
-    dealt_from: str = ""
-    """The hot spots were last dealt from this snapshot's profile."""
-    spent: dict[str, float] = field(default_factory=dict)
-    """A group has worked on each of these hot spots to no avail, when it had this share of the time."""
 
     def result(self, analysis: Analysis) -> ev.Profiled | ev.Covered | None:
         if analysis.kind == "profile":

@@ -11,6 +11,7 @@ from evidence_board.state.analyses import Analyses
 from evidence_board.state.board import Entry, describe_evaluation
 from evidence_board.state.compact import Evaluations, IdSet, PackedList
 from evidence_board.state.crew import Crew
+from evidence_board.state.ideas import Ideas
 from evidence_board.state.ledger import Ledger
 from evidence_board.state.merge_queue import MergeQueue
 from evidence_board.state.witnesses import Witnesses
@@ -18,7 +19,7 @@ from evidence_board.state.witnesses import Witnesses
 RECENT_FINDINGS = 64
 STALL_AFTER = 3
 """A group has stalled after this many evaluations without a gain for each of its agents."""
-LEAD, REVIEWER = "lead", "review"
+LEAD, READER, REVIEWER = "lead", "reader", "review"
 WARM_START, CHILD_RUNS = "earlier-run", "child-runs"
 """The stand-ins: one submits an earlier run's champion, and the other holds the grants of child runs."""
 POLISHER = "tuner-"
@@ -65,22 +66,7 @@ class Group:
     received: set[str] = field(default_factory=set)
     """The ids of the entries that were relayed to the group."""
     relay_times: deque[float] = field(default_factory=lambda: deque(maxlen=16))
-    spot: ev.HotSpot | None = None
-    """The group has been sent to this hot spot."""
-    tries_on_spot: int = 0
-    """Counts its evaluations since then, or since its last gain."""
     hints: deque[Entry] = field(default_factory=lambda: deque(maxlen=3))
-
-    @property
-    def assignment(self) -> str:
-        """Return the group's direction, after its hot spot if it has one."""
-        if self.spot is None:
-            return self.direction
-        place = self.spot.path + (f":{self.spot.lines[0].number}" if self.spot.lines else "")
-        return (
-            f"Speed up `{self.spot.function}` ({place}), which takes {self.spot.share:.0%} of the time, or call it "
-            f"less. Other hot spots may be other groups'. How: {self.direction}"
-        )
 
 
 @dataclass(slots=True)
@@ -114,7 +100,7 @@ class Agent:
 
     @property
     def needs_a_host(self) -> bool:
-        return self.role in ("member", "lead", "polisher", "breaker")
+        return self.role in ("member", "lead", "reader", "polisher", "breaker")
 
     @property
     def works_on_the_task(self) -> bool:
@@ -221,6 +207,7 @@ class RunState:
     failures: dict[str, str] = field(default_factory=dict)
     """The failures that `evaluations` lacks, in words that an agent may read."""
     queue: MergeQueue = field(default_factory=MergeQueue)
+    ideas: Ideas = field(default_factory=Ideas)
     analyses: Analyses = field(default_factory=Analyses)
     witnesses: Witnesses = field(default_factory=Witnesses)
     last_result_time: float = 0.0
@@ -374,6 +361,12 @@ class RunState:
 
     def has_stalled(self, group: int) -> bool:
         return self.groups[group].since_gain >= self.patience
+
+    @property
+    def needs_a_reading(self) -> bool:
+        """Return whether several agents are to share ideas, and there is a profile to find them from."""
+        latest = self.latest_profile
+        return bool(self.plan.lists_ideas and latest and latest.profile and latest.profile.spots)
 
     @property
     def latest_profile(self) -> ev.Profiled | None:

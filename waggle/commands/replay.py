@@ -41,7 +41,7 @@ def agent(name: str | None, at: int | None, agent: str, json: bool, brief: bool)
     turns = exchanges(read_events(folder, at), folder.objects, agent)
     if json:
         show_json({"run": state.opened.run, "agent": agent, "turns": [as_json(turn) for turn in turns]})
-    elif state.agents[agent].role in ("lead", "reviewer", "breaker", "member" if state.plan.model else ""):
+    elif state.agents[agent].role in ("lead", "reader", "reviewer", "breaker", "member" if state.plan.model else ""):
         text = None
         for text in show_briefly(turns) if brief else map(show_exchange, count(1), turns):
             show(text)

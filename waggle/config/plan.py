@@ -71,7 +71,11 @@ def make_plan(task: Task, settings: Settings, earlier_run: EarlierRun | None) ->
     plan = _with_trimming(plan, settings)
     if (plan.model or plan.lead_model) and "behaviour" in plan.analyses and _has_python(task):
         plan = replace(plan, breaker_share=_BREAKERS_SHARE)
-    return _without_a_board(plan) if settings.no_board else plan
+    if settings.no_board:
+        return _without_a_board(plan)
+    # A run with no agents of its own is for guests.
+    has_several = settings.groups * settings.group_size > 1 and not plan.has_tuners
+    return replace(plan, lists_ideas=has_several or not plan.group_size)
 
 
 def _with_agent_kind(plan: Plan, task: Task, settings: Settings, files: Files) -> Plan:

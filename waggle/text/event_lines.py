@@ -5,6 +5,7 @@ from evidence_board.results.account import caveat_in
 from evidence_board.results.profiles import show_ceiling
 from evidence_board.state.board import SHORT_ID, counted, show_gain, show_trust
 from evidence_board.state.deadlines import grace, latest_end, planned_end, time_for_trimming
+from evidence_board.state.ideas import show_ideas
 from evidence_board.state.ledger import WAITS_THAT_MATTER
 from evidence_board.state.run_state import RunState
 from tasks.units import show_duration
@@ -13,6 +14,7 @@ from waggle.text.merge_queue import show_end, show_queue, show_under_way
 from waggle.text.summary import ADVICE, show_prospects, show_score, show_spent, show_stop, show_swarm, show_work
 
 _ERRORS_SHOWN = 3
+_IDEAS_SIZE = 2000
 _NEVER_TOLD = {ev.EvaluationRequested, ev.JobStarted, ev.GrantRequested, ev.Granted, ev.Relayed}
 """They make up much of a long log, so they are not tried against every case."""
 
@@ -58,8 +60,12 @@ def _tell(state: RunState, event: ev.Event) -> str | None:
             if event.profile is None:
                 return f"no profile: {event.reason}"
             return show_ceiling(event.profile) if event.profile.samples else None
-        case ev.Dealt() if event.spots:
-            return "hot spots: " + "; ".join(f"group {group}: {name}" for group, name in sorted(event.spots.items()))
+        case ev.AgentOrdered(role="reader"):
+            return "a model reads the hot code once, and lists ideas for all agents"
+        case ev.ReadingEnded(error="") | ev.Seeded():
+            return "\n".join([f"{counted(len(event.ideas), 'idea')}:", *show_ideas(state.ideas.open(), _IDEAS_SIZE)])
+        case ev.ReadingEnded():
+            return f"the reading brought no ideas: {event.error}"
         case ev.Led():
             return f"the lead failed: {event.error}" if event.error else f"the lead says: {event.assessment}"
         case ev.Reassigned():

@@ -197,10 +197,6 @@ class Timeline:
             if event.transcript:
                 self.turns[self.frames] = event.author, event.transcript
 
-    def _directions(self, state: RunState, event: ev.Event) -> None:
-        for number, group in state.groups.items():
-            self._set(f"direction/{number}", group.assignment)
-
     def _profiles(self, state: RunState, event: ev.Event) -> None:
         for side, result in (
             ("baseline", state.analyses.profiles.get(state.task.baseline)),
@@ -222,7 +218,7 @@ class Timeline:
                     self._append(f"board/{number}", self._entry(entry))
                     self._agent(state, entry.author)
                 self._set(f"group/{number}", (self.numbers.get(group.best, 1), group.score))
-                self._set(f"direction/{number}", group.assignment)
+                self._set(f"direction/{number}", group.direction)
 
     def _entry(self, entry: Entry) -> tuple[object, ...]:
         snapshot = self.numbers.get(entry.snapshot or "")
@@ -309,7 +305,6 @@ def _steps_for(kind: type[ev.Event]) -> list[Callable[[Timeline, RunState, Any],
         Timeline._queue: issubclass(kind, _CHANGES_THE_QUEUE),
         Timeline._merge_queue: issubclass(kind, _CHANGES_THE_MERGE_QUEUE),
         Timeline._money: issubclass(kind, (ev.Granted, ev.GrantSettled)),
-        Timeline._directions: kind is ev.Dealt,
         Timeline._profiles: issubclass(kind, (ev.Profiled, ev.Promoted, ev.Revoked)),
         Timeline._boards: not issubclass(kind, (ev.JobStarted, ev.GrantRequested, ev.Granted, ev.GrantSettled)),
         Timeline._agents: issubclass(kind, _CHANGES_OTHER_AGENTS),

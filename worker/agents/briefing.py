@@ -103,8 +103,6 @@ def facts(workspace: Workspace) -> str:
         lines.insert(0, f"The profile of snapshot {latest.snapshot[:SHORT_ID]}. {show_profile(latest.profile)}\n")
     if group.direction != state.plan.directions[workspace.agent.group_number - 1]:
         lines.append(f"The lead's direction for your group: {group.direction}")
-    elif group.spot and workspace.has_called_a_tool:
-        lines.append(f"Your group's direction now: {group.assignment}")
     lines += [f"Your background command {n} is `{each.command[:60]}`." for n, each in workspace.background.items()]
     lines += map(show, workspace.agent.group.hints)
     if dead_ends := list(state.dead_ends)[-_DEAD_ENDS_NAMED:]:

@@ -61,8 +61,8 @@ class AgentContext:
 
     @property
     def direction(self) -> str:
-        """Return what the agent's group is to work on, and which approach it is to try."""
-        return self.group.assignment
+        """Return the approach that the agent's group is to try."""
+        return self.group.direction
 
     async def start(self) -> None:
         """Record in the log that the agent has started, or has started again after a crash."""
