@@ -76,7 +76,7 @@ class SimulatedRun:
 
     def _screen(self, job: ev.JobOrdered, share: float) -> ev.Screened:
         """Simulate a screening with the fewest runs, as for a command that takes seconds."""
-        rule = Rank("minimize", job.glance, job.removal)
+        rule = Rank("minimize")
         rule.add(draw_pair(self._clock, share, self._rng))
         while not rule.has_enough(Elapsed(wall=10.0 * len(rule.pairs), busy=10.0 * len(rule.pairs))):
             rule.add(draw_pair(self._clock, share, self._rng))

@@ -1,9 +1,9 @@
-"""Runs `waggle optimize` on a project with a planted slowdown, with agents that only follow their directions.
+"""Runs `waggle optimize` on a project with a planted slowdown, with agents that only follow the profile.
 
     python -m benchmarks.optimize FOLDER COMMAND [FLAG]...
 
-Plant the slowdown as one line that has the word "planted" in a comment. An agent opens the place that its direction
-names, deletes such a line if it sees one there, submits, and retires.
+Plant the slowdown as one line that has the word "planted" in a comment. The reading fails, so the hot spots are dealt as ideas. An agent
+looks for such a line in its idea's file, deletes it, submits, and retires.
 """
 
 import json
@@ -21,11 +21,11 @@ def script(body: bytes) -> Message:
     messages = json.loads(body)["messages"]
     opening, results = messages[1]["content"], [each["content"] for each in messages if each["role"] == "tool"]
     _requests.append((time.monotonic(), opening))
-    place = re.search(r"Speed up `.*?` \((.*?):(\d+)\)", opening)
+    place = re.search(r"Yours to try now is idea .*? \((.*?):", opening)
     if place and not results:
-        return call("read", path=place[1], line=max(int(place[2]) - 15, 1), count=30)
-    if place and len(results) == 1 and (line := re.search(r"^(\d+:\w+)\|.*planted", results[0], re.MULTILINE)):
-        return call("edit", path=place[1], edits=[{"start": line[1], "text": ""}], then="submit: drop useless work")
+        return call("grep", pattern="planted", glob=place[1])
+    if place and len(results) == 1 and (line := re.search(r"^\d+:(.*planted.*)", results[0], re.MULTILINE)):
+        return call("edit", path=place[1], edits=[{"old": f"{line[1]}\n", "new": ""}], then="submit: drop useless work")
     return call("retire", note="I see nothing more.")
 
 

@@ -19,8 +19,9 @@ JobKind = Literal[
 AnalysisKind = Literal["profile", "coverage", "behaviour"]
 """Jobs that agents may ask for, and that never promote."""
 ChangeOutcome = Literal[
-    "promoted", "not_better", "invalid", "error", "conflict", "redundant", "removed", "revoked", "unjudged"
-]
+    "promoted", "not_better", "invalid", "error", "conflict", "redundant", "included", "removed", "revoked",
+    "unjudged",
+]  # fmt: skip
 Confirmation = Literal["confirmed", "too_few_runs", "does_not_carry_over", "failed"]
 PostKind = Literal["finding", "dead_end", "note"]
 StopReason = Literal["time", "evaluations", "target", "budget", "exhausted", "user", "error"]
@@ -545,10 +546,6 @@ class JobOrdered(CoordinatorEvent, frozen=True, kw_only=True, tag="job_ordered")
     rate. For a sealed job, it counts the earlier sealed jobs, each of which had cases of its own."""
     batch: str = ""
     """A screening or a verdict belongs to this batch."""
-    glance: bool = False
-    """A screening that is only a glance should take as few runs as it can."""
-    removal: bool = False
-    """If this is set on a screening, the snapshot is the champion with a passenger taken out."""
     delivery: str = ""
     """A sealed job also measures this snapshot, which was trimmed from the champion."""
 
@@ -594,10 +591,10 @@ class BatchClosed(CoordinatorEvent, frozen=True, kw_only=True, tag="batch_closed
 
 
 class Settled(CoordinatorEvent, frozen=True, kw_only=True, tag="settled"):
-    """A change has failed on its own."""
+    """A change has failed on its own, or is `included` in a later one that has been promoted."""
 
     change: str
-    outcome: Literal["not_better", "invalid", "error"]
+    outcome: ChangeOutcome
     reason: str
     """The reason quotes no hidden case."""
 

@@ -6,6 +6,8 @@ the fold which of today's events an old one stands for.
 
 - Until e8795a9, an agent's role followed from its name.
 - Until e8795a9, hot spots were dealt to groups. They now stand on the list of ideas.
+- Until e8795a9, the queue tried a batch's champion without each of its changes. Such a removal was a change of its
+  own, named after the one that it took out, which could be a removal in turn.
 - In ceebf9c there was no merge queue. A verdict was on one submission as it stood, and settled it. With `--merge`, an
   agent merged two groups' snapshots when it was told to, and submitted the result.
 """
@@ -21,6 +23,7 @@ from evidence_board.state.board import describe_verdict
 from evidence_board.state.run_state import LEAD, POLISHER, RunState
 
 _MERGER = "merger"
+_REMOVAL = "remove:"
 _UNMERGED = "unmerged:"
 """Begins the id of the batch that an old verdict is given."""
 
@@ -92,7 +95,7 @@ def _settle_its_submission(state: RunState, verdict: ev.Verified) -> list[ev.Eve
     job = state.jobs.get(verdict.job)
     if not (job and job.batch.startswith(_UNMERGED) and job.snapshot == verdict.snapshot):
         return [verdict]
-    # Emptied, the batch is gone while its job is still open, so the queue keeps nothing in reserve on this verdict.
+    # Emptied, the batch is gone while its job is still open.
     events = [ev.BatchMerged(batch=job.batch, snapshot="", changes=()), verdict]
     # Once the queue has taken over, it may well find a gain in the submission that the whole snapshot lacked.
     if verdict.outcome == "better" or any(change.base for change in state.queue.changes.values()):
@@ -101,7 +104,46 @@ def _settle_its_submission(state: RunState, verdict: ev.Verified) -> list[ev.Eve
     return [*events, ev.Settled(change=change, outcome=verdict.outcome, reason=describe_verdict(verdict))]
 
 
+def _leave_out_removals(state: RunState, batch: ev.BatchOpened) -> list[ev.Event]:
+    """The batch stays, with its jobs. If the run is resumed, the rules find it empty, and close it."""
+    return [replace(batch, parts=()) if batch.parts[0].change.startswith(_REMOVAL) else batch]
+
+
+def _merge_no_removals(state: RunState, merged: ev.BatchMerged) -> list[ev.Event]:
+    batch = state.queue.batches.get(merged.batch)
+    return [] if batch and not batch.changes else [merged]
+
+
+def _carry_out_removals(state: RunState, promotion: ev.Promoted) -> list[ev.Event]:
+    events: list[ev.Event] = [replace(promotion, changes=())]
+    for name in promotion.changes:
+        change = next((each for each in state.queue.changes if name.endswith(f":{each}")), name)
+        events.append(_take_out(change) if name.count(_REMOVAL) % 2 else _put_back(change))
+    return events
+
+
+def _undo_its_removals(state: RunState, revocation: ev.Revoked) -> list[ev.Event]:
+    champion = state.champion
+    if champion.changes or not champion.verdict or revocation.snapshot != champion.snapshot:
+        return [revocation]
+    since = [each for each in state.queue.changes.values() if each.settled_at > champion.verdict.seq]
+    undo = {"removed": _put_back, "promoted": _take_out}
+    return [revocation, *(undo[each.outcome](each.id) for each in since if each.outcome in undo)]
+
+
+def _take_out(change: str) -> ev.Settled:
+    why = "removed: it was promoted in a batch, and the champion proved better without it"
+    return ev.Settled(change=change, outcome="removed", reason=why)
+
+
+def _put_back(change: str) -> ev.Settled:
+    why = "back in the champion, which is better with it after all"
+    return ev.Settled(change=change, outcome="promoted", reason=why)
+
+
 def _close_the_rivals(state: RunState, promotion: ev.Promoted) -> list[ev.Event]:
+    if any(name.startswith(_REMOVAL) for name in promotion.changes):
+        return _carry_out_removals(state, promotion)
     if predates_the_queue(promotion) and (change := state.queue.by_snapshot.get(promotion.snapshot)):
         promotion = replace(promotion, changes=(change.id,))
     rivals = [name for name in state.queue.batches if name.startswith(_UNMERGED)]
@@ -116,5 +158,8 @@ EXPANSIONS: dict[type[ev.Event], Callable[[RunState, Any], list[ev.Event]]] = {
     ev.JobOrdered: _open_its_batch,
     ev.Verified: _settle_its_submission,
     ev.Promoted: _close_the_rivals,
+    ev.BatchOpened: _leave_out_removals,
+    ev.BatchMerged: _merge_no_removals,
+    ev.Revoked: _undo_its_removals,
 }
 """Each returns the events to fold in place of one. They take its single position in the log, and are never stored."""

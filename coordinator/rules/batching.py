@@ -1,6 +1,6 @@
 """Chooses what the verifiers spend their time on: which changes are screened, and which are in the next verdict."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from evidence_board import events as ev
@@ -9,27 +9,19 @@ from evidence_board.state.merge_queue import Batch, Change
 from evidence_board.state.run_state import RunState
 
 MOST_IN_A_BATCH = 32
-MOST_DISPLACEMENTS = 3
-"""After a change's verdict has been displaced this often, it runs to its end, whatever else arrives."""
-USUAL_PAIRS = 40
-"""A verdict on a clear gain takes about this many pairs. One that needs no more than this is left to finish."""
-_LAST_CALL = 24
-"""The queue is short of time when fewer than this many pairs still fit. The shortest verdict takes 16."""
-_CROWD = 4
-"""When more changes than this wait, each gets only a glance."""
-_BURST = 1.0
-"""Screenings wait at most this many seconds for the rest of a burst of submissions."""
-_PLENTY = 0.3
-"""If the glances at the removals add up to this gain, they are tried at once. Otherwise each is screened in full."""
+SHORTEST_VERDICT = 16
+"""About this many pairs prove even the clearest gain, so a verdict that needs no more is left to finish."""
+_LAST_CALL = 1.5 * SHORTEST_VERDICT
+"""The queue is short of time when fewer than this many pairs still fit."""
+_MUCH_MORE = 1.5
+"""A gain that is this many times as large needs under half of the pairs, which repays starting again."""
 _SCREENINGS_AT_ONCE = {"steady": 16, "noisy": 3, "beside a verdict": 1}
-"""For each machine. Timed runs take turns, so every screening slows a verdict down."""
+"""For each machine. Timed runs share its cores, so every screening slows a verdict down."""
 
 
 def open_screenings(state: RunState, now: float, machines: int) -> Iterator[ev.BatchOpened]:
     """Open a screening for each change that needs one, as far as the machines have capacity."""
     queue = state.queue
-    if _may_be_a_burst(state, now):
-        return
     if not state.is_noisy:
         most = _SCREENINGS_AT_ONCE["steady"]
     elif not queue.open_batches("verdict"):
@@ -37,76 +29,60 @@ def open_screenings(state: RunState, now: float, machines: int) -> Iterator[ev.B
     else:
         most = 0 if _is_short_of_time(state, now) else _SCREENINGS_AT_ONCE["beside a verdict"]
     free = max(most * machines - len(queue.open_batches("screening")), 0)
-    # The passengers' removals come last: a submission that is left unjudged is the greater loss.
-    wanted = sorted(_unscreened(state, _idle(state)), key=lambda change: bool(change.removes))
-    if any(queue.changes[batch.changes[0]].removes for batch in queue.open_batches("verdict")):
-        wanted = [change for change in wanted if not change.removes]  # They would need another look afterwards.
-    for number, change in enumerate(wanted[:free]):
+    for number, change in enumerate(_to_screen(state)[:free]):
         yield _open(state, number, "screening", state.champion.snapshot, [change])
 
 
-def _may_be_a_burst(state: RunState, now: float) -> bool:
-    """Return whether screenings should wait a little, in case more submissions are about to arrive.
-
-    Otherwise the first few of a burst would each get a close look, as if they were alone.
-    """
-    times = [change.submissions[0].time for change in state.queue.waiting.values() if change.submissions]
-    return state.is_noisy and bool(times) and 0 <= now - min(times) < min(contest_pair_seconds(state), _BURST)
-
-
-def needs_only_a_glance(state: RunState, change: Change) -> bool:
-    """Return whether the change's screening should take as few runs as it can.
-
-    When many changes wait, one verdict on all that look good tells more than as many runs spent on ranking them.
-    """
-    if not state.is_noisy or change.half or change.screening or _restores(state, change):
-        return False
-    return bool(change.removes) or sum(not other.removes for other in state.queue.waiting.values()) > _CROWD
-
-
 def open_verdict(state: RunState, now: float, machines: int) -> Iterator[ev.BatchOpened | ev.BatchClosed]:
-    """Open the next batch for a verdict, or close the first one to make way for more promising changes.
+    """Open the next batch for a verdict, or close the first one to make way for a larger gain.
 
     There is at most one on each machine. The first is compared with the champion, and each later one with the snapshot
     of the one before it.
     """
     ahead = state.queue.open_batches("verdict")
     onto = ahead[-1].snapshot if ahead else state.champion.snapshot
-    if onto is None or not (changes := _next_batch(state, now, onto, ahead)):
+    if onto is None:
         return
-    if not ahead or (len(ahead) < machines and _may_build_on(state, ahead, changes)):
+    taken = _changes_in(state, ahead)
+    ready = [change for change in _idle(state) if not _needs_a_screening(state, change)]
+    apart = [each for each in ready if not (ahead and (each.clashes_with == onto or _is_related(each, taken)))]
+    changes = [] if _is_gathering(state, now, apart) else _choose(state, apart)
+    if changes and (not ahead or (len(ahead) < machines and _may_build_on(taken, changes))):
         yield _open(state, 0, "verdict", onto, changes)
-    elif _should_make_way(state, ahead[0], changes) and not _is_short_of_time(state, now):
+    elif ahead and _holds_up_more(state, ahead[0], ready) and not _is_short_of_time(state, now):
         yield ev.BatchClosed(id=f"closed:{ahead[0].id}", batch=ahead[0].id, why="displaced")
 
 
-def _next_batch(state: RunState, now: float, onto: str, ahead: Sequence[Batch]) -> list[Change]:
-    """Choose the changes for the next verdict: the most promising one that is ready, and those that may join it."""
-    queue, idle = state.queue, _idle(state)
-    taken = [queue.changes[name] for batch in ahead for name in batch.changes]
-    unscreened = {change.id for change in _unscreened(state, idle)}
-    ready = [
-        change
-        for change in idle
-        if change.id not in unscreened
-        and not (ahead and (change.clashes_with == onto or any(map(change.is_related_to, taken))))
-    ]
-    if not ready or (_is_gathering(state, ready, unscreened) and not _is_short_of_time(state, now)):
-        return []
-    ready.sort(
-        key=lambda change: (change.left_over, not _is_doubtful(change), _expected_gain(state, change)), reverse=True
+def _choose(state: RunState, ready: Sequence[Change]) -> list[Change]:
+    """Choose the changes for a verdict: the most promising one, and those that may join it."""
+    ranked = sorted(
+        _newest(state, ready, ready),
+        key=lambda change: (change.left_over, not _is_doubtful(change), _expected_gain(state, change)),
+        reverse=True,
     )
-    first = ready[0]
-    if _goes_alone(state, first):
-        return [first]
-    company = [change for change in ready if _may_join(state, first, change)]
-    if not (first.half or first.removes or ahead):
-        company += [change for change in queue.reserve.values() if not state.failure_of(change.snapshot)]
-    batch: list[Change] = []
-    for change in company:
-        if len(batch) < MOST_IN_A_BATCH and not any(map(change.is_related_to, batch)):
+    batch = ranked[:1]
+    for change in ranked[1:]:
+        if len(batch) < MOST_IN_A_BATCH and _may_join(batch[0], change) and not _is_related(change, batch):
             batch.append(change)
     return batch
+
+
+def _newest(state: RunState, changes: Sequence[Change], others: Iterable[Change]) -> list[Change]:
+    """Leave out each change that one of the others contains. It gets its turn if that one fails, or looks worse."""
+    built_on: dict[str, list[Change]] = {}
+    for other in others:
+        for snapshot in state.queue.back_to_landed(other.ancestors)[:-1]:
+            built_on.setdefault(snapshot, []).append(other)
+
+    def goes_first(later: Change, change: Change) -> bool:
+        if later.queued_at < change.queued_at or (_is_doubtful(later) and not _is_doubtful(change)):
+            return False
+        if not (later.gain and change.gain):
+            ours, theirs = state.dev_score(change.snapshot), state.dev_score(later.snapshot)
+            return state.is_noisy or ours is None or theirs is None or not ev.is_better(ours, theirs, state.task.goal)
+        return later.gain.value + later.gain.margin_of_error >= change.gain.value - change.gain.margin_of_error
+
+    return [each for each in changes if not any(goes_first(later, each) for later in built_on.get(each.snapshot, ()))]
 
 
 def _idle(state: RunState) -> list[Change]:
@@ -115,42 +91,30 @@ def _idle(state: RunState) -> list[Change]:
     return [change for change in state.queue.waiting.values() if change.id not in busy]
 
 
-def _unscreened(state: RunState, changes: Sequence[Change]) -> Iterator[Change]:
-    """Yield the changes that need a screening now.
-
-    A doubtful change gets another once the promising ones are through, when its own effect stands out more.
-    """
-    waiting = state.queue.waiting.values()
-    promising = [change for change in waiting if change.screening and change.screening.outcome == "promising"]
-    removals_to_glance_at = any(change.removes and not change.screening for change in waiting)
-    removals_look_plenty = sum(_expected_gain(state, change) for change in promising if change.removes) >= _PLENTY
-    others_first = promising or any(change.removes and (change.glanced or not change.screening) for change in waiting)
-    for change in changes:
-        if change.goes_alone:
-            continue
-        if change.screening is None:
-            # On a steady score a verdict costs no more, so a change that has no rival needs no ranking.
-            if state.is_noisy or change.removes or len(waiting) > 1:
-                yield change
-        elif change.removes and change.glanced:
-            if not (removals_to_glance_at or removals_look_plenty):
-                yield change
-        elif _is_doubtful(change) and change.screening.against != state.champion.snapshot and not others_first:
-            yield change
+def _changes_in(state: RunState, batches: Iterable[Batch]) -> list[Change]:
+    return [state.queue.changes[name] for batch in batches for name in batch.changes]
 
 
-def _is_gathering(state: RunState, ready: Sequence[Change], unscreened: set[str]) -> bool:
+def _to_screen(state: RunState) -> list[Change]:
+    wanted = [change for change in _idle(state) if _needs_a_screening(state, change)]
+    return _newest(state, wanted, state.queue.waiting.values())
+
+
+def _needs_a_screening(state: RunState, change: Change) -> bool:
+    """On a steady score a verdict costs no more, so a change that has no rival needs no ranking."""
+    return not (change.goes_alone or change.screening) and (state.is_noisy or len(state.queue.waiting) > 1)
+
+
+def _is_gathering(state: RunState, now: float, ready: Sequence[Change]) -> bool:
     """Return whether these changes should wait for screenings that are still to come."""
-    names = unscreened.union(*(batch.changes for batch in state.queue.open_batches("screening")))
-    coming = [change for change in state.queue.waiting.values() if change.id in names]
-    promising = [change for change in ready if not _is_doubtful(change)]
-    if not promising:
+    if not ready or _is_short_of_time(state, now):
+        return False
+    coming = [*_to_screen(state), *_changes_in(state, state.queue.open_batches("screening"))]
+    if not (promising := [change for change in ready if not _is_doubtful(change)]):
         return bool(coming)
-    if all(change.removes for change in promising):
-        return any(change.removes for change in coming)
     # Only for what was queued before the first of these was ready, so that a stream of submissions starves none.
     since = min(change.screening.seq if change.screening else change.queued_at for change in promising)
-    return any(change.queued_at < since and not change.removes for change in coming)
+    return any(change.queued_at < since for change in coming)
 
 
 def _is_short_of_time(state: RunState, now: float) -> bool:
@@ -166,23 +130,13 @@ def _is_doubtful(change: Change) -> bool:
     return change.screening is not None and change.screening.outcome == "doubtful"
 
 
-def _goes_alone(state: RunState, change: Change) -> bool:
-    return bool(change.goes_alone or _restores(state, change) or _is_doubtful(change))
+def _is_related(change: Change, others: Iterable[Change]) -> bool:
+    return any(map(change.is_related_to, others))
 
 
-def _restores(state: RunState, change: Change) -> bool:
-    """Return whether the change is the removal of a removal, which brings a passenger back."""
-    return bool(change.removes and state.queue.changes[change.removes].removes)
-
-
-def _may_join(state: RunState, one: Change, other: Change) -> bool:
-    """Return whether two changes may share a batch.
-
-    Removals are batched only with each other. Beside a large gain, one could take a true gain out of the champion
-    unnoticed.
-    """
-    alike = one.half == other.half and bool(one.removes) == bool(other.removes)
-    return alike and not (_goes_alone(state, one) or _goes_alone(state, other))
+def _may_join(one: Change, other: Change) -> bool:
+    """One that may be a loss goes alone, or a larger gain would carry it into the champion."""
+    return one.half == other.half and not any(each.goes_alone or _is_doubtful(each) for each in (one, other))
 
 
 def _expected_gain(state: RunState, change: Change) -> float:
@@ -195,25 +149,25 @@ def _expected_gain(state: RunState, change: Change) -> float:
     return (ours - theirs if state.task.goal == "maximize" else theirs - ours) / (abs(theirs) or 1)
 
 
-def _may_build_on(state: RunState, ahead: Sequence[Batch], changes: Sequence[Change]) -> bool:
-    """Return whether it pays to work ahead: the batches before will probably win, and these changes add to them."""
-    earlier = [state.queue.changes[name] for batch in ahead for name in batch.changes]
+def _may_build_on(earlier: Sequence[Change], changes: Sequence[Change]) -> bool:
+    """Return whether it pays to work ahead: the changes before will probably win, and these add to them."""
     return not (any(map(_is_doubtful, earlier)) or any(each.goes_alone for each in changes))
 
 
-def _should_make_way(state: RunState, batch: Batch, newcomers: Sequence[Change]) -> bool:
-    """Return whether the batch's verdict should be cancelled in favour of the newcomers.
+def _holds_up_more(state: RunState, batch: Batch, ready: Sequence[Change]) -> bool:
+    """Return whether the batch's verdict is far from its end, and a batch chosen now would gain more.
 
-    A small gain can occupy a machine for hundreds of pairs, when with the newcomers it would be proved in a few.
+    A small gain can occupy a machine for hundreds of pairs, when with a larger it would be proved in a few. The next
+    batch always expects more than this one, so verdicts cannot displace each other for ever.
     """
     progress = state.progress.get(batch.job or "")
-    riding = [state.queue.changes[name] for name in batch.changes]
-    if not progress or progress.pairs_left <= USUAL_PAIRS or not state.verdicts_occupy_a_machine:
+    if not (progress and progress.pairs_left > SHORTEST_VERDICT and state.verdicts_occupy_a_machine):
         return False
-    if max(change.displaced for change in riding) >= MOST_DISPLACEMENTS or any(map(_is_doubtful, newcomers)):
-        return False
-    theirs, ours = (sum(_expected_gain(state, each) for each in changes) for changes in (newcomers, riding))
-    return theirs > max(ours, 0) * (0.5 if _may_join(state, riding[0], newcomers[0]) else 1)
+    riding = _changes_in(state, [batch])
+    instead = _choose(state, [*riding, *(change for change in ready if change.clashes_with != batch.snapshot)])
+    ours, theirs = (sum(_expected_gain(state, each) for each in changes) for changes in (riding, instead))
+    largest = max((_expected_gain(state, each) for each in instead if each.id not in batch.changes), default=0.0)
+    return largest > max(ours, 0) or (largest > 0 and theirs > _MUCH_MORE * ours > 0)
 
 
 def _open(

@@ -11,7 +11,7 @@ from coordinator.rules.behaviour import order_comparisons
 from coordinator.rules.budget import grant
 from coordinator.rules.evaluations import order_evaluations
 from coordinator.rules.lead import awaits_first_directions, order_lead
-from coordinator.rules.merge_queue import advance_queue, change_champion
+from coordinator.rules.merge_queue import advance_queue, change_champion, settle_included
 from coordinator.rules.placement import Presence, note_absence, note_lost_guests, place
 from coordinator.rules.reading import awaits_reading, order_reader, seed_ideas
 from coordinator.rules.relay import relay
@@ -33,6 +33,9 @@ def _outstanding(state: RunState, now: float, presence: Presence) -> Iterator[ev
     if succession := change_champion(state):
         # This goes alone, because whatever else is outstanding may depend on who the champion is.
         yield succession
+        return
+    if included := list(settle_included(state)):
+        yield from included
         return
     yield from note_absence(state, presence)
     if state.stopping:

@@ -1,11 +1,12 @@
 """Holds the merge queue's rules: what follows from a batch's verdict, and which job comes next."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
-from coordinator.rules.batching import needs_only_a_glance, open_screenings, open_verdict
+from coordinator.rules.batching import open_screenings, open_verdict
 from coordinator.rules.behaviour import may_be_revoked_too
 from evidence_board import events as ev
-from evidence_board.state.board import describe_verdict
+from evidence_board.state.board import SHORT_ID, describe_verdict
 from evidence_board.state.merge_queue import Batch
 from evidence_board.state.run_state import RunState
 
@@ -33,6 +34,17 @@ def change_champion(state: RunState) -> ev.Revoked | ev.Promoted | None:
     return None
 
 
+def settle_included(state: RunState) -> Iterator[ev.Settled]:
+    """A change needs no verdict of its own once a later one, which was built on it, has been promoted."""
+    queue = state.queue
+    for change in () if state.queue_is_closed else queue.waiting.values():
+        later = queue.changes.get(queue.landed.get(change.snapshot, ""))
+        if later and change.snapshot in takewhile(later.base.__ne__, later.ancestors):
+            reason = f"included: {later.snapshot[:SHORT_ID]} was built on it, and has been promoted"
+            name = f"settled:{change.id}:{change.settled_at}"
+            yield ev.Settled(id=name, change=change.id, outcome="included", reason=reason)
+
+
 def advance_queue(state: RunState, now: float, machines: int) -> list[ev.CoordinatorEvent]:
     """Return the events of the first step that has any, since each step works from what the one before it has left."""
     if not (state.queue.waiting or state.queue.batches) or may_be_revoked_too(state):
@@ -50,7 +62,7 @@ def advance_queue(state: RunState, now: float, machines: int) -> list[ev.Coordin
 
 def _refuse_known_failures(state: RunState) -> Iterator[ev.Settled]:
     for change in state.queue.waiting.values():
-        if not change.removes and (failure := state.failure_of_change(change.snapshot)):
+        if failure := state.failure_of_change(change.snapshot):
             name = f"settled:{change.id}:{change.settled_at}"
             yield ev.Settled(id=name, change=change.id, outcome="invalid", reason=failure)
 
@@ -96,7 +108,7 @@ def _conclude_failed_batch(state: RunState) -> Iterator[ev.Settled | ev.BatchClo
 def _order_jobs(state: RunState) -> Iterator[ev.JobOrdered]:
     trial = state.trials
     for batch in state.queue.batches.values():
-        kind, first = batch.opened.purpose, state.queue.changes[batch.changes[0]]
+        kind = batch.opened.purpose
         if batch.snapshot is None or batch.job or (kind == "verdict" and _verdict_on(state, batch)):
             continue
         if kind == "verdict":
@@ -108,8 +120,6 @@ def _order_jobs(state: RunState) -> Iterator[ev.JobOrdered]:
             against=batch.onto,
             trial=trial if kind == "verdict" else 0,
             batch=batch.id,
-            glance=kind == "screening" and needs_only_a_glance(state, first),
-            removal=kind == "screening" and bool(first.removes),
         )
 
 
@@ -118,18 +128,13 @@ def _verdict_on(state: RunState, batch: Batch) -> ev.Verified | None:
 
 
 def _is_intact(state: RunState, batch: Batch) -> bool:
-    """Return whether none of the batch's changes has been refused, and one still waits.
-
-    Those of the reserve do not wait.
-    """
-    riding = [name for name in batch.changes if name not in state.queue.waiting]
-    return len(riding) < len(batch.changes) and all(name in state.queue.reserve for name in riding)
+    return bool(batch.changes) and all(name in state.queue.waiting for name in batch.changes)
 
 
 def _snapshots_of(state: RunState, batch: Batch) -> list[str]:
     """Return the batch's merged snapshot and the submitted ones, or nothing if it has not been merged yet."""
     changes = [state.queue.changes[name] for name in batch.changes]
-    return [batch.snapshot, *(each.snapshot for each in changes if not each.removes)] if batch.snapshot else []
+    return [batch.snapshot, *(each.snapshot for each in changes)] if batch.snapshot else []
 
 
 def _failure_of(state: RunState, batch: Batch) -> str | None:

@@ -6,7 +6,6 @@ from evidence_board.state.board import SHORT_ID, counted, describe_verdict
 from evidence_board.state.merge_queue import Batch, Change
 from evidence_board.state.run_state import Champion, RunState
 
-_MOST_IN_RESERVE = 16
 _MAY_COME_AGAIN = ("error", "conflict", "redundant")
 """A snapshot may be queued again after these outcomes. After any other, it gets no second chance to win by luck."""
 
@@ -58,9 +57,8 @@ def open_batch(state: RunState, event: ev.BatchOpened) -> None:
     queue.batches[event.id] = batch = Batch(event, tuple(part.change for part in event.parts))
     for part in event.parts:
         queue.changes[part.change].base = part.base
-    first, *others = event.parts
-    if not others and first.base == event.onto != first.snapshot and not queue.changes[first.change].removes:
-        batch.snapshot = first.snapshot  # It was made from `onto` itself, so there is nothing to merge.
+    if len(event.parts) == 1 and event.parts[0].base == event.onto != event.parts[0].snapshot:
+        batch.snapshot = event.parts[0].snapshot  # It was made from `onto` itself, so there is nothing to merge.
 
 
 def take_merge(state: RunState, event: ev.BatchMerged) -> None:
@@ -81,8 +79,8 @@ def _turn_back(state: RunState, change: Change, conflicts: tuple[str, ...]) -> N
     """Take a change out of the queue, because it conflicts with the champion or the champion already holds it."""
     champion = state.champion.snapshot[:SHORT_ID]
     if change.id not in state.queue.waiting:
-        state.queue.reserve.pop(change.id, None)
-    elif not conflicts:
+        return
+    if not conflicts:
         _settle(state, change, "redundant", f"redundant: champion {champion} already holds this change")
     elif change.snapshot in state.queue.landed:
         _settle(state, change, "redundant", f"redundant: champion {champion} holds a later version of this change")
@@ -95,27 +93,14 @@ def close_batch(state: RunState, event: ev.BatchClosed) -> None:
     if not (batch := queue.batches.pop(event.batch, None)):
         return
     state.drop_jobs(lambda job: job.batch == batch.id)
-    changes = [queue.waiting[name] for name in batch.changes if name in queue.waiting]
-    if event.why == "displaced":
-        for change in changes:
-            change.displaced += 1
-    elif event.why == "split":
-        _split(changes, batch.id)
-        for change in changes:
-            if change.glanced:
-                change.screening = None  # It has had only a glance, and now ranking pays.
-        if not (batch.verdict and _is_probable(batch.verdict.gain)):
-            queue.reserve = {name: change for name, change in queue.reserve.items() if name not in batch.changes}
+    if event.why == "split":
+        _split([queue.waiting[name] for name in batch.changes if name in queue.waiting], batch.id)
 
 
 def _split(changes: list[Change], cause: str) -> None:
     """Assign the changes to two halves, which will be batched apart."""
     for place, change in enumerate(changes):
         change.half = f"{cause}/{2 * place // len(changes)}"
-
-
-def _is_probable(gain: ev.Gain | None) -> bool:
-    return gain is not None and gain.value > gain.margin_of_error / 2
 
 
 def take_job(state: RunState, job: ev.JobOrdered) -> bool:
@@ -126,12 +111,10 @@ def take_job(state: RunState, job: ev.JobOrdered) -> bool:
 
 
 def take_screening(state: RunState, job: ev.JobOrdered, result: ev.Screened) -> None:
-    change = state.queue.waiting.get(state.queue.batches.pop(job.batch).changes[0])
+    change = next(map(state.queue.waiting.get, state.queue.batches.pop(job.batch).changes), None)
     if change is None or result.champion_failure:
         return
-    if change.removes and result.against != state.champion.snapshot:
-        return  # The champion has become faster meanwhile, so another look will show more.
-    change.screening, change.gain, change.glanced = result, result.gain, job.glance
+    change.screening, change.gain = result, result.gain
     change.tried_as, change.tried_against = result.snapshot, result.against
     if result.outcome != "promising" and result.outcome != "doubtful":
         _settle(state, change, result.outcome, describe_verdict(result))
@@ -149,25 +132,23 @@ def take_verdict(state: RunState, job: ev.JobOrdered, result: ev.Verified) -> No
 
 
 def take_settlement(state: RunState, event: ev.Settled) -> None:
-    queue = state.queue
-    if not (change := queue.waiting.get(event.change)):
-        return
-    reason = event.reason
-    if event.outcome == "not_better" and _is_probable(change.gain) and not (change.goes_alone or change.removes):
-        queue.reserve = dict([*queue.reserve.items(), (change.id, change)][-_MOST_IN_RESERVE:])
-        reason += "; its gain is too small to prove alone, so it will be tried again together with later changes"
-    _settle(state, change, event.outcome, reason)
+    change = state.queue.changes.get(event.change)
+    if change and event.outcome == "removed":
+        _take_out(state, change, event.outcome, event.reason)
+    elif change and event.outcome == "promoted" and change.outcome == "removed":
+        _land(state, change, event.reason)
+    elif change and change.id in state.queue.waiting:
+        _settle(state, change, event.outcome, event.reason)
 
 
 def promote(state: RunState, event: ev.Promoted) -> None:
-    """Make the snapshot the champion. If it holds several changes, queue a removal for each, to see if it helps."""
     queue = state.queue
     verdict = queue.verdicts.get((event.snapshot, event.replaces))
     if not (verdict and verdict.outcome == "better" and event.replaces == state.champion.snapshot):
         return
     names = event.changes
     changes = [queue.changes[name] for name in names]
-    author = changes[0].author or state.champion.agent
+    author = changes[0].author if changes else state.champion.agent
     state.former_champions.append(state.champion)
     state.champion = Champion(event.snapshot, verdict.score, author, verdict, state.last_time, state.evaluated, names)
     queue.batches.pop(event.batch, None)
@@ -177,13 +158,8 @@ def promote(state: RunState, event: ev.Promoted) -> None:
         reason += f", proved together with {counted(len(changes) - 1, 'other change')}"
     for change in changes:
         _land(state, change, reason)
-        if len(changes) > 1:
-            undo = Change(f"remove:{event.id}:{change.id}", change.base, (change.snapshot,), [], len(state.seen))
-            _enqueue(state, undo).removes = change.id
     queue.landed.setdefault(event.snapshot, "")
     boards.credit_promotion(state, changes)
-    if changes[0].removes and not queue.changes[changes[0].removes].removes:
-        _look_again_at_passengers(state)
     if places := [change.rejoins for change in changes if change.rejoins]:
         _try_the_later_again(state, min(places))
 
@@ -196,37 +172,23 @@ def _try_the_later_again(state: RunState, place: int) -> None:
             _enqueue(state, change).half = ""
 
 
-def _look_again_at_passengers(state: RunState) -> None:
-    """Queue the passengers' removals again. With the slowest passengers gone, the cost of another stands out more."""
-    changes = state.queue.changes
-    for change in changes.values():
-        aboard = change.removes and changes[change.removes].outcome == "promoted"
-        if aboard and change.outcome in ("not_better", None):
-            change.outcome = change.screening = None
-            _enqueue(state, change).half = ""
-
-
 def _land(state: RunState, change: Change, reason: str) -> None:
     """Record that the champion now holds this change."""
-    if not change.removes:
-        for snapshot in (change.snapshot, *change.ancestors):
-            state.queue.landed.setdefault(snapshot, change.id)
-    state.queue.reserve.pop(change.id, None)
+    for snapshot in (change.snapshot, *change.ancestors):
+        state.queue.landed.setdefault(snapshot, change.id)
     change.promoted_in = state.champion.snapshot
     _settle(state, change, "promoted", reason)
-    if change.removes:
-        why = "removed: it was promoted in a batch, and the champion proved better without it"
-        _take_out(state, state.queue.changes[change.removes], "removed", why)
 
 
 def _take_out(state: RunState, change: Change, outcome: ev.ChangeOutcome, reason: str) -> None:
     """Record that the champion no longer holds this change."""
     queue = state.queue
     queue.landed = {snapshot: bringer for snapshot, bringer in queue.landed.items() if bringer != change.id}
-    queue.waiting = {name: other for name, other in queue.waiting.items() if other.removes != change.id}
     _settle(state, change, outcome, reason)
-    if change.removes:
-        _land(state, queue.changes[change.removes], "back in the champion, which is better with it after all")
+    for other in queue.changes.values():
+        if other.outcome == "included" and other.snapshot not in queue.landed:
+            other.outcome = other.screening = None
+            _enqueue(state, other)
 
 
 def revoke(state: RunState, event: ev.Revoked) -> None:
@@ -248,7 +210,7 @@ def revoke(state: RunState, event: ev.Revoked) -> None:
         again = "\nThis change is tried again, to see whether it is the cause"
     for change in changes:
         _take_out(state, change, "revoked", f"revoked with champion {event.snapshot[:SHORT_ID]}: {event.reason}{again}")
-        if again and not change.removes:
+        if again:
             change.outcome = change.screening = None
             _enqueue(state, change).rejoins = rejoins
     _split(changes, event.id)
@@ -278,7 +240,7 @@ def reopen(state: RunState) -> None:
     """Open the queue again for a resumed run, in which the submissions that were left unjudged come first."""
     state.queue.batches.clear()
     for change in state.queue.waiting.values():
-        change.outcome, change.left_over = None, bool(change.submissions)
+        change.outcome, change.left_over = None, True
 
 
 def _leave_unjudged(state: RunState, change: Change) -> None:

@@ -20,7 +20,7 @@ CaveatKind = Literal[
     "weak_trust", "nothing_held_out", "no_sandbox", "set_up", "busy_machine", "changed_output",
     "worse_cases", "more_memory", "slower_start", "lines_not_run", "linter_fails",
     "excused_difference", "lines_not_compared", "accepted_in_vain", "not_carried_over",
-    "unconfirmed", "not_sealed", "reused_cases", "untrimmed", "trimming_cut_short", "unjudged", "passengers",
+    "unconfirmed", "not_sealed", "reused_cases", "untrimmed", "trimming_cut_short", "unjudged",
 ]  # fmt: skip
 
 _RISE = 1.25

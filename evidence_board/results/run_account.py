@@ -66,9 +66,6 @@ def caveats_of_the_run(state: RunState, is_handed_over: bool = False, held: Coll
     if count := sum(len(change.submissions) for change in left if change.id not in held):
         unjudged = f"the run ended with {counted(count, 'submission')} unjudged"
         yield Caveat("unjudged", unjudged, cure="`waggle resume RUN` judges them first")
-    if count := sum(bool(change.removes) for change in left):
-        rode = f"{counted(count, 'change')} rode in a batch and got no closer look"
-        yield Caveat("passengers", f"{rode}, so a slower one may be in the champion", cure="`waggle resume RUN` looks")
 
 
 def troubles_of(state: RunState) -> Iterator[str]:

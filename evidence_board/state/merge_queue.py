@@ -19,26 +19,19 @@ class Change:
     ancestors: tuple[str, ...]
     """The latest ancestor comes first."""
     submissions: list[ev.Submitted]
-    """Several agents may submit the same snapshot. A removal has none."""
+    """Several agents may submit the same snapshot."""
     queued_at: int
     """A position in the log, like `settled_at`."""
     whole: bool = False
     """The change is a whole state, such as a tuner's knob values, and replaces the last such change."""
     goes_alone: bool = False
     """It gets a verdict of its own, with no screening before it and no second try in a later batch."""
-    removes: str | None = None
-    """If this is set, the change is a removal: the queue's own attempt to take this passenger out of the champion.
-    Removals are batched too, so the passenger may itself be a removal, and then what that took out comes back."""
 
     left_over: bool = False
     """The change was still unjudged when the run last ended."""
     screening: ev.Screened | None = None
-    glanced: bool = False
-    """The change's screening was only a glance, with as few runs as possible."""
     half: str = ""
     """If this is set, the change's batch failed and was split. It is now batched only with changes of the same half."""
-    displaced: int = 0
-    """How often the change's verdict was cancelled to make way for a more promising one."""
     clashes_with: str = ""
     """The change cannot be merged into this snapshot, which may soon be the champion."""
     rejoins: int = 0
@@ -58,8 +51,8 @@ class Change:
     tried_against: str = ""
 
     @property
-    def author(self) -> str | None:
-        return self.submissions[0].author if self.submissions else None
+    def author(self) -> str:
+        return self.submissions[0].author
 
     def is_related_to(self, other: "Change") -> bool:
         """Return whether one change was built on the other. Two such changes cannot be merged side by side."""
@@ -87,10 +80,8 @@ class Batch:
 @dataclass(slots=True)
 class MergeQueue:
     changes: dict[str, Change] = field(default_factory=dict)
-    """All of the run's changes. Like `waiting` and `reserve`, they are keyed by id."""
+    """All of the run's changes. Like `waiting`, they are keyed by id."""
     waiting: dict[str, Change] = field(default_factory=dict)
-    reserve: dict[str, Change] = field(default_factory=dict)
-    """Probable gains that were too small to prove alone. They are added to later batches as passengers."""
     by_snapshot: dict[str, Change] = field(default_factory=dict)
     """Maps each submitted snapshot to its latest change."""
     batches: dict[str, Batch] = field(default_factory=dict)

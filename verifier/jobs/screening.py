@@ -12,20 +12,14 @@ from verifier.jobs.challenge import failed, vet_on_dev
 from verifier.rules.rank import Rank
 
 
-async def screen(
-    context: JobContext, files: Files, against: Files, glance: bool = False, removal: bool = False, on_dev: bool = False
-) -> ev.Screened:
-    """Decide whether the snapshot is worth a verdict.
-
-    A `glance` takes as few runs as it can. For a `removal` the snapshot is the champion without a passenger, and is
-    only ranked. With `on_dev`, any other must pass the dev cases too.
-    """
-    candidate, champion = Side(context, files, needs_tests=not removal), Side(context, against)
+async def screen(context: JobContext, files: Files, against: Files, on_dev: bool = False) -> ev.Screened:
+    """Decide whether the snapshot is worth a verdict. With `on_dev`, it must pass the dev cases too."""
+    candidate, champion = Side(context, files), Side(context, against)
     sandbox = context.prepared.sandbox.name
     result = ev.Screened(snapshot=candidate.snapshot, against=champion.snapshot, sandbox=sandbox, outcome="error")
     try:
-        dev_score = await vet_on_dev(candidate, champion, on_dev and not removal)
-        rule = Rank(context.goal, glance, removal)
+        dev_score = await vet_on_dev(candidate, champion, on_dev)
+        rule = Rank(context.goal)
         await compare(candidate, champion, context.cases("hidden"), rule)
     except (Invalid, *ERRORS) as problem:
         return failed(replace(result, behaviour=candidate.behaviour), problem)

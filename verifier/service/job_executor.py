@@ -167,7 +167,7 @@ class JobExecutor:
                 evaluated = await evaluate(context, files, rival if job.against else None)
                 return replace(evaluated, score=scaled(evaluated.score))
             case "screening":
-                screening = await screen(context, files, rival, job.glance, job.removal, on_dev)
+                screening = await screen(context, files, rival, on_dev)
                 return replace(screening, dev_score=scaled(screening.dev_score))
             case "verdict":
                 verdict = await verify(context, files, rival, job.trial, on_dev)

@@ -23,6 +23,8 @@ class Conversation:
     steps: list[Step]
     scale: float = 1.0
     """Billed tokens for each estimated token, since tokenizers differ."""
+    shared: int = 0
+    """This many items after the system prompt are the swarm's shared reading."""
 
     @property
     def unseen(self) -> int:

@@ -12,7 +12,7 @@ from tasks.fs.folders import scratch
 from waggle.savings.conversation import Conversation, Step
 from waggle.savings.recalls import RecallTracker
 from worker.harness.compaction import SUMMARY_TOKENS
-from worker.harness.context import HEAD, RECALL_TOKENS, USUAL_PRICE, USUAL_WINDOW, Context
+from worker.harness.context import RECALL_TOKENS, USUAL_PRICE, USUAL_WINDOW, Context
 from worker.harness.pipeline import Pipeline
 from worker.harness.truncation import cut_to_fit
 from worker.llm.arguments import arguments_of
@@ -46,7 +46,7 @@ class Bill:
 
 
 async def replay(conversations: Sequence[Conversation], profile: Harness, price: Price) -> Bill:
-    bill, pipeline = Bill(), Pipeline(profile)
+    bill, pipeline, begun = Bill(), Pipeline(profile), set[tuple[Item, ...]]()
     with scratch() as folder:
         for conversation in conversations:
             steps, steering = conversation.steps, price if price.cache_read else USUAL_PRICE
@@ -54,7 +54,13 @@ async def replay(conversations: Sequence[Conversation], profile: Harness, price:
             context = Context(
                 [], ObservationStore(folder), steering, round(window / conversation.scale), conversation.unseen
             )
+            context.head = max(conversation.shared + 2, context.head)
             agent = _RecordedAgent(context, pipeline, bill, conversation.scale, price)
+            # Without the shared reading, each agent is taken to read the same for itself.
+            beginning = steps[0].arose[: 1 + conversation.shared * profile.shared_reading]
+            agent.cached_by_others = max((len(each) for each in begun if beginning[: len(each)] == each), default=0)
+            if conversation.shared:
+                begun |= {beginning[:1], beginning}
             for step in steps:
                 await agent.take(step)
             bill.used, bill.dropped = bill.used + agent.memory.used, bill.dropped + agent.memory.dropped
@@ -76,6 +82,8 @@ class _RecordedAgent:
         self._price = price
         self._window = context.window
         self.memory = RecallTracker()
+        self.cached_by_others = 0
+        """This many items at the start are in the cache before the first request."""
 
     async def take(self, step: Step) -> None:
         context = self._context
@@ -137,7 +145,7 @@ class _RecordedAgent:
 
     def _charge(self, extra: int, output: int) -> None:
         context = self._context
-        cached = context.cached_before(context.kept)
+        cached = max(context.cached_before(context.kept), self.cached_by_others)
         read = tokens_in(*context.items[:cached]) + context.tool_tokens if cached else 0
         self._bill.requests += 1
         self._bill.tokens += Tokens(
@@ -148,12 +156,11 @@ class _RecordedAgent:
         parts["output"] += output * price.output / 1e6
         parts["prefix"] += context.tool_tokens * (reading if cached else writing) + extra * writing
         for place, item in enumerate(context.items):
-            parts[_kind(place, item)] += tokens_in(item) * (reading if place < cached else writing)
+            kind = "prefix" if place < context.head else _kind(item)
+            parts[kind] += tokens_in(item) * (reading if place < cached else writing)
 
 
-def _kind(place: int, item: Item) -> str:
-    if place < HEAD:
-        return "prefix"
+def _kind(item: Item) -> str:
     if isinstance(item, Result):
         return "results"
     if isinstance(item, Reply):

@@ -34,7 +34,8 @@ def with_requests(paths: list[Path]) -> list[Path]:
 
 def read_trace(path: Path) -> list[Conversation]:
     if path.name == "events.jsonl" or (path / "events.jsonl").is_file():
-        conversations = list(map(Conversation, _waggle(RunFolder(path if path.is_dir() else path.parent))))
+        folder = RunFolder(path if path.is_dir() else path.parent)
+        conversations = [Conversation(steps, shared=max(len(steps[0].arose) - 2, 0)) for steps in _waggle(folder)]
     elif not path.is_file():
         raise BadInput(f"{path} is not a trace; name a run's folder, a session of Pi or Claude Code, or a .traj.json.")
     elif path.stat().st_size > MAX_TRACE:
@@ -52,7 +53,7 @@ def _waggle(folder: RunFolder) -> Iterator[list[Step]]:
         if not isinstance(event, ev.GrantSettled) or event.transcript is None:
             continue
         turn = read_turn(folder.objects.get_files(event.transcript))
-        if turn.purpose != "agent":
+        if turn.purpose not in ("agent", "reading"):
             continue
         if turn.tools and event.author in current:
             yield current.pop(event.author)

@@ -133,11 +133,8 @@ def _show_limits(state: RunState) -> str:
 
 def _show_origin(state: RunState) -> str:
     changes = [state.queue.changes[name] for name in state.champion.changes]
-    if passengers := [state.queue.changes[change.removes] for change in changes if change.removes]:
-        if back := passengers[0].removes:
-            return f"with the change of {state.queue.changes[back].author} put back"
-        authors = ", ".join(change.author or "" for change in passengers)
-        return f"without {counted(len(passengers), 'change')} that a batch had carried, by {authors}"
+    if not changes:
+        return "with a change of a batch taken out, or put back"
     authors = ", ".join(dict.fromkeys(change.author or "" for change in changes))
     return f"with {len(changes)} changes proved together, by {authors}" if changes[1:] else f"by {authors}"
 

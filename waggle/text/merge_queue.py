@@ -34,11 +34,7 @@ def stages(state: RunState) -> list[tuple[Change, str]]:
 
 def show_queue(state: RunState) -> str:
     found = [] if state.queue_is_closed else stages(state)
-    counts = Counter(stage for change, stage in found if not change.removes)
-    parts = [f"{count} {stage}" for stage, count in counts.items()]
-    if removals := len(found) - counts.total():
-        parts.append(f"{counted(removals, 'passenger')} to look at again")
-    return ", ".join(parts)
+    return ", ".join(f"{count} {stage}" for stage, count in Counter(stage for _, stage in found).items())
 
 
 def show_estimate(change: Change) -> str:

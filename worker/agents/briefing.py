@@ -11,9 +11,15 @@ from tasks.spec.task_toml import Spec
 from worker.agents.situation import what_is_left, what_proof_takes
 from worker.harness.prompts import prompt
 from worker.runtime.workspace import Workspace
+from worker.tools.ideas import deal, tell_list
 
 CARRY_ON = "The run is not over. Use the tools to find the next gain or, if you see none, `retire`."
 NO_EVALUATIONS = "The run has no evaluations left. If you have a gain that is not submitted, submit it now."
+
+_ON_IDEAS = (
+    "Each idea is tried by one agent, so write only the one that you have. `submit` gives you the next, and you go on "
+    "from your files as they are. To try one of your own, `propose` it with `claim` first."
+)
 
 _FILES_NAMED = 40
 _DEAD_ENDS_NAMED = 8
@@ -55,16 +61,20 @@ def system(spec: Spec, profile: Harness | None = None) -> str:
     )
 
 
-def opening(workspace: Workspace) -> str:
-    """Return the first message of a conversation. It shows the board, so the entries so far count as read."""
+async def opening(workspace: Workspace, knows_the_profile: bool = False) -> str:
+    """Return the first message of a conversation, which deals the agent an idea.
+
+    It shows the board, so the entries so far count as read.
+    """
     agent = workspace.agent
+    await deal(agent)
     agent.news()
     return Template(prompt(agent.state.plan.harness, "opening")).substitute(
         agent=agent.name,
         group=agent.group_number,
         direction=agent.direction,
         files=_files(agent.run.task),
-        facts=facts(workspace),
+        facts=facts(workspace, knows_the_profile),
         board=digest(agent.group.board[-500:]) or "(empty)",
     )
 
@@ -84,8 +94,8 @@ def _some(names: list[str], total: int) -> str:
     return ", ".join(names) + (f", and {total - len(names)} more" if total > len(names) else "")
 
 
-def facts(workspace: Workspace) -> str:
-    """Return where the agent stands: its snapshot, the profile, the scores, what is left, hints and its plan."""
+def facts(workspace: Workspace, knows_the_profile: bool = False) -> str:
+    """Return where the agent stands: its snapshot, the profile, the scores, what is left, hints, ideas and its plan."""
     state = workspace.agent.state
 
     def scored(snapshot: str) -> str:
@@ -99,7 +109,7 @@ def facts(workspace: Workspace) -> str:
         f"Your group's best is {scored(group.best)}. The champion is {scored(state.champion.snapshot)}.",
         f"{what_is_left(workspace.agent)} {what_proof_takes(state)}",
     ]
-    if (latest := state.latest_profile) and latest.profile:
+    if (latest := state.latest_profile) and latest.profile and not knows_the_profile:
         lines.insert(0, f"The profile of snapshot {latest.snapshot[:SHORT_ID]}. {show_profile(latest.profile)}\n")
     if group.direction != state.plan.directions[workspace.agent.group_number - 1]:
         lines.append(f"The lead's direction for your group: {group.direction}")
@@ -107,6 +117,8 @@ def facts(workspace: Workspace) -> str:
     lines += map(show, workspace.agent.group.hints)
     if dead_ends := list(state.dead_ends)[-_DEAD_ENDS_NAMED:]:
         lines += ["The swarm's latest dead ends; board://dead-ends has all:", *(show(each, 200) for each in dead_ends)]
+    if state.plan.lists_ideas:
+        lines += [*tell_list(workspace), _ON_IDEAS]
     return "\n".join(
         lines + [f"Your plan, step {number}: {step}" for number, step in enumerate(workspace.todo, start=1)]
     )

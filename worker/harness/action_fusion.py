@@ -44,7 +44,7 @@ def _fuse(tool: type[Tool]) -> type[Tool]:
     class Fused(tool):  # type: ignore[valid-type,misc]
         __doc__ = (
             f"{tool.description()} `then` runs if that worked: a shell command, `evaluate`, or `submit: SUMMARY`, "
-            "which evaluates and submits if that shows a gain."
+            "which evaluates and submits unless that shows a loss."
         )
 
         then: Annotated[Command | None, Field(default=None)]
@@ -74,21 +74,22 @@ async def _follow(workspace: Workspace, then: str, path: str) -> Output:
     submit = Submit(summary=(asked[1] or "").strip("\"'() \n")[:2000] or f"changed {path}")
     if workspace.agent.state.evaluations_left <= 0:
         return await submit.run(workspace)
+    start = workspace.starting_point
     evaluated = await Evaluate().run(workspace)
-    if not _shows_a_gain(workspace):
+    if not _may_gain(workspace, start):
         return replace(evaluated, text=f"{evaluated.text}\nNot submitted, since that shows no gain.")
     submitted = await submit.run(workspace)
     text = f"{evaluated.text}\n{submitted.text}"
     return replace(submitted, text=text, evidence=submitted.evidence or evaluated.evidence)
 
 
-def _shows_a_gain(workspace: Workspace) -> bool:
-    """Return whether the snapshot that was just evaluated did better than the one that the agent began from."""
+def _may_gain(workspace: Workspace, start: str) -> bool:
+    """Return whether the snapshot that was just evaluated may be better than `start`. A verdict can tell more."""
     state = workspace.agent.state
     result = state.evaluations[workspace.parent]
-    if result.score is None or workspace.parent == workspace.starting_point:
+    if result.score is None or workspace.parent == start:
         return False
     if result.gain:
-        return result.gain.value > 0
-    before = state.dev_score(workspace.starting_point)
-    return before is None or is_better(result.score, before, state.task.goal)
+        return result.gain.value + result.gain.margin_of_error > 0
+    before = state.dev_score(start)
+    return before is None or state.is_noisy or is_better(result.score, before, state.task.goal)

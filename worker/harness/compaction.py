@@ -1,7 +1,7 @@
 """Implements Online Context Compact: a summary replaces old turns, at a good moment, and only if that will pay."""
 
 from evidence_board.transcripts import Item, Reply, Result
-from worker.harness.context import HEAD, Context
+from worker.harness.context import Context
 from worker.harness.file_uses import files_shown
 from worker.harness.mechanism import Mechanism, Services, worth
 from worker.harness.prompts import prompt
@@ -32,12 +32,14 @@ class Compaction(Mechanism):
         if not context.step_finished and size < _PRESSURE * context.window:
             return
         # The latest turn has not been sent yet, so it always stays.
-        latest = max((place for place, item in enumerate(context.items) if isinstance(item, Reply)), default=HEAD)
+        latest = max(
+            (place for place, item in enumerate(context.items) if isinstance(item, Reply)), default=context.head
+        )
         tail = min(start_of_tail(context, min(self.profile.compact_keep, context.window / 8)), latest)
         kept = _turns_to_keep(context, services, tail)
         if size >= _FULL * context.window and tokens_in(*kept) > _MOST_KEPT * context.window:
             kept = []
-        saving = tokens_in(*context.items[HEAD:tail]) - tokens_in(*kept) - SUMMARY_TOKENS
+        saving = tokens_in(*context.items[context.head : tail]) - tokens_in(*kept) - SUMMARY_TOKENS
         is_full = size >= _FULL * context.window and saving >= _LEAST_ROOM * context.window
         if saving <= 0 or not (is_full or self._pays(context, services, saving, tail)):
             return
@@ -45,17 +47,17 @@ class Compaction(Mechanism):
         longest = round(min(2 * SUMMARY_TOKENS, context.window / 8) * CHARACTERS_PER_TOKEN)
         if summary or size >= _PRESSURE * context.window:
             items = without_middle(context, services, tail, (summary or "")[:longest], kept)
-            handles = (found[0] for found in HANDLE.finditer(items[HEAD].text.partition("\n")[0]))
+            handles = (found[0] for found in HANDLE.finditer(items[context.head].text.partition("\n")[0]))
             context.note_dropped(self.name, {*files_shown(context.items), *handles} - set(files_shown(items)))
             context.rewrite(self.name, items)
 
     def _pays(self, context: Context, services: Services, saving: int, tail: int) -> bool:
         """Return whether compacting now saves more than it costs. The unit is the price of reading one cached token."""
         writing = SUMMARY_TOKENS * context.price.output / context.price.cache_read
-        caching = (self.write_read_ratio(context) - 1) * (tokens_in(*context.items[HEAD:]) - saving)
+        caching = (self.write_read_ratio(context) - 1) * (tokens_in(*context.items[context.head :]) - saving)
         reading = context.tokens + _RECALLS * (context.tokens - saving)
-        wasted, held = 0, saving - tokens_in(*context.items[HEAD:tail])
-        for item in context.items[HEAD:tail]:
+        wasted, held = 0, saving - tokens_in(*context.items[context.head : tail])
+        for item in context.items[context.head : tail]:
             held += tokens_in(item)
             if isinstance(item, Reply):
                 wasted += max(held, 0)

@@ -13,8 +13,6 @@ from worker.runtime.observations import ObservationStore
 USUAL_WINDOW = 200_000
 USUAL_PRICE = Price(input=3, output=15, cache_read=0.3, cache_write=3.75)
 """A stand-in for a price that is not known. Only its proportions steer the harness."""
-HEAD = 2
-"""A context begins with this many items that nothing may change: the system prompt and the opening message."""
 PACKED = "[packed: "
 """A result that has been packed begins with this."""
 RECALL_TOKENS = 60
@@ -30,6 +28,8 @@ class Context:
     price: Price = USUAL_PRICE
     window: int = USUAL_WINDOW
     tool_tokens: int = 0
+    head: int = 2
+    """It begins with this many items that nothing may change, from the system prompt to the opening message."""
     requests: int = 0
     step_finished: bool = False
     sent: list[Item] = field(default_factory=list)
@@ -64,7 +64,7 @@ class Context:
         """
         if index >= len(self.sent):
             return len(self.sent)
-        head = HEAD if index >= HEAD else 0
+        head = self.head if index >= self.head else 0
         return next((place for place in range(index, 0, -1) if isinstance(self.sent[place], Reply)), head)
 
     def rewrite(self, mechanism: str, items: Sequence[Item]) -> None:

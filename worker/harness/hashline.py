@@ -15,7 +15,7 @@ from worker.llm.tokens import CHARACTERS_PER_TOKEN
 from worker.runtime.anchors import FileAnchors, Splice, anchor, number_in
 from worker.runtime.observations import split_lines
 from worker.runtime.workspace import ToolError, Workspace, lines_of
-from worker.tools.editing import Write, reminder
+from worker.tools.editing import Write, remarks
 from worker.tools.reading import Grep, Read
 from worker.tools.tool import Output, Tool, Tools
 
@@ -173,9 +173,8 @@ class AnchoredEdit(Tool):
         workspace.write(self.path, edited.content, executable)
         anchors.follow(new := lines_of(edited.content), edited.splices)
         excerpt = _excerpt(workspace, self.path, new, [splice.new for splice in edited.splices])
-        return Output(
-            f"Edited {self.path}.{reminder(workspace, self.path)}\n{excerpt}", characters_not_retyped=edited.removed
-        )
+        told = await remarks(workspace, self.path, before, edited.content)
+        return Output(f"Edited {self.path}.{told}\n{excerpt}", characters_not_retyped=edited.removed)
 
 
 class Hashline(Mechanism):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from evidence_board.transcripts import Call, Item, Reply, Result
-from worker.harness.context import HEAD, PACKED, Context
+from worker.harness.context import PACKED, Context
 from worker.harness.file_uses import files_shown
 from worker.harness.mechanism import Mechanism, Services, worth
 from worker.harness.working_set import WorkingSet, working_set
@@ -59,7 +59,7 @@ class ObservationPack(Mechanism):
     def _candidates(self, context: Context, working: WorkingSet) -> Iterator[Packing]:
         """Yield a packing for each item that may be packed, newest first."""
         profile, sends = self.profile, 0
-        for place in range(len(context.items) - 1, HEAD - 1, -1):
+        for place in range(len(context.items) - 1, context.head - 1, -1):
             item = context.items[place]
             superseded = profile.pack_superseded and place in working.superseded
             overdue = sends if superseded else sends - profile.pack_after + 1

@@ -34,7 +34,7 @@ PLAIN = Harness(
 EFFICIENCY = replace(
     PLAIN,
     action_fusion=True,
-    hashline=True,
+    shared_reading=True,
     observation_pack=True,
     evidence_preserving_reducer=True,
     online_context_compact=True,
@@ -43,6 +43,7 @@ PERFORMANCE = replace(
     PLAIN,
     action_fusion=True,
     hashline=True,
+    shared_reading=True,
     observation_pack=True,
     pack_above=4096,
     pack_after=12,
@@ -103,6 +104,7 @@ class _File(BaseModel):
     observation_pack: bool
     evidence_preserving_reducer: bool
     online_context_compact: bool
+    shared_reading: bool
     pack_above: Size
     pack_after: Annotated[int, Field(ge=1, le=10**6)]
     pack_arguments: bool

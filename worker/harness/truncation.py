@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from evidence_board.transcripts import Item, Reply, User
-from worker.harness.context import HEAD, Context, as_text
+from worker.harness.context import Context, as_text
 from worker.harness.mechanism import Services
 from worker.llm.tokens import tokens_in
 from worker.runtime.observations import HANDLE
@@ -14,7 +14,7 @@ _HANDLES = 12
 def start_of_tail(context: Context, tokens: float) -> int:
     """Return the index at which the last whole turns that fit in this many tokens begin."""
     start, size = len(context.items), 0
-    for place in range(len(context.items) - 1, HEAD - 1, -1):
+    for place in range(len(context.items) - 1, context.head - 1, -1):
         size += tokens_in(context.items[place])
         if size > tokens:
             break
@@ -31,21 +31,21 @@ def without_middle(
     That message holds a handle for the removed turns, the summary and the agent's facts. The turns that are `kept`
     follow it.
     """
-    middle = as_text(context.items[HEAD:tail])
+    middle = as_text(context.items[context.head : tail])
     handles = list(dict.fromkeys(match[0] for match in HANDLE.finditer(middle)))[-_HANDLES:]
-    handle = context.observations.put(middle, made_of=(item.text for item in context.items[HEAD:tail]))
+    handle = context.observations.put(middle, made_of=(item.text for item in context.items[context.head : tail]))
     some = " Those that show what you are working on follow." if kept else ""
     parts = [f"[Your earlier turns are in {handle}.{some}]", summary, services.facts()]
     if handles:
         parts.append(f"Evidence: {' '.join(handles)}")
-    return [*context.items[:HEAD], User("\n\n".join(filter(None, parts))), *kept, *context.items[tail:]]
+    return [*context.items[: context.head], User("\n\n".join(filter(None, parts))), *kept, *context.items[tail:]]
 
 
 def cut_to_fit(context: Context, services: Services) -> bool:
     """Shorten a context that has proved too long, and lower its window. Return False if nothing is left to cut."""
     before = context.tokens
-    tail = start_of_tail(context, tokens_in(*context.items[HEAD:]) / 3)
-    if len(context.items) <= HEAD:
+    tail = start_of_tail(context, tokens_in(*context.items[context.head :]) / 3)
+    if len(context.items) <= context.head:
         return False
     items = without_middle(context, services, tail, "")
     if tokens_in(*items) >= tokens_in(*context.items):

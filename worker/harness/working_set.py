@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from evidence_board.transcripts import Call, Reply, Result
-from worker.harness.context import HEAD, PACKED, Context
+from worker.harness.context import PACKED, Context
 from worker.harness.file_uses import FileUse, file_uses
 from worker.llm.tokens import tokens_in
 from worker.tools.tool import Evidence, Output
@@ -116,8 +116,8 @@ def working_set(context: Context, is_editable: Callable[[str], bool]) -> Working
 
 def _results(context: Context) -> Iterator[tuple[int, int, Result]]:
     """Yield each result, newest first, after its place and that of the reply that asked for it."""
-    results, reply_place = [], HEAD
-    for place, item in enumerate(context.items[HEAD:], HEAD):
+    results, reply_place = [], context.head
+    for place, item in enumerate(context.items[context.head :], context.head):
         if isinstance(item, Reply):
             reply_place = place
         elif isinstance(item, Result):
@@ -126,7 +126,7 @@ def _results(context: Context) -> Iterator[tuple[int, int, Result]]:
 
 
 def _recent_arguments(context: Context) -> str:
-    replies = [item for item in context.items[HEAD:] if isinstance(item, Reply)][-RECENT_TURNS:]
+    replies = [item for item in context.items[context.head :] if isinstance(item, Reply)][-RECENT_TURNS:]
     return "\n".join(call.arguments for reply in replies for call in reply.calls)
 
 

@@ -29,15 +29,15 @@ def to_messages(
     """Convert a conversation into pydantic-ai's messages.
 
     `originals` holds the responses as they came, with their reasoning and signatures, by the id of their reply.
-    `cache_point` is the index of the reply before which the cached part ends.
+    `cache_point` is the index of the item before which the cached part ends.
     """
     messages: list[ai.ModelMessage] = []
     parts: list[ai.ModelRequestPart] = []
     for place, item in enumerate(items):
+        if parts and place == cache_point:
+            parts.append(ai.UserPromptPart([ai.CachePoint()]))
         if isinstance(item, Reply):
             if parts:
-                if place == cache_point:
-                    parts.append(ai.UserPromptPart([ai.CachePoint()]))
                 messages.append(ai.ModelRequest(parts))
             messages.append(_as_sent_back(item, originals[item.id]))
             parts = []

@@ -30,7 +30,7 @@ from worker.llm.streaming import Reading, read_reply
 from worker.llm.tokens import CHARACTERS_PER_TOKEN
 
 FRAMING_TOKENS = 1000
-OPTIONAL = ("reducer", "advisor", "lead", "review", "breaker")
+OPTIONAL = ("reducer", "advisor", "lead", "reading", "review", "breaker")
 """A request for one of these purposes gives up when the budget is too small for it, and does not hold the run up."""
 _SILENCE = 600.0
 """Some models send nothing while they think, for minutes."""

@@ -200,11 +200,11 @@ class AgentContext:
         score, margin = state.dev_score(snapshot), state.baseline.margin if state.baseline else 0.0
         if score is None or snapshot in state.queue.by_snapshot:
             return False
-        challengers = (change.snapshot for change in state.queue.waiting.values() if change.submissions)
+        challengers = (change.snapshot for change in state.queue.waiting.values())
         rivals = map(state.dev_score, (state.champion.snapshot, *challengers))
         return all(rival is None or ev.is_better(score, rival, state.task.goal, margin) for rival in rivals)
 
-    async def submit(self, files: Files, history: Sequence[str], summary: str) -> Change:
+    async def submit(self, files: Files, history: Sequence[str], summary: str, ideas: tuple[int, ...] = ()) -> Change:
         """Put the files in the merge queue, and return their change, to pass to `wait_for_outcome`.
 
         `history` lists the snapshots that the files were before, the latest last, and must not be empty. `summary` says
@@ -213,7 +213,7 @@ class AgentContext:
         snapshot, queue = await self.run.store.put_files(files), self.state.queue
         self.tried.add(snapshot)
         ancestors = queue.back_to_landed(each for each in reversed(history) if each != snapshot)
-        event = ev.Submitted(snapshot=snapshot, parent=history[-1], summary=summary, ancestors=ancestors)
+        event = ev.Submitted(snapshot=snapshot, parent=history[-1], summary=summary, ancestors=ancestors, ideas=ideas)
         await self.run.log.append(event, self.name)
         if snapshot not in queue.by_snapshot:
             raise Leaving  # The run has ended.

@@ -16,6 +16,7 @@ from anyio import to_thread
 from anyio.abc import TaskGroup
 
 from evidence_board.concurrency import task_group
+from evidence_board.events import Lines
 from evidence_board.state.analyses import Analysis
 from tasks.errors import RefusedFile
 from tasks.fs.capture import Capture, Selection, capture
@@ -77,6 +78,11 @@ class Workspace:
     outcomes_told: dict[str, int] = field(default_factory=dict)
     """For each of the agent's changes, the place in the log of the last outcome that it has heard, so none repeats."""
     left_out_told: set[str] = field(default_factory=set)
+    ideas_told: int = 0
+    """The agent has heard of this many ideas of the list."""
+    editing: list[Lines] = field(default_factory=list)
+    """Where it has edited since its last submission or checkout."""
+    overlaps_told: set[str] = field(default_factory=set)
     profiled: list[str] = field(default_factory=list)
     coverage_awaited: list[Analysis] = field(default_factory=list)
     """The agent has yet to hear what runs the lines that these submissions change."""
@@ -120,9 +126,12 @@ class Workspace:
 
     @property
     def starting_point(self) -> str:
-        """Return the snapshot that the present work began from: `start`, or a later one that has been promoted."""
-        landed = self.agent.state.queue.landed
-        return next((each for each in reversed(self.history) if each == self.start or each in landed), self.history[0])
+        """Return the snapshot that the present idea began from: `start`, or a later one that is promoted or queued."""
+        queue = self.agent.state.queue
+        offered = {self.start, *(change.snapshot for change in queue.submitted_by(self.agent.name))}
+        return next(
+            (each for each in reversed(self.history) if each in offered or each in queue.landed), self.history[0]
+        )
 
     def begin_at(self, snapshot: str) -> None:
         """Restart the history at this snapshot, keeping its ancestors back to one that the champion holds."""
@@ -227,7 +236,9 @@ async def create_workspace(agent: AgentContext, folder: Path) -> Workspace:
     for name in ("home", "output"):
         (folder / name).mkdir(parents=True)
     workspace = Workspace(agent, folder, ObservationStore(folder / "archive"))
-    workspace.begin_at(agent.record.snapshot or agent.group.best)
+    workspace.begin_at(
+        agent.record.snapshot or (agent.group.best if agent.group_number else agent.state.start_snapshot)
+    )
     workspace.outcomes_told = {change.id: change.settled_at for change in agent.state.queue.submitted_by(agent.name)}
     await run.template.fill(workspace.path, await agent.files_of(workspace.parent))
     (workspace.path / SCRIPTS).mkdir(exist_ok=True)

@@ -3,6 +3,7 @@
 from anyio import to_thread
 
 from evidence_board import snapshots
+from evidence_board.events import Editing
 from evidence_board.state.board import SHORT_ID
 from tasks.fs.capture import salvage
 from tasks.fs.folders import Files
@@ -16,6 +17,9 @@ async def replace_files(workspace: Workspace, snapshot: str) -> str:
     """Save the agent's edits, and replace its editable files with the snapshot's. Return what to tell the agent."""
     before, unsaved = await _save(workspace)
     await _put(workspace, await workspace.agent.files_of(snapshot), snapshot)
+    if workspace.editing:
+        workspace.editing = []
+        await workspace.agent.run.log.append(Editing(lines=()), workspace.agent.name)
     kept = f" Your unsaved edits are kept as snapshot {before[:SHORT_ID]}." if unsaved else ""
     return f"Your editable files are now snapshot {snapshot[:SHORT_ID]}.{kept}"
 

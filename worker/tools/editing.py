@@ -10,6 +10,7 @@ from pydantic import Field
 from tasks.fs.editable import MAX_FILE_SIZE, is_editable
 from worker.llm.arguments import Arguments
 from worker.runtime.workspace import SCRIPTS, ToolError, Workspace
+from worker.tools.overlaps import tell_overlaps
 from worker.tools.tool import Output, Tool
 
 
@@ -20,18 +21,20 @@ class Write(Tool):
     content: Annotated[str, Field(max_length=MAX_FILE_SIZE)]
 
     async def run(self, workspace: Workspace) -> Output:
-        executable = os.path.lexists(workspace.locate(self.path)) and workspace.read(self.path)[1]
-        workspace.write(self.path, self.content.encode(), executable)
-        return Output(f"Wrote {self.path}.{reminder(workspace, self.path)}")
+        before, executable = workspace.read(self.path) if os.path.lexists(workspace.locate(self.path)) else (b"", False)
+        workspace.write(self.path, after := self.content.encode(), executable)
+        return Output(f"Wrote {self.path}.{await remarks(workspace, self.path, before, after)}")
 
 
 class Replacement(Arguments):
     old: str
+    through: str | None = None
     new: str
 
 
 class Edit(Tool):
-    """Replace text in a file. Each `old` must occur exactly once. The edits apply together or not at all."""
+    """Replace text in a file. Each `old` must occur exactly once. For a long stretch, give only its start as `old`,
+    and its end as `through`, whose first match after `old` ends it. The edits apply together or not at all."""
 
     path: str
     edits: Annotated[list[Replacement], Field(min_length=1)]
@@ -42,7 +45,7 @@ class Edit(Tool):
         if after == before:
             raise ToolError("these edits change nothing")
         workspace.write(self.path, after, executable)
-        return Output(f"Edited {self.path}.{reminder(workspace, self.path)}")
+        return Output(f"Edited {self.path}.{await remarks(workspace, self.path, before, after)}")
 
 
 def replace_all(content: bytes, edits: Sequence[Replacement]) -> bytes:
@@ -60,7 +63,12 @@ def replace_all(content: bytes, edits: Sequence[Replacement]) -> bytes:
             raise ToolError(f"edit {number}: `old` is not in the file; read the file again. Nothing was changed")
         if content.find(old, start + 1) >= 0:
             raise ToolError(f"edit {number}: `old` occurs more than once; add text around it. Nothing was changed")
-        spans.append((start, start + len(old), as_in_file(edit.new)))
+        end = start + len(old)
+        if edit.through:
+            if (last := content.find(through := as_in_file(edit.through), end)) < 0:
+                raise ToolError(f"edit {number}: `through` does not come after `old`. Nothing was changed")
+            end = last + len(through)
+        spans.append((start, end, as_in_file(edit.new)))
     spans.sort()
     if any(later[0] < earlier[1] for earlier, later in itertools.pairwise(spans)):
         raise ToolError("two edits overlap; make them one. Nothing was changed")
@@ -69,11 +77,11 @@ def replace_all(content: bytes, edits: Sequence[Replacement]) -> bytes:
     return content
 
 
-def reminder(workspace: Workspace, path: str) -> str:
-    """Return a warning for the agent if the file is not editable, and otherwise an empty string."""
+async def remarks(workspace: Workspace, path: str, before: bytes, after: bytes) -> str:
+    """Return what the agent should hear of an edit: that the file is not editable, or that others edit there too."""
     name = str(workspace.locate(path).relative_to(workspace.path))
     if workspace.selection.takes(name) or name.startswith(f"{SCRIPTS}/"):
-        return ""
+        return await tell_overlaps(workspace, name, before, after)
     if is_editable(name, workspace.selection.patterns):
         return " It is a backup, or git ignores it, or the build makes it, so no snapshot will hold it."
     return " It is not editable, so no snapshot will hold it."

@@ -10,10 +10,11 @@ from pydantic import Field
 
 from evidence_board.concurrency import task_group
 from evidence_board.events import is_better
-from evidence_board.state.board import Entry, digest
+from evidence_board.state.board import SHORT_ID, Entry, digest
 from worker.runtime.agent_context import AgentContext
 from worker.runtime.workspace import ToolError, Workspace
-from worker.tools.outcomes import tell_coverage, tell_outcome, unheard
+from worker.tools.ideas import tell_new_ideas
+from worker.tools.outcomes import tell_coverage, tell_outcome, tell_place, unheard
 from worker.tools.shell import tell_background
 from worker.tools.tool import Output, Tool
 
@@ -27,7 +28,7 @@ async def news_for(workspace: Workspace) -> str:
     told += [
         tell_background(workspace, number) for number, each in [*workspace.background.items()] if each.ended.is_set()
     ]
-    told += tell_coverage(workspace)
+    told += [*tell_coverage(workspace), *tell_new_ideas(workspace)]
     if entries := _worth_telling(agent, [entry for entry in agent.news() if entry.author != agent.name]):
         told.append(f"{BOARD_NEWS}\n{digest(entries)}")
     return "\n\n".join(told)
@@ -73,7 +74,7 @@ async def wait_for_news(workspace: Workspace, seconds: float = math.inf) -> None
 
 class Wait(Tool):
     """Wait, at no cost, until a background command ends or a submission has an outcome, for at most `seconds`. It shows
-    what such commands have printed. `stop` instead ends the one with that number."""
+    what such commands have printed, and a verdict's progress. `stop` instead ends the one with that number."""
 
     seconds: Annotated[float, Field(ge=0)] = math.inf
     stop: int | None = None
@@ -88,6 +89,10 @@ class Wait(Tool):
             raise ToolError(f"no background command {self.stop} is running")
         told = [f"Your submission {await tell_outcome(workspace, change)}" for change in unheard(workspace)]
         told += [tell_background(workspace, number) for number in [*workspace.background]]
-        if _awaits_an_outcome(workspace):
-            told.append("A submission of yours is still in the queue.")
+        state = workspace.agent.state
+        told += [
+            f"Your submission {change.snapshot[:SHORT_ID]} is still in the queue: {tell_place(state, change)}."
+            for name in workspace.outcomes_told
+            if not (change := state.queue.changes[name]).outcome
+        ]
         return Output("\n\n".join(told)) if told else Output("Nothing of yours is under way.", worked=False)

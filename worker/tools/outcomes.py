@@ -3,10 +3,11 @@
 from evidence_board.events import Behaviour, Covered
 from evidence_board.results.behaviour import show_witness
 from evidence_board.results.profiles import show_lines, show_missed
-from evidence_board.state.board import SHORT_ID, counted
+from evidence_board.state.board import SHORT_ID, counted, show_gain
 from evidence_board.state.merge_queue import Change
 from evidence_board.state.run_state import RunState
 from tasks.errors import RefusedFile
+from tasks.units import show_duration
 from worker.runtime.workspace import Workspace
 from worker.tools.checkout import rebase
 
@@ -75,9 +76,14 @@ def tell_coverage(workspace: Workspace) -> list[str]:
 
 def tell_place(state: RunState, change: Change) -> str:
     """Describe where the change stands in the merge queue."""
-    others = counted(sum(bool(each.submissions) for each in state.queue.waiting.values()) - 1, "other")
     batch = state.queue.batch_of(change)
-    if batch and batch.opened.purpose == "verdict":
-        return f"its verdict is under way, with {others} in the queue"
-    earlier = [each for each in state.queue.waiting.values() if each.submissions and each.queued_at < change.queued_at]
+    if batch and batch.opened.purpose == "screening":
+        return "it is being tested and screened"
+    if batch and (progress := state.progress.get(batch.job or "")):
+        gain = f", gain {show_gain(progress.gain)}" if progress.gain else ""
+        left = show_duration(max(round(progress.seconds_left), 1))
+        return f"its verdict is under way, after {counted(progress.pairs, 'pair')}{gain}, with about {left} to go"
+    if batch:
+        return "its verdict is under way"
+    earlier = [each for each in state.queue.waiting.values() if each.queued_at < change.queued_at]
     return f"it is number {len(earlier) + 1} in the queue, where the most promising go first"

@@ -11,6 +11,7 @@ from anyio import to_thread
 from pydantic import Field
 
 from evidence_board.state.board import show
+from evidence_board.state.ideas import show_idea
 from tasks.errors import RefusedFile
 from tasks.fs.editable import matches
 from tasks.fs.folders import NOT_SOURCE, is_plain, lies_in, walk
@@ -64,6 +65,8 @@ class Read(Tool):
 
     async def _read_url(self, workspace: Workspace) -> list[str]:
         scheme, _, rest = self.path.partition("://")
+        if self.path == "board://ideas":
+            return [f"{show_idea(idea, 1000)}\n" for idea in workspace.agent.state.ideas.listed]
         if scheme == "board":
             entries = workspace.agent.state.dead_ends if rest == "dead-ends" else workspace.agent.group.board
             return [show(entry, width=2500) + "\n" for entry in reversed(entries)]

@@ -3,6 +3,7 @@
 from evidence_board.state.board import SHORT_ID
 from worker.runtime.errors import Retired
 from worker.runtime.workspace import ToolError, Workspace
+from worker.tools.ideas import deal
 from worker.tools.outcomes import tell_outcome, unheard
 from worker.tools.swarm import Words
 from worker.tools.tool import Output, Tool
@@ -21,6 +22,8 @@ class Retire(Tool):
                 f"your snapshot {workspace.parent[:SHORT_ID]} outscores the champion, and is not submitted; "
                 "`submit` it, or call `retire` again"
             )
+        if not asked_before and (idea := await deal(agent)):
+            return Output(f"You have not retired. {idea}\nTry it, `claim` with `drop`, or call `retire` again.")
         for name in workspace.outcomes_told:
             await agent.wait_for_outcome(agent.state.queue.changes[name])
         if mendable := [change for change in unheard(workspace) if change.outcome in ("conflict", "invalid")]:

@@ -13,6 +13,7 @@ from tasks.fs.capture import Capture
 from worker.runtime.agent_context import AgentContext
 from worker.runtime.workspace import ToolError, Workspace
 from worker.tools.checkout import rebase, replace_files
+from worker.tools.ideas import deal, ideas_tried
 from worker.tools.outcomes import tell_coverage, tell_outcome, tell_place
 from worker.tools.tool import Output, Tool
 
@@ -52,9 +53,10 @@ def _paired(against: str, start: str | None, gain: Gain, runs: int) -> str:
 class Submit(Tool):
     """Offer your changes for promotion. They are merged into the champion and verified. `summary` is a commit
     message: a short line, then why it is better. `wait` says whether to wait for the outcome, which
-    otherwise comes as news."""
+    otherwise comes as news. `ideas` are those of the list that it tries, if not just the one that you have."""
 
     summary: Words
+    ideas: Annotated[list[int], Field(max_length=30)] | None = None
     wait: bool | None = None
 
     async def run(self, workspace: Workspace) -> Output:
@@ -63,9 +65,15 @@ class Submit(Tool):
         if "coverage" in agent.state.plan.analyses:
             asked = await agent.request_analysis("coverage", captured.files, workspace.starting_point)
             workspace.coverage_awaited.append(asked)
-        change = await agent.submit(captured.files, workspace.history, self.summary)
+        start = await agent.files_of(workspace.starting_point)
+        tried = ideas_tried(
+            agent, self.ideas, [name for name, file in captured.files.items() if file != start.get(name)]
+        )
+        change = await agent.submit(captured.files, workspace.history, self.summary, tried)
         workspace.note_snapshot(change.snapshot)
-        timeout = {None: workspace.submit_timeout, True: math.inf, False: 0}[self.wait]
+        workspace.editing, workspace.asked_to_retire = [], False
+        next_idea = await deal(agent)
+        timeout = {None: 0 if next_idea else workspace.submit_timeout, True: math.inf, False: 0}[self.wait]
         with anyio.move_on_after(min(timeout, workspace.longest_wait)):
             await agent.wait_for_outcome(change)
         name = change.snapshot[:SHORT_ID]
@@ -77,7 +85,7 @@ class Submit(Tool):
         else:
             answer = await tell_outcome(workspace, change)
         text = "\n".join(
-            filter(None, [f"Snapshot {answer}", *tell_coverage(workspace), _left_out(workspace, captured)])
+            filter(None, [f"Snapshot {answer}", *tell_coverage(workspace), _left_out(workspace, captured), next_idea])
         )
         return Output(text, evidence="failure" if change.outcome in ("invalid", "conflict") else None, ends_a_step=True)
 

@@ -15,6 +15,7 @@ from worker.runtime.workspace import ToolError, Workspace
 from worker.tools.compare import Compare
 from worker.tools.diff import Diff
 from worker.tools.editing import Edit, Write
+from worker.tools.ideas import Claim, Propose
 from worker.tools.news import Wait
 from worker.tools.profile import TakeProfile
 from worker.tools.reading import FindFiles, Grep, Read
@@ -40,13 +41,16 @@ TOOLS: Mapping[str, type[Tool]] = {
     "diff": Diff,
     "wait": Wait,
     "take": Take,
+    "propose": Propose,
+    "claim": Claim,
 }
-_ANALYSIS_OF = {"profile": "profile", "compare": "behaviour"}
 
 
 def offered(tools: Tools, plan: Plan) -> Tools:
-    """Leave out the tools for analyses that the run does not make."""
-    return {name: tool for name, tool in tools.items() if _ANALYSIS_OF.get(name) in (None, *plan.analyses)}
+    """Leave out the tools for what the run does not have."""
+    useful = {"profile": "profile" in plan.analyses, "compare": "behaviour" in plan.analyses}
+    useful |= dict.fromkeys(("propose", "claim"), plan.lists_ideas)
+    return {name: tool for name, tool in tools.items() if useful.get(name, True)}
 
 
 async def run_tool(tools: Mapping[str, type[Tool]], workspace: Workspace, call: Call) -> Output:

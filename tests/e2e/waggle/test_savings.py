@@ -62,7 +62,12 @@ def test_a_long_trace_is_cheaper_with_the_harness_and_the_limits_of_a_replay_are
     profiles = waggle.json("savings", trace)["profiles"]
     assert profiles["efficiency"]["cost_usd"] < profiles["performance"]["cost_usd"] < profiles["plain"]["cost_usd"]
     saved = profiles["efficiency"]["mechanisms"]
-    assert saved["hashline"]["usd"] < saved["action_fusion"]["usd"] == 0 < saved["observation_pack"]["usd"]
+    assert (
+        profiles["performance"]["mechanisms"]["hashline"]["usd"]
+        < saved["action_fusion"]["usd"]
+        == 0
+        < saved["observation_pack"]["usd"]
+    )
     assert "cannot show the effect on quality" in waggle("savings", trace, "--harness", "efficiency").stdout
 
 

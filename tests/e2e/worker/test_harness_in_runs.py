@@ -61,7 +61,8 @@ def test_an_anchored_edit_and_its_command_take_one_turn_and_a_failed_edit_runs_n
             seen.append((yield reply).results[-1])
 
     play(model, story())
-    summary = waggle.json("run", make_task(tmp_path / "task"), *model.flags, *ALONE, "--price", "3,15,0.3,3.75")
+    flags = *model.flags, *ALONE, "--price", "3,15,0.3,3.75", "--harness", "performance"
+    summary = waggle.json("run", make_task(tmp_path / "task"), *flags)
     assert seen[1].startswith("Edited") and "dev score -9" in seen[1]
     assert seen.pop(2).startswith("Edited")
     assert "line 2 is not as you saw it" in seen[2]

@@ -29,7 +29,7 @@ def test_an_agent_is_reminded_of_its_gain_and_retires_without_an_idle_turn(waggl
 
 
 def test_then_submits_only_a_gain_and_a_half_made_change_is_not_submitted(waggle, model, tmp_path):
-    stale = "edit", {"path": "solve.sh", "edits": [{"start": "1:aaaa", "text": "X=9"}]}
+    stale = "edit", {"path": "solve.sh", "edits": [{"old": "X=1", "new": "X=9"}]}
     model.script = steps(
         Reply([put(0, 0, then="submit: downhill")]),
         Reply([put(6, 4), stale, put(6, 3, then="submit: half")]),

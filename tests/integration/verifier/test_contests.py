@@ -89,7 +89,7 @@ async def test_a_candidate_that_nobody_evaluated_is_run_on_the_dev_cases_too(tmp
 async def test_a_screening_ranks_a_gain_and_refuses_what_is_wrong_or_clearly_slower(tmp_path, sandbox):
     async with context_for(timed_task(tmp_path), sandbox) as context:
         fast, wrong, slow = [
-            await screen(context, script(text), context.prepared.task.baseline, glance=True)
+            await screen(context, script(text), context.prepared.task.baseline)
             for text in ("echo 1", "echo 2", "sleep 0.6; echo 1")
         ]
     assert (fast.outcome, fast.runs, wrong.outcome, slow.outcome) == ("promising", 3, "invalid", "not_better")

@@ -167,8 +167,7 @@ def result_of(job, fails):
     if job.kind == "evaluation":
         result = ev.Evaluated(**common, outcome=failure or "valid", score=None if failure else score)
     elif job.kind == "screening":
-        # A glance takes everything for a gain, so that passengers get aboard.
-        outcome = failure or ("promising" if gain.value > 0 or not job.removal else "not_better")
+        outcome = failure or "promising"  # So that losses ride in batches too.
         result = ev.Screened(**common, against=job.against, outcome=outcome, gain=gain)
     elif job.kind == "verdict":
         outcome, scores = (

@@ -5,7 +5,6 @@ from dataclasses import replace as replace_fields
 import pytest
 from msgspec.structs import replace
 
-from coordinator.rules import batching
 from coordinator.rules.stopping import stop
 from evidence_board import events as ev
 from evidence_board.errors import CorruptData
@@ -44,7 +43,7 @@ def play(story, worth, invalid=lambda edits: False, provable=0.0):
         if job.kind == "screening" and invalid(edits(job.snapshot)):
             story.screen(job, "invalid", None, failure="rejected")
         elif job.kind == "screening":
-            story.screen(job, "not_better" if job.removal and gain <= 0 else "promising", gain)
+            story.screen(job, "promising", gain)
         elif invalid(edits(job.snapshot)):
             story.verify(job, "invalid", None, None, failure="rejected")
         else:
@@ -70,22 +69,11 @@ def test_a_change_lands_on_the_champion_that_there_is_by_then():
 
 def test_ten_gains_that_none_could_prove_alone_are_proved_in_one_verdict_and_each_author_hears_of_it():
     story = swarm(*"abcdefghij")
-    assert {job.glance for job in story.jobs("screening")} == {True}
     assert play(story, dict.fromkeys("abcdefghij", 0.02), provable=0.1) == set("abcdefghij")
     assert len(only(ev.Verified, story.log)) == 1
     assert all("proved together with 9 other changes" in entries(story, agent)[0] for agent in AGENTS[:10])
     summary = summarize(story.state)
     assert {change.agent for change in summary.changes} == set(AGENTS[:10]) and summary.outcomes["promoted"] == 10
-
-
-def test_small_gains_that_come_one_by_one_wait_in_reserve_until_they_can_be_proved():
-    story, worth = swarm(), dict.fromkeys("abc", 0.02)
-    for agent, snapshot in zip(AGENTS, "ab", strict=False):
-        story.submit(agent, snapshot)
-        assert play(story, worth, provable=0.05) == set() and story.outcome(snapshot) == "not_better"
-    story.submit("g3-a1", "c")
-    assert play(story, worth, provable=0.05) == set("abc") and story.outcome("a") == "promoted"
-    assert ["too small to prove alone" in line for line in entries(story, "g1-a1")] == [True, False]
 
 
 def test_of_two_changes_that_conflict_the_more_promising_lands_and_the_other_goes_back():
@@ -96,7 +84,7 @@ def test_of_two_changes_that_conflict_the_more_promising_lands_and_the_other_goe
     assert [job.snapshot for job in screen_all(story)] == ["a1+b"]
 
 
-def test_a_change_that_clashed_only_with_a_fellow_passenger_lands_if_that_one_fails():
+def test_a_change_that_clashed_only_with_another_of_its_batch_lands_if_that_one_fails():
     story = swarm("a1", "a2")
     (job,) = screen_all(story, a2=0.3)
     story.verify(job, "invalid", failure="timeout")
@@ -119,7 +107,7 @@ def test_an_agent_builds_on_its_own_promoted_work_without_a_conflict():
 
 @pytest.mark.parametrize(
     ("worth", "wrong", "kept", "outcomes"),
-    [(0.2, None, "a2", ("redundant", "promoted")), (0.2, "a2", "a1", ("promoted", "invalid"))],
+    [(0.2, None, "a2", ("included", "promoted")), (0.2, "a2", "a1", ("promoted", "invalid"))],
 )
 def test_a_second_version_that_overtakes_the_first_replaces_it_only_if_it_is_sound(worth, wrong, kept, outcomes):
     story = swarm("a1")
@@ -142,40 +130,49 @@ def test_a_batch_that_fails_is_split_until_the_change_that_breaks_it_is_alone():
     assert story.outcome("h") == "invalid" and len(only(ev.Verified, story.log)) <= 7
 
 
-def test_a_slower_passenger_is_removed_from_the_champion_by_a_verdict_of_its_own():
-    story = swarm(*"abst")
-    assert play(story, {"a": 0.3, "b": 0.3, "s": -0.1, "t": -0.1}) == {"a", "b"}
-    assert [len(event.changes) for event in only(ev.Promoted, story.log)] == [4, 2]
-    assert story.outcome("s") == "removed" and "the champion proved better without it" in entries(story, "g3-a1")[1]
-    assert [change.summary for change in summarize(story.state).changes] == ["made a", "made b"]
-
-
-@pytest.mark.parametrize(("each", "looks"), [(0.2, [True] * 6), (0.05, [True] * 6 + [False] * 2)])
-def test_passengers_that_look_slow_at_a_glance_get_a_closer_look_unless_they_promise_plenty(each, looks):
-    story = swarm(*"abcdst")
-    story.verify(screen_all(story)[0], "better")
+def nested(*snapshots, **plan):
+    """One agent submits these in a row, each built on the one before, while the queue's first job still runs."""
+    story = swarm("z", **plan)
+    for parent, snapshot in zip(("base", *snapshots), snapshots, strict=False):
+        story.add(ev.Submitted(snapshot=snapshot, parent=parent, summary=snapshot), "g2-a1")
     story.settle()
-    glances = []
-    while not story.jobs("verdict"):
-        job = story.jobs("screening")[0]
-        glances.append(job.glance)
-        story.screen(job, "not_better" if {"s", "t"} <= edits(job.snapshot) else "promising", each)
-        story.settle()
-    assert glances == looks and story.jobs("verdict")[0].snapshot == "a+b+c+d"
+    return story
 
 
-def test_a_gain_that_was_removed_along_with_a_slower_passenger_comes_back():
-    story = swarm(*"abs")
-    story.verify(screen_all(story)[0], "better")
+def judged(story):
+    return [job.snapshot for job in only(ev.JobOrdered, story.log) if job.batch and job.snapshot != "z"]
+
+
+def test_of_submissions_that_contain_each_other_only_the_newest_is_judged():
+    story = nested("a", "a+b", "a+b+c")
+    assert play(story, dict.fromkeys("abcz", 0.1)) == set("abcz") and judged(story) == ["a+b+c", "a+b+c+z"]
+    assert [story.outcome(each) for each in ("a", "a+b", "a+b+c")] == ["included", "included", "promoted"]
+
+
+def test_if_the_newest_fails_the_one_before_it_is_next():
+    story = nested("a", "a+b", "a+b+c")
+    assert play(story, dict.fromkeys("abcz", 0.1), lambda edits: "c" in edits) == set("abz")
+    assert [story.outcome(each) for each in ("a", "a+b", "a+b+c")] == ["included", "promoted", "invalid"]
+
+
+def test_an_earlier_one_that_is_known_to_score_better_goes_first():
+    story = Story()
+    story.evaluate("g2-a1", "a", 5)
+    story.evaluate("g2-a1", "a+b", 3)
+    for parent, snapshot in (("base", "a"), ("a", "a+b")):
+        story.add(ev.Submitted(snapshot=snapshot, parent=parent, summary="s"), "g2-a1")
     story.settle()
-    while jobs := story.jobs("screening"):
-        story.screen(jobs[0], "not_better" if "a" not in edits(jobs[0].snapshot) else "promising")
-        story.settle()
-    story.verify(story.job("a"), "better")
+    assert play(story, {"a": 5, "b": -2}) == {"a"}
+
+
+def test_what_was_included_is_judged_after_all_if_the_later_one_is_revoked():
+    story = nested("a", "a+t")
+    worth = dict.fromkeys("atz", 0.1)
+    play(story, worth)
+    story.submit("g3-a1", "c")
+    story.screen(story.jobs("screening")[0], "error", None, champion_failure="timeout")
     story.settle()
-    assert story.outcome("b") == "removed"
-    assert play(story, {"a": 0.3, "b": 0.1, "s": -0.3}) == {"a", "b"}
-    assert (story.outcome("b"), story.outcome("s")) == ("promoted", "removed")
+    assert play(story, worth | {"c": 0.1}, lambda edits: "t" in edits) == set("acz")
 
 
 def test_a_doubtful_change_rides_with_nobody_and_gets_its_verdict_last():
@@ -223,12 +220,23 @@ def test_a_long_verdict_makes_way_for_a_larger_batch_and_one_that_is_nearly_done
     assert [job.snapshot for job in screen_all(story)] == [then]
 
 
-def test_a_verdict_that_has_made_way_a_few_times_runs_to_its_end():
-    story = swarm("a")
-    for number, snapshot in enumerate("bcdefg"):
-        report(story, screen_all(story, **{chr(ord(snapshot) - 1): 2.0**number})[0], 400)
-        story.submit(AGENTS[number + 1], snapshot)
-    assert [event.why for event in only(ev.BatchClosed, story.log)] == ["displaced"] * batching.MOST_DISPLACEMENTS
+def test_a_small_gain_makes_way_however_often_a_larger_comes_but_not_for_a_much_smaller():
+    story, gains = swarm("a"), {edit: 0.001 * 3**number for number, edit in enumerate("abcdef")} | {"g": 0.001}
+    for agent, snapshot in zip(AGENTS[1:], "bcdefg", strict=False):
+        report(story, screen_all(story, **gains)[0], 400)
+        story.submit(agent, snapshot)
+    assert [job.snapshot for job in screen_all(story, **gains)] == ["a+b+c+d+e+f"]
+
+
+@pytest.mark.parametrize(("gain", "then"), [(0.08, "a1"), (0.3, "a2")])
+def test_two_that_cannot_share_a_batch_do_not_displace_each_other_for_ever(gain, then):
+    story = swarm("a1")
+    screen_all(story)
+    story.submit("g2-a1", "a2")
+    for _ in range(5):
+        report(story, screen_all(story, a2=gain)[0], 400)
+        story.settle()
+    assert [job.snapshot for job in story.jobs("verdict")] == [then] and len(only(ev.BatchClosed, story.log)) == 1
 
 
 def test_during_a_timed_verdict_only_one_evaluation_at_a_time_shares_its_clock():

@@ -42,8 +42,6 @@ def answer(story, job, differs, broken=lambda edits: False):
     said = {"failure": "check"} if broken(edits(job.snapshot)) else said
     if job.kind == "behaviour":
         story.answer(job, ev.Compared(snapshot=job.snapshot, sandbox="none", **said))
-    elif job.removal:
-        story.screen(job, "not_better", -0.1)
     elif "failure" in said and differs(edits(job.against)):
         blames = story.screen if job.kind == "screening" else story.verify
         blames(job, "error", champion_failure="behaviour", **{**said, "failure": None})

@@ -1,12 +1,16 @@
 """Logs from before the merge queue, in the cases that the files under tests/released lack."""
 
 import json
+import lzma
+from pathlib import Path
 
 import pytest
 
 from coordinator.rules.decide import decide
 from evidence_board import events as ev
 from evidence_board import upgrade
+from evidence_board.audit.invariants import Invariants
+from evidence_board.fold.dispatch import advance
 from tests.support.story import Story, only
 
 PROBABLE = {"value": 0.02, "low": -0.001, "high": 0.041}
@@ -42,7 +46,7 @@ def test_a_verdict_settles_its_submission_and_a_promotion_cancels_the_other_verd
 
     answer(story, order(story, "b"), "not_better", gain=PROBABLE)
     assert [story.outcome(name) for name in "abc"] == ["promoted", "not_better", None]
-    assert story.state.groups[1].board[-1].text == "not_better against champion a" and not story.state.queue.reserve
+    assert story.state.groups[1].board[-1].text == "not_better against champion a"
     assert len(story.state.seen) == len(story.log)
 
 
@@ -84,3 +88,15 @@ def test_the_mergers_work_is_on_the_board_and_it_gets_no_host_again():
 @pytest.mark.parametrize(("agent", "role"), [("g1-a1", "member"), ("lead", "lead"), ("tuner-2", "polisher")])
 def test_an_agents_role_follows_from_its_name(agent, role):
     assert upgrade.decode(json.dumps({"type": "agent_ordered", "agent": agent, "group": 1}).encode()).role == role
+
+
+def test_the_removals_of_e8795a9_leave_the_champions_and_outcomes_that_they_did():
+    lines = lzma.decompress((Path(__file__).parents[2] / "released/e8795a9/removals.jsonl.xz").read_bytes())
+    state, invariants, seen = None, Invariants(), []
+    for event in map(upgrade.decode, lines.splitlines()):
+        invariants.check(event)
+        state = advance(state, event)
+        if isinstance(event, ev.Promoted | ev.Revoked):
+            seen.append((state.champion.snapshot, *(state.queue.by_snapshot[each].outcome for each in "bs")))
+    taken_out = "a", "removed", "removed"
+    assert seen == [("a+b+s", "promoted", "promoted"), taken_out, ("a+b", "promoted", "removed"), taken_out]

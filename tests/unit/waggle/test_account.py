@@ -47,24 +47,10 @@ TRIED = ev.Behaviour(calls=12_400, functions=9)
 SEALED = ev.Comparison(baseline=1, champion=2, gain=ev.Gain(value=1), cases=2, peak_memory=(20 * MIB, 21 * MIB))
 
 
-def promote_a_batch(story):
-    for agent, snapshot in (("g1-a1", "a"), ("g2-a1", "b")):
-        story.add(ev.Submitted(snapshot=snapshot, parent="base", summary="a summary"), agent)
-    story.settle()
-    while jobs := story.jobs("screening"):
-        story.screen(jobs[0])
-        story.settle()
-    story.verify(story.job("a+b"), "better")
-    story.settle()
-
-
-def ended(baseline=None, sealed=None, seal=None, delivered=None, missed=None, late=False, batch=False, behaviour=None):
+def ended(baseline=None, sealed=None, seal=None, delivered=None, missed=None, late=False, behaviour=None):
     """A run with one promotion, of which there is nothing to say but for what the arguments change."""
-    story = Story(noisy=batch, trim_time=60 if delivered else 0, grace=0)
-    if batch:
-        promote_a_batch(story)
-    else:
-        story.promote("g1-a1", "b")
+    story = Story(trim_time=60 if delivered else 0, grace=0)
+    story.promote("g1-a1", "b")
     if late:
         story.submit("g2-a1", "c", parent="b")
     story.add(ev.Stopping(reason="target"))
@@ -137,7 +123,6 @@ RUNS = {
         "trimming was cut short: not every submission was weighed",
     ),
     "unjudged": ({"late": True}, "1 submission unjudged"),
-    "passengers": ({"batch": True}, "got no closer look"),
 }
 
 

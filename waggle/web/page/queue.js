@@ -31,7 +31,7 @@ export function drawMergeQueue(view) {
   sync(byId("merge-queue"), changes.length ? changes : [null], JSON.stringify, (change) => {
     if (!change) return h("li.empty", "No submission waits.");
     const [number, agent, stage, estimate] = change;
-    const author = h("span.soft", agent ? dot(view.timeline.snapshot(number).group) : "", agent ?? "a removal");
+    const author = h("span.soft", dot(view.timeline.snapshot(number).group), agent);
     return h(stage === "in a verdict" ? "li.running" : "li", snapshotLink(view, number), author, h("span", estimate), h("span.soft.age", stage));
   });
 }

@@ -7,6 +7,7 @@ from functools import cache, partial
 from evidence_board import events as ev
 from evidence_board.transcripts import System, User
 from worker.agents import briefing
+from worker.agents.model.reading import read_for_all, shared_beginning
 from worker.agents.model.session import Session
 from worker.agents.model.setup import ModelSetup
 from worker.agents.model.subagents import SubagentStarter
@@ -21,6 +22,7 @@ from worker.runtime.errors import GiveUp
 from worker.runtime.run_context import RunContext
 from worker.runtime.workspace import Workspace, open_workspace
 from worker.tools.cells.tool import Cell
+from worker.tools.ideas import deal
 from worker.tools.news import news_for, wait_for_news
 from worker.tools.retire import Retire
 from worker.tools.subagents import Delegate
@@ -62,11 +64,15 @@ class ModelAgents:
         """
         async with open_workspace(agent) as workspace:
             setup, refusals = self._of_group.get(agent.group_number, self._usual), 0
+            if agent.record.role == "reader":
+                return await read_for_all(workspace, setup, self._system)
             workspace.subagents, workspace.submit_timeout = SubagentStarter(agent, setup, self._system), PATIENCE
             while True:
                 tried = len(agent.tried)
-                head = self._system, User(briefing.opening(workspace))
-                session = Session(setup, workspace, head, facts=partial(briefing.facts, workspace))
+                shared = await shared_beginning(workspace, setup)
+                is_current = bool(shared) and agent.state.champion.snapshot == agent.state.start_snapshot
+                head = self._system, *shared, User(await briefing.opening(workspace, knows_the_profile=is_current))
+                session = Session(setup, workspace, head, facts=partial(briefing.facts, workspace), shared=len(shared))
                 try:
                     return await converse(workspace, session)
                 except Idle:
@@ -97,9 +103,11 @@ async def converse(workspace: Workspace, session: Session) -> None:
         if idle == IDLE_TURNS:
             raise Idle
         if not reply.calls:
-            # An agent with nothing else to do need not pay for idle turns. But a background command may never end.
-            await wait_for_news(workspace, _LONGEST_NAP if workspace.background else math.inf)
-            session.tell(briefing.CARRY_ON)
+            if idle > 1 or not (idea := await deal(agent)):
+                # An agent with nothing else to do need not pay for idle turns. But a background command may never end.
+                await wait_for_news(workspace, _LONGEST_NAP if workspace.background else math.inf)
+                idea = ""
+            session.tell(f"{briefing.CARRY_ON} {idea}".strip())
         if news := await news_for(workspace):
             session.tell(news)
         if agent.state.evaluations_left <= 0:

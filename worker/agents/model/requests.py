@@ -19,9 +19,11 @@ _CALLS_LOGGED = 5
 
 
 class Requests:
-    def __init__(self, setup: ModelSetup, payer: Payer, context: Context, thread: str) -> None:
+    def __init__(
+        self, setup: ModelSetup, payer: Payer, context: Context, thread: str, purpose: str = "", shared: int = 0
+    ) -> None:
         self._setup, self._payer, self._context, self._thread = setup, payer, context, thread
-        self._purpose = "helper" if thread else "agent"
+        self._purpose, self._shared = purpose or ("helper" if thread else "agent"), shared
         self._originals: dict[str, ModelResponse] = {}
         """The responses as they came, with their signed reasoning, by the id of their reply."""
         self._last: Answer | None = None
@@ -41,9 +43,18 @@ class Requests:
             arose=tuple(arose),
             step_finished=context.step_finished,
         )
+        if self._shared and not context.requests and self._purpose == "agent":
+            self._credit_the_shared_reading(answer)
         context.note_request()
         await self._settle(turn, answer)
         return turn.reply
+
+    def _credit_the_shared_reading(self, answer: Answer) -> None:
+        """Count as much of it as the provider has really found in its cache."""
+        context, price = self._context, self._context.price
+        before = context.tool_tokens + tokens_in(context.items[0])
+        found = min(answer.bill.tokens.cache_read - before, tokens_in(*context.items[1 : 1 + self._shared]))
+        context.credit("shared_reading", 0, max(found, 0) * (price.cache_write - price.cache_read) / 1e6)
 
     def keep(self, reply: Reply, answer: Answer) -> None:
         """Add a reply to the conversation. Servers refuse a history with an empty one."""
@@ -77,6 +88,8 @@ class Requests:
             self._forget_what_an_edit_voids()
             extends = None
             cache_point = context.cached_before(context.kept) if client.takes_cache_points else None
+        elif self._shared and not context.requests and client.takes_cache_points:
+            cache_point = 1 + self._shared
         request = Request(
             self._payer,
             purpose,

@@ -34,14 +34,19 @@ class Session:
         facts: Callable[[], str] | None = None,
         *,
         thread: str = "",
+        purpose: str = "",
+        shared: int = 0,
     ) -> None:
-        """Begin with the items in `head`. Only a subagent's conversation has a `thread`, its name in the transcript."""
+        """Begin with the items in `head`, of which the `shared` ones after the first are in other conversations too.
+
+        Only a subagent's conversation has a `thread`, its name in the transcript.
+        """
         self._setup, self._workspace, self._facts = setup, workspace, facts
         self.has_reducer = setup.reducer is not None
         self.context = setup.new_context(list(head), workspace.observations)
-        self._requests = Requests(setup, workspace.agent, self.context, thread)
+        self._requests = Requests(setup, workspace.agent, self.context, thread, purpose, shared)
         self._overflow = Overflow(setup.client, self._requests, self.context, self, is_a_subagent=bool(thread))
-        self._advisor = setup.advisor and Advisor(setup.advisor, workspace.agent, head[0].text)
+        self._advisor = Advisor(setup.advisor, workspace.agent, head[0].text) if setup.advisor and not purpose else None
         self._since_last_reply = list(head)
         self._broken_rules: list[str] = []
         self._ran_out_at = 0

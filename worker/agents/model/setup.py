@@ -46,7 +46,11 @@ class ModelSetup:
         price = prices.rates(self.client.model)
         return price if price and price.cache_read > 0 else None
 
+    @property
+    def window(self) -> int:
+        known = self.profile.context_window or prices.context_window(self.client.model) or USUAL_WINDOW
+        return min(known, self.client.room.window or known)
+
     def new_context(self, head: list[Item], observations: ObservationStore) -> Context:
-        window = self.profile.context_window or prices.context_window(self.client.model) or USUAL_WINDOW
         tool_tokens = round(len(self.tools_json) / CHARACTERS_PER_TOKEN)
-        return Context(head, observations, self.price or USUAL_PRICE, window, tool_tokens)
+        return Context(head, observations, self.price or USUAL_PRICE, self.window, tool_tokens, head=len(head))

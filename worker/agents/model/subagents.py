@@ -17,7 +17,7 @@ from worker.runtime.workspace import ToolError, open_workspace
 from worker.tools.subagents import DEPTH, MAX_SUBAGENTS, answer_tool
 
 TURNS = 20
-_WITHHELD = frozenset({"submit", "post", "plan", "retire"})
+_WITHHELD = frozenset({"submit", "post", "plan", "retire", "propose", "claim"})
 _ROLE = "You are a helper of {agent}. Do only this, in at most {turns} turns, and then call `answer`:\n\n{prompt}"
 
 

@@ -5,7 +5,7 @@ from worker.agents.outside import command
 from worker.runtime.workspace import Workspace
 
 
-def for_outside_agent(workspace: Workspace, has_commands: bool = False) -> str:
+async def for_outside_agent(workspace: Workspace, has_commands: bool = False) -> str:
     """Return the whole prompt for an outside agent or a guest. With `has_commands`, list the `waggle` commands too."""
     rules = "\n".join(line for line in system(workspace.agent.run.task.spec).split("\n") if "obs://" not in line)
     folder = workspace.path_as_seen if has_commands else workspace.path  # A guest is not in the sandbox.
@@ -15,5 +15,7 @@ def for_outside_agent(workspace: Workspace, has_commands: bool = False) -> str:
         lines = (command.__doc__ or "").partition("\n\n")[2].splitlines(keepends=True)
         if "behaviour" not in workspace.agent.state.plan.analyses:
             lines = [line for line in lines if not line.startswith("waggle compare")]
+        if not workspace.agent.state.plan.lists_ideas:
+            lines = [line for line in lines if not line.startswith(("waggle claim", "waggle propose"))]
         commands = "".join(["Without MCP, the swarm's tools are shell commands:\n", *lines])
-    return "\n".join([rules, "# You", "", place, commands, opening(workspace)]).replace("\0", "")
+    return "\n".join([rules, "# You", "", place, commands, await opening(workspace)]).replace("\0", "")

@@ -6,6 +6,8 @@ waggle profile                show where their time goes
 waggle compare [PROGRAM]      look for inputs on which your files and the baseline differ; PROGRAM is a Python file
 waggle submit SUMMARY         offer your changes for promotion, and wait for the outcome; --no-wait does not
 waggle post KIND TEXT FILE... tell your group a finding, a dead_end or a note, and share any helper scripts
+waggle claim [NUMBER]         take an open idea of the list, or the best one; --drop WHY strikes yours off first
+waggle propose PLACE PCT TEXT list an idea for PATH:FUNCTION that may gain PCT percent; --claim takes it
 waggle take ID                copy the helper scripts of a post into your folder
 waggle diff SNAPSHOT          show the difference from a snapshot to your files
 waggle checkout SNAPSHOT      take up another snapshot: its id, champion or baseline; --keep-edits merges yours in
@@ -29,11 +31,17 @@ _ARGUMENTS = {
     "post": ["kind", "text"],
     "checkout": ["snapshot"],
     "take": ["id"],
+    "claim": ["idea", "drop"],
+    "propose": ["place", "gain_percent", "idea"],
     "diff": ["old"],
     "read": ["path", "line"],
     "mcp": [],
 }
-_FLAGS = {"submit": ("--no-wait", {"wait": False}), "checkout": ("--keep-edits", {"keep_edits": True})}
+_FLAGS = {
+    "submit": ("--no-wait", {"wait": False}),
+    "checkout": ("--keep-edits", {"keep_edits": True}),
+    "propose": ("--claim", {"claim": True}),
+}
 
 
 def main(name: str = "", *given: str) -> int:
@@ -41,6 +49,9 @@ def main(name: str = "", *given: str) -> int:
     words = [word for word in given if word != flag]
     words, files = (words[:2], words[2:]) if name == "post" else (words, [])
     words += ["1"] * (name == "read" and len(words) == 1)
+    if name == "claim":
+        number, why = (words[:-2], words[-1]) if words[-2:-1] == ["--drop"] else (words, "")
+        words = [*(number or [""]), why]
     if name == "compare" and len(words) <= 1:
         try:
             words = [Path(words[0]).read_text(encoding="utf-8", errors="replace") if words else ""]
@@ -53,6 +64,10 @@ def main(name: str = "", *given: str) -> int:
     port, token = Path(__file__).with_name("line").read_text().split(":")
     with socket.create_connection(("127.0.0.1", int(port))) as connection:
         arguments: dict[str, object] = dict(zip(_ARGUMENTS[name], words, strict=True))
+        if name == "claim":
+            arguments = {key: value for key, value in arguments.items() if value}
+        if name == "propose":
+            arguments = {"ideas": [arguments]}
         if files:
             arguments["files"] = [os.path.abspath(file) for file in files]
         if flag in given:

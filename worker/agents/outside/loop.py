@@ -101,7 +101,7 @@ class OutsideAgents:
         env = workspace.variables() | permissions.variables
         env["PATH"] = ":".join([str(folder), env["PATH"], *permissions.path])
         env |= {
-            "WAGGLE_PROMPT": for_outside_agent(workspace, True),
+            "WAGGLE_PROMPT": await for_outside_agent(workspace, True),
             "WAGGLE_MCP_CONFIG": str(folder / "mcp.json"),
         }
         writable = [path.resolve() for path in permissions.writable]

@@ -41,10 +41,23 @@ class Brief(Tool):
     """Show the task, its rules and your folder. Call it first."""
 
     async def run(self, workspace: Workspace) -> Output:
-        return Output(for_outside_agent(workspace))
+        return Output(await for_outside_agent(workspace))
 
 
-_OF_THE_SWARM = ("evaluate", "submit", "post", "checkout", "diff", "take", "wait", "read", "profile", "compare")
+_OF_THE_SWARM = (
+    "evaluate",
+    "submit",
+    "post",
+    "checkout",
+    "diff",
+    "take",
+    "wait",
+    "read",
+    "profile",
+    "compare",
+    "propose",
+    "claim",
+)
 SWARM_TOOLS: Tools = {"board": Board, **{name: TOOLS[name] for name in _OF_THE_SWARM}}
 GUEST_TOOLS: Tools = {"task": Brief, **SWARM_TOOLS, **{name: TOOLS[name] for name in TOOLS if name != "plan"}}
 

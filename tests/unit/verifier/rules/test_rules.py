@@ -10,7 +10,7 @@ from evidence_board.events import Gain
 from verifier.rules.carries_over import CarriesOver
 from verifier.rules.difference import Difference
 from verifier.rules.fixed_number import FixedNumber
-from verifier.rules.rank import Rank, of_a_removal, of_a_submission
+from verifier.rules.rank import Rank, of_a_gain
 from verifier.rules.rule import Elapsed
 from verifier.rules.within import Within
 from verifier.statistics import Pair
@@ -50,19 +50,16 @@ def test_within_does_not_hold_because_the_time_is_up():
     assert (len(rule.pairs), rule.holds) == (4, False)
 
 
-@pytest.mark.parametrize(
-    ("value", "judge", "outcome"),
-    [
-        (-0.02, of_a_submission, "promising"),
-        (-0.07, of_a_submission, "doubtful"),
-        (-0.2, of_a_submission, "not_better"),
-        (0.02, of_a_removal, "not_better"),
-        (0.07, of_a_removal, "doubtful"),
-        (0.2, of_a_removal, "promising"),
-    ],
-)
-def test_a_submission_gets_the_benefit_of_the_doubt_and_a_removal_does_not(value, judge, outcome):
-    assert judge(Gain(value=value, low=value - 0.1, high=value + 0.1), 5, 100, glance=False) == outcome
+@pytest.mark.parametrize(("value", "outcome"), [(-0.02, "promising"), (-0.07, "doubtful"), (-0.2, "not_better")])
+def test_a_submission_gets_the_benefit_of_the_doubt(value, outcome):
+    assert of_a_gain(Gain(value=value, low=value - 0.1, high=value + 0.1), 5, 100) == outcome
+
+
+def test_one_that_seems_to_be_a_loss_is_measured_for_longer():
+    assert [of_a_gain(Gain(value=each, low=each - 0.1, high=each + 0.1), 5, 5) for each in (0.02, -0.02)] == [
+        "promising",
+        None,
+    ]
 
 
 def test_a_screening_sees_a_small_gain_through_noise_that_both_sides_share():
@@ -72,7 +69,7 @@ def test_a_screening_sees_a_small_gain_through_noise_that_both_sides_share():
 
 def test_a_submission_is_refused_only_if_it_has_lost_four_pairs_in_a_row():
     worse = [(2.2, 2), (2.21, 2), (2.19, 2)]
-    assert played(Rank("minimize"), [*worse, (1.99, 2)], seconds_each=1).outcome == "doubtful"
+    assert played(Rank("minimize"), [*worse, (1.99, 2)], seconds_each=3).outcome == "doubtful"
     refused = played(Rank("minimize"), itertools.cycle(worse))
     assert (refused.outcome, len(refused.pairs)) == ("not_better", 4)
 

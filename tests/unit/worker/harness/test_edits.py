@@ -150,3 +150,10 @@ def test_a_moved_anchor_never_falls_back_on_a_twin_that_took_its_place():
     content = edited(content, anchors, start=names[0], text="a\nb\nc\nd", where="before")
     with pytest.raises(Stale):
         edited(content + b"more\n", anchors, start=names[6], text="x")
+
+
+def test_a_long_stretch_is_replaced_from_its_two_ends():
+    content = b"end\r\nstart\r\nmiddle\r\nend\r\nend\r\n"
+    assert replace_all(content, [Replacement(old="start", through="end\n", new="new\n")]) == b"end\r\nnew\r\nend\r\n"
+    with pytest.raises(ToolError, match="does not come after"):
+        replace_all(content, [Replacement(old="middle", through="start", new="")])

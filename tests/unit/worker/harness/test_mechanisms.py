@@ -190,7 +190,7 @@ def test_the_usual_shell_commands_count_as_views_and_edits(command, uses):
     ("name", "arguments"),
     [
         ("write", {"path": "deep/" * 40 + "a", "content": "x" * 999, "then": "evaluate"}),
-        ("edit", {"path": "a", "edits": [{"start": "1:abcd", "text": "x" * 999, "where": "after"}]}),
+        ("edit", {"path": "a", "edits": [{"old": "a", "new": "x" * 999}]}),
         ("bash", {"command": "echo " + "x" * 999, "timeout": 5}),
     ],
 )
@@ -308,7 +308,7 @@ def test_sol_pis_file_is_a_profile_with_its_own_thresholds(tmp_path):
         tmp_path,
         {
             "sol-pi.json": b"\xef\xbb\xbf" + json.dumps(keys).encode(),
-            "own.toml": 'hashline = false\npack-above = "2 KiB"',
+            "own.toml": 'hashline = true\npack-above = "2 KiB"',
         },
     )
     profile = load_profile(str(tmp_path / "sol-pi.json"))
@@ -319,7 +319,7 @@ def test_sol_pis_file_is_a_profile_with_its_own_thresholds(tmp_path):
     ]
     assert (profile.pack_above, profile.pack_after, profile.cache_write_read_ratio) == (10240, 2, 10)
     assert (profile.reduce_above, profile.compact_keep) == (4096, 20000)
-    assert load_profile(str(tmp_path / "own.toml")) == replace(EFFICIENCY, hashline=False, pack_above=2048)
+    assert load_profile(str(tmp_path / "own.toml")) == replace(EFFICIENCY, hashline=True, pack_above=2048)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,94 @@
+"""Sets the gain of `waggle optimize` beside that of an expert's real commit.
+
+    python -m benchmarks.experts FOLDER [FLAG]...
+
+Each folder in FOLDER is a clone whose HEAD is the expert's commit. Beside it, NAME.py is the workload, and NAME.toml
+may give `flags` for both `optimize` and `prove`, and `expert = false` to start from HEAD itself. The agents get only
+the parent's files and the workload, with no history. Every FLAG, such as the model and the swarm's size, goes to
+`optimize`. The runs are kept in FOLDER/runs.
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+import time
+import tomllib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from benchmarks.bundled import WAGGLE
+from evidence_board import events as ev
+from evidence_board.disk.run_folder import RunFolder
+from evidence_board.fold.dispatch import advance
+
+_COMMAND = "python workload.py"
+_FOR_A_RATIO = "20s"
+
+
+def git(folder: Path, *words: str | Path, given: bytes | None = None) -> bytes:
+    author = "-c", "user.name=Waggle", "-c", "user.email=waggle@example.com"
+    return subprocess.run(["git", *author, *words], cwd=folder, input=given, check=True, capture_output=True).stdout
+
+
+def without_history(clone: Path, revision: str, place: Path) -> None:
+    place.mkdir(parents=True)
+    subprocess.run(["tar", "x"], cwd=place, input=git(clone, "archive", revision), check=True)
+    shutil.copy(clone.with_name(f"{clone.name}.py"), place / "workload.py")
+    for words in ("init", "-q"), ("add", "-Af"), ("commit", "-qm", "Begin"):
+        git(place, *words)
+
+
+def gain_of(patch: bytes, project: Path, flags: Sequence[str]) -> str:
+    """Time the patch against the files that it was made for."""
+    git(project, "apply", given=patch)
+    command = [*WAGGLE, "prove", "--command", _COMMAND, *flags, "--time", _FOR_A_RATIO, "--json"]
+    answer = json.loads(subprocess.run(command, cwd=project, stdout=subprocess.PIPE).stdout)
+    git(project, "apply", "--reverse", given=patch)
+    return json.dumps([answer["outcome"], *(each["gain"] for each in answer["benchmarks"])])
+
+
+def waiting(events: Iterable[ev.Event]) -> str:
+    """Say how the agents' lives went. All is waiting for Waggle but their model's time and their own commands'."""
+    state, seconds = None, Counter[str]()
+    for event in events:
+        if state and state.started and not state.stopping:
+            members = [name for name, each in state.agents.items() if each.role == "member" and not each.stopped]
+            for name in members:
+                doing: str = state.activity(name)
+                is_blocked = {"wait", "retire", "compare", "profile"} & set(state.agents[name].calls)
+                if doing in ("tools", "verdict") and not is_blocked and state.agents[name].calls:
+                    doing = "tools"
+                elif doing == "tools":
+                    doing = "verdict"
+                seconds[doing] += max(event.time - state.last_time, 0)
+        state = advance(state, event)
+    assert state
+    shares = ", ".join(f"{doing} {each / seconds.total():.0%}" for doing, each in seconds.most_common())
+    return (
+        f"{dict(state.queue.outcomes())}; ${state.ledger.spent_usd:.2f} in {state.ledger.requests} requests; {shares}"
+    )
+
+
+def measure(clone: Path, swarm: Sequence[str]) -> None:
+    settings = clone.with_name(f"{clone.name}.toml")
+    keys = tomllib.loads(settings.read_text()) if settings.exists() else {}
+    flags, has_an_expert = keys.get("flags", []), keys.get("expert", True)
+    project, began = clone.parent / "runs" / f"{clone.name}-{time.time_ns()}", time.monotonic()
+    without_history(clone, "HEAD~1" if has_an_expert else "HEAD", project)
+    subprocess.run([*WAGGLE, "optimize", _COMMAND, *flags, *swarm], cwd=project, stdout=sys.stderr)
+    print(f"{clone.name}: {time.monotonic() - began:.0f} s")
+    for log in project.glob(".waggle/runs/*/events.jsonl"):
+        print(f"  {waiting(RunFolder(log.parent).events())}")
+    for patch in project.glob(".waggle/*.patch"):
+        print(f"  ours: {gain_of(patch.read_bytes(), project, flags)}", flush=True)
+    if has_an_expert:
+        print(
+            f"  the expert's: {gain_of(git(clone, 'diff', '--binary', 'HEAD~1', 'HEAD'), project, flags)}", flush=True
+        )
+
+
+if __name__ == "__main__":
+    for each in sorted(Path(sys.argv[1]).absolute().glob("*/.git")):
+        measure(each.parent, sys.argv[2:])
