@@ -43,7 +43,7 @@ def without_history(clone: Path, revision: str, place: Path) -> None:
 def gain_of(patch: bytes, project: Path, flags: Sequence[str]) -> str:
     """Time the patch against the files that it was made for."""
     git(project, "apply", given=patch)
-    command = [*WAGGLE, "prove", "--command", _COMMAND, *flags, "--time", _FOR_A_RATIO, "--json"]
+    command = [WAGGLE, "prove", "--command", _COMMAND, *flags, "--time", _FOR_A_RATIO, "--json"]
     answer = json.loads(subprocess.run(command, cwd=project, stdout=subprocess.PIPE).stdout)
     git(project, "apply", "--reverse", given=patch)
     return json.dumps([answer["outcome"], *(each["gain"] for each in answer["benchmarks"])])
@@ -77,7 +77,7 @@ def measure(clone: Path, swarm: Sequence[str]) -> None:
     flags, has_an_expert = keys.get("flags", []), keys.get("expert", True)
     project, began = clone.parent / "runs" / f"{clone.name}-{time.time_ns()}", time.monotonic()
     without_history(clone, "HEAD~1" if has_an_expert else "HEAD", project)
-    subprocess.run([*WAGGLE, "optimize", _COMMAND, *flags, *swarm], cwd=project, stdout=sys.stderr)
+    subprocess.run([WAGGLE, "optimize", _COMMAND, *flags, *swarm], cwd=project, stdout=sys.stderr)
     print(f"{clone.name}: {time.monotonic() - began:.0f} s")
     for log in project.glob(".waggle/runs/*/events.jsonl"):
         print(f"  {waiting(RunFolder(log.parent).events())}")

@@ -2,8 +2,8 @@
 
     python -m benchmarks.optimize FOLDER COMMAND [FLAG]...
 
-Plant the slowdown as one line that has the word "planted" in a comment. The reading fails, so the hot spots are dealt as ideas. An agent
-looks for such a line in its idea's file, deletes it, submits, and retires.
+Plant the slowdown as one line that has the word "planted" in a comment. The reading fails, so the hot spots are dealt
+as ideas. An agent looks for such a line in its idea's file, deletes it, submits, and retires.
 """
 
 import json
