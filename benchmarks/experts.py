@@ -14,7 +14,7 @@ import subprocess
 import sys
 import time
 import tomllib
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -51,7 +51,7 @@ def gain_of(patch: bytes, project: Path, flags: Sequence[str]) -> str:
 
 def waiting(events: Iterable[ev.Event]) -> str:
     """Say how the agents' lives went. All is waiting for Waggle but their model's time and their own commands'."""
-    state, seconds = None, Counter[str]()
+    state, seconds = None, defaultdict[str, float](float)
     for event in events:
         if state and state.started and not state.stopping:
             members = [name for name, each in state.agents.items() if each.role == "member" and not each.stopped]
@@ -65,7 +65,7 @@ def waiting(events: Iterable[ev.Event]) -> str:
                 seconds[doing] += max(event.time - state.last_time, 0)
         state = advance(state, event)
     assert state
-    shares = ", ".join(f"{doing} {each / seconds.total():.0%}" for doing, each in seconds.most_common())
+    shares = ", ".join(f"{doing} {each / sum(seconds.values()):.0%}" for doing, each in seconds.items())
     return (
         f"{dict(state.queue.outcomes())}; ${state.ledger.spent_usd:.2f} in {state.ledger.requests} requests; {shares}"
     )

@@ -11,7 +11,7 @@ from evidence_board.state.run_state import RunState
 def order_comparisons(state: RunState) -> Iterator[ev.JobOrdered]:
     """Order those that agents have asked for, and the champion's if there is something that it has not met."""
     wanted = dict(state.witnesses.requested_at)
-    if since := _champion_must_meet(state):
+    if since := champion_must_meet(state):
         wanted.setdefault(state.champion.snapshot, since)
     under_way = {job.snapshot for job in state.jobs.values() if job.kind == "behaviour"} if wanted else set()
     for snapshot, since in wanted.items():
@@ -21,7 +21,7 @@ def order_comparisons(state: RunState) -> Iterator[ev.JobOrdered]:
             yield ev.JobOrdered(id=name, kind="behaviour", snapshot=snapshot)
 
 
-def _champion_must_meet(state: RunState) -> int:
+def champion_must_meet(state: RunState) -> int:
     """Return the position of the latest thing that the champion has not met, or 0.
 
     A program takes a whole search, so the champion meets those only at the end.
@@ -67,5 +67,5 @@ def _awaits_breaker(state: RunState, now: float, presence: Presence) -> bool:
 
 def awaits_behaviour(state: RunState, now: float, presence: Presence) -> bool:
     """Return whether a run that has stopped should wait before it takes the champion as final."""
-    must_meet = _champion_must_meet(state) and now < champion_is_final(state)
+    must_meet = champion_must_meet(state) and now < champion_is_final(state)
     return bool(must_meet) or _awaits_breaker(state, now, presence)

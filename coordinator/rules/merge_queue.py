@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from coordinator.rules.batching import open_screenings, open_verdict
-from coordinator.rules.behaviour import may_be_revoked_too
+from coordinator.rules.behaviour import champion_must_meet, may_be_revoked_too
 from evidence_board import events as ev
 from evidence_board.state.board import SHORT_ID, describe_verdict
 from evidence_board.state.merge_queue import Batch
@@ -89,6 +89,8 @@ def _conclude_failed_batch(state: RunState) -> Iterator[ev.Settled | ev.BatchClo
     """If the first verdict batch has failed, split it, or settle its change if it has only one."""
     for batch in state.queue.open_batches("verdict")[:1]:
         verdict, failure = _verdict_on(state, batch), _failure_of(state, batch)
+        if batch.snapshot in state.witnesses.refused and not verdict and champion_must_meet(state):
+            return  # It has shown the witness as the reference of a later batch, and may have it from the champion.
         outcome: ev.Outcome
         if failure:
             outcome = "invalid"

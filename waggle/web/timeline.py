@@ -145,7 +145,7 @@ class Timeline:
 
     def _name_merge(self, state: RunState, event: ev.BatchMerged) -> None:
         batch = state.queue.batches.get(event.batch)
-        submissions = [each for name in event.changes for each in state.queue.changes[name].submissions[:1]]
+        submissions = [state.queue.changes[name].submissions[0] for name in (batch.changes if batch else ())]
         author = submissions[0].author if submissions else state.champion.agent
         self._name(event.snapshot, self.numbers[batch.onto if batch else state.champion.snapshot], author)
         self.origins[self.frames].history.append((self.frames, Merged(submissions)))
