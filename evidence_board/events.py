@@ -422,6 +422,8 @@ class HotSpot(Struct, frozen=True, kw_only=True):
     """Also counts the editable functions that it called."""
     lines: tuple[HotLine, ...] = ()
     callers: tuple[str, ...] = ()
+    waiting: float = 0.0
+    """The part of `share` in which it waited, and nothing else ran."""
 
     @property
     def name(self) -> str:
@@ -437,7 +439,11 @@ class Profile(Struct, frozen=True, kw_only=True):
     own: float = 0.0
     """The share of the time that was spent in the editable files' own code."""
     libraries: dict[str, float] = {}
-    """The shares spent in other code, which the editable files called. The rest is out of their reach."""
+    """The shares spent in other code, which the editable files called."""
+    collecting: float = 0.0
+    """The share of garbage collection, which is in no hot spot."""
+    waiting: float = 0.0
+    """The share in which no thread could run."""
     text: str = ""
     """A task's own profile command printed this, if that was not a list of stacks."""
 

@@ -17,7 +17,7 @@ def show_profile(profile: Profile, before: Profile | None = None) -> str:
     if profile.text:
         return profile.text
     earlier = {spot.name: spot.share for spot in before.spots} if before else None
-    lines = [f"{show_ceiling(profile)} From {counted(profile.samples, 'sample')} of {profile.profiler}:"]
+    lines = [f"{show_shares(profile)} From {counted(profile.samples, 'sample')} of {profile.profiler}:"]
     for place, spot in enumerate(profile.spots):
         block = _show_spot(spot, earlier, place < _DETAILED)
         if place and sum(map(len, lines)) + len(block) > SIZE:
@@ -33,6 +33,8 @@ def _show_spot(spot: HotSpot, earlier: dict[str, float] | None, detailed: bool) 
     notes = []
     if earlier is not None:
         notes.append(f"was {earlier[spot.name]:.0%}" if spot.name in earlier else "was not hot")
+    if spot.waiting >= 0.01:
+        notes.append(f"waits for {spot.waiting:.0%}")
     if spot.total > spot.share + 0.02:
         notes.append(f"{spot.total:.0%} with its callees")
     if spot.callers and detailed:
@@ -43,15 +45,18 @@ def _show_spot(spot: HotSpot, earlier: dict[str, float] | None, detailed: bool) 
     return "\n".join([title, *(f"   {each.share:4.0%} {each.number}: {each.source}" for each in hottest)])
 
 
-def show_ceiling(profile: Profile) -> str:
-    """Say how much of the time the editable files could save."""
-    most = f", so speeding up only that gives at most {1 / (1 - profile.own):.1f}×" if profile.own < 0.9 else ""
-    parts = [f"{profile.own:.0%} of the time is in the editable files' own code{most}."]
-    if named := [f"{share:.0%} in {name}" for name, share in profile.libraries.items() if share >= _WORTH_NAMING][:3]:
-        parts.append(f"They spend {', '.join(named)}, which only fewer or better calls can save.")
-    if (beyond := 1 - profile.own - sum(profile.libraries.values())) >= _WORTH_NAMING:
-        parts.append(f"{beyond:.0%} is out of their reach.")
-    return " ".join(parts)
+def show_shares(profile: Profile) -> str:
+    """Say what the time is spent on. No share bounds a gain, since an edit can spare calls, waits and garbage too."""
+    called = {name: share for name, share in list(profile.libraries.items())[:3] if share >= _WORTH_NAMING}
+    parts = {f"in {name}, which they call": share for name, share in called.items()}
+    parts["in other code that they call"] = sum(profile.libraries.values()) - sum(called.values())
+    parts["collecting garbage (no one line's fault; make or keep fewer objects)"] = profile.collecting
+    parts["waiting"] = profile.waiting
+    named = {what: share for what, share in parts.items() if share >= _WORTH_NAMING}
+    if (rest := 1 - profile.own - sum(named.values())) >= _WORTH_NAMING:
+        named["elsewhere"] = rest
+    others = "".join(f"; {share:.0%} {what}" for what, share in named.items())
+    return f"{profile.own:.0%} of the time is in the editable files' own code{others}."
 
 
 def show_missed(covered: Covered) -> str:

@@ -16,7 +16,7 @@ class Perf(Profiler):
     cure = "install perf (linux-perf), and allow it with `sudo sysctl kernel.perf_event_paranoid=2`"
     needs_debug_info = True
 
-    def command(self, counts_waiting: bool) -> str:
+    def command(self) -> str:
         # Where perf is unprivileged, the kernel refuses any call chain that could include its own part.
         events = "--event cpu-clock:u --freq 499 --user-callchains --call-graph dwarf,16384"
         data, stacks = '"$HOME/perf.data"', '"$WAGGLE_ANALYSIS/perf.stacks"'
@@ -48,7 +48,7 @@ class Callgrind(Profiler):
     samples_the_clock = False
     slowdown = 100
 
-    def command(self, counts_waiting: bool) -> str:
+    def command(self) -> str:
         options = "--quiet --trace-children=yes --compress-strings=no --compress-pos=no"
         return f'valgrind --tool=callgrind {options} --callgrind-out-file="$WAGGLE_ANALYSIS/%p.stacks" {PROFILED}'
 

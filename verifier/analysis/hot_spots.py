@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 
 from evidence_board.events import HotLine, HotSpot, Profile
 from tasks.fs.folders import Files
-from tasks.profilers.base import Frame, Stacks
+from tasks.profilers.base import COLLECTING, WAITING, Frame, Stacks, in_whole_samples
 
 MOST_SPOTS = 15
 _SMALLEST, _LINES, _CALLERS = 0.005, 2, 2
@@ -19,7 +19,9 @@ _LONGEST_NAME, _LONGEST_SOURCE = 70, 80
 _ANONYMOUS = re.compile(r"<(?:genexpr|listcomp|setcomp|dictcomp|lambda|anonymous)>")
 _INSIDE = re.compile(r"\.<locals>(?=\.\w)|(?<=\w)\.<locals>\.<\w+>.*|::(?:_?\$u7b\$|\{)+closure.*")
 """These parts of a name mark a closure. It counts as the function that holds it."""
-_WAITS = ("threading.py", "queue.py", "selectors.py", "subprocess.py", "connection.py", "thread.py", "popen_fork.py")
+_GO_COLLECTS = re.compile(r"runtime\.(?:gcBgMarkWorker|gcAssistAlloc|gcStart|gcDrain|bgsweep|bgscavenge|sweepone)")
+_A_SUITE_TIMES = re.compile(r"testing\.\(\*B\)\.runN|Bencher\S*::iter|BenchmarkInstance::Run")
+"""The benchmarks of Go, criterion and Google Benchmark run under these."""
 _PACKAGE = re.compile(r"(?:site-packages|dist-packages|node_modules|registry/src/[^/]+|pkg/mod)/([\w@.-]+?)(?:/|\.|$)")
 _COMPILED_IN = re.compile(r"/library/core/|/include/c\+\+/")
 """Iterators and templates are compiled into the code that uses them, so their time is that code's own."""
@@ -36,7 +38,7 @@ _LIBRARIES = {
 def in_workspace(stacks: Stacks, root: str, names: Collection[str]) -> Stacks:
     """Give the frames of the workspace's files their paths in it, and all others a path that starts with `/`.
 
-    Drop the threads that only wait for others, and put a lambda or the like into the function that holds it.
+    Put a lambda or the like into the function that holds it.
     """
     by_name: defaultdict[str, list[str]] = defaultdict(list)
     for name in names:
@@ -52,12 +54,10 @@ def in_workspace(stacks: Stacks, root: str, names: Collection[str]) -> Stacks:
 
     placed: Stacks = Counter()
     for stack, count in stacks.items():
-        python = [frame.file for frame in stack if frame.file.endswith(".py")]
-        if python and "/lib/python3" in python[-1] and posixpath.basename(python[-1]) in _WAITS:
-            continue
         frames: list[Frame] = []
-        for function, file, line in stack:
-            frame = Frame(_plain(function), locate(file), line)
+        for each in (COLLECTING,) if any(_GO_COLLECTS.match(each.function) for each in stack) else stack:
+            function, file, line = each
+            frame = each if each in (COLLECTING, WAITING) else Frame(_plain(function), locate(file), line)
             if frames and frames[-1].file == frame.file and _ANONYMOUS.fullmatch(frame.function):
                 frames[-1] = frames[-1]._replace(line=line or frames[-1].line)
             else:
@@ -87,20 +87,25 @@ def with_native_frames(stacks: Stacks, detailed: Stacks) -> Stacks:
     return joined
 
 
-def within_timed_calls(stacks: Stacks) -> Stacks:
-    """Keep only what lies under the call that one of Waggle's Python drivers times, if one of them was running."""
-    timed: Stacks = Counter()
-    for stack, count in stacks.items():
-        drivers = [place for place, frame in enumerate(stack) if "/waggle_calls/" in frame.file]
-        if drivers and stack[drivers[-1]].function in ("main", "_call") and (called := stack[drivers[-1] + 1 :]):
-            timed[called] += count
-    return timed or stacks
+def within_a_suites_rounds(stacks: Stacks) -> Stacks:
+    """Leave out what a compiled suite's main thread does beside its benchmark, such as criterion's statistics."""
+    timed = {stack for stack in stacks if any(_A_SUITE_TIMES.search(frame.function) for frame in stack)}
+    main = {stack for stack in stacks if any(frame.function in ("main", "runtime.main") for frame in stack)}
+    return Counter({stack: stacks[stack] for stack in stacks if not timed or stack in timed or stack not in main})
+
+
+def weighed_alike(cases: Collection[Stacks]) -> list[Stacks]:
+    """Give each case as many samples as the others. In a geometric mean, a short case counts as much as a long one."""
+    seen = [each for each in cases if each]
+    mean = sum(each.total() for each in seen) / max(len(seen), 1)
+    factors = [mean / each.total() for each in seen]
+    return [in_whole_samples({s: n * k for s, n in each.items()}) for each, k in zip(seen, factors, strict=True)]
 
 
 def summarize(stacks: Stacks, profiler: str, files: Files) -> Profile:
     """Count each sample for the innermost function on its stack that is in one of the editable `files`."""
     samples = stacks.total()
-    owned, within, libraries = Counter[Frame](), Counter[Frame](), Counter[str]()
+    owned, within, waited, libraries = Counter[Frame](), Counter[Frame](), Counter[Frame](), Counter[str]()
     lines, callers = defaultdict[Frame, Counter[int]](Counter), defaultdict[Frame, Counter[str]](Counter)
     for stack, count in stacks.items():
         if not (places := [place for place, frame in enumerate(stack) if frame.file in files]):
@@ -112,7 +117,9 @@ def summarize(stacks: Stacks, profiler: str, files: Files) -> Profile:
         above = (frame for frame in reversed(stack[: places[-1]]) if not frame.file.startswith("/"))
         if caller := next((frame.function for frame in above if frame.function != owner.function), None):
             callers[function][caller] += count
-        if library := _library(owner, stack[places[-1] + 1 :]):
+        if stack[-1] == WAITING:
+            waited[function] += count
+        elif library := _library(owner, stack[places[-1] + 1 :]):
             libraries[library] += count
 
     def spot(function: Frame, count: int) -> HotSpot:
@@ -123,6 +130,7 @@ def summarize(stacks: Stacks, profiler: str, files: Files) -> Profile:
             path=function.file,
             share=round(count / samples, 4),
             total=round(within[function] / samples, 4),
+            waiting=round(waited[function] / samples, 4),
             lines=tuple(HotLine(n, round(some / samples, 4), _one_line(source[n - 1])) for n, some in hot),
             callers=tuple(name for name, _ in callers[function].most_common(_CALLERS)),
         )
@@ -131,8 +139,10 @@ def summarize(stacks: Stacks, profiler: str, files: Files) -> Profile:
         profiler=profiler,
         samples=samples,
         spots=tuple(spot(*each) for each in owned.most_common(MOST_SPOTS) if each[1] >= _SMALLEST * samples),
-        own=round((owned.total() - libraries.total()) / samples, 4),
-        libraries={name: round(count / samples, 4) for name, count in libraries.most_common(10)},
+        own=round((owned.total() - waited.total() - libraries.total()) / samples, 4),
+        libraries={name: round(count / samples, 4) for name, count in libraries.most_common(50)},
+        collecting=round(stacks[(COLLECTING,)] / samples, 4),
+        waiting=round(sum(count for stack, count in stacks.items() if stack[-1] == WAITING) / samples, 4),
     )
 
 
@@ -163,7 +173,8 @@ def as_flame(stacks: Stacks) -> bytes:
     folded: Counter[str] = Counter()
     for stack, count in stacks.items():
         ours = [place for place, frame in enumerate(stack) if not frame.file.startswith("/")]
-        shown = [stack[place] for place in [*ours, ours[-1] + 1 if ours else len(stack) - 1] if place < len(stack)]
+        last = ours[-1] + 1 if ours and stack[-1] != WAITING else len(stack) - 1
+        shown = [stack[place] for place in [*ours, last] if place < len(stack)]
         names = (
             f"{frame.function} ({'' if frame.file.startswith('/') else frame.file.replace(';', '')})" for frame in shown
         )

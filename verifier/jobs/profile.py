@@ -1,6 +1,7 @@
 """Profiles a snapshot on the dev cases. No other case is ever run here, since agents read the result."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from contextlib import suppress
 from itertools import cycle
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -23,6 +24,8 @@ from verifier.scoring.score import baseline_output, kept_build
 _ENOUGH_SAMPLES, _FEWEST_SAMPLES, _MOST_SAMPLES = 600, 10, 10**6
 _SECONDS, _SECONDS_FOR_ALL = 6.0, 30.0
 """No case is run again after the first of these, and none is begun after the second."""
+_OF_ROUNDS, _LEAST_OF_ROUNDS = 2.0, 0.1
+"""A Python suite's benchmarks share the first of these many seconds, which give enough samples."""
 _LONGEST = 300.0
 _GETS_DEBUG_INFO = (COMPILED | {".pyx"}) - {".go"}
 _OWN = "the task's own profiler"
@@ -74,11 +77,14 @@ async def _with_a_profiler(context: JobContext, snapshot: Files) -> Taken:
         where = await with_debug_info(context) if profiler.needs_debug_info and is_compiled else context
         stacks = await _sample(where, snapshot, profiler)
         if profiler.for_native_frames and _FEWEST_SAMPLES <= stacks.total() <= _MOST_SAMPLES:
-            detailed = await _sample(where, snapshot, profiler.for_native_frames, _ENOUGH_SAMPLES // 4)
-            if detailed.total() <= _MOST_SAMPLES:
-                stacks = await to_thread.run_sync(hot_spots.with_native_frames, stacks, detailed)
+            with suppress(NoProfile):  # Unwinding can slow a command past its limit. The lines' shares still hold.
+                detailed = await _sample(where, snapshot, profiler.for_native_frames, _ENOUGH_SAMPLES // 4)
+                if detailed.total() <= _MOST_SAMPLES:
+                    stacks = await to_thread.run_sync(hot_spots.with_native_frames, stacks, detailed)
         if stacks.total() >= _FEWEST_SAMPLES:
-            taken = await to_thread.run_sync(_summarized, snapshot, stacks, profiler.name)
+            is_cpu_time = context.measure.needs_exact_cpu_time or not profiler.sees_waiting
+            name = f"{profiler.name} (CPU time only)" if is_cpu_time else profiler.name
+            taken = await to_thread.run_sync(_summarized, snapshot, stacks, name)
             if taken.profile.spots:
                 return taken
             fallback = fallback or taken
@@ -92,23 +98,25 @@ async def _with_a_profiler(context: JobContext, snapshot: Files) -> Taken:
 async def _sample(context: JobContext, snapshot: Files, profiler: Profiler, enough: int = _ENOUGH_SAMPLES) -> Stacks:
     """Return what the profiler sees on the dev cases, which is nothing if it does not work here."""
     spec, seconds = context.prepared.spec, 0.0
-    stacks: Stacks = Counter()
+    of_case, samples = defaultdict[str, Stacks](Counter), 0
     built, cases, program = await kept_build(context, snapshot), context.cases("dev"), profiler.program()
     timeout = min(spec.run.timeout * profiler.slowdown, max(_LONGEST, spec.run.timeout))
+    timeout += _OF_ROUNDS if spec.judge.plans else 0
     command = spec.run.in_its_shell(spec.run.command)
     variables = {
         "WAGGLE_PROFILED": f'({command}\n) >/dev/null; echo $? > "$WAGGLE_ANALYSIS/status"',
         "WAGGLE_PROFILER": program or "false",
+        "WAGGLE_PROFILE_SECONDS": str(max(_OF_ROUNDS * enough / _ENOUGH_SAMPLES / len(cases), _LEAST_OF_ROUNDS)),
     }
     for number, case in enumerate(cycle(cases)):
-        has_enough = seconds > _SECONDS or stacks.total() >= enough or (number > 2 and not stacks)
+        has_enough = seconds > _SECONDS or samples >= 0.9 * enough or (number > 2 and not samples)
         if seconds > _SECONDS_FOR_ALL or (number >= len(cases) and has_enough):
             break
         ran = await run_watched(
             context,
             built,
             case,
-            profiler.command(counts_waiting=not context.measure.needs_exact_cpu_time),
+            profiler.command(),
             variables,
             timeout,
             alone=profiler.samples_the_clock,
@@ -122,17 +130,18 @@ async def _sample(context: JobContext, snapshot: Files, profiler: Profiler, enou
             spec.run.status_is_output and status == str((await baseline_output(context, case)).end.status)
         ):
             raise NoProfile(f"under {profiler.name}, the command exited with status {status}. {ran.said}".strip())
-        for text in (text for name, text in ran.files.items() if name.endswith(".stacks")):
-            read = await to_thread.run_sync(profiler.read, text)
-            stacks += await to_thread.run_sync(_placed, context, snapshot, read, ran.root)
+        read = await to_thread.run_sync(profiler.read_run, ran.files, not context.measure.needs_exact_cpu_time)
+        of_case[case.name] += await to_thread.run_sync(_placed, context, snapshot, read, ran.root)
+        samples += read.total()
         seconds += max(ran.seconds, 0.1)
-    return stacks
+    weighed = hot_spots.weighed_alike(of_case.values()) if spec.metric.aggregate == "geomean" else of_case.values()
+    return sum(weighed, Counter())
 
 
 def _placed(context: JobContext, snapshot: Files, stacks: Stacks, root: str) -> Stacks:
     names = {*regular_files(context.prepared.task.workspace), *snapshot}
-    placed = hot_spots.in_workspace(stacks, root, names)
-    return hot_spots.within_timed_calls(placed) if "waggle_calls" in context.prepared.spec.run.command else placed
+    timed = hot_spots.within_a_suites_rounds(stacks) if context.prepared.spec.judge.benchmarks else stacks
+    return hot_spots.in_workspace(timed, root, names)
 
 
 def _summarized(snapshot: Files, stacks: Stacks, profiler: str) -> Taken:

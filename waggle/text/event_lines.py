@@ -2,7 +2,7 @@
 
 from evidence_board import events as ev
 from evidence_board.results.account import caveat_in
-from evidence_board.results.profiles import show_ceiling
+from evidence_board.results.profiles import show_shares
 from evidence_board.state.board import SHORT_ID, counted, show_gain, show_trust
 from evidence_board.state.deadlines import grace, latest_end, planned_end, time_for_trimming
 from evidence_board.state.ideas import show_ideas
@@ -59,7 +59,7 @@ def _tell(state: RunState, event: ev.Event) -> str | None:
         case ev.Profiled() if event.snapshot == state.task.baseline:
             if event.profile is None:
                 return f"no profile: {event.reason}"
-            return show_ceiling(event.profile) if event.profile.samples else None
+            return show_shares(event.profile) if event.profile.samples else None
         case ev.AgentOrdered(role="reader"):
             return "a model reads the hot code once, and lists ideas for all agents"
         case ev.ReadingEnded(error="") | ev.Seeded():

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from evidence_board import events as ev
 from evidence_board.fold.dispatch import advance
-from evidence_board.results.profiles import show_ceiling
+from evidence_board.results.profiles import show_shares
 from evidence_board.results.summary import summarize
 from evidence_board.state.board import SHORT_ID, Entry, show_knobs
 from evidence_board.state.deadlines import latest_end
@@ -205,7 +205,7 @@ class Timeline:
             if result and (profile := result.profile):
                 if result.stacks:
                     self.flames[result.seq] = result.stacks
-                words = profile.text or show_ceiling(profile)
+                words = profile.text or show_shares(profile)
                 self._set(f"profile/{side}", (self.numbers[result.snapshot], words, result.stacks and result.seq))
 
     def _boards(self, state: RunState, event: ev.Event) -> None:

@@ -16,6 +16,7 @@ from typing import Any
 from . import channel
 from .names import find
 from .plain import NotPlain, write
+from .profiled import marked
 
 
 def main(name: str, with_argument: bool) -> None:
@@ -24,6 +25,9 @@ def main(name: str, with_argument: bool) -> None:
     ends = channel.Channel() if channel.is_open() else _ByHand()
     receive, hand_over, function = ends.receive, ends.hand_over, find(name)
     function = _awaited(function) if iscoroutinefunction(function) else function
+    timed = marked(function)
+    if isinstance(ends, _ByHand) and len(ends.names) == 1:
+        function = timed
     ends.ready()
     while (data := receive()) is not None:
         began = now()
@@ -32,6 +36,7 @@ def main(name: str, with_argument: bool) -> None:
         called = now()
         result = function(argument)
         returned = now()
+        function = timed  # The first call of several only warms up.
         try:
             pieces = encode({"result": result, "argument": argument} if with_argument else {"result": result})
         except (NotPlain, RecursionError, ValueError) as problem:
@@ -52,21 +57,21 @@ def _awaited(function: Any) -> Any:
 class _ByHand:
     def __init__(self) -> None:
         self._folder = os.environ["WAGGLE_INPUT"]
-        self._names = sorted(os.listdir(self._folder))
+        self.names = sorted(os.listdir(self._folder))
 
     def ready(self) -> None:
         pass
 
     def receive(self) -> bytes | None:
-        if not self._names:
+        if not self.names:
             return None
-        with open(os.path.join(self._folder, self._names[0]), "rb") as file:
+        with open(os.path.join(self._folder, self.names[0]), "rb") as file:
             data = file.read()
         self._began = perf_counter_ns()
         return data
 
     def hand_over(self, pieces: list[Any], driver_nanoseconds: int) -> None:
-        print(f"input {self._names.pop(0)}: {(perf_counter_ns() - self._began - driver_nanoseconds) / 1e6:.4f} ms")
+        print(f"input {self.names.pop(0)}: {(perf_counter_ns() - self._began - driver_nanoseconds) / 1e6:.4f} ms")
 
 
 if __name__ == "__main__":

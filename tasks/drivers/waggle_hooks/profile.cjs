@@ -42,7 +42,7 @@ function write({ nodes }) {
   const pending = nodes[0].children?.map((id) => [id, ""]) ?? [];
   for (const [id, above] of pending) {
     const { callFrame, hitCount, positionTicks, children = [] } = byId.get(id);
-    if (callFrame.functionName === "(idle)" || callFrame.url.endsWith("profile.cjs")) continue;
+    if (callFrame.url.endsWith("profile.cjs")) continue;
     const file = callFrame.url.startsWith("file:") ? fileURLToPath(callFrame.url) : callFrame.url || "node:";
     const first = callFrame.lineNumber + 1;
     // V8 gives a column only for a function's start. A line's last mapping stands for any other line.

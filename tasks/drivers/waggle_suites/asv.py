@@ -16,6 +16,8 @@ from statistics import median
 from time import perf_counter
 from typing import Any
 
+from waggle_calls.profiled import more_rounds
+
 from .rounds import ITERATIONS, ROUNDS, Rounds, describe, digest, note
 
 _WARM_UP, _REPEATS = 0.05, (1, 10, 0.2)
@@ -89,6 +91,8 @@ def _timed(benchmark: Any) -> None:
     rounds = Rounds(benchmark.func)
     if not _is_cold(benchmark):
         run(max(ROUNDS // 4, 1), func=rounds.target)
+        for _ in more_rounds():
+            run(ROUNDS, func=rounds.timed_target())
     rounds.end(run(ROUNDS, func=rounds.timed_target(), timer=rounds.timer), None)
 
 

@@ -11,6 +11,8 @@ from importlib import import_module
 from time import perf_counter
 from typing import Any, NamedTuple
 
+from waggle_calls.profiled import more_rounds
+
 from .rounds import IS_A_SURVEY, ITERATIONS, ROUNDS, WANTED, Rounds, Target, describe, digest
 
 running = ""
@@ -73,6 +75,8 @@ def _timed(request: _Request, arguments: list[Any], pedantic: _Pedantic) -> Any:
     if warm_up:
         pedantic(replace(request, target=rounds.target, rounds=warm_up, warmup_rounds=0, iterations=each), None)
     timed = replace(request, target=rounds.timed_target(), rounds=ROUNDS, warmup_rounds=0, iterations=ITERATIONS)
+    for _ in () if request.rounds else more_rounds():
+        pedantic(timed, None)
     ran = pedantic(timed, rounds.timer)
     rounds.end(ran.mean * ROUNDS * ITERATIONS, ran.result)
     return ran.result

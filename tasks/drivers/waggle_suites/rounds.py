@@ -19,6 +19,7 @@ from typing import Any
 
 from waggle_calls import channel
 from waggle_calls.plain import NotPlain, write
+from waggle_calls.profiled import marked
 
 WANTED = os.environ.get("WAGGLE_BENCHMARK")
 IS_A_SURVEY = os.environ.get("WAGGLE_SURVEY") == "tool"
@@ -44,7 +45,8 @@ class Rounds:
         if self._altering:
             afresh: Target = self._altering.afresh(self.target, self._arguments, ROUNDS * ITERATIONS)
             return afresh
-        return self.target
+        timed: Target = marked(self.target)
+        return timed
 
     def timer(self) -> float:
         """Stand in for the tool's timer. Its first reading starts Waggle's clock."""

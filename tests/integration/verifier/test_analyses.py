@@ -4,6 +4,7 @@ import pytest
 
 from evidence_board.results.profiles import show_profile
 from tasks.profilers.native import Callgrind, Perf
+from tasks.profilers.python import PySpy, PythonTimer
 from tasks.sandbox.registry import find_sandbox
 from tasks.spec.load import find_task
 from tests.support.command import tool
@@ -72,6 +73,50 @@ async def test_python_is_profiled_in_a_sandbox_without_namespaces(tmp_path, sand
     assert {spot.function for spot in profile.spots[:2]} == {"slow", "native"}
 
 
+WORKS_WAITS_AND_COLLECTS = """\
+import gc, os, threading, time
+def spin():
+    while time.thread_time() < 0.4: sum(range(999))
+def nap():
+    time.sleep(0.4)
+def allocate(kept):
+    while time.thread_time() < 0.4: kept += [[n] for n in range(999)]
+gc.set_threshold(700, 1, 1)
+if not os.fork():
+    thread = threading.Thread(target=spin)
+    thread.start(), thread.join(), os._exit(0)
+os.wait(), allocate([]), nap(), print(1, flush=True), os._exit(0)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("profiler", [PySpy, PythonTimer])
+async def test_collection_and_waiting_are_apart_and_a_forks_thread_is_seen(tmp_path, namespaces, monkeypatch, profiler):
+    monkeypatch.setattr(profile_job, "profilers_for", lambda _: [profiler()])
+    task = timed_task(tmp_path, "a.py", WORKS_WAITS_AND_COLLECTS, command="python a.py")
+    profile = await profile_of(task, namespaces)
+    spots = {spot.function: spot for spot in profile.spots}
+    assert profile.collecting > 0.02 and spots["spin"].share > 0.1
+    assert spots["nap"].waiting > 0.7 * spots["nap"].share and profile.waiting < 1.5 * spots["nap"].waiting
+
+
+@pytest.mark.slow
+async def test_a_suites_imports_and_set_up_are_not_in_its_profile(tmp_path, sandbox):
+    source = "def prepare():\n    return sum(range(10**7))\ndef work():\n    return sum(range(10**5))\n"
+    test = "import a\ndef test_work(benchmark):\n    a.prepare()\n    benchmark(a.work)\n"
+    name = "test_a.py::test_work"
+    task = make_task(
+        tmp_path,
+        {"workspace/a.py": source, "workspace/test_a.py": test},
+        editable=["a.py"],
+        metric=TIMED | {"source": "call_time"},
+        judge=SAME | {"benchmarks": [name], "plans": {f'"{name}"': {"rounds": 5}}},
+        run={"command": "exec python -m pytest -p waggle_suites.pytest_plugin -p no:cacheprovider"},
+    )
+    profile = await profile_of(task, sandbox)
+    assert [spot.function for spot in profile.spots] == ["work"] and profile.spots[0].share > 0.8
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("profiler", "programs", "name", "source", "build", "command", "line"),
@@ -103,7 +148,7 @@ async def test_the_hottest_line_is_found_in_an_optimized_build_without_debug_inf
 @pytest.mark.slow
 async def test_a_missing_profiler_gives_one_line_of_advice(tmp_path, namespaces, monkeypatch):
     for each in (Perf, Callgrind):
-        monkeypatch.setattr(each, "command", lambda self, counts_waiting: "a-program-that-is-not-there")
+        monkeypatch.setattr(each, "command", lambda self: "a-program-that-is-not-there")
     with pytest.raises(NoProfile, match=r"^no profiler saw .* install perf .* or install valgrind$"):
         await profile_of(timed_task(tmp_path, "a.c", C, build=f"{tool('cc')} a.c", command="./a.out"), namespaces)
 
