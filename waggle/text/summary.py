@@ -1,7 +1,7 @@
 """Formats scores, gains, board entries and the summary of a run as text."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 from textwrap import shorten
 
@@ -147,7 +147,9 @@ def fill_in_run_folder(text: str, folder: RunFolder | None) -> str:
     return text.replace(" RUN`", f" {shlex.quote(str(folder.path))}`") if folder else text
 
 
-def score_rows(summary: Summary) -> list[tuple[str, str, str, str]]:
+def score_rows(
+    summary: Summary, shown: Callable[[float | None, bool], str] = show_score
+) -> list[tuple[str, str, str, str]]:
     """Return a row for each set of cases: its name, the baseline's score, the champion's score and the gain."""
     splits = {"dev": summary.dev, "hidden": summary.hidden, "sealed": summary.sealed}
     if summary.sealed is None:
@@ -157,7 +159,7 @@ def score_rows(summary: Summary) -> list[tuple[str, str, str, str]]:
         if split:
             noisy = summary.noisy or split.runs > 1
             gain = show_gain(split.gain) + (_factor(split, summary.goal) if split.gain else "")
-            rows.append((name, show_score(split.baseline, noisy), show_score(split.champion, noisy), gain))
+            rows.append((name, shown(split.baseline, noisy), shown(split.champion, noisy), gain))
     return rows
 
 

@@ -6,10 +6,12 @@ from msgspec.structs import replace
 from evidence_board import events as ev
 from evidence_board.disk.run_folder import Objects
 from evidence_board.errors import CorruptData
+from evidence_board.fold.dispatch import begin
 from evidence_board.state.board import SHORT_ID, show_gain, show_trust
+from evidence_board.state.run_state import RunState
 from evidence_board.transcripts import read_turn
-from waggle.text.summary import show_score
 from waggle.web.diffs import diff
+from waggle.web.levels import is_a_time, show_with_unit
 from waggle.web.timeline import HistoryItem, Merged, Timeline
 
 
@@ -29,7 +31,7 @@ def details(timeline: Timeline, objects: Objects, kind: str, number: int) -> byt
 
 
 def _snapshot(timeline: Timeline, objects: Objects, number: int) -> dict[str, object]:
-    origin = timeline.origins[number]
+    origin, state = timeline.origins[number], timeline.state or begin(None)
     others = {
         "start of the change": origin.start if origin.start != origin.parent else None,
         "parent": origin.parent,
@@ -42,11 +44,11 @@ def _snapshot(timeline: Timeline, objects: Objects, number: int) -> dict[str, ob
             for name, other in others.items()
             if other
         },
-        "history": [(frame, *_describe(event)) for frame, event in origin.history],
+        "history": [(frame, *_describe(state, event)) for frame, event in origin.history],
     }
 
 
-def _describe(event: HistoryItem) -> tuple[str, str, str]:
+def _describe(state: RunState, event: HistoryItem) -> tuple[str, str, str]:
     """Return the grade, the title and the text of one item in a snapshot's history."""
     if isinstance(event, ev.Submitted):
         return "claimed", f"Submitted by {event.author}", event.summary
@@ -61,14 +63,22 @@ def _describe(event: HistoryItem) -> tuple[str, str, str]:
         outcome += f" ({event.failure})"
     if isinstance(event, ev.Evaluated):
         metrics = " ".join(f"{name}={value:.8g}" for name, value in event.metrics.items())
-        title = f"Evaluation: {outcome if event.score is None else f'dev score {event.score:.8g}'}"
-        return "measured", title, "\n".join(filter(None, [event.reason, metrics, event.feedback]))
+        if event.score is not None:
+            outcome = (
+                f"dev score {show_with_unit(state, event.score, True) if is_a_time(state) else f'{event.score:.8g}'}"
+            )
+        paired = f"{show_gain(event.gain)} against {event.against[:SHORT_ID]}" if event.gain and event.against else ""
+        return (
+            "measured",
+            f"Evaluation: {outcome}",
+            "\n".join(filter(None, [event.reason, paired, metrics, event.feedback])),
+        )
     if isinstance(event, ev.Screened):
         title = f"Screening: {outcome}, against champion {event.against[:SHORT_ID]}"
         return "measured", title, "\n".join(filter(None, [event.reason, show_gain(event.gain)]))
     lines = [event.reason]
     if event.score is not None:
-        score, reference = (show_score(each, event.runs > 1) for each in (event.score, event.reference))
+        score, reference = (show_with_unit(state, each, event.runs > 1) for each in (event.score, event.reference))
         pairs = f", over {event.runs} pairs of runs" if event.runs > 1 else ""
         lines.insert(0, f"{score} against {reference} on the hidden cases{pairs}. {show_gain(event.gain)}")
     title = f"Verdict: {outcome}, against champion {event.against[:SHORT_ID]}{show_trust(event.trust)}"

@@ -23,6 +23,7 @@ from waggle.text.activity import QUIET, show_activity, show_gain_so_far, show_wa
 from waggle.text.merge_queue import expected_end, show_estimate, show_under_way, stages
 from waggle.text.summary import ADVICE, SEALED_IS_THE_RESULT, score_rows, show_outcomes, show_stop, show_swarm
 from waggle.web.changes import champions_changes, champions_summary
+from waggle.web.levels import Levels, is_a_time, show_with_unit, speed_up
 
 Frame = list[object]
 
@@ -87,6 +88,7 @@ class Timeline:
         """The agent and the transcript of each turn, by its frame's number."""
         self.flames: dict[int, str] = {}
         """The stacks of each champion's profile, by the profile's `seq`."""
+        self._levels = Levels()
         self._jobs: dict[str, int] = {}
         self._summaries: dict[str, int] = {}
         self._shown: dict[str, object] = {}
@@ -133,11 +135,15 @@ class Timeline:
             return
         if isinstance(event, (ev.Submitted, ev.Screened)):
             self.origins[number].history.append((self.frames, event))
+            if isinstance(event, ev.Screened):
+                self._levels.add(state, event)
         elif event is state.verdicts.get(event.snapshot) or event == state.evaluations.get(event.snapshot):
             self.origins[number].history.append((self.frames, event))
-            agent = state.agents.get(self.origins[number].agent or "")
-            if agent and event.outcome != "error":
-                self._append("attempt", (number, agent.group, event.score, int(isinstance(event, ev.Verified))))
+            agent, level = state.agents.get(self.origins[number].agent or ""), self._levels.add(state, event)
+            if agent and (level is not None or event.outcome == "invalid"):
+                self._append("attempt", (number, agent.group, level, int(isinstance(event, ev.Verified))))
+            else:
+                self._append("undrawn", (number,))
 
     def _name(self, snapshot: str, parent: int | None, agent: str | None) -> None:
         self.numbers[snapshot], self.origins[self.frames] = self.frames, Origin(snapshot, parent, agent)
@@ -217,7 +223,8 @@ class Timeline:
                 for entry in group.board[size:]:
                     self._append(f"board/{number}", self._entry(entry))
                     self._agent(state, entry.author)
-                self._set(f"group/{number}", (self.numbers.get(group.best, 1), group.score))
+                best = self._levels.of(group.best) if is_a_time(state) else group.score
+                self._set(f"group/{number}", (self.numbers.get(group.best, 1), best))
                 self._set(f"direction/{number}", group.direction)
 
     def _entry(self, entry: Entry) -> tuple[object, ...]:
@@ -260,7 +267,7 @@ class Timeline:
             self._append("started", True)
         if isinstance(event, ev.Baselined | ev.Promoted | ev.Revoked) and state.champion.score is not None:
             champion = state.champion
-            about = champion.score, champion.agent, champion.evaluated, champions_summary(state)
+            about = self._levels.of_champion(state), champion.agent, champion.evaluated, champions_summary(state)
             self._set("champion", (self.numbers[champion.snapshot], *about))
         if event is state.lead_decision and state.lead_decision:
             self._set("lead", (state.lead_decision.assessment, state.lead_decision.error))
@@ -272,16 +279,18 @@ class Timeline:
         self._set("absent", bool(state.absent) and not state.finished)
 
     def _standing(self, state: RunState, event: ev.Event) -> None:
-        summary = summarize(state)
+        summary, timed = summarize(state), is_a_time(state)
         standing = {
             "state": summary.state,
             "because": show_stop(summary.stopped_by) if summary.stopped_by else None,
             "error": summary.error,
             "noisy": summary.noisy,
             "sandbox": summary.sandbox,
-            "baseline_dev": state.dev_score(state.task.baseline),
+            "baseline_dev": None if timed else state.dev_score(state.task.baseline),
+            "baseline_time": show_with_unit(state, summary.baseline.score, True) if timed else None,
+            "sealed_speed_up": speed_up(summary.sealed.gain) if timed and summary.sealed else None,
             "gain": show_gain_so_far(state),
-            "result": score_rows(summary) if summary.sealed else None,
+            "result": score_rows(summary, functools.partial(show_with_unit, state)) if summary.sealed else None,
             "held_out": SEALED_IS_THE_RESULT if summary.held_out else "",
             "troubles": summary.troubles,
             "account": for_the_user(summary.account),

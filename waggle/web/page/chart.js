@@ -1,4 +1,5 @@
 // Draws the score against time, evaluations or dollars: the champion as steps, and every attempt as a point.
+// Where the score is a time, it draws the speed-up over the baseline instead.
 
 import { COLOURS, byId, dot, h, setText, show, sync } from "waggle/dom.js";
 import { scoreScale, ticks } from "waggle/scales.js";
@@ -11,6 +12,7 @@ const AXES = {
 };
 const [TOP, RIGHT, BOTTOM, LANE] = [8, 12, 24, 16];
 const REACH = 14;
+const SPOKEN = 8;
 
 const canvas = byId("chart");
 const pen = canvas.getContext("2d");
@@ -18,21 +20,22 @@ const known = { scores: [], best: null, invalid: false, x: { time: [], evaluatio
 let drawn, showing;
 
 export function drawChart(view) {
-  const { timeline, place, run, at } = view;
+  const { timeline, place, run, at, standing } = view;
   const offered = Object.keys(AXES).filter((name) => name !== "dollars" || run.budget);
   const name = offered.includes(place.axis) ? place.axis : "time";
   const make = (each) => h("button", { onclick: () => place.go({ axis: each }) }, words.capital(each));
   sync(byId("axes"), offered, String, make).forEach((button, index) => (button.ariaPressed = offered[index] === name));
   const [evaluations, submissions] = timeline.get("counts", at);
   setText(byId("work"), `${words.plural(evaluations, "evaluation")}, ${words.plural(submissions, "submission")}`);
-  show(byId("legend"), run.directions.length, legend);
+  setText(byId("chart-title"), standing.baseline_time ? "Speed-up over the baseline" : "Score");
+  show(byId("legend"), [run.directions.length, Boolean(standing.sealed_speed_up)], legend);
 
   const steps = timeline.count("champion", at);
   const axis = AXES[name];
   const here = name === "time" ? Math.max(view.now - timeline.start, 0) : axis.of(timeline, at);
   const end = Math.max(here, axis.of(timeline, timeline.length)) || 1;
   const moved = view.live ? name === "time" && Math.floor(here) : [at, timeline.length];
-  const wanted = String([name, steps, timeline.count("attempt", at), moved, name === "time" || end, innerWidth, devicePixelRatio, view.dark]);
+  const wanted = String([name, steps, timeline.count("attempt", at), moved, name === "time" || end, innerWidth, devicePixelRatio, view.dark, standing.sealed_speed_up]);
   if (wanted !== showing) plot(view, name, steps, here, end);
   showing = wanted;
 }
@@ -46,15 +49,19 @@ function plot(view, name, steps, here, end) {
   canvas.ariaLabel = `${words.plural(timeline.count("attempt", at), "attempt")}, and ${words.plural(Math.max(steps - 1, 0), "step")} of the champion`;
   drawn = null;
   if (!steps) return;
+  canvas.ariaLabel += `: ${timeline.series("champion").values.slice(Math.max(steps - SPOKEN, 0), steps).map((each) => words.level(each[1], standing)).join(", ")}`;
 
-  learn(view, name);
+  const isSpeed = Boolean(standing.baseline_time);
+  const goal = isSpeed ? "maximize" : run.goal;
+  learn(timeline, goal, name);
   const axis = AXES[name];
   const champions = timeline.series("champion");
-  const scale = scoreScale(champions.values.map((each) => each[1]), known.scores, known.best, run.goal);
+  const lastSealed = timeline.get("standing", timeline.length).sealed_speed_up;
+  const scale = scoreScale([...champions.values.map((each) => each[1]), ...(lastSealed ? [lastSealed] : [])], known.scores, known.best, goal);
   byId("scale").hidden = !scale.isLog;
   const colours = palette();
   pen.font = `12px ${getComputedStyle(canvas).fontFamily}`;
-  const levels = scale.levels.map((value) => [value, words.score(value, false)]);
+  const levels = scale.levels.map((value) => [value, words.score(value, false) + (isSpeed ? "×" : "")]);
   const left = Math.max(...levels.map(([, text]) => pen.measureText(text).width), known.invalid ? 40 : 0) + 12;
   const [right, foot] = [canvas.clientWidth - RIGHT, canvas.clientHeight - BOTTOM];
   const floor = foot - (known.invalid ? LANE : 0);
@@ -89,16 +96,24 @@ function plot(view, name, steps, here, end) {
     pen.lineWidth = 1.5;
     pen.stroke();
     const [number, score] = champions.values[index];
-    marks.unshift([cornerX, cornerY, number, () => `${index ? "Champion" : "Baseline"}: ${words.score(score, standing.noisy)}`]);
+    const said = index || !isSpeed ? words.level(score, standing) : standing.baseline_time;
+    marks.unshift([cornerX, cornerY, number, () => `${index ? "Champion" : "Baseline"}: ${said}`]);
   });
+  if (standing.sealed_speed_up) {
+    const [sealX, sealY] = [x(here), y(standing.sealed_speed_up)];
+    line(colours.ink, 1.5, [[-6, 0], [0, -6], [6, 0], [0, 6], [-6, 0]].map(([across, down]) => [sealX + across, sealY + down]));
+    pen.fillStyle = colours.good;
+    pen.fill();
+    marks.unshift([sealX, sealY, champions.values[steps - 1][0], () => `Sealed: ${words.factor(standing.sealed_speed_up)}`]);
+  }
   if (at < timeline.length) line(colours.honey, 1, [[x(here), TOP], [x(here), foot]]);
   drawn = { view, marks };
 }
 
 /** Takes in the attempts that have arrived since the last drawing. */
-function learn({ timeline, run }, name) {
+function learn(timeline, goal, name) {
   const { seqs, values } = timeline.series("attempt");
-  const better = run.goal === "maximize" ? Math.max : Math.min;
+  const better = goal === "maximize" ? Math.max : Math.min;
   for (const [, , score] of values.slice(known.scores.length)) {
     known.scores.push(score);
     if (score == null) known.invalid = true;
@@ -128,7 +143,7 @@ function drawAttempts({ timeline, at, standing }, xs, x, y, isOutside, colours) 
     else if (radius < 2 && !isVerdict) pen.rect(pointX - radius, pointY - radius, 2 * radius, 2 * radius);
     else pen.arc(pointX, pointY, radius + isVerdict, 0, 7);
     isVerdict ? pen.stroke() : pen.fill();
-    marks.push([pointX, pointY, number, () => (score == null ? "Invalid" : `${isVerdict ? "Hidden" : "Dev"} score ${words.score(score, standing.noisy)}`)]);
+    marks.push([pointX, pointY, number, () => (score == null ? "Invalid" : `${isVerdict ? "Hidden" : "Dev"} cases: ${words.level(score, standing)}`)]);
   }
   pen.globalAlpha = 1;
   return marks;
@@ -144,23 +159,24 @@ function line(colour, width, points, dashes = []) {
 }
 
 /** A canvas cannot read the style sheet's variables, so they are read off hidden elements. */
-const probes = ["ink", "soft", "line", "honey", ...Array.from({ length: COLOURS }, (_, index) => `group-${index + 1}`)].map((name) => {
+const probes = ["ink", "soft", "line", "honey", "good", ...Array.from({ length: COLOURS }, (_, index) => `group-${index + 1}`)].map((name) => {
   const probe = canvas.appendChild(h("span"));
   probe.style.color = `var(--${name})`;
   return probe;
 });
 
 function palette() {
-  const [ink, soft, line, honey, ...groups] = probes.map((probe) => getComputedStyle(probe).color);
-  return { ink, soft, line, honey, groups };
+  const [ink, soft, line, honey, good, ...groups] = probes.map((probe) => getComputedStyle(probe).color);
+  return { ink, soft, line, honey, good, groups };
 }
 
-function legend(groups) {
+function legend([groups, isSealed]) {
   const key = (mark, text) => h("span", mark, text);
   const named = Array.from({ length: Math.min(groups, COLOURS) }, (_, index) => key(dot(index + 1), `${index + 1}`));
   return h(
     "p.soft",
     key(h("span.dot.crowned"), "Champion"),
+    isSealed && key(h("span.dot.sealed"), "Sealed"),
     key(h("span.dot.ring"), "Verdict, on hidden cases"),
     h("span.keys", `Evaluation, on dev cases, by group`, named, groups > COLOURS && "…"),
   );

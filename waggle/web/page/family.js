@@ -79,6 +79,6 @@ function drawRow(view, row, width) {
     row.summary
       ? h("span.summary", { title: `${row.summary}\nBy ${by}` }, row.group && dot(row.group), row.summary)
       : h("span.soft.by", row.group && dot(row.group), by),
-    crowned && h("span.score", words.score(row.score, view.standing.noisy)),
+    crowned && h("span.score", words.level(row.score, view.standing)),
   );
 }

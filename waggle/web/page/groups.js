@@ -15,7 +15,7 @@ export function drawGroups(view) {
   sync(byId("groups"), numbers, String, column).forEach((element, index) => {
     const group = index + 1;
     const best = timeline.get(`group/${group}`, at)?.[1] ?? standing.baseline_dev;
-    setText(element.querySelector(".best"), best == null ? "" : `best ${words.score(best, standing.noisy)}`);
+    setText(element.querySelector(".best"), best == null ? "" : `best ${words.level(best, standing)}`);
     const direction = element.querySelector("p.direction");
     setText(direction, (direction.title = timeline.get(`direction/${group}`, at) ?? run.directions[index]));
     drawAgents(view, element.querySelector(".agents"), agents.get(group) ?? []);

@@ -13,7 +13,8 @@ export function drawInspector(view) {
   const exists = place.snapshot <= at && timeline.count("snapshot", place.snapshot) > timeline.count("snapshot", place.snapshot - 1);
   const agent = place.agent && timeline.get(`agent/${place.agent}`, at);
   // What is being read stays still, except that a snapshot is loaded again when it has a new result.
-  const results = exists && timeline.series("attempt").values.slice(timeline.count("attempt", place.snapshot), timeline.count("attempt", at)).filter(([number]) => number === place.snapshot).length;
+  const since = (key) => timeline.series(key).values.slice(timeline.count(key, place.snapshot), timeline.count(key, at));
+  const results = exists && ["attempt", "undrawn"].flatMap(since).filter(([number]) => number === place.snapshot).length;
   const wanted = exists ? `${place.snapshot} ${results}` : agent ? place.agent : "";
   if (wanted === shown) return;
   shown = wanted;

@@ -16,6 +16,11 @@ export function score(value, noisy) {
   return size < 1e4 ? String(rounded) : whole.format(rounded);
 }
 
+export const factor = (value) => `${value >= 100 ? count(Math.round(value)) : value.toFixed(value >= 10 ? 1 : Math.abs(value - 1) < 0.02 && value !== 1 ? 3 : 2)}×`;
+
+/** Formats a snapshot's level on the chart. Where the score is a time, that is its speed-up over the baseline. */
+export const level = (value, standing) => (standing.baseline_time ? factor(value) : score(value, standing.noisy));
+
 export function dollars(amount) {
   if (amount == null) return "unknown";
   const size = Math.abs(amount);

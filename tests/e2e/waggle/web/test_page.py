@@ -94,6 +94,20 @@ def test_a_wide_fall_gets_a_log_scale_and_each_change_has_its_story(page, waggle
     expect(page.locator(".diff .added")).to_contain_text("905")
 
 
+def test_a_time_is_drawn_as_a_speed_up_and_written_with_its_unit(page, waggle, model, tmp_path):
+    timed = {"name": "seconds", "goal": "minimize", "source": "wall_time"}
+    files, judge = {"workspace/solve.sh": "sleep 0.1; echo 1\n"}, {"command": None, "same_output": True}
+    task = make_task(tmp_path / "task", files, metric=timed, judge=judge, run={"profile": False})
+    edit = use("write", path="solve.sh", content="echo 1\n", then="evaluate")
+    model.script = steps(edit, use("submit", summary="Do not sleep", wait=True), use("retire", note="done"))
+    waggle("run", task, *model.flags, "--groups", 1, "--group-size", 1, "--trim-time", 0, "--out", "run")
+    page.goto((tmp_path / "run/report.html").as_uri())
+    expect(page.locator("#chart-title")).to_have_text("Speed-up over the baseline")
+    expect(page.locator("#chart")).to_have_attribute("aria-label", re.compile(r"1 step .*: 1\.00×, [\d.,]+×"))
+    expect(page.locator("#champion")).to_contain_text(re.compile(r"Speed-up, sealed[\d.,]+×[\d.]+ m?s → [\d.]+ [mµ]?s"))
+    expect(page.locator("#result td").nth(1)).to_have_text(re.compile(r"[\d.]+ m?s"))
+
+
 def test_a_live_run_gains_on_screen_can_be_wound_back_and_is_seen_to_end(page, staged):
     page.goto(staged.url)
     expect(page.locator("#state")).to_have_text("Live")
