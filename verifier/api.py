@@ -48,6 +48,7 @@ from verifier.rules.difference import Difference, Differences
 from verifier.rules.fixed_number import FixedNumber
 from verifier.scoring.machine_speed import describe_machine
 from verifier.scoring.score import Score
+from verifier.shell import Shell, open_shell
 from verifier.statistics import Pair, pairs_to_confirm
 from verifier.tryout import Tryout, profile_baseline, try_out
 
@@ -81,6 +82,7 @@ __all__ = [
     "Revision",
     "Score",
     "SetupFailed",
+    "Shell",
     "Side",
     "Source",
     "Sources",
@@ -102,6 +104,7 @@ __all__ = [
     "findings_of",
     "hint",
     "needed_files",
+    "open_shell",
     "open_task",
     "pairs_to_confirm",
     "profile_baseline",

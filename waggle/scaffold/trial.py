@@ -23,7 +23,7 @@ class TrialFailed(BadInput):
 
 
 def trial(draft: Draft, sandbox: Sandbox, timeout: float = _TIMEOUT) -> Tryout:
-    with _explaining_failure():
+    with explaining_failure():
         return anyio.run(try_out, replace(draft, run=changed(draft.run, timeout=timeout)).task, sandbox)
 
 
@@ -35,12 +35,12 @@ def running(draft: Draft, command: str) -> Draft:
 
 def profile_of(draft: Draft, sandbox: Sandbox) -> Taken:
     """Return the baseline's profile, or raise `NoProfile`."""
-    with _explaining_failure():
+    with explaining_failure():
         return draft.profile or anyio.run(profile_baseline, draft.task, draft.secret, sandbox)
 
 
 @contextmanager
-def _explaining_failure() -> Iterator[None]:
+def explaining_failure() -> Iterator[None]:
     try:
         yield
     except (Invalid, *ERRORS) as problem:

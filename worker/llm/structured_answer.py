@@ -1,6 +1,6 @@
 """Asks a model outside any agent's conversation, for an answer of a given form."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 from pydantic import ValidationError
@@ -25,17 +25,20 @@ async def ask_once(
     purpose: str,
     items: Sequence[Item],
     originals: dict[str, ModelResponse],
-    form: type[Arguments],
+    form: type[Arguments] | Mapping[str, type[Arguments]],
     known: int = 0,
 ) -> Reply:
-    """Send one request that offers the form as its only tool, settle it, and return the reply.
+    """Send one request that offers the form as its only tool, or several by name. Settle it, and return the reply.
 
     `originals` holds the responses behind the replies among the items, and gains this one. The first `known` items are
     in the transcript already.
     """
-    tool = ToolDefinition(name=TOOL, description=form.description(), parameters_json_schema=form.parameters())
+    tools = [
+        ToolDefinition(name=name, description=each.description(), parameters_json_schema=each.parameters())
+        for name, each in (form if isinstance(form, Mapping) else {TOOL: form}).items()
+    ]
     messages, patient = to_messages(items, originals, None), purpose not in ("advisor", "breaker")
-    answer = await client.ask(Request(payer, purpose, messages, [tool], patient=patient, tokens=tokens_in(*items)))
+    answer = await client.ask(Request(payer, purpose, messages, tools, patient=patient, tokens=tokens_in(*items)))
     reply = reply_in(answer.response)
     originals[reply.id] = answer.response
     turn = Turn(

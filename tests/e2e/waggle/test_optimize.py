@@ -89,6 +89,31 @@ def test_a_models_workload_is_sent_back_until_it_varies_and_spends_its_time_in_t
     assert spec["editable"] == ["words/clean.py", "words/count.py"]
 
 
+def test_the_writer_reads_and_runs_a_confined_copy_and_must_answer_within_its_turns(waggle, model, project):
+    first = [
+        ("read", {"path": "words/clean.py", "line": 3}),
+        ("read", {"path": "../lib/words/clean.py"}),
+        ("bash", {"command": f"echo 6 > mine; touch {project}/decoy; echo $A_TOKEN"}),
+        ("bash", {"command": "python -c \"import words; print(7 * $(cat mine), words.distinct('aAb'))\"; exit 3"}),
+    ]
+    model.script = lambda request: use("bash", command="echo again") if request.turn else Reply(first)
+    flags = "--slow", "counting is slow", "--env", "A_TOKEN=a-long-secret-value-123", *model.flags
+    assert "wrote no workload that passes in its turns" in waggle.refuses("init", "../task", "--from", ".", *flags)
+    results = model.requests[-1].results
+    assert results[0] == "    return word.lower()\n" and "has no file" in results[1]
+    assert "$A_TOKEN" in results[2] and "a-long-secret" not in model.requests[-1].text
+    assert results[3].startswith("42 2\n[the command ") and results[4] == "again"
+    assert len(model.requests) == 30 and "only `answer` is left" in results[-1]
+    assert git(project, "status", "--porcelain") == ""
+
+
+def test_a_writer_that_has_spent_its_share_of_the_budget_may_only_answer(waggle, model, project):
+    model.script = lambda request: Reply([("read", {"path": "bench.py"})], written=1000)
+    flags = "--slow", "counting is slow", *model.flags, "--price", "0,100", "--budget", 3
+    waggle.refuses("init", "../task", "--from", ".", *flags)
+    assert len(model.requests) in (13, 14) and "Call `answer` now" in model.requests[-1].text
+
+
 def test_a_generator_cannot_reach_the_users_files(waggle, model, project):
     decoy = project / "decoy"
     model.script = lambda request: use("answer", code=f"import os\nos._exit(os.system('touch {decoy}') > 0)")

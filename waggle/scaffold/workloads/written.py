@@ -1,46 +1,35 @@
 """Has a model write a workload, and checks it: it must vary with the seed, reach the code, and spend its time there."""
 
-import math
 import re
 import secrets
 from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
-from typing import Annotated
 
 import anyio
-from anyio import to_thread
-from pydantic import Field
 
 from evidence_board.events import Model
-from evidence_board.transcripts import Item, System, User
 from tasks.fs.folders import Files
 from tasks.fs.kinds import is_a_test
+from tasks.fs.places import within
 from tasks.fs.stand_ins import regular_files
 from tasks.sandbox.base import Sandbox
 from verifier.api import NoProfile
 from waggle.errors import BadInput
 from waggle.scaffold.calls import FEWEST_CALLS, calls_for, returned_in, with_file, with_time_for
 from waggle.scaffold.draft import SECONDS, Draft, changed
-from waggle.scaffold.trial import TrialFailed, profile_of, running, trial
+from waggle.scaffold.trial import TrialFailed, explaining_failure, profile_of, running, trial
 from waggle.scaffold.workloads import frozen
-from worker.llm.arguments import Arguments
-from worker.llm.client import ModelClient
+from waggle.scaffold.workloads.writer import TURNS, Workload, Writer
 from worker.llm.failures import BadReply, ContextFull
-from worker.llm.purse import Purse
-from worker.llm.structured_answer import consult
 from worker.runtime.errors import Fatal, GiveUp
 
 ATTEMPTS = 3
+_OR_ELSE = "give --make-input, or a command."
 _LEAST_SHARE = 0.5
-_DEFINITION = re.compile(r"^\s{0,4}(?:def|class|pub fn|func|export|public) .*", re.MULTILINE)
-
-
-class Workload(Arguments):
-    """Give the benchmark."""
-
-    code: Annotated[str, Field(min_length=1, max_length=20_000)]
-    command: Annotated[str, Field(min_length=1, max_length=1000)] | None = None
+_LISTED = 6000
+"""The list of source files takes up to this many characters."""
 
 
 @dataclass(frozen=True)
@@ -61,24 +50,23 @@ class Written:
 
 def _write(draft: Draft, wish: str, call: str | None, model: Model, budget: float | None, sandbox: Sandbox) -> Draft:
     """Return the draft with a checked workload for `wish`. A workload that fails goes back to the model."""
-    purse = Purse(budget or math.inf, "writing the workload")
-    prompt = System(Path(__file__).with_suffix(".md").read_text(encoding="utf-8"))
-    items: list[Item] = [prompt, User(f"What is to get faster: {wish}\n\n{_describe(draft, wish, call)}")]
-
-    async def ask() -> Workload:
-        client = await to_thread.run_sync(ModelClient, model, secrets.token_hex(4), budget)
-        return await consult(client, purse, "workload", items, Workload)
-
+    prompt = Path(__file__).with_suffix(".md").read_text(encoding="utf-8").replace("$TURNS", str(TURNS))
+    writer = Writer(model, budget, sandbox, prompt, f"What is to get faster: {wish}\n\n{_describe(draft, call)}")
+    seen, last = draft, ""
     for _ in range(ATTEMPTS):
         try:
-            workload = anyio.run(ask)
+            with explaining_failure():
+                workload = anyio.run(writer.offer, seen)
         except (Fatal, GiveUp, BadReply, ContextFull) as problem:
-            raise BadInput(f"{model.name} wrote no workload: {str(problem) or 'its context is too small'}") from None
+            why = str(problem) or "its context is too small"
+            raise BadInput(f"{model.name} wrote no workload: {why}{last}") from None
+        if workload is None:
+            raise BadInput(f"{model.name} wrote no workload that passes in its turns; {_OR_ELSE}{last}")
         try:
             checked = _checked(draft, workload, call, sandbox)
         except TrialFailed as failure:
-            why = failure.why
-            items[1] = User(f"{items[1].text}\n\n# An earlier answer\n{workload.code}\n\nIt cannot be used: {why}")
+            seen, last = frozen.timing_calls(draft, workload.code), f" The last answer: {failure.why}"
+            writer.tell(f"It cannot be used: {failure.why}\nYour folder is fresh, with that answer as {frozen.FILE}.")
             continue
         shown = "\n".join(filter(None, [workload.code.strip(), workload.command and f"# Run by: {workload.command}"]))
         return replace(
@@ -87,11 +75,9 @@ def _write(draft: Draft, wish: str, call: str | None, model: Model, budget: floa
             "Its results must stay the same, and the code must stay correct for every input, and fit to merge.",
             workload=f"generated inputs; the model {model.name} wrote their generator for this aim: {wish}",
             written=shown,
-            spent_usd=purse.spent,
+            spent_usd=writer.purse.spent,
         )
-    raise BadInput(
-        f"none of {ATTEMPTS} workloads by {model.name} passed; give --make-input, or a command. The last: {why}"
-    )
+    raise BadInput(f"none of {ATTEMPTS} workloads by {model.name} passed; {_OR_ELSE}{last}")
 
 
 def _checked(draft: Draft, workload: Workload, call: str | None, sandbox: Sandbox) -> Draft:
@@ -152,20 +138,19 @@ def _require_steady_and_varied(first: object, again: object, different: Sized) -
         raise TrialFailed("different inputs give the same result, so a constant would pass; return all of the result")
 
 
-def _describe(draft: Draft, wish: str, call: str | None) -> str:
-    """Show the model enough of the project to call it: its README, its definitions, and examples from its tests."""
-    files, name = regular_files(draft.workspace), call and re.split("[:.]", call)[-1]
+def _describe(draft: Draft, call: str | None) -> str:
+    """Give the model a start, which saves it some turns. It can read whatever this leaves out."""
+    files, name = within(draft.run.folder, regular_files(draft.workspace)), call and re.split("[:.]", call)[-1]
     readme = next((path for path in sorted(files) if path.lower().startswith("readme")), None)
-    sources = sorted(draft.editable_files, key=lambda path: path.count("/"))
-    outline = (f"## {path}\n" + "\n".join(_DEFINITION.findall(_text(files, path))) for path in sources)
-    named = [path for path in re.findall(r"[\w./-]*\w", wish) if path in files]
+    sources = sorted(within(draft.run.folder, draft.editable_files), key=lambda path: path.count("/"))
+    listed = [path for path, end in zip(sources, accumulate(map(len, sources)), strict=True) if end <= _LISTED]
+    unlisted = f"\nand {len(sources) - len(listed):,} more" if sources[len(listed) :] else ""
     parts = {
-        "Its README": _text(files, readme)[:5000] if readme else "",
+        "The start of its README": _text(files, readme)[:5000] if readme else "",
         "It is built by": draft.run.build or "",
-        "Files that the aim names": "\n".join(f"## {path}\n{_text(files, path)}" for path in named)[:6000],
         "The function": _around(files, sources, f"def {name}(", 120)[:6000] if name else "",
-        "From its tests": _around(files, list(filter(is_a_test, files)), f"{name}(" if name else "assert", 6)[:4000],
-        "Its definitions": "\n".join(outline)[:12_000],
+        "From its tests": _around(files, list(filter(is_a_test, files)), f"{name}(", 6)[:4000] if name else "",
+        "Its source files": "\n".join(listed) + unlisted,
     }
     return "\n\n".join(f"# {title}\n{text}" for title, text in parts.items() if text)
 
