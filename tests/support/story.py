@@ -14,9 +14,9 @@ from evidence_board.fold.dispatch import apply, begin, has_effect
 
 
 class Story:
-    def __init__(self, groups=2, group_size=2, noisy=False, **plan):
+    def __init__(self, groups=2, group_size=2, noisy=False, goal="maximize", **plan):
         task = ev.FrozenTask(
-            name="t", metric="m", goal="maximize", spec="", workspace="", baseline="base", judge="", secret=""
+            name="t", metric="m", goal=goal, spec="", workspace="", baseline="base", judge="", secret=""
         )
         usual = {"directions": ("a direction",) * groups, "group_size": group_size, "seed": 0, "time": 1000}
         plan = ev.Plan(**{**usual, "model": ev.Model("m"), **plan})

@@ -5,11 +5,14 @@ chained from the baseline, through comparisons in which both sides ran together.
 """
 
 import math
+import re
 
 from evidence_board import events as ev
 from evidence_board.state.run_state import RunState
-from waggle.text.speed import show_time
+from waggle.text.speed import show_factor, show_time
 from waggle.text.summary import show_score
+
+_DEV_SCORE = re.compile(r"dev score (\d+(?:\.\d+)?(?:e-\d\d)?)$")
 
 
 def is_a_time(state: RunState) -> bool:
@@ -18,6 +21,17 @@ def is_a_time(state: RunState) -> bool:
 
 def show_with_unit(state: RunState, score: float | None, noisy: bool) -> str:
     return show_time(score) if score is not None and is_a_time(state) else show_score(score, noisy)
+
+
+def with_units(state: RunState, text: str) -> str:
+    """Put a unit on the times in one of Waggle's own entries of a board."""
+    return _DEV_SCORE.sub(lambda found: f"dev time {show_time(float(found[1]))}", text) if is_a_time(state) else text
+
+
+def show_interval(gain: ev.Gain | None) -> str:
+    if gain is None or gain.low is None or gain.high is None:
+        return ""
+    return f"95% interval {show_factor(gain.low)} to {show_factor(gain.high)}"
 
 
 def speed_up(gain: ev.Gain | None) -> float | None:

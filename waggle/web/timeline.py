@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from evidence_board import events as ev
 from evidence_board.fold.dispatch import advance
+from evidence_board.results.confirmation import claimed_gain
 from evidence_board.results.profiles import show_shares
 from evidence_board.results.summary import summarize
 from evidence_board.state.board import SHORT_ID, Entry, show_knobs
@@ -23,7 +24,7 @@ from waggle.text.activity import QUIET, show_activity, show_gain_so_far, show_wa
 from waggle.text.merge_queue import expected_end, show_estimate, show_under_way, stages
 from waggle.text.summary import ADVICE, SEALED_IS_THE_RESULT, score_rows, show_outcomes, show_stop, show_swarm
 from waggle.web.changes import champions_changes, champions_summary
-from waggle.web.levels import Levels, is_a_time, show_with_unit, speed_up
+from waggle.web.levels import Levels, is_a_time, show_interval, show_with_unit, speed_up, with_units
 
 Frame = list[object]
 
@@ -221,16 +222,21 @@ class Timeline:
             if (size := self._board_sizes.get(number, 0)) < (grown := len(group.board)):
                 self._board_sizes[number] = grown
                 for entry in group.board[size:]:
-                    self._append(f"board/{number}", self._entry(entry))
+                    self._append(f"board/{number}", self._entry(state, entry))
                     self._agent(state, entry.author)
                 best = self._levels.of(group.best) if is_a_time(state) else group.score
                 self._set(f"group/{number}", (self.numbers.get(group.best, 1), best))
                 self._set(f"direction/{number}", group.direction)
 
-    def _entry(self, entry: Entry) -> tuple[object, ...]:
+    def _entry(self, state: RunState, entry: Entry) -> tuple[object, ...]:
         snapshot = self.numbers.get(entry.snapshot or "")
         origin = entry.group if entry.relayed else 0
-        said = entry.text, entry.claim, show_knobs(entry.knobs), entry.why
+        said = (
+            entry.text if entry.grade == "claimed" else with_units(state, entry.text),
+            entry.claim,
+            show_knobs(entry.knobs),
+            entry.why,
+        )
         return entry.grade, entry.kind, entry.author, origin, snapshot, *said
 
     def _agents(self, state: RunState, event: ev.Event) -> None:
@@ -289,6 +295,7 @@ class Timeline:
             "baseline_dev": None if timed else state.dev_score(state.task.baseline),
             "baseline_time": show_with_unit(state, summary.baseline.score, True) if timed else None,
             "sealed_speed_up": speed_up(summary.sealed.gain) if timed and summary.sealed else None,
+            "interval": show_interval(summary.sealed.gain if summary.sealed else claimed_gain(state)) if timed else "",
             "gain": show_gain_so_far(state),
             "result": score_rows(summary, functools.partial(show_with_unit, state)) if summary.sealed else None,
             "held_out": SEALED_IS_THE_RESULT if summary.held_out else "",

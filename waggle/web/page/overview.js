@@ -35,9 +35,9 @@ function champion({ timeline, at, standing }) {
   const unbeaten = !agent && "The baseline: nothing is proved better";
   const [, baseline, sealed, gain] = standing.result?.at(-1) ?? [];
   if (standing.baseline_time && unbeaten) return { title: "Champion", value: sealed ?? standing.baseline_time, detail: unbeaten };
-  if (standing.sealed_speed_up) return { title: "Speed-up, sealed", value: words.factor(standing.sealed_speed_up), detail: `${baseline} → ${sealed}; ${gain}` };
+  if (standing.sealed_speed_up) return { title: "Speed-up, sealed", value: words.factor(standing.sealed_speed_up), detail: `${baseline} → ${sealed}; ${standing.interval}` };
   if (sealed) return { title: "Champion, sealed", value: sealed, detail: unbeaten || `${gain} from ${baseline}`.trim() };
-  if (standing.baseline_time) return { title: "Speed-up", value: words.factor(score), detail: `From ${standing.baseline_time}; ${standing.gain}` };
+  if (standing.baseline_time) return { title: "Speed-up", value: words.factor(score), detail: `From ${standing.baseline_time}; ${standing.interval}, until sealed` };
   return { title: "Champion", value: words.score(score, standing.noisy), detail: unbeaten || standing.gain || `by ${agent}` };
 }
 

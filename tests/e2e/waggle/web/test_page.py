@@ -105,6 +105,7 @@ def test_a_time_is_drawn_as_a_speed_up_and_written_with_its_unit(page, waggle, m
     expect(page.locator("#chart-title")).to_have_text("Speed-up over the baseline")
     expect(page.locator("#chart")).to_have_attribute("aria-label", re.compile(r"1 step .*: 1\.00×, [\d.,]+×"))
     expect(page.locator("#champion")).to_contain_text(re.compile(r"Speed-up, sealed[\d.,]+×[\d.]+ m?s → [\d.]+ [mµ]?s"))
+    expect(board(page, 1).locator(".evaluation")).to_contain_text(re.compile(r"dev time [\d.]+ [mµ]?s"))
     expect(page.locator("#result td").nth(1)).to_have_text(re.compile(r"[\d.]+ m?s"))
 
 

@@ -11,9 +11,7 @@ from waggle.web.timeline import Timeline
 def drawn(story, key, place, is_a_time=True):
     timeline, values = Timeline(), []
     for event in story.log:
-        if isinstance(event, ev.Opened):
-            event = replace(event, task=replace(event.task, goal="minimize"))
-        elif isinstance(event, ev.Baselined):
+        if isinstance(event, ev.Baselined):
             event = replace(event, score=1.0, dev_score=1.0, machine="one" if is_a_time else "")
         frame = timeline.add(event)
         values += [value[place] for name, value in zip(frame[1::2], frame[2::2], strict=True) if name == key]
@@ -31,7 +29,7 @@ def win(story, snapshot, score, reference):
 
 
 def test_a_gain_that_was_proved_while_the_machine_was_slow_is_a_step_for_the_better():
-    story = Story(noisy=True)
+    story = Story(noisy=True, goal="minimize")
     win(story, "a", score=1.6, reference=2.0)
     win(story, "a+b", score=2.0, reference=4.0)
     assert drawn(story, "champion", 1) == approx([1, 1.25, 2.5])
@@ -39,7 +37,7 @@ def test_a_gain_that_was_proved_while_the_machine_was_slow_is_a_step_for_the_bet
 
 
 def test_an_evaluation_is_placed_by_the_snapshot_that_it_was_paired_with_and_a_lone_time_is_not_drawn():
-    story = Story(noisy=True)
+    story = Story(noisy=True, goal="minimize")
     win(story, "a", score=1.0, reference=2.0)
     story.add(ev.EvaluationRequested(snapshot="a+b", parent="a", against="a"), "g1-a1")
     story.settle()
