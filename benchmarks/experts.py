@@ -22,9 +22,11 @@ from benchmarks.bundled import WAGGLE
 from evidence_board import events as ev
 from evidence_board.disk.run_folder import RunFolder
 from evidence_board.fold.dispatch import advance
+from evidence_board.results.confirmation import claimed_gain
+from evidence_board.state.board import show_gain
 
 _COMMAND = "python workload.py"
-_FOR_A_RATIO = "20s"
+_FOR_A_RATIO = "10s"
 
 
 def git(folder: Path, *words: str | Path, given: bytes | None = None) -> bytes:
@@ -40,17 +42,18 @@ def without_history(clone: Path, revision: str, place: Path) -> None:
         git(place, *words)
 
 
-def gain_of(patch: bytes, project: Path, flags: Sequence[str]) -> str:
-    """Time the patch against the files that it was made for."""
-    git(project, "apply", given=patch)
-    command = [WAGGLE, "prove", "--command", _COMMAND, *flags, "--time", _FOR_A_RATIO, "--json"]
-    answer = json.loads(subprocess.run(command, cwd=project, stdout=subprocess.PIPE).stdout)
-    git(project, "apply", "--reverse", given=patch)
+def experts_gain(clone: Path, project: Path, flags: Sequence[str]) -> str:
+    """Time the expert's commit against its parent. That is done once, for all swarms."""
+    if not (kept := clone.resolve().with_name(f"{clone.name}.expert.json")).exists():
+        git(project, "apply", given=git(clone, "diff", "--binary", "HEAD~1", "HEAD"))
+        command = [WAGGLE, "prove", "--command", _COMMAND, *flags, "--time", _FOR_A_RATIO, "--allow-changed-output"]
+        kept.write_bytes(subprocess.run([*command, "--json"], cwd=project, stdout=subprocess.PIPE).stdout)
+    answer = json.loads(kept.read_bytes())
     return json.dumps([answer["outcome"], *(each["gain"] for each in answer["benchmarks"])])
 
 
-def waiting(events: Iterable[ev.Event]) -> str:
-    """Say how the agents' lives went. All is waiting for Waggle but their model's time and their own commands'."""
+def account(events: Iterable[ev.Event]) -> str:
+    """Say what a run gained, and how its agents' lives went. They wait for Waggle in all but `model` and `tools`."""
     state, seconds = None, defaultdict[str, float](float)
     for event in events:
         if state and state.started and not state.stopping:
@@ -66,9 +69,8 @@ def waiting(events: Iterable[ev.Event]) -> str:
         state = advance(state, event)
     assert state
     shares = ", ".join(f"{doing} {each / sum(seconds.values()):.0%}" for doing, each in seconds.items())
-    return (
-        f"{dict(state.queue.outcomes())}; ${state.ledger.spent_usd:.2f} in {state.ledger.requests} requests; {shares}"
-    )
+    spent = f"${state.ledger.spent_usd:.2f} in {state.ledger.requests} requests"
+    return f"ours, as sealed: {show_gain(claimed_gain(state))}; {dict(state.queue.outcomes())}; {spent}; {shares}"
 
 
 def measure(clone: Path, swarm: Sequence[str]) -> None:
@@ -80,13 +82,9 @@ def measure(clone: Path, swarm: Sequence[str]) -> None:
     subprocess.run([WAGGLE, "optimize", _COMMAND, *flags, *swarm], cwd=project, stdout=sys.stderr)
     print(f"{clone.name}: {time.monotonic() - began:.0f} s")
     for log in project.glob(".waggle/runs/*/events.jsonl"):
-        print(f"  {waiting(RunFolder(log.parent).events())}")
-    for patch in project.glob(".waggle/*.patch"):
-        print(f"  ours: {gain_of(patch.read_bytes(), project, flags)}", flush=True)
+        print(f"  {account(RunFolder(log.parent).events())}")
     if has_an_expert:
-        print(
-            f"  the expert's: {gain_of(git(clone, 'diff', '--binary', 'HEAD~1', 'HEAD'), project, flags)}", flush=True
-        )
+        print(f"  the expert's: {experts_gain(clone, project, flags)}", flush=True)
 
 
 if __name__ == "__main__":

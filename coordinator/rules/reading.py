@@ -6,7 +6,7 @@ from evidence_board import events as ev
 from evidence_board.state.run_state import READER, RunState
 
 LONGEST_WAIT = 120.0
-"""The agents wait this many seconds for the reading, and never more than a quarter of the run."""
+"""The agents wait this many seconds for the reading, and never more than a third of the run."""
 _SMALLEST_SHARE = 0.03
 
 
@@ -19,7 +19,7 @@ def order_reader(state: RunState) -> Iterator[ev.AgentOrdered]:
 def awaits_reading(state: RunState, now: float) -> bool:
     reader = state.agents.get(READER)
     is_under_way = not (reader.stopped or state.ideas.reading) if reader else any(order_reader(state))
-    return is_under_way and now - state.clock_began < min(LONGEST_WAIT, state.plan.time / 4)
+    return is_under_way and now - state.clock_began < min(LONGEST_WAIT, state.plan.time / 3)
 
 
 def seed_ideas(state: RunState) -> Iterator[ev.Seeded]:

@@ -22,7 +22,8 @@ def end_reading(state: RunState, event: ev.ReadingEnded) -> None:
     for idea in state.ideas.open() if event.ideas else ():
         if idea.author == _SEEDER:
             idea.dropped = "The reading has come, late, with ideas that say more."
-    _add(state, event.ideas, event.author)
+    begun = {idea.proposal.place for idea in state.ideas.listed if idea.author == _SEEDER and idea.holder}
+    _add(state, (each for each in event.ideas if each.place not in begun), event.author)
 
 
 def propose(state: RunState, event: ev.Proposed) -> None:

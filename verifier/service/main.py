@@ -47,30 +47,27 @@ async def serve(
 class _Verifier:
     def __init__(self, name: str, executor: JobExecutor, runs: FollowedRuns, draining: anyio.Event) -> None:
         self._name, self._executor, self._runs, self._draining = name, executor, runs, draining
-        self._slots = Slots(len(os.sched_getaffinity(0)))
         self._not_begun: set[anyio.CancelScope] = set()
         self._timing = False
 
     async def pull(self, connection: Connection, name: QueueName) -> None:
-        """Take jobs from one queue until the verifier drains.
-
-        A pull is open on each queue while a slot is free, so the choice between them is made here, and at once.
-        """
+        """Take jobs from one queue until the verifier drains, one for each core at a time."""
+        slots = Slots(len(os.sched_getaffinity(0)))
         async with open_queue(connection, name) as queue, anyio.create_task_group() as jobs:
             jobs.start_soon(self._give_back_when_draining)
             while not self._draining.is_set():
-                await jobs.start(self._take, queue, name == "verdicts")
+                await jobs.start(self._take, queue, slots)
 
     async def _give_back_when_draining(self) -> None:
         await self._draining.wait()
         for scope in self._not_begun:
             scope.cancel()
 
-    async def _take(self, queue: Queue, urgent: bool, task_status: TaskStatus[None]) -> None:
+    async def _take(self, queue: Queue, slots: Slots, task_status: TaskStatus[None]) -> None:
         """Take one job and run it. Report `started` as soon as the next job may be pulled."""
         with anyio.CancelScope() as scope, ExitStack() as held:
             self._not_begun.add(scope)
-            await self._slots.until_one_is_free()
+            await slots.until_one_is_free()
             if disk_space.is_full():
                 await disk_space.wait_for_space()
             async with queue.take() as pointer:
@@ -87,7 +84,7 @@ class _Verifier:
                             task_status.started()
                             await anyio.sleep(_HAND_BACK_AFTER)
                             await _give_back(scope)
-                        async with self._slots.hold(urgent) as release_slot:
+                        async with slots.hold() as release_slot:
                             self._not_begun.discard(scope)
                             task_status.started()
                             result = await self._work(followed, pointer, release_slot) if followed else None

@@ -62,7 +62,8 @@ class Submit(Tool):
     async def run(self, workspace: Workspace) -> Output:
         agent, captured = workspace.agent, await workspace.capture()
         known = len(agent.state.seen)
-        if "coverage" in agent.state.plan.analyses:
+        # A comparison of behaviour tells which changed lines it has not reached, without running the tests again.
+        if "coverage" in agent.state.plan.analyses and "behaviour" not in agent.state.plan.analyses:
             asked = await agent.request_analysis("coverage", captured.files, workspace.starting_point)
             workspace.coverage_awaited.append(asked)
         start = await agent.files_of(workspace.starting_point)

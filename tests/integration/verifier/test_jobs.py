@@ -179,15 +179,12 @@ def test_too_few_inputs_are_refused(tmp_path):
         cases_of(load_task(make_task(tmp_path, {"judge/corpus/a": ""}, judge={"inputs": "corpus/*"})), b"", "dev")
 
 
-async def test_verdicts_go_first_but_do_not_starve_evaluations():
-    slots, order = Slots(1), []
-
-    async def job(name):
-        async with slots.hold(urgent=name.startswith("verdict")):
-            order.append(name)
-
-    async with anyio.create_task_group() as tasks, slots.hold(urgent=False):
-        for name in ("evaluation 1", "evaluation 2", "verdict 1", "verdict 2"):
-            tasks.start_soon(job, name)
-        await anyio.wait_all_tasks_blocked()
-    assert order == ["verdict 1", "evaluation 1", "verdict 2", "evaluation 2"]
+async def test_a_job_that_waits_for_its_child_run_leaves_its_slot_to_that_runs_jobs():
+    slots = Slots(1)
+    async with slots.hold() as release_slot:
+        with anyio.move_on_after(0.05) as waiting:
+            await slots.until_one_is_free()
+        async with release_slot(), slots.hold():
+            assert waiting.cancelled_caught
+    with anyio.fail_after(10):
+        await slots.until_one_is_free()

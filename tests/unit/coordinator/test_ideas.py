@@ -51,12 +51,12 @@ def test_if_it_fails_or_is_late_they_start_on_the_hot_spots(end):
     assert [text.split("`")[1] for text in listed(story)] == ["parse", "emit"] and story.state.members_ordered == 4
 
 
-def test_a_late_reading_replaces_the_hot_spots_that_nobody_has():
+def test_a_late_reading_replaces_the_hot_spots_that_nobody_has_and_repeats_none_that_somebody_has():
     story = profiled()
     story.now = LONGEST_WAIT
     story.settle()
     story.add(ev.Claimed(), "g1-a1")
-    story.add(ev.ReadingEnded(ideas=proposals(cache=("f", 0.2))), READER)
+    story.add(ev.ReadingEnded(ideas=proposals(again=("a.py:parse", 0.3), cache=("f", 0.2))), READER)
     assert [status for status, _ in listed(story).values()] == ["taken", "dropped", "open"]
 
 

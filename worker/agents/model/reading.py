@@ -30,7 +30,7 @@ HOT_CODE = 24_000
 _SHARE_OF_THE_WINDOW = 0.2
 _MOST_LOOKS, _LONGEST_LOOK = 12, 1500
 _LOOKING = ("read", "grep", "glob")
-_MAY_LOOK = "The agents are waiting. If you must see more code first, make all those calls of `read` or `grep` now."
+_MAY_LOOK = "If you must see more code first, make all those calls of `read` or `grep` now. No other tool works here."
 _MUST_END = "You can read no more. Call `propose` now."
 
 Looks = Sequence[Sequence[ev.Look]]
@@ -58,7 +58,7 @@ async def _read(workspace: Workspace, setup: ModelSetup, system: System) -> ev.R
         left = size - sum(len(item.text) for item in shared)
         more = _MAY_LOOK if turn < TURNS and left > 0 else _MUST_END
         agents = len(state.groups) * state.plan.group_size
-        asked = User(template.substitute(most=MOST_AT_ONCE, agents=agents, more=f"{fault}{more}"))
+        asked = User(template.substitute(most=min(4 + 2 * agents, MOST_AT_ONCE), agents=agents, more=f"{fault}{more}"))
         reply = await Session(setup, workspace, [system, *shared, asked], purpose="reading", shared=len(shared)).ask()
         try:
             if ideas := _ideas_in(reply.calls):
