@@ -22,7 +22,7 @@ from benchmarks.bundled import WAGGLE
 from evidence_board import events as ev
 from evidence_board.disk.run_folder import RunFolder
 from evidence_board.fold.dispatch import advance
-from evidence_board.results.confirmation import claimed_gain
+from evidence_board.results.summary import summarize
 from evidence_board.state.board import show_gain
 
 _COMMAND = "python workload.py"
@@ -69,8 +69,11 @@ def account(events: Iterable[ev.Event]) -> str:
         state = advance(state, event)
     assert state
     shares = ", ".join(f"{doing} {each / sum(seconds.values()):.0%}" for doing, each in seconds.items())
+    summary = summarize(state)
+    sealed = summary.delivery.sealed if summary.delivery else summary.sealed
     spent = f"${state.ledger.spent_usd:.2f} in {state.ledger.requests} requests"
-    return f"ours, as sealed: {show_gain(claimed_gain(state))}; {dict(state.queue.outcomes())}; {spent}; {shares}"
+    gain = show_gain(sealed.gain if sealed else None)
+    return f"ours, as sealed: {gain}; {dict(state.queue.outcomes())}; {spent}; {shares}"
 
 
 def measure(clone: Path, swarm: Sequence[str]) -> None:

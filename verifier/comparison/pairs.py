@@ -59,7 +59,9 @@ async def _in_slices(sides: Sequence[Side], case: Case, slicing: Slicing) -> lis
 
         async def run(place: int) -> Score | Invalid | CannotSlice:
             try:
-                return await sides[places[place]].run(case, InAPair(seed, Slices(fifos, place, order, *slicing)))
+                return await sides[places[place]].run(
+                    case, InAPair(seed, Slices(fifos, place, order, **slicing._asdict()))
+                )
             except (Invalid, CannotSlice) as problem:
                 return problem
             finally:
