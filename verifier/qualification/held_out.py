@@ -1,5 +1,9 @@
 """Checks that a candidate is measured on inputs that its author has not seen."""
 
+import os
+from functools import partial
+
+from evidence_board.concurrency import map_concurrently
 from evidence_board.results.account import STORED_ANSWER_WINS
 from verifier.execution.run import inputs_of
 from verifier.held_out.make import HeldOut, held_out, some_of
@@ -36,4 +40,6 @@ async def same_inputs(baseline: Baseline) -> Problem | None:
 async def _made(baseline: Baseline) -> dict[str, HeldOut]:
     context, spec = baseline.context, baseline.context.prepared.spec
     cases = context.cases("hidden") if spec.judge.same_output and not spec.holds_out_cases else []
-    return {case.name: await held_out(context, case) for case in cases}
+    # Everyone waits for this, and each benchmark takes a dozen runs. Those that need the machine still take turns.
+    made = await map_concurrently(partial(held_out, context), cases, len(os.sched_getaffinity(0)))
+    return {case.name: each for case, each in zip(cases, made, strict=True)}

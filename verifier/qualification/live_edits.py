@@ -14,7 +14,7 @@ from verifier.qualification.problem import Baseline, Problem, Refused
 from verifier.scoring.score import score
 
 MOST_BUILDS = 8
-MOST_SECONDS = 30
+MOST_SECONDS = 10
 """Everyone waits for the baseline, so the search for dead files ends after so many builds or seconds."""
 
 # No language, and no data format, accepts this.
@@ -80,10 +80,12 @@ async def dead_files(baseline: Baseline) -> Problem | None:
     kinds = _grouped(code, lambda path: path.suffix)
     folders = [_grouped(kind, lambda path: str(path.parent)) for kind in kinds]
     groups = [*(kinds if kinds[1:] else ()), *(group for some in folders if some[1:] for group in some)]
+    # Python compiles what it opens, so a group with such a file needs no trial.
+    imported = {name for name in baseline.runs[0].opened or () if name.endswith(".py")}
     dead: list[str] = []
     builds, deadline = 0, time.monotonic() + MOST_SECONDS
     for group in groups:
-        if group[0] not in dead and builds < MOST_BUILDS and time.monotonic() < deadline:
+        if group[0] not in dead and imported.isdisjoint(group) and builds < MOST_BUILDS and time.monotonic() < deadline:
             builds += 1
             dead += group if await _break(baseline, group) is None else []
     if not dead:
