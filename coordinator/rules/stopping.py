@@ -14,6 +14,7 @@ from evidence_board.state.deadlines import (
     latest_end,
     may_begin_trimming,
     queue_closes,
+    search_time,
     trimming_ends,
 )
 from evidence_board.state.run_state import RunState
@@ -57,7 +58,7 @@ def reason_to_stop(state: RunState, now: float, presence: Presence) -> ev.Stoppi
         return None
     if plan.target is not None and not ev.is_better(plan.target, score, state.task.goal):
         return stop(state, "target")
-    if now - state.clock_began >= plan.time:
+    if now - state.clock_began >= search_time(state):
         return stop(state, "time")
     if state.queue.waiting or any(job.kind not in state.plan.analyses for job in state.jobs.values()):
         return None

@@ -1,6 +1,6 @@
 """Computes how long the parts of a run may take: the search, the queue's grace, the trimming and the seal.
 
-What follows the search is planned as a share of it. Only trimming, which proves nothing more, gives way to that plan.
+What follows the search is planned as a share of it. Trimming and the search give way to that, but no proof.
 """
 
 from evidence_board.state.run_state import RunState
@@ -8,20 +8,25 @@ from evidence_board.state.run_state import RunState
 MOST_SEALED_PAIRS = 600
 OVERRUN = 1.25
 """If the machine slows down, the sealed pairs may take this many times as long as was planned."""
-_GRACE, _AFTER_THE_QUEUE = 0.1, 0.11
-"""Shares of the search's time. With half a minute for the start, a run of 10 minutes takes about a quarter more."""
+_GRACE, _AFTER_THE_QUEUE = 0.15, 0.06
+"""Shares of the search's time. With half a minute for the start, a run of 10 minutes takes about a quarter more.
+Most goes to the queue, since an unjudged idea is a greater loss than an untrimmed patch. Trimming gets the rest."""
 _SHORTEST = 600.0
 """A verdict is no quicker in a shorter run, so that gets the shares of one that searches for this long."""
+_GIVES_WAY = 1 / 3
+"""The search keeps the rest, however slow the project's proofs are."""
 _FOR_PAIRS = 0.15
 """The sealed pairs may always take this share. They need it only for a small gain on a noisy clock."""
 _FOR_TRIMMING = 0.5
 _LEAST_FOR_PAIRS = _TO_TAKE_A_JOB = 30.0
 _TO_BREAK = 180.0
 """The breaker's model gets this many seconds, in which one that reasons can write a page."""
+_USUALLY_TO_BREAK = 40.0
+"""A guess at its reply, and at the search with its program."""
 _PAIRS_IN_A_VERDICT, _PAIRS_IN_A_SEAL = 20, 16
 """About as many as a clear gain takes on a noisy score, with its screening and its controls."""
-_TO_SCREEN_AND_JUDGE = 1.5
-"""In verdicts."""
+_ROOM_FOR_A_VERDICT = 1.5
+"""The forecast is for a machine on which nothing else runs."""
 
 
 def _scale(state: RunState) -> float:
@@ -42,14 +47,29 @@ def grace(state: RunState) -> float:
     """Return the seconds that the merge queue gets to drain when the time is up. That is enough for one submission."""
     if state.plan.grace is not None:
         return state.plan.grace
-    return round(max(_GRACE * _scale(state), _TO_SCREEN_AND_JUDGE * _verdict_seconds(state)), 0)
+    return round(max(_GRACE * _scale(state), _ROOM_FOR_A_VERDICT * _verdict_seconds(state)), 0)
+
+
+def search_time(state: RunState) -> float:
+    """Return the seconds for which agents work. Where the proofs need more than their share, the search gives way.
+
+    It does not in a short run, nor for a time that the user has given to a later part.
+    """
+    plan = state.plan
+    if plan.time < _SHORTEST or plan.grace is not None or plan.trim_time or plan.measuring_costs_money:
+        return plan.time
+    excess = grace(state) + _after_the_queue(state) - (_GRACE + _AFTER_THE_QUEUE) * plan.time
+    return plan.time - round(min(max(excess, 0), _GIVES_WAY * plan.time))
 
 
 def planned_end(state: RunState) -> float:
     """Return the moment by which the run should have ended. It is later only if a proof needs that."""
-    asked_for = state.plan.trim_time or 0
-    closes = max(queue_closes(state), state.clock_began + state.plan.time + grace(state))
-    return closes + max(_AFTER_THE_QUEUE * _scale(state), asked_for + _usual_seal(state))
+    return max(queue_closes(state), state.clock_began + search_time(state) + grace(state)) + _after_the_queue(state)
+
+
+def _after_the_queue(state: RunState) -> float:
+    needed = (_USUALLY_TO_BREAK if state.plan.breaker_share else 0) + (state.plan.trim_time or 0) + _usual_seal(state)
+    return max(_AFTER_THE_QUEUE * _scale(state), needed)
 
 
 def _usual_seal(state: RunState) -> float:
@@ -84,7 +104,7 @@ def time_for_sealed_pairs(state: RunState, begins: float) -> float:
 def queue_closes(state: RunState) -> float:
     """Return the moment after which no submission is judged."""
     if state.stopping is None:
-        return state.clock_began + state.plan.time + grace(state)
+        return state.clock_began + search_time(state) + grace(state)
     drains = state.stopping.reason == "time" and not state.user_stop
     return state.stopping.time + (grace(state) if drains else 0)
 

@@ -47,6 +47,8 @@ def assert_as_released(stored, name, now):
     then = json.loads((stored / "answers" / name).read_text())
     if "warnings" in then:  # Their words are Waggle's, and may change.
         now, then = (each | {"warnings": len(each["warnings"])} for each in (now, then))
+    # These are planned by today's rules, and no part of what happened.
+    then = {key: value for key, value in then.items() if key not in ("grace_seconds", "latest_end_seconds")}
     assert within(now, then) == then
 
 

@@ -1,5 +1,6 @@
 """Implements `waggle resume`, which continues a finished or crashed run from its folder."""
 
+import dataclasses
 import os
 from contextlib import closing, suppress
 from functools import partial
@@ -19,6 +20,7 @@ from evidence_board.errors import BoardError
 from evidence_board.fold.dispatch import advance
 from evidence_board.nats.access import Access
 from evidence_board.nats.connection import Connection, connect
+from evidence_board.state.deadlines import search_time
 from evidence_board.state.run_state import RunState
 from tasks.spec.load import load_task
 from tasks.units import show_duration
@@ -109,7 +111,7 @@ def _require_limits_left(state: RunState, plan: ev.Plan) -> None:
     if state.queue.waiting and not _has_reached_target(state, plan):
         return  # The submissions that were left unjudged get at least the grace.
     cure = "limits are totals for the run, so give a"
-    if state.time_used >= plan.time:
+    if state.time_used >= search_time(dataclasses.replace(state, plan=plan)):
         raise BadInput(f"the run has already taken {show_duration(round(state.time_used))}; {cure} longer --time.")
     if plan.max_evaluations is not None and state.evaluated >= plan.max_evaluations:
         raise BadInput(f"the run has already made {state.evaluated:,} evaluations; {cure} higher --max-evaluations.")

@@ -87,12 +87,12 @@ class Settings(BaseModel):
         Flag("N", "Seeds the tuners. It does not affect the cases.", "random"),
     ] = None
     time: Annotated[
-        Duration, HARMLESS, Flag("DURATION", "Search for this long, once the baseline is verified.", "10m")
+        Duration, HARMLESS, Flag("DURATION", "Search for up to this long; the proofs take about a fifth more.", "10m")
     ] = 600.0
     grace: Annotated[
         DurationOrZero | None,
         HARMLESS,
-        Flag("DURATION", "Extra time for queued submissions, or 0.", "a tenth of --time, at least 1m and one verdict"),
+        Flag("DURATION", "Extra time for queued submissions, or 0.", "0.15 of --time, at least 90s and one verdict"),
     ] = None
     trim_time: Annotated[
         DurationOrZero | None,

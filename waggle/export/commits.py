@@ -88,8 +88,9 @@ def _named(source: Source) -> Iterator[Named]:
     change = source.change
     for number, summary in enumerate(dict.fromkeys(each.summary for each in change.submissions)):
         title, why = _title_and_rest(summary)
-        if is_a_repeat := source.is_a_repeat or number > 0:
-            remark = "the same edits as one above"
+        is_a_repeat = source.is_a_repeat or number > 0
+        if is_a_repeat:
+            remark = "the same edits as one above, and no others"
         elif change.outcome == "invalid":
             remark = "invalid when it was tried alone" + ("" if source.is_whole else ", and since changed")
         else:

@@ -17,6 +17,7 @@ from rich.table import Table
 from rich.text import Text
 
 from evidence_board.state.board import counted
+from evidence_board.state.deadlines import search_time
 from evidence_board.state.run_state import RunState
 from tasks.units import show_duration
 from waggle.console import plain
@@ -60,7 +61,7 @@ def _facts(state: RunState, now: float) -> dict[str, Text]:
     plan = state.plan
     if state.started is None:
         return {"Baseline": _text("verified" if state.baseline else "being verified")}
-    elapsed = now - state.clock_began
+    elapsed, search = now - state.clock_began, search_time(state)
     evaluations, verdicts = waiting_jobs(state)
     facts = {
         "Champion": _text(f"{_score(state, champion.score)}  ", "bold")
@@ -71,7 +72,7 @@ def _facts(state: RunState, now: float) -> dict[str, Text]:
             if state.promotions
             else "none yet"
         ),
-        "Time": _bar(elapsed / plan.time, "stopping" if state.stopping else f"{_duration(plan.time - elapsed)} left"),
+        "Time": _bar(elapsed / search, "stopping" if state.stopping else f"{_duration(search - elapsed)} left"),
     }
     if plan.models and plan.budget:
         spent = show_spent(ledger.spent_usd, ledger.committed_usd, plan.budget)

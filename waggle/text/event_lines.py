@@ -4,7 +4,7 @@ from evidence_board import events as ev
 from evidence_board.results.account import caveat_in
 from evidence_board.results.profiles import show_shares
 from evidence_board.state.board import SHORT_ID, counted, show_gain, show_trust
-from evidence_board.state.deadlines import grace, latest_end, planned_end, time_for_trimming
+from evidence_board.state.deadlines import grace, latest_end, planned_end, search_time, time_for_trimming
 from evidence_board.state.ideas import show_ideas
 from evidence_board.state.ledger import WAITS_THAT_MATTER
 from evidence_board.state.run_state import RunState
@@ -128,7 +128,8 @@ def _show_limits(state: RunState) -> str:
     if not (end := latest_end(state)):
         return ""
     planned, latest = (show_duration(round(each - state.clock_began)) for each in (planned_end(state), end))
-    return f"the run plans to end within {planned}, proofs included, and ends after {latest} at the latest"
+    search = show_duration(search_time(state))
+    return f"agents get {search}; with its proofs the run plans to end within {planned}, and by {latest} at the latest"
 
 
 def _show_origin(state: RunState) -> str:

@@ -85,7 +85,7 @@ def expected_end(state: RunState, now: float) -> float:
     all_done = state.members_ordered and all(
         agent.stopped for agent in state.agents.values() if agent.works_on_the_task
     )
-    searched = now if state.stopping or all_done else state.clock_began + state.plan.time
+    searched = now if state.stopping or all_done else state.clock_began + deadlines.search_time(state)
     size = size_for(state)
     seal = min(size.pairs * pair, size.seconds) + _PAIRS_BESIDE_THE_SEAL * pair if state.is_noisy else 4 * pair
     return min(max(drained, searched, now) + _trimming(state, now) + seal, deadlines.latest_end(state) or float("inf"))

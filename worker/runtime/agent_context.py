@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from evidence_board import events as ev
 from evidence_board.state.analyses import Analysis, analysis_of
 from evidence_board.state.board import Entry
-from evidence_board.state.deadlines import breaking_ends
+from evidence_board.state.deadlines import breaking_ends, search_time
 from evidence_board.state.merge_queue import Change
 from evidence_board.state.run_state import Agent, Group, RunState
 from tasks.fs.folders import Files
@@ -110,7 +110,7 @@ class AgentContext:
         """Return the time until the search ends, or for the breaker, until the run goes on without it."""
         if self.record.role == "breaker":
             return breaking_ends(self.state) - time.time()
-        return self.state.clock_began + self.state.plan.time - time.time()
+        return self.state.clock_began + search_time(self.state) - time.time()
 
     @property
     def seconds_to_last_call(self) -> float:

@@ -1,4 +1,4 @@
-"""What follows the search is scaled to its time, and only trimming gives way."""
+"""What follows the search is scaled to its time, and no proof gives way."""
 
 import pytest
 from msgspec.structs import replace
@@ -32,7 +32,18 @@ def test_a_run_plans_to_end_within_a_quarter_more_than_its_time(time):
 
 
 def test_the_grace_is_enough_for_a_submission_of_a_slow_project():
-    assert [deadlines.grace(run(verdict).state) for verdict in (20, 400)] == [60, 600]
+    assert [deadlines.grace(run(verdict).state) for verdict in (20, 400)] == [90, 600]
+
+
+@pytest.mark.parametrize(
+    ("verdict", "plan", "search"), [(20, {}, 600), (100, {}, 540), (900, {}, 400), (900, {"grace": 90}, 600)]
+)
+def test_the_search_gives_way_to_slow_proofs(verdict, plan, search):
+    story = run(verdict, **plan)
+    at(story, search - 1)
+    assert not story.state.stopping
+    at(story, search)
+    assert story.state.stopping.reason == "time"
 
 
 @pytest.mark.parametrize("drains", [False, True])
@@ -41,8 +52,8 @@ def test_trimming_gets_what_the_queue_and_the_seal_leave(drains):
     if drains:
         story.submit("g2-a1", "b")
     assert ("delivery" in at(story, 600)) != drains
-    assert "delivery" in at(story, 660 if drains else 600)
-    assert deadlines.spare_for_trimming(story.state) == (34 if drains else 94)
+    assert "delivery" in at(story, 690 if drains else 600)
+    assert deadlines.spare_for_trimming(story.state) == (4 if drains else 94)
     assert deadlines.time_for_trimming(story.state) >= deadlines.time_to_prove_a_trimming(story.state) == 40
 
 

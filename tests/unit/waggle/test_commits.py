@@ -91,7 +91,9 @@ def test_a_submission_of_which_a_part_has_stayed_is_named_as_that():
 
 def test_the_same_edits_under_another_summary_are_named_but_are_no_further_change():
     commit = commit_of(("b", "fc", "", "unjudged"), ("a", "cf", "", "promoted"))
-    assert commit.subject == "Do cf" and "- Do fc (the same edits as one above)" in commit.message(Account())
+    assert commit.subject == "Do cf" and "- Do fc (the same edits as one above, and no others)" in commit.message(
+        Account()
+    )
 
 
 def test_an_edit_that_no_summary_mentions_is_told_from_the_code():

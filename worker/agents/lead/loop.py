@@ -12,6 +12,7 @@ from pydantic import Field, StringConstraints, ValidationInfo, model_validator
 from evidence_board import events as ev
 from evidence_board.results.profiles import show_profile
 from evidence_board.state.board import SHORT_ID, digest
+from evidence_board.state.deadlines import search_time
 from evidence_board.state.ideas import show_ideas
 from evidence_board.state.run_state import RunState, find_entry
 from evidence_board.transcripts import System, User
@@ -155,7 +156,7 @@ def _prompt(spec: Spec) -> str:
 async def _report(agent: AgentContext) -> str:
     """Return the message from which the lead decides: the champion, the time left and each group's board."""
     state = agent.state
-    left = max(state.plan.time - (time.time() - state.clock_began), 0)
+    left = max(search_time(state) - (time.time() - state.clock_began), 0)
     champion = state.champion.snapshot
     parts = [
         f"The champion is {champion[:SHORT_ID]}, with dev score {state.dev_score(champion)}. {left:.0f} s are left."

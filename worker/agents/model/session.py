@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from evidence_board.events import StreamRule
+from evidence_board.state.deadlines import search_time
 from evidence_board.transcripts import Call, Item, Reply, Result, User
 from worker.agents.model.advisor import Advisor
 from worker.agents.model.overflow import Overflow
@@ -128,7 +129,7 @@ class Session:
 
     def requests_left(self) -> float:
         state, now = self._workspace.agent.state, time.time()
-        seconds = state.plan.time - (now - state.clock_began)
+        seconds = search_time(state) - (now - state.clock_began)
         return max(seconds, 0) * self.context.requests / max(now - self._began, 1e-3)
 
     async def ask_own_model(self, mechanism: str, instruction: str) -> str | None:
