@@ -179,6 +179,15 @@ class Timeline:
             rows.append((number, change.author, self._summaries[change.id], gain, remark))
         self._set("changes", (count, rows))
 
+    def _ideas(self, state: RunState, event: ev.Event) -> None:
+        for idea in state.ideas.listed:
+            key, proposal, change = f"idea/{idea.number}", idea.proposal, idea.change
+            if key not in self._shown:
+                guess = "" if proposal.gain is None else f"{proposal.gain:.0%}"
+                self._append("idea", (proposal.text, proposal.place, guess, idea.author))
+            submitted = (self.numbers.get(change.snapshot), show_estimate(change)) if change else (None, "")
+            self._set(key, (idea.status.replace("_", " "), idea.holder, *submitted, idea.dropped))
+
     def _queue(self, state: RunState, event: ev.Event) -> None:
         if isinstance(event, ev.JobOrdered) and event.id in state.jobs:
             self._jobs[event.id] = self.frames
@@ -320,6 +329,7 @@ def _steps_for(kind: type[ev.Event]) -> list[Callable[[Timeline, RunState, Any],
         Timeline._history: issubclass(kind, (ev.Evaluated, ev.Submitted, ev.Screened, ev.Verified)),
         Timeline._queue: issubclass(kind, _CHANGES_THE_QUEUE),
         Timeline._merge_queue: issubclass(kind, _CHANGES_THE_MERGE_QUEUE),
+        Timeline._ideas: not is_routine,
         Timeline._money: issubclass(kind, (ev.Granted, ev.GrantSettled)),
         Timeline._profiles: issubclass(kind, (ev.Profiled, ev.Promoted, ev.Revoked)),
         Timeline._boards: not issubclass(kind, (ev.JobStarted, ev.GrantRequested, ev.Granted, ev.GrantSettled)),

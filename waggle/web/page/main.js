@@ -7,6 +7,7 @@ import { byId } from "waggle/dom.js";
 import { drawFamily } from "waggle/family.js";
 import { drawFlames } from "waggle/flames.js";
 import { drawGroups } from "waggle/groups.js";
+import { drawIdeas } from "waggle/ideas.js";
 import { drawInspector } from "waggle/inspector.js";
 import { drawNotices, drawTitle } from "waggle/notices.js";
 import { drawOverview } from "waggle/overview.js";
@@ -18,7 +19,7 @@ import { Timeline } from "waggle/timeline.js";
 import { drawPlayback } from "waggle/playback.js";
 
 // The chart measures the page, which is cheapest before the other parts have changed it.
-const PARTS = [drawChart, drawOverview, drawFamily, drawChanges, drawFlames, drawLeadAndReview, drawMergeQueue, drawQueue, drawSpending, drawGroups, drawPlayback, drawInspector];
+const PARTS = [drawChart, drawOverview, drawFamily, drawChanges, drawIdeas, drawFlames, drawLeadAndReview, drawMergeQueue, drawQueue, drawSpending, drawGroups, drawPlayback, drawInspector];
 
 const [BEFORE_LOADED, WHILE_LOADING] = [1000, 2000];
 let asked = false;

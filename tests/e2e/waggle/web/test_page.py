@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.command import announced, finish, tool
 from tests.support.relay import Relay
-from tests.support.scripted_model import steps, use
+from tests.support.scripted_model import Reply, steps, use
 from tests.support.staged import HOSTILE
 from tests.support.toy import at, make_task
 
@@ -107,6 +107,36 @@ def test_a_time_is_drawn_as_a_speed_up_and_written_with_its_unit(page, waggle, m
     expect(page.locator("#champion")).to_contain_text(re.compile(r"Speed-up, sealed[\d.,]+×[\d.]+ m?s → [\d.]+ [mµ]?s"))
     expect(board(page, 1).locator(".evaluation")).to_contain_text(re.compile(r"dev time [\d.]+ [mµ]?s"))
     expect(page.locator("#result td").nth(1)).to_have_text(re.compile(r"[\d.]+ m?s"))
+
+
+def test_the_ideas_are_listed_with_who_has_each_at_any_moment(page, waggle, model, tmp_path):
+    ideas = [
+        {"idea": "Go east", "place": "solve.sh:X", "gain_percent": 30},
+        {"idea": HOSTILE, "place": HOSTILE, "gain_percent": 5},
+    ]
+
+    def script(request):
+        if not request.agent:
+            return use("propose", ideas=ideas)
+        if "Go east" not in request.text.rpartition("Yours to try now")[2][:80] or request.turn:
+            return use("retire", note="done")
+        return Reply([("write", {"path": "solve.sh", "content": at(7, 1)}), ("submit", {"summary": "East"})])
+
+    model.script = script
+    task = make_task(tmp_path / "task", run={"profile": "echo 'climb (solve.sh:1) 60'"})
+    waggle("run", task, *model.flags, "--groups", 2, "--group-size", 1, "--trim-time", 0, "--out", "run")
+    submitted, rows = waggle.events("run", "submitted")[0], page.locator("#ideas li")
+    page.goto((tmp_path / "run/report.html").as_uri())
+    east = rows.filter(has_text="Go east")
+    expect(east).to_contain_text(re.compile(f"solve.sh:X · may gain 30%.*{submitted['author']}promoted"))
+    expect(rows.filter(has_text=HOSTILE.partition("[red]")[0])).to_have_count(1)
+    assert page.locator("#ideas :is(img, script)").count() == 0
+    read = waggle.events("run", "reading_ended")[0]["seq"]
+    for moment, status in (submitted["seq"], "queued"), (submitted["seq"] - 1, "taken"), (read, "open"):
+        page.locator("#position").fill(str(moment))
+        expect(east.locator(".status")).to_have_text(status)
+    page.locator("#position").fill(str(read - 1))
+    expect(page.locator("#ideas-card")).to_be_hidden()
 
 
 def test_a_live_run_gains_on_screen_can_be_wound_back_and_is_seen_to_end(page, staged):
