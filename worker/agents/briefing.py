@@ -17,8 +17,8 @@ CARRY_ON = "The run is not over. Use the tools to find the next gain or, if you 
 NO_EVALUATIONS = "The run has no evaluations left. If you have a gain that is not submitted, submit it now."
 
 _ON_IDEAS = (
-    "Each idea is tried by one agent, so write only the one that you have. `submit` gives you the next, and you go on "
-    "from your files as they are. To try one of your own, `propose` it with `claim` first."
+    "Each idea is tried by one agent, so write none that another has. Before you write one of your own, `propose` it "
+    "with `claim`. After `submit` you get the next that is open, and go on from your files as they are."
 )
 
 _FILES_NAMED = 40

@@ -92,4 +92,4 @@ def _may_gain(workspace: Workspace, start: str) -> bool:
     if result.gain:
         return result.gain.value + result.gain.margin_of_error > 0
     before = state.dev_score(start)
-    return before is None or state.is_noisy or is_better(result.score, before, state.task.goal)
+    return before is None or state.verdicts_occupy_a_machine or is_better(result.score, before, state.task.goal)

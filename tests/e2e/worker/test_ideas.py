@@ -51,7 +51,13 @@ def test_one_reading_lists_ideas_that_are_each_tried_once_and_all_agents_begin_w
         if request.agent:
             return does_as_it_is_told(request)
         if "a word from the notes" not in request.text:
-            return Reply([("read", {"path": "notes.txt"}), ("write", {"path": "solve.sh", "content": ""})])
+            return Reply(
+                [
+                    ("read", {"path": "notes.txt"}),
+                    ("read", {"path": "board://"}),
+                    ("write", {"path": "solve.sh", "content": ""}),
+                ]
+            )
         return use("propose", ideas=[idea("A", 30), idea("B", 20), idea("C")])
 
     model.script = script
@@ -109,3 +115,15 @@ def test_an_edit_where_another_agent_edits_is_made_and_its_result_says_so(waggle
     assert "You cannot have idea 1 [taken, g1-a1]" in claimed and apart == "Edited solve.sh."
     assert same.startswith("Edited solve.sh.\ng1-a1 is editing solve.sh near line 22 too, for idea 1")
     assert "The champion has changed the same lines" in late
+
+
+def test_an_agent_whose_window_cannot_hold_the_reading_starts_without_it(waggle, model, tmp_path):
+    def script(request):
+        if not request.agent:
+            return use("propose", ideas=[idea("A")])
+        if "has been read for all" in request.text:
+            return Reply(status=400, error={"message": "too long", "code": "context_length_exceeded"})
+        return does_as_it_is_told(request)
+
+    model.script = script
+    assert waggle.json("run", profiled(tmp_path), *model.flags, *TWO_GROUPS)["champion"]["score"] == 1

@@ -7,6 +7,7 @@ from functools import cache, partial
 from evidence_board import events as ev
 from evidence_board.transcripts import System, User
 from worker.agents import briefing
+from worker.agents.model.overflow import PromptTooLong
 from worker.agents.model.reading import read_for_all, shared_beginning
 from worker.agents.model.session import Session
 from worker.agents.model.setup import ModelSetup
@@ -67,14 +68,19 @@ class ModelAgents:
             if agent.record.role == "reader":
                 return await read_for_all(workspace, setup, self._system)
             workspace.subagents, workspace.submit_timeout = SubagentStarter(agent, setup, self._system), PATIENCE
+            has_room = True
             while True:
                 tried = len(agent.tried)
-                shared = await shared_beginning(workspace, setup)
+                shared = await shared_beginning(workspace, setup) if has_room else []
                 is_current = bool(shared) and agent.state.champion.snapshot == agent.state.start_snapshot
                 head = self._system, *shared, User(await briefing.opening(workspace, knows_the_profile=is_current))
                 session = Session(setup, workspace, head, facts=partial(briefing.facts, workspace), shared=len(shared))
                 try:
                     return await converse(workspace, session)
+                except PromptTooLong:
+                    if not shared:
+                        raise
+                    has_room = False
                 except Idle:
                     if len(agent.tried) == tried:
                         raise GiveUp(f"its model made no working tool call in {IDLE_TURNS} turns in a row") from None

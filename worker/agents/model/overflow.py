@@ -21,6 +21,10 @@ _SHARE_COUNTED = 0.8
 """Our count of a prompt's tokens is an estimate, so a server's must be below this share of it to show a cut."""
 
 
+class PromptTooLong(GiveUp):
+    """The conversation's fixed beginning does not fit the window."""
+
+
 class Overflow:
     def __init__(
         self, client: ModelClient, requests: Requests, context: Context, services: Services, is_a_subagent: bool
@@ -52,7 +56,7 @@ class Overflow:
             elif (served := self._client.served_window) and not self._context.requests and not self._is_a_subagent:
                 raise Fatal(f"{served}, and the task's prompt takes about {self._context.tokens:,}; {served.cure}")
             else:
-                raise GiveUp("the task's prompt does not fit the model's context; choose a larger one")
+                raise PromptTooLong("the task's prompt does not fit the model's context; choose a larger one")
 
     def cut_if_it_did_not_fit(self, answer: Answer) -> None:
         """Shorten the history if a recorded answer shows that the server has cut the prompt, or the reply for it."""

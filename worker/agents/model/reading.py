@@ -16,7 +16,7 @@ from evidence_board.transcripts import Call, Item, System, User
 from worker.agents.hot_code import hot_code
 from worker.agents.model.session import Session
 from worker.agents.model.setup import ModelSetup
-from worker.llm.arguments import show_faults
+from worker.llm.arguments import arguments_of, show_faults
 from worker.llm.failures import BadReply
 from worker.llm.tokens import CHARACTERS_PER_TOKEN, tokens_in
 from worker.runtime.errors import Fatal, GiveUp
@@ -66,10 +66,15 @@ async def _read(workspace: Workspace, setup: ModelSetup, system: System) -> ev.R
         except ValidationError as problem:
             fault = f"Your last call of `propose` was not valid ({show_faults(problem)}). "
             continue
-        if not (wanted := [call for call in reply.calls if call.name in _LOOKING]):
+        if not (wanted := [call for call in reply.calls if _reads_files(call)]):
             break
         looks.append(await _fitting(workspace, setup, wanted, left))
     raise BadReply("the model proposed no ideas")
+
+
+def _reads_files(call: Call) -> bool:
+    """A handle or a board would not show every agent the same."""
+    return call.name in _LOOKING and "://" not in str(arguments_of(call).get("path"))
 
 
 def _ideas_in(calls: Sequence[Call]) -> tuple[ev.Proposal, ...]:
