@@ -14,7 +14,8 @@ def profiled(shares=(("parse", 0.6), ("emit", 0.2), ("tiny", 0.01)), **plan):
     story = Story(analyses=("profile",), **{"lists_ideas": True, **plan})
     (job,) = story.jobs("profile")
     spots = tuple(ev.HotSpot(function=name, path="a.py", share=share, total=share) for name, share in shares)
-    profile = ev.Profile(profiler="any", spots=spots) if spots else None
+    part = ev.HotSpot(function="peek", path="a.py", share=0.1, total=0.1, callers=("parse",))
+    profile = ev.Profile(profiler="any", spots=(*spots, part)) if spots else None
     story.answer(job, ev.Profiled(snapshot="base", sandbox="none", profile=profile, reason="" if spots else "why"))
     story.settle()
     return story
