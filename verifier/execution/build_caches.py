@@ -18,7 +18,7 @@ _OF_CARGO = ("deps", "build", ".fingerprint")
 
 
 class BuildCaches:
-    """Only the first set-up fills them, so a later version of the project cannot pass anything on."""
+    """Only the first version that is set up fills them, so a later one cannot pass anything on."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -36,9 +36,11 @@ class BuildCaches:
 
     def keep(self, work: Path, files: Files, start: str) -> None:
         """`start` is the folder in which the task's commands start."""
-        if self._first is not None:
+        if self._first not in (None, files):
             return
-        self._first = files
+        for kept in self._kept.values():
+            remove(kept)
+        self._first, self._kept = files, {}
         homes = PurePosixPath(start, "file").parents
         found = [work / _OF_GO, *(path for home in homes for path in _of_cargo(work / home / "target"))]
         for name in (path.relative_to(work) for path in found):

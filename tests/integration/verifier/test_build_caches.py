@@ -26,10 +26,17 @@ async def cached(folder, name, files=None):
     return await printed(folder / name, {name: "", **(files or {})}, setup=setup, command="ls .go-cache; ls other")
 
 
-async def test_only_the_first_set_up_fills_the_caches_and_only_within_the_block(tmp_path):
+async def test_only_the_first_version_fills_the_caches_and_only_within_the_block(tmp_path):
     with sharing_build_caches():
         found = [await cached(tmp_path, name) for name in "abc"]
     assert [*found, await cached(tmp_path, "d")] == [["a", "a"], ["a", "b", "b"], ["a", "c", "c"], ["d", "d"]]
+
+
+async def test_each_set_up_of_the_first_version_adds_to_them(tmp_path):
+    with sharing_build_caches():
+        await cached(tmp_path, "a")
+        await printed(tmp_path / "a", {}, setup="touch .go-cache/tests", command="true")
+        assert await cached(tmp_path, "b") == ["a", "b", "tests", "b"]
 
 
 @pytest.mark.parametrize("files", [{"vendor/x/.cargo-checksum.json": "{}"}, {"x.go": 'import "C"'}])
