@@ -91,6 +91,10 @@ def benchmark_files(
     return held
 
 
+def is_named_a_benchmark(name: str) -> bool:
+    return bool(_BENCHMARK.search(name))
+
+
 def _top_module(name: str) -> str:
     return re.split(r"[./]", name.removeprefix("src/"))[0]
 
@@ -124,7 +128,7 @@ def _named_as_the_benchmark(
     held |= {str(each / _RECIPES[program]) for program in programs & _RECIPES.keys() for each in above} & names
     examples = tuple(f"{each / 'examples'}/" for each in above)
     held |= {name for name in names if name.startswith(examples) and PurePosixPath(name).stem in programs}
-    return held | named_files(command, names, folder) | set(filter(_BENCHMARK.search, names))
+    return held | named_files(command, names, folder) | set(filter(is_named_a_benchmark, names))
 
 
 def with_benchmark(head: Files, base: Files, held: set[str]) -> Files:

@@ -16,13 +16,20 @@ from tasks.spec.load import Task
 from verifier.api import ToolRun
 from waggle.config.project_flags import ProjectOptions
 from waggle.errors import BadInput
-from waggle.prove.revisions import CODE, Revision, benchmark_files, shadows_a_runner, with_benchmark
+from waggle.prove.revisions import (
+    CODE,
+    Revision,
+    benchmark_files,
+    is_named_a_benchmark,
+    shadows_a_runner,
+    with_benchmark,
+)
 from waggle.scaffold.hot_files import named_files, own_sources
 from waggle.scaffold.outside_scripts import with_outside_scripts
 from waggle.scaffold.place import locate
 from waggle.scaffold.project import draft_project
 from waggle.scaffold.sources import read_sources, some_of
-from waggle.scaffold.suites.registry import find_suite
+from waggle.scaffold.suites.registry import NoBenchmarks, find_suite
 
 _FEW_FILES = 20
 _SMALL_FILE = 2**20
@@ -40,6 +47,21 @@ class Sides(NamedTuple):
 
 
 def make_sides(
+    root: Path, base: Revision, head: Revision, options: ProjectOptions, globs: Sequence[str] | None, sandbox: Sandbox
+) -> Sides:
+    try:
+        return _sides(root, base, head, options, globs, sandbox)
+    except NoBenchmarks:
+        # The benchmarks that the user has chosen may have come with the change, in files that the base has too.
+        names = sorted(filter(is_named_a_benchmark, regular_files(head.files)))
+        if not (newer := {name: head.files[name] for name in names if head.files[name] != base.files.get(name)}):
+            raise
+    sides = _sides(root, base._replace(files={**base.files, **newer}), head, options, globs, sandbox)
+    note = f"{base.name} has no such benchmark, so both sides use the new {some_of(list(newer))}."
+    return sides._replace(notes=[note, *sides.notes])
+
+
+def _sides(
     root: Path, base: Revision, head: Revision, options: ProjectOptions, globs: Sequence[str] | None, sandbox: Sandbox
 ) -> Sides:
     top, folder, _ = locate(root)

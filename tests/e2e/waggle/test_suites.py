@@ -103,6 +103,12 @@ def test_a_cache_of_the_repeated_call_does_not_carry_over(prove):
     assert (proof["outcome"], proof["benchmarks"][0]["held_out"]) == ("faster", "does_not")
 
 
+def test_a_benchmark_that_comes_with_the_change_is_run_on_both_sides(prove):
+    base = FAST | {"test_bench.py": ONE} | FEW_PLUGINS
+    proof = prove(base, SLOW | {"test_bench.py": ONE.replace("test_total", "test_new")}, "--suite", "pytest -k new")
+    assert outcomes(proof) == {"test_new": "slower"} and "both sides use the new test_bench.py" in proof["notes"][0]
+
+
 def test_a_coroutine_whose_body_never_runs_is_refused(prove):
     base = {"lib.py": "async def total(numbers): return 1\n", "test_it.py": ONE} | FEW_PLUGINS
     assert "whose body never runs: test_it.py::test_total" in prove(base, SLOW, status=2)

@@ -15,6 +15,8 @@ _TAKES_THE_FIXTURE = re.compile(rb"def (\w+)\((?:(?:[^()]|\([^()]*\))*,)?\s*(?:c
 _MARKED = re.compile(rb"mark\.(?:codspeed_)?benchmark\b")
 _OUR_FLAGS = "-q -p waggle_suites.pytest_plugin -p no:cacheprovider --assert=plain"
 """Otherwise pytest would rewrite and compile the tests and every plugin in each run, since no run's files are kept."""
+_FOUND_NONE = "exit $(($? == 5 ? 0 : $?))"
+"""pytest's status 5 says that it has chosen no test, which is no failure of the project."""
 
 
 class PytestBenchmark(Suite):
@@ -39,7 +41,7 @@ class PytestBenchmark(Suite):
         start = next(place for place, word in enumerate(command.words) if _is_pytest(word))
         python = command.words[1 : start - 1] if command.words[start - 1 : start] == ["-m"] else []
         pytest = " ".join(["python", *python, "-m pytest", _OUR_FLAGS, *command.words[start + 1 :]])
-        twice = f"{command.before}WAGGLE_SURVEY=tool {pytest} && WAGGLE_SURVEY=once {pytest}"
+        twice = f"{command.before}{{ WAGGLE_SURVEY=tool {pytest} && WAGGLE_SURVEY=once {pytest} || {_FOUND_NONE}; }}"
         return planned(draft, f"{command.before}exec {pytest}", run_once(draft, twice, sandbox).files, "-k")
 
 

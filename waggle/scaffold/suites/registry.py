@@ -23,6 +23,10 @@ _ROOM = 20
 """A run's time limit is at least this many times its slowest iteration, which a tool may well repeat ten times."""
 
 
+class NoBenchmarks(BadInput):
+    """The suite's command has chosen none."""
+
+
 def find_suite(files: Files) -> str | None:
     """Return the command that runs the project's benchmarks, if it has any of a known kind."""
     found = [command for suite in SUITES if (command := suite.find(files))]
@@ -59,7 +63,7 @@ class Benchmarks:
         suite = tool or Script(self.times)
         adapted, benchmarks = suite.survey(draft, words, sandbox)
         if not 1 <= len(benchmarks) <= MAX_BENCHMARKS:
-            raise BadInput(
+            raise (BadInput if benchmarks else NoBenchmarks)(
                 f"`{self.command}` runs {len(benchmarks):,} benchmarks, and a task takes 1 to {MAX_BENCHMARKS:,}; "
                 "choose them with --suite, by the tool's own filter."
             )
