@@ -14,9 +14,11 @@ from pathlib import Path
 from evidence_board.disk.run_folder import RunFolder
 from evidence_board.errors import BoardError
 from evidence_board.fold.dispatch import fold
+from tasks.errors import RefusedFile
 from tasks.fs.editable import is_editable
-from tasks.fs.folders import remove
+from tasks.fs.folders import Files, remove
 from tasks.fs.kinds import is_the_product
+from tasks.fs.stand_ins import regular_files
 from tasks.profilers.registry import COMPILED, JAVASCRIPT, PYTHON
 from tasks.spec.load import load_task
 from waggle.commands.export import choose, make_branch, show_patch, write_patch
@@ -27,14 +29,14 @@ from waggle.config.project_flags import ProjectOptions
 from waggle.config.settings import DEFAULT_BUDGET, Settings
 from waggle.console import note, plain, show
 from waggle.errors import BadInput
-from waggle.export.branch import check_branch, check_task, check_work_tree
+from waggle.export.branch import check_branch, check_sources, check_task
 from waggle.export.patch import write_new
 from waggle.git import ask, complaint, git
 from waggle.launch import preflight
 from waggle.launch.signals import ignoring_interrupts
 from waggle.runs.home import HOME, claim_name
 from waggle.scaffold.place import locate
-from waggle.scaffold.sources import place_in_repository
+from waggle.scaffold.sources import place_in_repository, read_sources
 from waggle.scaffold.suites.registry import is_a_suite
 from waggle.text.summary import fill_in_run_folder
 
@@ -62,9 +64,9 @@ def optimize(
     task, folder, patch = home / "tasks" / name, home / "runs" / name, home / f"{name}.patch"
 
     def create_task() -> Created | None:
-        if top and (options.slow or (options.call and not (options.make_input or options.record))):
+        if top and branch and (options.slow or (options.call and not (options.make_input or options.record))):
             # A model is paid for the workload before the profile has chosen the editable files.
-            check_work_tree(top, partial(_may_be_editable, options, top, source))
+            check_sources(top, branch, _sources(top, source), partial(_may_be_editable, options, top, source))
         return create(task, source, options, settings)
 
     try:
@@ -146,6 +148,16 @@ def _apply(patch: Path, source: Path) -> None:
     except subprocess.CalledProcessError as problem:
         raise BadInput(f"{patch} was not applied: {complaint(problem)}") from None
     note("The patch is applied to your files, and not committed.")
+
+
+def _sources(top: Path, source: Path) -> Files:
+    """Return the files that a task would copy, by their paths from the top of the repository."""
+    copied = locate(source).top.resolve()
+    try:
+        files = regular_files(read_sources(copied, source / HOME, []))
+    except (RefusedFile, subprocess.CalledProcessError):
+        return {}  # Making the task meets the same fault first of all, and explains it.
+    return {os.path.relpath(copied / name, top): file for name, file in files.items()}
 
 
 def _may_be_editable(options: ProjectOptions, top: Path, source: Path, path: str) -> bool:

@@ -138,26 +138,29 @@ def check_branch(place: Path, name: str) -> Path:
     return top
 
 
-def check_work_tree(top: Path, may_change: Callable[[str], bool]) -> None:
-    """Refuse uncommitted changes to the files that a run may edit, when there is no task yet to compare with."""
-    if dirty := [path for path in _uncommitted(top) if may_change(path)]:
-        raise _not_committed(dirty, has_run=False)
+def check_sources(top: Path, name: str, files: Files, may_change: Callable[[str], bool], commit: str = "") -> None:
+    """Refuse now whatever would stop the branch, whichever of these files a run were to change.
+
+    Their paths start at the top of the repository.
+    """
+    files = {path: file for path, file in files.items() if may_change(path)}
+    deleted = [path for path in _uncommitted(top) if may_change(path) and not os.path.lexists(top / path)]
+    _start_for(top, name, commit, files, [*files, *deleted], has_run=False)
 
 
 def check_task(top: Path, name: str, spec: Spec, baseline: Files) -> None:
-    """Refuse now whatever would stop the branch, whichever of the editable files the run were to change."""
-    listed = _in_the_repository(spec, baseline)
-    inside = _names_within(spec.patch_prefix, _uncommitted(top)) if spec.patch_prefix else _uncommitted(top)
-    deleted = [_place(spec, path) for path in inside if is_editable(path, spec.editable)]
-    deleted = [path for path in deleted if not os.path.lexists(top / path)]
-    _start_for(top, name, spec, listed, [*listed, *deleted], has_run=False)
+    def may_change(path: str) -> bool:
+        inside = _names_within(spec.patch_prefix, [path]) if spec.patch_prefix else [path]
+        return any(is_editable(each, spec.editable) for each in inside)
+
+    check_sources(top, name, _in_the_repository(spec, baseline), may_change, spec.commit or "")
 
 
 def find_start(top: Path, name: str, spec: Spec, baseline: Files, steps: Iterable[Files]) -> Start:
     """Return where a branch with these steps starts: at the commit that the task was made from, or else at HEAD."""
     paths = {path for files in steps for path in {*files, *baseline} if files.get(path) != baseline.get(path)}
     placed = sorted(_place(spec, path) for path in paths)
-    return _start_for(top, name, spec, _in_the_repository(spec, baseline), placed, has_run=True)
+    return _start_for(top, name, spec.commit or "", _in_the_repository(spec, baseline), placed, has_run=True)
 
 
 def write_branch(start: Start, name: str, spec: Spec, baseline: Files, commits: Sequence[tuple[Files, str]]) -> None:
@@ -177,8 +180,8 @@ def write_branch(start: Start, name: str, spec: Spec, baseline: Files, commits: 
         )
 
 
-def _start_for(top: Path, name: str, spec: Spec, baseline: Files, paths: Collection[str], has_run: bool) -> Start:
-    commits = dict.fromkeys(filter(None, [spec.commit and find_commit(spec.commit, top), find_commit("HEAD", top)]))
+def _start_for(top: Path, name: str, measured: str, baseline: Files, paths: Collection[str], has_run: bool) -> Start:
+    commits = dict.fromkeys(filter(None, [measured and find_commit(measured, top), find_commit("HEAD", top)]))
     faults = []
     with _explaining("git cannot read the commit at which the branch would start"):
         for commit in commits:

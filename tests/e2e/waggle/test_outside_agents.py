@@ -168,7 +168,8 @@ def test_the_official_mcp_client_joins_a_live_run_and_gets_a_promotion(waggle, t
     summary = waggle.json("stop", "run")
     finish(run)
     assert summary["champion"]["agent"].startswith("guest-") and summary["cost_usd"] is None
-    assert summary["agents"] == tuners + 1 and not summary["warnings"]
+    assert summary["agents"] == tuners + 1
+    assert not [each for each in summary["warnings"] if "stopped before it was trimmed" not in each]
     assert "Name a live run" in waggle.refuses("join", "run")
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from tasks.spec.task_toml import Spec
 from waggle.errors import BadInput
-from waggle.export.branch import check_branch, check_task, check_work_tree, find_start, write_branch
+from waggle.export.branch import check_branch, check_task, find_start, write_branch
 from waggle.export.forge import Destination, find_destination
 
 SPEC = Spec.model_validate(
@@ -76,9 +76,6 @@ def test_what_would_stop_the_branch_is_found_without_a_result(project, setup, wo
 
 def test_uncommitted_work_on_other_files_stops_nothing(project):
     shell(project, f"{SUBMODULE} && echo 2 > notes && echo 2 > sub/notes")
-    check_work_tree(project, lambda path: path.endswith(".py"))
-    with pytest.raises(BadInput, match=r"\(notes, sub/notes\)"):
-        check_work_tree(project, lambda _: True)
     branch(project, {"a.py": (b"2\n", False)})
     assert shell(project, "git diff --name-only main faster") == "a.py\n"
 
