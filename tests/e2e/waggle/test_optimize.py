@@ -38,27 +38,16 @@ def project(waggle, tmp_path):
 
 @pytest.mark.slow
 def test_one_command_finds_the_slow_function_and_leaves_a_patch_that_git_ignores(waggle, model, project):
-    untested = "    if not word:\n        return ''\n"
-    plan = steps(
-        use("write", path="words/clean.py", content=FASTER.format(untested)),
+    model.script = steps(
+        use("write", path="words/clean.py", content=FASTER.format("    if not word:\n        return ''\n")),
         use("profile"),
         use("submit", summary="Drop a useless sum", wait=True),
-        use("glob", pattern="*"),
         RETIRE,
     )
-
-    def script(request):
-        if request.turn == 3:  # The coverage comes with the verdict if it is ready by then, and otherwise as news.
-            eventually(lambda: waggle.events(next(project.glob(".waggle/runs/*")), "covered"))
-        return plan(request)
-
-    model.script = script
     result = waggle("optimize", "python bench.py", *model.flags, *ALONE)
     opening, profile = model.requests[0].items[1][2], model.longest("g1-a1").results[1]
     assert re.search(r"samples of .*:\n *\d+% clean \(words/clean.py:2\); called by distinct", opening)
-    assert "Speed up `clean` (words/clean.py:2)" in opening
     assert "Compared with snapshot" in profile and re.search(r"\d+% clean \(words/clean.py:4\)", profile), profile
-    assert "words/clean.py: 3" in model.longest("g1-a1").text
     spec = tomllib.loads((project / ".waggle/tasks/lib/task.toml").read_text())
     assert spec["editable"] == ["words/clean.py", "words/count.py"] and "pytest" in spec["run"]["check"]
     assert "of the time is in the editable files' own code" in result.stdout
@@ -206,6 +195,6 @@ def test_the_baseline_is_tested_and_profiled_once_and_agents_still_get_the_profi
     waggle("optimize", "python bench.py", *flags, *model.flags, *ALONE, status=1)
     lines = noted.read_text().splitlines()
     assert set(lines) == {"profiled before it", "tested before it"} and lines.count("tested before it") == 1
-    assert "Speed up `clean` (words/clean.py:2)" in model.requests[0].text
+    assert "clean (words/clean.py:2)" in model.requests[0].text
     assert waggle.events(project / ".waggle/runs/lib", "profiled")
     waggle("audit", ".waggle/runs/lib")

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from tests.support.scripted_model import Reply
+from tests.support.command import eventually
+from tests.support.scripted_model import Reply, steps, use
 from tests.support.toy import at, make_task, write
 
 pytestmark = pytest.mark.usefixtures("shared_swarm")
@@ -108,3 +109,21 @@ def test_searching_and_reading_are_bounded(answers):
     assert "only the first 200" in results[2] and "not a regular expression" in results[3] and "too large" in results[4]
     assert "go on with line=" in results[5] and results[6].strip() == "line 9000" and "binary" in results[7]
     assert "at most 2000" in results[8]
+
+
+def test_where_behaviour_is_not_compared_an_agent_hears_which_changed_lines_nothing_runs(waggle, model, tmp_path):
+    files = {"workspace/a.py": "print(1)\n", "judge/score.sh": 'echo "{\\"score\\": $(cat $WAGGLE_STDOUT)}"'}
+    task = make_task(
+        tmp_path / "task", files, editable=["a.py"], run=dict.fromkeys(("command", "check"), "python a.py")
+    )
+    new = "import sys\nif sys.argv[1:]:\n    print(0)\nprint(2)\n"
+    plan = steps(use("write", path="a.py", content=new), use("submit", summary="more"), use("glob", pattern="*"))
+
+    def script(request):
+        if request.turn == 2:  # The coverage comes with the verdict if it is ready by then, and otherwise as news.
+            eventually(lambda: waggle.events("run", "covered"))
+        return plan(request)
+
+    model.script = script
+    waggle("run", task, *model.flags, "--groups", 1, "--group-size", 1, "--out", "run", "--trim-time", 0)
+    assert "a.py: 3" in model.longest("g1-a1").text
