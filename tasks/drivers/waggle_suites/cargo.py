@@ -40,9 +40,17 @@ def survey(folder: Path, *arguments: str) -> None:
         )
     for place, (name, package) in enumerate(packages.items()):
         env = {**os.environ, "CRITERION_HOME": f"{output}/{place}", "CARGO_MANIFEST_DIR": os.path.abspath(package)}
-        if status := subprocess.run([folder.resolve() / name, *arguments], cwd=package, env=env).returncode:
+        (output / f"{place}.times").write_text(times := _times_for((folder / name).read_bytes()))
+        command = [str(folder.resolve() / name), *times.split(), *arguments]
+        if status := subprocess.run(command, cwd=package, env=env).returncode:
             sys.exit(status)
     shutil.copy(folder / _PROGRAMS, output)
+
+
+def _times_for(program: bytes) -> str:
+    """Before 0.4, Criterion takes only whole seconds. The paths of its sources, in the program, have its version."""
+    warm_up, measurement = (1, 1) if b"/criterion-0.3." in program else (0.03, 0.1)
+    return f"--warm-up-time {warm_up} --measurement-time {measurement}"
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import anyio
 import pytest
 
 from evidence_board.events import Timing
+from tasks.drivers.waggle_suites.cargo import _times_for
 from tasks.fs.places import within
 from tasks.spec.task_toml import Spec
 from tests.support.toy import snapshot
@@ -69,6 +70,11 @@ def test_in_a_members_folder_only_its_own_tests_run(tmp_path, folder, check):
     own, root = within(folder, repository), tmp_path / folder
     recipe = cargo.recipe(Project(root, own, ["a.rs"], "", "", None, folder=folder, repository=repository))
     assert (recipe.check, recipe.warm_up) == (check, f"{check} --no-run")
+
+
+@pytest.mark.parametrize(("version", "seconds"), [("0.3.6", "1"), ("0.5.1", "0.1")])
+def test_an_old_criterion_gets_whole_seconds(version, seconds):
+    assert _times_for(f"/src/criterion-{version}/src/lib.rs".encode()).endswith(f"--measurement-time {seconds}")
 
 
 def test_the_user_chooses_among_the_suites_of_several_tools():

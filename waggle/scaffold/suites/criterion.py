@@ -18,8 +18,9 @@ from waggle.scaffold.suites.words import Words, take_option
 
 _USES_IT = re.compile(rb"\bcriterion(?:::|_main!)")
 _VENDORED = re.compile(r"(?:^|/)vendor/")
-_BRIEFLY = {"--warm-up-time": 0.03, "--measurement-time": base.BRIEFLY, "--sample-size": 10, "--nresamples": 1001}
+_BRIEFLY = {"--sample-size": 10, "--nresamples": 1001}
 _OURS = " ".join(["--bench --noplot", *(f"{flag} {value}" for flag, value in _BRIEFLY.items())])
+_TIMES = ("--warm-up-time", "--measurement-time")
 _FOR_LATER = ("--save-baseline", "-s", "--baseline", "-b", "--output-format", "--color")
 _WITH_A_VALUE = (
     "--bench", "-p", "--package", "--exclude", "-F", "--features", "--profile", "--target", "--target-dir", "-j",
@@ -54,10 +55,11 @@ class Criterion(base.Suite):
             own = {name: content for name, content in printed.files.items() if name.startswith(f"{place}/")}
             for name, each in base.report_in(printed._replace(files=own), "criterion").times.items():
                 env = {"WAGGLE_PROGRAM": program, "WAGGLE_FOLDER": folder, "WAGGLE_SELECT": base.exactly(name)}
+                env["WAGGLE_TIMES"] = printed.files[f"{place}.times"].decode(errors="replace")
                 plan = Plan(iterations=0, compared=False, env=env)
                 benchmarks[f"{program}: {name}" if len(programs) > 1 else name] = Benchmark(each.seconds, plan)
         variables = 'export CRITERION_HOME="$WAGGLE_OUTPUT" CARGO_MANIFEST_DIR="$PWD/$WAGGLE_FOLDER"'
-        run = f'{command.before}{variables} && {base.IN_ITS_PACKAGE} {_OURS} "$WAGGLE_SELECT"'
+        run = f'{command.before}{variables} && {base.IN_ITS_PACKAGE} {_OURS} $WAGGLE_TIMES "$WAGGLE_SELECT"'
         draft = base.timed_by_its_report(draft, run, "criterion")
         return Surveyed(replace(draft, limits={"reported_share": ">= 0.1x"}), benchmarks)
 
@@ -75,6 +77,6 @@ def _for_cargo_and_for_criterion(words: list[str]) -> tuple[str, str]:
     cargo, chosen = words[:start], [word for word in words[end + 1 :] if word not in ("--noplot", "--quick")]
     for before, word in zip(words[start - 1 : end], words[start:end], strict=False):
         (cargo if word.startswith("-") or before in _WITH_A_VALUE else chosen).append(word)
-    for flag in (*_BRIEFLY, *_FOR_LATER):
+    for flag in (*_BRIEFLY, *_TIMES, *_FOR_LATER):
         take_option(chosen, flag)
     return " ".join(cargo), " ".join(chosen)

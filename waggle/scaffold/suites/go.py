@@ -17,6 +17,9 @@ _FOR_THE_BUILD = re.compile(
     r"|a|x|race|[ma]san|trimpath|cover|buildvcs|modcacherw)(?:=.*)?"
 )
 _SWITCHES = re.compile(r"--?(?:short|benchmem|failfast|fullpath)(?:=.*)?")
+_WARM = 100
+"""With fewer iterations, a slow first one may be all that a brief survey shows. It is then repeated at full length."""
+_GOS_OWN = "1s"
 _NO_PACKAGE = re.compile(r"(?:^|/)(?:vendor|testdata|[._][^/]*)/")
 _LEFT_OUT = (
     "run", "count", "timeout", "parallel", "shuffle", "o", "cpuprofile", "memprofile", "coverprofile", "trace",
@@ -45,16 +48,20 @@ class GoBench(base.Suite):
         for_the_build, packages, for_the_program = _sorted(words)
         cpu = cpu or str(len(os.sched_getaffinity(0)))
         is_a_count = bool(length and length.endswith("x"))
-        flags = [f"-bench={chosen or '.'}", f"-cpu={cpu}", f"-benchtime={length if is_a_count else f'{base.BRIEFLY}s'}"]
+        flags = [f"-bench={chosen or '.'}", f"-cpu={cpu}"]
         flags += [f"-skip={skipped}"] if skipped else []
         go_test = f"go test -trimpath -vet=off {for_the_build}"
         listing = f"go list {for_the_build} -f '{{{{.ImportPath}}}} {{{{.Dir}}}}' {packages}"
-        printed = base.run_once(
-            base.built_by(draft, f"{command.before}{go_test} -run='^$' -exec=true {packages}"),
-            f'{command.before}{{ pwd -P && {listing}; }} >"$WAGGLE_OUTPUT/folders" && '
-            f"{go_test} -run='^$' {shlex.join(flags)} {packages} -args {for_the_program}",
-            sandbox,
-        )
+        for benchtime in [length] if is_a_count else [f"{base.BRIEFLY}s", _GOS_OWN]:
+            printed = base.run_once(
+                base.built_by(draft, f"{command.before}{go_test} -run='^$' -exec=true {packages}"),
+                f'{command.before}{{ pwd -P && {listing}; }} >"$WAGGLE_OUTPUT/folders" && '
+                f"{go_test} -run='^$' {shlex.join([*flags, f'-benchtime={benchtime}'])} {packages} "
+                f"-args {for_the_program}",
+                sandbox,
+            )
+            if all(each.iterations >= _WARM for each in base.report_in(printed, "go").times.values()):
+                break
         here, *listed = printed.files["folders"].decode(errors="replace").splitlines()
         folders = {name: os.path.relpath(path, here) for name, _, path in (line.partition(" ") for line in listed)}
         times, programs, benchmarks = base.report_in(printed, "go").times, dict[str, str](), {}
