@@ -1,6 +1,7 @@
 """Chooses the code that is worth reading before any idea is tried, from a profile."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from worker.runtime.workspace import lines_of
 _SMALLEST_SHARE = 0.01
 _SHORT_FILE = 5000
 """A file of up to this many characters is read whole."""
+_MOST_OF_THE_WORKLOAD = 2
 _FARTHEST = 80
 """A function is followed for this many lines beyond its hottest ones."""
 
@@ -38,6 +40,14 @@ def hot_code(profile: ev.Profile, files: Files, size: int) -> list[Excerpt]:
             size -= cost
             chosen.setdefault(spot.path, set()).update(new)
     return [Excerpt(path, each) for path, indexes in chosen.items() for each in _stretches(indexes)]
+
+
+def workload(command: str, workspace: Files) -> list[Excerpt]:
+    """Return the short files that the timed command names, since an idea must fit the inputs."""
+    names = dict.fromkeys(word.removeprefix("./") for word in re.findall(r"[\w./-]+", command))
+    texts = {name: workspace[name][0] for name in names if name in workspace}
+    short = [name for name, text in texts.items() if 0 < len(text) <= _SHORT_FILE and b"\0" not in text]
+    return [Excerpt(name, range(len(lines_of(texts[name])))) for name in short[:_MOST_OF_THE_WORKLOAD]]
 
 
 def _function(spot: ev.HotSpot, lines: Sequence[str]) -> range:

@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from evidence_board.events import is_better
+from evidence_board.state.run_state import RunState
 from evidence_board.transcripts import Call
 from tasks.errors import RefusedFile
 from tasks.sandbox.launcher_pool import SandboxError
@@ -44,7 +45,7 @@ def _fuse(tool: type[Tool]) -> type[Tool]:
     class Fused(tool):  # type: ignore[valid-type,misc]
         __doc__ = (
             f"{tool.description()} `then` runs if that worked: a shell command, `evaluate`, or `submit: SUMMARY`, "
-            "which evaluates and submits unless that shows a loss."
+            "which evaluates and submits unless that rules a gain out."
         )
 
         then: Annotated[Command | None, Field(default=None)]
@@ -76,20 +77,20 @@ async def _follow(workspace: Workspace, then: str, path: str) -> Output:
         return await submit.run(workspace)
     start = workspace.starting_point
     evaluated = await Evaluate().run(workspace)
-    if not _may_gain(workspace, start):
+    if not may_gain(workspace.agent.state, workspace.parent, start):
         return replace(evaluated, text=f"{evaluated.text}\nNot submitted, since that shows no gain.")
     submitted = await submit.run(workspace)
     text = f"{evaluated.text}\n{submitted.text}"
     return replace(submitted, text=text, evidence=submitted.evidence or evaluated.evidence)
 
 
-def _may_gain(workspace: Workspace, start: str) -> bool:
+def may_gain(state: RunState, snapshot: str, start: str) -> bool:
     """Return whether the snapshot that was just evaluated may be better than `start`. A verdict can tell more."""
-    state = workspace.agent.state
-    result = state.evaluations[workspace.parent]
-    if result.score is None or workspace.parent == start:
+    result = state.evaluations[snapshot]
+    if result.score is None or snapshot == start:
         return False
     if result.gain:
-        return result.gain.value + result.gain.margin_of_error > 0
+        too_small = state.baseline.margin if state.baseline else 0.0
+        return result.gain.value > 0 or result.gain.value + result.gain.margin_of_error > too_small
     before = state.dev_score(start)
     return before is None or state.verdicts_occupy_a_machine or is_better(result.score, before, state.task.goal)

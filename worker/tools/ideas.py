@@ -66,7 +66,6 @@ class Claim(Tool):
         if self.drop and not ideas.held_by(agent.name):
             raise ToolError("you have no idea to drop; `post` a `dead_end` instead")
         await agent.run.log.append(ev.Claimed(idea=self.idea or 0, drops=self.drop or ""), agent.name)
-        workspace.asked_to_retire = False
         if wanted and wanted.holder == agent.name:
             return Output(_tell_claim(agent, wanted))
         lost = _tell_claim(agent, wanted) if wanted else ""

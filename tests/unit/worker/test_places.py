@@ -1,7 +1,7 @@
 """Which code is read for all, and where an edit is."""
 
 from evidence_board import events as ev
-from worker.agents.hot_code import hot_code
+from worker.agents.hot_code import hot_code, workload
 from worker.tools.overlaps import lines_touched
 
 FILLER = "".join(f"def other{number}():\n    return {number}\n\n" for number in range(300))
@@ -36,3 +36,8 @@ def test_an_edit_has_the_baselines_line_numbers_whatever_has_changed_above_it():
     before = b"new\n" * 25 + original.replace(b"line 3\n", b"")
     after = before.replace(b"line 20\nline 21\n", b"other\n").replace(b"line 30\n", b"line 30\nmore\n")
     assert lines_touched("a", original, before, after) == [ev.Lines("a", 20, 21), ev.Lines("a", 31, 31)]
+
+
+def test_the_workload_is_the_short_text_that_the_command_names():
+    files = {"bench.py": (b"a\nb\n", False), "data": (b"\0", False), "long.txt": (LONG.encode(), False)}
+    assert workload("exec bash -c 'python ./bench.py data long.txt'", files) == [("bench.py", range(2))]

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from evidence_board import events as ev
 from evidence_board.results.profiles import show_profile
 from evidence_board.transcripts import Call, Item, System, User
-from worker.agents.hot_code import hot_code
+from worker.agents.hot_code import hot_code, workload
 from worker.agents.model.session import Session
 from worker.agents.model.setup import ModelSetup
 from worker.llm.arguments import arguments_of, show_faults
@@ -51,7 +51,9 @@ async def _read(workspace: Workspace, setup: ModelSetup, system: System) -> ev.R
     latest = state.latest_profile
     assert latest and latest.profile
     files = await workspace.agent.files_of(workspace.parent)
-    looks = [tuple(each.look for each in hot_code(latest.profile, files, size // 2))]
+    task = workspace.agent.run.task
+    excerpts = [*hot_code(latest.profile, files, size // 2), *workload(task.spec.run.command, task.workspace)]
+    looks = [tuple(dict.fromkeys(each.look for each in excerpts))]
     template = Template(Path(__file__).with_name("reader.md").read_text(encoding="utf-8"))
     for turn in range(1, TURNS + 1):
         shared = await _show(workspace, setup, looks)
@@ -69,6 +71,7 @@ async def _read(workspace: Workspace, setup: ModelSetup, system: System) -> ev.R
         if not (wanted := [call for call in reply.calls if _reads_files(call)]):
             break
         looks.append(await _fitting(workspace, setup, wanted, left))
+        fault = "There was no room for some of what you asked to see. " * (len(looks[-1]) < len(wanted))
     raise BadReply("the model proposed no ideas")
 
 
