@@ -65,9 +65,9 @@ class _Rows:
         compare = partial(api.compare, self._head, self._base, timed.cases, turn=partial(self._turns.turn, urgency))
         runs = all_runs = await compare(rule, report=self._report)
         outcomes = {each.outcome for each in rules.values()}
-        if "faster" in outcomes and api.unshown_saving(runs):
+        if "faster" in outcomes and api.unshown_saving(runs) and (left := question.seconds - runs.seconds) > 0:
             # The whole run is noisier than the part of it that is reported.
-            more = await compare(api.FixedNumber("minimize", 2 * len(rule.pairs), seconds=question.seconds))
+            more = await compare(api.FixedNumber("minimize", 2 * len(rule.pairs), seconds=left), report=self._report)
             all_runs = api.Comparison(runs.ours + more.ours, runs.theirs + more.theirs, timing=runs.timing)
         found = [self._measured(name, each, timed, runs, all_runs, outcomes) for name, each in rules.items()]
         self._settled += len(found)
