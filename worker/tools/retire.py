@@ -10,7 +10,8 @@ from worker.tools.tool import Output, Tool
 
 
 class Retire(Tool):
-    """Stop for good, when you see no further gain. `note` tells the others what you learned and what is left to try."""
+    """Stop for good, when you see no further gain. `note` tells the others what you learned and what is left to try.
+    While an idea is left for you, it takes a second call."""
 
     note: Words
 

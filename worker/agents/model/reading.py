@@ -64,7 +64,9 @@ async def _read(workspace: Workspace, setup: ModelSetup, system: System) -> ev.R
         reply = await Session(setup, workspace, [system, *shared, asked], purpose="reading", shared=len(shared)).ask()
         try:
             if ideas := _ideas_in(reply.calls):
-                return ev.ReadingEnded(ideas=ideas, looks=tuple(looks))
+                least = state.baseline.margin if state.baseline else 0.0
+                provable = tuple(each for each in ideas if (each.gain or 0) >= least)
+                return ev.ReadingEnded(ideas=provable or ideas, looks=tuple(looks))
         except ValidationError as problem:
             fault = f"Your last call of `propose` was not valid ({show_faults(problem)}). "
             continue
