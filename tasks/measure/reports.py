@@ -17,6 +17,8 @@ _TIME = re.compile(
     r"(?P<unit>(?:nano|micro|milli|[nuµμm])?s(?:ec(?:ond)?s?)?|ops?/s(?:ec)?)\b"
 )
 _SPREAD = re.compile(r"(?i)(?:±|\+/?-|\bstd[ .]*(?:dev)?\w*|\bsd|σ)\W*$")  # noqa: RUF001
+_RUBBED_OUT = re.compile("[^\b]\b")
+"""A script may show its progress in a line, and then take that back with backspaces."""
 _COUNT = re.compile(r"\b\d[\d,]* (?:loops?|runs?|iterations?|samples?)\b")
 _RATE = re.compile(r"(?i)ops|per.?s|throughput|rate|speed")
 _GO = re.compile(r"^pkg: (\S+)$|(Benchmark\S*) *\t|(\d+)\t +([\d.]+) ns/op", re.MULTILINE)
@@ -132,6 +134,8 @@ def _by(pattern: re.Pattern[str]) -> _InALine:
 
 
 def _label(text: str) -> str:
+    while (shorter := _RUBBED_OUT.sub("", text)) != text:
+        text = shorter
     return " ".join(_COUNT.sub("", text).split()).strip(" :=,;|-.")
 
 

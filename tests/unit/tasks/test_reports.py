@@ -20,6 +20,7 @@ def seconds(kind, printed="", **written):
         ("5 loops, best of 5: 42 msec per loop", {"best of 5": 0.042}),
         ("sum: Mean +- std dev: 12.0 µs +- 0.4 µs", {"sum: Mean +- std dev": 12e-6}),
         ("load: min 1 ms, max 3 ms", {"load: min": 0.001, "load: min, max": 0.003}),
+        ("lex | Wait\b\b\b\b 1.5 s", {"lex": 1.5}),
         ("2.5 seconds to sort\n", {"to sort": 2.5}),
         ("run: 1 s\nrun: 3 s\n", {"run": 2}),
         ("regex x 4,000 ops/sec ±0.8% (91 runs sampled)", {"regex x": 1 / 4000}),
