@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+from msgspec.structs import replace
 
 from evidence_board.disk.run_folder import RunFolder
 from tasks.spec.load import find_task, load_task
@@ -27,7 +28,7 @@ def test_the_baseline_is_sol_pis_file_with_every_mechanism_on(tmp_path):
     mechanisms = "actionFusion", "observationPack", "evidencePreservingReducer", "onlineContextCompact"
     write(tmp_path, {"sol-pi.json": json.dumps({"version": 1, **dict.fromkeys(mechanisms, True)})})
     baseline = find_task("harness") / "workspace/harness.toml"
-    assert load_profile(str(baseline)) == load_profile(str(tmp_path / "sol-pi.json"))
+    assert replace(load_profile(str(baseline)), shared_reading=False) == load_profile(str(tmp_path / "sol-pi.json"))
 
 
 @pytest.mark.slow
