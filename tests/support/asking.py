@@ -36,7 +36,7 @@ class Payer:
 
     def __init__(self):
         self.grants, self.bills, self.overruns = [], [], []
-        self.state = SimpleNamespace(plan=SimpleNamespace(time=600), clock_began=time.time())
+        self.state = SimpleNamespace(plan=SimpleNamespace(time=600, grace=60), clock_began=time.time())
 
     def has_time_for(self, seconds):
         return True
