@@ -39,6 +39,7 @@ class Named(NamedTuple):
     remark: str = ""
     """Waggle's own words on how the commit holds it, unless that is plainly and whole."""
     is_a_repeat: bool = False
+    was_invalid: bool = False
 
 
 class Commit(NamedTuple):
@@ -54,7 +55,8 @@ class Commit(NamedTuple):
             return "Take out a change that was no gain"
         others = sum(not each.is_a_repeat for each in self.submissions[1:])
         more = f", and {counted(others, 'more change')}" if others else ""
-        return _cut(self.submissions[0].title, _SUBJECT - len(more)) + more
+        first = next((each for each in self.submissions if not each.was_invalid), self.submissions[0])
+        return _cut(first.title, _SUBJECT - len(more)) + more
 
     def message(self, account: Account) -> str:
         """Each commit carries the account, since a commit is often read or picked alone."""
@@ -95,7 +97,7 @@ def _named(source: Source) -> Iterator[Named]:
             remark = "invalid when it was tried alone" + ("" if source.is_whole else ", and since changed")
         else:
             remark = "" if source.is_whole else "in part, or since changed"
-        yield Named(change.id, title, " ".join(why.split()), remark, is_a_repeat)
+        yield Named(change.id, title, " ".join(why.split()), remark, is_a_repeat, change.outcome == "invalid")
 
 
 def _places(edits: Edits, prefix: str) -> Iterator[str]:
