@@ -47,7 +47,7 @@ def test_a_library_with_an_editable_install_is_sped_up_and_the_patch_applies(wag
     old = "len([w for i, w in enumerate(words) if w not in words[:i]])"
     model.script = steps(
         use("edit", path="pkg/lib/words/count.py", edits=[{"old": old, "new": "len(set(words)) or 1"}]),
-        use("submit", summary="breaks a test"),
+        use("submit", summary="breaks a test", wait=True),
         use("edit", path="pkg/lib/words/count.py", edits=[{"old": " or 1", "new": ""}]),
         use("write", path="pkg/lib/words/naïve name.py", content="no_final_newline = 1"),
         use("submit", summary="a set", wait=True),
@@ -60,7 +60,14 @@ def test_a_library_with_an_editable_install_is_sped_up_and_the_patch_applies(wag
     assert summary["sealed"]["gain"]["low"] > 0
 
     note = waggle("export", "run", "--patch", "fast.patch").stdout
-    for said in ("95% interval", "Peak memory", "too (`python check.py`)", "Cost", "--from pkg", "1. `a set, and 1 more change`"):
+    for said in (
+        "95% interval",
+        "Peak memory",
+        "too (`python check.py`)",
+        "Cost",
+        "--from pkg",
+        "1. `a set, and 1 more change`",
+    ):
         assert said in note
     for key, value in (("user.name", "test"), ("user.email", "test@example.invalid")):
         git(top, "config", key, value)
