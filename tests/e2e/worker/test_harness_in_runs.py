@@ -119,7 +119,7 @@ def test_an_agent_takes_300_turns_through_packing_and_compaction(waggle, model, 
         100,
         *(() if path is None else ("--base-url", model.origin + path)),
     )
-    profile = write(tmp_path, {"profile.toml": "context_window = 40000"}) / "profile.toml"
+    profile = write(tmp_path, {"profile.toml": "context_window = 40000\nhashline = true"}) / "profile.toml"
     summary = waggle.json("run", make_task(tmp_path / "task", files), *flags, *ALONE, "--harness", profile, env=env)
 
     assert (summary["stopped_by"], model.rejected) == ("target", [])
