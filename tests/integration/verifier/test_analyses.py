@@ -23,7 +23,7 @@ import zlib
 def slow():
     return sum(n * n for n in range(4_000_000))
 def native():
-    return len(zlib.compress(str(list(range(100_000))).encode(), 9))
+    return len(zlib.compress(str(list(range(400_000))).encode(), 9))
 print(slow(), native())
 """
 C = """\

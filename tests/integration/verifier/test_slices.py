@@ -143,8 +143,9 @@ HABITS = {
 @pytest.mark.parametrize(("code", "way", "why"), HABITS.values(), ids=HABITS)
 async def test_what_one_core_cannot_measure_is_noticed(tmp_path, each_sandbox, code, way, why):
     require(len(os.sched_getaffinity(0)) > 1, "it needs two cores")
+    count = 16 if WAKES_ITSELF in code else 4  # On a busy core, it seldom gets to run before its stop is over anyway.
     async with timed(tmp_path, each_sandbox) as context:
-        timing = (await pairs(context, code)).timing
+        timing = (await pairs(context, code, count)).timing
     assert timing.way == way and re.match(f"the new code .*({why})", timing.why)
 
 
