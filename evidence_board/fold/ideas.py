@@ -36,10 +36,12 @@ def _add(state: RunState, proposals: Iterable[ev.Proposal], author: str) -> list
     """Return the idea of each proposal that is now on the list."""
     ideas, found = state.ideas, []
     for proposal in proposals if state.plan.board else ():
-        if not ideas.worded(proposal) and len(ideas.listed) < MOST_IDEAS:
+        if known := ideas.worded(proposal):
+            found.append(known)
+        elif len(ideas.listed) < MOST_IDEAS:
             ideas.listed.append(Idea(len(ideas.listed) + 1, proposal, author))
-        found.append(ideas.worded(proposal))
-    return [idea for idea in found if idea]
+            found.append(ideas.listed[-1])
+    return found
 
 
 def claim(state: RunState, event: ev.Claimed) -> None:

@@ -18,7 +18,8 @@ NO_EVALUATIONS = "The run has no evaluations left. If you have a gain that is no
 
 _ON_IDEAS = (
     "Each idea is tried by one agent, so write none that another has. Before you write one of your own, `propose` it "
-    "with `claim`. After `submit` you get the next that is open, and go on from your files as they are."
+    "with `claim`. After `submit` you get the next that is open, and go on from your files as they are. "
+    "Your group's direction is for when you have no idea from the list."
 )
 
 _FILES_NAMED = 40

@@ -6,7 +6,8 @@ These words are only ever added to a conversation, so they never void the provid
 import math
 import time
 from collections import deque
-from statistics import median
+from itertools import pairwise
+from statistics import median_low
 
 from evidence_board.events import Outlook
 from evidence_board.state.board import counted
@@ -18,7 +19,7 @@ LAST_TURNS = 3
 """An agent is warned when the time or the money is enough for about this many more turns."""
 _REPORTS = 4
 """It hears what is left each time that another of this many equal parts of the run is used up."""
-LAST_CALL = "It is about to end: submit any gain now, and start nothing new."
+LAST_CALL = "It is about to end: submit any gain now, and start only what you can submit in your next turn."
 
 
 def what_is_left(agent: AgentContext) -> str:
@@ -26,7 +27,7 @@ def what_is_left(agent: AgentContext) -> str:
     parts = [show_duration(max(round(agent.seconds_left), 0))]
     if budget and state.plan.agents.cost_is_known and agent.record.role == "member":
         turns = _turns_of_money(agent)
-        share = f", or about {counted(int(turns), 'turn')} for you" if turns < math.inf else ""
+        share = f", which buys you about {counted(int(turns), 'turn')}" if turns < math.inf else ""
         parts.append(f"${max(budget - state.ledger.sunk_usd, 0):.2f} for {counted(_spenders(state), 'agent')}{share}")
     if state.evaluations_left < math.inf:
         parts.append(counted(max(int(state.evaluations_left), 0), "evaluation"))
@@ -88,7 +89,10 @@ class Reminders:
         """Return what the agent should hear now, which is mostly nothing."""
         agent, ends = self._agent, self._turn_ends
         ends.append(time.monotonic())
-        turn_seconds = median(ends[n + 1] - ends[n] for n in range(len(ends) - 1))
+        turns = [later - earlier for earlier, later in pairwise(ends)]
+        turn_seconds = (
+            median_low(turns) if len(turns) > 1 else 0
+        )  # The first, in which it thinks, is often the longest.
         is_late = agent.seconds_to_last_call <= 0 or agent.seconds_left <= LAST_TURNS * turn_seconds
         was_warned, self._warned = self._warned, is_late or _turns_of_money(agent) <= LAST_TURNS
         before, self._parts_left = self._parts_left, self._count_parts_left(agent)

@@ -47,6 +47,8 @@ async def _tell_outcome(workspace: Workspace, change: Change) -> str:
     state = workspace.agent.state
     workspace.outcomes_told[change.id] = change.settled_at
     told = f"{change.snapshot[:SHORT_ID]}: {change.reason}"
+    if state.is_noisy and change.gain and change.outcome in ("promoted", "not_better"):
+        told += f" (alone, its gain was measured as {show_gain(change.gain)})"
     if change.outcome == "promoted" and change.promoted_in == change.snapshot:
         return f"{told}, and promoted"
     if change.outcome == "promoted":

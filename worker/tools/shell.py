@@ -33,7 +33,7 @@ Command = Annotated[str, Field(max_length=30_000)]
 class Bash(Tool):
     """Run a shell command in your folder, with no network. It is ended after `timeout` seconds (default: 120, or the
     task's own limit), with all that it started. With `background` it has no default limit, you go on, and its output
-    comes as news; 4 may run at once."""
+    comes as news; 4 may run at once. Output is cut at 12,000 characters, so use `read` for files."""
 
     command: Command
     timeout: Annotated[float, Field(gt=0, le=_LONGEST_TIMEOUT)] | None = None

@@ -32,7 +32,9 @@ class Evaluate(Tool):
         result = await agent.wait_for_evaluation(snapshot)
         if result is None:
             raise ToolError("the run has no evaluations left")
-        lines = [f"Snapshot {snapshot[:SHORT_ID]}: {describe_evaluation(result)}"]
+        # A time from other minutes can be half or twice as long, so beside a paired gain it only misleads.
+        found = "valid" if result.outcome == "valid" and result.against and result.gain else describe_evaluation(result)
+        lines = [f"Snapshot {snapshot[:SHORT_ID]}: {found}"]
         if result.seq <= known:
             lines.append("These very files were evaluated before; this is that result.")
         if result.against and result.gain:
@@ -66,10 +68,11 @@ class Submit(Tool):
         if "coverage" in agent.state.plan.analyses and "behaviour" not in agent.state.plan.analyses:
             asked = await agent.request_analysis("coverage", captured.files, workspace.starting_point)
             workspace.coverage_awaited.append(asked)
-        start = await agent.files_of(workspace.starting_point)
-        tried = ideas_tried(
-            agent, self.ideas, [name for name, file in captured.files.items() if file != start.get(name)]
-        )
+        tried: tuple[int, ...] = ()
+        if agent.state.plan.lists_ideas:
+            start = await agent.files_of(workspace.starting_point)
+            changed = [name for name, file in captured.files.items() if file != start.get(name)]
+            tried = ideas_tried(agent, self.ideas, changed)
         change = await agent.submit(captured.files, workspace.history, self.summary, tried)
         workspace.note_snapshot(change.snapshot)
         workspace.editing, workspace.asked_to_retire = [], False

@@ -113,15 +113,15 @@ def test_a_broken_submission_shares_a_commit_with_the_one_that_mended_it(waggle,
     first = use("write", path="lib/load.py", content=STEP.format("load", 1).replace("'x'", "'y'"))
     model.script = steps(
         first,
-        use("submit", summary="Load once. _rows was read twice."),
+        use("submit", summary="Load once. _rows was read twice.", wait=True),
         use("write", path="lib/load.py", content=STEP.format("load", 1)),
         *idea("sort", "Sort in place"),
         use("retire", note="done"),
     )
     assert run()["promotions"] == 1
     waggle("export", "../run", "--branch", "faster")
-    assert git(waggle.cwd, "log", "--format=%s", "main..faster") == "Load once, and 1 more change\n"
-    assert "Sort in place" in git(waggle.cwd, "log", "--format=%b", "main..faster")
+    assert git(waggle.cwd, "log", "--format=%s", "main..faster") == "Sort in place, and 1 more change\n"
+    assert "Load once" in git(waggle.cwd, "log", "--format=%b", "main..faster")
 
 
 @pytest.mark.slow
