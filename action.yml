@@ -6,13 +6,19 @@ branding:
 
 inputs:
   command:
-    description: The command to time. Give this, `call` or `suite`.
+    description: The command to time. Give this, `call` or `suite`, unless the project remembers its benchmarks.
   call:
     description: The function to time, as in `pkg.mod:fn`.
   make-input:
     description: With `call`, the function that makes its input from a seed, as in `bench/inputs.py:make`.
   suite:
     description: The benchmark suite to time, as in `pytest benchmarks`.
+  name:
+    description: One of the benchmarks that the project remembers. By default it is all of them.
+  against:
+    description: >-
+      For a scheduled, manual or push run: the tag or commit to compare the checkout with. `latest-tag` is the newest
+      tag before it.
   build:
     description: The command that builds the project. By default it is found from the project's files.
   check:
@@ -25,8 +31,8 @@ inputs:
     description: The project's folder in the repository.
     default: .
   max-slowdown:
-    description: Pass only if the change is proved to be slower by no more than this share.
-    default: 2%
+    description: Pass only if the change is proved to be slower by no more than this share. `auto` is the project's gate, or else 2%.
+    default: auto
   allow-undecided:
     description: Give `true` to pass even when the time has run out before the gate was decided.
     default: "false"
@@ -45,7 +51,7 @@ inputs:
 
 outputs:
   outcome:
-    description: One of `faster`, `slower`, `same`, `cannot_tell` and `invalid`.
+    description: One of `faster`, `slower`, `same`, `cannot_tell` and `invalid`; for memory, `smaller` and `larger`.
     value: ${{ steps.prove.outputs.outcome }}
   gate:
     description: One of `passed`, `failed` and `undecided`. It is empty if the change is invalid, or there is no gate.
@@ -89,6 +95,8 @@ runs:
         INPUT_CALL: ${{ inputs.call }}
         INPUT_MAKE_INPUT: ${{ inputs.make-input }}
         INPUT_SUITE: ${{ inputs.suite }}
+        INPUT_NAME: ${{ inputs.name }}
+        INPUT_AGAINST: ${{ inputs.against }}
         INPUT_BUILD: ${{ inputs.build }}
         INPUT_CHECK: ${{ inputs.check }}
         INPUT_BENCHMARK: ${{ inputs.benchmark }}

@@ -15,7 +15,11 @@ refuse() {
 git() { command git -C "$GITHUB_WORKSPACE" -c core.hooksPath=/dev/null -c core.fsmonitor= "$@"; }
 
 # Under pull_request_target and its kin, a fork's code would run beside the repository's secrets.
-[ "$GITHUB_EVENT_NAME" = pull_request ] || refuse "This action runs only on the event pull_request; start it with that."
+case $GITHUB_EVENT_NAME:${INPUT_AGAINST:+against} in
+    pull_request: | schedule:against | workflow_dispatch:against | push:against) ;;
+    pull_request:against) refuse "A pull request is compared with its base; give against only on other events." ;;
+    *) refuse "This action runs only on the event pull_request, or with against on schedule, workflow_dispatch or push." ;;
+esac
 cd "$GITHUB_WORKSPACE"
 place=$(mktemp -d "$RUNNER_TEMP/waggle.XXXXXX")
 if [ ! -O . ]; then
@@ -24,10 +28,18 @@ if [ ! -O . ]; then
     command git -C "$place" config --file gitconfig safe.directory "$(pwd -P)"
     export GIT_CONFIG_GLOBAL=$place/gitconfig
 fi
-# GITHUB_SHA is the forge's own merge, whose first parent is the base. A branch may end in a merge too, the other way round.
-{ [ "$(git rev-parse HEAD)" = "$GITHUB_SHA" ] && git rev-parse --quiet --verify 'HEAD^2' >/dev/null; } ||
-    refuse "The checkout is not the pull request's merge with its parents; give actions/checkout fetch-depth: 2, and no ref."
-base=$(git rev-parse --short=12 'HEAD^1')
+if [ -z "${INPUT_AGAINST:-}" ]; then
+    # GITHUB_SHA is the forge's own merge, whose first parent is the base. A branch may end in a merge too, the other way round.
+    { [ "$(git rev-parse HEAD)" = "$GITHUB_SHA" ] && git rev-parse --quiet --verify 'HEAD^2' >/dev/null; } ||
+        refuse "The checkout is not the pull request's merge with its parents; give actions/checkout fetch-depth: 2, and no ref."
+    base=$(git rev-parse --short=12 'HEAD^1')
+else
+    [ "$(git rev-parse HEAD)" = "$GITHUB_SHA" ] || refuse "The checkout is not the event's own commit; give actions/checkout no ref."
+    against=$INPUT_AGAINST
+    [ "$against" != latest-tag ] || against=$(git describe --tags --abbrev=0 'HEAD^' 2>/dev/null) || against=
+    base=$(git rev-parse --quiet --verify --short=12 --end-of-options "$against^{commit}") ||
+        refuse "against names no commit of the checkout; correct it, or give actions/checkout fetch-depth: 0."
+fi
 merge=$(git rev-parse --short=12 HEAD)
 
 flags=(--from "$GITHUB_WORKSPACE/${INPUT_PATH:-.}" --sandbox auto --json --markdown "$GITHUB_STEP_SUMMARY")
@@ -37,7 +49,11 @@ if [ -n "${INPUT_PYTHON:-}" ]; then
 elif [ ! -e "${INPUT_PATH:-.}/.venv" ] || git ls-files --error-unmatch "${INPUT_PATH:-.}/.venv" >/dev/null 2>&1; then
     if found=$(command -v python3); then flags+=("--python=$found"); fi
 fi
-for name in command call make-input suite build check max-slowdown time; do
+if [ "${INPUT_MAX_SLOWDOWN:-}" = auto ]; then
+    flags+=(--gate)
+    INPUT_MAX_SLOWDOWN=
+fi
+for name in name command call make-input suite build check max-slowdown time; do
     variable=INPUT_$(echo "$name" | tr 'a-z-' 'A-Z_')
     [ -z "${!variable:-}" ] || flags+=("--$name=${!variable}")
 done

@@ -254,6 +254,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     """This share of the budget is kept for a model that tries to break the champion. With 0, none tries."""
     lists_ideas: bool = False
     """The agents share one list of ideas."""
+    wins_back: float | None = None
+    """The run stops once its promotions together have gained this share."""
 
     @property
     def agents(self) -> AgentTraits:

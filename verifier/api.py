@@ -45,7 +45,9 @@ from verifier.qualification.tests_ran import files_with_tests
 from verifier.qualification.variables import require_variables
 from verifier.rules.carries_over import CarriesOver
 from verifier.rules.difference import Difference, Differences
+from verifier.rules.estimate import Estimate
 from verifier.rules.fixed_number import FixedNumber
+from verifier.rules.time_limit import TimeLimit
 from verifier.scoring.machine_speed import describe_machine
 from verifier.scoring.score import Score
 from verifier.shell import Shell, open_shell
@@ -69,6 +71,7 @@ __all__ = [
     "Differences",
     "Earlier",
     "Edits",
+    "Estimate",
     "Findings",
     "FixedNumber",
     "Invalid",
@@ -88,6 +91,7 @@ __all__ = [
     "Sources",
     "Split",
     "Taken",
+    "TimeLimit",
     "ToolRun",
     "Tryout",
     "Unjudged",

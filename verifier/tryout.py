@@ -1,5 +1,6 @@
 """Runs a task's baseline once, for whoever is still writing the task. Nothing that is seen here counts as proof."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from tasks.sandbox.base import Sandbox
@@ -53,11 +54,15 @@ async def try_out(task: Task, sandbox: Sandbox) -> Tryout:
         )
 
 
-async def profile_baseline(task: Task, secret: bytes, sandbox: Sandbox) -> Taken:
-    """Raise `NoProfile` if only the profiler fails, and what `try_out` would if the baseline itself does."""
+async def profile_baseline(task: Task, secret: bytes, sandbox: Sandbox, times: int = 1) -> Taken:
+    """Raise `NoProfile` if only the profiler fails, and what `try_out` would if the baseline itself does.
+
+    The stacks are those of so many `times`, and the summary is that of the first.
+    """
     async with open_task(task, secret, sandbox) as context:
         try:
-            return await take_profile(context, task.baseline)
+            taken = [await take_profile(context, task.baseline) for _ in range(times)]
+            return Taken(taken[0].profile, sum((each.stacks for each in taken), Counter()))
         except NoProfile:
             await baseline_output(context, context.cases("dev")[0])
             raise

@@ -38,6 +38,9 @@ def _flag(metavar: str, text: str) -> Any:
 Text = str | None
 TaskName = Annotated[str, typer.Argument(metavar="TASK", help="A task's folder, or the name of a bundled task.")]
 _ONLY_FOR_A_SEARCH = ("edit", "slow", "allow_losses")
+_OF_A_GATE = ("max_growth", "min_gain", "allow_changed_output")
+_ONLY_FOR_A_PROOF = (*_OF_A_GATE, "within", "benchmark")
+_NOT_FOR_A_HISTORY = (*_ONLY_FOR_A_SEARCH, *_OF_A_GATE, "max_slowdown", "check", "accept")
 _ABOUT_ONE_MODEL = (*FOR_EACH_MODEL, "price")
 _REACHES_A_SERVER = with_settings("nats", "nats_creds")
 _UNCHANGED = "As for `waggle run`. Default: unchanged."
@@ -51,6 +54,8 @@ Source = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 Branch = Annotated[Text, _flag("NAME", "Make this branch in the repository, with one commit for each idea.")]
+Name = Annotated[Text, _flag("NAME", "One of the benchmarks that the project remembers.")]
+Save = Annotated[Text, _flag("NAME", "Remember this benchmark and its flags, in pyproject.toml or waggle.toml.")]
 At = Annotated[int | None, _flag("SEQ", "Show the run as it was after the event with this number.")]
 Inputs = Annotated[Text, _flag("GLOB", 'The cases, for a task whose [judge] inputs = "inputs/*" matches none.')]
 
@@ -101,6 +106,7 @@ def waggle(
         *_ABOUT_ONE_MODEL,
         model="The model that writes the inputs, for --slow, or for --call without --make-input.",
         budget="The most that this may cost. Default: 5.",
+        but=_ONLY_FOR_A_PROOF,
     )
 )
 def init(
@@ -119,15 +125,15 @@ def init(
     raise typer.Exit(init(task, source, context.meta[PROJECT], _settings(context)))
 
 
-@app.command(cls=with_settings(EVERY_SETTING, PROJECT))
+@app.command(cls=with_settings(EVERY_SETTING, PROJECT, but=_ONLY_FOR_A_PROOF))
 def optimize(
     context: typer.Context,
     what: Annotated[
         Text,
         typer.Argument(
             metavar="[WHAT]",
-            help="A command, a benchmark suite, a function as MODULE:NAME, or a sentence that says what is slow. "
-            "Default: the project's benchmarks.",
+            help="A benchmark's name, a command, a suite, a function as MODULE:NAME, or a sentence that says what is "
+            "slow. Default: the project's benchmarks.",
         ),
     ] = None,
     source: Source = Path(),
@@ -139,6 +145,10 @@ def optimize(
         ),
     ] = False,
     branch: Branch = None,
+    since: Annotated[
+        Text, _flag("REVISION", "Find the commits that made it slower since then, and win that back.")
+    ] = None,
+    save: Save = None,
 ) -> None:
     """Make a repository faster: init, run and export in a row.
 
@@ -146,9 +156,8 @@ def optimize(
     """
     from waggle.commands.optimize import optimize
 
-    raise typer.Exit(
-        optimize(what, source, context.meta[PROJECT], apply, branch, _settings(context), allow_stored_answers)
-    )
+    options, settings = context.meta[PROJECT], _settings(context)
+    raise typer.Exit(optimize(what, source, options, apply, branch, settings, allow_stored_answers, since, save))
 
 
 @app.command(cls=with_settings(EVERY_SETTING, nats="Use this NATS server's hosts and verifiers; start none here."))
@@ -250,16 +259,11 @@ def prove(
         ),
     ] = "HEAD",
     source: Source = Path(),
-    benchmark: Annotated[
-        list[str] | None,
-        _flag("GLOB", "Files that both sides take from BASE. Repeatable. Default: those that the command names."),
-    ] = None,
-    within: Annotated[str, _flag("SHARE", "The answer is `same` within this share. Default: 2%.")] = "2%",
-    max_slowdown: Annotated[Text, _flag("SHARE", "Exit 1 if it is proved slower by more than this.")] = None,
-    min_gain: Annotated[Text, _flag("SHARE", "Exit 1 unless it is proved to save this much of the time.")] = None,
-    allow_changed_output: Annotated[
-        bool, typer.Option("--allow-changed-output", help="Only report a changed output, and go on.")
+    name: Name = None,
+    gate: Annotated[
+        bool, typer.Option("--gate", help="Be a gate: the project's, or else one against a loss of 2%.")
     ] = False,
+    save: Save = None,
     markdown: Annotated[Path | None, _flag("FILE", "Add the result to this file, as Markdown; - prints it.")] = None,
     json: Json = False,
 ) -> None:
@@ -267,12 +271,34 @@ def prove(
 
     It builds and tests both revisions in the sandbox, and times them in pairs. It needs no key and no server.
     """
-    from waggle.commands.prove import prove
-    from waggle.prove.question import read_question
+    from waggle.commands.prove import Asked, prove
 
+    asked = Asked(revisions, source.expanduser(), name, context.meta[PROJECT], gate)
     settings = _own_settings(context)  # The folder may hold the branch under test.
-    question = read_question(within, max_slowdown, min_gain, allow_changed_output, settings.time)
-    raise typer.Exit(prove(revisions, source, context.meta[PROJECT], benchmark, question, settings, markdown, json))
+    raise typer.Exit(prove(asked, settings, save, markdown, json))
+
+
+@app.command(
+    cls=with_settings("sandbox", PROJECT, time=_MEASURES_FOR, defaults={"time": "15m"}, but=_NOT_FOR_A_HISTORY)
+)
+def bisect(
+    context: typer.Context,
+    revisions: Annotated[str, typer.Argument(metavar="REVISIONS", help="OLD..NEW, or OLD for all up to HEAD.")],
+    source: Source = Path(),
+    name: Name = None,
+    save: Save = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Forget what was measured for this search before.")] = False,
+    html: Annotated[Path | None, _flag("FILE", "Where the page goes. Default: .waggle/bisect.html.")] = None,
+    json: Json = False,
+) -> None:
+    """Find the commits that made a benchmark slower, and prove each one's share.
+
+    It leaves your checkout alone. After an interruption, the same command goes on.
+    """
+    from waggle.commands.bisect import bisect
+
+    options, settings = context.meta[PROJECT], _own_settings(context)
+    raise typer.Exit(bisect(revisions, source.expanduser(), name, options, settings, fresh, save, html, json))
 
 
 @app.command(cls=with_settings("sandbox", time=_MEASURES_FOR, defaults={"time": "10m"}))

@@ -58,6 +58,8 @@ def reason_to_stop(state: RunState, now: float, presence: Presence) -> ev.Stoppi
         return None
     if plan.target is not None and not ev.is_better(plan.target, score, state.task.goal):
         return stop(state, "target")
+    if plan.wins_back and not state.reopenings and _gain_so_far(state) >= plan.wins_back:
+        return stop(state, "target")
     if now - state.clock_began >= search_time(state):
         return stop(state, "time")
     if state.queue.waiting or any(job.kind not in state.plan.analyses for job in state.jobs.values()):
@@ -77,6 +79,12 @@ def reason_to_stop(state: RunState, now: float, presence: Presence) -> ev.Stoppi
     if everyone_stopped and plan.group_size:  # A run with no agents of its own waits for guests.
         return stop(state, "exhausted")
     return stop(state, "budget") if out_of_money(state) else None
+
+
+def _gain_so_far(state: RunState) -> float:
+    """A verdict's own pairs count, since times from different minutes cannot be compared."""
+    verdicts = [each.verdict for each in (*state.former_champions, state.champion) if each.verdict]
+    return 1 - math.prod(1 - each.gain.value for each in verdicts if each.gain)
 
 
 def is_draining(state: RunState, now: float) -> bool:

@@ -30,7 +30,8 @@ Waggle takes each setting from the first of these that has it:
 
 The current folder may be a stranger's, so its file may set only {harmless}.
 With `--agent-command`, which no budget covers, it may set nothing. For the rest, read the file and run `waggle allow`,
-which holds for that folder until a setting in the file changes. `waggle prove` never reads the folder's file.
+which holds for that folder until a setting in the file changes. `waggle prove` and `waggle bisect` take no setting
+from the folder's file. It may also hold [what the project remembers](../guides/project.md), which needs no allowing.
 
 `waggle run` and `waggle optimize` take all of the flags, and [other commands](commands.md) take some."""
 _EXPLAINED_ABOVE = ("TASK", "[RUN]", "--json")
@@ -39,7 +40,8 @@ _EXPLAINED_ABOVE = ("TASK", "[RUN]", "--json")
 def pages() -> dict[str, str]:
     commands: dict[str, Any] = typer.main.get_group(app).commands
     sections = [_section(name, command) for name, command in commands.items() if not command.hidden]
-    project = _table("Flag", map(_row, commands["init"].of_a_project))
+    flags = {each.name: each for command in ("init", "prove") for each in commands[command].of_a_project}
+    project = _table("Flag", (_row(flags[name]) for name in declared_flags(ProjectOptions)))
     flagless = [name for name in Settings.model_fields if name not in declared_flags(Settings)]
     harmless = ", ".join(f"`{name}`" for name in Settings.model_fields if is_harmless(name))
     settings = [

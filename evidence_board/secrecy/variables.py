@@ -21,6 +21,7 @@ _PIECE = 6
 _PROSE = (
     "reason", "warnings", "feedback", "text", "summary", "detail", "error", "thinking", "arguments", "notes",
     "changed_output", "old", "new", "replay", "excuse", "why_none", "program", "held_out_reason", "place", "drops",
+    "failures",
 )  # fmt: skip
 """The fields that hold what a command printed, or a model wrote. The others hold names, hashes and numbers."""
 

@@ -21,6 +21,7 @@ _MEANINGS = {
         "metric": "What is to be improved.",
         "run": "Commands that run in the sandbox.",
         "judge": "Commands that are trusted, and run in judge/.",
+        "since": "A loss that the run is to win back. It stops when it has.",
         "limits": 'Bounds on peak_memory or a metric of the judge, such as "<= 1.05x".',
     },
     "Metric": {
@@ -32,6 +33,8 @@ _MEANINGS = {
         "min_gain": "A gain must exceed this share of the champion's score.",
         "max_loss": "No gain counts if any one case is clearly worse by more than this share.",
         "aggregate": "How the cases' scores are put together.",
+        "peak_memory": "The score is the peak memory in MB, and the source's time is a limit.",
+        "max_slowdown": "With peak_memory, a gain counts only if it is proved to cost at most this share of the time.",
     },
     "Run": {
         "command": "Runs once for each case. Only this one is timed.",
@@ -52,6 +55,11 @@ _MEANINGS = {
         "env": "Variables to set.",
         "pass_env": "Variables to pass on from the machine.",
         "devices": "Devices that one job holds at a time.",
+    },
+    "Since": {
+        "revision": "The git revision whose score is the aim.",
+        "overall": "The score has grown by this share since then.",
+        "lost": "The share to win back: the overall one, or that of the commits that were found, if it is more.",
     },
     "Plan": {
         "rounds": "Timed rounds in a run, given as $WAGGLE_ROUNDS.",
@@ -78,7 +86,7 @@ _MEANINGS = {
         "trust": "weak if the score rests on what the candidate's own process reports.",
     },
 }
-_WITH_UNITS = ("timeout", "build_timeout", "memory")
+_WITH_UNITS = ("timeout", "build_timeout", "memory", "max_slowdown")
 _ALSO = {"goal": ["max", "maximise", "min", "minimise"]}
 
 

@@ -12,9 +12,11 @@ from tasks.measure.base import Measure
 from tasks.measure.registry import MEASURES, find_measure
 from tasks.measure.reports import READERS
 from tasks.spec.old_suites import upgraded
-from tasks.units import AnyCase, Duration, Size, Strings, parse_size
+from tasks.units import AnyCase, Duration, Share, Size, Strings, parse_size
 
 MAX_BENCHMARKS = 10_000
+USUAL_SLOWDOWN = 0.1
+"""Less memory may cost this share of the time, unless the user says otherwise."""
 
 
 class Bound(NamedTuple):
@@ -136,6 +138,18 @@ class Metric(Table):
     min_gain: Annotated[float, Field(ge=0, lt=1)] | None = None
     max_loss: Annotated[float, Field(ge=0)] | None = None
     aggregate: Annotated[Literal["mean", "geomean"], AnyCase] = "mean"
+    peak_memory: bool = False
+    max_slowdown: Share = USUAL_SLOWDOWN
+
+    @model_validator(mode="after")
+    def _memory_has_time_as_its_limit(self) -> Self:
+        if self.peak_memory and not (self.measure.is_a_time and self.goal == "minimize"):
+            raise ValueError('has peak_memory, which needs goal = "minimize", and a clock as its source, for the limit')
+        if not self.peak_memory and self.max_slowdown != USUAL_SLOWDOWN:
+            raise ValueError("has max_slowdown, which is the limit for peak_memory = true; remove it")
+        if not self.max_slowdown:
+            raise ValueError('has max_slowdown = 0, which no measurement can show; write one such as "2%"')
+        return self
 
     @model_validator(mode="after")
     def _a_clock_is_noisy(self) -> Self:
@@ -148,6 +162,11 @@ class Metric(Table):
     @property
     def measure(self) -> Measure:
         return find_measure(self.source)
+
+    @property
+    def is_a_time(self) -> bool:
+        """Return whether the score is one. Runs whose score is their memory are timed too."""
+        return self.measure.is_a_time and not self.peak_memory
 
     def margin(self, noisy: bool) -> float:
         """Return the share of the reference score that a gain must exceed."""
@@ -259,6 +278,14 @@ class Judge(Table):
         return bool(self.tolerance or self.absolute_tolerance or self.ignore_lines)
 
 
+class Since(Table):
+    """What a search of the history has found. Each figure is the share by which the score has grown."""
+
+    revision: Name
+    overall: Annotated[float, Field(gt=-1)]
+    lost: Annotated[float, Field(gt=0)]
+
+
 class Spec(Table):
     format: Literal[1] = 1
     name: Name
@@ -274,6 +301,7 @@ class Spec(Table):
     metric: Metric
     run: Run
     judge: Judge
+    since: Since | None = None
     limits: dict[str, Annotated[str, AfterValidator(_checked_bound)]] = {}
 
     _upgraded = model_validator(mode="before")(upgraded)
@@ -293,7 +321,7 @@ class Spec(Table):
 
     @property
     def can_be_profiled(self) -> bool:
-        return isinstance(self.run.profile, str) or (self.run.profile and self.metric.measure.is_a_time)
+        return isinstance(self.run.profile, str) or (self.run.profile and self.metric.is_a_time)
 
     @property
     def holds_out_cases(self) -> bool:

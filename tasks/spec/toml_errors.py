@@ -1,6 +1,7 @@
 """Reads the TOML that people write, and explains what is wrong with it."""
 
 import difflib
+import io
 import json
 import re
 import tomllib
@@ -13,18 +14,26 @@ from tasks.errors import TaskError
 
 
 def read_text(path: Path) -> str:
+    return _decoded(path.read_bytes(), str(path))
+
+
+def _decoded(content: bytes, name: str) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
     except UnicodeDecodeError:
-        raise TaskError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
+        raise TaskError(f"{name} is not UTF-8 text; save it as UTF-8.") from None
 
 
 def read_toml(path: Path) -> dict[str, object]:
+    return parse_toml(path.read_bytes(), str(path))
+
+
+def parse_toml(content: bytes, name: str) -> dict[str, object]:
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(_decoded(content, name))
     except tomllib.TOMLDecodeError as problem:
         cure = 'Correct that line; text and values with units go in quotes, as in "30s"'
-        raise TaskError(f"{path} is not valid TOML: {problem}. {cure}.") from None
+        raise TaskError(f"{name} is not valid TOML: {problem}. {cure}.") from None
 
 
 def locate(path: Path, keys: Sequence[object]) -> str:

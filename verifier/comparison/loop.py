@@ -99,7 +99,10 @@ async def _until_enough(
         for new, old in pairs:
             ours.append(new)
             theirs.append(old)
-            rule.add(Pair(new.value, old.value), list(map(Pair, new.values, old.values)))
+            if rule.is_about_the_time:
+                rule.add(Pair(new.time, old.time))
+            else:
+                rule.add(Pair(new.value, old.value), list(map(Pair, new.values, old.values)))
             rule.add_parts({name: Pair(new.parts[name], seconds) for name, seconds in old.parts.items()})
             has_enough = rule.has_enough(Elapsed(time.monotonic() - began.wall, context.busy_seconds - began.busy))
             if has_enough and rule.needs_controls:

@@ -115,7 +115,7 @@ class Pairing:
                 raise self._give_way(runs)
             ours, theirs = pair = await self._scored(runs)
             sliced = [(new.sliced, old.sliced) for new, old in runs if new.sliced and old.sliced]
-            self._seen.append(Seen(length, Pair(ours.value, theirs.value), sliced))
+            self._seen.append(Seen(length, Pair(ours.time, theirs.time), sliced))
             self._seconds = [max(run.cpu for run in both) for both in sliced]
             self._peak = round(max(self._peak, 1, *(side.metrics["peak_memory"] for side in pair)))
             pairs.append(pair)

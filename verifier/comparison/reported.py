@@ -35,6 +35,6 @@ def unreported_loss(runs: Comparison, share: float) -> str:
 
 
 def _pairs(runs: Comparison, metric: str) -> list[Pair]:
-    if not (runs.timing and metric in runs.theirs[0].metrics):
+    if not (runs.timing and metric in runs.theirs[0].metrics) or runs.theirs[0].seconds is not None:
         return []
     return [Pair(new[metric], old[metric]) for new, old in zip(*runs.metrics, strict=True)]

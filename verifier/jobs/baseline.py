@@ -44,7 +44,7 @@ async def verify_baseline(context: JobContext) -> Baselined:
         held_out=(spec.holds_out_cases or spec.judge.fresh_data)
         and all(each.kind != "same_inputs" for each in problems),
         warnings=tuple(map(str, problems)),
-        machine=this_machine() if spec.metric.measure.is_a_time else "",
+        machine=this_machine() if spec.metric.is_a_time else "",
         checks=checks_of(baseline, problems),
         outlook=outlook,
         seal_seconds=least_seal_seconds(spec, outlook, noisy) if context.has_spare_runs else None,

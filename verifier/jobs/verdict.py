@@ -15,7 +15,11 @@ from verifier.execution.job_context import JobContext
 from verifier.faults import ERRORS, Invalid
 from verifier.jobs.challenge import failed, vet_on_dev
 from verifier.rules.better_than import BetterThan
+from verifier.rules.time_limit import TimeLimit
 from verifier.scoring.score import margin_over
+
+_FOR_THE_TIME_LIMIT = 60.0
+"""Seconds. A time that is too near its limit to tell by then counts as over it."""
 
 
 async def verify(context: JobContext, files: Files, against: Files, trial: int, on_dev: bool = False) -> ev.Verified:
@@ -37,6 +41,7 @@ async def verify(context: JobContext, files: Files, against: Files, trial: int, 
         rule = BetterThan(metric.goal, margin, statistics.error_rate(trial), metric.max_loss, metric.margin(False))
         runs = await compare(candidate, champion, cases := context.cases("hidden"), rule, report=context.report)
         carried = await carry_over(candidate, champion, cases, runs) if rule.outcome == "better" else None
+        too_slow = await _too_slow(candidate, trial) if rule.outcome == "better" and metric.peak_memory else ""
     except (Invalid, *ERRORS) as problem:
         return failed(replace(result, behaviour=candidate.behaviour), problem)
     score, reference = rule.means
@@ -54,12 +59,23 @@ async def verify(context: JobContext, files: Files, against: Files, trial: int, 
         return replace(result, outcome="not_better", reason=_why_not(context, rule, margin))
     if carried and carried.objects:
         return replace(result, outcome="not_better", reason=carried.reason)
-    if unshown := unshown_saving(runs):
-        return replace(result, outcome="not_better", reason=unshown)
+    if objection := too_slow or unshown_saving(runs):
+        return replace(result, outcome="not_better", reason=objection)
     if lost := context.measure.objection_to_gain(*runs.metrics):
         return replace(result, outcome="not_better", reason=f"it saves money by losing score: {lost}")
     candidate.keep_build()
     return replace(result, outcome="better")
+
+
+async def _too_slow(candidate: Side, trial: int) -> str:
+    """Return why it has not kept to the limit on time. That is the baseline's, so that losses cannot add up."""
+    context, most = candidate.context, candidate.context.prepared.spec.metric.max_slowdown
+    rule = TimeLimit(most, statistics.error_rate(trial), _FOR_THE_TIME_LIMIT)
+    await compare(candidate, Side(context), context.cases("hidden"), rule)
+    if rule.is_fast_enough:
+        return ""
+    how = "is over" if rule.is_fast_enough is False else "was not proved to be within"
+    return f"it needs less memory, but its time {how} the limit, which is {most:.0%} above the baseline's"
 
 
 async def _margin(champion: Side) -> float:

@@ -28,6 +28,8 @@ def checks_of(baseline: Baseline, problems: Sequence[Problem]) -> Checks:
             not_checked.append(f"the results of {uncompared} of the {len(spec.judge.benchmarks)} benchmarks")
     if any(not plan.iterations for plan in spec.judge.plans.values()):
         not_checked.append("the number of iterations that the tool reports, since it runs for a fixed time")
+    if spec.metric.peak_memory:
+        not_checked.append("memory in files, the kernel or a device, and a brief peak of several processes together")
     is_plain = spec.metric.measure.is_a_time and not (times_calls or spec.judge.benchmarks)
     return Checks(
         timed=_timed(spec),
@@ -47,6 +49,8 @@ def _timed(spec: Spec) -> str:
     if not measure.is_a_time:
         return f"nothing{'; the judge gives the score' if measure.needs_judge_score else ''}"
     what = "each benchmark of the suite" if spec.judge.benchmarks else "the whole command"
+    if spec.metric.peak_memory:
+        return f"the peak memory of {what}, with its time as a limit"
     if measure.reads_a_report:
         return f"{what}, as its own tool reports it"
     if measure.times_calls:

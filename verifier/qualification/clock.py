@@ -31,7 +31,8 @@ _LONGER_THAN_START_UP = 8.0
 
 async def too_short(baseline: Baseline) -> Problem | None:
     measure = baseline.context.measure
-    if baseline.context.prepared.spec.judge.plans or measure.reads_a_report:
+    spec = baseline.context.prepared.spec
+    if spec.judge.plans or measure.reads_a_report or spec.metric.peak_memory:
         return None
     if measure.times_calls:
         return _short_call(mean(baseline.scores), baseline.runs[0].metrics["driver_share"])

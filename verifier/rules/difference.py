@@ -103,7 +103,7 @@ class Difference(Rule):
 class Differences(Rule):
     """Decides on each time that one run reports, by a rule of its own. It has enough once they all have."""
 
-    def __init__(self, rules: Mapping[str, Difference]) -> None:
+    def __init__(self, rules: Mapping[str, Rule]) -> None:
         self._rules = rules
         super().__init__("minimize")
 

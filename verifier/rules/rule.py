@@ -25,6 +25,9 @@ class Elapsed(NamedTuple):
 class Rule(ABC):
     """Takes the pairs of one comparison until it has enough. Each rule gives its answer in its own words."""
 
+    is_about_the_time = False
+    """It gets the runs' times, even where their score is their memory."""
+
     def __init__(self, goal: Goal) -> None:
         self.goal = goal
         self.pairs: list[Pair] = []

@@ -52,6 +52,12 @@ class Score:
     """The times that a run on one case has reported, by name."""
     each: tuple["Score", ...] = ()
     """The cases' own, if it was put together."""
+    seconds: float | None = None
+    """The time, where the value is the peak memory."""
+
+    @property
+    def time(self) -> float:
+        return self.value if self.seconds is None else self.seconds
 
 
 async def built_baseline(context: JobContext) -> Overlay:
@@ -163,7 +169,10 @@ def combine(context: JobContext, cases: Sequence[Case], scores: Sequence[Score])
     is_known = all(each.opened is not None for each in scores)
     opened = {name: digest for each in scores for name, digest in (each.opened or {}).items()} if is_known else None
     digests, parts = tuple(each.digests[0] for each in scores), {} if scores[1:] else scores[0].parts
-    return Score(value, metrics, clip(feedback), digests, tuple(values), opened, parts=parts, each=tuple(scores))
+    total = Score(value, metrics, clip(feedback), digests, tuple(values), opened, parts=parts, each=tuple(scores))
+    if scores[0].seconds is None:
+        return total
+    return replace(total, seconds=aggregate(context, [each.time for each in scores]))
 
 
 async def score_within_limits(context: JobContext, built: Overlay, split: Split) -> Score:
@@ -241,7 +250,11 @@ def _score_of(context: JobContext, case: Case, output: RunOutput, judgement: Jud
         raise Invalid("rejected", f"a geometric mean needs scores above zero, and one is {value}")
     metrics = {**judgement.metrics, **context.measure.side_metrics(observed), "peak_memory": end.peak_memory}
     parts = {name: each.seconds for name, each in output.reported.items()}
-    return Score(value, metrics, judgement.feedback, (output.digest,), (value,), output.opened, end.sliced, parts)
+    score = Score(value, metrics, judgement.feedback, (output.digest,), (value,), output.opened, end.sliced, parts)
+    if not context.prepared.spec.metric.peak_memory:
+        return score
+    megabytes = end.peak_memory / 10**6
+    return replace(score, value=megabytes, values=(megabytes,), parts={}, seconds=value)
 
 
 async def margin_over(context: JobContext, reference: float) -> float:
@@ -251,7 +264,7 @@ async def margin_over(context: JobContext, reference: float) -> float:
     unless the task sets `min_gain`, a gain must be more than all that the baseline's driver takes.
     """
     metric = context.prepared.spec.metric
-    if metric.min_gain is not None or not context.measure.times_calls:
+    if metric.min_gain is not None or metric.peak_memory or not context.measure.times_calls:
         return metric.margin(noisy=True)
     baseline = await trusted_baseline(context, "hidden")
     driver = (

@@ -6,7 +6,7 @@ import secrets
 import shlex
 import subprocess
 import sys
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -42,6 +42,8 @@ _QUESTIONS = {
     "check": "Which command runs the tests? Leave it empty for the project's usual one",
 }
 
+Amend = Callable[[Draft], Draft]
+
 
 class Created(NamedTuple):
     spent_usd: float
@@ -60,18 +62,23 @@ def init(task: Path, source: Path | None, options: ProjectOptions, settings: Set
 
 
 def create(
-    task: Path, source: Path | None, options: ProjectOptions, settings: Settings, imports: bool = False
+    task: Path,
+    source: Path | None,
+    options: ProjectOptions,
+    settings: Settings,
+    imports: bool = False,
+    amend: Amend | None = None,
 ) -> Created | None:
     """Write the task and verify its baseline. Return None if the baseline fails.
 
     Only a command that `imports` may take the source as another tool's task, whose evaluator is then trusted.
     """
     with hiding_values(options.env, source or Path()):
-        return _create(task, source, options, settings, imports)
+        return _create(task, source, options, settings, imports, amend)
 
 
 def _create(
-    task: Path, source: Path | None, options: ProjectOptions, settings: Settings, imports: bool
+    task: Path, source: Path | None, options: ProjectOptions, settings: Settings, imports: bool, amend: Amend | None
 ) -> Created | None:
     if task.exists() and (not task.is_dir() or any(task.iterdir())):
         raise BadInput(f"{task} is not an empty folder; name a new one for the task.")
@@ -79,6 +86,7 @@ def _create(
         raise BadInput("those flags describe a project; name its folder with --from PATH.")
     draft = None if source is None else _made_from(source.expanduser(), task, options, settings, imports)
     if draft:
+        draft = amend(draft) if amend else draft
         with working("Writing the task"):
             draft.write(task)
     else:

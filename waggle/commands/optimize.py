@@ -21,6 +21,7 @@ from tasks.fs.kinds import is_the_product
 from tasks.fs.stand_ins import regular_files
 from tasks.profilers.registry import COMPILED, JAVASCRIPT, PYTHON
 from tasks.spec.load import load_task
+from waggle.commands.bisect import find_regression
 from waggle.commands.export import choose, make_branch, show_patch, write_patch
 from waggle.commands.init import Created, create
 from waggle.commands.run import run
@@ -35,9 +36,12 @@ from waggle.git import ask, complaint, git
 from waggle.launch import preflight
 from waggle.launch.signals import ignoring_interrupts
 from waggle.runs.home import HOME, claim_name
+from waggle.scaffold import remembered
 from waggle.scaffold.place import locate
+from waggle.scaffold.remembered import Named
 from waggle.scaffold.sources import place_in_repository, read_sources
 from waggle.scaffold.suites.registry import is_a_suite
+from waggle.scaffold.workloads.kept import keep_the_benchmark
 from waggle.text.summary import fill_in_run_folder
 
 _FUNCTION = re.compile(r"[\w./-]+::?\w+(\.\w+)*(\(\))?")
@@ -52,13 +56,19 @@ def optimize(
     branch: str | None,
     settings: Settings,
     allow_stored_answers: bool = False,
+    since: str | None = None,
+    save: str | None = None,
 ) -> int:
     source = source.expanduser()
     _check_agents(settings)
-    options = _with_target(options, target, source) if target else options
     if not source.is_dir():
         raise BadInput(f"--from {source} is not a folder; name the project's.")
+    remembered.check_name(save)
+    benchmark, options = _chosen(target, source, options)
     top = None if branch is None else check_branch(source, branch)
+    regression = None if since is None else find_regression(since, source, Named(benchmark, options), settings)
+    if since is not None and regression is None:
+        return 0
     home = source / HOME
     name = claim_name(home, re.sub(r"[^\w.-]+", "-", source.resolve().name).strip(".-") or "project")
     task, folder, patch = home / "tasks" / name, home / "runs" / name, home / f"{name}.patch"
@@ -67,7 +77,7 @@ def optimize(
         if top and branch and (options.slow or (options.call and not (options.make_input or options.record))):
             # A model is paid for the workload before the profile has chosen the editable files.
             check_sources(top, branch, _sources(top, source), partial(_may_be_editable, options, top, source))
-        return create(task, source, options, settings)
+        return create(task, source, options, settings, amend=regression.added_to if regression else None)
 
     try:
         created = create_task()
@@ -95,6 +105,7 @@ def optimize(
             task.rmdir()  # The name is free again if nothing was written.
     if created is None:
         return 2
+    keep_the_benchmark(save, source, options, task)
     if spent := created.spent_usd:
         settings = settings.model_copy(update={"budget": (settings.budget or DEFAULT_BUDGET) - spent})
     note(f"\nTo change the plan, stop this, edit {task}/task.toml, and `waggle run {shlex.quote(str(task))}`.")
@@ -178,6 +189,16 @@ def _check_agents(settings: Settings) -> None:
     require_hosted_prices(models, hosts_are_here=not settings.access)
     if settings.sandbox != "none":
         preflight.choose_sandbox(settings, untrusted=True)
+
+
+def _chosen(target: str | None, source: Path, typed: ProjectOptions) -> Named:
+    known = remembered.in_folder(source)
+    name = target if known and target in known.project.benchmarks else None
+    options = _with_target(typed, target, source) if target and not name else typed
+    chosen = remembered.choose_one(known, options, name, source, "waggle optimize")
+    if typed.max_slowdown is not None and not chosen.options.is_about_memory:
+        raise BadInput("--max-slowdown limits the time that less memory may cost; add --goal memory.")
+    return chosen
 
 
 def _with_target(options: ProjectOptions, target: str, source: Path) -> ProjectOptions:

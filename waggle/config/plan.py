@@ -53,6 +53,7 @@ def make_plan(task: Task, settings: Settings, earlier_run: EarlierRun | None) ->
         grace=settings.grace,
         max_evaluations=settings.max_evaluations,
         target=settings.target,
+        wins_back=since.lost / (1 + since.lost) if (since := task.spec.since) else None,
         budget=budget,
         model=model,
         group_models={group: models[f"group{group}"] for group in of_groups},

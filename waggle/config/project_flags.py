@@ -1,9 +1,11 @@
-"""Declares the flags that describe a project, which `waggle init`, `optimize` and `prove` take."""
+"""Declares the flags that describe a project, which `waggle init`, `optimize`, `prove` and `bisect` take."""
 
 from dataclasses import dataclass
 from typing import Annotated
 
-from waggle.config.flags import Flag
+from tasks.units import parse_share
+from waggle.config.flags import Flag, flag_name
+from waggle.errors import BadInput
 
 Text = str | None
 Texts = tuple[str, ...]
@@ -35,5 +37,34 @@ class ProjectOptions:
     tool: Annotated[Texts, Flag("PROGRAM", "A program outside /usr that is needed.")] = ()
     readable: Annotated[Texts, Flag("PATH", "A path that commands may read.")] = ()
     env: Annotated[Texts, Flag("NAME[=VALUE]", "A variable for the commands. With no value, your shell's.")] = ()
+    goal: Annotated[Text, Flag("time|memory", "What is to get smaller. With memory, time is a limit.", "time")] = None
+    max_slowdown: Annotated[
+        Text, Flag("SHARE", "The time that a change may lose: a proof's gate, and the limit for --goal memory (10%).")
+    ] = None
+    max_growth: Annotated[Text, Flag("SHARE", "With --goal memory: exit 1 if the peak is proved to grow by more.")] = (
+        None
+    )
+    min_gain: Annotated[Text, Flag("SHARE", "Exit 1 unless it is proved to save this much.")] = None
+    within: Annotated[Text, Flag("SHARE", "A difference within this share counts as none.", "2%")] = None
+    benchmark: Annotated[
+        Texts, Flag("GLOB", "Files that make up the benchmark, which both sides share.", "those that the command names")
+    ] = ()
+    allow_changed_output: Annotated[bool, Flag("", "Only report a changed output, and go on.")] = False
     in_place_of: Text = None
     """The command that the workload of `slow` is written to stand in for."""
+
+    @property
+    def says_what_to_time(self) -> bool:
+        return bool(self.command or self.call or self.suite or self.slow)
+
+    def share(self, key: str) -> float | None:
+        try:
+            return None if (written := getattr(self, key)) is None else parse_share(written)
+        except ValueError as problem:
+            raise BadInput(f"{flag_name(key)} is {getattr(self, key)}; {problem}.") from None
+
+    @property
+    def is_about_memory(self) -> bool:
+        if (goal := (self.goal or "time").strip().lower()) not in ("time", "memory"):
+            raise BadInput(f"--goal is {self.goal}; write time or memory.")
+        return goal == "memory"

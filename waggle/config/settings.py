@@ -12,7 +12,8 @@ from evidence_board.nats.access import Access
 from tasks.spec.toml_errors import explain, locate, nearest, read_toml
 from tasks.units import AnyCase, Duration, Share, Strings, parse_duration
 from waggle.config import model_flags
-from waggle.config.flags import Flag, flag_name
+from waggle.config.flags import Flag, declared_flags, flag_name
+from waggle.config.project_flags import ProjectOptions
 from waggle.config.user_folder import is_allowed, user_folder
 from waggle.errors import BadInput
 
@@ -214,8 +215,18 @@ def is_harmless(key: str) -> bool:
     return HARMLESS in Settings.model_fields[key].metadata
 
 
+def is_a_setting(key: str) -> bool:
+    return key in Settings.model_fields or key in _RETIRED
+
+
+def of_this_folder() -> dict[str, Given]:
+    """Leave out the keys that describe the project, which `project_file.py` reads."""
+    of_a_project = {"benchmarks", *declared_flags(ProjectOptions)}
+    return {key: each for key, each in read_file(FILE).items() if key not in of_a_project}
+
+
 def read_settings(**flags: object) -> Settings:
-    of_the_folder, overriding = read_file(FILE), _flags_and_variables(flags)
+    of_the_folder, overriding = of_this_folder(), _flags_and_variables(flags)
     settings = validated(read_file(user_folder() / FILE) | of_the_folder | overriding)
     # No budget covers an outside agent: its cost is bounded only by the size and the length of the run.
     taken = [key for key in of_the_folder if key not in overriding]

@@ -8,9 +8,16 @@ from pathlib import Path
 
 
 def user_folder() -> Path:
-    given = os.environ.get("XDG_CONFIG_HOME", "")
+    return _folder("XDG_CONFIG_HOME", "~/.config")
+
+
+def cache_folder() -> Path:
+    return _folder("XDG_CACHE_HOME", "~/.cache")
+
+
+def _folder(variable: str, usual: str) -> Path:
     # A relative path would lead into the current folder.
-    homes = given, os.path.expanduser("~/.config"), os.devnull
+    homes = os.environ.get(variable, ""), os.path.expanduser(usual), os.devnull
     return Path(next(filter(os.path.isabs, homes)), "waggle")
 
 

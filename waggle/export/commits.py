@@ -147,7 +147,7 @@ def _show_gain(gain: ev.Gain | None, spec: Spec, is_one_of_several: bool) -> str
         return "only together with the others" if is_one_of_several else "the whole gain"
     if (gain.value if gain.low is None else gain.low) <= 0:
         return "too small to tell alone"
-    return show_speed(gain) if spec.metric.measure.is_a_time else f"a gain of {show_gain(gain)}"
+    return show_speed(gain) if spec.metric.is_a_time else f"a gain of {show_gain(gain)}"
 
 
 def _inert(text: str) -> str:

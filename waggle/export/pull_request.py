@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from evidence_board.disk.run_folder import RunFolder
-from evidence_board.events import Comparison, Delivered, Reviewed
+from evidence_board.events import Comparison, Delivered, Gain, Reviewed
 from evidence_board.results.account import UNTIMED, Account
 from evidence_board.results.delivery import Delivery, sealed_comparison
 from evidence_board.results.run_account import account_of_snapshot
@@ -17,7 +17,7 @@ from evidence_board.results.summary import Summary, summarize
 from evidence_board.state.board import SHORT_ID, counted, show_gain
 from evidence_board.state.run_state import RunState
 from tasks.fs.places import from_top
-from tasks.spec.task_toml import Spec
+from tasks.spec.task_toml import Since, Spec
 from tasks.units import show_size
 from waggle.export.commits import Commit, commits_of
 from waggle.export.opening import show_cautions, show_change, show_checks, show_repeat
@@ -98,8 +98,10 @@ def _items(facts: dict[str, str]) -> list[str]:
 
 
 def _title(spec: Spec, sealed: Comparison | None) -> str:
-    if sealed and sealed.gain and spec.metric.measure.is_a_time:
+    if sealed and sealed.gain and spec.metric.is_a_time:
         return f"Speed up {code(spec.name)}: {show_factor(sealed.gain.value)} as fast"
+    if sealed and sealed.gain and spec.metric.peak_memory:
+        return f"Save memory in {code(spec.name)}: {sealed.gain.value:.0%} less at its peak"
     better = "lower" if spec.metric.goal == "minimize" else "higher"
     return f"Improve {code(spec.name)}: {code(spec.metric.name)} ({better} is better)"
 
@@ -121,12 +123,27 @@ def _list_commits(commits: Sequence[Commit]) -> list[str]:
 def _gain(spec: Spec, summary: Summary, sealed: Comparison) -> dict[str, str]:
     cases = "sealed cases, which nothing saw during the search" if summary.held_out else "a fresh measurement"
     pairs = f", in {sealed.runs} pairs of runs" if sealed.runs > 1 else ""
-    if spec.metric.measure.is_a_time and sealed.gain and sealed.baseline and sealed.champion:
+    if spec.metric.is_a_time and sealed.gain and sealed.baseline and sealed.champion:
         gain, before, after = show_speed(sealed.gain), show_time(sealed.baseline), show_time(sealed.champion)
     else:
         gain = show_gain(sealed.gain) or "see the scores"
         before, after = (show_score(each, sealed.runs > 1) for each in (sealed.baseline, sealed.champion))
-    return {"Gain": f"{gain}: from {before} to {after}, on {cases}{pairs}"}
+    unit = " MB" if spec.metric.peak_memory else ""
+    parts = [f"{gain}: from {before}{unit} to {after}{unit}, on {cases}{pairs}"]
+    if spec.metric.peak_memory:
+        parts.append(f"It is proved to take at most {100 * spec.metric.max_slowdown:g}% longer")
+    if spec.since and sealed.gain:
+        parts.append(_what_came_back(spec.since, sealed.gain, "memory" if spec.metric.peak_memory else "time"))
+    return {"Gain": ". ".join(parts)}
+
+
+def _what_came_back(since: Since, gain: Gain, what: str) -> str:
+    """The loss and the gain were measured apart, so this is an estimate."""
+    share, now = gain.value * (1 + since.lost) / since.lost, (1 + since.overall) * (1 - gain.value) - 1
+    came_back = f"About {share:.0%}" if share < 1 else "All"
+    against = f"about {abs(now):.0%} {'more' if now > 0 else 'less'} {what} than" if abs(now) >= 0.005 else "as much as"
+    lost = f"the {since.lost:.0%} that was lost since {code(since.revision)}"
+    return f"{came_back} of {lost} has come back, and it now takes {against} it did then"
 
 
 def _verdict(state: RunState, snapshot: str) -> dict[str, str]:

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from evidence_board.nats.connect import OLDEST_SERVER
 from tasks.fs.folders import scratch
+from waggle.config.user_folder import cache_folder
 from waggle.console import note
 from waggle.errors import BadInput
 
@@ -29,8 +30,7 @@ _NAME = "nats-server"
 
 def cached() -> Path:
     """Return the path at which a fetched nats-server is kept."""
-    given = Path(os.environ.get("XDG_CACHE_HOME", ""))
-    return (given if given.is_absolute() else Path.home() / ".cache") / "waggle" / _NAME
+    return cache_folder() / _NAME
 
 
 def version_of(program: Path) -> tuple[int, ...]:

@@ -6,11 +6,13 @@ import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack, contextmanager
 from itertools import repeat
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from evidence_board.events import Checks, Witness
+from tasks.errors import RefusedFile, TaskError
 from tasks.sandbox.base import Sandbox
 from verifier import api
 from waggle.errors import BadInput
@@ -73,9 +75,9 @@ async def measure(sides: Sides, name: str, question: Question, sandbox: Sandbox)
         head.refuses_differences = question.refuses_differences
         problems, baseline = await api.qualify(base, is_edited=False)
         if baseline is None:
-            raise _refusal(problems[0])
+            raise refusal(problems[0])
         doubts = [_in_our_words(each) for each in problems if each.kind not in _NOT_ABOUT_A_PROOF]
-        new, old, benchmarks = api.Revision(head, tested, base), api.Side(base), _benchmarks(base, name)
+        new, old, benchmarks = api.Revision(head, tested, base), api.Side(base), benchmarks_in(base, name)
         checks = api.checks_of(baseline, problems)
         with _as_far_as_it_got(checks, new), _in_words_of_a_proof(base, new, name):
             with head.watching_opens():  # This first run also warms the head up.
@@ -93,6 +95,18 @@ async def measure(sides: Sides, name: str, question: Question, sandbox: Sandbox)
         if altered := [each.row.name for each in results if each.row.held_out not in (None, "nothing_held_out")]:
             checks = replace(checks, altered=f"the inputs of {some_of(altered)}")
         return Measurement(results, doubts, checked=_checked(checks, new), sees_the_change=seen is not None)
+
+
+@contextmanager
+def explaining_failures(root: Path) -> Iterator[None]:
+    try:
+        yield
+    except RefusedFile as problem:
+        raise BadInput(f"in {root.absolute()}, {problem}.") from None
+    except (*api.ERRORS, *api.MACHINE_ERRORS) as problem:
+        if isinstance(problem, TaskError):
+            raise
+        raise BadInput(f"this machine could not measure it: {problem}") from None
 
 
 def _checked(checks: Checks, head: api.Side) -> Checked:
@@ -130,11 +144,11 @@ def _in_words_of_a_proof(base: api.JobContext, head: api.Side, name: str) -> Ite
     except api.Invalid as problem:
         raise HeadIsInvalid(str(problem)) from None
     except api.ReferenceFailed as problem:
-        raise _refusal(api.explain(base, problem.cause)) from None
+        raise refusal(api.explain(base, problem.cause)) from None
     except api.SetupFailed as problem:  # The base has been set up by now.
         raise HeadIsInvalid(str(problem)) from None
     except api.Refused as refused:
-        raise _refusal(refused.problem) from None
+        raise refusal(refused.problem) from None
 
 
 def _differs(witnesses: Sequence[Witness]) -> str:
@@ -148,7 +162,7 @@ def _not_run(seen: Reach | None) -> str:
     return f"the benchmark never ran these changed files: {some_of(list(seen.not_run))}" if seen.not_run else ""
 
 
-def _benchmarks(base: api.JobContext, name: str) -> dict[str, list[api.Case]]:
+def benchmarks_in(base: api.JobContext, name: str) -> dict[str, list[api.Case]]:
     """Nothing is kept from a proof's author, so every input that the user has named is timed."""
     rules = base.prepared.spec.judge
     cases = [case for split in api.SPLITS if rules.inputs or split == "hidden" for case in base.cases(split)]
@@ -177,7 +191,7 @@ def _in_our_words(problem: api.Problem) -> str:
     return str(problem._replace(cause=cause, cure=_CURES.get(problem.kind, problem.cure)))
 
 
-def _refusal(problem: api.Problem) -> BadInput:
+def refusal(problem: api.Problem) -> BadInput:
     if problem.kind not in ("baseline_fails", "hidden_path", "cannot_measure"):
         return BadInput(f"{_in_our_words(problem).rstrip('.')}.")
     cure = _CURES.get(problem.kind, problem.cure)

@@ -12,7 +12,7 @@ from waggle.prove.question import ERROR_RATE, GateAnswer, HeldOut, Outcome
 from waggle.scaffold.sources import some_of
 from waggle.text.account import NOTHING_HELD_OUT, for_markdown, for_the_user, witness_as_markdown, witness_as_text
 from waggle.text.markdown import block, cell, code
-from waggle.text.speed import show_factor, show_time
+from waggle.text.speed import show_change, show_factor, show_megabytes, show_time
 
 _AMONG_THE_NOTES = ("excused_difference", "accepted_in_vain", "not_carried_over")
 _FASTER_BUT: dict[HeldOut | None, str] = {
@@ -46,6 +46,10 @@ class Benchmark(Struct, frozen=True, kw_only=True):
     """Whether its gain holds on altered inputs. None if it is not faster, or if the task has cases of its own."""
     held_out_reason: str = ""
     timing: Timing | None = None
+    time: Gain | None = None
+    """Where the goal is memory, so that `base` and `head` are MB, the gain in time."""
+    keeps_to_the_time: bool | None = True
+    """Whether that is within its limit. None unless it is proved either way."""
 
 
 class Checked(Struct, frozen=True):
@@ -65,6 +69,8 @@ class Proof(Struct, frozen=True, kw_only=True):
     head: Side
     benchmarks: tuple[Benchmark, ...] = ()
     within: float
+    time_limit: float | None = None
+    """Set if the goal is memory."""
     error_rate: float = ERROR_RATE
     check: str | None = None
     trust: Trust = "full"
@@ -113,10 +119,15 @@ def _headline(proof: Proof, quoted: Callable[[str], str]) -> str:
     answer = {
         "faster": f"{head} against {base}: {_how_faster(proof, quoted)}",
         "slower": f"{head} against {base}: proved slower",
+        "smaller": f"{head} against {base}: {_how_faster(proof, quoted).replace('faster', 'smaller', 1)}",
+        "larger": f"{head} against {base}: proved larger in memory",
         "same": f"{head} against {base}: the same{within}",
         "cannot_tell": f"{head} against {base}: cannot tell; {cure}",
         "invalid": f"{head} against {base}: invalid",
-    }[proof.outcome]
+    }[proof.outcome].replace("proved smaller", "proved smaller in memory", 1)
+    if beyond := {each.keeps_to_the_time for each in proof.benchmarks} - {True}:
+        how = "is proved to be over" if False in beyond else "is not proved to be within"
+        answer += f". Its time {how} the limit of +{100 * (proof.time_limit or 0):g}%"
     names = ", ".join(map(quoted, dict.fromkeys(each.name for each in proof.differences)))
     return f"{answer}. Its behaviour differs: {names}" if names else answer
 
@@ -128,7 +139,18 @@ def _how_faster(proof: Proof, quoted: Callable[[str], str]) -> str:
     return "proved faster"
 
 
+def _rows_of_memory(proof: Proof, quoted: Callable[[str], str]) -> list[list[str]]:
+    rows = [["benchmark", "base", "head", "peak memory (95% interval)", "pairs", "time (95% interval)", "outcome"]]
+    for each in proof.benchmarks:
+        sizes = (show_megabytes(size) for size in (each.base, each.head))
+        time = show_change(each.time) if each.time else ""
+        rows.append([quoted(each.name), *sizes, _change(each), str(each.pairs), time, each.outcome.replace("_", " ")])
+    return rows if proof.benchmarks else []
+
+
 def _rows(proof: Proof, quoted: Callable[[str], str]) -> list[list[str]]:
+    if proof.time_limit is not None:
+        return _rows_of_memory(proof, quoted)
     start_up = ["start-up"] if any(each.start_up for each in proof.benchmarks) else []
     rows = [["benchmark", "base", "head", "time (95% interval)", "speed", "pairs", "peak memory", *start_up, "outcome"]]
     for each in proof.benchmarks:
@@ -144,9 +166,7 @@ def _gain(row: Benchmark) -> Gain:
 
 
 def _change(row: Benchmark) -> str:
-    gain = _gain(row)
-    interval = f" ({-gain.high:+.1%} to {-gain.low:+.1%})" if gain.high is not None and gain.low is not None else ""
-    return f"{-gain.value:+.1%}{interval}" if row.pairs else "the same code"
+    return show_change(_gain(row)) if row.pairs else "the same code"
 
 
 def as_a_line(row: Benchmark) -> str:

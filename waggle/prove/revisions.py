@@ -2,7 +2,6 @@
 
 import re
 import sys
-from collections.abc import Sequence
 from glob import escape
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -44,19 +43,17 @@ class Revision(NamedTuple):
 
 def read_revisions(written: str, root: Path) -> tuple[Revision, Revision]:
     top = locate(root).top
-    if not root.is_dir() or not find_commit("HEAD", root):
-        raise BadInput(
-            f"{root.absolute()} is in no git repository with a commit; run `waggle prove` in your project's."
-        )
-    (old, start), head = _commits(written or "HEAD", root)
+    (old, start), head = commits_named(written or "HEAD", root)
     base = Revision(old, start, files_of(start, top))
     if head:
         return base, Revision(*head, files_of(head[1], top))
     return base, Revision(WORKING_TREE, None, read_sources(top, top / ".waggle", []))
 
 
-def _commits(written: str, root: Path) -> tuple[tuple[str, str], tuple[str, str] | None]:
+def commits_named(written: str, root: Path) -> tuple[tuple[str, str], tuple[str, str] | None]:
     """Return the name and the hash of the base, and of the head if there is one. Git says what the text means."""
+    if not root.is_dir() or not find_commit("HEAD", root):
+        raise BadInput(f"{root.absolute()} is in no git repository with a commit; run this in your project's.")
     if commit := find_commit(written, root):
         return (written, commit), None
     old, dots, new = re.fullmatch(r"(.*?)(?:(\.\.\.?)(.*))?", written, re.DOTALL).groups()  # type: ignore[union-attr]
@@ -76,12 +73,10 @@ def _commits(written: str, root: Path) -> tuple[tuple[str, str], tuple[str, str]
     raise BadInput(f"{old} and {new} have no common ancestor here; {cure}.")
 
 
-def benchmark_files(
-    options: ProjectOptions, globs: Sequence[str] | None, base: Files, head: Files, folder: str = ""
-) -> set[str]:
+def benchmark_files(options: ProjectOptions, base: Files, head: Files, folder: str = "") -> set[str]:
     """Return the files that decide what is measured, so that a change must not be able to win by editing them."""
     old, new = ({*regular_files(files), *links_of(files)} for files in (base, head))
-    held, links = _named_as_the_benchmark(options, globs, old | new, folder), links_of(base)
+    held, links = _named_as_the_benchmark(options, old | new, folder), links_of(base)
     targets = {follow(name, links) for name in held & links.keys()}
     held |= {name for name in old | new for target in targets if f"{name}/".startswith(f"{target}/")}
     for root in {"", folder, project_folder(folder, base)}:
@@ -105,12 +100,10 @@ def shadows_a_runner(name: str) -> bool:
     return name.endswith((".py", ".so")) and (module in sys.stdlib_module_names or bool(_RUNNER.fullmatch(module)))
 
 
-def _named_as_the_benchmark(
-    options: ProjectOptions, globs: Sequence[str] | None, names: set[str], folder: str
-) -> set[str]:
+def _named_as_the_benchmark(options: ProjectOptions, names: set[str], folder: str) -> set[str]:
     held = {name for name in names if _HOOK.search(name) or (options.suite and _LOADED_BY_A_SUITE.search(name))}
-    if globs is not None:
-        patterns = {glob: from_top(escape(folder), glob) or "." for glob in globs if glob}
+    if options.benchmark:
+        patterns = {glob: from_top(escape(folder), glob) or "." for glob in options.benchmark if glob}
         for glob in (glob for glob, pattern in patterns.items() if not any(matches(pattern, name) for name in names)):
             raise BadInput(f"--benchmark {glob} matches no file of either revision; correct it.")
         return held | {name for name in names for pattern in patterns.values() if matches(pattern, name)}

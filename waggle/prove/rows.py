@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from evidence_board.concurrency import map_concurrently
 from evidence_board.events import Progressed
 from verifier import api
-from waggle.prove.question import ERROR_RATE, Question
+from waggle.prove.question import FOR_MEMORY, Question
 from waggle.prove.report import Benchmark, as_a_line
 from waggle.prove.turns import Turns
 
@@ -41,7 +41,7 @@ async def rows_of(
     rows = _Rows(head, base, question, sum(len(_parts(each)) for each in timed))
     compared = await map_concurrently(rows.compare, timed, max(len(timed), 1))
     found = {
-        each.name: [await rows.with_held_out(measured, each, runs) for measured in all_of_it]
+        each.name: [await rows.with_time_limit(await rows.with_held_out(one, each, runs), each) for one in all_of_it]
         for each, (all_of_it, runs) in zip(timed, compared, strict=True)
     }
     return [measured for each in benchmarks for measured in found.get(each.name) or [_untimed(each)]]
@@ -53,8 +53,8 @@ class _Rows:
         self._turns, self._pairs, self._settled = Turns(), 0, 0
 
     async def compare(self, timed: Timed) -> tuple[list[Measured], api.Comparison]:
-        question, rate = self._question, ERROR_RATE / self._count
-        limits = question.within, rate, question.seconds, question.max_slowdown, question.min_gain
+        question, rate = self._question, self._question.error_rate / self._count
+        limits = question.within, rate, question.seconds, question.max_loss, question.min_gain
         rules = {name: api.Difference(*limits) for name in _parts(timed)}
         rule = api.Differences(rules) if len(rules) > 1 else rules[timed.name]
 
@@ -76,7 +76,7 @@ class _Rows:
         return found, runs
 
     async def with_held_out(self, measured: Measured, timed: Timed, runs: api.Comparison) -> Measured:
-        if measured.row.outcome != "faster":
+        if measured.row.outcome not in ("faster", "smaller"):
             return measured
         api.ACTIVITY.debug("trying the gain on held-out inputs")
         if carried := await api.carry_over(self._head, self._base, timed.cases, runs, self._question.seconds):
@@ -84,6 +84,14 @@ class _Rows:
                 row=replace(measured.row, held_out=carried.outcome, held_out_reason=carried.reason)
             )
         return measured
+
+    async def with_time_limit(self, measured: Measured, timed: Timed) -> Measured:
+        question = self._question
+        if not question.is_about_memory:
+            return measured
+        rule = api.TimeLimit(question.time_limit, question.error_rate / self._count, question.seconds)
+        await api.compare(self._head, self._base, timed.cases, rule, report=self._report)
+        return measured._replace(row=replace(measured.row, time=rule.gain, keeps_to_the_time=rule.is_fast_enough))
 
     def _report(self, progress: Progressed) -> None:
         self._pairs += 1
@@ -101,7 +109,7 @@ class _Rows:
         changed = self._base.context.changed_outputs or {}
         row = Benchmark(
             name=name,
-            outcome=rule.outcome,
+            outcome=FOR_MEMORY.get(rule.outcome, rule.outcome) if self._question.is_about_memory else rule.outcome,
             base=rule.means.reference,
             head=rule.means.candidate,
             gain=rule.gain,

@@ -1,6 +1,6 @@
 """Makes a task of each revision. Both have the base's commands and the base's benchmark."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -30,6 +30,7 @@ from waggle.scaffold.place import locate
 from waggle.scaffold.project import draft_project
 from waggle.scaffold.sources import read_sources, some_of
 from waggle.scaffold.suites.registry import NoBenchmarks, find_suite
+from waggle.scaffold.trial import TrialFailed
 
 _FEW_FILES = 20
 _SMALL_FILE = 2**20
@@ -43,27 +44,35 @@ class Sides(NamedTuple):
     notes: list[str]
     python: str
     """A sentence that says which Python runs both sides, if one does."""
-    tool: ToolRun | None = None
+    tool: ToolRun | None
+    options: ProjectOptions
+    """With the suite that was found, if the user named nothing to time."""
+    with_our_benchmark: Callable[[Files], tuple[Task, set[str]]]
+    """Makes a task like `head` of any revision's files, and says which of them are the benchmark."""
 
 
-def make_sides(
-    root: Path, base: Revision, head: Revision, options: ProjectOptions, globs: Sequence[str] | None, sandbox: Sandbox
-) -> Sides:
+def make_sides(root: Path, base: Revision, head: Revision, options: ProjectOptions, sandbox: Sandbox) -> Sides:
     try:
-        return _sides(root, base, head, options, globs, sandbox)
+        return _with_any_benchmark(root, base, head, options, sandbox)
+    except TrialFailed as failure:
+        cure = "" if options.command or options.call else "; mend it, or choose other benchmarks with --suite"
+        raise BadInput(f"the base fails, so there is nothing to compare with{cure}: {failure.why}") from None
+
+
+def _with_any_benchmark(root: Path, base: Revision, head: Revision, options: ProjectOptions, sandbox: Sandbox) -> Sides:
+    try:
+        return _sides(root, base, head, options, sandbox)
     except NoBenchmarks:
         # The benchmarks that the user has chosen may have come with the change, in files that the base has too.
         names = sorted(filter(is_named_a_benchmark, regular_files(head.files)))
         if not (newer := {name: head.files[name] for name in names if head.files[name] != base.files.get(name)}):
             raise
-    sides = _sides(root, base._replace(files={**base.files, **newer}), head, options, globs, sandbox)
+    sides = _sides(root, base._replace(files={**base.files, **newer}), head, options, sandbox)
     note = f"{base.name} has no such benchmark, so both sides use the new {some_of(list(newer))}."
     return sides._replace(notes=[note, *sides.notes])
 
 
-def _sides(
-    root: Path, base: Revision, head: Revision, options: ProjectOptions, globs: Sequence[str] | None, sandbox: Sandbox
-) -> Sides:
+def _sides(root: Path, base: Revision, head: Revision, options: ProjectOptions, sandbox: Sandbox) -> Sides:
     top, folder, _ = locate(root)
     options = with_outside_scripts(options, root)
     options, notes = _with_something_to_time(options, within(folder, base.files)), list[str]()
@@ -75,12 +84,12 @@ def _sides(
     if new:
         notes.append(f"Both sides use the new {some_of(list(new))}, which {base.name} lacks.")
     old = {**base.files, **new}
-    held = benchmark_files(options, globs, old, head.files, folder)
+    held = benchmark_files(options, old, head.files, folder)
     changed = [name for name in sorted(regular_files(old)) if old[name] != head.files.get(name)]
     own = [name for name in dict.fromkeys([*changed, *regular_files(old)]) if name not in held]
     own = [name for name in own if is_editable(name, ["**"]) and len(old[name][0]) < _SMALL_FILE]
-    options = replace(options, edit=tuple(_sources(old, options, own, folder)))
-    draft = draft_project(root, root / ".waggle", options, sandbox, sources=old)
+    edit = tuple(_sources(old, options, own, folder))
+    draft = draft_project(root, root / ".waggle", replace(options, edit=edit), sandbox, sources=old)
     draft = replace(draft, editable=(*draft.editable, *_other_code(own, named, set(changed))))
     spec = draft.spec
     notes += [*draft.about_ignored_files, *draft.left_out]
@@ -92,13 +101,19 @@ def _sides(
             spec, {**added, **{name: file for name, file in files.items() if name not in inputs}}, draft.judge_files
         )
 
+    def with_our_benchmark(files: Files) -> tuple[Task, set[str]]:
+        ours = benchmark_files(options, old, files, folder)
+        return task(with_benchmark(files, old, ours)), ours
+
     timed = with_benchmark(head.files, old, held)
     if undone := [name for name in sorted(held) if name not in new and _differs(name, timed, head.files)]:
         notes.append(
             f"These are timed as they are in {base.name}, because they are the benchmark: {some_of(undone)}. "
             "--benchmark chooses others."
         )
-    return Sides(draft.task, task(timed), task(head.files), notes, draft.python, draft.tool)
+    return Sides(
+        draft.task, task(timed), task(head.files), notes, draft.python, draft.tool, options, with_our_benchmark
+    )
 
 
 def _with_something_to_time(options: ProjectOptions, files: Files) -> ProjectOptions:

@@ -35,12 +35,17 @@ def _is_a_link(path: Path) -> BadInput:
     return BadInput(f"{path} is a link, which could lead Waggle to write over other files; remove it.")
 
 
+def make_home(home: Path) -> None:
+    unlinked(home).mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError), open(home / ".gitignore", "x") as file:
+        file.write("*\n")
+
+
 def claim_name(home: Path, stem: str) -> str:
     """Return a name for a task, its run, its patch and its note. Its empty task folder keeps others from taking it."""
     unlinked(home / "runs")
-    unlinked(home / "tasks").mkdir(parents=True, exist_ok=True)
-    with suppress(FileExistsError), open(home / ".gitignore", "x") as file:
-        file.write("*\n")
+    make_home(home)
+    unlinked(home / "tasks").mkdir(exist_ok=True)
     numbers = count(1)
     while True:
         name = stem if (number := next(numbers)) == 1 else f"{stem}-{number}"

@@ -14,7 +14,7 @@ from tasks.fs.folders import Files, write_files
 from tasks.fs.places import within
 from tasks.fs.stand_ins import write_workspace
 from tasks.spec.load import Task
-from tasks.spec.task_toml import Judge, Metric, Run, Spec
+from tasks.spec.task_toml import Judge, Metric, Run, Since, Spec
 from tasks.spec.toml_errors import explain
 from tasks.spec.write import as_toml
 from verifier.api import Taken, ToolRun
@@ -49,6 +49,7 @@ class Draft:
     metric: Metric
     run: Run
     judge: Judge
+    since: Since | None = None
     limits: Mapping[str, str] = field(default_factory=dict)
 
     workspace: Files

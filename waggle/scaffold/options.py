@@ -33,5 +33,7 @@ def _refuse_clashes(options: ProjectOptions) -> None:
         raise BadInput("--inputs is for a whole --command; a generator or a suite makes its own. Leave it out.")
     if options.times and not options.suite:
         raise BadInput("--times picks the times that a script prints; name the script with --suite.")
+    if options.max_growth is not None and not options.is_about_memory:
+        raise BadInput("--max-growth is a gate for the peak memory; add --goal memory.")
     if options.allow_losses and (options.command or options.call):
         raise BadInput("--allow-losses is for the benchmarks of a --suite; leave it out.")

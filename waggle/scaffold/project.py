@@ -15,7 +15,7 @@ from tasks.fs.places import from_folder, from_top, project_folder, within
 from tasks.fs.stand_ins import follow, links_of, regular_files, stand_in
 from tasks.sandbox.base import Sandbox
 from tasks.sandbox.environment import SYSTEM_PATH
-from tasks.spec.task_toml import Judge, Run
+from tasks.spec.task_toml import USUAL_SLOWDOWN, Judge, Run
 from tasks.spec.toml_errors import nearest
 from waggle.config.flags import flag_name
 from waggle.config.project_flags import ProjectOptions
@@ -37,6 +37,9 @@ from waggle.scaffold.users_python import users_python
 from waggle.scaffold.variables import given_variables
 from waggle.scaffold.workloads import frozen
 
+_LEAST_SLOWDOWN = 0.01
+"""Two builds of the same code can differ by about this share."""
+
 
 @refusing_bad_keys()
 def draft_project(
@@ -52,7 +55,9 @@ def draft_project(
     draft, warm_up = _built_and_tested(root, task, options, sources, sandbox)
     draft = _with_timeout(draft, options.timeout)
     draft = what_is_timed(options, root, author).added_to(draft, sandbox)
-    if not options.edit:
+    if options.is_about_memory:
+        draft = _about_memory(draft, options)
+    elif not options.edit:
         draft = narrow_to_hot_files(draft, sandbox)
     setup = draft.run.setup
     if warm_up and setup and options.setup is None and options.check is None:
@@ -60,6 +65,19 @@ def draft_project(
     style = find_style(draft.workspace, list(draft.editable_files), draft.run.folder)
     run = changed(draft.run, setup=setup, format=style.format, lint=style.lint)
     return replace(draft, run=run, prove=_flags_for_prove(options, draft)).checked()
+
+
+def _about_memory(draft: Draft, options: ProjectOptions) -> Draft:
+    """The runs stay as they are. A profile of their time would say nothing of their memory, so there is none."""
+    most = max(share, _LEAST_SLOWDOWN) if (share := options.share("max_slowdown")) is not None else USUAL_SLOWDOWN
+    return replace(
+        draft,
+        description=re.sub(r"Make (.*?) faster", r"Lower the peak memory of \1", draft.description, flags=re.DOTALL)
+        .replace("may get slower", "may need more")
+        .replace("Start-up and the first call are not timed", "The whole process counts"),
+        metric=changed(draft.metric, name="MB of peak memory", peak_memory=True, max_slowdown=most),
+        profile=None,
+    )
 
 
 def _with_timeout(draft: Draft, written: str | None) -> Draft:
@@ -81,9 +99,8 @@ def _flags_for_prove(options: ProjectOptions, draft: Draft) -> str | None:
     if draft.written:
         options = replace(options, call=f"{frozen.FILE}:run", make_input=f"{frozen.FILE}:make_input")
     names = "command", "call", "make_input", "suite", "inputs", "tolerance", "absolute_tolerance", "setup", "build"
-    flags = [
-        (name, str(value)) for name in (*names, "times", "timeout") if (value := getattr(options, name)) is not None
-    ]
+    more = "times", "timeout", *(("goal", "max_slowdown") if options.is_about_memory else ())
+    flags = [(name, str(value)) for name in (*names, *more) if (value := getattr(options, name)) is not None]
     flags += [("ignore_lines", pattern) for pattern in options.ignore_lines]
     flags += [("accept", name) for name in options.accept]
     words = [word for name, value in flags for word in (flag_name(name), value)]

@@ -21,3 +21,13 @@ def show_speed(gain: Gain) -> str:
     if gain.low is None or gain.high is None:
         return f"{show_factor(gain.value)} as fast"
     return f"{show_factor(gain.value)} as fast (95% interval {show_factor(gain.low)} to {show_factor(gain.high)})"
+
+
+def show_change(gain: Gain) -> str:
+    """Word it as what happened to the time or the memory, so that a gain is below zero."""
+    interval = f" ({-gain.high:+.1%} to {-gain.low:+.1%})" if gain.high is not None and gain.low is not None else ""
+    return f"{0 - gain.value:+.1%}{interval}"
+
+
+def show_megabytes(size: float) -> str:
+    return f"{size:,.{int(size < 100)}f} MB"

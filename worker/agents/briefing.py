@@ -47,6 +47,11 @@ def system(spec: Spec, profile: Harness | None = None) -> str:
             "A submission must behave as the baseline does on varied calls and inputs too. `compare` runs that check "
             "on your files, so write no fuzzer of your own."
         )
+    if spec.metric.peak_memory:
+        most = f"{100 * spec.metric.max_slowdown:g}%"
+        rules.append(
+            f"Limit: a submission that saves memory is refused unless its time is within {most} of the baseline's."
+        )
     if spec.evolve_blocks:
         rules.append("In a file with EVOLVE-BLOCK markers, only the lines between them may change.")
     if spec.repository:

@@ -95,7 +95,7 @@ def test_one_slower_benchmark_outweighs_the_faster_ones():
 @pytest.mark.parametrize("within", ["0%", "lots", "-1%", "200%", "nan"])
 def test_a_share_that_means_nothing_is_refused(within):
     with pytest.raises(BadInput, match="--within"):
-        read_question(within, None, None, False, 1)
+        read_question(ProjectOptions(within=within), 1)
 
 
 def files(*names, **links):
@@ -114,7 +114,7 @@ BASE = files("run.py", "data/big.txt", "lib/core.py", "benchmarks/helper.py", "M
     ],
 )
 def test_the_benchmark_is_what_the_command_names(command, globs, held):
-    assert benchmark_files(ProjectOptions(command=command), globs, BASE, BASE) == held
+    assert benchmark_files(ProjectOptions(command=command, benchmark=tuple(globs or ())), BASE, BASE) == held
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,7 @@ def test_the_benchmark_is_what_the_command_names(command, globs, held):
 def test_an_edit_of_what_is_measured_is_undone_and_one_of_the_code_stays(edit):
     base, change = BASE | files(input="big"), {"lib/core.py": (b"new", False)} | files("lib/new.py")
     head = base | change | edit
-    held = benchmark_files(ProjectOptions(command="python run.py data input"), None, base, head)
+    held = benchmark_files(ProjectOptions(command="python run.py data input"), base, head)
     assert with_benchmark(head, base, held) == base | change
 
 

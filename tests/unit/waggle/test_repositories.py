@@ -1,6 +1,7 @@
 """The workspace is the whole repository, and commands start in the user's folder."""
 
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -95,9 +96,9 @@ def test_both_revisions_are_whole_and_the_benchmark_is_named_from_the_users_fold
     base, head = read_revisions("HEAD", top / "a")
     assert base.files == head.files and "b/src/shared/__init__.py" in base.files
     options, shadowed = ProjectOptions(command="python run.py data"), {**head.files, **files("a/timeit.py")}
-    held = benchmark_files(options, None, base.files, shadowed, "a")
+    held = benchmark_files(options, base.files, shadowed, "a")
     assert held == {"a/run.py", "a/data/x", "a/bench.py", "a/timeit.py"}
-    assert benchmark_files(options, ["../data"], base.files, head.files, "a") == {"data/x"}
+    assert benchmark_files(replace(options, benchmark=("../data",)), base.files, head.files, "a") == {"data/x"}
 
 
 def test_the_packages_of_an_npm_workspace_are_the_copies(tmp_path):

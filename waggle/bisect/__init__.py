@@ -1,0 +1,1 @@
+"""Searches a range of commits for those that made a benchmark slower."""
