@@ -31,8 +31,10 @@ def test_the_models_that_the_manual_names_have_a_price_and_no_announced_end():
 
 @pytest.mark.slow
 def test_the_manuals_workflow_and_the_actions_script_pass_their_linters(tmp_path):
-    (workflow,) = blocks("docs/guides/prove.md", "yaml")
-    files = {".github/workflows/speed.yml": workflow.replace("OWNER/waggle@COMMIT", "./")}
+    files = {}
+    for page in ("prove", "bisect"):
+        (workflow,) = blocks(f"docs/guides/{page}.md", "yaml")
+        files[f".github/workflows/{page}.yml"] = workflow.replace("OWNER/waggle@COMMIT", "./")
     repository(tmp_path, files | {"action.yml": (ROOT / "action.yml").read_text()})
     for command in ([tool("actionlint")], [tool("shellcheck"), *ROOT.glob("action/*.sh")]):
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from tasks.errors import TaskError
 from tasks.fs.places import within
 from waggle.config.project_file import Project, Remembered
 from waggle.config.project_flags import ProjectOptions
@@ -22,7 +23,7 @@ def benchmarks_of(
     old = remembered.in_files(within(folder, base.files), f"in {base.name}, ")
     try:
         new = remembered.in_files(within(folder, head.files), f"in {head.name}, ")
-    except BadInput as problem:
+    except (BadInput, TaskError) as problem:
         if not (old or typed.says_what_to_time):
             raise
         return remembered.choose(old, typed, name, root), [f"The change's own settings cannot be read: {problem}"]

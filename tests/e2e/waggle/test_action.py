@@ -64,6 +64,15 @@ def test_a_slower_pull_request_fails_the_job_and_its_settings_do_not_lift_the_sa
     assert not (tmp_path / "decoy").exists()
 
 
+def test_on_a_schedule_the_projects_own_benchmark_is_gated_against_the_latest_tag(runner, tmp_path):
+    origin = write(tmp_path / "origin", {"waggle.toml": '[benchmarks.load]\ncommand = "python bench.py"\n'})
+    for step in (("add", "."), ("commit", "-m", "remember"), ("tag", "v1")):
+        git(origin, *step)
+    inputs = {"INPUT_AGAINST": "latest-tag", "INPUT_COMMAND": "", "INPUT_MAX_SLOWDOWN": "auto"}
+    done, summary, _ = runner({"lib.py": LIBRARY.format(0.3, 1)}, "schedule", depth=9, **inputs)
+    assert done.returncode == 1 and "proved over 2% slower: load" in summary
+
+
 def test_what_a_fork_prints_is_no_command_to_the_runner(runner):
     done, _, output = runner({"lib.py": "exit('\\n::error::forged')\n"})
     first, *between, last = done.stdout.splitlines()
@@ -75,6 +84,9 @@ def test_what_a_fork_prints_is_no_command_to_the_runner(runner):
     ("how", "cure"),
     [
         ({"event": "pull_request_target"}, "only on the event pull_request"),
+        ({"event": "pull_request_target", "INPUT_AGAINST": "HEAD^"}, "only on the event pull_request"),
+        ({"event": "schedule"}, "with against on schedule"),
+        ({"event": "schedule", "INPUT_AGAINST": "latest-tag"}, "fetch-depth: 0"),
         ({"depth": 1}, "depth: 2"),
         ({"INPUT_FLAGS": "--env 'A=b"}, "quote that is not closed"),
         ({"GITHUB_SHA": "0" * 40}, "no ref"),

@@ -149,13 +149,18 @@ def test_the_heads_settings_count_only_if_nothing_else_says_what_to_time(tmp_pat
     [
         ({}, "waggle.toml"),
         ({"waggle.toml": "# Mine.\ngroups = 2"}, "waggle.toml"),
-        ({"pyproject.toml": "# Mine.\r\n[tool.a]\r\nb = 1\r\n\r\n[project]\r\n\r\n[tool.c]\r\nd = 2\r\n"}, "pyproject.toml"),
+        (
+            {"pyproject.toml": "# Mine.\r\n[tool.a]\r\nb = 1\r\n\r\n[project]\r\n\r\n[tool.c]\r\nd = 2\r\n"},
+            "pyproject.toml",
+        ),
         ({"pyproject.toml": "# Mine.\n[project]\nname = 'x'"}, "pyproject.toml"),
     ],
 )
 def test_what_is_saved_is_read_back_and_the_rest_of_the_file_stays(tmp_path, capsys, files, file):
     write(tmp_path, files)
-    first = ProjectOptions(command='python b.py "x"', check="pytest", ignore_lines=(r"^\d+ s",), env=("PYTHONPATH=src",))
+    first = ProjectOptions(
+        command='python b.py "x"', check="pytest", ignore_lines=(r"^\d+ s",), env=("PYTHONPATH=src",)
+    )
     second = ProjectOptions(suite="pytest bench", check="", max_slowdown="2%")
     remembered.save(tmp_path, "first", replace(first, python="/opt/python", env=(*first.env, "TOKEN=secret")))
     remembered.save(tmp_path, "v1.2", second)
