@@ -91,6 +91,6 @@ def _search(
 def _saying_how_to_go_on() -> Iterator[None]:
     try:
         yield
-    except* KeyboardInterrupt:
+    except KeyboardInterrupt:
         note("What was measured is kept, and the same command goes on from there.")
         raise

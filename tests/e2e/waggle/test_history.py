@@ -49,23 +49,21 @@ def project(waggle, tmp_path):
 
 def test_a_bare_prove_runs_every_remembered_benchmark_with_the_bases_gate(waggle, project):
     commit(project, "Another", {"other.py": "import rest\nprint(rest.N)\n", "rest.py": "N = 1\n"})
-    waggle("prove", "--command", "python other.py", "--max-slowdown", "20%", "--save", "other")
+    waggle("prove", "--command", "python other.py", "--max-slowdown", "20%", *WIDE, "--save", "other")
     commit(project, "Remember", {"README.md": ""})
-    write(project, library(work=0.5) | {"waggle.toml": FILE + "accept = 'lib'\n"})
-    proof = waggle.json("prove", status=1)
-    assert (proof["gate"], [(row["name"], row["outcome"]) for row in proof["benchmarks"]]) == (
-        "failed",
-        [("work", "slower")],
-    )
-    notes = " ".join(proof["notes"])
-    assert "would also accept these differences in behaviour: lib" in notes and "In other, " in notes
+    write(project, library(work=0.5) | {"waggle.toml": "accept = 'lib'\n" + (project / "waggle.toml").read_text()})
+    proof = waggle.json("prove", "--time", "20s", status=1)
+    work, other = proof["benchmarks"]
+    assert (proof["gate"], work["name"], work["outcome"], other["name"]) == ("failed", "work", "slower", "other")
+    assert "over 20% slower: work" in proof["reason"]
+    assert "would also accept these differences in behaviour: lib" in " ".join(proof["notes"])
     assert "choose one" in waggle.refuses("bisect", "v1")
 
 
 def test_bisect_names_the_commits_through_a_merge_and_a_failure_and_goes_on_where_it_was(waggle, project):
     commit(project, "Words")
     commit(project, "Work more", library(work=0.3))
-    commit(project, "Break it", {"lib.py": "import nothing_like_this\n"})
+    commit(project, "Break it", {"lib.py": "exit('nothing_like_this')\n"})
     commit(project, "Mend it", library(work=0.3))
     git(project, "switch", "-c", "side")
     commit(project, "Side words", {"SIDE.md": ""})
@@ -92,7 +90,7 @@ def test_bisect_names_the_commits_through_a_merge_and_a_failure_and_goes_on_wher
 
 
 def test_bisect_says_so_if_an_end_cannot_be_run_or_the_time_is_up(waggle, project):
-    commit(project, "Break it", {"lib.py": "import nothing_like_this\n"})
+    commit(project, "Break it", {"lib.py": "exit('nothing_like_this')\n"})
     commit(project, "Mend it", library(work=0.3))
     refusal = waggle.refuses("bisect", "HEAD~1")
     assert "an end of the range, cannot be run" in refusal and "nothing_like_this" in refusal
