@@ -30,10 +30,12 @@ def seconds_of(command: str, folder: Path) -> float:
     return time.monotonic() - began
 
 
-def long_timing(repository: Path, command: str, build: str, seconds: float) -> tuple[Gain, int]:
+def long_timing(
+    repository: Path, command: str, build: str, seconds: float, revisions: tuple[str, str] = ("HEAD", "HEAD~1")
+) -> tuple[Gain, int]:
     with scratch() as folder:
         head, base = sides = folder / "head", folder / "base"
-        for side, revision in zip(sides, ("HEAD", "HEAD~1"), strict=True):
+        for side, revision in zip(sides, revisions, strict=True):
             seconds_of(f"git clone -q '{repository}' {side.name} && git -C {side.name} checkout -q {revision}", folder)
             seconds_of(f"{build or 'true'} && {command}", side)
         pairs, end = [], time.monotonic() + seconds

@@ -131,7 +131,7 @@ class MergeQueue:
 
     def promoted(self) -> list[Change]:
         """Return the submitted changes that the champion holds, in the order of their promotions."""
-        held = [change for change in self.changes.values() if change.outcome == "promoted" and change.submissions]
+        held = [change for change in self.changes.values() if change.outcome == "promoted"]
         return sorted(held, key=lambda change: change.settled_at)
 
     def ideas(self, baseline: str, with_invalid: bool = False) -> list[tuple[Change, str]]:
@@ -140,7 +140,7 @@ class MergeQueue:
         A promoted change may be built on earlier submissions that were not promoted by themselves. They count too.
         """
         left_out = ("promoted",) if with_invalid else ("promoted", "invalid")
-        others = {c.snapshot: c for c in self.changes.values() if c.submissions and c.outcome not in left_out}
+        others = {c.snapshot: c for c in self.changes.values() if c.outcome not in left_out}
         found = []
         for change in self.promoted():
             base = change.base or baseline

@@ -32,11 +32,11 @@ class Sources:
         The patch came about by merging the changes `brought_by`. Those `elsewhere` have patches of their own.
         """
         changes = self._state.queue.changes
-        bringers = [changes[name] for name in brought_by if changes[name].submissions]
+        bringers = [changes[name] for name in brought_by]
         authors, earlier = {each.author for each in bringers}, _snapshots_of(bringers)
         line, others = [], []
         for change in changes.values():
-            if not change.submissions or (change.id in elsewhere and change not in bringers):
+            if change.id in elsewhere and change not in bringers:
                 continue
             if change in bringers or (not self._state.plan.has_tuners and change.snapshot in earlier):
                 line.append(change)
@@ -77,7 +77,7 @@ async def waiting_in_the_champion(state: RunState, fetch: Callable[[str], Awaita
     async def edits(old: str, new: str) -> Edits:
         return await to_thread.run_sync(edits_between, await fetch(old), await fetch(new))
 
-    waiting = [change for change in state.queue.waiting.values() if change.submissions]
+    waiting = list(state.queue.waiting.values())
     if not (waiting and state.promotions):
         return ()
     patch, earlier = await edits(state.task.baseline, state.champion.snapshot), _snapshots_of(state.queue.promoted())
@@ -98,7 +98,7 @@ def _start_of(state: RunState, change: Change) -> str:
 
 def _ancestors_of(change: Change) -> list[str]:
     """Without a board the queue keeps none, but the submission has them."""
-    earlier = change.ancestors or (change.submissions[0].ancestors if change.submissions else ())
+    earlier = change.ancestors or change.submissions[0].ancestors
     return [name for name in earlier if name != change.snapshot]
 
 

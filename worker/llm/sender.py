@@ -9,7 +9,6 @@ from statistics import median
 from typing import Protocol, cast
 
 import anyio
-from anyio.lowlevel import checkpoint
 from pydantic_ai import messages as ai
 from pydantic_ai.exceptions import ModelAuthenticationError
 from pydantic_ai.models import ModelRequestParameters
@@ -35,8 +34,8 @@ OPTIONAL = ("reducer", "advisor", "lead", "reading", "review", "breaker")
 _SILENCE = 600.0
 """Some models send nothing while they think, for minutes."""
 _LONGEST_REQUEST = 3600.0
-_ROUNDS_BETWEEN = 4
-"""The event loop gets this many rounds between the building of one request and the next."""
+_WIDEST_GAP = 0.025
+"""Seconds between two requests. A host needs a little less than this for an agent's whole turn."""
 
 
 class Payer(Protocol):
@@ -102,7 +101,7 @@ class Sender:
             "supported_cache_retentions", ()
         )
         self._durations: deque[float] = deque(maxlen=20)
-        self._gate = anyio.Lock()
+        self._under_way, self._next_start = 0, 0.0
 
     def describe(self, problem: Exception | str) -> str:
         """Return an error's text, shortened and without the secrets."""
@@ -110,6 +109,21 @@ class Sender:
 
     async def send(self, request: Request, attempt: Attempt) -> Answer:
         """Return the answer. If the request fails, settle its grant and raise pydantic-ai's error."""
+        self._under_way += 1
+        try:
+            await self._take_a_turn()
+            return await self._send(request, attempt)
+        finally:
+            self._under_way -= 1
+
+    async def _take_a_turn(self) -> None:
+        """Spread the requests over the time that a reply takes, or the replies would come in waves, and wait."""
+        now, gap = time.monotonic(), min(median(self._durations or [0.0]) / self._under_way, _WIDEST_GAP)
+        start = max(self._next_start, now)
+        self._next_start = start + gap
+        await anyio.sleep(start - now)
+
+    async def _send(self, request: Request, attempt: Attempt) -> Answer:
         model, payer, extends = self._model, request.payer, request.extends
         room, quirks, exchange = attempt.room, attempt.quirks, attempt.exchange
         for_an_hour = self._can_cache_for_an_hour and self._caching.lasts_an_hour
@@ -122,11 +136,6 @@ class Sender:
             most = extends.bill.tokens.total + size - extends.size
         worst = prices.worst_case(model, most + FRAMING_TOKENS, room, for_an_hour)
         grant = await self._obtain_grant(request, attempt, worst)
-
-        async with self._gate:
-            # Building a request takes many milliseconds. One at a time, so that replies are read in between.
-            for _ in range(_ROUNDS_BETWEEN):
-                await checkpoint()
 
         bill = partial(ev.GrantSettled, request=grant, model=model.name, purpose=request.purpose)
         settings = self._settings(payer, room, quirks, for_an_hour)

@@ -88,6 +88,8 @@ class Submit(Tool):
             answer = f"{name}: these very files were submitted before, and the verdict stands: {change.reason}"
         else:
             answer = await tell_outcome(workspace, change)
+        if agent.state.plan.lists_ideas and not agent.state.ideas.open():
+            next_idea = next_idea or "No idea of the list is open."
         text = "\n".join(
             filter(None, [f"Snapshot {answer}", *tell_coverage(workspace), _left_out(workspace, captured), next_idea])
         )

@@ -78,6 +78,18 @@ def test_a_models_workload_is_sent_back_until_it_varies_and_spends_its_time_in_t
     assert spec["editable"] == ["words/clean.py", "words/count.py"]
 
 
+@pytest.mark.slow
+def test_a_models_workload_is_kept_as_the_projects_benchmark_which_a_bare_prove_then_times(waggle, model, project):
+    code = f"{MAKE}def run(given):\n    return words.distinct(given)\n"
+    model.script = lambda request: RETIRE if request.agent else use("answer", code=code)
+    waggle("optimize", "counting words is slow", "--save", "count", *model.flags, *ALONE, status=1)
+    assert (project / "benchmarks/count_workload.py").read_text() == code
+    git(project, "add", ".")
+    git(project, "commit", "-m", "Keep it")
+    (project / "words/clean.py").write_text(FASTER.format(""))
+    assert [(row["name"], row["outcome"]) for row in waggle.json("prove")["benchmarks"]] == [("count", "faster")]
+
+
 def test_the_writer_reads_and_runs_a_confined_copy_and_must_answer_within_its_turns(waggle, model, project):
     first = [
         ("read", {"path": "words/clean.py", "line": 3}),
