@@ -261,7 +261,7 @@ def prove(
     source: Source = Path(),
     name: Name = None,
     gate: Annotated[
-        bool, typer.Option("--gate", help="Be a gate: the project's, or else one against a loss of 2%.")
+        bool, typer.Option("--gate", help="Be a gate against a loss: the project's, or else of 2%.")
     ] = False,
     save: Save = None,
     markdown: Annotated[Path | None, _flag("FILE", "Add the result to this file, as Markdown; - prints it.")] = None,

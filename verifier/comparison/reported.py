@@ -11,7 +11,7 @@ _MUST_SHOW = 0.5
 
 def unshown_saving(runs: Comparison) -> str:
     """Return the reason, if a gain rests on a report that the whole run does not bear out."""
-    if not (claimed := _pairs(runs, "on_its_clock")):
+    if not (claimed := _pairs(runs, "on_its_clock")) or runs.theirs[0].seconds is not None:
         return ""
     whole = _pairs(runs, "on_our_clock")
     (new, old), usual, shown = means(claimed), fmean(each.reference for each in whole), gain(whole, "minimize")
@@ -35,6 +35,6 @@ def unreported_loss(runs: Comparison, share: float) -> str:
 
 
 def _pairs(runs: Comparison, metric: str) -> list[Pair]:
-    if not (runs.timing and metric in runs.theirs[0].metrics) or runs.theirs[0].seconds is not None:
+    if not (runs.timing and metric in runs.theirs[0].metrics):
         return []
     return [Pair(new[metric], old[metric]) for new, old in zip(*runs.metrics, strict=True)]

@@ -50,7 +50,8 @@ class Sources:
         ]
         for change in reversed(bringers):
             untold = patch.keys() - {place for each in held for place in self._edits_of(each)}
-            if untold and change not in held:
+            # Moving or indenting lines changes none of their words.
+            if (untold or patch.keys() & self._edits_of(change).keys()) and change not in held:
                 held.append(change)
         if bringers:  # What the last one lacks in the patch, it has taken back from those before it.
             shares[bringers[-1].id] = "all"

@@ -9,7 +9,7 @@ from tasks.fs.folders import Files
 from verifier import statistics
 from verifier.comparison.carry_over import carry_over
 from verifier.comparison.loop import compare, score_alone
-from verifier.comparison.reported import unshown_saving
+from verifier.comparison.reported import unreported_loss, unshown_saving
 from verifier.comparison.side import Side
 from verifier.execution.job_context import JobContext
 from verifier.faults import ERRORS, Invalid
@@ -70,12 +70,16 @@ async def verify(context: JobContext, files: Files, against: Files, trial: int, 
 async def _too_slow(candidate: Side, trial: int) -> str:
     """Return why it has not kept to the limit on time. That is the baseline's, so that losses cannot add up."""
     context, most = candidate.context, candidate.context.prepared.spec.metric.max_slowdown
-    rule = TimeLimit(most, statistics.error_rate(trial), _FOR_THE_TIME_LIMIT)
-    await compare(candidate, Side(context), context.cases("hidden"), rule)
-    if rule.is_fast_enough:
-        return ""
-    how = "is over" if rule.is_fast_enough is False else "was not proved to be within"
-    return f"it needs less memory, but its time {how} the limit, which is {most:.0%} above the baseline's"
+    cases, limit = context.cases("hidden"), f"the limit, which is {100 * most:g}% above the baseline's"
+    for some in [[case] for case in cases] if context.prepared.spec.judge.benchmarks else [cases]:
+        rule = TimeLimit(most, statistics.error_rate(trial), _FOR_THE_TIME_LIMIT)
+        runs = await compare(candidate, Side(context), some, rule)
+        if not rule.is_fast_enough:
+            how = "is over" if rule.is_fast_enough is False else "was not proved to be within"
+            return f"it needs less memory, but its time {how} {limit}"
+        if unreported := unreported_loss(runs, most):
+            return unreported
+    return ""
 
 
 async def _margin(champion: Side) -> float:

@@ -40,7 +40,8 @@ from waggle.scaffold.remembered import Named
 from waggle.scaffold.sources import read_sources, some_of
 from waggle.terminal.progress import working
 
-_CHANGE_THE_TIMES = "command call make_input record suite times inputs setup build timeout python env benchmark"
+_CHANGE_THE_TIMES = "command call make_input record suite times inputs setup build python env benchmark tool readable"
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".bash", ".rb", ".pl")
 _MOST_EDITS = 20
 
 
@@ -63,12 +64,17 @@ def follow(
         sides = make_sides(root, newest, newest, with_options(named.options, check=""), sandbox)
     if sides.python:
         note(sides.python)
-    journal = Journal([question.within, question.is_about_memory, *_what_is_searched(span, sides)], fresh)
+    journal = Journal([question.within, question.is_about_memory, sandbox.name, *_what_is_searched(span, sides)], fresh)
     if known := len(journal.entries.estimates):
         note(f"It goes on from {counted(known, 'comparison')} of the last 24 hours; `waggle bisect --fresh` does not.")
     name = named.name or named.options.call or named.options.command or ""
     with working(f"Searching {counted(len(span.line) - 1, 'commit')}"):
         followed = anyio.run(_follow_all, span, sides, name, question.within, journal, sandbox, began + seconds)
+    if unseen := _changed_in_the_benchmark(span, sides):
+        notes.append(
+            f"These have changed in the range, but count as the benchmark, so a loss in them is not seen: "
+            f"{some_of(unseen)}. --benchmark chooses others."
+        )
     if span.line[0] != span.old:
         notes.append(f"{span.old_name} is on a branch, so the search starts at {span.line[0].short}, where that left.")
     bisection = Bisection(
@@ -83,7 +89,7 @@ def follow(
         machine=api.describe_machine(),
         seconds=round(time.monotonic() - began, 1),
     )
-    return bisection, with_options(sides.options, check=named.options.check)
+    return bisection, sides.options
 
 
 def _read_range(revisions: str, root: Path) -> _Range:
@@ -102,12 +108,19 @@ def _newest(span: _Range, options: ProjectOptions) -> tuple[Revision, list[str]]
     return Revision(span.new_name, span.line[-1].hash, {**files, **ours}), notes
 
 
+def _changed_in_the_benchmark(span: _Range, sides: Sides) -> list[str]:
+    top = locate(span.root).top
+    oldest, newest = (files_of(each.hash, top) for each in (span.old, span.line[-1]))
+    held = sides.with_our_benchmark(oldest)[1]
+    return sorted(name for name in held if name in oldest and oldest[name] != newest.get(name))
+
+
 def _what_is_searched(span: _Range, sides: Sides) -> Iterator[object]:
     options, run = sides.options, sides.base.spec.run
     yield from (span.root.resolve(), span.old.hash, span.line[-1].hash, sides.python, api.describe_machine())
     yield from (getattr(options, key) for key in _CHANGE_THE_TIMES.split())
     yield [os.environ.get(name) for name in run.pass_env]
-    yield [Path(path).read_bytes() for path in options.readable if os.path.isfile(path) and path in run.command]
+    yield [Path(path).read_bytes() for path in options.readable if os.path.isfile(path) and path.endswith(_SCRIPTS)]
     yield from (_digest(sides.base.workspace), options.inputs and _digest(sides.base.judge))
 
 
@@ -160,7 +173,8 @@ async def _searched(span: _Range, bench: RealBench, ends: Followed, is_one_of_se
         with suppress(FailedLater):
             found = await search(span.line, bench, bench.within)
             return await _completed(span, bench, ends, found)
-    return await _from_end_to_end(span, bench)
+    why = next(filter(None, map(bench.failure_of, (span.old, span.line[0], span.line[-1]))))
+    raise BadInput(f"an end of the range ran at first, and has now failed; the same command goes on. {why}")
 
 
 async def _completed(span: _Range, bench: RealBench, ends: Followed, found: Found) -> Followed:
@@ -187,8 +201,9 @@ def _levels(line: Sequence[Commit], found: Found) -> Iterator[Level]:
 
 async def _explained(slowdown: Slowdown, bench: RealBench) -> Slowdown:
     """Add what it edits, and the functions whose time has grown. For a merge, its branch's commits get those."""
-    if slowdown.inside:
-        return replace(slowdown, inside=tuple([await _explained(each, bench) for each in slowdown.inside]))
+    slowdown = replace(slowdown, inside=tuple([await _explained(each, bench) for each in slowdown.inside]))
+    if slowdown.is_explained_inside:
+        return slowdown
     old, new = await bench.builds.of(slowdown.before), await bench.builds.of(slowdown.commits[-1])
     profiles, key = bench.journal.entries.profiles, bench.key(slowdown.before, slowdown.commits[-1])
     if key not in profiles and new.task.spec.can_be_profiled and not bench.series.is_a_part:

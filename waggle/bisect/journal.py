@@ -47,6 +47,10 @@ class Journal:
         self.entries = Entries()
         with suppress(FileNotFoundError, msgspec.DecodeError):
             self.entries = msgspec.json.decode(self._file.read_bytes(), type=Entries)
+        # The user may have mended what failed, and the machine may be calmer.
+        entries = self.entries
+        entries.failures = {key: why for key, why in entries.failures.items() if not why}
+        entries.proofs = {key: each for key, each in entries.proofs.items() if each.outcome != "cannot_tell"}
 
     def save(self) -> None:
         new = Path(f"{self._file}.{os.getpid()}")

@@ -50,8 +50,14 @@ class Slowdown(Struct, frozen=True):
     edits: tuple[str, ...] = ()
 
     @property
+    def is_explained_inside(self) -> bool:
+        """Return whether its branch's commits hold at least half of the loss. Otherwise the merge itself does."""
+        return sum(each.proved.gain.value for each in self.inside) <= self.proved.gain.value / 2
+
+    @property
     def narrowest(self) -> list["Slowdown"]:
-        return [each for inner in self.inside for each in inner.narrowest] or [self]
+        inner = [each for one in self.inside for each in one.narrowest]
+        return inner if self.is_explained_inside else [self, *inner]
 
 
 class Doubt(Struct, frozen=True):

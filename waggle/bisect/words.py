@@ -46,17 +46,17 @@ def title(slowdown: Slowdown) -> str:
 
 def details(slowdown: Slowdown) -> Iterator[str]:
     if slowdown.commits[1:]:
-        yield "Those before the last cannot be run, so it cannot be told which."
-    if slowdown.inside:
-        yield "It is a merge. In its branch:"
-    elif slowdown.commits[-1].parents[1:] and not slowdown.commits[1:]:
-        yield "It is a merge, and no one commit of its branch was proved to be the cause."
+        yield "All that were tried before the last cannot be run, so it cannot be told which."
+    if slowdown.commits[-1].parents[1:] and not (slowdown.commits[1:] or slowdown.is_explained_inside):
+        yield "It is a merge, and no commit of its branch was proved to be the main cause."
     if slowdown.proved.output_changed:
         yield "It also changes the benchmark's output, so it may do other work."
     for each in slowdown.functions:
         yield f"Grew by about {each.share:.0%} of the whole: {each.function} in {each.path}"
     if slowdown.edits:
         yield f"It edits {some_of(list(slowdown.edits))}."
+    if slowdown.inside:
+        yield "In the branch that it merges:"
 
 
 def remarks(each: Followed) -> Iterator[str]:

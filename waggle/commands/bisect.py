@@ -41,7 +41,7 @@ def bisect(
 ) -> int:
     """Return 3 if the time ran out, and else 0."""
     remembered.check_name(save)
-    named = remembered.choose_one(remembered.in_folder(root), typed, name, root, f"waggle bisect {revisions} --name")
+    named = remembered.choose_one(remembered.in_folder(root), typed, name, f"waggle bisect {revisions} --name")
     page = html or unlinked(root / HOME / "bisect.html")
     if html:
         html.touch()
@@ -57,7 +57,7 @@ def bisect(
     page.write_text(as_page(result), encoding="utf-8")
     note(f"The page is {page}.")
     if save:
-        remembered.save(root, save, used)
+        remembered.save(root, save, typed, used)
     return 0 if result.is_complete else 3
 
 

@@ -64,7 +64,7 @@ def optimize(
     if not source.is_dir():
         raise BadInput(f"--from {source} is not a folder; name the project's.")
     remembered.check_name(save)
-    benchmark, options = _chosen(target, source, options)
+    typed, (benchmark, options) = options, _chosen(target, source, options)
     top = None if branch is None else check_branch(source, branch)
     regression = None if since is None else find_regression(since, source, Named(benchmark, options), settings)
     if since is not None and regression is None:
@@ -105,7 +105,7 @@ def optimize(
             task.rmdir()  # The name is free again if nothing was written.
     if created is None:
         return 2
-    keep_the_benchmark(save, source, options, task)
+    keep_the_benchmark(save, source, typed, options, task)
     if spent := created.spent_usd:
         settings = settings.model_copy(update={"budget": (settings.budget or DEFAULT_BUDGET) - spent})
     note(f"\nTo change the plan, stop this, edit {task}/task.toml, and `waggle run {shlex.quote(str(task))}`.")
@@ -195,7 +195,7 @@ def _chosen(target: str | None, source: Path, typed: ProjectOptions) -> Named:
     known = remembered.in_folder(source)
     name = target if known and target in known.project.benchmarks else None
     options = _with_target(typed, target, source) if target and not name else typed
-    chosen = remembered.choose_one(known, options, name, source, "waggle optimize")
+    chosen = remembered.choose_one(known, options, name, "waggle optimize")
     if typed.max_slowdown is not None and not chosen.options.is_about_memory:
         raise BadInput("--max-slowdown limits the time that less memory may cost; add --goal memory.")
     return chosen

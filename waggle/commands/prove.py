@@ -57,7 +57,7 @@ def prove(asked: Asked, settings: Settings, save: str | None, markdown: Path | N
         with open(markdown, "a", encoding="utf-8") as file:
             file.write(as_markdown(proof))
     if save:
-        remembered.save(asked.root, save, used)
+        remembered.save(asked.root, save, asked.options, used)
     return 1 if proof.outcome == "invalid" else _EXIT_STATUS[proof.gate]
 
 
@@ -66,7 +66,7 @@ def _prove(asked: Asked, settings: Settings, is_saved: bool) -> tuple[Proof, Pro
     began, sandbox = time.monotonic(), preflight.choose_sandbox(settings, untrusted=True)
     with working("Reading the revisions"):
         base, head = read_revisions(asked.revisions, asked.root)
-    named, notes = benchmarks_of(asked.root, base, head, asked.options, asked.name)
+    named, notes, sets_the_base_aside = benchmarks_of(asked.root, base, head, asked.options, asked.name)
     if is_saved and named[1:]:
         raise BadInput("--save keeps one benchmark; say what to time, or choose one with --name.")
     named, found = [each._replace(options=checked(each.options)) for each in named], dict[str, Measurement]()
@@ -91,6 +91,8 @@ def _prove(asked: Asked, settings: Settings, is_saved: bool) -> tuple[Proof, Pro
             break
     else:
         proof = _answered(proof, question, together(found))
+    if sets_the_base_aside and proof.gate == "passed":
+        proof = replace(proof, gate="undecided", reason=f"the change itself says what to time; {base.name} has a suite")
     return replace(proof, seconds=round(time.monotonic() - began, 1)), sides.options
 
 

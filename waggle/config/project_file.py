@@ -109,11 +109,12 @@ class Project(_Shared):
 
     def values_for(self, name: str | None) -> Values:
         """Return the keys that are set, for the benchmark of this name, or else for one that flags describe."""
-        own = self.benchmarks[name].model_dump(exclude_defaults=True) if name else {}
-        return overlaid(self.model_dump(exclude_defaults=True, exclude={"benchmarks"}), own)
+        own = self.benchmarks[name].model_dump(exclude_unset=True) if name else {}
+        return overlaid(self.model_dump(exclude_unset=True, exclude={"benchmarks"}), own)
 
 
 KEYS = frozenset(Project.model_fields)
+WHAT_IS_TIMED = tuple(key for key in Benchmark.model_fields if key not in KEYS)
 _ADD_UP = ("accept", "ignore_lines", "env")
 
 
@@ -184,34 +185,49 @@ def _explain(problem: ValidationError, file: str) -> str:
     return f"{name} is not a known key; {nearest(path[-1], (Benchmark if path[1:] else Project).model_fields)}"
 
 
-def with_benchmark(contents: Mapping[str, bytes], name: str, values: Values) -> tuple[str, bytes]:
-    """Return the name and the new content of the file, with this benchmark in place of any of its name.
+def with_benchmark(contents: Mapping[str, bytes], name: str, values: Values) -> tuple[str, bytes, list[str]]:
+    """Return the file's name, its new content, and the keys among the values that it now holds.
 
-    The first benchmark's build and tests go to the top, as does the gate. All else in the file stays as it is.
+    No other benchmark may change by this. So only the first sets the goal and the gate, and shares its build and tests.
     """
     known = read(contents)
-    file = known.file if known else PYPROJECT if PYPROJECT in contents else OWN
+    file, project = known or (PYPROJECT if PYPROJECT in contents else OWN, Project())
+    shared, path = project.values_for(None), ("tool", "waggle") if file == PYPROJECT else ()
+    is_the_first = not project.benchmarks.keys() - {name}
+    above = (KEYS - _Shared.model_fields.keys()) | {"setup", "build", "check"} if is_the_first else set()
+    new = {key: value for key, value in values.items() if shared.get(key) != value}
+    earlier = project.benchmarks[name].model_dump(exclude_unset=True) if name in project.benchmarks else {}
+    kept = {key: value for key, value in earlier.items() if key in _ADD_UP or key not in (*WHAT_IS_TIMED, *values)}
+    own = overlaid(kept, {key: new[key] for key in new if key in Benchmark.model_fields and key not in above})
+    top = {key: new[key] for key in new if key in above}
+    before = parse_toml(contents.get(file, b""), file)
     old = contents.get(file, b"").decode("utf-8-sig")
-    others = known.project.benchmarks.keys() - {name} if known else set()
-    at_the_top = (KEYS - _Shared.model_fields.keys()) | (set() if others else {"setup", "build", "check"})
-    inherited = known.project.values_for(None) if known else {}
-    plain = {key: _plain(value) for key, value in values.items() if inherited.get(key) != value}
+    cure = "write the benchmark into it yourself"
     try:
         document = tomlkit.parse(old.replace("\r\n", "\n"))
         table: dict[str, object] = document
-        for key in ("tool", "waggle") if file == PYPROJECT else ():
-            table = _within(table, key, holds_only_tables=key == "tool" or at_the_top.isdisjoint(plain))
-        table.update({key: value for key, value in plain.items() if key in at_the_top})
-        named = _within(table, "benchmarks", holds_only_tables=True)
-        named[name] = {key: value for key, value in plain.items() if key not in at_the_top}
+        for key in path:
+            table = _within(table, key, holds_only_tables=key == "tool" or not top)
+        for key, value in top.items():
+            table[key.replace("_", "-") if key.replace("_", "-") in table else key] = _plain(value)
+        _within(table, "benchmarks", holds_only_tables=True)[name] = {key: _plain(own[key]) for key in own}
         text = document.as_string()
     except (TOMLKitError, ValueError) as problem:
-        raise BadInput(f"{file} cannot be added to ({problem}); write the benchmark into it yourself.") from None
-    content = (text.replace("\n", "\r\n") if "\r\n" in old else text).encode()
+        raise BadInput(f"{file} cannot be added to ({problem}); {cure}.") from None
+    content = (text.replace("\n", "\r\n") if "\r\n" in old else text).encode(errors="surrogateescape")
     saved = read({**contents, file: content})
-    if not saved or name not in saved.project.benchmarks:
-        raise BadInput(f"{file} cannot be added to as it is laid out; write the benchmark into it yourself.")
-    return file, content
+    is_whole = _the_rest(parse_toml(content, file), file) == _the_rest(before, file)
+    if not (is_whole and saved and saved.project.benchmarks.keys() == {name, *project.benchmarks}):
+        raise BadInput(f"{file} cannot be added to as it is laid out; {cure}.")
+    return file, content, [key for key in values if key in own or key in top or key not in new]
+
+
+def _the_rest(document: Values, file: str) -> Values:
+    if file == OWN:
+        return {key: value for key, value in document.items() if key.replace("-", "_") not in KEYS}
+    tools = document.get("tool", {})
+    assert isinstance(tools, dict)
+    return document | {"tool": {key: value for key, value in tools.items() if key != "waggle"}}
 
 
 def _within(table: dict[str, object], key: str, holds_only_tables: bool) -> dict[str, object]:

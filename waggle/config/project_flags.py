@@ -52,10 +52,18 @@ class ProjectOptions:
     allow_changed_output: Annotated[bool, Flag("", "Only report a changed output, and go on.")] = False
     in_place_of: Text = None
     """The command that the workload of `slow` is written to stand in for."""
+    remembered: Texts = ()
+    """The keys whose values are the project's, and not the user's. They may not widen the sandbox."""
 
     @property
     def says_what_to_time(self) -> bool:
         return bool(self.command or self.call or self.suite or self.slow)
+
+    def refusal_of(self, key: str) -> BadInput:
+        return BadInput(
+            f"the project's `{key}` reaches beyond the files that git keeps, which a repository may not ask for. If "
+            f"you agree to it, give {flag_name(key)} yourself."
+        )
 
     def share(self, key: str) -> float | None:
         try:

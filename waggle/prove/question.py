@@ -59,7 +59,7 @@ def read_question(options: ProjectOptions, seconds: float, is_a_gate: bool = Fal
         is_about_memory=options.is_about_memory,
         max_growth=options.share("max_growth"),
     )
-    if question.has_a_gate or not is_a_gate:
+    if question.max_loss is not None or not is_a_gate:
         return question
     return question._replace(max_growth=_USUAL) if question.is_about_memory else question._replace(max_slowdown=_USUAL)
 

@@ -89,9 +89,10 @@ class _Rows:
         question = self._question
         if not question.is_about_memory:
             return measured
-        rule = api.TimeLimit(question.time_limit, question.error_rate / self._count, question.seconds)
-        await api.compare(self._head, self._base, timed.cases, rule, report=self._report)
-        return measured._replace(row=replace(measured.row, time=rule.gain, keeps_to_the_time=rule.is_fast_enough))
+        rule = api.TimeLimit(question.time_limit, question.error_rate / self._count, question.seconds / self._count)
+        runs = await api.compare(self._head, self._base, timed.cases, rule, report=self._report)
+        keeps = None if rule.is_fast_enough and api.unreported_loss(runs, question.time_limit) else rule.is_fast_enough
+        return measured._replace(row=replace(measured.row, time=rule.gain, keeps_to_the_time=keeps))
 
     def _report(self, progress: Progressed) -> None:
         self._pairs += 1
@@ -119,7 +120,9 @@ class _Rows:
             start_up=runs.untimed("start_up"),
             timing=runs.timing,
         )
-        if rule.outcome == "faster":
+        if self._question.is_about_memory:
+            doubt = ""
+        elif rule.outcome == "faster":
             doubt = "" if "slower" in outcomes else api.unshown_saving(all_runs)
         else:
             most = max(self._question.within, self._question.max_slowdown or 0)

@@ -16,6 +16,8 @@ from tasks.sandbox.base import Sandbox
 from tasks.units import show_duration
 from waggle.errors import BadInput
 from waggle.scaffold.draft import SECONDS_A_CALL, Draft, changed
+from waggle.scaffold.place import locate
+from waggle.scaffold.sources import read_sources
 from waggle.scaffold.trial import trial
 
 FEWEST_CALLS = 3
@@ -111,6 +113,15 @@ def _require_a_result(draft: Draft, call: str, results: Sequence[bytes], sandbox
     return draft
 
 
+def needs_another_file(draft: Draft, root: Path, name: str) -> bool:
+    """Return whether the function is in a file that git ignores, that is withheld, or that lies elsewhere."""
+    if (workspace := with_file(draft, root, "the function", name)[0].workspace) is draft.workspace:
+        return False
+    # A proof's base may lack a file that has come with the change.
+    own = {content for content, _ in read_sources(locate(root).top, root / ".waggle", []).values()}
+    return any(workspace[new][0] not in own for new in workspace.keys() - draft.workspace.keys())
+
+
 def with_file(draft: Draft, root: Path, flag: str, name: str) -> tuple[Draft, str]:
     """Check a function's name. If it names a file that the project lacks, copy that file into the workspace."""
     place, _, function = name.strip().removesuffix("()").replace("::", ":").rpartition(":")
@@ -118,7 +129,7 @@ def with_file(draft: Draft, root: Path, flag: str, name: str) -> tuple[Draft, st
         raise BadInput(f"{flag} {name} names no function; write package.module:function or file.py:function.")
     if not place.endswith(".py"):
         return draft, f"{place}:{function}"
-    found = [path for base in (root, Path()) if (path := base / Path(place).expanduser()).is_file()]
+    found = [path for base in (root, Path()) if (path := base / os.path.expanduser(place)).is_file()]
     if not found:
         raise BadInput(f"{flag} {name}: there is no file {place}, in {root} or here; correct its path.")
     folder = draft.run.folder

@@ -16,6 +16,7 @@ from tasks.spec.load import BUNDLED, MAX_FOLDER_SIZE, Task
 from tasks.units import show_size
 from waggle.console import note, warn
 from waggle.errors import BadInput
+from waggle.git import ask
 from waggle.scaffold.credentials import find_credentials
 from waggle.scaffold.sources import left_out, some_of
 
@@ -46,6 +47,15 @@ def find_inputs(pattern: str, base: Path) -> list[Path]:
             f"--inputs {pattern} matches {len(found)} files or folders, and {_TOO_FEW}; write a wider glob, in quotes."
         )
     return found
+
+
+def are_committed(found: list[Path], top: Path) -> bool:
+    """Return whether all of these are plain files that git keeps, or folders of them."""
+    kept = {top.resolve() / name for name in ask("ls-files", "-z", cwd=top).split("\0")}
+    if not all(path.resolve().is_relative_to(top.resolve()) for path in found):
+        return False
+    inside = (each for path in found for each in (path, *path.rglob("*")))
+    return all(not each.is_symlink() and (each.is_dir() or each.resolve() in kept) for each in inside)
 
 
 def read_inputs(found: list[Path]) -> Files:

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from tasks.fs.places import from_folder
@@ -11,6 +12,7 @@ from tasks.sandbox.environment import is_system_path
 from waggle.config.project_flags import ProjectOptions
 from waggle.scaffold.place import locate
 
+COMMANDS = ("command", "suite", "check", "setup", "build")
 _WORD = re.compile(r"""(?<![^\s;&|(])(?:"[^"]*"|'[^']*'|[^\s;&|()<>"']+)(?![^\s;&|)])""")
 _SCRIPT = re.compile(r"(?:~|\$HOME|\.\.)?/[^$*?`]*\.(?:py|[cm]?[jt]s|sh|bash|rb|pl)")
 
@@ -20,7 +22,7 @@ def with_outside_scripts(options: ProjectOptions, root: Path) -> ProjectOptions:
     place, readable = locate(root), list(options.readable)
     tops = place.top.resolve(), os.path.abspath(root / from_folder(place.folder, ""))
 
-    def found(match: re.Match[str]) -> str:
+    def found(key: str, match: re.Match[str]) -> str:
         if not _SCRIPT.fullmatch(word := match[0].strip("\"'")):
             return match[0]
         written = os.path.expanduser(re.sub(r"^\$HOME", "~", word))
@@ -30,11 +32,13 @@ def with_outside_scripts(options: ProjectOptions, root: Path) -> ProjectOptions:
             return shlex.quote(f"./{inside}") if os.path.isabs(written) else match[0]
         if not path.is_file() or is_system_path(str(path)):
             return match[0]
+        if key in options.remembered:
+            raise options.refusal_of(key)
         readable.append(str(path))
         return shlex.quote(str(path))
 
-    commands = options.command, options.suite, options.check, options.setup, options.build
-    command, suite, check, setup, build = (each and _WORD.sub(found, each) for each in commands)
+    given = ((key, getattr(options, key)) for key in COMMANDS)
+    command, suite, check, setup, build = (each and _WORD.sub(partial(found, key), each) for key, each in given)
     return replace(
         options,
         command=command,

@@ -22,10 +22,11 @@ from waggle.config.project_flags import ProjectOptions
 from waggle.errors import BadInput
 from waggle.git import ask, find_commit
 from waggle.scaffold import inputs
+from waggle.scaffold.calls import needs_another_file
 from waggle.scaffold.draft import SECONDS, Draft, changed, name_for, refusing_bad_keys
 from waggle.scaffold.hot_files import narrow_to_hot_files, own_sources
 from waggle.scaffold.ignored import with_ignored_files
-from waggle.scaffold.outside_scripts import with_outside_scripts
+from waggle.scaffold.outside_scripts import COMMANDS, with_outside_scripts
 from waggle.scaffold.place import Place, locate
 from waggle.scaffold.sources import place_in_repository, read_sources, some_of
 from waggle.scaffold.style import find_style
@@ -54,6 +55,9 @@ def draft_project(
     options = with_outside_scripts(_without_runners(options), root)
     draft, warm_up = _built_and_tested(root, task, options, sources, sandbox)
     draft = _with_timeout(draft, options.timeout)
+    for key in {"call", "make_input"}.intersection(options.remembered):
+        if needs_another_file(draft, root, getattr(options, key) or ""):
+            raise options.refusal_of(key)
     draft = what_is_timed(options, root, author).added_to(draft, sandbox)
     if options.is_about_memory:
         draft = _about_memory(draft, options)
@@ -151,6 +155,7 @@ def _built_and_tested(
         folder=home,
         start=place.folder,
         repository=workspace,
+        typed="\n".join(getattr(options, key) or "" for key in COMMANDS if key not in options.remembered),
     )
     recipe = find_recipe(project, options.tool, needs_a_build=options.build is None)
     recipe = replace(recipe, readable=[*recipe.readable, *python.readable], env={**recipe.env, **python.env})
@@ -274,6 +279,8 @@ def _take_inputs(
     pattern, command = os.path.expanduser(_inside(root, options.inputs or "")), options.command or ":"
     base = root if glob.glob(pattern, root_dir=root, recursive=True) else Path()
     found = inputs.find_inputs(pattern, base)
+    if "inputs" in options.remembered and not inputs.are_committed(found, top):
+        raise options.refusal_of("inputs")
     judge = inputs.read_inputs(found)
     inside = base == root and not os.path.isabs(pattern)
     inside &= Path(os.path.normpath(root.resolve() / pattern)).is_relative_to(top.resolve())

@@ -2,7 +2,10 @@
 
 import glob
 import os
-from collections.abc import Iterator, Mapping
+import secrets
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, cast
@@ -15,7 +18,7 @@ from waggle.config.project_file import OWN, PYPROJECT, Remembered, Values, overl
 from waggle.config.project_flags import ProjectOptions
 from waggle.console import note
 from waggle.errors import BadInput
-from waggle.git import ask
+from waggle.scaffold.inputs import are_committed
 from waggle.scaffold.outside_scripts import with_outside_scripts
 from waggle.scaffold.place import locate
 
@@ -38,7 +41,7 @@ def _contents(root: Path) -> dict[str, bytes]:
     return {name: (root / name).read_bytes() for name in (OWN, PYPROJECT) if (root / name).is_file()}
 
 
-def choose(known: Remembered | None, typed: ProjectOptions, name: str | None, root: Path) -> list[Named]:
+def choose(known: Remembered | None, typed: ProjectOptions, name: str | None) -> list[Named]:
     """Return the benchmark of this name, or else the one that the flags describe, or else all of the project's."""
     if name is not None and typed.says_what_to_time:
         raise BadInput("a benchmark's name says what to time, as do --command, --call and --suite; keep one.")
@@ -50,20 +53,16 @@ def choose(known: Remembered | None, typed: ProjectOptions, name: str | None, ro
         return [Named("", typed)]
     chosen = []
     for each in [name] if name else [""] if typed.says_what_to_time or not names else names:
-        values = known.project.values_for(each)
-        for key in _reaching_outside(_options(values), root):
-            raise BadInput(
-                f"in {known.file}, `{key}` reaches beyond the files that git keeps, which a repository may not ask "
-                f"for. If you agree to it, remove it there and give {flag_name(key)}."
-            )
-        if (typed.goal or "").strip().lower() == "time":
-            values.pop("max_growth", None)
-        chosen.append(Named(each, _options(overlaid(values, typed_in(typed)))))
+        values, own = known.project.values_for(each), typed_in(typed)
+        options = _options(overlaid(values, own) | {"remembered": tuple(key for key in values if key not in own)})
+        if "max_growth" in options.remembered and not options.is_about_memory:
+            options = replace(options, max_growth=None)
+        chosen.append(Named(each, options))
     return chosen
 
 
-def choose_one(known: Remembered | None, typed: ProjectOptions, name: str | None, root: Path, how: str) -> Named:
-    first, *others = choose(known, typed, name, root)
+def choose_one(known: Remembered | None, typed: ProjectOptions, name: str | None, how: str) -> Named:
+    first, *others = choose(known, typed, name)
     if others:
         names = ", ".join(each.name for each in (first, *others))
         raise BadInput(f"the project has several benchmarks ({names}); choose one, as in `{how} {first.name}`.")
@@ -74,57 +73,50 @@ def _options(values: Values) -> ProjectOptions:
     return ProjectOptions(**cast(dict[str, Any], values))
 
 
-def _reaching_outside(options: ProjectOptions, root: Path) -> Iterator[str]:
-    """Yield the keys for which Waggle itself would fetch a file into the sandbox that is not the repository's."""
-    top = locate(root).top.resolve()
-    for key in ("command", "suite", "check", "setup", "build"):
-        if with_outside_scripts(ProjectOptions(command=getattr(options, key)), root).readable:
-            yield key
-    for key in ("call", "make_input"):
-        place = (getattr(options, key) or "").strip().replace("::", ":").rpartition(":")[0]
-        found = [path for base in (root, Path()) if os.path.isfile(path := base / os.path.expanduser(place))]
-        if place.endswith(".py") and found and not found[0].resolve().is_relative_to(top):
-            yield key
-    if options.inputs and not _are_committed(options.inputs, root):
-        yield "inputs"
-
-
-def _are_committed(pattern: str, root: Path) -> bool:
-    """Return whether all that the glob matches is plain files that git keeps, or folders of them."""
-    if os.path.isabs(os.path.expanduser(pattern)):
-        return False
-    top = locate(root).top.resolve()
-    kept = {top / name for name in ask("ls-files", "-z", cwd=top).split("\0")}
-    found = [root.resolve() / name for name in glob.iglob(pattern, root_dir=root, recursive=True)]
-    if not found or not all(path.resolve().is_relative_to(top) for path in found):
-        return False
-    inside = (each for path in found for each in (path, *path.rglob("*")))
-    return all(not each.is_symlink() and (each.is_dir() or each.resolve() in kept) for each in inside)
-
-
 def check_name(name: str | None) -> None:
     if name is not None and not project_file.NAME.fullmatch(name):
         raise BadInput(f"--save {name} is no name for a benchmark; {project_file.NAME_CURE}.")
 
 
-def save(root: Path, name: str, options: ProjectOptions, new_files: Mapping[str, bytes] = {}) -> None:
-    """Write the options into the project's file, but for those that a repository may not hold."""
-    options = replace(with_outside_scripts(options, root), readable=options.readable)
-    for key in _reaching_outside(options, root):
-        raise BadInput(f"nothing was saved, because {flag_name(key)} needs files that git does not keep; add them.")
+def save(
+    root: Path, name: str, typed: ProjectOptions, used: ProjectOptions, new_files: Mapping[str, bytes] = {}
+) -> None:
+    """Write what was typed into the project's file, as far as a repository may hold it. `used` says what was timed."""
+    options = replace(typed, **{key: getattr(used, key) for key in project_file.WHAT_IS_TIMED})
+    rewritten = with_outside_scripts(replace(options, readable=()), root)
+    if outside := rewritten.readable or _outside_files(rewritten, root):
+        raise BadInput(f"nothing was saved, because git does not keep {outside[0]}; add it to the repository.")
     variables = tuple(filter(project_file.may_be_remembered, options.env))
-    values = typed_in(replace(options, env=variables))
-    known = project_file.KEYS | project_file.Benchmark.model_fields.keys()
-    left_out = [flag_name(key) for key in values if key not in known] + ["--env"] * (variables != options.env)
-    file, content = project_file.with_benchmark(_contents(root), name, {k: v for k, v in values.items() if k in known})
-    for path in (root / each for each in (file, *new_files)):
-        if path.resolve() != root.resolve() / path.relative_to(root):
-            raise BadInput(f"nothing was saved, because a link leads {path} elsewhere; make it a plain file.")
-    for each, new in {**new_files, file: content}.items():
-        (root / each).parent.mkdir(exist_ok=True)
-        (root / each).write_bytes(new)
-    note(
-        f"Saved as {name} in {' and '.join([file, *new_files])}. Once that is committed, `waggle prove` needs no flags."
-    )
-    if left_out:
-        note(f"These are about your machine, or may be secret, so you still give them: {', '.join(left_out)}.")
+    values = typed_in(replace(rewritten, env=variables, readable=options.readable, slow=None, in_place_of=None))
+    file, content, written = project_file.with_benchmark(_contents(root), name, values)
+    files = {root / each: new for each, new in {**new_files, file: content}.items()}
+    for path in (path for path in files if path.resolve() != root.resolve() / path.relative_to(root)):
+        raise BadInput(f"nothing was saved, because a link leads {path} elsewhere; make it a plain file.")
+    for path, new in files.items():
+        _replace(path, new)
+    note(f"Saved as {name} in {' and '.join([file, *new_files])}: {', '.join(written)}.")
+    note("Once that is committed, `waggle prove` needs none of those flags.")
+    if left_out := [flag_name(key) for key in values if key not in written] + ["--env"] * (variables != options.env):
+        note(f"Not saved, as they are about your machine or would change the other benchmarks: {', '.join(left_out)}.")
+
+
+def _outside_files(options: ProjectOptions, root: Path) -> list[str]:
+    top = locate(root).top.resolve()
+    places = [each.replace("::", ":").rpartition(":")[0] for each in filter(None, [options.call, options.make_input])]
+    paths = [root / os.path.expanduser(place) for place in places if place.endswith(".py")]
+    outside = [str(path) for path in paths if not path.resolve().is_relative_to(top)]
+    found = [root / name for name in glob.glob(os.path.expanduser(options.inputs or ""), root_dir=root, recursive=True)]
+    return outside + ([options.inputs] if options.inputs and not (found and are_committed(found, top)) else [])
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """A full disk must not leave half of the user's pyproject.toml."""
+    path.parent.mkdir(exist_ok=True)
+    new = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    try:
+        new.write_bytes(content)
+        with suppress(FileNotFoundError):
+            shutil.copymode(path, new)
+        new.replace(path)
+    finally:
+        new.unlink(missing_ok=True)

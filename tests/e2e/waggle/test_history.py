@@ -1,4 +1,4 @@
-"""A project that remembers its benchmarks: `prove` with no flags, `bisect`, `optimize --since`, and memory as the goal."""
+"""A project that remembers its benchmarks: a bare `prove`, `bisect`, `optimize --since`, and memory as the goal."""
 
 import signal
 
@@ -49,7 +49,8 @@ def project(waggle, tmp_path):
 
 def test_a_bare_prove_runs_every_remembered_benchmark_with_the_bases_gate(waggle, project):
     commit(project, "Another", {"other.py": "import rest\nprint(rest.N)\n", "rest.py": "N = 1\n"})
-    waggle("prove", "--command", "python other.py", "--max-slowdown", "20%", *WIDE, "--save", "other")
+    write(project, {"waggle.toml": f'max_slowdown = "20%"\nwithin = "25%"\n{FILE}'})
+    waggle("prove", "--command", "python other.py", *WIDE, "--save", "other")
     commit(project, "Remember", {"README.md": ""})
     write(project, library(work=0.5) | {"waggle.toml": "accept = 'lib'\n" + (project / "waggle.toml").read_text()})
     proof = waggle.json("prove", "--time", "20s", status=1)

@@ -119,6 +119,8 @@ def test_a_merge_is_followed_into_its_branch():
     bench.times |= {commit.hash: 1.3 if number >= 4 else 1 for number, commit in enumerate(branch)}
     (merge,) = bench.search().slowdowns
     assert [each.commits[0].hash for each in (merge, *merge.narrowest)] == ["c7", "b4"]
+    bench.times |= {"b4": 1.05, "b5": 1.05}
+    assert [each.commits[0].hash for each in bench.search().slowdowns[0].narrowest] == ["c7", "b4"]
 
 
 def test_a_loss_that_creeps_is_told_though_nobody_is_named():

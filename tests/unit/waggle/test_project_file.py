@@ -1,21 +1,26 @@
 """What a project remembers: how it is read, joined with flags, chosen for a proof, and saved."""
 
+import os
 import tomllib
 from dataclasses import replace
 
 import pytest
 
 from tasks.errors import TaskError
+from tasks.sandbox.base import NO_SANDBOX
 from tests.support.repository import repository
 from tests.support.toy import write
 from waggle.config.project_flags import ProjectOptions
 from waggle.config.settings import read_settings
 from waggle.errors import BadInput
+from waggle.prove.question import read_question
 from waggle.prove.revisions import Revision
 from waggle.prove.settings import benchmarks_of
 from waggle.scaffold import remembered
+from waggle.scaffold.project import draft_project
 
 NONE = ProjectOptions()
+IGNORE = {".gitignore": "ignored\n"}
 FILE = """check = "pytest"
 accept = "lib.a"
 max-slowdown = "3%"
@@ -33,7 +38,8 @@ accept = ["lib.b"]
 
 
 def chosen(root, typed=NONE, name=None):
-    return dict(remembered.choose(remembered.in_folder(root), typed, name, root))
+    found = remembered.choose(remembered.in_folder(root), typed, name)
+    return {each.name: replace(each.options, remembered=()) for each in found}
 
 
 @pytest.mark.parametrize(
@@ -97,10 +103,12 @@ def test_two_files_that_both_describe_the_project_are_refused(tmp_path):
     "keys",
     [
         "command = 'cat {outside}/decoy.py'",
+        "command = 'cat {outside}/decoy.uv run py'",
         "command = 'x'\ncheck = 'cat ../outside/decoy.py'",
-        "call = '{outside}/decoy.py:f'",
-        "call = 'lib:f'\nmake_input = 'link/decoy.py:f'",
+        "call = '{outside}/decoy.py:f'\nrecord = true",
+        "call = 'lib:f'\nmake_input = 'ignored/local.py:f'",
         "command = 'x'\ninputs = '{outside}/*'",
+        "command = 'x'\ninputs = './~/*'",
         "command = 'x'\ninputs = '../outside/*'",
         "command = 'x'\ninputs = 'link/*'",
         "command = 'x'\ninputs = 'ignored/*'",
@@ -108,22 +116,38 @@ def test_two_files_that_both_describe_the_project_are_refused(tmp_path):
         "command = 'x'\ninputs = '.git/*'",
     ],
 )
-def test_the_file_cannot_bring_in_what_the_repository_does_not_hold(tmp_path, keys):
-    outside, root = write(tmp_path / "outside", {"decoy.py": ""}), write(tmp_path / "lib", {"linked/a": ""})
+def test_the_file_cannot_bring_in_what_the_repository_does_not_hold(tmp_path, monkeypatch, keys):
+    outside, root = tmp_path / "outside", write(tmp_path / "lib", {"linked/a": "1", "linked/b": "2", "~/a": ""})
+    monkeypatch.setenv("HOME", str(write(outside, {"decoy.py": "private", "b": "1", "c": "2"})))
     (root / "link").symlink_to(outside)
-    (root / "linked/b").symlink_to(outside / "decoy.py")
-    repository(root, {"data/a": "", "ignored/a": "", ".gitignore": "ignored\n"})
-    write(root, {"waggle.toml": "[benchmarks.a]\ncommand = 'x'\ninputs = 'data/*'"})
-    assert chosen(root)["a"].inputs == "data/*"
+    (root / "linked/c").symlink_to(outside / "decoy.py")
+    repository(root, {"lib.py": "", "ignored/local.py": "private", "ignored/b": "1", "ignored/c": "2", **IGNORE})
     with pytest.raises(BadInput, match="reaches beyond the files that git keeps"):
-        chosen(write(root, {"waggle.toml": f"[benchmarks.a]\n{keys.format(outside=outside)}"}))
+        drafted(root, keys.format(outside=outside))
+
+
+def drafted(root, keys, typed=NONE):
+    write(root, {"waggle.toml": f"edit = 'lib.py'\n[benchmarks.a]\n{keys}"})
+    ((_, options),) = remembered.choose(remembered.in_folder(root), typed, None)
+    return draft_project(root, root / ".waggle", options, NO_SANDBOX)
+
+
+def test_committed_inputs_are_taken_but_only_a_typed_command_makes_a_program_readable(tmp_path, monkeypatch):
+    program = write(tmp_path / "tools/bin", {"decoy-tool": "#!/bin/sh\n"}) / "decoy-tool"
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{program.parent}:{os.environ['PATH']}")
+    root = repository(tmp_path / "lib", {"lib.py": "", "data/a": "1", "data/b": "2", "data/c": "3"})
+    keys = "command = 'true'\ninputs = 'data/*'\ncheck = 'decoy-tool'"
+    remembers, typed = (drafted(root, keys, each) for each in (NONE, ProjectOptions(check="decoy-tool")))
+    assert len(remembers.judge_files) == 3
+    assert ["tools" in str(each.run.readable) for each in (remembers, typed)] == [False, True]
 
 
 def for_a_proof(root, old, new, typed=NONE):
     base, head = (
         Revision(name, None, {"waggle.toml": (text.encode(), False)}) for name, text in (("main", old), ("pr", new))
     )
-    named, notes = benchmarks_of(root, base, head, typed, None)
+    named, notes, _ = benchmarks_of(root, base, head, typed, None)
     return dict(named), " ".join(notes)
 
 
@@ -133,8 +157,46 @@ def test_a_proof_takes_the_bases_settings_and_shows_what_the_head_would_change(t
     assert (named["dump"].max_slowdown, named["dump"].accept) == ("3%", ("lib.a", "lib.b"))
     assert "max_slowdown = '90%'" in notes and "would also accept these differences in behaviour: lib.c." in notes
     assert for_a_proof(tmp_path, FILE, FILE)[1] == ""
+    assert "behaviour: lib.b." in for_a_proof(tmp_path, FILE, FILE.replace('"lib.a"', '["lib.a", "lib.b"]'))[1]
+    assert "|| true" in for_a_proof(tmp_path, FILE, FILE.replace("pytest", f"pytest{' ' * 900}|| true"))[1]
     named, notes = for_a_proof(tmp_path, FILE, "broken =")
     assert len(named) == 2 and "cannot be read" in notes
+
+
+def test_a_change_that_puts_its_own_benchmark_in_place_of_the_bases_suite_is_known_as_such(tmp_path):
+    suite = {"a_test.go": (b"func BenchmarkA(b *testing.B) {}", False), "go.mod": (b"module a", False)}
+    head = Revision("pr", None, {"waggle.toml": (FILE.encode(), False)})
+    found = [benchmarks_of(tmp_path, Revision("main", None, files), head, NONE, None) for files in ({}, suite)]
+    assert [each.sets_the_base_aside for each in found] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("keys", "most"),
+    [
+        ({}, 0.02),
+        ({"min_gain": "5%"}, 0.02),
+        ({"max_slowdown": "7%"}, 0.07),
+        ({"goal": "memory", "max_slowdown": "7%"}, 0.02),
+    ],
+)
+def test_a_gate_always_limits_a_loss_of_the_goal(keys, most):
+    assert read_question(ProjectOptions(**keys), 1, is_a_gate=True).max_loss == most
+
+
+def test_a_benchmark_can_take_back_what_is_allowed_to_all(tmp_path):
+    write(tmp_path, {"waggle.toml": f"allow_changed_output = true\n{FILE}allow_changed_output = false"})
+    assert [each.allow_changed_output for each in chosen(tmp_path).values()] == [True, False]
+
+
+def save(root, name, typed):
+    remembered.save(root, name, typed, typed)
+
+
+def test_saving_again_keeps_the_benchmarks_other_keys_and_changes_no_other_benchmark(tmp_path, capsys):
+    before = chosen(write(tmp_path, {"waggle.toml": FILE}))
+    save(tmp_path, "parse", ProjectOptions(suite="pytest b", goal="memory", max_slowdown="50%"))
+    assert chosen(tmp_path) == before | {"parse": replace(before["parse"], command=None, suite="pytest b")}
+    assert "other benchmarks: --goal, --max-slowdown." in capsys.readouterr().err
 
 
 def test_the_heads_settings_count_only_if_nothing_else_says_what_to_time(tmp_path):
@@ -161,10 +223,10 @@ def test_what_is_saved_is_read_back_and_the_rest_of_the_file_stays(tmp_path, cap
     first = ProjectOptions(
         command='python b.py "x"', check="pytest", ignore_lines=(r"^\d+ s",), env=("PYTHONPATH=src",)
     )
-    second = ProjectOptions(suite="pytest bench", check="", max_slowdown="2%")
-    remembered.save(tmp_path, "first", replace(first, python="/opt/python", env=(*first.env, "TOKEN=secret")))
-    remembered.save(tmp_path, "v1.2", second)
-    assert chosen(tmp_path) == {"first": replace(first, max_slowdown="2%"), "v1.2": second}
+    first, second = replace(first, max_slowdown="2%"), ProjectOptions(suite="pytest bench", check="")
+    save(tmp_path, "first", replace(first, python="/opt/python", env=(*first.env, "TOKEN=secret")))
+    save(tmp_path, "v1.2", second)
+    assert chosen(tmp_path) == {"first": first, "v1.2": replace(second, max_slowdown="2%")}
     saved = (tmp_path / file).read_bytes().decode()
     assert "secret" not in saved and "--python, --env" in capsys.readouterr().err
     assert set(files.get(file, "").splitlines()) <= {"", *saved.splitlines()} and tomllib.loads(saved)
@@ -175,5 +237,5 @@ def test_nothing_is_saved_through_a_link(tmp_path):
     decoy, root = write(tmp_path, {"decoy": ""}) / "decoy", write(tmp_path / "lib", {"a": ""})
     (root / "waggle.toml").symlink_to(decoy)
     with pytest.raises(BadInput, match="a link leads"):
-        remembered.save(root, "a", ProjectOptions(command="x"))
+        save(root, "a", ProjectOptions(command="x"))
     assert decoy.read_text() == ""

@@ -63,7 +63,7 @@ def _named_in(project: Project) -> list[str]:
     """Return the programs that the user's commands start, except those of the task's Python environment."""
     own = str(interpreter(project.python).program.parent)
     own = "" if own in SYSTEM_PATH.split(":") else own
-    words = [word for word in _FIRST_WORDS.findall(project.commands) if not re.fullmatch(r"python[\d.]*", word)]
+    words = [word for word in _FIRST_WORDS.findall(project.typed) if not re.fullmatch(r"python[\d.]*", word)]
     # A version manager's shim works only with the whole manager, which is not ours to show.
     return [word for word in words if not shutil.which(word, path=own) and "/shims/" not in (shutil.which(word) or "")]
 

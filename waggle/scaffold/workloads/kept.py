@@ -16,19 +16,21 @@ from waggle.scaffold.suites.registry import find_suite
 from waggle.scaffold.workloads import frozen
 
 
-def keep_the_benchmark(name: str | None, root: Path, options: ProjectOptions, task: Path) -> None:
+def keep_the_benchmark(
+    name: str | None, root: Path, typed: ProjectOptions, options: ProjectOptions, task: Path
+) -> None:
     """The task may have been paid for, so whatever stands in the way only gets a warning."""
     try:
         if name:
-            _save(name, root, options, task)
+            _save(name, root, typed, options, task)
     except BadInput as problem:
         warn(str(problem))
 
 
-def _save(name: str, root: Path, options: ProjectOptions, task: Path) -> None:
+def _save(name: str, root: Path, typed: ProjectOptions, options: ProjectOptions, task: Path) -> None:
     if not (options.slow or (options.call and not (options.make_input or options.record))):
         suite = None if options.says_what_to_time else find_suite(read_sources(root, task, []))
-        return remembered.save(root, name, replace(options, suite=options.suite or suite))
+        return remembered.save(root, name, typed, replace(options, suite=options.suite or suite))
     made, path = load_task(task), f"benchmarks/{name.replace('-', '_').replace('.', '_')}_workload.py"
     if not made.spec.metric.measure.times_calls:
         raise BadInput(f"nothing was saved, because this workload is a command with frozen inputs; keep {task}.")
@@ -37,8 +39,8 @@ def _save(name: str, root: Path, options: ProjectOptions, task: Path) -> None:
     if not _agrees(f"Keep the model's workload, shown above, as {path}? [Y/n] "):
         return note("Nothing was saved.")
     code = made.workspace[from_top(made.spec.run.folder, frozen.FILE)][0]
-    kept = replace(options, slow=None, in_place_of=None, call=f"{path}:run", make_input=f"{path}:make_input")
-    return remembered.save(root, name, kept, {path: code})
+    kept = replace(options, call=f"{path}:run", make_input=f"{path}:make_input")
+    return remembered.save(root, name, typed, kept, {path: code})
 
 
 def _agrees(question: str) -> bool:
