@@ -16,7 +16,7 @@ from waggle.config.models import (
     show_prices,
 )
 from waggle.config.settings import MAX_AGENTS, Settings
-from waggle.config.swarm_size import fit_to_budget
+from waggle.config.swarm_size import alone_on_a_project, fit_to_budget
 from waggle.config.warm_start import EarlierRun
 from waggle.console import warn
 from waggle.errors import BadInput
@@ -40,6 +40,8 @@ def make_plan(task: Task, settings: Settings, earlier_run: EarlierRun | None) ->
     show_prices(models.values())
     require_hosted_prices(models.values(), hosts_are_here=not settings.access)
     budget = choose_budget(list(models.values()), settings.budget) if models else None
+    if task.spec.judge.same_output:
+        settings = alone_on_a_project(settings)
     settings = fit_to_budget(settings, {model.name: model for model in models.values()}, budget)
     model = models.get("agents")
     harness = load_profile(settings.harness)

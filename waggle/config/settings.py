@@ -70,7 +70,7 @@ class Settings(BaseModel):
         int,
         Field(ge=1, le=100),
         HARMLESS,
-        Flag("N", "The number of groups, up to 100.", "5, or what the budget allows"),
+        Flag("N", "The number of groups, up to 100.", "1 for a project; else 5, or what the budget allows"),
     ] = 5
     group_size: Annotated[
         UpTo100,
@@ -78,7 +78,7 @@ class Settings(BaseModel):
         Flag(
             "N",
             f"Agents in each group: up to 100, and {MAX_AGENTS:,} in all. 0 admits only guests.",
-            "4, or what the budget allows",
+            "1 for a project; else 4, or what the budget allows",
         ),
     ] = 4
     seed: Annotated[

@@ -21,6 +21,18 @@ _USUAL_TURN = Tokens(cache_read=25_000, cache_write=1500, output=600)
 _LEADS_SHARE = 0.2
 
 
+def alone_on_a_project(settings: Settings) -> Settings:
+    """Make a project's speed the work of one agent, unless the user asks for anything that needs more.
+
+    On three of four libraries one agent gained more than four, sooner and for less (docs/measurements.md).
+    """
+    wants_a_swarm = settings.group_model or settings.lead_model or settings.shift_effort or settings.no_board
+    if not settings.model or wants_a_swarm or {"groups", "group_size"} & settings.model_fields_set:
+        return settings
+    note("Plan: one agent. Where the time is spread over many functions, --groups 2 --group-size 2 may gain more.")
+    return settings.model_copy(update={"groups": 1, "group_size": 1})
+
+
 def fit_to_budget(settings: Settings, models: Mapping[str, Model], budget: float | None) -> Settings:
     """Lower whichever of `groups` and `group_size` was not given, until each agent can afford its turns."""
     if not (settings.model and settings.group_size and budget):

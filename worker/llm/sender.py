@@ -111,7 +111,6 @@ class Sender:
         """Return the answer. If the request fails, settle its grant and raise pydantic-ai's error."""
         self._under_way += 1
         try:
-            await self._take_a_turn()
             return await self._send(request, attempt)
         finally:
             self._under_way -= 1
@@ -184,6 +183,7 @@ class Sender:
         while True:
             grant = await payer.obtain_grant(usd, request.purpose in OPTIONAL, seconds)
             await attempt.on_grant(attempt)
+            await self._take_a_turn()
             if payer.has_time_for(seconds):
                 return grant
             unused = ev.GrantSettled(

@@ -23,7 +23,7 @@ async def tell_outcome(workspace: Workspace, change: Change) -> str:
     if change.outcome not in ("promoted", "not_better") or not (behaviour := state.behaviour_of(change.tried_as)):
         return told
     if doubts := tell_doubts(behaviour, inherited=state.behaviour_of(change.tried_against)):
-        return "\n".join([told, f"Merged, as snapshot {change.tried_as[:SHORT_ID]}:", *doubts])
+        return "\n".join([told, f"It was judged as snapshot {change.tried_as[:SHORT_ID]}:", *doubts])
     return told
 
 

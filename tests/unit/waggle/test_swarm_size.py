@@ -4,7 +4,7 @@ import pytest
 
 from evidence_board.events import Model, Price
 from waggle.config.settings import Settings
-from waggle.config.swarm_size import fit_to_budget
+from waggle.config.swarm_size import alone_on_a_project, fit_to_budget
 
 MODELS = {
     "openai:m": Model("openai:m", price=Price(3, 15, 0.3, 3.75)),
@@ -28,6 +28,15 @@ MODELS = {
 )
 def test_what_was_not_given_is_chosen_so_that_each_agent_gets_its_turns(budget, given, size):
     fitted = fit_to_budget(Settings(**{"model": "openai:m", **given}), MODELS, budget)
+    assert (fitted.groups, fitted.group_size) == size
+
+
+@pytest.mark.parametrize(
+    ("given", "size"),
+    [({}, (1, 1)), ({"groups": 2}, (2, 4)), ({"shift_effort": True}, (5, 4)), ({"model": None}, (5, 4))],
+)
+def test_a_project_gets_one_model_agent_unless_more_are_asked_for(given, size):
+    fitted = fit_to_budget(alone_on_a_project(Settings(**{"model": "openai:m", **given})), MODELS, 50)
     assert (fitted.groups, fitted.group_size) == size
 
 
