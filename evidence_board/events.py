@@ -175,6 +175,8 @@ class OutsideAgent(Struct, frozen=True, kw_only=True):
     env: tuple[str, ...] = ()
     folders: tuple[str, ...] = ()
     readable: tuple[str, ...] = ()
+    assistant: str = ""
+    """What `--agent` named, as NAME or NAME:MODEL. The host knows how to start that, and `command` is empty."""
 
 
 class WarmStart(Struct, frozen=True, kw_only=True):

@@ -104,7 +104,10 @@ def waggle(
         "sandbox",
         PROJECT,
         *_ABOUT_ONE_MODEL,
+        "agent_env",
+        "agent_readable",
         model="The model that writes the inputs, for --slow, or for --call without --make-input.",
+        agent="Have your own Claude Code or Codex write them, in place of --model.",
         budget="The most that this may cost. Default: 5.",
         but=_ONLY_FOR_A_PROOF,
     )

@@ -29,7 +29,7 @@ Waggle takes each setting from the first of these that has it:
 4. Your own `~/.config/waggle/waggle.toml`, or `$XDG_CONFIG_HOME/waggle/waggle.toml`.
 
 The current folder may be a stranger's, so its file may set only {harmless}.
-With `--agent-command`, which no budget covers, it may set nothing. For the rest, read the file and run `waggle allow`,
+With an outside agent, which no budget covers, it may set nothing. For the rest, read the file and run `waggle allow`,
 which holds for that folder until a setting in the file changes. `waggle prove` and `waggle bisect` take no setting
 from the folder's file. It may also hold [what the project remembers](../guides/project.md), which needs no allowing.
 

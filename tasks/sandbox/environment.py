@@ -41,16 +41,16 @@ def readable_paths(run: Run) -> list[str]:
 
 def is_system_path(path: str) -> bool:
     """Return whether every command may read this path."""
-    return any(map(Path(os.path.realpath(path)).is_relative_to, map(os.path.realpath, _system_paths())))
+    return any(map(Path(os.path.realpath(path)).is_relative_to, map(os.path.realpath, system_paths())))
 
 
-def _system_paths() -> list[str]:
+def system_paths() -> list[str]:
     return [path for pattern in _SYSTEM.split() for path in glob.glob(pattern)]
 
 
 def _named_paths(run: Run) -> list[str]:
     python = interpreter(run.python)
-    return [*_system_paths(), *python.folders, str(DRIVERS), str(python.program), *run.readable]
+    return [*system_paths(), *python.folders, str(DRIVERS), str(python.program), *run.readable]
 
 
 def _channels(folders: Sequence[str]) -> list[str]:
@@ -98,7 +98,7 @@ class Environment:
     """An environment gives each command a fresh home, and the variables and paths that the task names."""
 
     def __init__(self, run: Run, python: str | None, folder: Path, sandbox: Sandbox) -> None:
-        self._sandbox, self._folder = sandbox, run.folder
+        self.sandbox, self._folder = sandbox, run.folder
         self._readable = _named_paths(run)
         self._channels = _channels(run.readable) if sandbox.is_a_machine else []
         path = _search_path(interpreter(python).program, folder)
@@ -125,8 +125,8 @@ class Environment:
         paths = [*self._readable, *map(str, readable)], [*DEVICES, *map(str, writable)]
         fixed = {path: FIXED_HOME for path in paths[1] if path == launch.env.get("HOME")}
         fixed[launch.cwd] = FIXED_WORKSPACE
-        return self._sandbox.confine(launch, Allowed(*paths, network, fixed, self._channels))
+        return self.sandbox.confine(launch, Allowed(*paths, network, fixed, self._channels))
 
     def workspace_as_seen(self, workspace: Path) -> Path:
         """Return the path at which a command finds this workspace."""
-        return Path(FIXED_WORKSPACE) if self._sandbox.is_a_machine else workspace
+        return Path(FIXED_WORKSPACE) if self.sandbox.is_a_machine else workspace

@@ -12,6 +12,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import anyio
+
 from tasks.errors import RefusedFile
 from tasks.fs.folders import Files, read_folder, write_files
 from tasks.sandbox.base import NO_SANDBOX, Sandbox
@@ -20,6 +22,7 @@ from verifier.api import Findings, findings_of
 from waggle import scaffold
 from waggle.commands.verify import Verdict, judge, report
 from waggle.config.models import choose_budget, choose_one_model, require_keys
+from waggle.config.outside_agents import choose_outside_agent
 from waggle.config.project_flags import ProjectOptions
 from waggle.config.settings import Settings
 from waggle.console import note, show, warn
@@ -28,12 +31,14 @@ from waggle.launch import preflight
 from waggle.scaffold.draft import Draft, changed
 from waggle.scaffold.options import checked
 from waggle.scaffold.other_tools.registry import find_importer
+from waggle.scaffold.place import locate
 from waggle.scaffold.project import draft_project
 from waggle.scaffold.sources import read_sources
 from waggle.scaffold.suites.registry import find_suite
-from waggle.scaffold.timed import Author
 from waggle.scaffold.variables import given_variables, hiding_values
+from waggle.scaffold.workloads.author import Author, PaidModel
 from waggle.terminal.progress import working
+from worker.agents.outside.assistants.installed import Installed, find_installed
 
 _QUESTIONS = {
     "edit": "Which files may agents change? Globs, such as src/**/*.py. Leave it empty for those where the time goes",
@@ -57,7 +62,8 @@ class Created(NamedTuple):
 def init(task: Path, source: Path | None, options: ProjectOptions, settings: Settings) -> int:
     if create(task, source, options, settings, imports=True) is None:
         return 2
-    show(f"Next: waggle run {shlex.quote(as_named(task))} {'--model PROVIDER:NAME' if source else '--time 30s'}")
+    agents = f"--agent {shlex.quote(settings.agent)}" if settings.agent else "--model PROVIDER:NAME"
+    show(f"Next: waggle run {shlex.quote(as_named(task))} {agents if source else '--time 30s'}")
     return 0
 
 
@@ -113,7 +119,7 @@ def _create(
         return None
     holds_nothing_out = any(caveat.kind == "nothing_held_out" for caveat in verdict.account.caveats)
     findings = findings_of(loaded, secret, baseline, draft.profile if draft and loaded.spec == draft.spec else None)
-    return Created(draft.spent_usd if draft else 0.0, holds_nothing_out, secret, findings)
+    return Created((draft and draft.spent_usd) or 0.0, holds_nothing_out, secret, findings)
 
 
 def _remarks(draft: Draft, given: Collection[str]) -> list[str]:
@@ -123,7 +129,8 @@ def _remarks(draft: Draft, given: Collection[str]) -> list[str]:
     flags += [("env", f"{name}={value}") for name, value in draft.run.env.items() if name not in given]
     lines = [f"  --{key} {shlex.quote(value)}" for key, value in flags if value]
     heading = "It chose these. To change one, give its flag, or edit task.toml:"
-    written = [f"The model wrote this workload, for ${draft.spent_usd:.2f}. Its inputs are now frozen:"]
+    cost = "" if draft.spent_usd is None else f", for ${draft.spent_usd:.2f}"
+    written = [f"The model wrote this workload{cost}. Its inputs are now frozen:"]
     written += [f"  | {line}" for line in draft.written.split("\n")]
     return [
         *([heading, *lines] if lines else ()),
@@ -151,21 +158,42 @@ def _made_from(source: Path, task: Path, options: ProjectOptions, settings: Sett
     options = checked(options)
     sandbox = NO_SANDBOX if settings.sandbox == "none" else preflight.choose_sandbox(settings, untrusted=True)
     try:
-        return _draft(source, task, options, sandbox, _author(options, settings), imports)
+        return _draft(source, task, options, sandbox, _author(source, options, settings, sandbox), imports)
     except RefusedFile as problem:
         raise BadInput(f"in {source}, {problem}; put what the task does not need in .gitignore.") from None
     except subprocess.CalledProcessError as problem:
         raise BadInput(f"git cannot list {source}: {problem.stderr.decode(errors='replace').strip()}") from None
 
 
-def _author(options: ProjectOptions, settings: Settings) -> Author | None:
-    """Return the model that is to write the workload, with its budget, if there is one to write."""
-    if options.slow and not settings.model:
-        raise BadInput("a sentence needs a model to write its benchmark; add --model PROVIDER:NAME, or give a command.")
-    if not (settings.model and (options.slow or (options.call and not (options.make_input or options.record)))):
+def _author(source: Path, options: ProjectOptions, settings: Settings, sandbox: Sandbox) -> Author | None:
+    """Return who is to write the workload, if there is one to write."""
+    assistant = _checked_assistant(source, options, settings, sandbox)
+    if options.slow and not (settings.model or assistant):
+        raise BadInput(
+            "a sentence needs a model to write its benchmark; add --agent claude, --agent codex or "
+            "--model PROVIDER:NAME, or give a command."
+        )
+    if not (options.slow or (options.call and not (options.make_input or options.record))):
         return None
+    if not settings.model:
+        return assistant
     require_keys([model := choose_one_model(settings)])
-    return Author(model, choose_budget([model], settings.budget))
+    return PaidModel(model, choose_budget([model], settings.budget))
+
+
+def _checked_assistant(source: Path, options: ProjectOptions, settings: Settings, sandbox: Sandbox) -> Installed | None:
+    """Refuse what is wrong with --agent now, before any of the project's code has run."""
+    if not (settings.agent and (agent := choose_outside_agent(settings))):
+        return None
+    if settings.access and not (options.slow or options.call):
+        return None  # Only that server's hosts need it.
+    from worker.agents.outside.assistants.start import check  # It imports the MCP library, which is slow.
+
+    installed = find_installed(agent, {})
+    installed.refuse_project(locate(source).top)
+    installed.refuse_sharing(options.readable, given_variables(options.env))
+    anyio.run(check, installed, sandbox)
+    return installed
 
 
 def _draft(

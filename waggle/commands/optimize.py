@@ -26,6 +26,7 @@ from waggle.commands.export import choose, make_branch, show_patch, write_patch
 from waggle.commands.init import Created, create
 from waggle.commands.run import run
 from waggle.config.models import choose_one_model, require_hosted_prices, require_keys
+from waggle.config.outside_agents import choose_outside_agent
 from waggle.config.project_flags import ProjectOptions
 from waggle.config.settings import DEFAULT_BUDGET, Settings
 from waggle.console import note, plain, show
@@ -181,8 +182,9 @@ def _may_be_editable(options: ProjectOptions, top: Path, source: Path, path: str
 
 def _check_agents(settings: Settings) -> None:
     """Refuse now what `run` would refuse only after the project has been built and tested."""
-    if not (settings.model or settings.agent_command or settings.agent_kind or settings.group_size == 0):
-        raise BadInput("it needs agents; add --model PROVIDER:NAME, or --agent-command CMD.")
+    if not (settings.model or settings.has_outside_agents or settings.agent_kind or settings.group_size == 0):
+        raise BadInput("it needs agents; add --agent claude, --agent codex, --model PROVIDER:NAME or --agent-command CMD.")
+    choose_outside_agent(settings)
     models = [choose_one_model(settings)] if settings.model else []
     if not settings.access:
         require_keys(models)
@@ -222,7 +224,7 @@ def _with_target(options: ProjectOptions, target: str, source: Path) -> ProjectO
 
 def _wants_written_inputs(options: ProjectOptions, settings: Settings) -> bool:
     """Offer to make inputs for a bare command."""
-    if not (options.command and settings.model and sys.stdin.isatty()):
+    if not (options.command and (settings.model or settings.agent) and sys.stdin.isatty()):
         return False
     try:
         answer = input(f"{_NOTHING_HELD_OUT}. Have the model write inputs for the same work? [Y/n] ")

@@ -125,7 +125,7 @@ def _plans(design: Design, tasks: dict[str, Task], parse: Parse) -> list[Plan]:
 def flags_of(design: Design, arm: str) -> list[str]:
     """Return the flags of one run of the arm, with its share of the budget if a budget can cover it."""
     named = {word.partition("=")[0] for word in design.arms[arm]}
-    covered = design.budget and ("--agent-command" not in named or "--lead-model" in named)
+    covered = design.budget and (not named & {"--agent", "--agent-command"} or "--lead-model" in named)
     flags = [*design.shared, *design.arms[arm]]
     if covered:
         flags.append(f"--budget={design.budget_each!r}")

@@ -118,7 +118,7 @@ def auxiliary_models(settings: Settings) -> dict[str, str | None]:
     They help only agents that can read text, so they are refused in a run of tuners.
     """
     named = {"reducer": settings.reducer_model, "advisor": settings.advisor_model}
-    leads_outside_agents = settings.lead_model and (settings.agent_command or not settings.group_size)
+    leads_outside_agents = settings.lead_model and (settings.has_outside_agents or not settings.group_size)
     needs_model: dict[str, object] = {f"--{role}-model": name for role, name in named.items()}
     if not leads_outside_agents:
         needs_model |= {"--lead-model": settings.lead_model}

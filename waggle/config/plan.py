@@ -4,7 +4,7 @@ import secrets
 
 from msgspec.structs import replace
 
-from evidence_board.events import MODEL_AGENTS, AnalysisKind, OutsideAgent, Plan
+from evidence_board.events import MODEL_AGENTS, AnalysisKind, Plan
 from tasks.fs.folders import Files
 from tasks.spec.load import Task
 from waggle.config.models import (
@@ -15,10 +15,10 @@ from waggle.config.models import (
     require_hosted_prices,
     show_prices,
 )
+from waggle.config.outside_agents import choose_outside_agent, with_few_agents
 from waggle.config.settings import MAX_AGENTS, Settings
 from waggle.config.swarm_size import alone_on_a_project, fit_to_budget
 from waggle.config.warm_start import EarlierRun
-from waggle.console import warn
 from waggle.errors import BadInput
 from worker.agents.registry import find_kind
 from worker.harness.profiles import load_profile
@@ -29,12 +29,12 @@ _BREAKERS_SHARE = 0.05
 
 
 def make_plan(task: Task, settings: Settings, earlier_run: EarlierRun | None) -> Plan:
-    if settings.agent_command:  # Each such agent costs an unknown sum.
-        sizes = {"groups", "group_size"} - settings.model_fields_set
-        settings = settings.model_copy(update=dict.fromkeys(sizes, 1))
+    outside_agent = choose_outside_agent(settings)
+    if outside_agent:
+        settings = with_few_agents(settings)
     if settings.groups * settings.group_size > MAX_AGENTS:
         raise BadInput(f"a run has at most {MAX_AGENTS:,} agents; lower --groups or --group-size.")
-    outside_agent, of_groups = _outside_agent(settings), group_models(settings)
+    of_groups = group_models(settings)
     roles = {"agents": settings.model} | {f"group{group}": name for group, name in of_groups.items()}
     models = choose_models(settings, roles | auxiliary_models(settings))
     show_prices(models.values())
@@ -134,17 +134,3 @@ def _without_a_board(plan: Plan) -> Plan:
     directions = tuple(plan.directions[group - 1] for group in former)
     models = {new: plan.group_models[old] for new, old in enumerate(former, start=1) if old in plan.group_models}
     return replace(plan, board=False, directions=directions, group_size=1, group_models=models)
-
-
-def _outside_agent(settings: Settings) -> OutsideAgent | None:
-    env, folders, readable = settings.agent_env, settings.agent_folder, settings.agent_readable
-    if settings.agent_command is None:
-        if env or folders or readable:
-            raise BadInput("--agent-env, --agent-folder and --agent-readable are for --agent-command; add that.")
-        return None
-    if settings.model:
-        raise BadInput("the agents are either --model or --agent-command; give only one.")
-    if settings.budget is not None and not settings.lead_model:
-        raise BadInput("--budget cannot cover --agent-command, whose cost Waggle never sees; bound it with --time.")
-    warn("the cost of --agent-command is unknown, and no budget covers it; it runs until --time or --max-evaluations")
-    return OutsideAgent(command=settings.agent_command, env=env, folders=folders, readable=readable)

@@ -37,6 +37,14 @@ def _agent_kind(name: str) -> str:
     return name
 
 
+def _assistant(written: str) -> str:
+    from worker.agents.registry import ASSISTANTS
+
+    if (name := written.partition(":")[0]) not in ASSISTANTS:
+        raise ValueError(nearest(name, ASSISTANTS))
+    return written
+
+
 def _from_here(paths: tuple[str, ...]) -> tuple[str, ...]:
     """Make the paths absolute, except those that start with `~`, which the host expands."""
     return tuple(os.path.normpath(path) if path.startswith("~") else os.path.abspath(path) for path in paths)
@@ -158,19 +166,23 @@ class Settings(BaseModel):
     case_budget: Annotated[Dollars, Flag("DOLLARS", "For the task harness: the budget of each child run.")] = 1.0
     case_evaluations: Annotated[Count, HARMLESS, Flag("N", "For the task harness: evaluations in each child run.")] = 6
 
+    agent: Annotated[
+        Annotated[str, AfterValidator(_assistant)] | None,
+        Flag("claude|codex[:MODEL]", "Use your own Claude Code or Codex, with its login, as each agent."),
+    ] = None
     agent_kind: Annotated[
         AgentKind | None,
         HARMLESS,
-        Flag("KIND", "The kind of agent.", "model with --model, outside with --agent-command, or tuner"),
+        Flag("KIND", "The kind of agent.", "model with --model, outside with --agent or --agent-command, or tuner"),
     ] = None
     agent_command: Annotated[
         str | None,
         Field(min_length=1, max_length=10_000),
         Flag("CMD", "Run this command, such as another coding agent, as each agent."),
     ] = None
-    agent_env: Annotated[Strings, Flag("NAME", "An environment variable to pass to --agent-command.")] = ()
-    agent_folder: Annotated[Paths, Flag("PATH", "A folder that --agent-command may write to, as for its login.")] = ()
-    agent_readable: Annotated[Paths, Flag("PATH", "A folder that --agent-command may read.")] = ()
+    agent_env: Annotated[Strings, Flag("NAME", "An environment variable to pass to an outside agent.")] = ()
+    agent_folder: Annotated[Paths, Flag("PATH", "A folder that an outside agent may write to, as for its login.")] = ()
+    agent_readable: Annotated[Paths, Flag("PATH", "A folder that an outside agent may read.")] = ()
     sandbox: Annotated[
         Literal["auto", "landlock", "none"],
         AnyCase,
@@ -193,6 +205,10 @@ class Settings(BaseModel):
     bind: Annotated[str, Field(min_length=1), Flag("HOST", "The web server's address.")] = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65535), HARMLESS, Flag("N", "The web server's port.", "a free one")] = 0
     no_web: Annotated[bool, HARMLESS, Flag("", "Start no web server for the dashboard or metrics.")] = False
+
+    @property
+    def has_outside_agents(self) -> bool:
+        return bool(self.agent or self.agent_command)
 
     @property
     def access(self) -> Access | None:
@@ -230,7 +246,7 @@ def read_settings(**flags: object) -> Settings:
     settings = validated(read_file(user_folder() / FILE) | of_the_folder | overriding)
     # No budget covers an outside agent: its cost is bounded only by the size and the length of the run.
     taken = [key for key in of_the_folder if key not in overriding]
-    risky = [key for key in taken if settings.agent_command or not is_harmless(key)]
+    risky = [key for key in taken if settings.has_outside_agents or not is_harmless(key)]
     is_the_users = Path().resolve() == user_folder().resolve()
     if risky and not (is_the_users or is_allowed(FILE, {key: each.value for key, each in of_the_folder.items()})):
         raise BadInput(

@@ -29,7 +29,7 @@ def check_task(task: Task, folder: Path, run_folder: Path | None = None, local_p
         hidden["the run folder"] = run_folder
     refuse_exposure(task.spec.run, hidden)
     if local_plan:
-        find_kind(local_plan.agents.name).check_machine(local_plan, hidden)
+        find_kind(local_plan.agents.name).check_machine(local_plan, task.spec.run, folder, hidden)
     for part in (folder / "workspace", folder / "judge"):
         if run_folder and ".waggle" not in run_folder.parts and run_folder.resolve().is_relative_to(part.resolve()):
             raise BadInput(f"{run_folder} lies inside {part}, and would become part of it; choose another --out.")

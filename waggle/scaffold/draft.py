@@ -64,8 +64,8 @@ class Draft:
     python: str = ""
     """A sentence that says which Python runs the project, if one does."""
     written: str = ""
-    """The workload, if a model wrote it, for `spent_usd` dollars."""
-    spent_usd: float = 0.0
+    """The workload, if a model wrote it, for `spent_usd` dollars. An assistant's cost is not known."""
+    spent_usd: float | None = None
     profile: Taken | None = None
     """The baseline's profile, if one has been taken already."""
     left_out: tuple[str, ...] = ()

@@ -30,13 +30,14 @@ from waggle.scaffold.outside_scripts import COMMANDS, with_outside_scripts
 from waggle.scaffold.place import Place, locate
 from waggle.scaffold.sources import place_in_repository, read_sources, some_of
 from waggle.scaffold.style import find_style
-from waggle.scaffold.timed import Author, what_is_timed
+from waggle.scaffold.timed import what_is_timed
 from waggle.scaffold.toolchains.base import Project, Recipe
 from waggle.scaffold.toolchains.python import without_runner
 from waggle.scaffold.toolchains.registry import find_recipe
 from waggle.scaffold.users_python import users_python
 from waggle.scaffold.variables import given_variables
 from waggle.scaffold.workloads import frozen
+from waggle.scaffold.workloads.author import Author
 
 _LEAST_SLOWDOWN = 0.01
 """Two builds of the same code can differ by about this share."""

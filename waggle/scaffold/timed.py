@@ -2,27 +2,20 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
-from evidence_board.events import Model
 from tasks.sandbox.base import Sandbox
 from waggle.config.project_flags import ProjectOptions
 from waggle.scaffold.calls import Function
 from waggle.scaffold.draft import Draft, changed
 from waggle.scaffold.suites.registry import Benchmarks
+from waggle.scaffold.workloads.author import Author
 from waggle.scaffold.workloads.recorded import Recorded
 
 
 class Timed(Protocol):
     def added_to(self, draft: Draft, sandbox: Sandbox) -> Draft:
         """Take a draft that knows how to build and test the project, and give it a command, a metric and cases."""
-
-
-class Author(NamedTuple):
-    """The model that is to write a workload."""
-
-    model: Model
-    budget: float | None
 
 
 @dataclass(frozen=True)
@@ -45,7 +38,7 @@ def what_is_timed(options: ProjectOptions, root: Path, author: Author | None) ->
     if author:
         from waggle.scaffold.workloads.written import Written  # It imports the model's client, which is slow.
 
-        return Written(root, options.slow, options.call, author.model, author.budget)
+        return Written(root, options.slow, options.call, author)
     if options.make_input:
         return Function(root, options.call, options.make_input)
     if options.call:

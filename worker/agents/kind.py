@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from evidence_board.events import AgentTraits, Plan
 from tasks.fs.folders import Files
+from tasks.spec.task_toml import Run
 from worker.runtime.agent_context import AgentContext
 from worker.runtime.run_context import RunContext
 
@@ -39,8 +40,8 @@ class AgentKind(ABC):
         """Return the cause and the cure, if agents of this kind cannot work on these editable files under this plan."""
         return ""
 
-    def check_machine(self, plan: Plan, secrets: Mapping[str, Path]) -> None:
-        """Raise TaskError if this machine lacks what the agents need, or if they could read one of these folders."""
+    def check_machine(self, plan: Plan, run: Run, folder: Path, secrets: Mapping[str, Path]) -> None:
+        """Raise TaskError if the agents cannot work here on the task in this folder, or could read a secret."""
         return None
 
     def directions(self, of_the_task: Sequence[str]) -> Sequence[str]:

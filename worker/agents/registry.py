@@ -4,6 +4,7 @@ from functools import cache
 from pkgutil import resolve_name
 
 from worker.agents.kind import AgentKind
+from worker.agents.outside.assistants.registry import ASSISTANTS as ASSISTANTS
 
 KINDS = {
     "tuner": "worker.agents.tuner.kind:TunerKind",

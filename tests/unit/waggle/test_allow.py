@@ -14,6 +14,7 @@ RISKY = {
     **dict.fromkeys(["agent_command", "agent_env", "agent_folder", "agent_readable", "nats_server"], '"x"'),
     **dict.fromkeys(["nats", "nats_creds", "nats_ca", "nats_cert", "nats_key", "bind"], '"x"'),
     **dict.fromkeys(["budget", "case_budget"], "900"),
+    "agent": '"claude"',
     "group_model": '"1=openai:m"',
     "base_url": '"http://127.0.0.1:1"',
     "header": '"Host: x"',
@@ -63,10 +64,11 @@ def test_a_setting_that_a_flag_overrides_needs_no_allowance(file):
     assert read_settings(sandbox="auto") == Settings(groups=2, sandbox="auto")
 
 
-def test_the_size_of_a_run_that_no_budget_covers_is_not_the_folders_to_choose(file):
+@pytest.mark.parametrize("flag", ["agent", "agent_command"])
+def test_the_size_of_a_run_that_no_budget_covers_is_not_the_folders_to_choose(file, flag):
     file.write_text("groups = 100\n")
     with pytest.raises(BadInput, match="sets groups"):
-        read_settings(agent_command="agent")
+        read_settings(**{flag: "claude"})
 
 
 def test_the_users_own_file_needs_no_allowance_and_yields_to_the_folders(file):

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import anyio
 
-from evidence_board.events import Model
 from tasks.fs.folders import Files
 from tasks.fs.kinds import is_a_test
 from tasks.fs.places import within
@@ -21,7 +20,10 @@ from waggle.scaffold.calls import FEWEST_CALLS, calls_for, returned_in, with_fil
 from waggle.scaffold.draft import SECONDS, Draft, changed
 from waggle.scaffold.trial import TrialFailed, explaining_failure, profile_of, running, trial
 from waggle.scaffold.workloads import frozen
-from waggle.scaffold.workloads.writer import TURNS, Workload, Writer
+from waggle.scaffold.workloads.assistant_writer import AssistantWriter
+from waggle.scaffold.workloads.author import Author, PaidModel
+from waggle.scaffold.workloads.writer import Writer
+from waggle.scaffold.workloads.writer_tools import TURNS, Workload
 from worker.llm.failures import BadReply, ContextFull
 from worker.runtime.errors import Fatal, GiveUp
 
@@ -34,24 +36,28 @@ _LISTED = 6000
 
 @dataclass(frozen=True)
 class Written:
-    """A workload that `model` writes for what the user says is `slow`, or else for the function `call`."""
+    """A workload that `author` writes for what the user says is `slow`, or else for the function `call`."""
 
     root: Path
     slow: str | None
     call: str | None
-    model: Model
-    budget: float | None
+    author: Author
 
     def added_to(self, draft: Draft, sandbox: Sandbox) -> Draft:
         if call := self.call:
             draft, call = with_file(draft, self.root, "--call", call)
-        return _write(draft, self.slow or f"calls of `{call}`", call, self.model, self.budget, sandbox)
+        return _write(draft, self.slow or f"calls of `{call}`", call, self.author, sandbox)
 
 
-def _write(draft: Draft, wish: str, call: str | None, model: Model, budget: float | None, sandbox: Sandbox) -> Draft:
+def _write(draft: Draft, wish: str, call: str | None, author: Author, sandbox: Sandbox) -> Draft:
     """Return the draft with a checked workload for `wish`. A workload that fails goes back to the model."""
     prompt = Path(__file__).with_suffix(".md").read_text(encoding="utf-8").replace("$TURNS", str(TURNS))
-    writer = Writer(model, budget, sandbox, prompt, f"What is to get faster: {wish}\n\n{_describe(draft, call)}")
+    opening = f"What is to get faster: {wish}\n\n{_describe(draft, call)}"
+    writer = (
+        Writer(author.model, author.budget, sandbox, prompt, opening)
+        if isinstance(author, PaidModel)
+        else AssistantWriter(author, sandbox, prompt, opening)
+    )
     seen, last = draft, ""
     for _ in range(ATTEMPTS):
         try:
@@ -59,9 +65,9 @@ def _write(draft: Draft, wish: str, call: str | None, model: Model, budget: floa
                 workload = anyio.run(writer.offer, seen)
         except (Fatal, GiveUp, BadReply, ContextFull) as problem:
             why = str(problem) or "its context is too small"
-            raise BadInput(f"{model.name} wrote no workload: {why}{last}") from None
+            raise BadInput(f"{writer.name} wrote no workload: {why}{last}") from None
         if workload is None:
-            raise BadInput(f"{model.name} wrote no workload that passes in its turns; {_OR_ELSE}{last}")
+            raise BadInput(f"{writer.name} wrote no workload that passes in its turns; {_OR_ELSE}{last}")
         try:
             checked = _checked(draft, workload, call, sandbox)
         except TrialFailed as failure:
@@ -73,11 +79,11 @@ def _write(draft: Draft, wish: str, call: str | None, model: Model, budget: floa
             checked,
             description=f"This is slow: {wish}. Make `{checked.run.command}` faster. {frozen.FILE} shows its inputs. "
             "Its results must stay the same, and the code must stay correct for every input, and fit to merge.",
-            workload=f"generated inputs; the model {model.name} wrote their generator for this aim: {wish}",
+            workload=f"generated inputs; the model {writer.name} wrote their generator for this aim: {wish}",
             written=shown,
-            spent_usd=writer.purse.spent,
+            spent_usd=writer.spent_usd,
         )
-    raise BadInput(f"none of {ATTEMPTS} workloads by {model.name} passed; {_OR_ELSE}{last}")
+    raise BadInput(f"none of {ATTEMPTS} workloads by {writer.name} passed; {_OR_ELSE}{last}")
 
 
 def _checked(draft: Draft, workload: Workload, call: str | None, sandbox: Sandbox) -> Draft:

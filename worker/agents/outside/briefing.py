@@ -1,14 +1,15 @@
 """Tells an outside agent its task, its folder and the commands that it has."""
 
+from pathlib import Path
+
 from worker.agents.briefing import opening, system
 from worker.agents.outside import command
 from worker.runtime.workspace import Workspace
 
 
-async def for_outside_agent(workspace: Workspace, has_commands: bool = False) -> str:
+async def for_outside_agent(workspace: Workspace, folder: Path, has_commands: bool = False) -> str:
     """Return the whole prompt for an outside agent or a guest. With `has_commands`, list the `waggle` commands too."""
     rules = "\n".join(line for line in system(workspace.agent.run.task.spec).split("\n") if "obs://" not in line)
-    folder = workspace.path_as_seen if has_commands else workspace.path  # A guest is not in the sandbox.
     place = f"Your folder is {folder}. Only what you change there counts."
     commands = ""
     if has_commands:

@@ -1,127 +1,49 @@
-"""Runs an outside agent: another program, confined to a workspace, with the network and a connection to its host."""
+"""Keeps an outside agent at work: starts its program again while that is of use, and stops it if no one is watching."""
 
-import json
 import math
-import os
-import shlex
-import sys
-from pathlib import Path
+from collections.abc import Awaitable, Callable
 
-from evidence_board import events as ev
 from evidence_board.concurrency import task_group
 from evidence_board.nats.heartbeats import INTERVAL, MOST_MISSED, wait_for_coordinator
-from tasks.errors import TaskError
-from tasks.fs.folders import Files, scratch, write_files
-from tasks.sandbox.launcher.messages import Launch
-from tasks.sandbox.launcher_pool import describe_failure, tail
-from worker.agents.outside import command
-from worker.agents.outside.briefing import for_outside_agent
-from worker.agents.outside.loopback import open_loopback
-from worker.agents.outside.permissions import find_permissions
-from worker.agents.outside.tool_server import SWARM_TOOLS, ToolServer
+from evidence_board.nats.log import Log
 from worker.runtime.agent_context import AgentContext
-from worker.runtime.errors import Fatal, GiveUp
-from worker.runtime.run_context import RunContext
-from worker.runtime.workspace import Workspace, open_workspace
-from worker.tools.toolbox import offered
+from worker.runtime.errors import GiveUp
 
-MEMORY = 8 * 2**30
-_UNTIL_THE_RUN_ENDS = 10.0**9
+UNTIL_THE_RUN_ENDS = 10.0**9
+
+Start = Callable[[], Awaitable[tuple[str | None, str]]]
+"""Runs the program. Returns what went wrong, if anything, and the end of what it printed."""
 
 
-class OutsideAgents:
-    """Runs the outside agents of one run on one host."""
+async def keep_starting(agent: AgentContext, program: str, start: Start) -> None:
+    """Start the program again whenever it ends, for as long as that brings a new snapshot."""
+    while True:
+        tried = len(agent.tried)
+        if not (end := await _while_coordinated(agent.run.log, start)):
+            continue
+        problem, printed = end
+        if len(agent.tried) == tried and (problem or not tried):
+            raise GiveUp(f"{program} {problem or 'ended with nothing evaluated'}. Its output ends: {printed}")
+        if len(agent.tried) == tried or agent.state.evaluations_left <= 0:
+            return
 
-    def __init__(self, run: RunContext, outside: ev.OutsideAgent) -> None:
-        self._run, self._command = run, outside.command
-        try:
-            self._permissions = find_permissions(outside, run.log.connection.access.secrets)
-        except TaskError as problem:
-            raise Fatal(str(problem)) from None
 
-    async def work(self, agent: AgentContext) -> None:
-        """Run one agent. Start its command again whenever it ends, for as long as that brings a new snapshot."""
-        server = ToolServer(offered(SWARM_TOOLS, agent.state.plan))
-        async with open_workspace(agent) as workspace, open_loopback(server) as address:
-            server.open(workspace)
-            self._install_command(workspace, address)
-            while True:
-                tried = len(agent.tried)
-                if not (end := await self._run_while_coordinated(workspace)):
-                    continue
-                problem, printed = end
-                if len(agent.tried) == tried and (problem or not tried):
-                    raise GiveUp(f"its command {problem or 'ended with nothing evaluated'}. Its output ends: {printed}")
-                if len(agent.tried) == tried or agent.state.evaluations_left <= 0:
-                    return
+async def _while_coordinated(log: Log, start: Start) -> tuple[str | None, str] | None:
+    """Run the program, but stop it if the coordinator falls silent, since no grant limits its spending.
 
-    def _install_command(self, workspace: Workspace, address: str) -> None:
-        """Write the `waggle` command and its MCP settings, and link the permitted folders into the agent's home."""
-        folder = workspace.folder / "bin"
-        start = f'#!/bin/sh\nexec {shlex.join([sys.executable, "-I", "-S", str(folder / "command.py")])} "$@"\n'
-        config = {"mcpServers": {"waggle": {"command": str(folder / "waggle"), "args": ["mcp"]}}}
-        files: Files = {
-            "waggle": (start.encode(), True),
-            "command.py": (Path(command.__file__).read_bytes(), False),
-            "line": (address.encode(), False),
-            "mcp.json": (json.dumps(config).encode(), False),
-        }
-        write_files(folder, files)
-        for path in set(self._permissions.writable):
-            if path.is_relative_to(Path.home()) and not any(
-                map(path.parent.is_relative_to, self._permissions.writable)
-            ):
-                link = workspace.folder / "home" / path.relative_to(Path.home())
-                link.parent.mkdir(parents=True, exist_ok=True)
-                link.symlink_to(path)
+    In that case, return None once the coordinator is back.
+    """
+    end = None
 
-    async def _run_while_coordinated(self, workspace: Workspace) -> tuple[str | None, str] | None:
-        """Run the command, but stop it if the coordinator falls silent, since no grant limits its spending.
+    async def watch() -> None:
+        while await wait_for_coordinator(log.connection, log.run, MOST_MISSED * INTERVAL):
+            pass
+        tasks.cancel_scope.cancel()
 
-        In that case, return None once the coordinator is back.
-        """
-        log, end = self._run.log, None
-
-        async def watch() -> None:
-            while await wait_for_coordinator(log.connection, log.run, MOST_MISSED * INTERVAL):
-                pass
-            tasks.cancel_scope.cancel()
-
-        async with task_group() as tasks:
-            tasks.start_soon(watch)
-            end = await self._run_command(workspace)
-            tasks.cancel_scope.cancel()
-        if end is None:
-            await wait_for_coordinator(log.connection, log.run, math.inf)
-        return end
-
-    async def _run_command(self, workspace: Workspace) -> tuple[str | None, str]:
-        """Run the command. Return what went wrong, if anything, and the end of what it printed."""
-        permissions, folder = self._permissions, workspace.folder / "bin"
-        env = workspace.variables() | permissions.variables
-        env["PATH"] = ":".join([str(folder), env["PATH"], *permissions.path])
-        env |= {
-            "WAGGLE_PROMPT": await for_outside_agent(workspace, True),
-            "WAGGLE_MCP_CONFIG": str(folder / "mcp.json"),
-        }
-        writable = [path.resolve() for path in permissions.writable]
-        readable = [folder, *permissions.readable, *permissions.writable]
-        with scratch(workspace.folder) as place:
-            launch = Launch(
-                f"exec 2>&1\n{self._command}",
-                str(workspace.path),
-                env,
-                stdout=str(place / "printed"),
-                stderr=os.devnull,
-                timeout=_UNTIL_THE_RUN_ENDS,
-                memory=max(MEMORY, self._run.task.spec.run.memory),
-            )
-            launch = workspace.confine(launch, writable, readable, network=True)
-            problem, printed = (
-                describe_failure(launch, await self._run.launchers.run(launch)),
-                tail(launch.stdout, 8000),
-            )
-        for name, secret in permissions.variables.items():
-            if secret:
-                printed = printed.replace(secret, f"[{name}]")
-        return problem, printed[-1000:] or "(nothing)"
+    async with task_group() as tasks:
+        tasks.start_soon(watch)
+        end = await start()
+        tasks.cancel_scope.cancel()
+    if end is None:
+        await wait_for_coordinator(log.connection, log.run, math.inf)
+    return end

@@ -13,6 +13,7 @@ from evidence_board.events import OutsideAgent
 from tasks.errors import TaskError
 from tasks.sandbox.environment import refuse_paths
 
+MEMORY = 8 * 2**30
 _SYSTEM_PATHS = """
     /etc/resolv.conf /etc/hosts /etc/host.conf /etc/gai.conf /etc/services /etc/protocols /etc/bash.bashrc
     /etc/ssl/certs /etc/ssl/cert.pem /etc/pki/tls/certs /etc/pki/ca-trust /etc/ca-certificates

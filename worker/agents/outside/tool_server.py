@@ -2,12 +2,14 @@
 
 import json
 import math
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import anyio
 from anyio.abc import TaskGroup
-from mcp import types
 from mcp.server.lowlevel import Server
 
 from evidence_board.concurrency import task_group
@@ -15,6 +17,7 @@ from evidence_board.state.board import digest
 from evidence_board.transcripts import Call
 from worker.agents import briefing
 from worker.agents.outside.briefing import for_outside_agent
+from worker.agents.outside.mcp_server import mcp_server
 from worker.agents.situation import Reminders
 from worker.runtime.errors import Leaving
 from worker.runtime.workspace import Workspace
@@ -41,7 +44,14 @@ class Brief(Tool):
     """Show the task, its rules and your folder. Call it first."""
 
     async def run(self, workspace: Workspace) -> Output:
-        return Output(await for_outside_agent(workspace))
+        return Output(await for_outside_agent(workspace, workspace.path))  # A guest is not in the sandbox.
+
+
+class AssistantsBrief(Tool):
+    """Show the task and its rules. Call it first."""
+
+    async def run(self, workspace: Workspace) -> Output:
+        return Output(await for_outside_agent(workspace, workspace.path_as_seen))
 
 
 _OF_THE_SWARM = (
@@ -60,6 +70,7 @@ _OF_THE_SWARM = (
 )
 SWARM_TOOLS: Tools = {"board": Board, **{name: TOOLS[name] for name in _OF_THE_SWARM}}
 GUEST_TOOLS: Tools = {"task": Brief, **SWARM_TOOLS, **{name: TOOLS[name] for name in TOOLS if name != "plan"}}
+ASSISTANT_TOOLS: Tools = {**GUEST_TOOLS, "task": AssistantsBrief}
 
 
 @dataclass
@@ -132,22 +143,14 @@ class ToolServer:
             parts.append(awaited.output.text)
         return Output("\n\n".join(parts), awaited.output.worked if awaited.output else True)
 
+    @asynccontextmanager
+    async def as_mcp(self) -> AsyncIterator[Server[Any]]:
+        """Yield an MCP server for one client. Its slow calls end with the block."""
+        async with task_group() as tasks:
+            yield mcp_server(self._tools, partial(self._call_in_time, tasks, []), self._instructions)
+            tasks.cancel_scope.cancel()
+
     async def serve_mcp(self, incoming: Any, outgoing: Any) -> None:
         """Serve the tools over MCP until the client disconnects."""
-
-        async def list_tools(*_: object) -> types.ListToolsResult:
-            tools = [
-                types.Tool(name=name, description=tool.description(), input_schema=tool.parameters())
-                for name, tool in self._tools.items()
-            ]
-            return types.ListToolsResult(tools=tools)
-
-        async def call_tool(_: object, asked: types.CallToolRequestParams) -> types.CallToolResult:
-            output = await self._call_in_time(tasks, slow, asked.name, asked.arguments)
-            return types.CallToolResult(content=[types.TextContent(text=output.text)], is_error=not output.worked)
-
-        server = Server("waggle", instructions=self._instructions, on_list_tools=list_tools, on_call_tool=call_tool)
-        slow: list[_SlowCall] = []
-        async with task_group() as tasks:
+        async with self.as_mcp() as server:
             await server.run(incoming, outgoing, server.create_initialization_options())
-            tasks.cancel_scope.cancel()

@@ -21,7 +21,7 @@ class TunerKind(AgentKind):
 
     def objection(self, plan: Plan, files: Files) -> str:
         if plan.model or plan.outside_agent:
-            return "tuners use neither --model nor --agent-command; leave that out, or --agent-kind."
+            return "tuners use no --model, --agent or --agent-command; leave that out, or --agent-kind."
         if find_knobs(files):
             return ""
         return (
