@@ -1,6 +1,6 @@
 """Stands in for `claude` or `codex`, by the name of its file. It is copied, so it imports nothing of ours.
 
-It takes the flags that the real ones were seen to take, and fails if they would leave it a tool or a setting of its own.
+It takes the flags that the real ones were seen to take, and fails if they would leave it its own tools or settings.
 In place of a model, it has `starts.json` in its login's folder: for each start, a list of calls. It reports there too.
 """
 

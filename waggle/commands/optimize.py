@@ -183,7 +183,9 @@ def _may_be_editable(options: ProjectOptions, top: Path, source: Path, path: str
 def _check_agents(settings: Settings) -> None:
     """Refuse now what `run` would refuse only after the project has been built and tested."""
     if not (settings.model or settings.has_outside_agents or settings.agent_kind or settings.group_size == 0):
-        raise BadInput("it needs agents; add --agent claude, --agent codex, --model PROVIDER:NAME or --agent-command CMD.")
+        raise BadInput(
+            "it needs agents; add --agent claude, --agent codex, --model PROVIDER:NAME or --agent-command CMD."
+        )
     choose_outside_agent(settings)
     models = [choose_one_model(settings)] if settings.model else []
     if not settings.access:

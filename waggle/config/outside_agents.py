@@ -31,7 +31,9 @@ def with_few_agents(settings: Settings) -> Settings:
             f"that. No budget covers --agent {settings.agent}: each draws on your login's limits until --time is up."
         )
     else:
-        warn("the cost of --agent-command is unknown, and no budget covers it; it runs until --time or --max-evaluations")
+        warn(
+            "the cost of --agent-command is unknown, and no budget covers it; it runs until --time or --max-evaluations"
+        )
     return settings
 
 

@@ -20,17 +20,18 @@ TASK = ("task", {})
 CLIMB = [TASK, ("write", {"path": "solve.sh", "content": at(7, 4)}), ("submit", {"summary": "the top"})]
 PROBE = """
     import glob, os, socket, sys
+    environments = glob.glob("/proc/[0-9]*/environ")
     def can(do):
         try: return bool(do())
         except OSError: return False
     print("can:", *(name for name, do in {
         "login": lambda: open(sys.argv[1]),
         "home": lambda: open(os.environ["ITS_HOME"] + "/notes"),
-        "variables": lambda: any(can(lambda: b"BEARER" in open(f"/proc/{pid}/environ", "rb").read()) for pid in pids),
+        "variables": lambda: any(can(lambda: b"BEARER" in open(path, "rb").read()) for path in environments),
         "token": lambda: any("BEARER" in name or "OAUTH" in name for name in os.environ),
         "tools": lambda: socket.create_connection(("127.0.0.1", int(os.environ["PORT"]))),
         "work": lambda: open("solve.sh"),
-    }.items() for pids in [[path.split("/")[2] for path in glob.glob("/proc/[0-9]*")]] if can(do)))
+    }.items() if can(do)))
 """
 
 

@@ -6,7 +6,8 @@ from typing import ClassVar
 
 PROMPT = (
     "You work for Waggle, and nobody reads your replies. Use only the tools of the MCP server `waggle`: the code is "
-    "not in your own folder, and only they reach it. Call its `task` tool first, and do what that says."
+    "not in your own folder, and only they reach it, so edit with them too. Call its `task` tool first, and do what "
+    "that says."
 )
 """No word of the repository's is in it, because Claude Code attaches any file that a prompt names as `@PATH`."""
 TOKEN_VARIABLE = "WAGGLE_MCP_BEARER"

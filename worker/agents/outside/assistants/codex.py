@@ -35,7 +35,7 @@ class Codex(Assistant):
     status_arguments = ("login", "status", "--config", "cli_auth_credentials_store=file")
 
     def variables(self, login: Path) -> dict[str, str]:
-        # With no place to execute in, it offers no tool that touches a file. No setting turns `apply_patch` off.
+        # No setting takes `apply_patch` away. With no place to execute in, it refuses to touch any file.
         return {"CODEX_HOME": str(login), "CODEX_EXEC_SERVER_URL": "none"}
 
     def arguments(self, url: str) -> list[str]:
