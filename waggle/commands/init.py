@@ -167,7 +167,7 @@ def _made_from(source: Path, task: Path, options: ProjectOptions, settings: Sett
 
 def _author(source: Path, options: ProjectOptions, settings: Settings, sandbox: Sandbox) -> Author | None:
     """Return who is to write the workload, if there is one to write."""
-    assistant = _checked_assistant(source, options, settings, sandbox)
+    assistant = checked_assistant(source, options, settings, sandbox)
     if options.slow and not (settings.model or assistant):
         raise BadInput(
             "a sentence needs a model to write its benchmark; add --agent claude, --agent codex or "
@@ -181,7 +181,7 @@ def _author(source: Path, options: ProjectOptions, settings: Settings, sandbox: 
     return PaidModel(model, choose_budget([model], settings.budget))
 
 
-def _checked_assistant(source: Path, options: ProjectOptions, settings: Settings, sandbox: Sandbox) -> Installed | None:
+def checked_assistant(source: Path, options: ProjectOptions, settings: Settings, sandbox: Sandbox) -> Installed | None:
     """Refuse what is wrong with --agent now, before any of the project's code has run."""
     if not (settings.agent and (agent := choose_outside_agent(settings))):
         return None

@@ -23,7 +23,7 @@ from tasks.profilers.registry import COMPILED, JAVASCRIPT, PYTHON
 from tasks.spec.load import load_task
 from waggle.commands.bisect import find_regression
 from waggle.commands.export import choose, make_branch, show_patch, write_patch
-from waggle.commands.init import Created, create
+from waggle.commands.init import Created, checked_assistant, create
 from waggle.commands.run import run
 from waggle.config.models import choose_one_model, require_hosted_prices, require_keys
 from waggle.config.outside_agents import choose_outside_agent
@@ -67,6 +67,8 @@ def optimize(
     remembered.check_name(save)
     typed, (benchmark, options) = options, _chosen(target, source, options)
     top = None if branch is None else check_branch(source, branch)
+    if since is not None and settings.agent:  # The search of the history builds the project before `create` does.
+        checked_assistant(source, options, settings, preflight.choose_sandbox(settings, untrusted=True))
     regression = None if since is None else find_regression(since, source, Named(benchmark, options), settings)
     if since is not None and regression is None:
         return 0

@@ -141,6 +141,7 @@ def test_a_project_is_given_no_way_to_the_login(waggle, home, project):
         return waggle.refuses("optimize", "python bench.py", "--agent", "claude", *flags, env=env)
 
     assert "could read the login of Claude Code" in refusal("--readable", "~/.claude")
+    assert "could read the login of Claude Code" in refusal("--readable", "~/.claude", "--since", "HEAD")
     assert "do not pass that variable on" in refusal("--env", "CLAUDE_CODE_OAUTH_TOKEN", CLAUDE_CODE_OAUTH_TOKEN="x")
     assert "move one of them" in refusal(CLAUDE_CONFIG_DIR=str(project / ".claude"))
     (write(project, {"node_modules/.bin/claude": "#!/bin/sh"}) / "node_modules/.bin/claude").chmod(0o755)
