@@ -12,7 +12,7 @@ from tasks.measure.base import PROFILE
 from verifier.analysis.hot_spots import summarize
 from verifier.comparison.carry_over import Carried, carry_over
 from verifier.comparison.loop import Comparison, Earlier, compare, vet
-from verifier.comparison.reported import unreported_loss, unshown_saving
+from verifier.comparison.reported import beside_the_clock, unreported_loss, unshown_saving
 from verifier.comparison.side import Revision, Side
 from verifier.delivery.edits import Edits, edits_between
 from verifier.delivery.sources import Source, Sources
@@ -95,6 +95,7 @@ __all__ = [
     "ToolRun",
     "Tryout",
     "Unjudged",
+    "beside_the_clock",
     "carry_over",
     "cases_of",
     "checks_of",

@@ -2,8 +2,9 @@
 
 from statistics import fmean
 
+from evidence_board.results.account import UNTIMED
 from verifier.comparison.loop import Comparison
-from verifier.statistics import Pair, gain, means
+from verifier.statistics import Pair, gain, is_clearly_below, means
 
 _MUST_SHOW = 0.5
 """This share of a reported saving must show on our clock, which also counts the set-up and its noise."""
@@ -32,6 +33,14 @@ def unreported_loss(runs: Comparison, share: float) -> str:
     if not shown or shown.high is None or shown.high > -share:
         return ""
     return f"the benchmark reports no such loss, but its whole run takes {-shown.value:.1%} longer by Waggle's clock"
+
+
+def beside_the_clock(runs: Comparison, share: float) -> str:
+    """Return the reason, if less memory has cost more than the share in time that the clock leaves out."""
+    for metric, name in UNTIMED.items():
+        if is_clearly_below(gain(pairs, "minimize") if (pairs := _pairs(runs, metric)) else None, -share):
+            return f"the time for {name} has risen by more than the limit of {100 * share:g}%"
+    return unreported_loss(runs, share)
 
 
 def _pairs(runs: Comparison, metric: str) -> list[Pair]:

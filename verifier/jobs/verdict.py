@@ -9,7 +9,7 @@ from tasks.fs.folders import Files
 from verifier import statistics
 from verifier.comparison.carry_over import carry_over
 from verifier.comparison.loop import compare, score_alone
-from verifier.comparison.reported import unreported_loss, unshown_saving
+from verifier.comparison.reported import beside_the_clock, unshown_saving
 from verifier.comparison.side import Side
 from verifier.execution.job_context import JobContext
 from verifier.faults import ERRORS, Invalid
@@ -77,8 +77,8 @@ async def _too_slow(candidate: Side, trial: int) -> str:
         if not rule.is_fast_enough:
             how = "is over" if rule.is_fast_enough is False else "was not proved to be within"
             return f"it needs less memory, but its time {how} {limit}"
-        if unreported := unreported_loss(runs, most):
-            return unreported
+        if hidden := beside_the_clock(runs, most):
+            return hidden
     return ""
 
 

@@ -50,7 +50,8 @@ def _timed(spec: Spec) -> str:
         return f"nothing{'; the judge gives the score' if measure.needs_judge_score else ''}"
     what = "each benchmark of the suite" if spec.judge.benchmarks else "the whole command"
     if spec.metric.peak_memory:
-        return f"the peak memory of {what}, with its time as a limit"
+        limit = "the time of its calls" if measure.times_calls else "its time"
+        return f"the peak memory of {what}, with {limit} as a limit"
     if measure.reads_a_report:
         return f"{what}, as its own tool reports it"
     if measure.times_calls:

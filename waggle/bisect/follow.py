@@ -64,7 +64,8 @@ def follow(
         sides = make_sides(root, newest, newest, with_options(named.options, check=""), sandbox)
     if sides.python:
         note(sides.python)
-    journal = Journal([question.within, question.is_about_memory, sandbox.name, *_what_is_searched(span, sides)], fresh)
+    about = question.within, question.is_about_memory, sandbox.name, *_what_is_searched(span, sides)
+    journal = Journal(about, [each.hash for each in (span.old, span.line[0], span.line[-1])], fresh)
     if known := len(journal.entries.estimates):
         note(f"It goes on from {counted(known, 'comparison')} of the last 24 hours; `waggle bisect --fresh` does not.")
     name = named.name or named.options.call or named.options.command or ""

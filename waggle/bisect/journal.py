@@ -6,7 +6,7 @@ It lies in the user's cache, where no repository can put a proof of its own.
 import hashlib
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -35,7 +35,7 @@ class Entries(Struct):
 
 
 class Journal:
-    def __init__(self, about: Iterable[object], fresh: bool) -> None:
+    def __init__(self, about: Iterable[object], ends: Collection[str], fresh: bool) -> None:
         """`about` is all that makes this search the same as an earlier one."""
         folder = cache_folder() / "bisect"
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -47,9 +47,11 @@ class Journal:
         self.entries = Entries()
         with suppress(FileNotFoundError, msgspec.DecodeError):
             self.entries = msgspec.json.decode(self._file.read_bytes(), type=Entries)
-        # The user may have mended what failed, and the machine may be calmer.
+        # The user may have mended an end of the range, and the machine may be calmer.
         entries = self.entries
-        entries.failures = {key: why for key, why in entries.failures.items() if not why}
+        entries.failures = {
+            key: why for key, why in entries.failures.items() if not (why and key.endswith(tuple(ends)))
+        }
         entries.proofs = {key: each for key, each in entries.proofs.items() if each.outcome != "cannot_tell"}
 
     def save(self) -> None:

@@ -29,8 +29,10 @@ class Question(NamedTuple):
 
     @property
     def max_loss(self) -> float | None:
-        """Return the gate on the goal itself."""
-        return self.max_growth if self.is_about_memory else self.max_slowdown
+        """Return the gate on the goal itself. No gate lets memory grow as it likes, if that is the goal."""
+        if not self.is_about_memory:
+            return self.max_slowdown
+        return _USUAL if self.max_growth is None and self.has_a_gate else self.max_growth
 
     @property
     def time_limit(self) -> float:
@@ -44,7 +46,7 @@ class Question(NamedTuple):
     @property
     def refuses_differences(self) -> bool:
         """A gate against losses alone meets ordinary pull requests, which change behaviour on purpose."""
-        return self.max_loss is None or self.min_gain is not None
+        return (self.max_growth if self.is_about_memory else self.max_slowdown) is None or self.min_gain is not None
 
 
 def read_question(options: ProjectOptions, seconds: float, is_a_gate: bool = False) -> Question:

@@ -91,7 +91,7 @@ class _Rows:
             return measured
         rule = api.TimeLimit(question.time_limit, question.error_rate / self._count, question.seconds / self._count)
         runs = await api.compare(self._head, self._base, timed.cases, rule, report=self._report)
-        keeps = None if rule.is_fast_enough and api.unreported_loss(runs, question.time_limit) else rule.is_fast_enough
+        keeps = False if api.beside_the_clock(runs, question.time_limit) else rule.is_fast_enough
         return measured._replace(row=replace(measured.row, time=rule.gain, keeps_to_the_time=keeps))
 
     def _report(self, progress: Progressed) -> None:

@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -18,6 +19,7 @@ from waggle.config.project_file import OWN, PYPROJECT, Remembered, Values, overl
 from waggle.config.project_flags import ProjectOptions
 from waggle.console import note
 from waggle.errors import BadInput
+from waggle.git import ask
 from waggle.scaffold.inputs import are_committed
 from waggle.scaffold.outside_scripts import with_outside_scripts
 from waggle.scaffold.place import locate
@@ -89,13 +91,15 @@ def save(
     variables = tuple(filter(project_file.may_be_remembered, options.env))
     values = typed_in(replace(rewritten, env=variables, readable=options.readable, slow=None, in_place_of=None))
     file, content, written = project_file.with_benchmark(_contents(root), name, values)
+    if "goal" in values and "goal" not in written and typed.is_about_memory:
+        raise BadInput("nothing was saved, because all of a project's benchmarks have one goal; leave out --goal.")
     files = {root / each: new for each, new in {**new_files, file: content}.items()}
     for path in (path for path in files if path.resolve() != root.resolve() / path.relative_to(root)):
         raise BadInput(f"nothing was saved, because a link leads {path} elsewhere; make it a plain file.")
     for path, new in files.items():
         _replace(path, new)
     note(f"Saved as {name} in {' and '.join([file, *new_files])}: {', '.join(written)}.")
-    note("Once that is committed, `waggle prove` needs none of those flags.")
+    note("`waggle prove` takes them from the base, so commit that.")
     if left_out := [flag_name(key) for key in values if key not in written] + ["--env"] * (variables != options.env):
         note(f"Not saved, as they are about your machine or would change the other benchmarks: {', '.join(left_out)}.")
 
@@ -104,7 +108,8 @@ def _outside_files(options: ProjectOptions, root: Path) -> list[str]:
     top = locate(root).top.resolve()
     places = [each.replace("::", ":").rpartition(":")[0] for each in filter(None, [options.call, options.make_input])]
     paths = [root / os.path.expanduser(place) for place in places if place.endswith(".py")]
-    outside = [str(path) for path in paths if not path.resolve().is_relative_to(top)]
+    is_ignored = partial(ask, "check-ignore", "--", cwd=root)
+    outside = [str(path) for path in paths if not path.resolve().is_relative_to(top) or is_ignored(str(path.resolve()))]
     found = [root / name for name in glob.glob(os.path.expanduser(options.inputs or ""), root_dir=root, recursive=True)]
     return outside + ([options.inputs] if options.inputs and not (found and are_committed(found, top)) else [])
 

@@ -138,9 +138,11 @@ def test_committed_inputs_are_taken_but_only_a_typed_command_makes_a_program_rea
     monkeypatch.setenv("PATH", f"{program.parent}:{os.environ['PATH']}")
     root = repository(tmp_path / "lib", {"lib.py": "", "data/a": "1", "data/b": "2", "data/c": "3"})
     keys = "command = 'true'\ninputs = 'data/*'\ncheck = 'decoy-tool'"
-    remembers, typed = (drafted(root, keys, each) for each in (NONE, ProjectOptions(check="decoy-tool")))
-    assert len(remembers.judge_files) == 3
-    assert ["tools" in str(each.run.readable) for each in (remembers, typed)] == [False, True]
+    with pytest.raises(BadInput, match="give --tool decoy-tool"):
+        drafted(root, keys)
+    for typed in (ProjectOptions(check="decoy-tool"), ProjectOptions(tool=("decoy-tool",))):
+        draft = drafted(root, keys, typed)
+        assert len(draft.judge_files) == 3 and "tools" in str(draft.run.readable)
 
 
 def for_a_proof(root, old, new, typed=NONE):
@@ -181,6 +183,7 @@ def test_a_change_that_puts_its_own_benchmark_in_place_of_the_bases_suite_is_kno
 )
 def test_a_gate_always_limits_a_loss_of_the_goal(keys, most):
     assert read_question(ProjectOptions(**keys), 1, is_a_gate=True).max_loss == most
+    assert read_question(ProjectOptions(goal="memory", max_slowdown="9%"), 1).max_loss == 0.02
 
 
 def test_a_benchmark_can_take_back_what_is_allowed_to_all(tmp_path):
@@ -194,9 +197,11 @@ def save(root, name, typed):
 
 def test_saving_again_keeps_the_benchmarks_other_keys_and_changes_no_other_benchmark(tmp_path, capsys):
     before = chosen(write(tmp_path, {"waggle.toml": FILE}))
-    save(tmp_path, "parse", ProjectOptions(suite="pytest b", goal="memory", max_slowdown="50%"))
+    save(tmp_path, "parse", ProjectOptions(suite="pytest b", max_slowdown="50%"))
+    with pytest.raises(BadInput, match="one goal"):
+        save(tmp_path, "third", ProjectOptions(command="x", goal="memory"))
     assert chosen(tmp_path) == before | {"parse": replace(before["parse"], command=None, suite="pytest b")}
-    assert "other benchmarks: --goal, --max-slowdown." in capsys.readouterr().err
+    assert "other benchmarks: --max-slowdown." in capsys.readouterr().err
 
 
 def test_the_heads_settings_count_only_if_nothing_else_says_what_to_time(tmp_path):

@@ -34,8 +34,8 @@ class Project:
     """Where the user's commands start in the repository."""
     repository: Files = field(default_factory=dict)
     """The whole workspace, by the paths from its top."""
-    typed: str = ""
-    """Those of the commands that the user has typed. Only they can make a program outside /usr readable."""
+    typed: str | None = None
+    """Those of the commands that the user has typed, if not all. Only they can make a program outside /usr readable."""
 
     @property
     def top(self) -> Path:

@@ -36,9 +36,15 @@ def find_recipe(project: Project, tools: Sequence[str], needs_a_build: bool) -> 
         if not shutil.which(os.path.expanduser(tool)):
             raise BadInput(f"--tool {tool} is no program, here or on the PATH; write its path.")
     names = [name for recipe in recipes for name in recipe.programs]
+    typed = project.commands if project.typed is None else project.typed
     # A recipe that gives a program's whole path has chosen it over the one on the PATH.
-    names = [*map(os.path.expanduser, tools), *filter(os.path.isabs, names), *_named_in(project), *names]
+    names = [*map(os.path.expanduser, tools), *filter(os.path.isabs, names), *_named_in(project, typed), *names]
     programs = [os.path.abspath(found) for found in map(shutil.which, names) if found]
+    for name in _named_in(project, project.commands):
+        if (found := shutil.which(name)) and not is_system_path(found) and os.path.abspath(found) not in programs:
+            raise BadInput(
+                f"the project's settings run {found}, which the sandbox hides; if you agree, give --tool {name}."
+            )
     readable = [path for recipe in recipes for path in recipe.readable]
     readable += [path for program in programs if not is_system_path(program) for path in installation(program)]
     way = from_folder(project.start, project.folder)
@@ -59,11 +65,11 @@ def find_recipe(project: Project, tools: Sequence[str], needs_a_build: bool) -> 
     )
 
 
-def _named_in(project: Project) -> list[str]:
+def _named_in(project: Project, commands: str) -> list[str]:
     """Return the programs that the user's commands start, except those of the task's Python environment."""
     own = str(interpreter(project.python).program.parent)
     own = "" if own in SYSTEM_PATH.split(":") else own
-    words = [word for word in _FIRST_WORDS.findall(project.typed) if not re.fullmatch(r"python[\d.]*", word)]
+    words = [word for word in _FIRST_WORDS.findall(commands) if not re.fullmatch(r"python[\d.]*", word)]
     # A version manager's shim works only with the whole manager, which is not ours to show.
     return [word for word in words if not shutil.which(word, path=own) and "/shims/" not in (shutil.which(word) or "")]
 
