@@ -8,7 +8,7 @@ from tests.support.repository import contents, git, repository
 from tests.support.scripted_model import steps, use
 from tests.support.toy import write
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]  # A search takes minutes on a busy machine.
 
 LIBRARY = """import time
 
