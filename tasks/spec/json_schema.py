@@ -59,7 +59,7 @@ _MEANINGS = {
     "Since": {
         "revision": "The git revision whose score is the aim.",
         "overall": "The score has grown by this share since then.",
-        "lost": "The share to win back: the overall one, or that of the commits that were found, if it is more.",
+        "lost": "The share to win back: the overall one or, if that is no loss, that of the commits that were found.",
     },
     "Plan": {
         "rounds": "Timed rounds in a run, given as $WAGGLE_ROUNDS.",

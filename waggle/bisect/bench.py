@@ -30,6 +30,7 @@ class Series(NamedTuple):
 
     name: str
     cases: Sequence[api.Case]
+    is_one_of_several: bool
     is_a_part: bool = False
     """It is one of several times that a script prints."""
 
@@ -53,7 +54,9 @@ class RealBench:
     deadline: float
 
     def key(self, *commits: Commit) -> str:
-        return " ".join([self.series.name, *(each.hash for each in commits)])
+        """A lone benchmark is the same one under any name that the project gives it."""
+        name = self.series.name if self.series.is_one_of_several else ""
+        return " ".join([name, *(each.hash for each in commits)])
 
     def failure_of(self, commit: Commit) -> str:
         return self.journal.entries.failures.get(self.key(commit), "")

@@ -77,7 +77,9 @@ def follow(
             f"{some_of(unseen)}. --benchmark chooses others."
         )
     if span.line[0] != span.old:
-        notes.append(f"{span.old_name} is on a branch, so the search starts at {span.line[0].short}, where that left.")
+        notes.append(
+            f"{span.old_name} is on a branch, so the search starts at {span.line[0].short}, where that branch began."
+        )
     bisection = Bisection(
         old=span.old_name,
         new=span.new_name,
@@ -138,9 +140,9 @@ async def _follow_all(
         if baseline is None:
             raise BadInput(str(refusal(problems[0])).replace("the base ", f"{span.new_name} "))
         parts, benchmarks = list(baseline.runs[0].parts), benchmarks_in(newest, name)
-        all_series = [Series(each, cases) for each, cases in benchmarks.items()]
+        all_series = [Series(each, cases, len(benchmarks) > 1) for each, cases in benchmarks.items()]
         if parts[1:]:
-            all_series = [Series(part, all_series[0].cases, is_a_part=True) for part in parts]
+            all_series = [Series(part, all_series[0].cases, is_one_of_several=True, is_a_part=True) for part in parts]
         async with aclosing(Builds(locate(span.root).top, sides, newest)) as builds:
             benches = [RealBench(series, builds, journal, span.root, within, deadline) for series in all_series]
             ends = [await _from_end_to_end(span, bench) for bench in benches]
@@ -149,7 +151,7 @@ async def _follow_all(
             # Of a suite, only what has become slower is searched, and the worst first.
             order = sorted(range(len(ends)), key=lambda at: (ends[at].overall or Gain(value=0)).value)
             for at in (at for at in order if not ends[at].reason):
-                ends[at] = await _searched(span, benches[at], ends[at], is_one_of_several=bool(benches[1:]))
+                ends[at] = await _searched(span, benches[at], ends[at])
             return [ends[at] for at in order]
 
 
@@ -166,9 +168,9 @@ async def _from_end_to_end(span: _Range, bench: RealBench) -> Followed:
     return replace(followed, reason=why)
 
 
-async def _searched(span: _Range, bench: RealBench, ends: Followed, is_one_of_several: bool) -> Followed:
+async def _searched(span: _Range, bench: RealBench, ends: Followed) -> Followed:
     assert ends.overall
-    if is_one_of_several and not (ends.overall.value < 0 and has_changed(ends.overall, bench.within)):
+    if bench.series.is_one_of_several and not (ends.overall.value < 0 and has_changed(ends.overall, bench.within)):
         return replace(ends, reason="it has not grown overall")
     while not any(map(bench.failure_of, (span.old, span.line[0], span.line[-1]))):
         with suppress(FailedLater):
@@ -186,9 +188,7 @@ async def _completed(span: _Range, bench: RealBench, ends: Followed, found: Foun
         slowdowns = tuple([await _explained(each, bench) for each in found.slowdowns])
         is_complete = all(each.why != "out_of_time" for each in found.doubts)
         followed = replace(followed, slowdowns=slowdowns, is_complete=is_complete)
-    prefix = f"{bench.series.name} "
-    tried = {key.removeprefix(prefix): why for key, why in bench.journal.entries.failures.items() if why}
-    failures = {each.hash: tried[each.hash] for each in span.line if each.hash in tried}
+    failures = {each.hash: why for each in span.line if (why := bench.failure_of(each))}
     return replace(followed, levels=tuple(_levels(span.line, found)), failures=failures)
 
 

@@ -14,7 +14,7 @@ from waggle.bisect.search import Grown
 
 _PROFILES = 3
 """So many give about 1,800 samples, which tell a function's share to about 1% of the whole."""
-_BEYOND_LUCK, _IF_EDITED = 3.5, 1.5
+_BEYOND_LUCK, _IF_EDITED = 3.5, 2.0
 """In standard errors. Of many functions some grow by luck, but a commit edits only a few."""
 _LEAST_OF_THE_LOSS = 0.1
 _MOST_FUNCTIONS = 5

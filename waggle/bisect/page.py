@@ -63,7 +63,7 @@ def _marks(result: Bisection, each: Followed, what: str) -> Iterator[str]:
         yield f'<text x="{_LEFT - 8}" y="{y(factor)}" dy="4" text-anchor="end">{factor:.2f}×</text>'
     yield f'<polyline points="{" ".join(f"{x(level.place)},{y(level.factor)}" for level in each.levels)}"/>'
     numbers = {one.commits[-1].hash: mark(number) for number, one in enumerate(each.slowdowns)}
-    for level in each.levels:
+    for level in sorted(each.levels, key=lambda level: level.commit.hash in numbers):
         commit, at = level.commit, (x(level.place), y(level.factor))
         kind = 'class="named" r="9"' if commit.hash in numbers else 'r="3"'
         about = _text(f"{level.factor:.3f}× {commit.short} {commit.date} {commit.subject}")

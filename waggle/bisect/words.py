@@ -14,6 +14,7 @@ _WHY = {
     "out_of_time": "the time ran out before it was searched",
 }
 _OF_A_FAILURE = 200
+_FUNCTIONS_NAMED = 3
 
 
 def worse(result: Bisection) -> str:
@@ -54,7 +55,10 @@ def details(slowdown: Slowdown) -> Iterator[str]:
     for each in slowdown.functions:
         yield f"Grew by about {each.share:.0%} of the whole: {each.function} in {each.path}"
     if slowdown.edits:
-        yield f"It edits {some_of(list(slowdown.edits))}."
+        named = [each for each in slowdown.edits if ":" in each]
+        files = list(dict.fromkeys(each.partition(":")[0] for each in slowdown.edits))
+        is_brief = len(named) <= _FUNCTIONS_NAMED and len({each.partition(":")[0] for each in named}) == len(files)
+        yield f"It edits {some_of(named if is_brief else files)}."
     if slowdown.inside:
         yield "In the branch that it merges:"
 

@@ -78,7 +78,7 @@ def test_bisect_names_the_commits_through_a_merge_and_a_failure_and_goes_on_wher
     next(line for line in first.stderr if " against " in line and "%" in line)
     first.send_signal(signal.SIGINT)
     assert "the same command goes on" in first.stderr.read() and first.wait() == 130
-    done = waggle("bisect", "v1..main", *WIDE)
+    done = waggle("bisect", "v1..main", "--command", "python bench.py", *WIDE)
     assert "It goes on from" in done.stderr and "v1..main, 5 commits: 2 commits proved slower." in done.stdout
     assert "of the whole: load in lib.py" in done.stdout and "nothing_like_this" in done.stdout
 
