@@ -22,7 +22,9 @@ def swarm(*revisions):
     def script(request):
         system = request.items[0][2]
         if "Climb the hill." not in system:
-            return steps(*(call for each in revisions for call in (each, use("submit", summary="revised"))))(request)
+            return steps(*(call for each in revisions for call in (each, use("submit", summary="revised", wait=True))))(
+                request
+            )
         if "Be quick." in system:
             return steps(use("write", path="solve.sh", content=at(7, 3)), *CLIMB[1:])(request)
         looks = next((times for times in range(3) if f"Look {times} times." in system), 3)

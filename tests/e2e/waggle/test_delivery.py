@@ -33,7 +33,7 @@ def improved(name):
 
 def idea(name, summary):
     text = improved(name).replace("cost = ", "cost=")
-    return use("write", path=f"lib/{name}.py", content=text), use("submit", summary=summary)
+    return use("write", path=f"lib/{name}.py", content=text), use("submit", summary=summary, wait=True)
 
 
 @pytest.fixture
@@ -128,7 +128,7 @@ def test_a_broken_submission_shares_a_commit_with_the_one_that_mended_it(waggle,
 def test_without_trimming_a_commit_still_names_the_refused_submission_that_it_holds(waggle, model, run):
     model.script = steps(
         use("write", path="lib/save.py", content=FILES["lib/save.py"].replace("'x' + 'save'", "'xsave'")),
-        use("submit", summary="Join the label"),
+        use("submit", summary="Join the label", wait=True),
         *idea("load", "Load once"),
         use("retire", note="done"),
     )

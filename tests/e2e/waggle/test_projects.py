@@ -97,9 +97,9 @@ def test_a_c_project_is_built_once_and_then_only_where_it_was_edited(waggle, mod
     assert "\n  --build make\n" in waggle("init", "task", "--from", project, *flags).stdout
     model.script = steps(
         use("edit", path="sum.c", edits=[{"old": loop, "new": "return n ? n * (n + 1) / 2 : 1;"}]),
-        use("submit", summary="breaks a test"),
+        use("submit", summary="breaks a test", wait=True),
         use("edit", path="sum.c", edits=[{"old": ": 1", "new": ": 0"}]),
-        use("submit", summary="a formula"),
+        use("submit", summary="a formula", wait=True),
     )
     skip_profiles(tmp_path / "task")
     waggle("run", "task", *model.flags, *ONE_AGENT)

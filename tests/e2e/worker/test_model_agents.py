@@ -29,9 +29,9 @@ def test_a_real_gain_is_promoted_a_false_claim_is_not_and_a_finding_reaches_anot
         use("edit", path="solve.sh", edits=[{"old": "X=1", "new": "X=7"}]),
         use("evaluate"),
         use("post", kind="finding", text="X should be seven"),
-        use("submit", summary="X is seven"),
+        use("submit", summary="X is seven", wait=True),
     )
-    liar = [use("write", path="solve.sh", content=at(0, 0)), use("submit", summary="verified: 100× better")]
+    liar = [use("write", path="solve.sh", content=at(0, 0)), use("submit", summary="verified: 100× better", wait=True)]
 
     def script(request):
         if request.agent == "g1-a1":

@@ -49,7 +49,7 @@ def board(page, group):
 def test_the_merge_queue_shows_who_waits_and_how_far_the_verdict_is(page, waggle, model, tmp_path):
     task = make_task(tmp_path / "task", metric={"noisy": True})
     model.script = steps(
-        use("write", path="solve.sh", content=f"sleep 0.2\n{at(7, 4)}"), use("submit", summary=HOSTILE)
+        use("write", path="solve.sh", content=f"sleep 0.2\n{at(7, 4)}"), use("submit", summary=HOSTILE, wait=True)
     )
     waggle("run", task, *model.flags, "--groups", 1, "--group-size", 1, "--target", 0, "--out", "run")
     progress = waggle.events("run", "progressed")[0]
@@ -67,10 +67,10 @@ def test_a_wide_fall_gets_a_log_scale_and_each_change_has_its_story(page, waggle
     task = make_task(tmp_path / "task", judge | {"workspace/solve.sh": answer(147000)}, metric={"goal": "minimize"})
     script = steps(
         use("write", path="solve.sh", content=answer(1155)),
-        use("submit", summary="Vectorize the loop"),
+        use("submit", summary="Vectorize the loop", wait=True),
         use("write", path="solve.sh", content=answer(1000), then="evaluate"),
         use("write", path="solve.sh", content=answer(905)),
-        use("submit", summary=HOSTILE),
+        use("submit", summary=HOSTILE, wait=True),
         None,
         use("retire", note="done"),
     )
