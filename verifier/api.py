@@ -51,7 +51,7 @@ from verifier.rules.time_limit import TimeLimit
 from verifier.scoring.machine_speed import describe_machine
 from verifier.scoring.score import Score
 from verifier.shell import Shell, open_shell
-from verifier.statistics import Pair, pairs_to_confirm
+from verifier.statistics import Pair, pairs_to_confirm, share_of_a_rate
 from verifier.tryout import Tryout, profile_baseline, try_out
 
 __all__ = [
@@ -115,6 +115,7 @@ __all__ = [
     "profile_baseline",
     "qualify",
     "require_variables",
+    "share_of_a_rate",
     "sharing_build_caches",
     "size_for",
     "summarize",

@@ -31,7 +31,12 @@ def error_rate(trial: int) -> float:
 
     The first n of these shares add up to RUN_ERROR_RATE * n / (n + 100).
     """
-    return RUN_ERROR_RATE * _EXPECTED_TRIALS / ((trial + _EXPECTED_TRIALS - 1) * (trial + _EXPECTED_TRIALS))
+    return share_of_a_rate(RUN_ERROR_RATE, trial, _EXPECTED_TRIALS)
+
+
+def share_of_a_rate(rate: float, trial: int, expected: int) -> float:
+    """Return the n-th test's share of an error rate. The first `expected` share half of it, and all others the rest."""
+    return rate * expected / ((trial + expected - 1) * (trial + expected))
 
 
 def pairs_to_confirm(least: float, verdicts: Sequence[Verified]) -> float:

@@ -41,7 +41,7 @@ class FailedLater(Exception):
 
 def error_rate(proof: int) -> float:
     """The shares of any number of proofs add up to less than ERROR_RATE."""
-    return ERROR_RATE * _EXPECTED_PROOFS / ((proof + _EXPECTED_PROOFS - 1) * (proof + _EXPECTED_PROOFS))
+    return api.share_of_a_rate(ERROR_RATE, proof, _EXPECTED_PROOFS)
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,11 @@ class _Range(NamedTuple):
     old_name: str
     new_name: str
 
+    @property
+    def ends(self) -> tuple[Commit, ...]:
+        """The line starts before `old` if that is on a branch."""
+        return self.old, self.line[0], self.line[-1]
+
 
 def follow(
     revisions: str, root: Path, named: Named, seconds: float, sandbox: Sandbox, fresh: bool = False
@@ -65,7 +70,7 @@ def follow(
     if sides.python:
         note(sides.python)
     about = question.within, question.is_about_memory, sandbox.name, *_what_is_searched(span, sides)
-    journal = Journal(about, [each.hash for each in (span.old, span.line[0], span.line[-1])], fresh)
+    journal = Journal(about, [each.hash for each in span.ends], fresh)
     if known := len(journal.entries.estimates):
         note(f"It goes on from {counted(known, 'comparison')} of the last 24 hours; `waggle bisect --fresh` does not.")
     name = named.name or named.options.call or named.options.command or ""
@@ -156,7 +161,7 @@ async def _follow_all(
 
 
 async def _from_end_to_end(span: _Range, bench: RealBench) -> Followed:
-    followed, ends = Followed(name=bench.series.name), (span.old, span.line[0], span.line[-1])
+    followed, ends = Followed(name=bench.series.name), span.ends
     try:
         if not (failing := [each for each in ends if not await bench.runs(each)]):
             return replace(followed, overall=await bench.estimate(span.old, span.line[-1]))
@@ -172,11 +177,11 @@ async def _searched(span: _Range, bench: RealBench, ends: Followed) -> Followed:
     assert ends.overall
     if bench.series.is_one_of_several and not (ends.overall.value < 0 and has_changed(ends.overall, bench.within)):
         return replace(ends, reason="it has not grown overall")
-    while not any(map(bench.failure_of, (span.old, span.line[0], span.line[-1]))):
+    while not any(map(bench.failure_of, span.ends)):
         with suppress(FailedLater):
             found = await search(span.line, bench, bench.within)
             return await _completed(span, bench, ends, found)
-    why = next(filter(None, map(bench.failure_of, (span.old, span.line[0], span.line[-1]))))
+    why = next(filter(None, map(bench.failure_of, span.ends)))
     raise BadInput(f"an end of the range ran at first, and has now failed; the same command goes on. {why}")
 
 

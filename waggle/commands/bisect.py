@@ -64,7 +64,7 @@ def bisect(
 def find_regression(since: str, root: Path, named: Named, settings: Settings) -> Regression | None:
     """Return None if nothing is proved to have been lost."""
     options = named.options
-    if options.slow or (options.call and not (options.make_input or options.record)):
+    if options.needs_a_workload:
         raise BadInput("--since needs a benchmark that exists; first have the model write one, with --save NAME.")
     if not find_commit(since, root):
         raise BadInput(f"--since {since} is no commit of this repository; name one, such as a release's tag.")

@@ -173,7 +173,7 @@ def _author(source: Path, options: ProjectOptions, settings: Settings, sandbox: 
             "a sentence needs a model to write its benchmark; add --agent claude, --agent codex or "
             "--model PROVIDER:NAME, or give a command."
         )
-    if not (options.slow or (options.call and not (options.make_input or options.record))):
+    if not options.needs_a_workload:
         return None
     if not settings.model:
         return assistant
@@ -217,9 +217,9 @@ def _draft(
 
 def _completed(options: ProjectOptions, source: Path, task: Path) -> ProjectOptions:
     """Find or ask for what the flags leave open."""
-    if not (options.command or options.call or options.suite or options.slow or options.inputs):
+    if not (options.says_what_to_time or options.inputs):
         options = replace(options, suite=find_suite(read_sources(source, task, [])))
-    if options.command or options.call or options.suite or options.slow:
+    if options.says_what_to_time:
         return options
     edit = options.edit or (tuple(_ask("edit").split()) if sys.stdin.isatty() else ())
     command = _ask("command")

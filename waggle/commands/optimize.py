@@ -77,7 +77,7 @@ def optimize(
     task, folder, patch = home / "tasks" / name, home / "runs" / name, home / f"{name}.patch"
 
     def create_task() -> Created | None:
-        if top and branch and (options.slow or (options.call and not (options.make_input or options.record))):
+        if top and branch and options.needs_a_workload:
             # A model is paid for the workload before the profile has chosen the editable files.
             check_sources(top, branch, _sources(top, source), partial(_may_be_editable, options, top, source))
         return create(task, source, options, settings, amend=regression.added_to if regression else None)
@@ -209,7 +209,7 @@ def _chosen(target: str | None, source: Path, typed: ProjectOptions) -> Named:
 
 def _with_target(options: ProjectOptions, target: str, source: Path) -> ProjectOptions:
     """Take the argument as the flag that its form suggests. The flags themselves are there for a doubtful case."""
-    if options.command or options.call or options.suite or options.slow:
+    if options.says_what_to_time:
         raise BadInput("the argument says what to time, as do --command, --call, --suite and --slow; keep one.")
     if _FUNCTION.fullmatch(target := target.strip()):
         return replace(options, call=target)

@@ -59,6 +59,11 @@ class ProjectOptions:
     def says_what_to_time(self) -> bool:
         return bool(self.command or self.call or self.suite or self.slow)
 
+    @property
+    def needs_a_workload(self) -> bool:
+        """Return whether a model must write what is timed, or its inputs."""
+        return bool(self.slow or (self.call and not (self.make_input or self.record)))
+
     def refusal_of(self, key: str) -> BadInput:
         return BadInput(
             f"the project's `{key}` reaches beyond the files that git keeps, which a repository may not ask for. If "

@@ -28,7 +28,7 @@ def keep_the_benchmark(
 
 
 def _save(name: str, root: Path, typed: ProjectOptions, options: ProjectOptions, task: Path) -> None:
-    if not (options.slow or (options.call and not (options.make_input or options.record))):
+    if not options.needs_a_workload:
         suite = None if options.says_what_to_time else find_suite(read_sources(root, task, []))
         return remembered.save(root, name, typed, replace(options, suite=options.suite or suite))
     made, path = load_task(task), f"benchmarks/{name.replace('-', '_').replace('.', '_')}_workload.py"
